@@ -1,0 +1,101 @@
+find_package(CLI11 2.1 REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(Threads REQUIRED)
+if(NOT TARGET GTest::gmock)
+  find_package(GTest 1.12 REQUIRED GLOBAL)
+endif()
+
+# A shared library, because NVTX loads it by path to deliver ranges.
+add_library(
+  gpuexpect_core SHARED
+  src/analysis/allowances.cpp
+  src/analysis/blame.cpp
+  src/analysis/cross_stream_edges.cpp
+  src/analysis/missing_link.cpp
+  src/analysis/order.cpp
+  src/analysis/order_graph.cpp
+  src/analysis/statistics.cpp
+  src/analysis/timing.cpp
+  src/analysis/waits.cpp
+  src/api/allow.cpp
+  src/api/order_queries.cpp
+  src/api/record.cpp
+  src/api/recording.cpp
+  src/api/selector.cpp
+  src/api/timing_queries.cpp
+  src/api/values.cpp
+  src/baseline/baseline_file.cpp
+  src/baseline/compare.cpp
+  src/baseline/snapshot.cpp
+  src/capture/activity.cpp
+  src/capture/activity_decoder.cpp
+  src/capture/assemble.cpp
+  src/capture/call_stacks.cpp
+  src/capture/capture.cpp
+  src/capture/cuda_thread.cpp
+  src/capture/cupti_api.cpp
+  src/capture/driver.cpp
+  src/capture/driver_call.cpp
+  src/capture/gate_ledger.cpp
+  src/capture/gatekeeper.cpp
+  src/capture/hold.cpp
+  src/capture/nvtx.cpp
+  src/capture/nvtx_injection.cpp
+  src/capture/pageable_download.cpp
+  src/capture/registry.cpp
+  src/capture/subscriber.cpp
+  src/capture/watchdog.cpp
+  src/record/passes.cpp
+  src/record/settings.cpp
+  src/report/baseline_text.cpp
+  src/report/order_text.cpp
+  src/report/phrases.cpp
+  src/report/summary.cpp
+  src/report/wait_text.cpp
+  src/trace/evidence.cpp
+  src/trace/json_file.cpp
+  src/trace/select.cpp
+  src/trace/symbols.cpp
+  src/trace/trace_reader.cpp
+  src/trace/trace_writer.cpp)
+target_compile_features(gpuexpect_core PUBLIC cxx_std_17)
+target_include_directories(
+  gpuexpect_core
+  PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:include>"
+  PRIVATE src)
+target_link_libraries(
+  gpuexpect_core PRIVATE CUDA::cupti CUDA::toolkit fmt::fmt nlohmann_json::nlohmann_json
+                         Threads::Threads backtrace ${CMAKE_DL_LIBS})
+target_link_options(gpuexpect_core PRIVATE
+                    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map")
+# Call stacks are cut at this library's frames, so it must have some around the body.
+target_compile_options(gpuexpect_core PRIVATE -fno-optimize-sibling-calls)
+
+add_library(gpuexpect_gtest STATIC src/gtest/baseline.cpp src/gtest/matchers.cpp src/gtest/skip.cpp)
+target_include_directories(gpuexpect_gtest PRIVATE src)
+target_link_libraries(gpuexpect_gtest PUBLIC gpuexpect_core GTest::gmock)
+
+add_library(gpuexpect_main STATIC src/gtest/main.cpp)
+target_link_libraries(gpuexpect_main PUBLIC gpuexpect_gtest)
+
+add_executable(gpuexpect_cli src/cli/check_command.cpp src/cli/doctor_command.cpp src/cli/main.cpp
+                             src/cli/summary_command.cpp)
+target_include_directories(gpuexpect_cli PRIVATE src)
+target_compile_definitions(gpuexpect_cli PRIVATE GPUEXPECT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(gpuexpect_cli PRIVATE gpuexpect_core CLI11::CLI11 fmt::fmt)
+
+set_target_properties(gpuexpect_gtest gpuexpect_main PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_target_properties(gpuexpect_core PROPERTIES EXPORT_NAME core OUTPUT_NAME gpuexpect)
+set_target_properties(gpuexpect_gtest PROPERTIES EXPORT_NAME gpuexpect)
+set_target_properties(gpuexpect_main PROPERTIES EXPORT_NAME main)
+set_target_properties(gpuexpect_cli PROPERTIES EXPORT_NAME cli OUTPUT_NAME gpuexpect)
+add_library(gpuexpect::core ALIAS gpuexpect_core)
+add_library(gpuexpect::gpuexpect ALIAS gpuexpect_gtest)
+add_library(gpuexpect::main ALIAS gpuexpect_main)
+
+include(cmake/gpuexpect_add_test.cmake)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
+endif()

@@ -1,0 +1,7 @@
+include(CMakeFindDependencyMacro)
+if(NOT TARGET GTest::gmock)
+  find_dependency(GTest 1.12)
+endif()
+
+include("${CMAKE_CURRENT_LIST_DIR}/gpuexpect-targets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/gpuexpect_add_test.cmake")

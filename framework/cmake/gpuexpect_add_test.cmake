@@ -1,0 +1,62 @@
+include_guard(GLOBAL)
+
+# gpuexpect_name_lines(<target>)
+#
+# Compiles the target's host code with line tables and without tail calls, so that failures can name
+# its lines. Device code is unchanged.
+function(gpuexpect_name_lines target)
+  set(nvcc "$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>")
+  set(host "$<${nvcc}:-Xcompiler=>")
+  # -g1 would lower the level of a build that already has debug information.
+  target_compile_options(
+    ${target} PRIVATE "${host}-fno-optimize-sibling-calls"
+                      "$<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:${host}-g1>")
+endfunction()
+
+# gpuexpect_add_test(<name> SOURCES <file>... [LIBRARIES <target>...] [BASELINES <dir>]
+#                    [TEST_PREFIX <text>])
+#
+# Builds a test program and gives each of its tests to ctest, with the label "gpu" and a lock that
+# keeps two of them off the GPU at once. A main() among the sources replaces gpuexpect's.
+# BASELINES defaults to baselines/ beside the calling CMakeLists.txt. TEST_PREFIX goes before
+# the names in ctest, for sources that are built into two programs.
+function(gpuexpect_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "BASELINES;TEST_PREFIX" "SOURCES;LIBRARIES")
+  if(arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "gpuexpect_add_test(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  if(NOT arg_SOURCES)
+    message(FATAL_ERROR "gpuexpect_add_test(${name}): SOURCES is missing")
+  endif()
+  if(NOT arg_BASELINES)
+    set(arg_BASELINES baselines)
+  endif()
+  cmake_path(ABSOLUTE_PATH arg_BASELINES NORMALIZE)
+
+  # A source file rather than a definition: nvcc splits definitions at commas. It takes the
+  # extension of a language that the project has enabled.
+  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+  set(folders "${CMAKE_CURRENT_BINARY_DIR}/${name}_folders.cu")
+  if("CXX" IN_LIST languages)
+    cmake_path(REPLACE_EXTENSION folders LAST_ONLY cpp)
+  endif()
+  file(CONFIGURE OUTPUT "${folders}" @ONLY CONTENT [=[
+#include <gpuexpect/detail/folders.h>
+[[maybe_unused]] static const bool kFoldersSet = gpuexpect::detail::SetTestFolders(
+    R"path(@arg_BASELINES@)path", R"path(@CMAKE_BINARY_DIR@/gpuexpect-candidates)path");
+]=])
+
+  add_executable(${name} ${arg_SOURCES} "${folders}")
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} gpuexpect::main)
+
+  gpuexpect_name_lines(${name})
+
+  include(GoogleTest)
+  gtest_discover_tests(
+    ${name}
+    DISCOVERY_MODE PRE_TEST
+    DISCOVERY_TIMEOUT 60
+    TEST_PREFIX "${arg_TEST_PREFIX}"
+    NO_PRETTY_VALUES
+    PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
+endfunction()

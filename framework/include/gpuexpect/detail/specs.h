@@ -1,0 +1,39 @@
+// What a Selector and an Allow hold.
+#pragma once
+
+#include <gpuexpect/values.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpuexpect::detail {
+
+// The values of cudaStreamLegacy and cudaStreamPerThread.
+inline constexpr std::uint64_t kLegacyStreamHandle = 1;
+inline constexpr std::uint64_t kPerThreadStreamHandle = 2;
+
+struct SelectorSpec {
+  std::optional<OperationKind> kind;
+  std::optional<std::string> glob;
+  bool invert_glob = false;
+  std::optional<std::string> exact_name;  // Demangled.
+  std::optional<Direction> direction;
+  std::optional<std::uint64_t> stream_handle;
+  std::optional<std::string> stream_name;
+  std::vector<std::string> ranges;  // Globs; work must be inside a match of each.
+  std::optional<std::size_t> nth;
+};
+
+struct AllowanceSpec {
+  enum class By : std::uint8_t { kCall, kInside, kKind };
+
+  By by = By::kKind;
+  std::string glob;
+  std::vector<WaitKind> kinds;
+  std::optional<std::size_t> times;
+};
+
+}  // namespace gpuexpect::detail

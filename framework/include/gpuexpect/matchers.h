@@ -1,0 +1,70 @@
+// gMock matchers on a Recording. Each puts a bound on the Recording query of the same name, which
+// says what is measured. Leave each `site` to its default.
+#pragma once
+
+#include <gmock/gmock-matchers.h>
+#include <gpuexpect/bounds.h>
+#include <gpuexpect/core.h>
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+namespace gpuexpect {
+
+using RecordingMatcher = ::testing::Matcher<const Recording&>;
+
+// The body never waits for the GPU, except as allowed.
+RecordingMatcher IsAsync(std::vector<Allow> allowed = {},
+                         detail::CallSite site = detail::CallSite::Here());
+template <typename... More>
+RecordingMatcher IsAsync(detail::Located<Allow> first, More... more) {
+  return IsAsync(std::vector<Allow>{std::move(first.value), std::move(more)...}, first.site);
+}
+
+RecordingMatcher Count(const Selector& selector, const ::testing::Matcher<std::size_t>& count,
+                       detail::CallSite site = detail::CallSite::Here());
+
+RecordingMatcher HappensBefore(const Selector& a, const Selector& b,
+                               detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher HappensBeforePairwise(const Selector& a, const Selector& b, int offset = 0,
+                                       detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher Independent(const Selector& a, const Selector& b,
+                             detail::CallSite site = detail::CallSite::Here());
+
+RecordingMatcher LaunchLatency(const ::testing::Matcher<Duration>& bound,
+                               detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher LaunchLatency(const Selector& selector, const ::testing::Matcher<Duration>& bound,
+                               detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher LaunchLatency(const Selector& selector, double percentile,
+                               const ::testing::Matcher<Duration>& bound,
+                               detail::CallSite site = detail::CallSite::Here());
+
+RecordingMatcher StartLatency(const ::testing::Matcher<Duration>& bound,
+                              detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher StartLatency(const Selector& selector, const ::testing::Matcher<Duration>& bound,
+                              detail::CallSite site = detail::CallSite::Here());
+
+RecordingMatcher KernelTime(const ::testing::Matcher<Duration>& bound,
+                            detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher KernelTime(const Selector& selector, const ::testing::Matcher<Duration>& bound,
+                            detail::CallSite site = detail::CallSite::Here());
+
+RecordingMatcher Span(const ::testing::Matcher<Duration>& bound,
+                      detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher Span(const Selector& selector, const ::testing::Matcher<Duration>& bound,
+                      detail::CallSite site = detail::CallSite::Here());
+
+RecordingMatcher CopyThroughput(const ::testing::Matcher<double>& gigabytes_per_second,
+                                detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher CopyThroughput(const Selector& selector,
+                                const ::testing::Matcher<double>& gigabytes_per_second,
+                                detail::CallSite site = detail::CallSite::Here());
+
+RecordingMatcher Overlap(const Selector& a, const Selector& b,
+                         const ::testing::Matcher<double>& ratio,
+                         detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher Concurrency(const Selector& selector, const ::testing::Matcher<double>& ratio,
+                             detail::CallSite site = detail::CallSite::Here());
+
+}  // namespace gpuexpect

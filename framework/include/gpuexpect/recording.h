@@ -1,0 +1,83 @@
+#pragma once
+
+#include <gpuexpect/allow.h>
+#include <gpuexpect/detail/call_site.h>
+#include <gpuexpect/errors.h>
+#include <gpuexpect/selector.h>
+#include <gpuexpect/values.h>
+
+#include <cstddef>
+#include <iosfwd>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpuexpect {
+
+namespace detail {
+struct Trace;
+struct RecordingAccess;
+}  // namespace detail
+
+// What Record saw. Immutable and cheap to copy.
+//
+// Every query throws CannotJudge when the evidence for it is missing, which includes a selector
+// that matches nothing (Count and Operations excepted). Leave each `site` to its default: it puts
+// the caller's line into that exception.
+class Recording {
+ public:
+  using Site = detail::CallSite;
+
+  // Both throw Error, naming the file and the cause.
+  static Recording Load(const std::string& path);
+  void Save(const std::string& path) const;
+
+  // Why nothing was recorded, if so. Queries then throw NotRecorded.
+  [[nodiscard]] std::optional<std::string> WhyNotRecorded() const;
+
+  // Exact answers, from the held pass.
+
+  // The host waits that `allowed` does not cover, in the order they happened.
+  std::vector<Wait> Waits(const std::vector<Allow>& allowed = {}, Site site = Site::Here()) const;
+  std::vector<Operation> Operations(const Selector& selector = gpuexpect::Operations(),
+                                    Site site = Site::Here()) const;
+  std::size_t Count(const Selector& selector, Site site = Site::Here()) const;
+  // Whether CUDA guarantees that every `a` ends before any `b` starts.
+  Verdict HappensBefore(const Selector& a, const Selector& b, Site site = Site::Here()) const;
+  // The same for a[i] and b[i + offset], for every i where both exist.
+  Verdict HappensBeforePairwise(const Selector& a, const Selector& b, int offset = 0,
+                                Site site = Site::Here()) const;
+  // Whether no `a` and `b` are ordered either way, and the host does not wait between them.
+  Verdict Independent(const Selector& a, const Selector& b, Site site = Site::Here()) const;
+
+  // Measurements, from the timed passes. Each is a median unless it takes a percentile.
+
+  // Host time inside the calls that submitted the selected work. `percentile` is from 0 to 100.
+  Duration LaunchLatency(const Selector& selector = Kernels(), double percentile = 50,
+                         Site site = Site::Here()) const;
+  // From the start of the call to the start of the work, where the GPU had nothing else to do.
+  Duration StartLatency(const Selector& selector = Kernels(), Site site = Site::Here()) const;
+  // How long at least one selected operation is running, in one run of the body.
+  Duration KernelTime(const Selector& selector = Kernels(), Site site = Site::Here()) const;
+  // From the first selected operation's start to the last one's end.
+  Duration Span(const Selector& selector = gpuexpect::Operations(), Site site = Site::Here()) const;
+  // Bytes over busy time, in GB/s (10^9 bytes a second).
+  double CopyThroughput(const Selector& selector = Copies(), Site site = Site::Here()) const;
+  // Time that both are busy, over the smaller busy time: 1 means the shorter is wholly hidden.
+  double Overlap(const Selector& a, const Selector& b, Site site = Site::Here()) const;
+  // The share of the selected work's busy time in which two or more of its operations run.
+  double Concurrency(const Selector& selector, Site site = Site::Here()) const;
+
+ private:
+  friend detail::RecordingAccess;
+  Recording() = default;
+
+  std::shared_ptr<const detail::Trace> trace_;  // Null if nothing was recorded.
+  std::string why_not_recorded_;
+};
+
+// Prints a one-line summary, such as "49 operations on 3 streams".
+std::ostream& operator<<(std::ostream& out, const Recording& recording);
+
+}  // namespace gpuexpect

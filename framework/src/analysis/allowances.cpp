@@ -1,0 +1,128 @@
+#include <fmt/format.h>
+#include <gpuexpect/errors.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+
+#include "analysis/blame.h"
+#include "analysis/waits.h"
+#include "trace/evidence.h"
+#include "trace/select.h"
+#include "trace/symbols.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+bool Covers(const AllowanceSpec& allowance, const HostWait& wait) {
+  if (allowance.by == AllowanceSpec::By::kKind) {
+    return std::count(allowance.kinds.begin(), allowance.kinds.end(), wait.kind) != 0;
+  }
+  if (wait.call == nullptr) return false;
+  const std::string& glob = allowance.glob;
+  if (allowance.by == AllowanceSpec::By::kCall) {
+    return wait.kind != WaitKind::kHostCode &&
+           MatchesGlob(PlainCallName(glob), wait.call->name.str());
+  }
+  return IsBelowFunction(*wait.call, glob) || RangeScope(*wait.pass, glob).Contains(*wait.call);
+}
+
+// Shares waits out among allowances so that as many as possible are covered, whatever order the
+// allowances were written in.
+class Allocation {
+ public:
+  explicit Allocation(const std::vector<AllowanceSpec>& allowed)
+      : allowed_(allowed), taken_(allowed.size()) {}
+
+  bool TryAdd(const HostWait& wait) {
+    std::vector<bool> visited(allowed_.size());
+    return Place(wait, visited);
+  }
+
+ private:
+  // Recurses at most once for each allowance.
+  bool Place(const HostWait& wait, std::vector<bool>& visited) {  // NOLINT(misc-no-recursion)
+    for (std::size_t at = 0; at < allowed_.size(); ++at) {
+      if (visited[at] || !Covers(allowed_[at], wait)) continue;
+      visited[at] = true;
+      if (taken_[at].size() < allowed_[at].times.value_or(SIZE_MAX)) {
+        taken_[at].push_back(&wait);
+        return true;
+      }
+      for (const HostWait*& holder : taken_[at]) {
+        if (!Place(*holder, visited)) continue;
+        holder = &wait;
+        return true;
+      }
+    }
+    return false;
+  }
+
+  const std::vector<AllowanceSpec>& allowed_;
+  std::vector<std::vector<const HostWait*>> taken_;
+};
+
+// Tracing takes room in the launch queue, so the untraced pass has the last word on a full one.
+std::vector<HostWait> AllWaits(const Trace& trace, const Pass& held) {
+  std::vector<HostWait> waits = FindWaits(held);
+  const Pass* queue_check = FindPass(trace, PassKind::kQueueCheck);
+  const auto queue_full = [](const HostWait& wait) { return wait.kind == WaitKind::kQueueFull; };
+  if (queue_check == nullptr) {
+    // As many plain launches fit with tracing as without.
+    const bool only_launches = std::all_of(held.ops.begin(), held.ops.end(), [&](const Op& op) {
+      return held.calls[op.call].action == Action::kLaunch;
+    });
+    for (HostWait& wait : waits) wait.confirmed &= only_launches || !queue_full(wait);
+    return waits;
+  }
+  RequireNoGap(*queue_check, GapKind::kRecords);
+  waits.erase(std::remove_if(waits.begin(), waits.end(), queue_full), waits.end());
+  for (const HostWait& wait : FindWaits(*queue_check)) {
+    if (queue_full(wait)) waits.push_back(wait);
+  }
+  std::stable_sort(waits.begin(), waits.end(), [](const HostWait& a, const HostWait& b) {
+    return a.calls_before < b.calls_before;
+  });
+  return waits;
+}
+
+std::string WhyUnconfirmed(const HostWait& wait) {
+  std::string what = wait.call != nullptr ? wait.call->name.str() : "the start of the body";
+  if (const SourceLocation* site = wait.call != nullptr ? BlameFor(*wait.call).site : nullptr;
+      site != nullptr && !site->file.empty()) {
+    what +=
+        fmt::format(" at {}:{}", std::filesystem::path(site->file).filename().string(), site->line);
+  }
+  if (wait.kind == WaitKind::kQueueFull) {
+    return what +
+           " found the launch queue full, but tracing takes room in it. Record it without "
+           "Once(), so that it can be tried again untraced";
+  }
+  return fmt::format(
+      "{}{} took long with the streams held, and went on taking long after they were released. It "
+      "may be waiting or only slow. Record it with a warm-up and without Once(), so that it can be "
+      "tried again",
+      wait.kind == WaitKind::kHostCode ? "host code after " : "", what);
+}
+
+}  // namespace
+
+std::vector<HostWait> UnallowedWaits(const Trace& trace,
+                                     const std::vector<AllowanceSpec>& allowed) {
+  const Pass& held = HeldPass(trace);
+  RequireNoGap(held, GapKind::kCold);
+  const std::vector<HostWait> waits = AllWaits(trace, held);
+  Allocation allocation(allowed);
+  std::vector<HostWait> unallowed;
+  for (const HostWait& wait : waits) {
+    if (wait.confirmed && !allocation.TryAdd(wait)) unallowed.push_back(wait);
+  }
+  if (!unallowed.empty()) return unallowed;
+  for (const HostWait& wait : waits) {
+    if (!wait.confirmed && !allocation.TryAdd(wait)) throw CannotJudge(WhyUnconfirmed(wait));
+  }
+  RequireNoGap(held, GapKind::kHold);
+  return unallowed;
+}
+
+}  // namespace gpuexpect::detail

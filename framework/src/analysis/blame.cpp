@@ -1,0 +1,129 @@
+#include "analysis/blame.h"
+
+#include <algorithm>
+#include <cctype>
+#include <initializer_list>
+
+#include "trace/symbols.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+using Texts = std::initializer_list<std::string_view>;
+
+bool StartsWithAny(std::string_view text, Texts prefixes) {
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](std::string_view prefix) { return text.rfind(prefix, 0) == 0; });
+}
+
+bool ContainsAny(std::string_view text, Texts parts) {
+  return std::any_of(parts.begin(), parts.end(), [&](std::string_view part) {
+    return text.find(part) != std::string_view::npos;
+  });
+}
+
+// NVIDIA's static libraries have symbols such as cudaFree, but no source files.
+bool IsStaticEntryPoint(const SourceLocation& frame, Texts prefixes) {
+  return frame.file.empty() && std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) {
+           return frame.function.size() > prefix.size() &&
+                  StartsWithAny(frame.function, {prefix}) &&
+                  std::isupper(static_cast<unsigned char>(frame.function[prefix.size()])) != 0;
+         });
+}
+
+bool IsLaunchStub(const SourceLocation& frame) {
+  return ContainsAny(frame.function, {"__device_stub_"});
+}
+
+bool IsCudaRuntime(const SourceLocation& frame) {
+  return StartsWithAny(frame.module, {"libcudart."}) || IsStaticEntryPoint(frame, {"cuda"}) ||
+         StartsWithAny(frame.function, {"libcudart_static_", "__cuda"});
+}
+
+bool IsGpuLibrary(const SourceLocation& frame) {
+  return StartsWithAny(frame.module,
+                       {"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver",
+                        "libcusparse", "libcutensor", "libnccl", "libnpp"}) ||
+         IsStaticEntryPoint(frame,
+                            {"cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse"}) ||
+         ContainsAny(frame.file, {"include/cccl/", "include/thrust/", "include/cub/",
+                                  "/thrust/thrust/", "/cub/cub/", "/libcudacxx/include/"}) ||
+         StartsWithAny(QualifiedName(frame.function), {"thrust::", "cub::"});
+}
+
+bool IsPlumbing(const SourceLocation& frame) {
+  return IsCudaRuntime(frame) || IsLaunchStub(frame) ||
+         StartsWithAny(frame.module,
+                       {"libcuda.", "libcupti.", "libnvidia-", "libc.so", "libstdc++."}) ||
+         ContainsAny(frame.file, {"include/c++/", "include/crt/", "include/cuda_runtime.h",
+                                  "-linux/include/", "include/gpuexpect/", ".stub.c"}) ||
+         StartsWithAny(QualifiedName(frame.function), {"std::", "cuda::std::", "gpuexpect::"});
+}
+
+// nvcc gives each kernel a host function of the same name, placed at the kernel's definition. It
+// calls a stub whose name holds the kernel's.
+bool IsKernelWrapper(const SourceLocation& frame, const SourceLocation& inner) {
+  const std::string name = BareName(frame.function);
+  return IsLaunchStub(inner) &&
+         (ContainsAny(inner.function, {std::to_string(name.size()) + name}) ||
+          BareName(inner.function) == "__wrapper__device_stub_" + name ||
+          BareName(inner.function) == "__device_stub_" + name);
+}
+
+bool IsUsers(const SourceLocation& frame) { return !IsPlumbing(frame) && !IsGpuLibrary(frame); }
+
+}  // namespace
+
+Blame BlameFor(const Call& call) {
+  Blame blame;
+  if (!call.stack) return blame;
+  bool runtime_frame_due = StartsWithAny(call.name.str(), {"cuda"});
+  const SourceLocation* inner = nullptr;
+  for (const SourceLocation& frame : *call.stack) {
+    const bool users = IsUsers(frame) && (inner == nullptr || !IsKernelWrapper(frame, *inner));
+    inner = &frame;
+    if (blame.site != nullptr) {
+      if (!users || frame.file.empty()) continue;
+      blame.caller = &frame;
+      break;
+    }
+    // In a stripped program, the first nameless frame is the static runtime's entry point.
+    const bool nameless_runtime = users && runtime_frame_due && frame.function.empty();
+    if (nameless_runtime || IsCudaRuntime(frame)) {
+      runtime_frame_due = false;
+    } else if (IsGpuLibrary(frame)) {
+      runtime_frame_due = false;
+      blame.library =
+          frame.function.empty() ? frame.module : PlainCallName(QualifiedName(frame.function));
+    } else if (users) {
+      blame.site = &frame;
+      if (!frame.file.empty()) break;
+    }
+  }
+  return blame;
+}
+
+bool InSameLibraryCall(const Call& a, const Call& b) {
+  const Blame first = BlameFor(a);
+  const Blame second = BlameFor(b);
+  if (first.library.empty() || first.library != second.library || first.site == nullptr ||
+      second.site == nullptr) {
+    return false;
+  }
+  // Offsets differ where the library was inlined into the user's function; lines do not.
+  const auto same_place = [](const SourceLocation& x, const SourceLocation& y) {
+    return x.file.empty() ? x.module == y.module && x.offset == y.offset
+                          : x.file == y.file && x.line == y.line;
+  };
+  return std::equal(first.site, a.stack->data() + a.stack->size(), second.site,
+                    b.stack->data() + b.stack->size(), same_place);
+}
+
+bool IsBelowFunction(const Call& call, std::string_view glob) {
+  return call.stack && std::any_of(call.stack->begin(), call.stack->end(), [&](const auto& frame) {
+           return !frame.function.empty() &&
+                  (MatchesFunction(glob, frame.function) || glob == PlainCallName(frame.function));
+         });
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,26 @@
+// Finds the user's own frame in a call stack.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// Points into the call's stack.
+struct Blame {
+  const SourceLocation* site = nullptr;    // The innermost frame of the user's, if any.
+  const SourceLocation* caller = nullptr;  // If `site` has no line, the next such frame that has.
+  std::string
+      library;  // What the user called, such as "thrust::reduce", unless it was CUDA itself.
+};
+
+Blame BlameFor(const Call& call);
+
+// Whether a library made both calls below the same frames of the user's.
+bool InSameLibraryCall(const Call& a, const Call& b);
+
+bool IsBelowFunction(const Call& call, std::string_view glob);
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,230 @@
+#include "analysis/order.h"
+
+#include <fmt/format.h>
+#include <gpuexpect/errors.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <unordered_map>
+
+#include "trace/evidence.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// One bit for each of up to 64 groups of source operations.
+using Sources = std::uint64_t;
+constexpr std::size_t kSourcesPerSweep = 64;
+
+enum class Certainty : std::uint8_t { kGuaranteed, kPossible };
+
+// For each node, the sources that are before it.
+std::vector<Sources> Sweep(const OrderGraph& graph, const std::vector<Sources>& starts,
+                           Certainty certainty) {
+  std::vector<Sources> before(graph.size());
+  if (certainty == Certainty::kPossible) {
+    for (const Index node : graph.blind_waits()) before[node] = ~Sources{0};
+  }
+  for (Index node = 0; node < graph.size(); ++node) {
+    for (const OrderGraph::Edge& edge : graph.Into(node)) {
+      if (certainty == Certainty::kPossible || IsGuaranteed(edge.kind)) {
+        before[node] |= before[edge.from] | starts[edge.from];
+      }
+    }
+  }
+  return before;
+}
+
+bool InOneGraphLaunch(const Pass& pass, OpPair pair) {
+  const Index call = pass.ops[pair.a].call;
+  return call == pass.ops[pair.b].call && pass.calls[call].action == Action::kGraphLaunch;
+}
+
+[[noreturn]] void ThrowUnknownOrder(const OrderGraph& graph, OpPair pair) {
+  const Pass& pass = graph.pass();
+  if (InOneGraphLaunch(pass, pair)) {
+    throw CannotJudge(
+        "both sides are in one graph launch, and the order inside it is not recorded");
+  }
+  if (!graph.blind_waits().empty()) {
+    throw CannotJudge(fmt::format(
+        "the order may come from {}, which waits for something that CUDA's calls do not show. Use "
+        "an event as well",
+        pass.calls[graph.CallOf(graph.blind_waits().front())].name.str()));
+  }
+  throw CannotJudge(
+      "the order depends on how the host threads coordinate, which CUDA's calls do not show. Use "
+      "an event");
+}
+
+// Calls `for_each_target(i, visit)`, which calls `visit(b)` for each b that sources[i] must
+// precede.
+template <typename ForEachTarget>
+std::optional<OpPair> FirstUnordered(const OrderGraph& graph, const std::vector<Index>& sources,
+                                     ForEachTarget for_each_target) {
+  std::optional<OpPair> unordered;
+  std::optional<OpPair> unknown;
+  for (std::size_t first = 0; first < sources.size() && !unordered; first += kSourcesPerSweep) {
+    const std::size_t count = std::min(kSourcesPerSweep, sources.size() - first);
+    std::vector<Sources> starts(graph.size());
+    for (std::size_t bit = 0; bit < count; ++bit) {
+      starts[graph.NodeOfOp(sources[first + bit])] |= Sources{1} << bit;
+    }
+    const std::vector<Sources> guaranteed = Sweep(graph, starts, Certainty::kGuaranteed);
+    std::vector<Sources> possible;
+    for (std::size_t bit = 0; bit < count; ++bit) {
+      for_each_target(first + bit, [&](Index b) {
+        const OpPair pair{sources[first + bit], b};
+        const Index node = graph.NodeOfOp(b);
+        if (unordered || ((guaranteed[node] >> bit) & 1U) != 0) return;
+        if (possible.empty()) possible = Sweep(graph, starts, Certainty::kPossible);
+        if (((possible[node] >> bit) & 1U) == 0 && !InOneGraphLaunch(graph.pass(), pair)) {
+          unordered = pair;
+        } else if (!unknown) {
+          unknown = pair;
+        }
+      });
+    }
+  }
+  if (unordered || !unknown) return unordered;
+  if (FindPath(graph, {unknown->b, unknown->a})) return unknown;
+  ThrowUnknownOrder(graph, *unknown);
+}
+
+// Breadth-first, backwards from `b` to the nearest of `sources`.
+std::optional<OrderPath> NearestPath(const OrderGraph& graph, const std::vector<Index>& sources,
+                                     Index b) {
+  std::unordered_map<Index, Index> source_at;
+  for (const Index op : sources) source_at[graph.NodeOfOp(op)] = op;
+  const Index target = graph.NodeOfOp(b);
+  std::unordered_map<Index, OrderGraph::Edge>
+      onward;  // `from` is the next node towards the target.
+  std::deque<Index> queue{target};
+  while (!queue.empty() && (queue.front() == target || source_at.count(queue.front()) == 0)) {
+    const Index node = queue.front();
+    queue.pop_front();
+    for (const OrderGraph::Edge& edge : graph.Into(node)) {
+      if (IsGuaranteed(edge.kind) &&
+          onward.try_emplace(edge.from, OrderGraph::Edge{node, edge.kind}).second) {
+        queue.push_back(edge.from);
+      }
+    }
+  }
+  if (queue.empty()) return std::nullopt;
+
+  OrderPath path{{source_at.at(queue.front()), b}, {{graph.CallOf(queue.front())}}};
+  for (Index node = queue.front(); node != target;) {
+    const EdgeKind arriving = onward.at(node).kind;
+    node = onward.at(node).from;
+    const bool passes_along = node != target && onward.at(node).kind == arriving &&
+                              (arriving == EdgeKind::kStream || arriving == EdgeKind::kHostOrder);
+    if (!passes_along && graph.CallOf(node) != kNone) {
+      path.steps.push_back({graph.CallOf(node), arriving});
+    }
+  }
+  return path;
+}
+
+// The first of `to` that is after any of `from`.
+std::optional<Index> FirstReached(const OrderGraph& graph, const std::vector<Index>& from,
+                                  const std::vector<Index>& to, Certainty certainty) {
+  std::vector<Sources> starts(graph.size());
+  for (const Index op : from) starts[graph.NodeOfOp(op)] = 1;
+  const std::vector<Sources> before = Sweep(graph, starts, certainty);
+  for (const Index op : to) {
+    if (before[graph.NodeOfOp(op)] != 0) return op;
+  }
+  return std::nullopt;
+}
+
+// Whether the wait comes after one of `earlier` is submitted and holds up one of `later`.
+std::optional<OpPair> SeparatedBy(const HostWait& wait, const std::vector<Index>& earlier,
+                                  const std::vector<Index>& later) {
+  const Pass& pass = *wait.pass;
+  if (wait.call == nullptr) return std::nullopt;
+  const auto position = static_cast<Index>(wait.call - pass.calls.data());
+  // A launch that waits for the device does so before its own kernel starts.
+  const Index first_later = wait.device_wide ? position : position + 1;
+  const auto submitted_before = [&](Index op) { return pass.ops[op].call < first_later; };
+  const auto after_earlier = std::partition_point(earlier.begin(), earlier.end(), submitted_before);
+  const auto held_up = std::find_if(
+      std::partition_point(later.begin(), later.end(), submitted_before), later.end(),
+      [&](Index op) { return pass.calls[pass.ops[op].call].thread == wait.call->thread; });
+  if (after_earlier == earlier.begin() || held_up == later.end()) return std::nullopt;
+  return OpPair{*std::prev(after_earlier), *held_up};
+}
+
+std::optional<Dependence> FindWaitBetween(const Pass& pass, const std::vector<Index>& a,
+                                          const std::vector<Index>& b) {
+  bool in_doubt = false;
+  for (const HostWait& wait : FindWaits(pass)) {
+    // A full queue leaves a thousand operations pending, with which later ones can still overlap.
+    if (wait.kind == WaitKind::kQueueFull) continue;
+    std::optional<OpPair> pair = SeparatedBy(wait, a, b);
+    if (!pair) pair = SeparatedBy(wait, b, a);
+    if (pair && wait.confirmed) return Dependence{*pair, std::nullopt, wait};
+    in_doubt = in_doubt || pair.has_value();
+  }
+  if (in_doubt) {
+    throw CannotJudge("the host took long between the two sides, and may have been waiting");
+  }
+  RequireNoGap(pass, GapKind::kHold);
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<OrderPath> FindPath(const OrderGraph& graph, OpPair pair) {
+  return NearestPath(graph, {pair.a}, pair.b);
+}
+
+std::optional<OpPair> FindUnordered(const OrderGraph& graph, const std::vector<Index>& a,
+                                    const std::vector<Index>& b) {
+  // Whatever follows the last `a` of a stream follows its earlier ones too.
+  std::map<Index, Index> last_on_stream;
+  for (const Index op : a) last_on_stream[graph.pass().ops[op].stream] = op;
+  std::vector<Index> sources;
+  sources.reserve(last_on_stream.size());
+  for (const auto& entry : last_on_stream) sources.push_back(entry.second);
+  return FirstUnordered(graph, sources, [&](std::size_t /*source*/, const auto& visit) {
+    std::for_each(b.begin(), b.end(), visit);
+  });
+}
+
+std::optional<OpPair> FindUnordered(const OrderGraph& graph, const std::vector<OpPair>& pairs) {
+  std::vector<Index> sources;
+  sources.reserve(pairs.size());
+  for (const OpPair& pair : pairs) sources.push_back(pair.a);
+  return FirstUnordered(graph, sources,
+                        [&](std::size_t source, const auto& visit) { visit(pairs[source].b); });
+}
+
+std::optional<Dependence> FindDependence(const OrderGraph& graph, const std::vector<Index>& a,
+                                         const std::vector<Index>& b) {
+  const auto both_ways = {std::pair(&a, &b), std::pair(&b, &a)};
+  for (const auto& [from, to] : both_ways) {
+    const std::optional<Index> later = FirstReached(graph, *from, *to, Certainty::kGuaranteed);
+    if (const auto path = later ? NearestPath(graph, *from, *later) : std::nullopt) {
+      return Dependence{path->pair, path, std::nullopt};
+    }
+  }
+  if (std::optional<Dependence> waited = FindWaitBetween(graph.pass(), a, b)) return waited;
+  for (const auto& [from, to] : both_ways) {
+    if (const std::optional<Index> later = FirstReached(graph, *from, *to, Certainty::kPossible)) {
+      ThrowUnknownOrder(graph, {from->front(), *later});
+    }
+  }
+  std::unordered_map<Index, Index> a_by_call;
+  for (const Index op : a) a_by_call[graph.pass().ops[op].call] = op;
+  for (const Index op : b) {
+    const auto shared = a_by_call.find(graph.pass().ops[op].call);
+    if (shared != a_by_call.end() && InOneGraphLaunch(graph.pass(), {shared->second, op})) {
+      ThrowUnknownOrder(graph, {shared->second, op});
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,68 @@
+// The order that CUDA guarantees among the calls of a held pass. It comes from the calls alone:
+// timestamps never make an edge.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+enum class EdgeKind : std::uint8_t {
+  kStream,     // Both are on one stream.
+  kEvent,      // From an event record to a wait for it.
+  kLegacy,     // Between the legacy stream and a blocking one.
+  kHostWait,   // From GPU work to the return of a call that waited for it.
+  kHostOrder,  // From such a return to what the same thread does later.
+  // The order may hold, through something that the calls do not show:
+  kOtherThread,  // One thread waited and another went on later, perhaps told through a lock.
+  kRace,         // Two threads were submitting to one stream at the same moment.
+};
+
+constexpr bool IsGuaranteed(EdgeKind kind) { return kind < EdgeKind::kOtherThread; }
+
+// Nodes are numbered so that every edge goes from a lower to a higher one.
+class OrderGraph {
+ public:
+  struct Edge {
+    Index from;
+    EdgeKind kind;
+  };
+  struct Edges {
+    const Edge* first;
+    const Edge* last;
+    [[nodiscard]] const Edge* begin() const { return first; }
+    [[nodiscard]] const Edge* end() const { return last; }
+  };
+
+  // Throws CannotJudge if the pass lacks evidence of order. The pass must outlive the graph.
+  explicit OrderGraph(const Pass& pass);
+
+  [[nodiscard]] const Pass& pass() const { return *pass_; }
+  [[nodiscard]] Index size() const { return SizeOf(calls_); }
+  [[nodiscard]] Edges Into(Index node) const {
+    return {edges_.data() + first_edge_[node], edges_.data() + first_edge_[node + 1]};
+  }
+  // The call that a node stands for, or kNone for a node that only joins edges.
+  [[nodiscard]] Index CallOf(Index node) const { return calls_[node]; }
+  // The operations of one call share a node.
+  [[nodiscard]] Index NodeOfOp(Index op) const { return stream_nodes_[pass_->ops[op].call]; }
+  // The last node of each stream, or kNone.
+  [[nodiscard]] const std::vector<Index>& tails() const { return tails_; }
+  // Nodes that wait for something CUDA cannot see, and so may follow any work.
+  [[nodiscard]] const std::vector<Index>& blind_waits() const { return blind_waits_; }
+
+ private:
+  class Builder;
+
+  const Pass* pass_;
+  std::vector<Index> calls_;
+  std::vector<Index> first_edge_{0};
+  std::vector<Edge> edges_;
+  std::vector<Index> stream_nodes_;  // By call.
+  std::vector<Index> tails_;
+  std::vector<Index> blind_waits_;
+};
+
+}  // namespace gpuexpect::detail

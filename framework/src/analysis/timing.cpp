@@ -1,0 +1,158 @@
+#include "analysis/timing.h"
+
+#include <fmt/format.h>
+#include <gpuexpect/errors.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "trace/select.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// How long at least `least` of the operations are running.
+Nanos TimeWithRunning(const Pass& pass, const std::vector<Index>& ops, int least) {
+  std::vector<std::pair<Nanos, int>> changes;
+  changes.reserve(2 * ops.size());
+  for (const Index op : ops) {
+    changes.emplace_back(pass.ops[op].start, 1);
+    changes.emplace_back(pass.ops[op].end, -1);
+  }
+  std::sort(changes.begin(), changes.end());
+  Nanos total = 0;
+  Nanos previous = 0;
+  int running = 0;
+  for (const auto& [time, change] : changes) {
+    if (running >= least) total += time - previous;
+    running += change;
+    previous = time;
+  }
+  return total;
+}
+
+Nanos BusyTime(const Pass& pass, const std::vector<Index>& ops) {
+  return TimeWithRunning(pass, ops, 1);
+}
+
+double PerBusyTime(double amount, Nanos busy) {
+  if (busy == 0) throw CannotJudge("the selected work took no measurable time");
+  return amount / static_cast<double>(busy);
+}
+
+template <typename Measure>
+Samples EachPass(const Passes& passes, const SelectorSpec& selector, Measure measure) {
+  Samples samples;
+  samples.reserve(passes.size());
+  for (const Pass* pass : passes) {
+    samples.push_back(static_cast<double>(measure(*pass, SelectSome(*pass, selector))));
+  }
+  return samples;
+}
+
+// The first selected operation of each call.
+std::vector<Index> OnePerCall(const Pass& pass, const SelectorSpec& selector) {
+  std::vector<Index> ops = SelectSome(pass, selector);
+  const auto same_call = [&](Index x, Index y) { return pass.ops[x].call == pass.ops[y].call; };
+  ops.erase(std::unique(ops.begin(), ops.end(), same_call), ops.end());
+  return ops;
+}
+
+}  // namespace
+
+std::optional<double> BusyTimes::Ratio() const {
+  if (a == 0 || b == 0) return std::nullopt;
+  return static_cast<double>(both) / static_cast<double>(std::min(a, b));
+}
+
+BusyTimes MeasureOverlap(const Pass& pass, const std::vector<Index>& a,
+                         const std::vector<Index>& b) {
+  std::vector<Index> either = a;
+  either.insert(either.end(), b.begin(), b.end());
+  BusyTimes times{BusyTime(pass, a), BusyTime(pass, b)};
+  times.both = times.a + times.b - BusyTime(pass, either);
+  return times;
+}
+
+Samples OverlapSamples(const Passes& passes, const SelectorSpec& a, const SelectorSpec& b) {
+  return EachPass(passes, a, [&](const Pass& pass, const std::vector<Index>& a_ops) {
+    const std::vector<Index> b_ops = SelectSome(pass, b);
+    RequireDisjoint(a_ops, a, b_ops, b);
+    const BusyTimes times = MeasureOverlap(pass, a_ops, b_ops);
+    return PerBusyTime(static_cast<double>(times.both), std::min(times.a, times.b));
+  });
+}
+
+Samples ConcurrencySamples(const Passes& passes, const SelectorSpec& selector) {
+  return EachPass(passes, selector, [](const Pass& pass, const std::vector<Index>& ops) {
+    return PerBusyTime(static_cast<double>(TimeWithRunning(pass, ops, 2)), BusyTime(pass, ops));
+  });
+}
+
+Samples BusyTimeSamples(const Passes& passes, const SelectorSpec& selector) {
+  return EachPass(passes, selector, &BusyTime);
+}
+
+Samples SpanSamples(const Passes& passes, const SelectorSpec& selector) {
+  return EachPass(passes, selector, [](const Pass& pass, const std::vector<Index>& ops) {
+    Nanos first = std::numeric_limits<Nanos>::max();
+    Nanos last = 0;
+    for (const Index op : ops) {
+      first = std::min(first, pass.ops[op].start);
+      last = std::max(last, pass.ops[op].end);
+    }
+    return last - first;
+  });
+}
+
+Samples ThroughputSamples(const Passes& passes, const SelectorSpec& selector) {
+  return EachPass(passes, selector, [&](const Pass& pass, const std::vector<Index>& ops) {
+    double bytes = 0;
+    for (const Index op : ops) {
+      if (pass.ops[op].kind == OperationKind::kKernel) {
+        throw CannotJudge(fmt::format(
+            "{} includes kernels, whose bytes are not known. Select copies", Describe(selector)));
+      }
+      bytes += static_cast<double>(pass.ops[op].bytes);
+    }
+    return PerBusyTime(bytes, BusyTime(pass, ops));  // A byte a nanosecond is 1 GB/s.
+  });
+}
+
+Samples LaunchLatencySamples(const Passes& passes, const SelectorSpec& selector) {
+  Samples samples;
+  for (const Pass* pass : passes) {
+    for (const Index op : OnePerCall(*pass, selector)) {
+      const Call& call = pass->calls[pass->ops[op].call];
+      samples.push_back(static_cast<double>(call.end - call.start));
+    }
+  }
+  return samples;
+}
+
+Samples StartLatencySamples(const Passes& passes, const SelectorSpec& selector) {
+  Samples samples;
+  for (const Pass* pass : passes) {
+    Index earlier = 0;
+    Nanos busy_until = 0;
+    for (const Index selected : OnePerCall(*pass, selector)) {
+      for (; earlier < selected; ++earlier)
+        busy_until = std::max(busy_until, pass->ops[earlier].end);
+      const Op& op = pass->ops[selected];
+      const Nanos submitted = pass->calls[op.call].start;
+      // The GPU's clock is only mapped onto the host's, so work can seem to precede its launch.
+      if (busy_until <= submitted) {
+        samples.push_back(static_cast<double>(std::max<Nanos>(0, op.start - submitted)));
+      }
+    }
+  }
+  if (samples.empty()) {
+    throw CannotJudge(fmt::format(
+        "all of {} had other work ahead of it, so its delay is queue time and not start latency",
+        Describe(selector)));
+  }
+  return samples;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,42 @@
+// Figures from the timed passes. Each function returns at least one sample, or throws CannotJudge.
+// Times are in nanoseconds.
+#pragma once
+
+#include <gpuexpect/detail/specs.h>
+
+#include <optional>
+#include <vector>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+using Passes = std::vector<const Pass*>;
+using Samples = std::vector<double>;
+
+// Busy time is the length of the union of the operations' intervals.
+struct BusyTimes {
+  Nanos a = 0;
+  Nanos b = 0;
+  Nanos both = 0;
+
+  // Nothing if either side is never busy.
+  [[nodiscard]] std::optional<double> Ratio() const;
+};
+
+BusyTimes MeasureOverlap(const Pass& pass, const std::vector<Index>& a,
+                         const std::vector<Index>& b);
+
+// One sample a pass.
+Samples OverlapSamples(const Passes& passes, const SelectorSpec& a, const SelectorSpec& b);
+Samples ConcurrencySamples(const Passes& passes, const SelectorSpec& selector);
+Samples BusyTimeSamples(const Passes& passes, const SelectorSpec& selector);
+Samples SpanSamples(const Passes& passes, const SelectorSpec& selector);
+Samples ThroughputSamples(const Passes& passes, const SelectorSpec& selector);  // GB/s.
+
+// One sample a call.
+Samples LaunchLatencySamples(const Passes& passes, const SelectorSpec& selector);
+// Only for calls made when all work submitted before them had finished.
+Samples StartLatencySamples(const Passes& passes, const SelectorSpec& selector);
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,32 @@
+// Turns the explicit synchronises and the stalls of a held pass into host waits.
+#pragma once
+
+#include <gpuexpect/detail/specs.h>
+
+#include <cstddef>
+#include <vector>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// Points into its pass.
+struct HostWait {
+  const Pass* pass = nullptr;
+  const Call* call = nullptr;  // For kHostCode, the last call before it, or null.
+  WaitKind kind = WaitKind::kOther;
+  bool confirmed = true;     // Otherwise it may only have been slow.
+  bool device_wide = false;  // Otherwise it is for `stream`, if that is known.
+  Index stream = kNone;
+  const Op* op = nullptr;        // The first operation of the call, if it has any.
+  std::size_t calls_before = 0;  // How many calls had enqueued something before it.
+};
+
+// In call order. One wait that shows in several calls is reported at the first.
+std::vector<HostWait> FindWaits(const Pass& pass);
+
+// The confirmed waits of the recording that no allowance covers. An empty result is a proof:
+// where it would not be, this throws CannotJudge.
+std::vector<HostWait> UnallowedWaits(const Trace& trace, const std::vector<AllowanceSpec>& allowed);
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,69 @@
+#include <fmt/format.h>
+#include <gpuexpect/record.h>
+
+#include <utility>
+
+#include "api/recording_access.h"
+#include "capture/capture.h"
+#include "record/passes.h"
+#include "record/settings.h"
+
+namespace gpuexpect {
+namespace {
+
+int NotNegative(int passes, const char* option) {
+  if (passes < 0)
+    throw Error(fmt::format("Options().{}({}): a count cannot be negative", option, passes));
+  return passes;
+}
+
+}  // namespace
+
+Options Options::Warmup(int passes) const {
+  Options changed = *this;
+  changed.plan_.warmup_passes = NotNegative(passes, "Warmup");
+  return changed;
+}
+
+Options Options::Passes(int passes) const {
+  Options changed = *this;
+  changed.plan_.timed_passes = NotNegative(passes, "Passes");
+  return changed;
+}
+
+Options Options::BeforeEach(std::function<void()> reset) const {
+  Options changed = *this;
+  changed.plan_.before_each = std::move(reset);
+  return changed;
+}
+
+Options Options::Cold() const {
+  Options changed = *this;
+  changed.plan_.cold = true;
+  return changed;
+}
+
+Options Options::Once() const {
+  Options changed = *this;
+  changed.plan_.once = true;
+  return changed;
+}
+
+std::optional<std::string> WhyNoGpu() {
+  if (detail::SwitchSetting("GPUEXPECT_DISABLE")) return "GPUEXPECT_DISABLE is set";
+  return detail::WhyNoDevice();
+}
+
+Recording detail::RecordBody(const Options& options, const Body& body) {
+  if (std::optional<std::string> reason = WhyNoGpu()) {
+    return RecordingAccess::Unrecorded("no GPU can be used: " + *reason);
+  }
+  const RecordPlan& plan = PlanOf(options);
+  if (std::optional<std::string> reason = WhyNoTracing()) {
+    RunWithoutTracing(plan, body);
+    return RecordingAccess::Unrecorded("the body ran, but was not recorded: " + *reason);
+  }
+  return RecordingAccess::FromTrace(RunPasses(plan, body));
+}
+
+}  // namespace gpuexpect

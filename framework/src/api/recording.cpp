@@ -1,0 +1,99 @@
+#include <fmt/format.h>
+#include <gpuexpect/recording.h>
+
+#include <ostream>
+#include <utility>
+
+#include "analysis/blame.h"
+#include "analysis/waits.h"
+#include "api/recording_access.h"
+#include "report/phrases.h"
+#include "report/wait_text.h"
+#include "trace/evidence.h"
+#include "trace/select.h"
+#include "trace/trace_file.h"
+
+namespace gpuexpect {
+
+namespace detail {
+
+Recording RecordingAccess::FromTrace(Trace trace) {
+  Recording recording;
+  recording.trace_ = std::make_shared<const Trace>(std::move(trace));
+  return recording;
+}
+
+Recording RecordingAccess::Unrecorded(std::string reason) {
+  Recording recording;
+  recording.why_not_recorded_ = std::move(reason);
+  return recording;
+}
+
+const Trace& RecordingAccess::TraceOf(const Recording& recording) {
+  if (!recording.trace_) throw NotRecorded(recording.why_not_recorded_);
+  return *recording.trace_;
+}
+
+void RethrowAt(CallSite site, const CannotJudge& error) {
+  const std::string place =
+      site.file != nullptr ? fmt::format("{}:{}: ", site.file, site.line) : "";
+  throw CannotJudge(fmt::format("{}cannot judge: {}", place, error.what()));
+}
+
+}  // namespace detail
+
+using detail::RecordingAccess;
+using detail::Trace;
+
+Recording Recording::Load(const std::string& path) {
+  return RecordingAccess::FromTrace(detail::LoadTrace(path));
+}
+
+void Recording::Save(const std::string& path) const {
+  detail::SaveTrace(RecordingAccess::TraceOf(*this), path);
+}
+
+std::optional<std::string> Recording::WhyNotRecorded() const {
+  return trace_ ? std::nullopt : std::optional(why_not_recorded_);
+}
+
+std::vector<Wait> Recording::Waits(const std::vector<Allow>& allowed, Site site) const {
+  std::vector<detail::AllowanceSpec> specs;
+  specs.reserve(allowed.size());
+  for (const Allow& allow : allowed) specs.push_back(SpecOf(allow));
+  return Ask(*this, site, [&](const Trace& trace) {
+    std::vector<Wait> waits;
+    for (const detail::HostWait& wait : UnallowedWaits(trace, specs))
+      waits.push_back(ExplainWait(wait));
+    return waits;
+  });
+}
+
+std::vector<Operation> Recording::Operations(const Selector& selector, Site site) const {
+  return Ask(*this, site, [&](const Trace& trace) {
+    const detail::Pass& pass = HeldPass(trace);
+    std::vector<Operation> operations;
+    for (const detail::Index index : Select(pass, SpecOf(selector))) {
+      const detail::Op& op = pass.ops[index];
+      const detail::Call& call = pass.calls[op.call];
+      const SourceLocation* location = BlameFor(call).site;
+      operations.push_back({op.kind, op.name.str(), op.shape, op.resources, op.bytes, op.direction,
+                            op.source, op.destination, StreamPhrase(pass, op.stream),
+                            call.name.str(), location != nullptr ? *location : SourceLocation{}});
+    }
+    return operations;
+  });
+}
+
+std::size_t Recording::Count(const Selector& selector, Site site) const {
+  return Ask(*this, site,
+             [&](const Trace& trace) { return Select(HeldPass(trace), SpecOf(selector)).size(); });
+}
+
+std::ostream& operator<<(std::ostream& out, const Recording& recording) {
+  if (const auto reason = recording.WhyNotRecorded())
+    return out << "no recording (" << *reason << ")";
+  return out << WorkPhrase(RecordingAccess::TraceOf(recording));
+}
+
+}  // namespace gpuexpect

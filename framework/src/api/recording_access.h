@@ -1,0 +1,34 @@
+// Lets the fronts and the tests reach the trace inside a Recording.
+#pragma once
+
+#include <gpuexpect/recording.h>
+
+#include <string>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+struct RecordingAccess {
+  static Recording FromTrace(Trace trace);
+  static Recording Unrecorded(std::string reason);
+
+  // Throws NotRecorded.
+  static const Trace& TraceOf(const Recording& recording);
+};
+
+// Rethrows with "FILE:LINE: cannot judge: " in front.
+[[noreturn]] void RethrowAt(CallSite site, const CannotJudge& error);
+
+// Returns `query(trace)`, with the caller's line in a CannotJudge that it throws.
+template <typename Query>
+auto Ask(const Recording& recording, CallSite site, Query query) {
+  const Trace& trace = RecordingAccess::TraceOf(recording);
+  try {
+    return query(trace);
+  } catch (const CannotJudge& error) {
+    RethrowAt(site, error);
+  }
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,61 @@
+#include <fmt/format.h>
+#include <gpuexpect/recording.h>
+
+#include <cmath>
+
+#include "analysis/statistics.h"
+#include "analysis/timing.h"
+#include "api/recording_access.h"
+#include "trace/evidence.h"
+
+namespace gpuexpect {
+namespace {
+
+using detail::Trace;
+using Sampler = detail::Samples (*)(const detail::Passes&, const detail::SelectorSpec&);
+
+double Measure(const Recording& recording, Sampler sampler, const Selector& selector,
+               detail::CallSite site, double percentile = 50) {
+  return Ask(recording, site, [&](const Trace& trace) {
+    return detail::Percentile(sampler(TimedPasses(trace), SpecOf(selector)), percentile);
+  });
+}
+
+Duration ToDuration(double nanoseconds) { return Duration(std::llround(nanoseconds)); }
+
+}  // namespace
+
+Duration Recording::LaunchLatency(const Selector& selector, double percentile, Site site) const {
+  if (std::isnan(percentile) || percentile < 0 || percentile > 100) {
+    throw Error(fmt::format("LaunchLatency: the percentile {} is not from 0 to 100", percentile));
+  }
+  return ToDuration(Measure(*this, &detail::LaunchLatencySamples, selector, site, percentile));
+}
+
+Duration Recording::StartLatency(const Selector& selector, Site site) const {
+  return ToDuration(Measure(*this, &detail::StartLatencySamples, selector, site));
+}
+
+Duration Recording::KernelTime(const Selector& selector, Site site) const {
+  return ToDuration(Measure(*this, &detail::BusyTimeSamples, selector, site));
+}
+
+Duration Recording::Span(const Selector& selector, Site site) const {
+  return ToDuration(Measure(*this, &detail::SpanSamples, selector, site));
+}
+
+double Recording::CopyThroughput(const Selector& selector, Site site) const {
+  return Measure(*this, &detail::ThroughputSamples, selector, site);
+}
+
+double Recording::Concurrency(const Selector& selector, Site site) const {
+  return Measure(*this, &detail::ConcurrencySamples, selector, site);
+}
+
+double Recording::Overlap(const Selector& a, const Selector& b, Site site) const {
+  return Ask(*this, site, [&](const Trace& trace) {
+    return detail::Median(OverlapSamples(TimedPasses(trace), SpecOf(a), SpecOf(b)));
+  });
+}
+
+}  // namespace gpuexpect

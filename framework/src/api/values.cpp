@@ -1,0 +1,23 @@
+#include <gpuexpect/bounds.h>
+#include <gpuexpect/values.h>
+
+#include <ostream>
+
+#include "report/phrases.h"
+#include "trace/words.h"
+
+namespace gpuexpect {
+
+std::ostream& operator<<(std::ostream& out, WaitKind kind) { return out << detail::Word(kind); }
+
+std::ostream& operator<<(std::ostream& out, const Wait& wait) { return out << wait.description; }
+
+std::ostream& operator<<(std::ostream& out, const Verdict& verdict) {
+  return out << verdict.explanation;
+}
+
+std::string detail::FormatDuration(std::chrono::duration<double, std::nano> duration) {
+  return FormatNanos(duration.count());
+}
+
+}  // namespace gpuexpect

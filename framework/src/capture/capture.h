@@ -1,0 +1,55 @@
+// The way into capture/. This header needs no CUDA Toolkit.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// Why CUDA cannot be used, if so. The first call loads and initialises the driver.
+std::optional<std::string> WhyNoDevice();
+
+// Why CUPTI cannot be used, if so. The first call attaches to it. Needs a device.
+std::optional<std::string> WhyNoTracing();
+
+// Why NVTX ranges and stream names will not be seen, if so.
+std::optional<std::string> WhyNoRanges();
+
+// The calling thread's device, or the first.
+Device CurrentDevice();
+
+class CudaThread;
+
+// Runs passes of one body. Only one may exist at a time. All but RunUntraced need tracing.
+// Every pass starts and ends with the device idle, and opens its gates if the body throws.
+class Capture {
+ public:
+  Capture(std::function<void()> body, std::function<void()> before_each);
+  ~Capture();
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+
+  // Returns the host time the body took.
+  std::chrono::nanoseconds RunUntraced();
+
+  // `kind` is kHeld or kQueueCheck. `patience` is how long the body may make no progress before
+  // the gates are opened for it.
+  Pass RunHeld(PassKind kind, std::chrono::nanoseconds patience);
+
+  std::vector<Pass> RunTimed(int count);
+
+ private:
+  void Prepare();
+
+  std::function<void()> body_;
+  std::function<void()> before_each_;
+  std::unique_ptr<CudaThread> cuda_thread_;
+};
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,47 @@
+// CUPTI's headers, and the one place that picks its versioned record types.
+#pragma once
+
+#include <cupti.h>
+
+#include <cstdint>
+#include <tuple>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// Only fields that every supported version has are read, and later versions keep their offsets.
+#if CUPTI_API_VERSION >= 130000
+using KernelRecord = CUpti_ActivityKernel10;
+#else
+using KernelRecord = CUpti_ActivityKernel9;
+#endif
+#if CUPTI_API_VERSION >= 26
+using CopyRecord = CUpti_ActivityMemcpy6;
+#else
+using CopyRecord = CUpti_ActivityMemcpy5;
+#endif
+using PeerCopyRecord = CUpti_ActivityMemcpyPtoP4;
+using MemsetRecord = CUpti_ActivityMemset4;
+using OverheadRecord = CUpti_ActivityOverhead3;
+
+// CUPTI's stream ids are unique only within a context.
+struct StreamId {
+  std::uint32_t context = 0;
+  std::uint32_t stream = 0;
+
+  bool operator<(const StreamId& other) const {
+    return std::tie(context, stream) < std::tie(other.context, other.stream);
+  }
+};
+
+// Throws Error unless `result` is success.
+void CheckCupti(CUptiResult result, const char* function);
+
+#define GPUEXPECT_CUPTI(function, ...) \
+  ::gpuexpect::detail::CheckCupti(function(__VA_ARGS__), #function)
+
+// The clock of activity records.
+Nanos CuptiNow();
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,58 @@
+// The CUDA driver, loaded at run time so that programs start on machines without one.
+#pragma once
+
+#include <cuda.h>
+
+#include <optional>
+#include <string>
+
+namespace gpuexpect::detail {
+
+#define GPUEXPECT_DRIVER_FUNCTIONS(X) \
+  X(cuCtxGetCurrent)                  \
+  X(cuCtxGetDevice)                   \
+  X(cuCtxGetLimit)                    \
+  X(cuCtxSetCurrent)                  \
+  X(cuCtxSynchronize)                 \
+  X(cuDeviceGetCount)                 \
+  X(cuDeviceGetName)                  \
+  X(cuDevicePrimaryCtxGetState)       \
+  X(cuDevicePrimaryCtxRelease)        \
+  X(cuDevicePrimaryCtxRetain)         \
+  X(cuDriverGetVersion)               \
+  X(cuFuncGetAttribute)               \
+  X(cuKernelGetFunction)              \
+  X(cuGetErrorName)                   \
+  X(cuInit)                           \
+  X(cuMemAlloc)                       \
+  X(cuMemcpyDtoH)                     \
+  X(cuMemHostGetDevicePointer)        \
+  X(cuMemHostRegister)                \
+  X(cuStreamCreate)                   \
+  X(cuStreamGetCtx)                   \
+  X(cuStreamGetFlags)                 \
+  X(cuStreamIsCapturing)              \
+  X(cuStreamWaitValue32)              \
+  X(cuThreadExchangeStreamCaptureMode)
+
+struct Driver {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a declarator.
+#define GPUEXPECT_DECLARE(function) decltype(&::function) function = nullptr;
+  GPUEXPECT_DRIVER_FUNCTIONS(GPUEXPECT_DECLARE)
+#undef GPUEXPECT_DECLARE
+
+  // If set, the functions must not be called.
+  std::optional<std::string> why_unusable;
+};
+
+// Loads and initialises the driver on first use.
+const Driver& TheDriver();
+
+// Throws Error unless `result` is success.
+void CheckDriver(CUresult result, const char* function);
+
+#define GPUEXPECT_DRIVER(function, ...)                                                    \
+  ::gpuexpect::detail::CheckDriver(::gpuexpect::detail::TheDriver().function(__VA_ARGS__), \
+                                   #function)
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,146 @@
+#include "capture/nvtx.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "capture/nvtx_state.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+struct State {
+  std::mutex mutex;
+  std::map<std::string, Name> texts;
+  std::map<std::uint64_t, std::string> stream_names;
+  // Ranges opened while no collector lives start at time 0.
+  std::map<std::pair<std::uint32_t, const Name*>, std::vector<Range>> pushed;
+  std::map<std::uint64_t, Range> started;
+  std::uint64_t last_id = 0;
+  Nanos (*clock)() = nullptr;  // Set while a collector lives.
+  std::vector<Range> closed;
+
+  void Close(Range range) {
+    if (clock == nullptr) return;
+    range.end = clock();
+    closed.push_back(std::move(range));
+  }
+};
+
+// Never destroyed: NVTX calls can come from static destructors.
+State& TheState() {
+  static auto* const kState = new State();
+  return *kState;
+}
+
+std::uint32_t ThisThread() {
+  thread_local const auto kId = static_cast<std::uint32_t>(gettid());
+  return kId;
+}
+
+Range Open(const State& state, const Name* domain, Name name, bool process_wide) {
+  Range range;
+  range.name = std::move(name);
+  if (domain != nullptr) range.domain = *domain;
+  range.thread = ThisThread();
+  range.process_wide = process_wide;
+  range.start = state.clock != nullptr ? state.clock() : 0;
+  return range;
+}
+
+}  // namespace
+
+const Name* InternNvtxText(const std::string& text) {
+  State& state = TheState();
+  const std::scoped_lock lock(state.mutex);
+  return &state.texts.try_emplace(text, text).first->second;
+}
+
+int PushRange(const Name* domain, Name name) {
+  State& state = TheState();
+  const std::scoped_lock lock(state.mutex);
+  std::vector<Range>& stack = state.pushed[{ThisThread(), domain}];
+  stack.push_back(Open(state, domain, std::move(name), /*process_wide=*/false));
+  return static_cast<int>(stack.size()) - 1;
+}
+
+int PopRange(const Name* domain) {
+  State& state = TheState();
+  const std::scoped_lock lock(state.mutex);
+  const auto stack = state.pushed.find({ThisThread(), domain});
+  if (stack == state.pushed.end()) return -1;
+  state.Close(std::move(stack->second.back()));
+  stack->second.pop_back();
+  const int depth = static_cast<int>(stack->second.size());
+  if (depth == 0) state.pushed.erase(stack);
+  return depth;
+}
+
+std::uint64_t StartRange(const Name* domain, Name name) {
+  State& state = TheState();
+  const std::scoped_lock lock(state.mutex);
+  state.started[++state.last_id] = Open(state, domain, std::move(name), /*process_wide=*/true);
+  return state.last_id;
+}
+
+void EndRange(std::uint64_t id) {
+  State& state = TheState();
+  const std::scoped_lock lock(state.mutex);
+  if (auto range = state.started.extract(id)) state.Close(std::move(range.mapped()));
+}
+
+void NameStream(std::uint64_t handle, std::string name) {
+  State& state = TheState();
+  const std::scoped_lock lock(state.mutex);
+  state.stream_names[handle] = std::move(name);
+}
+
+std::string NvtxStreamName(std::uint64_t handle) {
+  State& state = TheState();
+  const std::scoped_lock lock(state.mutex);
+  const auto found = state.stream_names.find(handle);
+  return found == state.stream_names.end() ? "" : found->second;
+}
+
+void ForgetNvtxStreamName(std::uint64_t handle) {
+  State& state = TheState();
+  const std::scoped_lock lock(state.mutex);
+  state.stream_names.erase(handle);
+}
+
+RangeCollector::RangeCollector(Nanos (*clock)()) : clock_(clock), start_(clock()) {
+  State& state = TheState();
+  const std::scoped_lock lock(state.mutex);
+  state.clock = clock;
+}
+
+RangeCollector::~RangeCollector() {
+  State& state = TheState();
+  const std::scoped_lock lock(state.mutex);
+  state.clock = nullptr;
+  state.closed.clear();
+}
+
+std::vector<Range> RangeCollector::Finish() {
+  State& state = TheState();
+  const std::scoped_lock lock(state.mutex);
+  std::vector<Range> ranges = std::exchange(state.closed, {});
+  const Nanos now = clock_();
+  const auto add_open = [&](Range range) {
+    range.left_open = range.start >= start_;
+    range.end = now;
+    ranges.push_back(std::move(range));
+  };
+  for (const auto& [owner, stack] : state.pushed)
+    std::for_each(stack.begin(), stack.end(), add_open);
+  for (const auto& [id, range] : state.started) add_open(range);
+  for (Range& range : ranges) range.start = std::max(range.start, start_);
+  std::stable_sort(ranges.begin(), ranges.end(),
+                   [](const Range& a, const Range& b) { return a.start < b.start; });
+  return ranges;
+}
+
+}  // namespace gpuexpect::detail

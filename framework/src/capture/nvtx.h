@@ -1,0 +1,34 @@
+// Receives NVTX calls. When this library loads it names itself in NVTX_INJECTION64_PATH, so names
+// and ranges are known from the first NVTX call, before CUDA or CUPTI has started.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// Collects ranges while it lives. One may exist at a time.
+class RangeCollector {
+ public:
+  explicit RangeCollector(Nanos (*clock)());
+  ~RangeCollector();
+  RangeCollector(const RangeCollector&) = delete;
+  RangeCollector& operator=(const RangeCollector&) = delete;
+
+  // Every range that was open at some time since construction, cut to that period. Threads are
+  // system thread ids. Call it once.
+  std::vector<Range> Finish();
+
+ private:
+  Nanos (*clock_)();
+  Nanos start_;
+};
+
+// Empty if the stream has no name.
+std::string NvtxStreamName(std::uint64_t handle);
+void ForgetNvtxStreamName(std::uint64_t handle);
+
+}  // namespace gpuexpect::detail

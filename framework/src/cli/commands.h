@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace gpuexpect::detail {
+
+// The program's exit status. With several checks, the highest counts.
+enum class Status : std::uint8_t { kHolds = 0, kFailed = 1, kCannotJudge = 2 };
+
+using SelectorPair = std::pair<std::string, std::string>;
+
+struct SummaryArguments {
+  std::string trace;
+  bool json = false;
+  SelectorPair overlap{"copies", "kernels"};
+};
+
+struct CheckArguments {
+  std::string trace;
+  std::optional<std::string> baseline;
+  bool update = false;
+  bool async = false;
+  std::vector<std::tuple<std::string, std::string, double>> min_overlaps;
+  std::vector<SelectorPair> befores;
+  std::vector<SelectorPair> independents;
+};
+
+// Each prints to standard output, and throws Error on bad input.
+Status RunSummary(const SummaryArguments& arguments);
+Status RunCheck(const CheckArguments& arguments);
+// Examines the trace if one is given, and otherwise this machine.
+Status RunDoctor(const std::optional<std::string>& trace);
+
+}  // namespace gpuexpect::detail

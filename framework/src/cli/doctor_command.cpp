@@ -1,0 +1,108 @@
+#include <fmt/format.h>
+#include <gpuexpect/core.h>
+
+#include "analysis/order_graph.h"
+#include "analysis/waits.h"
+#include "capture/capture.h"
+#include "capture/pageable_download.h"
+#include "cli/commands.h"
+#include "report/phrases.h"
+#include "trace/evidence.h"
+#include "trace/trace_file.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+class Findings {
+ public:
+  // Prints what `examine` returns, or the Error it throws. Returns whether all is well.
+  template <typename Examine>
+  bool Add(const char* subject, Examine examine) {
+    try {
+      fmt::print("ok      {:<8}{}\n", subject, examine());
+      return true;
+    } catch (const Error& error) {
+      fmt::print("PROBLEM {:<8}{}\n", subject, error.what());
+      status_ = Status::kCannotJudge;
+      return false;
+    }
+  }
+  [[nodiscard]] Status status() const { return status_; }
+
+ private:
+  Status status_ = Status::kHolds;
+};
+
+void Require(const std::optional<std::string>& problem) {
+  if (problem) throw Error(*problem);
+}
+
+std::string DevicePhrase(const Device& device) {
+  return fmt::format("{}, driver for CUDA {}.{}, CUPTI {}", device.model,
+                     device.driver_version / 1000, device.driver_version % 1000 / 10,
+                     device.cupti_version);
+}
+
+Status ExamineMachine() {
+  Findings findings;
+  findings.Add("NVTX", [] {
+    Require(WhyNoRanges());
+    return "ranges and stream names are recorded";
+  });
+  const bool has_gpu = findings.Add("GPU", [] {
+    Require(WhyNoGpu());
+    return "the driver starts and sees a device";
+  });
+  if (!has_gpu) {
+    fmt::print(
+        "GPU tests skip here, or fail with GPUEXPECT_REQUIRE_GPU=1. Saved recordings work.\n");
+    return findings.status();
+  }
+  const bool can_trace = findings.Add("CUPTI", [] {
+    Require(WhyNoTracing());
+    return DevicePhrase(CurrentDevice());
+  });
+  if (can_trace) {
+    findings.Add("hold", [] {
+      // A round trip through the gates, the watchdog and the activity records.
+      const PageableDownload download;
+      const Recording run = Record(Options().Passes(1), [&] { download.Enqueue(); });
+      if (run.Count(Copies()) != 1 || run.Waits().size() != 1) {
+        throw Error("a download into pageable memory was not seen as one copy and one wait");
+      }
+      return fmt::format("a known wait was found, and its copy timed at {}",
+                         FormatNanos(static_cast<double>(run.Span().count())));
+    });
+  }
+  return findings.status();
+}
+
+Status ExamineTrace(const Trace& trace) {
+  Findings findings;
+  findings.Add("GPU", [&] { return DevicePhrase(trace.device); });
+  const bool has_records = findings.Add("records", [&] {
+    return fmt::format("{}, none lost, and {}", Counted(HeldPass(trace).calls.size(), "call"),
+                       WorkPhrase(trace));
+  });
+  if (!has_records) return findings.status();
+  const Pass& held = HeldPass(trace);
+  findings.Add("waits",
+               [&] { return Counted(UnallowedWaits(trace, {}).size(), "wait") + " found"; });
+  findings.Add("order",
+               [&] { return "known for " + Counted(OrderGraph(held).tails().size(), "stream"); });
+  findings.Add("NVTX", [&] {
+    RequireNoGap(held, GapKind::kRanges);
+    return Counted(held.ranges.size(), "range");
+  });
+  findings.Add("timing",
+               [&] { return Counted(TimedPasses(trace).size(), "timed pass", "timed passes"); });
+  return findings.status();
+}
+
+}  // namespace
+
+Status RunDoctor(const std::optional<std::string>& trace) {
+  return trace ? ExamineTrace(LoadTrace(*trace)) : ExamineMachine();
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,186 @@
+#include <gpuexpect/matchers.h>
+
+#include <functional>
+#include <sstream>
+#include <string>
+#include <utility>
+
+#include "gtest/skip.h"
+#include "report/wait_text.h"
+
+namespace gpuexpect {
+namespace {
+
+using detail::CallSite;
+using ::testing::Matcher;
+
+template <typename... Parts>
+std::string Text(const Parts&... parts) {
+  std::ostringstream out;
+  (out << ... << parts);
+  return out.str();
+}
+
+// The verdict's explanation continues "49 operations on 3 streams, ".
+class Expectation {
+ public:
+  using is_gtest_matcher = void;
+
+  Expectation(std::string description, std::string negation, CallSite site,
+              std::function<Verdict(const Recording&)> judge)
+      : description_(std::move(description)),
+        negation_(std::move(negation)),
+        site_(site),
+        judge_(std::move(judge)) {}
+
+  bool MatchAndExplain(const Recording& recording, std::ostream* explanation) const {
+    detail::LeaveTestUnlessRecorded(recording, site_);
+    const Verdict verdict = judge_(recording);
+    if (explanation != nullptr) *explanation << verdict.explanation;
+    return verdict.holds;
+  }
+  void DescribeTo(std::ostream* out) const { *out << description_; }
+  void DescribeNegationTo(std::ostream* out) const { *out << negation_; }
+
+ private:
+  std::string description_;
+  std::string negation_;
+  CallSite site_;
+  std::function<Verdict(const Recording&)> judge_;
+};
+
+// `claim` continues "has ".
+template <typename Query>
+RecordingMatcher Relation(const std::string& claim, CallSite site, Query query) {
+  return Expectation("has " + claim, "does not have " + claim, site, [query](const Recording& run) {
+    Verdict verdict = query(run);
+    verdict.explanation.insert(0, "in which ");
+    return verdict;
+  });
+}
+
+std::string Printed(Duration value) { return detail::FormatDuration(value); }
+std::string Printed(double value) { return Text(value); }
+std::string Printed(std::size_t value) { return Text(value); }
+
+// `figure` is a noun with no article, such as "span of Kernels()".
+template <typename Value, typename Query>
+RecordingMatcher Bounded(const std::string& figure, const Matcher<Value>& bound, CallSite site,
+                         Query query) {
+  const auto describe = [&](bool negation) {
+    return Text("the ", figure, " ", ::testing::DescribeMatcher<Value>(bound, negation));
+  };
+  return Expectation(describe(false), describe(true), site, [=](const Recording& run) {
+    const Value value = query(run);
+    return Verdict{bound.Matches(value), Text("whose ", figure, " is ", Printed(value))};
+  });
+}
+
+}  // namespace
+
+RecordingMatcher IsAsync(std::vector<Allow> allowed, CallSite site) {
+  std::string exceptions;
+  for (const Allow& allow : allowed)
+    exceptions += Text(exceptions.empty() ? ", except " : ", or ", allow);
+  return Expectation(
+      "never waits for the GPU" + exceptions,
+      allowed.empty() ? "waits for the GPU" : "waits for the GPU more than is allowed", site,
+      [allowed = std::move(allowed), site](const Recording& run) {
+        const std::vector<Wait> waits = run.Waits(allowed, site);
+        return Verdict{waits.empty(), Text("which ", allowed.empty() ? "" : "beyond that ",
+                                           detail::WaitsText(waits))};
+      });
+}
+
+RecordingMatcher Count(const Selector& selector, const Matcher<std::size_t>& count, CallSite site) {
+  return Bounded(Text("count of ", selector), count, site,
+                 [=](const Recording& run) { return run.Count(selector, site); });
+}
+
+RecordingMatcher HappensBefore(const Selector& a, const Selector& b, CallSite site) {
+  return Relation(Text(a, " ordered before ", b), site,
+                  [=](const Recording& run) { return run.HappensBefore(a, b, site); });
+}
+
+RecordingMatcher HappensBeforePairwise(const Selector& a, const Selector& b, int offset,
+                                       CallSite site) {
+  const std::string index = offset == 0 ? "i" : Text("i", std::showpos, offset);
+  return Relation(
+      Text(a, "[i] ordered before ", b, "[", index, "]"), site,
+      [=](const Recording& run) { return run.HappensBeforePairwise(a, b, offset, site); });
+}
+
+RecordingMatcher Independent(const Selector& a, const Selector& b, CallSite site) {
+  return Relation(Text(a, " independent of ", b), site,
+                  [=](const Recording& run) { return run.Independent(a, b, site); });
+}
+
+RecordingMatcher LaunchLatency(const Matcher<Duration>& bound, CallSite site) {
+  return LaunchLatency(Kernels(), bound, site);
+}
+
+RecordingMatcher LaunchLatency(const Selector& selector, const Matcher<Duration>& bound,
+                               CallSite site) {
+  return LaunchLatency(selector, 50, bound, site);
+}
+
+RecordingMatcher LaunchLatency(const Selector& selector, double percentile,
+                               const Matcher<Duration>& bound, CallSite site) {
+  const std::string figure = percentile == 50 ? "median" : Text("p", percentile);
+  return Bounded(
+      Text(figure, " launch latency of ", selector), bound, site,
+      [=](const Recording& run) { return run.LaunchLatency(selector, percentile, site); });
+}
+
+RecordingMatcher StartLatency(const Matcher<Duration>& bound, CallSite site) {
+  return StartLatency(Kernels(), bound, site);
+}
+
+RecordingMatcher StartLatency(const Selector& selector, const Matcher<Duration>& bound,
+                              CallSite site) {
+  return Bounded(Text("start latency of ", selector), bound, site,
+                 [=](const Recording& run) { return run.StartLatency(selector, site); });
+}
+
+RecordingMatcher KernelTime(const Matcher<Duration>& bound, CallSite site) {
+  return KernelTime(Kernels(), bound, site);
+}
+
+RecordingMatcher KernelTime(const Selector& selector, const Matcher<Duration>& bound,
+                            CallSite site) {
+  return Bounded(Text("busy time of ", selector), bound, site,
+                 [=](const Recording& run) { return run.KernelTime(selector, site); });
+}
+
+RecordingMatcher Span(const Matcher<Duration>& bound, CallSite site) {
+  return Span(Operations(), bound, site);
+}
+
+RecordingMatcher Span(const Selector& selector, const Matcher<Duration>& bound, CallSite site) {
+  return Bounded(Text("span of ", selector), bound, site,
+                 [=](const Recording& run) { return run.Span(selector, site); });
+}
+
+RecordingMatcher CopyThroughput(const Matcher<double>& gigabytes_per_second, CallSite site) {
+  return CopyThroughput(Copies(), gigabytes_per_second, site);
+}
+
+RecordingMatcher CopyThroughput(const Selector& selector,
+                                const Matcher<double>& gigabytes_per_second, CallSite site) {
+  return Bounded(Text("throughput of ", selector, " in GB/s"), gigabytes_per_second, site,
+                 [=](const Recording& run) { return run.CopyThroughput(selector, site); });
+}
+
+RecordingMatcher Overlap(const Selector& a, const Selector& b, const Matcher<double>& ratio,
+                         CallSite site) {
+  return Bounded(Text("overlap of ", a, " and ", b), ratio, site,
+                 [=](const Recording& run) { return run.Overlap(a, b, site); });
+}
+
+RecordingMatcher Concurrency(const Selector& selector, const Matcher<double>& ratio,
+                             CallSite site) {
+  return Bounded(Text("concurrency of ", selector), ratio, site,
+                 [=](const Recording& run) { return run.Concurrency(selector, site); });
+}
+
+}  // namespace gpuexpect

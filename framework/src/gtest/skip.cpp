@@ -1,0 +1,50 @@
+#include "gtest/skip.h"
+
+#include <gpuexpect/gpu_test.h>
+#include <gpuexpect/record.h>
+
+#include <string>
+
+#include "record/settings.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+using Result = ::testing::TestPartResult;
+
+Result Report(Result::Type type, CallSite site, const std::string& message) {
+  // What GTEST_SKIP and FAIL do, but with the user's line rather than this one.
+  ::testing::internal::AssertHelper(type, site.file, site.line, message.c_str()) =
+      ::testing::Message();
+  return {type, site.file, site.line, message.c_str()};
+}
+
+Result SkipOrFail(CallSite site, const std::string& reason) {
+  if (SwitchSetting("GPUEXPECT_REQUIRE_GPU")) {
+    return Report(Result::kFatalFailure, site, "GPUEXPECT_REQUIRE_GPU is set, but " + reason);
+  }
+  return Report(Result::kSkip, site, "gpuexpect: " + reason);
+}
+
+}  // namespace
+
+bool ClaimGpu() noexcept {
+  const ::testing::TestInfo& test = *::testing::UnitTest::GetInstance()->current_test_info();
+  const CallSite site{test.file(), test.line()};
+  try {
+    const std::optional<std::string> reason = WhyNoGpu();
+    if (reason) SkipOrFail(site, "no GPU can be used: " + *reason);
+    return !reason;
+  } catch (const Error& error) {
+    Report(Result::kFatalFailure, site, error.what());
+    return false;
+  }
+}
+
+void LeaveTestUnlessRecorded(const Recording& recording, CallSite site) {
+  if (const std::optional<std::string> reason = recording.WhyNotRecorded()) {
+    throw ::testing::AssertionException(SkipOrFail(site, *reason));
+  }
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,143 @@
+#include "report/order_text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analysis/missing_link.h"
+#include "report/phrases.h"
+#include "report/wait_text.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+std::string_view EdgePhrase(EdgeKind edge) {
+  switch (edge) {
+    case EdgeKind::kEvent:
+      return "through the event";
+    case EdgeKind::kLegacy:
+      return "through the legacy stream's implicit order";
+    case EdgeKind::kHostWait:
+      return "the host waits for that";
+    case EdgeKind::kHostOrder:
+      return "later on that thread";
+    default:
+      return "later on that stream";
+  }
+}
+
+std::string StepPhrase(const Pass& pass, const PathStep& step) {
+  const Call& call = pass.calls[step.call];
+  if (step.edge == EdgeKind::kHostWait || !Enqueues(call.action)) return CallPhrase(call);
+  const auto op = std::find_if(pass.ops.begin(), pass.ops.end(),
+                               [&](const Op& one) { return one.call == step.call; });
+  if (op != pass.ops.end()) return OpPhrase(pass, static_cast<Index>(op - pass.ops.begin()));
+  return fmt::format("{} on {}{}", call.name.str(), StreamPhrase(pass, call.stream),
+                     PlacePhrase(call));
+}
+
+std::string PathLines(const Pass& pass, const OrderPath& path) {
+  std::string text = "\n    " + OpPhrase(pass, path.pair.a);
+  for (std::size_t at = 1; at < path.steps.size(); ++at) {
+    const PathStep& step = path.steps[at];
+    text += fmt::format(
+        "\n    -> {}: {}", EdgePhrase(step.edge),
+        at + 1 == path.steps.size() ? OpPhrase(pass, path.pair.b) : StepPhrase(pass, step));
+  }
+  return text;
+}
+
+std::string PathFix(const OrderPath& path) {
+  const auto has = [&](EdgeKind edge) {
+    return std::any_of(path.steps.begin(), path.steps.end(),
+                       [&](const PathStep& step) { return step.edge == edge; });
+  };
+  if (has(EdgeKind::kHostWait)) return "Submit both before the host waits.";
+  if (has(EdgeKind::kLegacy)) {
+    return "Pass a stream to the work on the legacy stream, or create the streams with "
+           "cudaStreamNonBlocking.";
+  }
+  if (has(EdgeKind::kEvent)) return "If that order is not needed, record the event earlier.";
+  return "Put them on different streams.";
+}
+
+std::string LinkText(const OrderGraph& graph, OpPair pair) {
+  using Kind = MissingLink::Kind;
+  const Pass& pass = graph.pass();
+  const MissingLink link = FindMissingLink(graph, pair);
+  const auto call = [&](Index index) { return CallPhrase(pass.calls[index]); };
+  const std::string a_stream = StreamPhrase(pass, pass.ops[pair.a].stream);
+  const std::string b_stream = StreamPhrase(pass, pass.ops[pair.b].stream);
+  switch (link.kind) {
+    case Kind::kReversed:
+      return "They are ordered the other way round.";
+    case Kind::kSubmittedLater:
+      return "The first is submitted after the second, so nothing can make the second wait for it.";
+    case Kind::kWaitBeforeRecord:
+      return fmt::format(
+          "The wait came before the record: {}\nruns before {}.\nA wait sees only earlier records, "
+          "so record first.",
+          call(link.wait), call(link.record));
+    case Kind::kRecordReplaced:
+      return fmt::format(
+          "The record was replaced: after {},\n{} records the same event on {},\nand {} sees only "
+          "that. Use one event for each stream.",
+          call(link.record), call(link.replacement),
+          StreamPhrase(pass, pass.calls[link.replacement].stream), call(link.wait));
+    case Kind::kRecordTooEarly:
+      return fmt::format(
+          "The event was recorded too early: {}\ncomes before the first. Record it afterwards.",
+          call(link.record));
+    case Kind::kWaitTooLate:
+      return fmt::format("The wait came too late: {}\ncomes after the second. Move it up.",
+                         call(link.wait));
+    case Kind::kNobodyWaits:
+      return fmt::format(
+          "{} marks the first, but {} never waits for that event.\nAdd a cudaStreamWaitEvent "
+          "before "
+          "the second.",
+          call(link.record), b_stream);
+    case Kind::kStagedCopy:
+      return fmt::format(
+          "A plain copy from pageable memory can return before the data has arrived, at any size.\n"
+          "Use cudaMemcpyAsync on {}.",
+          b_stream);
+    case Kind::kProgrammatic:
+      return "The second is a programmatic dependent launch, which may start before the first "
+             "ends.";
+    case Kind::kNoAttempt:
+      break;
+  }
+  return fmt::format(
+      "Nothing links the two. Record an event on {} after the first,\nand make {} wait for it "
+      "before "
+      "the second.",
+      a_stream, b_stream);
+}
+
+std::string BothLines(const Pass& pass, OpPair pair) {
+  return fmt::format("\n    first:  {}\n    second: {}", OpPhrase(pass, pair.a),
+                     OpPhrase(pass, pair.b));
+}
+
+}  // namespace
+
+std::string PathText(const Pass& pass, const OrderPath& path) {
+  return "they are ordered:" + PathLines(pass, path);
+}
+
+std::string UnorderedText(const OrderGraph& graph, OpPair pair) {
+  return fmt::format("these two are not ordered:{}\n{}", BothLines(graph.pass(), pair),
+                     Indented(LinkText(graph, pair), "    "));
+}
+
+std::string DependenceText(const Pass& pass, const Dependence& dependence) {
+  if (dependence.path) {
+    return fmt::format("{}\n    {}", PathText(pass, *dependence.path), PathFix(*dependence.path));
+  }
+  return fmt::format(
+      "the host waits between these two:{}\n{}", BothLines(pass, dependence.pair),
+      dependence.wait ? Indented(ExplainWait(*dependence.wait).description, "    ") : "");
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,115 @@
+#include "report/phrases.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <filesystem>
+#include <set>
+
+#include "analysis/blame.h"
+#include "trace/symbols.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+std::string FramePhrase(const SourceLocation& frame) {
+  std::string text =
+      frame.file.empty()
+          ? fmt::format("{}+{:#x}", frame.module, frame.offset)
+          : fmt::format("{}:{}", std::filesystem::path(frame.file).filename().string(), frame.line);
+  // A lambda's name says nothing that its line does not.
+  const std::string function = QualifiedName(frame.function);
+  if (!function.empty() && function.find("operator()") == std::string::npos) {
+    text += fmt::format(" in {}()", function);
+  }
+  return text;
+}
+
+std::string_view CopyNoun(Direction direction) {
+  constexpr std::array kNouns{"copy", "upload", "download", "device copy", "host copy"};
+  return kNouns.at(static_cast<std::size_t>(direction));
+}
+
+}  // namespace
+
+std::string Counted(std::size_t count, std::string_view noun, std::string_view plural) {
+  if (count != 1 && !plural.empty()) return fmt::format("{} {}", count, plural);
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string Times(std::size_t count) {
+  if (count == 1) return "once";
+  return count == 2 ? "twice" : fmt::format("{} times", count);
+}
+
+std::string FormatBytes(std::uint64_t bytes) {
+  constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB"};
+  if (bytes < 1024) return Counted(bytes, "byte");
+  double amount = static_cast<double>(bytes) / 1024;
+  std::size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
+  return fmt::format("{:.4g} {}", amount, kUnits.at(unit));
+}
+
+std::string FormatNanos(double nanoseconds) {
+  constexpr std::array kUnits{"ns", "us", "ms", "s"};
+  std::size_t unit = 0;
+  for (; nanoseconds >= 1000 && unit + 1 < kUnits.size(); ++unit) nanoseconds /= 1000;
+  return fmt::format("{:.4g} {}", nanoseconds, kUnits.at(unit));
+}
+
+std::string Indented(std::string_view text, std::string_view prefix) {
+  std::string indented(prefix);
+  for (const char letter : text) {
+    indented += letter;
+    if (letter == '\n') indented += prefix;
+  }
+  return indented;
+}
+
+std::string ShortKernelName(const std::string& demangled) {
+  constexpr std::size_t kLongName = 60;
+  const std::string name = StableName(demangled);
+  return name.size() <= kLongName ? name : QualifiedName(demangled) + "<...>";
+}
+
+std::string StreamPhrase(const Pass& pass, Index number) {
+  const Stream& stream = pass.streams[number];
+  if (stream.kind == StreamKind::kLegacy) return "the legacy default stream";
+  if (stream.kind == StreamKind::kPerThread) return "the per-thread default stream";
+  if (stream.name.empty()) return fmt::format("stream {}", number);
+  return fmt::format("stream {:?}", stream.name);
+}
+
+std::string PlacePhrase(const Call& call) {
+  const Blame blame = BlameFor(call);
+  std::string text = blame.library.empty() ? "" : " inside " + blame.library;
+  if (blame.site != nullptr) text += " at " + FramePhrase(*blame.site);
+  if (blame.caller != nullptr) text += fmt::format(" (called from {})", FramePhrase(*blame.caller));
+  return text;
+}
+
+std::string CallPhrase(const Call& call) { return call.name.str() + PlacePhrase(call); }
+
+std::string OpPhrase(const Pass& pass, Index index) {
+  const Op& op = pass.ops[index];
+  const std::string what =
+      op.kind == OperationKind::kKernel
+          ? "kernel " + ShortKernelName(op.name.str())
+          : fmt::format("{} of {}",
+                        op.kind == OperationKind::kMemset ? "memset" : CopyNoun(op.direction),
+                        FormatBytes(op.bytes));
+  return fmt::format("{} on {}{}", what, StreamPhrase(pass, op.stream),
+                     PlacePhrase(pass.calls[op.call]));
+}
+
+std::string WorkPhrase(const Trace& trace) {
+  if (trace.passes.empty()) return "no passes";
+  const Pass& pass = trace.passes.front();
+  std::set<Index> streams;
+  for (const Op& op : pass.ops) streams.insert(op.stream);
+  return fmt::format("{} on {}", Counted(pass.ops.size(), "operation"),
+                     Counted(streams.size(), "stream"));
+}
+
+}  // namespace gpuexpect::detail

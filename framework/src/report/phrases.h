@@ -1,0 +1,41 @@
+// The words that all messages share.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// "1 stream", "3 streams". Give `plural` where adding an s is wrong.
+std::string Counted(std::size_t count, std::string_view noun, std::string_view plural = "");
+// "once", "twice", "3 times".
+std::string Times(std::size_t count);
+std::string FormatBytes(std::uint64_t bytes);
+std::string FormatNanos(double nanoseconds);
+
+// Puts `prefix` before every line.
+std::string Indented(std::string_view text, std::string_view prefix);
+
+// A kernel's name without parameters, and without template arguments if those are long.
+std::string ShortKernelName(const std::string& demangled);
+
+// `stream "upload"`, "stream 2" (numbered by first use) or "the legacy default stream".
+std::string StreamPhrase(const Pass& pass, Index stream);
+
+// " at pipeline.cu:88 in Pipeline::Enqueue()", with its leading space. Empty without a stack.
+std::string PlacePhrase(const Call& call);
+
+// "cudaMemcpyAsync at pipeline.cu:88 in Pipeline::Enqueue()".
+std::string CallPhrase(const Call& call);
+
+// "kernel scale on stream 1 at pipeline.cu:80 in Pipeline::Enqueue()".
+std::string OpPhrase(const Pass& pass, Index op);
+
+// "49 operations on 3 streams".
+std::string WorkPhrase(const Trace& trace);
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,165 @@
+#include "report/wait_text.h"
+
+#include <fmt/format.h>
+
+#include <unordered_map>
+#include <utility>
+
+#include "analysis/blame.h"
+#include "report/phrases.h"
+#include "trace/words.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+struct Advice {
+  std::string cause;
+  std::string fix;
+};
+
+bool Has(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+Advice PageableCopyAdvice(const Op& copy) {
+  return {fmt::format("its {} ({}) is pageable host memory",
+                      copy.destination == MemoryKind::kPageable ? "destination" : "source",
+                      FormatBytes(copy.bytes)),
+          "Allocate it with cudaMallocHost."};
+}
+
+Advice BlockingCallAdvice(const Op* op) {
+  const bool pageable = op != nullptr && (op->source == MemoryKind::kPageable ||
+                                          op->destination == MemoryKind::kPageable);
+  return {"it is the synchronous form of the call",
+          fmt::format("Use the Async form with a stream{}.",
+                      pageable ? ", and allocate the host memory with cudaMallocHost" : "")};
+}
+
+Advice FreeAdvice(const std::string& call) {
+  if (Has(call, "Host")) {
+    return {"releasing pinned memory waits for all streams, related or not",
+            "Keep the buffer and reuse it."};
+  }
+  return {"freeing memory waits for all streams, related or not",
+          "Use cudaMallocAsync and cudaFreeAsync, or keep the buffer."};
+}
+
+Advice AdviceFor(const HostWait& wait) {
+  switch (wait.kind) {
+    case WaitKind::kSynchronize:
+      return {"it is an explicit synchronise",
+              "Order the work with cudaStreamWaitEvent, or allow the wait with ge::Allow."};
+    case WaitKind::kPoll:
+      return {"it is called in a loop until the work is done",
+              "Order the work with cudaStreamWaitEvent, or continue in cudaLaunchHostFunc."};
+    case WaitKind::kPageableCopy:
+      return PageableCopyAdvice(*wait.op);
+    case WaitKind::kHostCopy:
+      return {"it copies from host memory to host memory", "Copy inside cudaLaunchHostFunc."};
+    case WaitKind::kBlockingCall:
+      return BlockingCallAdvice(wait.op);
+    case WaitKind::kFree:
+      return FreeAdvice(wait.call->name.str());
+    case WaitKind::kDeviceSetting:
+      return {"the device must be idle for this change", "Make it once, at start-up."};
+    case WaitKind::kModuleLoad:
+      return {"it loads a module on first use",
+              "Set CUDA_MODULE_LOADING=EAGER, or load the kernel at start-up with "
+              "cudaFuncGetAttributes."};
+    case WaitKind::kLocalMemory:
+      return {"the kernel needs more local memory than any before it",
+              "Raise cudaLimitStackSize at start-up, or shrink the kernel's local arrays."};
+    case WaitKind::kQueueFull:
+      return {fmt::format("the launch queue is full from launch {}", wait.calls_before + 1),
+              "Put the launches into a CUDA graph, or fuse them."};
+    case WaitKind::kHostCode:
+      return {"it made no CUDA call and went on only when the GPU did",
+              "Look for a spin on mapped memory, or for a lock that a host function releases."};
+    case WaitKind::kOther:
+      break;
+  }
+  return {"it returned only when pending GPU work was let through",
+          "Move it to start-up, or allow it with ge::Allow."};
+}
+
+// The user cannot change what a library does inside, only how it is called.
+std::string LibraryFix(const std::string& library) {
+  if (library.rfind("thrust::", 0) == 0) {
+    return "Use thrust::cuda::par_nosync with an allocator that caches, or CUB where a result "
+           "comes back to the host.";
+  }
+  if (Has(library, "Create") || Has(library, "Destroy"))
+    return "Create the handle once and keep it.";
+  if (library.rfind("cublas", 0) == 0) {
+    return "Keep the result on the device: set CUBLAS_POINTER_MODE_DEVICE with "
+           "cublasSetPointerMode.";
+  }
+  return "";
+}
+
+std::string WaitsFor(const HostWait& wait) {
+  if (wait.device_wide) return "the whole device";
+  if (wait.kind == WaitKind::kHostCode) return "the GPU";
+  return wait.stream != kNone ? StreamPhrase(*wait.pass, wait.stream) : "an event";
+}
+
+}  // namespace
+
+Wait ExplainWait(const HostWait& found) {
+  Wait wait;
+  wait.kind = found.kind;
+  wait.waits_for = WaitsFor(found);
+  Advice advice = AdviceFor(found);
+  const bool first_use =
+      found.kind == WaitKind::kModuleLoad || found.kind == WaitKind::kLocalMemory;
+  std::string subject = "host code";
+  if (found.call != nullptr) {
+    wait.call = found.call->name.str();
+    const Blame blame = BlameFor(*found.call);
+    if (blame.site != nullptr) wait.location = *blame.site;
+    subject = CallPhrase(*found.call);
+    if (found.kind == WaitKind::kHostCode) {
+      subject = "host code after " + subject;
+    } else if (std::string fix = LibraryFix(blame.library);
+               !fix.empty() && !first_use && found.kind != WaitKind::kQueueFull) {
+      advice.fix = std::move(fix);
+    }
+  }
+  wait.cause = std::move(advice.cause);
+  wait.fix = std::move(advice.fix);
+  // With nothing of the body's pending, only the private gate held it.
+  const bool would =
+      found.calls_before == 0 && found.device_wide && found.kind != WaitKind::kSynchronize;
+  wait.description =
+      fmt::format("{} {} for {}\nbecause {}. {}", subject, would ? "would wait" : "waits",
+                  wait.waits_for, wait.cause, wait.fix);
+  return wait;
+}
+
+std::string WaitsText(const std::vector<Wait>& waits) {
+  if (waits.empty()) return "never waits";
+  std::unordered_map<std::string_view, std::size_t> repeats;
+  for (const Wait& wait : waits) ++repeats[wait.description];
+  std::string text = fmt::format("waits {}:", Times(waits.size()));
+  for (const Wait& wait : waits) {
+    const std::size_t count = std::exchange(repeats[wait.description], 0);
+    if (count == 0) continue;
+    const std::string times = count > 1 ? Times(count) + ": " : "";
+    text += "\n" + Indented(times + wait.description, "    ");
+  }
+  return text;
+}
+
+std::string Describe(const AllowanceSpec& allowance) {
+  std::string text;
+  if (allowance.by == AllowanceSpec::By::kCall) text = "in " + allowance.glob;
+  if (allowance.by == AllowanceSpec::By::kInside) text = "inside " + allowance.glob;
+  for (const WaitKind kind : allowance.kinds) {
+    text += fmt::format("{} {}", text.empty() ? "for" : " or", Word(kind));
+  }
+  if (allowance.times) text += fmt::format(" (at most {})", Times(*allowance.times));
+  return text;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,77 @@
+// What the trace and baseline files share: reading with errors that name the place, and writing
+// that leaves either the old file or the new one.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "trace/words.h"
+
+namespace gpuexpect::detail {
+
+// A value in a parsed file that knows its place. Accessors throw Error on a missing key, a wrong
+// type or a number out of range. It refers to the document, which must outlive it.
+class Field {
+ public:
+  Field(const nlohmann::json& value, std::string place)
+      : value_(&value), place_(std::move(place)) {}
+
+  [[nodiscard]] bool Has(const std::string& key) const;
+  Field operator[](const std::string& key) const;
+  [[nodiscard]] std::vector<Field> Items() const;
+  [[nodiscard]] std::vector<std::pair<std::string, Field>> Members() const;
+  // Fails on any other key, which a rewrite of the file would drop.
+  void AllowOnly(const std::vector<std::string_view>& keys) const;
+
+  [[nodiscard]] const std::string& Text() const;
+  [[nodiscard]] bool Flag() const;
+  [[nodiscard]] double Number() const;  // Not negative.
+
+  // From zero to `most`.
+  template <typename Integer>
+  [[nodiscard]] Integer Whole(Integer most = std::numeric_limits<Integer>::max()) const {
+    return static_cast<Integer>(WholeUpTo(static_cast<std::uint64_t>(most)));
+  }
+
+  template <typename Enum>
+  [[nodiscard]] Enum Member() const {
+    if (const std::optional<Enum> member = FromWord<Enum>(Text())) return *member;
+    Fail(fmt::format("is \"{}\", not one of {}", Text(), fmt::join(WordsFor(Enum{}), ", ")));
+  }
+
+  [[noreturn]] void Fail(std::string_view problem) const;
+
+ private:
+  [[nodiscard]] std::uint64_t WholeUpTo(std::uint64_t most) const;
+  void Require(bool has_type, std::string_view type) const;
+
+  const nlohmann::json* value_;
+  std::string place_;
+};
+
+// A parsed file whose "format" is the one asked for, in a version this release reads.
+class JsonFile {
+ public:
+  JsonFile(const std::filesystem::path& path, std::string_view format, int newest_version);
+
+  [[nodiscard]] Field Root() const { return {document_, name_ + ": "}; }
+
+ private:
+  std::string name_;
+  nlohmann::json document_;
+};
+
+// Bytes that are not UTF-8 become U+FFFD. A negative `indent` gives one line.
+std::string JsonText(const nlohmann::ordered_json& value, int indent = -1);
+
+// Creates missing folders. Throws Error.
+void WriteAtomically(const std::filesystem::path& path, std::string_view text);
+
+}  // namespace gpuexpect::detail

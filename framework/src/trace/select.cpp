@@ -1,0 +1,251 @@
+#include "trace/select.h"
+
+#include <fmt/format.h>
+#include <gpuexpect/errors.h>
+
+#include <algorithm>
+#include <iterator>
+#include <numeric>
+#include <set>
+#include <tuple>
+#include <unordered_map>
+
+#include "trace/evidence.h"
+#include "trace/symbols.h"
+#include "trace/words.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+std::size_t EditDistance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      const std::size_t replaced = diagonal + (letter == to[at - 1] ? 0 : 1);
+      diagonal = row[at];
+      row[at] = std::min({replaced, row[at] + 1, row[at - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+std::string Nearest(std::string_view wanted, const std::set<std::string>& names,
+                    std::string_view plural) {
+  constexpr std::size_t kMostShown = 5;
+  if (names.empty()) return fmt::format("The recording has no {}", plural);
+  std::vector<std::pair<std::size_t, std::string>> ranked;
+  ranked.reserve(names.size());
+  for (const std::string& name : names) {
+    ranked.emplace_back(std::min(EditDistance(wanted, name), EditDistance(wanted, BareName(name))),
+                        name);
+  }
+  std::sort(ranked.begin(), ranked.end());
+  std::string text = fmt::format("Nearest {}:", plural);
+  for (std::size_t at = 0; at < std::min(kMostShown, ranked.size()); ++at) {
+    text += fmt::format("{} \"{}\"", at == 0 ? "" : ",", ranked[at].second);
+  }
+  return text;
+}
+
+bool NameMatches(const SelectorSpec& selector, const std::string& name) {
+  if (selector.exact_name) return name == *selector.exact_name;
+  return !selector.glob || MatchesFunction(*selector.glob, name) != selector.invert_glob;
+}
+
+std::vector<bool> MatchingStreams(const Pass& pass, const SelectorSpec& selector) {
+  if (selector.stream_name) RequireNoGap(pass, GapKind::kRanges);
+  std::vector<bool> matching;
+  std::set<std::string> names;
+  bool name_exists = !selector.stream_name;
+  for (const Stream& stream : pass.streams) {
+    if (!stream.name.empty()) names.insert(stream.name);
+    const bool named = !selector.stream_name ||
+                       (!stream.name.empty() && MatchesGlob(*selector.stream_name, stream.name));
+    name_exists = name_exists || named;
+    matching.push_back(named && selector.stream_handle.value_or(stream.handle) == stream.handle);
+  }
+  if (!name_exists) {
+    throw CannotJudge(
+        fmt::format("{} names no stream that the body used. {}", Describe(selector),
+                    Nearest(selector.stream_name.value_or(""), names, "named streams")));
+  }
+  return matching;
+}
+
+std::vector<RangeScope> Scopes(const Pass& pass, const SelectorSpec& selector) {
+  std::vector<RangeScope> scopes;
+  for (const std::string& glob : selector.ranges) {
+    RequireNoGap(pass, GapKind::kRanges);
+    if (!scopes.emplace_back(pass, glob).empty()) continue;
+    std::set<std::string> names;
+    for (const Range& range : pass.ranges) names.insert(range.name.str());
+    throw CannotJudge(
+        fmt::format("no NVTX range matches \"{}\". {}", glob, Nearest(glob, names, "NVTX ranges")));
+  }
+  return scopes;
+}
+
+// Finds the first filter that leaves nothing.
+std::string WhyNothingMatches(const Pass& pass, SelectorSpec selector) {
+  if (selector.nth) {
+    selector.nth.reset();
+    if (const std::size_t count = Select(pass, selector).size(); count > 0) {
+      return fmt::format("{} matches {}, and Nth counts from zero", Describe(selector), count);
+    }
+  }
+  if (selector.stream_handle || selector.stream_name || !selector.ranges.empty()) {
+    selector.stream_handle.reset();
+    selector.stream_name.reset();
+    selector.ranges.clear();
+    if (const std::size_t count = Select(pass, selector).size(); count > 0) {
+      return fmt::format("{} matches {}, but on other streams or in other ranges",
+                         Describe(selector), count);
+    }
+  }
+  std::set<std::string> names;
+  std::set<const std::string*> seen;
+  for (const Op& op : pass.ops) {
+    if (op.kind != selector.kind) continue;
+    if (op.kind != OperationKind::kKernel) {
+      names.emplace(Word(op.direction));
+    } else if (seen.insert(&op.name.str()).second) {
+      names.insert(QualifiedName(op.name.str()));
+    }
+  }
+  if (selector.kind == OperationKind::kKernel) {
+    return Nearest(selector.glob.value_or(selector.exact_name.value_or("")), names, "kernels");
+  }
+  return Nearest("", names, selector.kind == OperationKind::kCopy ? "copies" : "such operations");
+}
+
+}  // namespace
+
+RangeScope::RangeScope(const Pass& pass, std::string_view glob) {
+  std::vector<Interval> found;
+  for (const Range& range : pass.ranges) {
+    if (MatchesGlob(glob, range.name.str()) ||
+        (!range.domain.str().empty() &&
+         MatchesGlob(glob, range.domain.str() + ":" + range.name.str()))) {
+      found.push_back({range.process_wide ? kAnyThread : range.thread, range.start, range.end});
+    }
+  }
+  std::sort(found.begin(), found.end(), [](const Interval& a, const Interval& b) {
+    return std::tie(a.thread, a.start) < std::tie(b.thread, b.start);
+  });
+  for (const Interval& next : found) {
+    if (!empty() && ranges_.back().thread == next.thread && ranges_.back().end >= next.start) {
+      ranges_.back().end = std::max(ranges_.back().end, next.end);
+    } else {
+      ranges_.push_back(next);
+    }
+  }
+}
+
+bool RangeScope::Contains(const Call& call) const {
+  // The middle of the call is furthest from the edges of a range drawn tightly around it.
+  const Nanos time = call.start + ((call.end - call.start) / 2);
+  return Covers(call.thread, time) || Covers(kAnyThread, time);
+}
+
+bool RangeScope::Covers(std::uint64_t thread, Nanos time) const {
+  const auto after = std::partition_point(ranges_.begin(), ranges_.end(), [&](const Interval& one) {
+    return std::tie(one.thread, one.start) <= std::tie(thread, time);
+  });
+  return after != ranges_.begin() && std::prev(after)->thread == thread &&
+         std::prev(after)->end >= time;
+}
+
+std::vector<Index> Select(const Pass& pass, const SelectorSpec& selector) {
+  const std::vector<bool> streams = MatchingStreams(pass, selector);
+  const std::vector<RangeScope> scopes = Scopes(pass, selector);
+  std::unordered_map<const std::string*, bool> name_matches;
+  std::vector<Index> selected;
+  for (Index at = 0; at < SizeOf(pass.ops); ++at) {
+    const Op& op = pass.ops[at];
+    if (selector.kind.value_or(op.kind) != op.kind || !streams[op.stream] ||
+        selector.direction.value_or(op.direction) != op.direction) {
+      continue;
+    }
+    const auto [match, added] = name_matches.try_emplace(&op.name.str());
+    if (added) match->second = NameMatches(selector, op.name.str());
+    const auto contains = [&](const RangeScope& one) { return one.Contains(pass.calls[op.call]); };
+    if (match->second && std::all_of(scopes.begin(), scopes.end(), contains))
+      selected.push_back(at);
+  }
+  if (!selector.nth) return selected;
+  if (*selector.nth >= selected.size()) return {};
+  return {selected[*selector.nth]};
+}
+
+std::vector<Index> SelectSome(const Pass& pass, const SelectorSpec& selector) {
+  std::vector<Index> selected = Select(pass, selector);
+  if (selected.empty()) {
+    throw CannotJudge(fmt::format("{} matches nothing. {}", Describe(selector),
+                                  WhyNothingMatches(pass, selector)));
+  }
+  return selected;
+}
+
+void RequireDisjoint(const std::vector<Index>& a, const SelectorSpec& a_selector,
+                     const std::vector<Index>& b, const SelectorSpec& b_selector) {
+  std::vector<Index> shared;
+  std::set_intersection(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(shared));
+  if (shared.empty()) return;
+  throw CannotJudge(fmt::format(
+      "{} and {} share {} of their operations. Narrow one of them, or use Concurrency for the "
+      "overlap of a selection with itself",
+      Describe(a_selector), Describe(b_selector), shared.size()));
+}
+
+std::string Describe(const SelectorSpec& selector) {
+  std::string argument;
+  if (selector.exact_name) argument = "&" + StableName(*selector.exact_name);
+  if (selector.glob) {
+    argument = fmt::format("{}\"{}\"", selector.invert_glob ? "not " : "", *selector.glob);
+  }
+  if (selector.direction) argument = Word(*selector.direction);
+  constexpr std::array kFactories{"Kernels", "Copies", "Memsets"};
+  std::string text = fmt::format(
+      "{}({})",
+      selector.kind ? kFactories.at(static_cast<std::size_t>(*selector.kind)) : "Operations",
+      argument);
+  if (selector.stream_handle == kLegacyStreamHandle) {
+    text += ".On(cudaStreamLegacy)";
+  } else if (selector.stream_handle == kPerThreadStreamHandle) {
+    text += ".On(cudaStreamPerThread)";
+  } else if (selector.stream_handle) {
+    text += fmt::format(".On({:#x})", *selector.stream_handle);
+  }
+  if (selector.stream_name) text += fmt::format(".On(\"{}\")", *selector.stream_name);
+  for (const std::string& range : selector.ranges) text += fmt::format(".In(\"{}\")", range);
+  if (selector.nth) text += fmt::format(".Nth({})", *selector.nth);
+  return text;
+}
+
+SelectorSpec ParseSelector(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  const bool plain = colon == std::string_view::npos;
+  const std::string_view kind = text.substr(0, colon);
+  const std::string_view argument = plain ? "" : text.substr(colon + 1);
+  SelectorSpec selector;
+  if (kind == "kernels" && (plain || !argument.empty())) {
+    selector.kind = OperationKind::kKernel;
+    selector.invert_glob = !plain && argument.front() == '!';
+    if (!plain) selector.glob = argument.substr(selector.invert_glob ? 1 : 0);
+  } else if (kind == "copies" && (plain || FromWord<Direction>(argument))) {
+    selector.kind = OperationKind::kCopy;
+    selector.direction = FromWord<Direction>(argument);
+  } else if (text == "memsets") {
+    selector.kind = OperationKind::kMemset;
+  } else {
+    throw Error(fmt::format(
+        "\"{}\" is not a selector. Use kernels, kernels:GLOB, kernels:!GLOB, copies, copies:h2d, "
+        "copies:d2h, copies:d2d or memsets",
+        text));
+  }
+  return selector;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,28 @@
+// The names of kernels, host functions and API calls.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gpuexpect::detail {
+
+// Returns text that is not a mangled C++ name unchanged.
+std::string Demangle(std::string_view symbol);
+
+// "cuMemcpyDtoHAsync_v2_ptsz" gives "cuMemcpyDtoHAsync"; "__cudaLaunchKernel" gives
+// "cudaLaunchKernel".
+std::string PlainCallName(std::string_view api_name);
+
+// For "void lib::scale<float>(float*)", in this order: "lib::scale<float>", "lib::scale", "scale".
+// The first also drops the namespaces that change with the compiler, the file or a library version.
+std::string StableName(std::string_view demangled);
+std::string QualifiedName(std::string_view demangled);
+std::string BareName(std::string_view demangled);
+
+// `*` stands for any text and `?` for one byte. Nothing else is special.
+bool MatchesGlob(std::string_view glob, std::string_view text);
+
+// Tries the glob with and without leading namespaces, template arguments and parameters.
+bool MatchesFunction(std::string_view glob, std::string_view demangled);
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,184 @@
+// A recording as plain values. docs/file-formats.md describes the same model on disk.
+#pragma once
+
+#include <gpuexpect/values.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "trace/name.h"
+
+namespace gpuexpect::detail {
+
+// Nanoseconds on CUPTI's clock, from the start of the pass.
+using Nanos = std::int64_t;
+
+// A position in one of a pass's tables.
+using Index = std::uint32_t;
+inline constexpr Index kNone = std::numeric_limits<Index>::max();
+
+template <typename Table>
+Index SizeOf(const Table& table) {
+  return static_cast<Index>(table.size());
+}
+
+// Innermost frame first, with inlined calls as frames of their own.
+using Stack = std::vector<SourceLocation>;
+
+enum class StreamKind : std::uint8_t { kUnknown, kBlocking, kNonBlocking, kLegacy, kPerThread };
+
+// One lifetime of a stream: a handle that is destroyed and handed out again makes two.
+struct Stream {
+  StreamKind kind = StreamKind::kUnknown;
+  std::uint32_t context = 0;
+  std::uint64_t handle = 0;  // 0 if unknown.
+  std::string name;          // From NVTX.
+};
+
+// What an API call does to streams, events and the host.
+enum class Action : std::uint8_t {
+  kNone,
+  kLaunch,
+  kGraphLaunch,
+  kCopy,
+  kMemset,
+  kHostFunction,
+  kStreamWork,  // Anything else that takes a place in a stream, such as cudaMallocAsync.
+  kWaitValue,   // The stream waits for something that CUDA cannot see.
+  kRecordEvent,
+  kWaitEvent,
+  kSyncStream,
+  kSyncEvent,
+  kSyncDevice,
+  kQueryStream,
+  kQueryEvent,
+};
+
+constexpr bool Enqueues(Action action) {
+  return action >= Action::kLaunch && action <= Action::kWaitEvent;
+}
+constexpr bool Synchronizes(Action action) {
+  return action >= Action::kSyncStream && action <= Action::kSyncDevice;
+}
+constexpr bool Queries(Action action) {
+  return action == Action::kQueryStream || action == Action::kQueryEvent;
+}
+
+enum class Outcome : std::uint8_t { kSucceeded, kNotReady, kFailed };
+
+// An outermost runtime or driver call. Timed passes know only its name, thread, times and outcome.
+struct Call {
+  Name name;
+  std::uint32_t thread = 0;
+  std::uint32_t context = 0;
+  Nanos start = 0;
+  Nanos end = 0;
+  Action action = Action::kNone;
+  Outcome outcome = Outcome::kSucceeded;
+  bool blocking_form = false;  // cudaMemcpy rather than cudaMemcpyAsync.
+  bool captured = false;       // Its stream was building a graph, so nothing ran.
+  bool programmatic = false;   // A launch that may start before the previous kernel ends.
+  Index stream = kNone;
+  Index event = kNone;  // Numbered by first use; a launch can name one in its attributes.
+  std::shared_ptr<const Stack> stack;
+
+  // Whether the call changed what the GPU does or what the host knows.
+  [[nodiscard]] bool TookEffect() const { return outcome == Outcome::kSucceeded && !captured; }
+};
+
+// A kernel, copy or memset that ran on the GPU.
+struct Op {
+  OperationKind kind = OperationKind::kKernel;
+  Direction direction = Direction::kUnknown;
+  MemoryKind source = MemoryKind::kUnknown;
+  MemoryKind destination = MemoryKind::kUnknown;
+  Index call = kNone;
+  Index stream = kNone;
+  Name name;  // Kernels: demangled.
+  Nanos start = 0;
+  Nanos end = 0;
+  std::uint64_t bytes = 0;
+  LaunchShape shape;
+  KernelResources resources;
+};
+
+// An NVTX range, cut to the pass.
+struct Range {
+  Name name;
+  Name domain;
+  std::uint32_t thread = 0;
+  Nanos start = 0;
+  Nanos end = 0;
+  bool process_wide = false;  // Start/end rather than push/pop.
+  bool left_open = false;     // Opened by the body and never closed.
+};
+
+enum class StallPlace : std::uint8_t {
+  kInCall,
+  kPolling,    // `call` is a query that kept saying not-ready.
+  kAfterCall,  // In host code; `call` is the last one before, if any.
+  kBystander,  // `call` was in progress when the gates opened for another thread.
+};
+
+// The body stopped making progress with the gates shut, and the watchdog let it go.
+struct Stall {
+  Index call = kNone;
+  StallPlace place = StallPlace::kInCall;
+  Nanos start = 0;
+  Nanos released = 0;
+  Nanos resumed = 0;
+  bool loaded_module = false;
+  bool grew_local_memory = false;
+  bool queue_full = false;
+  bool repeated =
+      false;  // It stalled here again when given several times as long as it first took.
+};
+
+// Which questions missing evidence leaves open.
+enum class GapKind : std::uint8_t {
+  kRecords,  // All of them.
+  kHold,     // A wait may have gone unseen.
+  kCold,     // First-use waits may have happened before the recording.
+  kOrder,
+  kRanges,  // NVTX ranges and stream names.
+};
+
+struct Gap {
+  GapKind kind = GapKind::kRecords;
+  std::string reason;
+};
+
+enum class PassKind : std::uint8_t {
+  kHeld,
+  kQueueCheck,  // Held again without GPU tracing, which itself takes room in the launch queue.
+  kTimed,
+};
+
+// One run of the body.
+struct Pass {
+  PassKind kind = PassKind::kTimed;
+  std::vector<Stream> streams;  // In order of first use.
+  std::vector<Call> calls;      // In order of entry.
+  std::vector<Op> ops;          // In submission order: by call, then by start.
+  std::vector<Range> ranges;
+  std::vector<Stall> stalls;
+  std::vector<Gap> gaps;
+};
+
+struct Device {
+  std::string model;
+  int driver_version = 0;  // As cuDriverGetVersion gives it: 13000 is CUDA 13.0.
+  int cupti_version = 0;
+};
+
+struct Trace {
+  Device device;
+  bool cold = false;
+  std::vector<Pass> passes;
+};
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,108 @@
+// The keys of each record in a trace file, listed once for both the writer and the reader.
+//
+// Required keys are always there. Optional ones are left out when they have their default value.
+#pragma once
+
+#include <type_traits>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// Calls `io.Required(key, member)` or `io.Optional(key, member, default)` for each member.
+// `io.Shared(key, member)` is for an optional string that is stored like a Name.
+// `Record` is const when writing.
+template <typename Io, typename Record>
+void ForEachField(Io& io, Record& record) {
+  using Type = std::remove_const_t<Record>;
+  const auto optional = [&](const char* key, auto member) {
+    static const Type kDefault{};
+    io.Optional(key, record.*member, kDefault.*member);
+  };
+  if constexpr (std::is_same_v<Type, Device>) {
+    io.Required("model", record.model);
+    io.Required("driver_version", record.driver_version);
+    io.Required("cupti_version", record.cupti_version);
+  } else if constexpr (std::is_same_v<Type, SourceLocation>) {
+    io.Shared("function", record.function);
+    io.Shared("file", record.file);
+    optional("line", &Type::line);
+    io.Shared("module", record.module);
+    optional("offset", &Type::offset);
+  } else if constexpr (std::is_same_v<Type, Stream>) {
+    io.Required("kind", record.kind);
+    optional("context", &Type::context);
+    optional("handle", &Type::handle);
+    optional("name", &Type::name);
+  } else if constexpr (std::is_same_v<Type, Call>) {
+    io.Required("name", record.name);
+    io.Required("start", record.start);
+    io.Required("end", record.end);
+    optional("thread", &Type::thread);
+    optional("context", &Type::context);
+    optional("action", &Type::action);
+    optional("outcome", &Type::outcome);
+    optional("blocking_form", &Type::blocking_form);
+    optional("captured", &Type::captured);
+    optional("programmatic", &Type::programmatic);
+    optional("stream", &Type::stream);
+    optional("event", &Type::event);
+    optional("stack", &Type::stack);
+  } else if constexpr (std::is_same_v<Type, Op>) {
+    io.Required("kind", record.kind);
+    io.Required("call", record.call);
+    io.Required("stream", record.stream);
+    io.Required("start", record.start);
+    io.Required("end", record.end);
+    optional("name", &Type::name);
+    optional("bytes", &Type::bytes);
+    optional("direction", &Type::direction);
+    optional("source", &Type::source);
+    optional("destination", &Type::destination);
+    ForEachField(io, record.shape);
+    ForEachField(io, record.resources);
+  } else if constexpr (std::is_same_v<Type, LaunchShape>) {
+    optional("grid", &Type::grid);
+    optional("block", &Type::block);
+  } else if constexpr (std::is_same_v<Type, KernelResources>) {
+    optional("registers", &Type::registers_per_thread);
+    optional("static_shared_bytes", &Type::static_shared_bytes);
+    optional("dynamic_shared_bytes", &Type::dynamic_shared_bytes);
+    optional("local_bytes", &Type::local_bytes_per_thread);
+  } else if constexpr (std::is_same_v<Type, Range>) {
+    io.Required("name", record.name);
+    io.Required("start", record.start);
+    io.Required("end", record.end);
+    optional("domain", &Type::domain);
+    optional("thread", &Type::thread);
+    optional("process_wide", &Type::process_wide);
+    optional("left_open", &Type::left_open);
+  } else if constexpr (std::is_same_v<Type, Stall>) {
+    io.Required("place", record.place);
+    io.Required("start", record.start);
+    io.Required("released", record.released);
+    io.Required("resumed", record.resumed);
+    optional("call", &Type::call);
+    optional("loaded_module", &Type::loaded_module);
+    optional("grew_local_memory", &Type::grew_local_memory);
+    optional("queue_full", &Type::queue_full);
+    optional("repeated", &Type::repeated);
+  } else {
+    static_assert(std::is_same_v<Type, Gap>);
+    io.Required("kind", record.kind);
+    io.Required("reason", record.reason);
+  }
+}
+
+// Calls `visit(key, table)` for each table of a pass.
+template <typename PassType, typename Visit>
+void ForEachTable(PassType& pass, Visit visit) {
+  visit("gaps", pass.gaps);
+  visit("streams", pass.streams);
+  visit("calls", pass.calls);
+  visit("operations", pass.ops);
+  visit("ranges", pass.ranges);
+  visit("stalls", pass.stalls);
+}
+
+}  // namespace gpuexpect::detail

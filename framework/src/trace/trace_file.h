@@ -1,0 +1,17 @@
+// The trace file, described in docs/file-formats.md.
+#pragma once
+
+#include <filesystem>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+inline constexpr const char* kTraceFormat = "gpuexpect trace";
+inline constexpr int kTraceVersion = 1;
+
+// Both throw Error. A loaded trace has every index in range and every table in order.
+void SaveTrace(const Trace& trace, const std::filesystem::path& path);
+Trace LoadTrace(const std::filesystem::path& path);
+
+}  // namespace gpuexpect::detail

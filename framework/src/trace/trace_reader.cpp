@@ -1,0 +1,173 @@
+#include <array>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "trace/json_file.h"
+#include "trace/trace_fields.h"
+#include "trace/trace_file.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// Leaves room to add two times without overflow.
+constexpr Nanos kLatestTime = Nanos{1} << 61;
+
+void CheckIndex(const Field& record, const char* key, Index index, std::size_t table_size) {
+  if (index >= table_size) {
+    record[key].Fail(fmt::format("is {}, but that table has {} entries", index, table_size));
+  }
+}
+
+template <typename Record>
+void CheckTimes(const Field& field, const Record& record) {
+  if (record.end < record.start) field.Fail("ends before it starts");
+}
+
+bool NamesStream(Action action) {
+  return Enqueues(action) || action == Action::kSyncStream || action == Action::kQueryStream;
+}
+
+bool NamesEvent(Action action) {
+  return action == Action::kRecordEvent || action == Action::kWaitEvent ||
+         action == Action::kSyncEvent || action == Action::kQueryEvent;
+}
+
+// Checks one record against the tables of `pass` that were read before it.
+template <typename Record>
+void Check(const Field& /*field*/, const Record& /*record*/, const Pass& /*pass*/) {}
+
+void Check(const Field& field, const Call& call, const Pass& pass) {
+  CheckTimes(field, call);
+  if (call.stream != kNone || NamesStream(call.action)) {
+    CheckIndex(field, "stream", call.stream, pass.streams.size());
+  }
+  if (call.event == kNone && NamesEvent(call.action)) field.Fail("has no \"event\"");
+}
+
+void Check(const Field& field, const Op& op, const Pass& pass) {
+  CheckTimes(field, op);
+  CheckIndex(field, "call", op.call, pass.calls.size());
+  CheckIndex(field, "stream", op.stream, pass.streams.size());
+  if (!pass.ops.empty() && op.call < pass.ops.back().call) {
+    field.Fail("is out of order: operations are sorted by \"call\"");
+  }
+}
+
+void Check(const Field& field, const Range& range, const Pass& /*pass*/) {
+  CheckTimes(field, range);
+}
+
+void Check(const Field& field, const Stall& stall, const Pass& pass) {
+  if (stall.call != kNone || stall.place != StallPlace::kAfterCall) {
+    CheckIndex(field, "call", stall.call, pass.calls.size());
+  }
+}
+
+class TraceReader {
+ public:
+  Trace Read(const Field& root) {
+    for (const Field& name : root["names"].Items()) names_.emplace_back(name.Text());
+    for (const Field& frames : root["stacks"].Items()) {
+      Stack stack;
+      for (const Field& frame : frames.Items()) stack.push_back(Object<SourceLocation>(frame));
+      stacks_.push_back(std::make_shared<const Stack>(std::move(stack)));
+    }
+    Trace trace;
+    trace.device = Object<Device>(root["device"]);
+    trace.cold = root["cold"].Flag();
+    for (const Field& pass : root["passes"].Items()) trace.passes.push_back(ReadPass(pass));
+    return trace;
+  }
+
+ private:
+  struct ObjectReader {
+    template <typename Value>
+    void Required(const char* key, Value& value) {
+      keys.emplace_back(key);
+      reader->Decode((*object)[key], value);
+    }
+    template <typename Value>
+    void Optional(const char* key, Value& value, const Value& /*default_value*/) {
+      keys.emplace_back(key);
+      if (object->Has(key)) reader->Decode((*object)[key], value);
+    }
+    void Shared(const char* key, std::string& text) {
+      Name name;
+      Optional(key, name, name);
+      text = name.str();
+    }
+
+    const TraceReader* reader;
+    const Field* object;
+    std::vector<std::string_view> keys;
+  };
+
+  [[nodiscard]] Pass ReadPass(const Field& field) const {
+    Pass pass;
+    pass.kind = field["kind"].Member<PassKind>();
+    ForEachTable(pass, [&](const char* key, auto& table) {
+      for (const Field& item : field[key].Items()) {
+        auto record = Object<typename std::decay_t<decltype(table)>::value_type>(item);
+        Check(item, record, pass);
+        table.push_back(std::move(record));
+      }
+    });
+    return pass;
+  }
+
+  template <typename Record>
+  [[nodiscard]] Record Object(const Field& field) const {
+    Record record;
+    ObjectReader fields{this, &field, {}};
+    ForEachField(fields, record);
+    // A misspelt optional key would otherwise read as its default.
+    field.AllowOnly(fields.keys);
+    return record;
+  }
+
+  template <typename Entry>
+  static const Entry& Lookup(const Field& field, const std::vector<Entry>& table) {
+    const auto index = field.Whole<std::size_t>();
+    if (index >= table.size()) {
+      field.Fail(fmt::format("is {}, but that table has {} entries", index, table.size()));
+    }
+    return table[index];
+  }
+
+  template <typename Value>
+  void Decode(const Field& field, Value& value) const {
+    if constexpr (std::is_enum_v<Value>) {
+      value = field.Member<Value>();
+    } else if constexpr (std::is_same_v<Value, bool>) {
+      value = field.Flag();
+    } else if constexpr (std::is_same_v<Value, Nanos>) {
+      value = field.Whole(kLatestTime);
+    } else if constexpr (std::is_integral_v<Value>) {
+      value = field.Whole<Value>();
+    } else if constexpr (std::is_same_v<Value, std::string>) {
+      value = field.Text();
+    } else if constexpr (std::is_same_v<Value, Name>) {
+      value = Lookup(field, names_);
+    } else if constexpr (std::is_same_v<Value, std::shared_ptr<const Stack>>) {
+      value = Lookup(field, stacks_);
+    } else {
+      const std::vector<Field> items = field.Items();
+      if (items.size() != value.size()) field.Fail(fmt::format("needs {} numbers", value.size()));
+      for (std::size_t at = 0; at < items.size(); ++at) Decode(items[at], value.at(at));
+    }
+  }
+
+  std::vector<Name> names_;
+  std::vector<std::shared_ptr<const Stack>> stacks_;
+};
+
+}  // namespace
+
+Trace LoadTrace(const std::filesystem::path& path) {
+  const JsonFile file(path, kTraceFormat, kTraceVersion);
+  return TraceReader().Read(file.Root());
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,56 @@
+// The words that stand for enum members in files and on the command line. They are part of the
+// file formats: add to a list, never respell or reorder it.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// NOLINTBEGIN(readability-named-parameter): the parameter only picks the overload.
+constexpr auto WordsFor(OperationKind) { return std::array{"kernel", "copy", "memset"}; }
+constexpr auto WordsFor(Direction) { return std::array{"unknown", "h2d", "d2h", "d2d", "h2h"}; }
+constexpr auto WordsFor(MemoryKind) {
+  return std::array{"unknown", "pageable", "pinned", "device", "array", "managed"};
+}
+constexpr auto WordsFor(StreamKind) {
+  return std::array{"unknown", "blocking", "non-blocking", "legacy", "per-thread"};
+}
+constexpr auto WordsFor(Action) {
+  return std::array{"none",          "launch",      "graph-launch", "copy",         "memset",
+                    "host-function", "stream-work", "wait-value",   "record-event", "wait-event",
+                    "sync-stream",   "sync-event",  "sync-device",  "query-stream", "query-event"};
+}
+constexpr auto WordsFor(Outcome) { return std::array{"succeeded", "not-ready", "failed"}; }
+constexpr auto WordsFor(StallPlace) {
+  return std::array{"in-call", "polling", "after-call", "bystander"};
+}
+constexpr auto WordsFor(GapKind) {
+  return std::array{"records", "hold", "cold", "order", "ranges"};
+}
+constexpr auto WordsFor(PassKind) { return std::array{"held", "queue-check", "timed"}; }
+constexpr auto WordsFor(WaitKind) {
+  return std::array{"other",       "synchronize",   "poll",       "pageable copy",
+                    "host copy",   "blocking call", "free",       "device setting",
+                    "module load", "local memory",  "queue full", "host code"};
+}
+// NOLINTEND(readability-named-parameter)
+
+template <typename Enum>
+constexpr std::string_view Word(Enum member) {
+  return WordsFor(member).at(static_cast<std::size_t>(member));
+}
+
+template <typename Enum>
+constexpr std::optional<Enum> FromWord(std::string_view word) {
+  constexpr auto kWords = WordsFor(Enum{});
+  for (std::size_t at = 0; at < kWords.size(); ++at) {
+    if (word == kWords[at]) return static_cast<Enum>(at);
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,7 @@
+find_package(nlohmann_json 3.11 REQUIRED)
+
+add_library(test_support INTERFACE)
+target_include_directories(test_support INTERFACE .)
+
+add_subdirectory(unit)
+add_subdirectory(gpu)

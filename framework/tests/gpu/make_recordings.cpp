@@ -1,0 +1,53 @@
+// Makes the files in recordings/: make_recordings FOLDER
+// Run it from the top of the checkout, so that source files are stored relative to it.
+#include <gpuexpect/core.h>
+
+#include <exception>
+#include <iostream>
+#include <string>
+
+#include "kernels_under_test/blas_step.h"
+#include "kernels_under_test/chunked_pipeline.h"
+#include "kernels_under_test/fork_join.h"
+#include "kernels_under_test/thrust_step.h"
+
+namespace {
+
+template <typename Workload, typename... Arguments>
+void Save(const std::string& path, Workload workload, const Arguments&... arguments) {
+  gpuexpect::Record(gpuexpect::Options().Passes(5), [&] {
+    workload.Enqueue(arguments...);
+  }).Save(path);
+}
+
+void SaveAll(const std::string& folder) {
+  using workloads::BlasStep;
+  using workloads::ChunkedPipeline;
+  using workloads::ForkJoin;
+  using workloads::ThrustStep;
+  const workloads::Stream caller("caller");
+  Save(folder + "/pipeline.json", ChunkedPipeline());
+  Save(folder + "/pipeline_pageable_output.json",
+       ChunkedPipeline(ChunkedPipeline::Regression::kPageableOutput));
+  Save(folder + "/fork_join_legacy_memset.json", ForkJoin(ForkJoin::Regression::kLegacyMemset),
+       caller);
+  Save(folder + "/blas_host_result.json", BlasStep(BlasStep::Regression::kHostResult));
+  Save(folder + "/thrust_reduce_to_host.json", ThrustStep(ThrustStep::Regression::kReduceToHost),
+       caller);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 2) {
+    std::cerr << "usage: make_recordings FOLDER\n";
+    return 2;
+  }
+  try {
+    SaveAll(argv[1]);
+    return 0;
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,105 @@
+#include "gpu/scene.cuh"
+
+namespace {
+
+class Ordering : public Scene {
+ protected:
+  void First(cudaStream_t stream) const { first<<<1, 1, 0, stream>>>(device_.data()); }
+  void Second(cudaStream_t stream) const { second<<<1, 1, 0, stream>>>(device_.data()); }
+  void Third(cudaStream_t stream) const { third<<<1, 1, 0, stream>>>(device_.data()); }
+
+  const ge::Selector first_ = ge::Kernels("first");
+  const ge::Selector second_ = ge::Kernels("second");
+  const ge::Selector third_ = ge::Kernels("third");
+  Stream blocking_a_{"blocking A", cudaStreamDefault};
+  Stream blocking_b_{"blocking B", cudaStreamDefault};
+};
+
+GPU_TEST_F(Ordering, LaunchOnTheLegacyStreamOrdersBlockingStreams) {
+  const auto record = [&](cudaStream_t between) {
+    return Hold([&] {
+      First(blocking_a_);
+      Second(between);
+      Third(blocking_b_);
+    });
+  };
+  EXPECT_THAT(FailureOf(record(cudaStreamLegacy), ge::Independent(first_, third_)),
+              Says("the legacy stream's implicit order: kernel second on the legacy default stream",
+                   "in Ordering::Second()", "Pass a stream"));
+  EXPECT_THAT(record(blocking_a_), ge::Independent(first_, third_));
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+  EXPECT_THAT(record(nullptr), ge::Independent(first_, third_));
+#else
+  EXPECT_THAT(record(nullptr), ge::HappensBefore(first_, third_));
+#endif
+}
+
+GPU_TEST_F(Ordering, LegacyStreamLeavesNonBlockingStreamsAlone) {
+  const ge::Recording run = Hold([&] {
+    First(a_);
+    Second(cudaStreamLegacy);
+  });
+  EXPECT_THAT(run, ge::Independent(first_, second_));
+}
+
+GPU_TEST_F(Ordering, LateRecordMakesTheConsumerFollowUnrelatedWork) {
+  const auto record = [&](bool late) {
+    return Hold([&] {
+      First(a_);
+      if (!late) Check(cudaEventRecord(event_, a_));
+      Second(a_);
+      if (late) Check(cudaEventRecord(event_, a_));
+      Check(cudaStreamWaitEvent(b_, event_));
+      Third(b_);
+    });
+  };
+  const std::string record_place = "cudaEventRecord on stream \"A\" at " + PLACE(-5);
+  const std::string wait_place = "cudaStreamWaitEvent on stream \"B\" at " + PLACE(-5);
+  EXPECT_THAT(FailureOf(record(true), ge::Independent(second_, third_)),
+              Says(record_place, wait_place, "record the event earlier"));
+  EXPECT_THAT(record(false),
+              testing::AllOf(ge::Independent(second_, third_), ge::HappensBefore(first_, third_)));
+}
+
+GPU_TEST_F(Ordering, HostSynchronisationOrdersLaterWork) {
+  const ge::Recording run = Hold([&] {
+    First(a_);
+    Check(cudaStreamSynchronize(a_));
+    Second(b_);
+    Check(cudaMemcpyAsync(pinned_.data(), device_.data(), 4, cudaMemcpyDefault, b_));
+    Check(cudaEventRecord(event_, b_));
+    Check(cudaEventSynchronize(event_));
+    Third(c_);
+  });
+  EXPECT_THAT(run, ge::HappensBefore(first_, second_));
+  EXPECT_THAT(run, ge::HappensBefore(ge::Copies(), third_));
+  EXPECT_THAT(run, Not(ge::HappensBefore(third_, first_)));
+}
+
+GPU_TEST_F(Ordering, FreeIsAWaitButNoGuarantee) {
+  const ge::Recording run = Hold([&] {
+    First(a_);
+    {
+      const DeviceArray<char> scratch(256);
+    }
+    Second(b_);
+  });
+  EXPECT_THAT(run, Not(ge::HappensBefore(first_, second_)));
+  EXPECT_THAT(FailureOf(run, ge::Independent(first_, second_)),
+              Says("the host waits between", "cudaFree"));
+}
+
+GPU_TEST_F(Ordering, PlainUploadIsFinishedOnReturnOnlyFromPinnedMemory) {
+  const std::vector<std::uint32_t> pageable(kWords);
+  const auto record = [&](const void* source) {
+    return Hold([&] {
+      Check(cudaMemcpy(device_.data(), source, device_.bytes(), cudaMemcpyHostToDevice));
+      First(a_);
+    });
+  };
+  EXPECT_THAT(FailureOf(record(pageable.data()), ge::HappensBefore(ge::Copies(), first_)),
+              Says("can return before the data has arrived"));
+  EXPECT_THAT(record(pinned_.data()), ge::HappensBefore(ge::Copies(), first_));
+}
+
+}  // namespace

@@ -1,0 +1,113 @@
+// Helpers for testing what gpuexpect says.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gpuexpect/gpuexpect.h>
+#include <gtest/gtest-spi.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace ge = gpuexpect;
+
+// The text that EXPECT_THAT(run, matcher) would fail with, or "it passed".
+inline std::string FailureOf(const ge::Recording& run, const ge::RecordingMatcher& matcher) {
+  const testing::AssertionResult result =
+      testing::internal::MakePredicateFormatterFromMatcher(matcher)("run", run);
+  return result ? "it passed" : result.message();
+}
+
+// A string with all these parts.
+template <typename... Parts>
+testing::Matcher<const std::string&> Says(const Parts&... parts) {
+  return testing::AllOf(testing::HasSubstr(parts)...);
+}
+
+// The message of the exception that `action` throws, or "it did not throw".
+template <typename Exception = ge::CannotJudge, typename Action>
+std::string MessageOf(Action action) {
+  try {
+    action();
+  } catch (const Exception& error) {
+    return error.what();
+  }
+  return "it did not throw";
+}
+
+// Sets or, given null, unsets an environment variable while it lives.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const char* value) : name_(name) {
+    if (const char* before = std::getenv(name)) before_ = before;
+    Set(value);
+  }
+  ~ScopedVariable() { Set(before_ ? before_->c_str() : nullptr); }
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
+
+ private:
+  void Set(const char* value) const {
+    value != nullptr ? setenv(name_, value, 1) : unsetenv(name_);
+  }
+
+  const char* name_;
+  std::optional<std::string> before_;
+};
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    std::string pattern = testing::TempDir() + "gpuexpect XXXXXX";
+    path_ = mkdtemp(pattern.data());
+  }
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  std::string operator/(const std::string& name) const { return path_ / name; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+inline std::string ReadFile(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+inline void WriteFile(const std::string& path, const std::string& text) {
+  std::ofstream(path, std::ios::binary) << text;
+}
+
+struct Reported {
+  std::string outcome = "passed";  // Or "skipped" or "failed".
+  std::string message;
+  int line = 0;
+};
+
+// What `action` reports to GoogleTest, kept out of the running test's own result.
+template <typename Action>
+Reported ReportedBy(Action action) {
+  testing::TestPartResultArray results;
+  try {
+    const testing::ScopedFakeTestPartResultReporter reporter(&results);
+    action();
+  } catch (const testing::AssertionException&) {  // NOLINT(bugprone-empty-catch): it was reported.
+  }
+  Reported reported;
+  for (int at = 0; at < results.size(); ++at) {
+    const testing::TestPartResult& result = results.GetTestPartResult(at);
+    reported.outcome = result.skipped() ? "skipped" : "failed";
+    reported.message += result.message();
+    reported.line = result.line_number();
+  }
+  return reported;
+}

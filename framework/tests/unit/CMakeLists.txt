@@ -1,0 +1,35 @@
+add_executable(skipping_program skipping_program.cpp)
+target_link_libraries(skipping_program PRIVATE gpuexpect::gpuexpect)
+
+add_executable(
+  unit_tests
+  ../support/program.cpp
+  assemble_test.cpp
+  baseline_test.cpp
+  blame_test.cpp
+  nvtx_test.cpp
+  order_test.cpp
+  recordings_test.cpp
+  selector_test.cpp
+  skipping_test.cpp
+  symbols_test.cpp
+  timing_test.cpp
+  trace_file_test.cpp
+  waits_test.cpp
+  watchdog_test.cpp)
+target_include_directories(unit_tests PRIVATE ../../src)
+target_link_libraries(unit_tests PRIVATE test_support gpuexpect::main CUDA::nvtx3
+                                         nlohmann_json::nlohmann_json)
+target_compile_definitions(
+  unit_tests
+  PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
+          SKIPPING_PROGRAM="$<TARGET_FILE:skipping_program>")
+# They take far longer to optimise than to run.
+target_compile_options(unit_tests PRIVATE -O0)
+gpuexpect_name_lines(unit_tests)
+set_target_properties(unit_tests skipping_program PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                                             "${CMAKE_CURRENT_BINARY_DIR}")
+add_dependencies(unit_tests gpuexpect_cli skipping_program)
+
+include(GoogleTest)
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)

@@ -1,0 +1,108 @@
+// CUPTI's records, out of order and with losses, on their way into passes.
+#include "capture/assemble.h"
+
+#include "support/program.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+template <typename Record>
+void Decode(const Record& record, Activity& activity) {
+  ActivityDecoder().Add(reinterpret_cast<const CUpti_Activity&>(record), activity);
+}
+
+void AddKernel(std::uint32_t correlation, std::uint64_t start, std::uint64_t end,
+               Activity& activity) {
+  KernelRecord record{};
+  record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+  record.name = "_Z4stepPi";
+  record.correlationId = correlation;
+  record.streamId = 13;
+  record.start = start;
+  record.end = end;
+  Decode(record, activity);
+}
+
+void AddCall(const char* name, std::uint32_t thread, std::uint32_t correlation, Nanos start,
+             Nanos end, Activity& activity) {
+  Call call;
+  call.name = Name(name);
+  call.thread = thread;
+  call.start = start;
+  call.end = end;
+  activity.api.push_back({call, correlation});
+}
+
+class Assembling : public ProgramTest {
+ protected:
+  // Call n has correlation id n + 100.
+  Pass Held() {
+    HeldCalls held;
+    held.pass = p_.pass;
+    held.pass.ops.clear();
+    for (Index at = 0; at < SizeOf(held.pass.calls); ++at) held.call_by_correlation[at + 100] = at;
+    return AssembleHeldPass(PassKind::kHeld, held, activity_, {}, [](StreamId, const Stream&) {});
+  }
+  std::vector<Pass> Timed() {
+    return AssembleTimedPasses({{1000, 2000, {}}, {3000, 4000, {}}}, activity_, /*own_thread=*/9,
+                               [](StreamId) { return Stream{}; });
+  }
+
+  Activity activity_;
+};
+
+TEST_F(Assembling, HeldWorkIsSortedByItsCallAndTakesItsStream) {
+  p_.Launch("", a_).Launch("", b_);
+  AddKernel(101, 50, 60, activity_);
+  AddKernel(100, 70, 80, activity_);
+  const Pass pass = Held();
+  ASSERT_EQ(pass.ops.size(), 2U);
+  EXPECT_EQ(pass.ops[0].name.str(), "step(int*)");
+  EXPECT_EQ(pass.ops[0].start, 70);
+  EXPECT_EQ(pass.ops[1].stream, b_);
+  EXPECT_TRUE(pass.gaps.empty());
+}
+
+TEST_F(Assembling, LaunchWithNoRecordOrNoTimestampsIsALoss) {
+  p_.Launch("", a_);
+  EXPECT_THAT(Held().gaps.at(0).reason, Says("lost 1"));
+  AddKernel(100, 0, 0, activity_);
+  EXPECT_THAT(Held().gaps.at(0).reason, Says("lost 1"));
+}
+
+TEST_F(Assembling, KernelFromAnUnknownCallIsAGap) {
+  p_.Call("cuFutureLaunch");
+  AddKernel(100, 50, 60, activity_);
+  EXPECT_THAT(Held().gaps.at(0).reason, Says("cuFutureLaunch made GPU work"));
+}
+
+TEST_F(Assembling, TimedPassesKeepOnlyTheBodysOutermostCalls) {
+  AddCall("cuLaunchKernel", 7, 4, 3110, 3190, activity_);
+  AddCall("cudaLaunchKernel", 7, 3, 3100, 3200, activity_);
+  AddCall("cudaLaunchKernel", 7, 2, 2400, 2500, activity_);  // From BeforeEach.
+  AddCall("cuCtxSynchronize", 9, 5, 3300, 3900, activity_);
+  AddKernel(4, 3250, 3350, activity_);
+  AddKernel(2, 2550, 2600, activity_);
+  const std::vector<Pass> passes = Timed();
+  EXPECT_TRUE(passes[0].calls.empty());
+  ASSERT_EQ(passes[1].calls.size(), 1U);
+  EXPECT_EQ(passes[1].calls[0].name.str(), "cudaLaunchKernel");
+  ASSERT_EQ(passes[1].ops.size(), 1U);
+  EXPECT_EQ(passes[1].ops[0].start, 150);
+  EXPECT_TRUE(passes[1].gaps.empty());
+
+  AddKernel(77, 3400, 3500, activity_);
+  EXPECT_THAT(Timed()[1].gaps.at(0).reason, Says("lost 1"));
+}
+
+TEST(DriverCalls, StreamZeroDependsOnTheEntryPoint) {
+  const cuStreamSynchronize_params legacy{nullptr};
+  const cuStreamSynchronize_ptsz_params per_thread{nullptr};
+  EXPECT_EQ(DecodeDriverCall(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize, &legacy).stream,
+            CU_STREAM_LEGACY);
+  EXPECT_EQ(DecodeDriverCall(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize_ptsz, &per_thread).stream,
+            CU_STREAM_PER_THREAD);
+}
+
+}  // namespace
+}  // namespace gpuexpect::detail

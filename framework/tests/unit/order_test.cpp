@@ -1,0 +1,192 @@
+#include "support/program.h"
+
+namespace {
+
+using testing::Not;
+
+class Order : public ProgramTest {
+ protected:
+  [[nodiscard]] bool Ordered() const { return p_.Run().HappensBefore(x_, y_).holds; }
+  [[nodiscard]] bool Independent() const { return p_.Run().Independent(x_, y_).holds; }
+  [[nodiscard]] std::string WhyUnordered() const {
+    return FailureOf(p_.Run(), ge::HappensBefore(x_, y_));
+  }
+  [[nodiscard]] std::string WhyDependent() const {
+    return FailureOf(p_.Run(), ge::Independent(x_, y_));
+  }
+
+  const ge::Selector x_ = ge::Kernels("x");
+  const ge::Selector y_ = ge::Kernels("y");
+  const Index legacy_ = p_.AddStream("", StreamKind::kLegacy);
+  const Index blocking_ = p_.AddStream("blocking", StreamKind::kBlocking);
+  const Index per_thread_ = p_.AddStream("", StreamKind::kPerThread);
+};
+
+TEST_F(Order, OneStreamIsFirstInFirstOut) {
+  p_.Launch("x", a_).Launch("between", a_).Launch("y", a_);
+  EXPECT_TRUE(Ordered());
+  EXPECT_THAT(WhyDependent(), testing::AllOf(Says("different streams"), Not(Says("between"))));
+  EXPECT_THAT(FailureOf(p_.Run(), ge::HappensBefore(y_, x_)), Says("ordered the other way round"));
+}
+
+TEST_F(Order, TimestampsMakeNoOrder) {
+  p_.Launch("x", a_).Runs(10, 20).Launch("y", b_).Runs(500, 600);
+  EXPECT_TRUE(Independent());
+  EXPECT_THAT(WhyUnordered(),
+              Says("first:  kernel x on stream \"A\" at user.cu:1 in Run()",
+                   "second: kernel y on stream \"B\" at user.cu:2", "Nothing links the two"));
+}
+
+TEST_F(Order, PathThroughEventsIsShown) {
+  p_.Launch("x", a_).Record(0, a_).Wait(c_, 0).Record(1, c_).Wait(b_, 1).Launch("y", b_);
+  EXPECT_TRUE(Ordered());
+  EXPECT_EQ(p_.Run().Independent(y_, x_).explanation,
+            "they are ordered:\n"
+            "    kernel x on stream \"A\" at user.cu:1 in Run()\n"
+            "    -> later on that stream: cudaEventRecord on stream \"A\" at user.cu:2 in Run()\n"
+            "    -> through the event: cudaStreamWaitEvent on stream \"C\" at user.cu:3 in Run()\n"
+            "    -> later on that stream: cudaEventRecord on stream \"C\" at user.cu:4 in Run()\n"
+            "    -> through the event: cudaStreamWaitEvent on stream \"B\" at user.cu:5 in Run()\n"
+            "    -> later on that stream: kernel y on stream \"B\" at user.cu:6 in Run()\n"
+            "    If that order is not needed, record the event earlier.");
+}
+
+TEST_F(Order, EveryAMustPrecedeEveryB) {
+  p_.Launch("x", a_).Launch("x", c_).Record(0, a_).Wait(b_, 0).Launch("y", b_);
+  EXPECT_THAT(WhyUnordered(), Says("first:  kernel x on stream \"C\""));
+}
+
+TEST_F(Order, WaitBeforeTheRecord) {
+  p_.Wait(b_, 0).Launch("y", b_).Launch("x", a_).Record(0, a_);
+  EXPECT_THAT(WhyUnordered(),
+              Says("The wait came before the record: cudaStreamWaitEvent at user.cu:1",
+                   "cudaEventRecord at user.cu:4"));
+}
+
+TEST_F(Order, RecordReplaced) {
+  p_.Launch("x", a_).Record(0, a_).Record(0, c_).Wait(b_, 0).Launch("y", b_);
+  EXPECT_THAT(WhyUnordered(), Says("The record was replaced",
+                                   "user.cu:3 in Run() records the same event on stream \"C\""));
+}
+
+TEST_F(Order, RecordTooEarly) {
+  p_.Record(0, a_).Launch("x", a_).Wait(b_, 0).Launch("y", b_);
+  EXPECT_THAT(WhyUnordered(), Says("recorded too early: cudaEventRecord at user.cu:1"));
+}
+
+TEST_F(Order, WaitTooLate) {
+  p_.Launch("x", a_).Record(0, a_).Launch("y", b_).Wait(b_, 0);
+  EXPECT_THAT(WhyUnordered(), Says("The wait came too late: cudaStreamWaitEvent at user.cu:4"));
+}
+
+TEST_F(Order, FailedWaitMakesNoEdge) {
+  p_.Launch("x", a_).Record(0, a_).Wait(b_, 0).call().outcome = ge::detail::Outcome::kFailed;
+  p_.Launch("y", b_);
+  EXPECT_THAT(WhyUnordered(), Says("stream \"B\" never waits for that event"));
+}
+
+TEST_F(Order, LegacyStreamJoinsBlockingAndPerThreadStreams) {
+  p_.Launch("x", blocking_).Launch("free", a_).Memset(legacy_).Launch("y", per_thread_);
+  EXPECT_THAT(WhyDependent(),
+              Says("implicit order: memset of 4 bytes on the legacy default stream at user.cu:3"));
+  EXPECT_THAT(p_.Run(), ge::Independent(ge::Kernels("free"), y_));
+}
+
+TEST_F(Order, LegacyStreamOfAnotherContextOrdersNothing) {
+  p_.Launch("x", blocking_).Launch("y", p_.AddStream("", StreamKind::kLegacy, 1));
+  EXPECT_TRUE(Independent());
+}
+
+TEST_F(Order, SynchronisingTheLegacyStreamCoversBlockingStreams) {
+  p_.Launch("x", blocking_).Sync(legacy_).Launch("y", a_);
+  EXPECT_TRUE(Ordered());
+}
+
+TEST_F(Order, HostWaitOrdersWhatItCovers) {
+  p_.Launch("x", a_).Launch("other", c_).Sync(a_).Launch("y", b_);
+  EXPECT_THAT(WhyDependent(), Says("the host waits for that: cudaStreamSynchronize at user.cu:3"));
+  const ge::Selector other = ge::Kernels("other");
+  EXPECT_THAT(p_.Run(), Not(ge::HappensBefore(other, y_)));
+  EXPECT_THAT(FailureOf(p_.Run(), ge::Independent(other, y_)),
+              Says("the host waits between these two"));
+}
+
+TEST_F(Order, OnlyASuccessfulQueryProvesCompletion) {
+  p_.Launch("x", a_)
+      .Record(0, a_)
+      .Call("cudaEventQuery", Action::kQueryEvent, kNone, 0)
+      .Launch("y", b_);
+  EXPECT_TRUE(Ordered());
+  p_.pass.calls[2].outcome = ge::detail::Outcome::kNotReady;
+  EXPECT_FALSE(Ordered());
+}
+
+TEST_F(Order, WaitsThatOnlyMayBlockGuaranteeNothing) {
+  p_.Launch("x", a_).Download(a_).Stalls().Call("cudaFree").Stalls().Launch("y", b_);
+  EXPECT_FALSE(Ordered());
+  EXPECT_FALSE(Independent());
+}
+
+TEST_F(Order, PlainPageableUploadFinishesEarlierWorkButNotItself) {
+  p_.Launch("x", blocking_)
+      .PlainCopy(legacy_, MemoryKind::kPageable, MemoryKind::kDevice)
+      .Launch("y", a_);
+  EXPECT_TRUE(Ordered());
+  EXPECT_THAT(FailureOf(p_.Run(), ge::HappensBefore(ge::Copies(), y_)),
+              Says("at any size", "cudaMemcpyAsync on stream \"A\""));
+}
+
+TEST_F(Order, PlainDownloadFinishesButAPlainDeviceCopyDoesNot) {
+  p_.PlainCopy(legacy_, MemoryKind::kDevice, MemoryKind::kPageable);
+  p_.PlainCopy(legacy_, MemoryKind::kDevice, MemoryKind::kDevice).Launch("y", a_);
+  EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Copies().Nth(0), y_));
+  EXPECT_THAT(p_.Run(), Not(ge::HappensBefore(ge::Copies().Nth(1), y_)));
+}
+
+TEST_F(Order, ProgrammaticLaunchMayOverlapOnlyTheKernelBeforeIt) {
+  p_.Launch("earlier", a_).Launch("x", a_).Launch("y", a_).call().programmatic = true;
+  p_.Launch("later", a_);
+  EXPECT_THAT(WhyUnordered(), Says("programmatic dependent launch"));
+  EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("earlier"), y_));
+  EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("?"), ge::Kernels("later")));
+}
+
+TEST_F(Order, WaitValueCannotBeJudged) {
+  p_.Launch("x", a_).Call("cuStreamWaitValue32", Action::kWaitValue, b_).Launch("y", b_);
+  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }), Says("cuStreamWaitValue32"));
+  EXPECT_THAT(MessageOf([&] { (void)Independent(); }), Says("cuStreamWaitValue32"));
+}
+
+TEST_F(Order, WaitOnAnotherThreadCannotBeJudged) {
+  p_.Launch("x", a_).Sync(a_).OnThread(1).Launch("y", b_);
+  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }), Says("how the host threads coordinate"));
+}
+
+TEST_F(Order, SimultaneousSubmissionsToOneStreamCannotBeJudged) {
+  p_.Launch("x", a_).call().end = 100 * kMicrosecond;
+  p_.OnThread(1).Launch("y", a_);
+  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }), Says("host threads"));
+}
+
+TEST_F(Order, PairwiseRelatesEachToItsPartner) {
+  for (Index round = 0; round < 70; ++round)
+    p_.Launch("x", a_).Record(0, a_).Wait(b_, 0).Launch("y", b_);
+  EXPECT_FALSE(Ordered());
+  const ge::Recording run = p_.Run();
+  EXPECT_THAT(run, ge::HappensBeforePairwise(x_, y_));
+  EXPECT_THAT(run, ge::HappensBeforePairwise(x_, y_, 1));
+  EXPECT_THAT(FailureOf(run, ge::HappensBeforePairwise(x_, y_, -1)),
+              Says("[i-1]", "are not ordered"));
+  EXPECT_THAT(MessageOf([&] { run.HappensBeforePairwise(x_, y_, 70); }), Says("leaves no pair"));
+  EXPECT_THAT(MessageOf([&] { run.HappensBeforePairwise(x_, y_.Nth(0)); }),
+              Says("70 and 1 operations"));
+  EXPECT_THAT(p_.Launch("x", a_).Launch("y", b_).Run(), Not(ge::HappensBeforePairwise(x_, y_)));
+}
+
+TEST_F(Order, SidesThatShareAnOperationCannotBeJudged) {
+  const ge::Recording run = p_.Launch("x", a_).Launch("y", a_).Run();
+  EXPECT_THAT(MessageOf([&] { run.Independent(ge::Kernels(), y_); }),
+              Says("share 1 of their operations"));
+}
+
+}  // namespace

@@ -1,0 +1,154 @@
+// The analyses and the command on recordings from a real GPU.
+#include <nlohmann/json.hpp>
+
+#include "support/command.h"
+#include "support/program.h"
+
+namespace {
+
+using ge::Kernels;
+
+std::string Shipped(const std::string& name) {
+  return SOURCE_FOLDER "/recordings/" + name + ".json";
+}
+constexpr const char* kPipelineBaseline =
+    SOURCE_FOLDER "/baselines/Pipeline.StaysAsyncAndOverlaps.json";
+
+CommandResult Gpuexpect(std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), GPUEXPECT_COMMAND);
+  return RunCommand(arguments);
+}
+
+TEST(RealRecording, PipelineMeetsItsExpectations) {
+  const ge::Recording run = ge::Recording::Load(Shipped("pipeline"));
+  EXPECT_THAT(run, ge::IsAsync());
+  EXPECT_THAT(run, ge::Overlap(ge::Copies(), Kernels("scale*"), ge::AtLeast(0.8)));
+  EXPECT_THAT(run, ge::HappensBefore(Kernels("produce"), Kernels("consume")));
+  EXPECT_THAT(run, ge::Independent(Kernels("left"), Kernels("right")));
+  EXPECT_THAT(run, ge::Count(ge::Copies().In("chunk").On("upload"), 8));
+}
+
+TEST(RealRecording, WaitsAreBlamedOnTheWorkloadsLine) {
+  const auto failure = [](const char* name) {
+    return FailureOf(ge::Recording::Load(Shipped(name)), ge::IsAsync());
+  };
+  EXPECT_THAT(failure("pipeline_pageable_output"),
+              Says("8 times: cudaMemcpyAsync at chunked_pipeline.cu:", "stream \"download\""));
+  EXPECT_THAT(failure("blas_host_result"),
+              Says("waits once", "inside cublasSdot at blas_step.cpp:"));
+  EXPECT_THAT(failure("thrust_reduce_to_host"),
+              Says("waits once", "inside thrust::reduce at thrust_step.cu:"));
+}
+
+TEST(ReleasedFormats, Version1Opens) {
+  const CommandResult result =
+      Gpuexpect({"check", SOURCE_FOLDER "/framework/tests/formats/trace_v1.json", "--baseline",
+                 SOURCE_FOLDER "/framework/tests/formats/baseline_v1.json"});
+  EXPECT_EQ(result.status, 0) << result.output;
+  const ge::Recording run =
+      ge::Recording::Load(SOURCE_FOLDER "/framework/tests/formats/trace_v1.json");
+  EXPECT_THAT(FailureOf(run, ge::IsAsync()),
+              Says("inside cublasSdot at blas_step.cpp:", "stream \"blas\""));
+}
+
+TEST(Command, SummaryAsTextAndJson) {
+  EXPECT_THAT(
+      Gpuexpect({"summary", Shipped("pipeline")}).output,
+      Says("29 operations on 3 streams", "The host never waits", "8 x workloads::scale_chunk"));
+  const auto json =
+      nlohmann::json::parse(Gpuexpect({"summary", Shipped("pipeline"), "--json"}).output);
+  EXPECT_EQ(json["counts"], nlohmann::json({{"kernels", 12}, {"copies", 16}, {"memsets", 1}}));
+  EXPECT_DOUBLE_EQ(json["overlap"]["ratio"],
+                   ge::Recording::Load(Shipped("pipeline")).Overlap(ge::Copies(), Kernels()));
+  EXPECT_NEAR(json["overlap"]["both_us"].get<double>() / json["overlap"]["b_us"].get<double>(),
+              json["overlap"]["ratio"], 1e-9);
+}
+
+TEST(Command, SummaryWithAnEmptySideGivesZerosAndNoRatio) {
+  const auto json =
+      nlohmann::json::parse(Gpuexpect({"summary", Shipped("pipeline"), "--json", "--overlap",
+                                       "kernels:nccl*", "kernels:!nccl*"})
+                                .output);
+  EXPECT_EQ(json["overlap"]["a_us"], 0);
+  EXPECT_EQ(json["overlap"]["both_us"], 0);
+  EXPECT_TRUE(json["overlap"]["ratio"].is_null());
+}
+
+TEST(Command, CheckHolds) {
+  const CommandResult result =
+      Gpuexpect({"check", "--before", "kernels:produce", "kernels:consume", Shipped("pipeline"),
+                 "--async", "--baseline", kPipelineBaseline, "--min-overlap", "copies",
+                 "kernels:scale*", "0.8", "--before", "kernels:consume", "kernels:right",
+                 "--independent", "kernels:left", "kernels:right"});
+  EXPECT_EQ(result.status, 0) << result.output;
+  EXPECT_THAT(result.output, Says("kernels:produce before kernels:consume",
+                                  "kernels:consume before kernels:right"));
+}
+
+TEST(Command, EachCheckFails) {
+  const auto failure = [](const char* name, std::vector<std::string> options) {
+    options.insert(options.begin(), {"check", Shipped(name)});
+    const CommandResult result = Gpuexpect(options);
+    EXPECT_EQ(result.status, 1) << result.output;
+    return result.output;
+  };
+  EXPECT_THAT(failure("pipeline_pageable_output", {"--async"}), Says("FAILED async", "pageable"));
+  EXPECT_THAT(failure("pipeline_pageable_output", {"--baseline", kPipelineBaseline}),
+              Says("+ copy device to pageable: 0 -> 8"));
+  EXPECT_THAT(failure("pipeline", {"--before", "kernels:left", "kernels:right"}),
+              Says("are not ordered"));
+  EXPECT_THAT(
+      failure("fork_join_legacy_memset", {"--independent", "kernels:left", "kernels:right"}),
+      Says("on the legacy default stream at fork_join.cu:"));
+  EXPECT_THAT(
+      failure("fork_join_legacy_memset", {"--min-overlap", "kernels:left", "kernels:right", "0.5"}),
+      Says("it is 0.000"));
+}
+
+TEST(Command, UpdateWritesABaselineThatHolds) {
+  const TemporaryFolder folder;
+  const std::vector<std::string> check{"check", Shipped("thrust_reduce_to_host"), "--baseline",
+                                       folder / "it's new.json"};
+  EXPECT_EQ(Gpuexpect(check).status, 1);
+  std::vector<std::string> update = check;
+  update.emplace_back("--update");
+  EXPECT_EQ(Gpuexpect(update).status, 0);
+  EXPECT_EQ(Gpuexpect(check).status, 0);
+}
+
+TEST(Command, WrongUseAndMissingEvidenceExitWithTwo) {
+  const auto error = [](const std::vector<std::string>& arguments) {
+    const CommandResult result = Gpuexpect(arguments);
+    EXPECT_EQ(result.status, 2) << result.output;
+    return result.output;
+  };
+  const std::string trace = Shipped("pipeline");
+  EXPECT_THAT(error({}), Says("subcommand"));
+  EXPECT_THAT(error({"check", trace}), Says("nothing to check"));
+  EXPECT_THAT(error({"check", trace, "--update"}), Says("--baseline"));
+  EXPECT_THAT(error({"check", trace, "--before", "kernels"}), Says("--before"));
+  EXPECT_THAT(error({"check", trace, "--min-overlap", "copies", "kernels", "80"}),
+              Says("not from 0 to 1"));
+  EXPECT_THAT(error({"check", trace, "--async", "--before", "kernels:prodcue", "memsets"}),
+              Says("ok     async", "Nearest kernels: \"workloads::produce\""));
+  EXPECT_THAT(error({"summary", trace, "--overlap", "copy", "kernels"}),
+              Says("\"copy\" is not a selector"));
+  EXPECT_THAT(error({"summary", kPipelineBaseline}),
+              Says("is a gpuexpect baseline, not a gpuexpect trace"));
+}
+
+TEST(Command, DoctorExaminesAMachineOrARecording) {
+  const CommandResult machine =
+      RunCommand({"env", "GPUEXPECT_DISABLE=1", GPUEXPECT_COMMAND, "doctor"});
+  EXPECT_EQ(machine.status, 2);
+  EXPECT_THAT(machine.output, Says("PROBLEM GPU", "GPUEXPECT_DISABLE"));
+  EXPECT_EQ(Gpuexpect({"doctor", Shipped("pipeline")}).status, 0);
+
+  const TemporaryFolder folder;
+  Program program;
+  program.Launch("k", program.AddStream("A")).Run(0).Save(folder / "once.json");
+  EXPECT_THAT(Gpuexpect({"doctor", folder / "once.json"}).output,
+              Says("ok      waits", "PROBLEM timing"));
+}
+
+}  // namespace

@@ -1,0 +1,60 @@
+#include "support/command.h"
+#include "support/expectations.h"
+
+namespace {
+
+using testing::AnyOf;
+using testing::Not;
+
+CommandResult RunWith(std::vector<std::string> settings,
+                      const std::string& flag = "--gtest_color=no") {
+  settings.insert(settings.begin(), {"env", "-u", "GPUEXPECT_REQUIRE_GPU", "-u",
+                                     "GPUEXPECT_DISABLE", "CUDA_VISIBLE_DEVICES="});
+  settings.insert(settings.end(), {SKIPPING_PROGRAM, flag});
+  return RunCommand(settings);
+}
+
+TEST(Skipping, TestsAreListedWithoutAGpu) {
+  const CommandResult result = RunWith({}, "--gtest_list_tests");
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(result.output, Says("Plain", "WithFixture", "WithValue/1"));
+}
+
+TEST(Skipping, WithoutAGpuTestsSkipWithTheReasonAndBuildNoFixture) {
+  const CommandResult result = RunWith({});
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(result.output,
+              Says("(skipped) 6 tests", "skipping_program.cpp:14", "no GPU can be used: "));
+  EXPECT_THAT(result.output, AnyOf(Says("no NVIDIA driver"), Says("sees no GPU")));
+  EXPECT_THAT(result.output, Not(AnyOf(Says("BUILT"), Says("RAN"))));
+}
+
+TEST(Skipping, DisableSkips) {
+  const CommandResult result = RunWith({"GPUEXPECT_DISABLE=1"});
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(result.output, Says("(skipped) 6 tests", "GPUEXPECT_DISABLE is set"));
+}
+
+TEST(Skipping, RequireGpuTurnsEverySkipIntoAFailure) {
+  for (const char* disable : {"GPUEXPECT_DISABLE=0", "GPUEXPECT_DISABLE=1"}) {
+    const CommandResult result = RunWith({"GPUEXPECT_REQUIRE_GPU=1", disable});
+    EXPECT_EQ(result.status, 1);
+    EXPECT_THAT(result.output, Says("6 FAILED TESTS", "GPUEXPECT_REQUIRE_GPU is set, but no GPU"));
+    EXPECT_THAT(result.output, Not(AnyOf(Says("BUILT"), Says("RAN"), Says("(skipped)"))));
+  }
+}
+
+TEST(Skipping, MisspeltSettingFails) {
+  const CommandResult result = RunWith({"GPUEXPECT_REQUIRE_GPU=ture"});
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.output, Says("GPUEXPECT_REQUIRE_GPU is \"ture\"; set it to 1 or 0"));
+}
+
+TEST(Skipping, PlainQueryOnNothingThrows) {
+  const ScopedVariable disable("GPUEXPECT_DISABLE", "1");
+  const ge::Recording run = ge::Record([] {});
+  EXPECT_THAT(run.WhyNotRecorded().value_or(""), Says("GPUEXPECT_DISABLE"));
+  EXPECT_THROW(run.Waits(), ge::NotRecorded);
+}
+
+}  // namespace

@@ -1,0 +1,79 @@
+#include "support/program.h"
+
+namespace {
+
+class TraceFile : public ProgramTest {
+ protected:
+  TraceFile() {
+    p_.PushRange("step \"one\"\n<b>", "domain").Launch("void k<int>(int*)", a_);
+    p_.pass.ops.back().shape = {{2, 3, 4}, {32, 1, 1}};
+    p_.pass.ops.back().resources = {40, 128, 256, 16};
+    p_.PopRange().Record(0, a_).Wait(b_, 0).Download(b_).Stalls().Run(2).Save(file_);
+  }
+
+  [[nodiscard]] std::string ErrorWith(const std::string& from, const std::string& to) const {
+    std::string text = ReadFile(file_);
+    WriteFile(folder_ / "changed.json", text.replace(text.find(from), from.size(), to));
+    return MessageOf<ge::Error>([&] { ge::Recording::Load(folder_ / "changed.json"); });
+  }
+
+  TemporaryFolder folder_;
+  std::string file_ = folder_ / "new folder/trace.json";
+};
+
+TEST_F(TraceFile, KeepsEverything) {
+  const ge::Recording loaded = ge::Recording::Load(file_);
+  loaded.Save(folder_ / "again.json");
+  EXPECT_EQ(ReadFile(folder_ / "again.json"), ReadFile(file_));
+  EXPECT_EQ(FailureOf(loaded, ge::IsAsync()), FailureOf(p_.Run(), ge::IsAsync()));
+  EXPECT_THAT(loaded,
+              ge::HappensBefore(ge::Kernels().In("domain:step \"one\"\n<b>"), ge::Copies()));
+  const ge::Operation kernel = loaded.Operations().at(0);
+  EXPECT_THAT(kernel.shape.grid, testing::ElementsAre(2, 3, 4));
+  EXPECT_EQ(kernel.resources.dynamic_shared_bytes, 256U);
+  EXPECT_EQ(kernel.resources.local_bytes_per_thread, 16U);
+  EXPECT_EQ(loaded.Span(), p_.Run().Span());
+}
+
+TEST_F(TraceFile, KeepsItsGaps) {
+  p_.pass.gaps.push_back({GapKind::kRecords, "CUPTI lost 2"});
+  p_.Run().Save(file_);
+  EXPECT_THAT(MessageOf([&] { ge::Recording::Load(file_).Count(ge::Kernels()); }),
+              Says("CUPTI lost 2"));
+}
+
+TEST_F(TraceFile, NameThatIsNotUtf8IsSaved) {
+  p_.Launch("k", p_.AddStream("caf\xE9")).Run().Save(file_);
+  EXPECT_EQ(ge::Recording::Load(file_).Count(ge::Kernels().On("caf*")), 1U);
+}
+
+TEST_F(TraceFile, DamageIsNamedWithItsPlace) {
+  EXPECT_THAT(ErrorWith("\"version\":1", "\"version\":1000"),
+              Says("changed.json", "has version 1000"));
+  EXPECT_THAT(ErrorWith("gpuexpect trace", "gpuexpect baseline"),
+              Says("is a gpuexpect baseline, not a gpuexpect trace"));
+  EXPECT_THAT(ErrorWith("\"call\":0", "\"call\":9"),
+              Says("/passes/0/operations/0/call is 9, but that table has 4"));
+  EXPECT_THAT(ErrorWith("\"stack\":0", "\"stack\":77"), Says("/passes/0/calls/0/stack is 77"));
+  EXPECT_THAT(ErrorWith("\"launch\"", "\"lunch\""), Says("is \"lunch\", not one of none, launch"));
+  EXPECT_THAT(ErrorWith("\"launch\",\"stream\":0", "\"launch\""),
+              Says("/passes/0/calls/0 has no \"stream\""));
+  EXPECT_THAT(ErrorWith("\"start\":0", "\"start\":999999"), Says("ends before it starts"));
+  EXPECT_THAT(ErrorWith("\"start\":0", "\"start\":-1"), Says("should be a whole number"));
+  EXPECT_THAT(ErrorWith("\"action\"", "\"acton\""), Says("acton is not a known key"));
+  EXPECT_THAT(ErrorWith("[2,3,4]", "[2,3]"), Says("needs 3 numbers"));
+}
+
+TEST_F(TraceFile, UnreadableFileIsNamed) {
+  const auto error = [](const std::string& path) {
+    return MessageOf<ge::Error>([&] { ge::Recording::Load(path); });
+  };
+  EXPECT_THAT(error(folder_ / "absent.json"), Says("absent.json", "No such file"));
+  EXPECT_THAT(error(folder_ / "new folder"), Says("Is a directory"));
+  WriteFile(file_, ReadFile(file_).substr(0, 300));
+  EXPECT_THAT(error(file_), Says("trace.json: not valid UTF-8 JSON"));
+  WriteFile(file_, "[]");
+  EXPECT_THAT(error(file_), Says("the file should be an object, but is an array"));
+}
+
+}  // namespace
