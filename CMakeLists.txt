@@ -31,7 +31,7 @@ if(GPUEXPECT_DEVELOPER)
   enable_testing()
   set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
   add_compile_options(
-    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wconversion;-Wshadow=local>"
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wconversion>"
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
 endif()
 

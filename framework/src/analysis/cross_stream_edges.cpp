@@ -7,8 +7,9 @@
 #include "analysis/order.h"
 
 namespace gpuexpect::detail {
+namespace {
 
-std::vector<CrossStreamEdge> FindCrossStreamEdges(const OrderGraph& graph) {
+std::vector<Index> OpOfEachNode(const OrderGraph& graph) {
   const Pass& pass = graph.pass();
   // A graph launch has many operations, in an order that varies. The least name stands for it.
   std::vector<Index> op_at(graph.size(), kNone);
@@ -20,7 +21,14 @@ std::vector<CrossStreamEdge> FindCrossStreamEdges(const OrderGraph& graph) {
     };
     if (chosen == kNone || rank(op) < rank(chosen)) chosen = op;
   }
+  return op_at;
+}
 
+}  // namespace
+
+std::vector<CrossStreamEdge> FindCrossStreamEdges(const OrderGraph& graph) {
+  const Pass& pass = graph.pass();
+  const std::vector<Index> op_at = OpOfEachNode(graph);
   std::vector<CrossStreamEdge> edges;
   std::map<std::pair<Index, Index>, Index> newest_source;  // By source and target stream.
   using Frontier = std::map<Index, Index>;  // By stream, the last operation directly before a node.

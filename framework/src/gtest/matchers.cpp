@@ -51,7 +51,7 @@ class Expectation {
 
 // `claim` continues "has ".
 template <typename Query>
-RecordingMatcher Relation(const std::string& claim, CallSite site, Query query) {
+RecordingMatcher Relation(const std::string& claim, CallSite site, const Query& query) {
   return Expectation("has " + claim, "does not have " + claim, site, [query](const Recording& run) {
     Verdict verdict = query(run);
     verdict.explanation.insert(0, "in which ");
@@ -66,7 +66,7 @@ std::string Printed(std::size_t value) { return Text(value); }
 // `figure` is a noun with no article, such as "span of Kernels()".
 template <typename Value, typename Query>
 RecordingMatcher Bounded(const std::string& figure, const Matcher<Value>& bound, CallSite site,
-                         Query query) {
+                         const Query& query) {
   const auto describe = [&](bool negation) {
     return Text("the ", figure, " ", ::testing::DescribeMatcher<Value>(bound, negation));
   };

@@ -24,7 +24,7 @@ std::string Indented(std::string_view text, std::string_view prefix);
 std::string ShortKernelName(const std::string& demangled);
 
 // `stream "upload"`, "stream 2" (numbered by first use) or "the legacy default stream".
-std::string StreamPhrase(const Pass& pass, Index stream);
+std::string StreamPhrase(const Pass& pass, Index number);
 
 // " at pipeline.cu:88 in Pipeline::Enqueue()", with its leading space. Empty without a stack.
 std::string PlacePhrase(const Call& call);
@@ -33,7 +33,7 @@ std::string PlacePhrase(const Call& call);
 std::string CallPhrase(const Call& call);
 
 // "kernel scale on stream 1 at pipeline.cu:80 in Pipeline::Enqueue()".
-std::string OpPhrase(const Pass& pass, Index op);
+std::string OpPhrase(const Pass& pass, Index index);
 
 // "49 operations on 3 streams".
 std::string WorkPhrase(const Trace& trace);

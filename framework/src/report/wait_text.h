@@ -10,7 +10,7 @@
 
 namespace gpuexpect::detail {
 
-Wait ExplainWait(const HostWait& wait);
+Wait ExplainWait(const HostWait& found);
 
 // "never waits", or "waits twice:" and a description of each place that does.
 std::string WaitsText(const std::vector<Wait>& waits);

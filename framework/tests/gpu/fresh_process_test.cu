@@ -9,7 +9,7 @@ namespace {
 using ge::WaitKind;
 using testing::AllOf;
 
-constexpr unsigned kLocalWords = 2048;
+constexpr std::size_t kLocalWords = 2048;
 
 __global__ void with_local_array(std::uint32_t* out) {
   std::uint32_t table[kLocalWords];

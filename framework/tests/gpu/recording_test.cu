@@ -12,7 +12,7 @@ namespace kernels {
 template <typename T>
 __global__ void stage(T* out) {
   __shared__ T fixed[64];
-  extern __shared__ char dynamic[];
+  extern __shared__ unsigned char dynamic[];
   fixed[threadIdx.x % 64] = dynamic[threadIdx.x];
   __syncthreads();
   out[threadIdx.x] = fixed[(threadIdx.x + 1) % 64];

@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# Functions that install what is missing, on Debian and Ubuntu. Source it from the top of the checkout.
+
+install_packages() {
+  (($# > 0)) || return 0
+  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+  echo "Installing $*"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" apt-get install -y -qq --no-install-recommends "$@"
+}
+
+# Each argument is COMMAND:PACKAGE.
+need_commands() {
+  local entry missing=()
+  for entry in "$@"; do
+    command -v "${entry%:*}" >/dev/null || missing+=("${entry#*:}")
+  done
+  install_packages "${missing[@]}"
+}
+
+# Each argument is HEADER:PACKAGE.
+need_headers() {
+  local entry missing=()
+  for entry in "$@"; do
+    g++ -x c++ -E -include "${entry%:*}" /dev/null &>/dev/null || missing+=("${entry#*:}")
+  done
+  install_packages "${missing[@]}"
+}
+
+# Puts nvcc on the PATH. Without a CUDA Toolkit, installs NVIDIA's packages from PyPI into .deps/.
+need_cuda() {
+  local toolkit=$PWD/.deps/nvidia/cu13 library
+  PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
+  if command -v nvcc >/dev/null; then return; fi
+  if [[ ! -e $toolkit/lib64 ]]; then
+    echo "No nvcc was found. Installing CUDA 13.0 into .deps/"
+    need_commands pip3:python3-pip
+    pip3 install --quiet --upgrade --target .deps \
+      'cuda-toolkit[cccl,crt,cublas,cudart,culibos,cupti,nvcc,nvtx,nvvm]==13.0.2'
+    # The packages leave out the names that the linker looks for.
+    for library in "$toolkit"/lib/*.so.*; do ln -sf "${library##*/}" "${library%%.so.*}.so"; done
+    ln -s lib "$toolkit/lib64"
+  fi
+  PATH=$toolkit/bin:$PATH
+}
