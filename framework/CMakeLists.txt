@@ -11,17 +11,26 @@ add_library(
   gpuexpect_core SHARED
   src/analysis/allowances.cpp
   src/analysis/blame.cpp
-  src/analysis/cross_stream_edges.cpp
+  src/analysis/direct_edges.cpp
+  src/analysis/fork_join.cpp
+  src/analysis/inefficiencies.cpp
+  src/analysis/lost_overlap.cpp
   src/analysis/missing_link.cpp
   src/analysis/order.cpp
   src/analysis/order_graph.cpp
+  src/analysis/reach.cpp
+  src/analysis/schedule.cpp
   src/analysis/statistics.cpp
+  src/analysis/timeline.cpp
   src/analysis/timing.cpp
   src/analysis/waits.cpp
   src/api/allow.cpp
+  src/api/call_selector.cpp
+  src/api/delays.cpp
   src/api/order_queries.cpp
   src/api/record.cpp
   src/api/recording.cpp
+  src/api/schedule_queries.cpp
   src/api/selector.cpp
   src/api/timing_queries.cpp
   src/api/values.cpp
@@ -39,6 +48,8 @@ add_library(
   src/capture/driver_call.cpp
   src/capture/gate_ledger.cpp
   src/capture/gatekeeper.cpp
+  src/capture/graph_reader.cpp
+  src/capture/graphs.cpp
   src/capture/hold.cpp
   src/capture/nvtx.cpp
   src/capture/nvtx_injection.cpp
@@ -46,16 +57,26 @@ add_library(
   src/capture/registry.cpp
   src/capture/subscriber.cpp
   src/capture/watchdog.cpp
+  src/record/delays.cpp
+  src/record/early_attach.cpp
   src/record/passes.cpp
   src/record/settings.cpp
+  src/report/advice_text.cpp
   src/report/baseline_text.cpp
+  src/report/call_text.cpp
   src/report/order_text.cpp
   src/report/phrases.cpp
+  src/report/schedule_text.cpp
   src/report/summary.cpp
+  src/report/summary_json.cpp
+  src/report/summary_text.cpp
   src/report/wait_text.cpp
   src/trace/evidence.cpp
   src/trace/json_file.cpp
+  src/trace/nearest.cpp
+  src/trace/ranges.cpp
   src/trace/select.cpp
+  src/trace/select_calls.cpp
   src/trace/symbols.cpp
   src/trace/trace_reader.cpp
   src/trace/trace_writer.cpp)

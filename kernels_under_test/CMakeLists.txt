@@ -1,5 +1,12 @@
-add_library(workloads STATIC blas_step.cpp chunked_pipeline.cu fork_join.cu producer_consumer.cu
-                             reduction.cu thrust_step.cu)
-target_include_directories(workloads PUBLIC "${PROJECT_SOURCE_DIR}")
-target_link_libraries(workloads PUBLIC CUDA::cudart_static CUDA::nvtx3 PRIVATE CUDA::cublas)
-gpuexpect_name_lines(workloads)
+foreach(library workloads workloads_per_thread)
+  add_library(${library} STATIC blas_step.cpp chunked_pipeline.cu fork_join.cu producer_consumer.cu
+                                reduction.cu thrust_step.cu)
+  target_include_directories(${library} PUBLIC "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${library} PUBLIC CUDA::cudart_static CUDA::nvtx3 PRIVATE CUDA::cublas)
+  gpuexpect_name_lines(${library})
+endforeach()
+
+# Whatever links this one is built with the per-thread default stream too.
+target_compile_options(
+  workloads_per_thread PUBLIC "$<$<COMPILE_LANGUAGE:CUDA>:--default-stream=per-thread>"
+                              "$<$<COMPILE_LANGUAGE:CXX>:-DCUDA_API_PER_THREAD_DEFAULT_STREAM>")

@@ -13,6 +13,7 @@ GPU_TEST(BlasStep, LeavesItsResultOnTheDevice) {
 
   EXPECT_THAT(run, ge::IsAsync());
   EXPECT_THAT(run, ge::Count(ge::Copies(ge::Direction::kDeviceToHost), 0));
+  EXPECT_THAT(run, ge::Never(ge::ResourceCreations()));
   GPU_EXPECT_BASELINE(run);
   EXPECT_TRUE(step.ResultIsRight());
 }
@@ -23,7 +24,8 @@ GPU_TEST(ThrustStep, SortsWithoutWaiting) {
   const ge::Recording run = ge::Record([&] { step.Enqueue(stream); });
 
   EXPECT_THAT(run, ge::IsAsync());
-  EXPECT_THAT(run, ge::Count(ge::Operations().On(stream), run.Count(ge::Operations())));
+  EXPECT_THAT(run, ge::ForksFromAndJoins(stream));
+  EXPECT_THAT(run, ge::Never(ge::Allocations()));
   GPU_EXPECT_BASELINE(run);
   EXPECT_TRUE(step.ResultIsRight());
 }

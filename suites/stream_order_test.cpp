@@ -30,6 +30,8 @@ GPU_TEST_F(ForkJoin, BranchesRunSideBySideAndJoin) {
 
   EXPECT_THAT(run, ge::IsAsync());
   EXPECT_THAT(run, ge::HappensBefore(ge::Kernels().On(caller_).Nth(0), branches));
+  EXPECT_THAT(run, ge::ForksFromAndJoins(caller_));
+  EXPECT_THAT(run, ge::Never(ge::LegacyStreamCalls()));
   EXPECT_THAT(run, ge::HappensBefore(branches, ge::Kernels("combine")));
   EXPECT_THAT(run, ge::Independent(ge::Kernels("left"), ge::Kernels("right")));
   EXPECT_THAT(run, ge::Overlap(ge::Kernels("left"), ge::Kernels("right"), ge::AtLeast(0.8)));

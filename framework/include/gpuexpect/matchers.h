@@ -7,6 +7,8 @@
 #include <gpuexpect/core.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -24,6 +26,17 @@ RecordingMatcher IsAsync(detail::Located<Allow> first, More... more) {
 
 RecordingMatcher Count(const Selector& selector, const ::testing::Matcher<std::size_t>& count,
                        detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher Count(const CallSelector& selector, const ::testing::Matcher<std::size_t>& count,
+                       detail::CallSite site = detail::CallSite::Here());
+// Count(selector, 0), with advice on the calls that it finds.
+RecordingMatcher Never(const CallSelector& selector,
+                       detail::CallSite site = detail::CallSite::Here());
+
+RecordingMatcher ForksFromAndJoins(CUstream_st* stream,
+                                   std::uint64_t stream_zero = GPUEXPECT_DETAIL_STREAM_ZERO,
+                                   detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher ForksFromAndJoins(const std::string& stream_name,
+                                   detail::CallSite site = detail::CallSite::Here());
 
 RecordingMatcher HappensBefore(const Selector& a, const Selector& b,
                                detail::CallSite site = detail::CallSite::Here());
@@ -67,4 +80,11 @@ RecordingMatcher Overlap(const Selector& a, const Selector& b,
 RecordingMatcher Concurrency(const Selector& selector, const ::testing::Matcher<double>& ratio,
                              detail::CallSite site = detail::CallSite::Here());
 
+namespace experimental {
+
+// No stream's delay made the results wrong.
+::testing::Matcher<const DelayReport&> SurvivesEveryDelay(
+    detail::CallSite site = detail::CallSite::Here());
+
+}  // namespace experimental
 }  // namespace gpuexpect

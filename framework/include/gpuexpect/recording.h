@@ -1,8 +1,10 @@
 #pragma once
 
 #include <gpuexpect/allow.h>
+#include <gpuexpect/call_selector.h>
 #include <gpuexpect/detail/call_site.h>
 #include <gpuexpect/errors.h>
+#include <gpuexpect/findings.h>
 #include <gpuexpect/selector.h>
 #include <gpuexpect/values.h>
 
@@ -36,6 +38,13 @@ class Recording {
   // Why nothing was recorded, if so. Queries then throw NotRecorded.
   [[nodiscard]] std::optional<std::string> WhyNotRecorded() const;
 
+  // The same recording narrowed to an NVTX range, as Selector::In narrows a selector. Order that
+  // comes from calls outside the range still counts.
+  Recording In(const std::string& range, std::optional<std::size_t> occurrence = std::nullopt,
+               Site site = Site::Here()) const;
+  // A sentence for each NVTX range that the body opens and does not close, or the reverse.
+  std::vector<std::string> UnbalancedRanges(Site site = Site::Here()) const;
+
   // Exact answers, from the held pass.
 
   // The host waits that `allowed` does not cover, in the order they happened.
@@ -43,6 +52,9 @@ class Recording {
   std::vector<Operation> Operations(const Selector& selector = gpuexpect::Operations(),
                                     Site site = Site::Here()) const;
   std::size_t Count(const Selector& selector, Site site = Site::Here()) const;
+  std::vector<ApiCall> Calls(const CallSelector& selector = gpuexpect::Calls(),
+                             Site site = Site::Here()) const;
+  std::size_t Count(const CallSelector& selector, Site site = Site::Here()) const;
   // Whether CUDA guarantees that every `a` ends before any `b` starts.
   Verdict HappensBefore(const Selector& a, const Selector& b, Site site = Site::Here()) const;
   // The same for a[i] and b[i + offset], for every i where both exist.
@@ -50,6 +62,12 @@ class Recording {
                                 Site site = Site::Here()) const;
   // Whether no `a` and `b` are ordered either way, and the host does not wait between them.
   Verdict Independent(const Selector& a, const Selector& b, Site site = Site::Here()) const;
+  // Whether all work follows the stream's earlier work and precedes its later work, as if it were
+  // on that stream. `stream` and `stream_zero` are as for Selector::On.
+  Verdict ForksFromAndJoins(CUstream_st* stream,
+                            std::uint64_t stream_zero = GPUEXPECT_DETAIL_STREAM_ZERO,
+                            Site site = Site::Here()) const;
+  Verdict ForksFromAndJoins(const std::string& stream_name, Site site = Site::Here()) const;
 
   // Measurements, from the timed passes. Each is a median unless it takes a percentile.
 
@@ -68,6 +86,18 @@ class Recording {
   double Overlap(const Selector& a, const Selector& b, Site site = Site::Here()) const;
   // The share of the selected work's busy time in which two or more of its operations run.
   double Concurrency(const Selector& selector, Site site = Site::Here()) const;
+
+  // Explanations, from the timed pass with the median span.
+
+  // The chain of host and GPU work that decides how long the body takes, in time order.
+  std::vector<CriticalStep> CriticalPath(Site site = Site::Here()) const;
+  std::vector<OperationSchedule> Schedule(const Selector& selector = gpuexpect::Operations(),
+                                          Site site = Site::Here()) const;
+  // Nothing if the shorter side is wholly hidden.
+  std::optional<Advice> WhyNoOverlap(const Selector& a, const Selector& b,
+                                     Site site = Site::Here()) const;
+  // Lost overlap of copies and kernels, queued and slow copies, low concurrency and idle gaps.
+  std::vector<Advice> Advise(Site site = Site::Here()) const;
 
  private:
   friend detail::RecordingAccess;

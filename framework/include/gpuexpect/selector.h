@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <iosfwd>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -34,8 +35,10 @@ class Selector {
                             std::uint64_t stream_zero = GPUEXPECT_DETAIL_STREAM_ZERO) const;
   // Work on the streams whose NVTX name matches the glob.
   [[nodiscard]] Selector On(std::string stream_name) const;
-  // Work launched inside an NVTX range whose name, or "domain:name", matches the glob.
-  [[nodiscard]] Selector In(std::string range) const;
+  // Work launched inside an NVTX range whose name, or "domain:name", matches the glob. With
+  // `occurrence`, only that one of the matching ranges, counted from zero.
+  [[nodiscard]] Selector In(std::string range,
+                            std::optional<std::size_t> occurrence = std::nullopt) const;
   // Only the match at this position in submission order, counted from zero after all other filters.
   [[nodiscard]] Selector Nth(std::size_t index) const;
 

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <iosfwd>
 #include <string>
@@ -58,6 +59,7 @@ struct Operation {
   std::string stream;  // As messages name it.
   std::string call;    // The API call that submitted it.
   SourceLocation location;
+  std::size_t index = 0;  // Its position among all operations of the run, in submission order.
 };
 
 enum class WaitKind : std::uint8_t {

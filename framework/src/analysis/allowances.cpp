@@ -8,7 +8,7 @@
 #include "analysis/blame.h"
 #include "analysis/waits.h"
 #include "trace/evidence.h"
-#include "trace/select.h"
+#include "trace/ranges.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -24,7 +24,7 @@ bool Covers(const AllowanceSpec& allowance, const HostWait& wait) {
     return wait.kind != WaitKind::kHostCode &&
            MatchesGlob(PlainCallName(glob), wait.call->name.str());
   }
-  return IsBelowFunction(*wait.call, glob) || RangeScope(*wait.pass, glob).Contains(*wait.call);
+  return IsBelowFunction(*wait.call, glob) || BalancedRanges(*wait.pass, glob).Contains(*wait.call);
 }
 
 // Shares waits out among allowances so that as many as possible are covered, whatever order the
@@ -111,7 +111,11 @@ std::vector<HostWait> UnallowedWaits(const Trace& trace,
                                      const std::vector<AllowanceSpec>& allowed) {
   const Pass& held = HeldPass(trace);
   RequireNoGap(held, GapKind::kCold);
-  const std::vector<HostWait> waits = AllWaits(trace, held);
+  std::vector<HostWait> waits = AllWaits(trace, held);
+  const auto out_of_scope = [](const HostWait& wait) {
+    return wait.call != nullptr && wait.call->out_of_scope;
+  };
+  waits.erase(std::remove_if(waits.begin(), waits.end(), out_of_scope), waits.end());
   Allocation allocation(allowed);
   std::vector<HostWait> unallowed;
   for (const HostWait& wait : waits) {

@@ -79,6 +79,7 @@ MissingLink FindMissingLink(const OrderGraph& graph, OpPair unordered) {
   const Op& a = pass.ops[unordered.a];
   const Op& b = pass.ops[unordered.b];
   if (FindPath(graph, {unordered.b, unordered.a})) return {Kind::kReversed};
+  if (a.call == b.call && pass.calls[a.call].graph != kNone) return {Kind::kNoGraphEdge};
   if (pass.calls[b.call].programmatic && a.stream == b.stream) return {Kind::kProgrammatic};
   if (const std::optional<MissingLink> link = LinkFinder(pass, unordered).Find()) return *link;
   if (a.call > b.call) return {Kind::kSubmittedLater};

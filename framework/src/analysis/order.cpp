@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <iterator>
 #include <map>
 #include <unordered_map>
 
@@ -18,8 +19,6 @@ namespace {
 using Sources = std::uint64_t;
 constexpr std::size_t kSourcesPerSweep = 64;
 
-enum class Certainty : std::uint8_t { kGuaranteed, kPossible };
-
 // For each node, the sources that are before it.
 std::vector<Sources> Sweep(const OrderGraph& graph, const std::vector<Sources>& starts,
                            Certainty certainty) {
@@ -29,7 +28,7 @@ std::vector<Sources> Sweep(const OrderGraph& graph, const std::vector<Sources>& 
   }
   for (Index node = 0; node < graph.size(); ++node) {
     for (const OrderGraph::Edge& edge : graph.Into(node)) {
-      if (certainty == Certainty::kPossible || IsGuaranteed(edge.kind)) {
+      if (Counts(edge.kind, certainty)) {
         before[node] |= before[edge.from] | starts[edge.from];
       }
     }
@@ -37,26 +36,22 @@ std::vector<Sources> Sweep(const OrderGraph& graph, const std::vector<Sources>& 
   return before;
 }
 
-bool InOneGraphLaunch(const Pass& pass, OpPair pair) {
-  const Index call = pass.ops[pair.a].call;
-  return call == pass.ops[pair.b].call && pass.calls[call].action == Action::kGraphLaunch;
+// Whether both are in one launch of a graph, at a place that is not known.
+bool InUnknownPartOfGraph(const Pass& pass, OpPair pair) {
+  const Op& a = pass.ops[pair.a];
+  const Op& b = pass.ops[pair.b];
+  const Call& call = pass.calls[a.call];
+  return a.call == b.call && call.action == Action::kGraphLaunch &&
+         (call.graph == kNone || a.node == kNone || b.node == kNone);
 }
 
 [[noreturn]] void ThrowUnknownOrder(const OrderGraph& graph, OpPair pair) {
   const Pass& pass = graph.pass();
-  if (InOneGraphLaunch(pass, pair)) {
+  if (InUnknownPartOfGraph(pass, pair) && pass.calls[pass.ops[pair.a].call].graph != kNone) {
     throw CannotJudge(
-        "both sides are in one graph launch, and the order inside it is not recorded");
+        "work in a graph could not be matched to its node, as in a conditional node's body");
   }
-  if (!graph.blind_waits().empty()) {
-    throw CannotJudge(fmt::format(
-        "the order may come from {}, which waits for something that CUDA's calls do not show. Use "
-        "an event as well",
-        pass.calls[graph.CallOf(graph.blind_waits().front())].name.str()));
-  }
-  throw CannotJudge(
-      "the order depends on how the host threads coordinate, which CUDA's calls do not show. Use "
-      "an event");
+  throw CannotJudge(WhyOrderIsUnknown(graph));
 }
 
 // Calls `for_each_target(i, visit)`, which calls `visit(b)` for each b that sources[i] must
@@ -80,7 +75,7 @@ std::optional<OpPair> FirstUnordered(const OrderGraph& graph, const std::vector<
         const Index node = graph.NodeOfOp(b);
         if (unordered || ((guaranteed[node] >> bit) & 1U) != 0) return;
         if (possible.empty()) possible = Sweep(graph, starts, Certainty::kPossible);
-        if (((possible[node] >> bit) & 1U) == 0 && !InOneGraphLaunch(graph.pass(), pair)) {
+        if (((possible[node] >> bit) & 1U) == 0 && !InUnknownPartOfGraph(graph.pass(), pair)) {
           unordered = pair;
         } else if (!unknown) {
           unknown = pair;
@@ -114,14 +109,19 @@ std::optional<OrderPath> NearestPath(const OrderGraph& graph, const std::vector<
   }
   if (queue.empty()) return std::nullopt;
 
-  OrderPath path{{source_at.at(queue.front()), b}, {{graph.CallOf(queue.front())}}};
+  OrderPath path{{source_at.at(queue.front()), b},
+                 {{graph.CallOf(queue.front()), source_at.at(queue.front())}}};
   for (Index node = queue.front(); node != target;) {
     const EdgeKind arriving = onward.at(node).kind;
     node = onward.at(node).from;
     const bool passes_along = node != target && onward.at(node).kind == arriving &&
-                              (arriving == EdgeKind::kStream || arriving == EdgeKind::kHostOrder);
-    if (!passes_along && graph.CallOf(node) != kNone) {
-      path.steps.push_back({graph.CallOf(node), arriving});
+                              (arriving == EdgeKind::kStream || arriving == EdgeKind::kHostOrder ||
+                               arriving == EdgeKind::kGraph);
+    // An event record on a blocking stream has two nodes.
+    const bool repeats = node != target && arriving == EdgeKind::kStream &&
+                         graph.CallOf(node) == path.steps.back().call;
+    if (!passes_along && !repeats && graph.CallOf(node) != kNone) {
+      path.steps.push_back({graph.CallOf(node), node == target ? b : graph.OpOf(node), arriving});
     }
   }
   return path;
@@ -176,18 +176,37 @@ std::optional<Dependence> FindWaitBetween(const Pass& pass, const std::vector<In
 
 }  // namespace
 
+std::string WhyOrderIsUnknown(const OrderGraph& graph) {
+  if (graph.blind_waits().empty()) {
+    return "the order depends on how the host threads coordinate, which CUDA's calls do not show. "
+           "Use an event";
+  }
+  const Call& call = graph.pass().calls[graph.CallOf(graph.blind_waits().front())];
+  if (call.action == Action::kGraphLaunch && call.graph == kNone) {
+    return "the order may come from a graph whose nodes are not known, because it was instantiated "
+           "before "
+           "gpuexpect could attach to CUPTI. Unset CUDA_INJECTION64_PATH, or instantiate it after "
+           "a first Record";
+  }
+  return fmt::format(
+      "the order may come from {}, which waits for something that CUDA's calls do not show. Use an "
+      "event as well",
+      call.name.str());
+}
+
 std::optional<OrderPath> FindPath(const OrderGraph& graph, OpPair pair) {
   return NearestPath(graph, {pair.a}, pair.b);
 }
 
 std::optional<OpPair> FindUnordered(const OrderGraph& graph, const std::vector<Index>& a,
                                     const std::vector<Index>& b) {
-  // Whatever follows the last `a` of a stream follows its earlier ones too.
-  std::map<Index, Index> last_on_stream;
-  for (const Index op : a) last_on_stream[graph.pass().ops[op].stream] = op;
+  // Whatever follows one call's work also follows the earlier work on its stream.
+  const std::vector<Op>& ops = graph.pass().ops;
+  std::map<Index, Index> last_call_on_stream;
+  for (const Index op : a) last_call_on_stream[ops[op].stream] = ops[op].call;
   std::vector<Index> sources;
-  sources.reserve(last_on_stream.size());
-  for (const auto& entry : last_on_stream) sources.push_back(entry.second);
+  std::copy_if(a.begin(), a.end(), std::back_inserter(sources),
+               [&](Index op) { return last_call_on_stream[ops[op].stream] == ops[op].call; });
   return FirstUnordered(graph, sources, [&](std::size_t /*source*/, const auto& visit) {
     std::for_each(b.begin(), b.end(), visit);
   });
@@ -217,10 +236,11 @@ std::optional<Dependence> FindDependence(const OrderGraph& graph, const std::vec
     }
   }
   std::unordered_map<Index, Index> a_by_call;
+  // Within a call, operations with no known node come last.
   for (const Index op : a) a_by_call[graph.pass().ops[op].call] = op;
   for (const Index op : b) {
     const auto shared = a_by_call.find(graph.pass().ops[op].call);
-    if (shared != a_by_call.end() && InOneGraphLaunch(graph.pass(), {shared->second, op})) {
+    if (shared != a_by_call.end() && InUnknownPartOfGraph(graph.pass(), {shared->second, op})) {
       ThrowUnknownOrder(graph, {shared->second, op});
     }
   }

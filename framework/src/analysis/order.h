@@ -2,7 +2,7 @@
 #pragma once
 
 #include <optional>
-#include <utility>
+#include <string>
 #include <vector>
 
 #include "analysis/order_graph.h"
@@ -18,6 +18,7 @@ struct OpPair {
 // One call on a path, with the edge that leads to it. The first step's edge means nothing.
 struct PathStep {
   Index call = kNone;
+  Index op = kNone;
   EdgeKind edge = EdgeKind::kStream;
 };
 
@@ -46,14 +47,7 @@ struct Dependence {
 std::optional<Dependence> FindDependence(const OrderGraph& graph, const std::vector<Index>& a,
                                          const std::vector<Index>& b);
 
-// Work on one stream that directly follows an operation on another.
-struct CrossStreamEdge {
-  Index from = kNone;
-  Index to = kNone;  // kNone if the stream has no later operation.
-  Index to_stream = kNone;
-};
-
-// Leaves out edges that an earlier one between the same two streams implies.
-std::vector<CrossStreamEdge> FindCrossStreamEdges(const OrderGraph& graph);
+// What to tell the user when an order is possible but not guaranteed.
+std::string WhyOrderIsUnknown(const OrderGraph& graph);
 
 }  // namespace gpuexpect::detail

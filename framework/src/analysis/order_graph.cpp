@@ -40,7 +40,8 @@ class OrderGraph::Builder {
  public:
   explicit Builder(OrderGraph& graph)
       : graph_(graph), pass_(*graph.pass_), streams_(pass_.streams.size()) {
-    graph_.stream_nodes_.assign(pass_.calls.size(), kNone);
+    graph_.call_nodes_.assign(pass_.calls.size(), {kNone, kNone});
+    graph_.op_nodes_.assign(pass_.ops.size(), kNone);
     graph_.tails_.assign(pass_.streams.size(), kNone);
     for (Index stream = 0; stream < SizeOf(pass_.streams); ++stream) {
       if (pass_.streams[stream].kind == StreamKind::kLegacy) {
@@ -89,6 +90,7 @@ class OrderGraph::Builder {
   // Ends a node, which gets the edges linked since the last one.
   Index AddNode(Index call) {
     graph_.calls_.push_back(call);
+    graph_.ops_.push_back(kNone);
     graph_.first_edge_.push_back(SizeOf(graph_.edges_));
     return graph_.size() - 1;
   }
@@ -111,10 +113,18 @@ class OrderGraph::Builder {
     if (stream.kind == StreamKind::kLegacy) {
       LinkStreams(stream.context, /*only_blocking=*/true, follows, kind);
     } else if (const auto legacy = legacy_streams_.find(stream.context);
-               legacy != legacy_streams_.end() && FollowsLegacyStream(stream.kind) &&
-               (follows == kNone || Tail(legacy->second) > follows)) {
+               legacy != legacy_streams_.end() && FollowsLegacyStream(stream.kind)) {
       Link(Tail(legacy->second), kind);
     }
+  }
+
+  // The node that an event recorded now stands for.
+  Index Snapshot(Index record_call) {
+    const Index stream = pass_.calls[record_call].stream;
+    if (!FollowsLegacyStream(pass_.streams[stream].kind)) return Tail(stream);
+    Link(Tail(stream), EdgeKind::kStream);
+    LinkLegacyRules(stream, kNone, EdgeKind::kLegacy);
+    return AddNode(record_call);
   }
 
   void HearFromOtherThreads(const Call& call) {
@@ -152,10 +162,19 @@ class OrderGraph::Builder {
 
     Link(follows, EdgeKind::kStream);
     if (raced) Link(tail, EdgeKind::kRace);
-    LinkLegacyRules(call.stream, follows, EdgeKind::kLegacy);
+    // A blocking stream takes on the legacy stream's work only with work of its own. After a mere
+    // event record or wait, synchronising it does not wait for the legacy stream.
+    if (!NamesEvent(call.action) || !FollowsLegacyStream(pass_.streams[call.stream].kind)) {
+      LinkLegacyRules(call.stream, follows, EdgeKind::kLegacy);
+    }
     if (call.action == Action::kWaitEvent) Link(Recorded(call.event), EdgeKind::kEvent);
     Link(threads_[call.thread].knows, EdgeKind::kHostOrder);
-    const Index node = graph_.stream_nodes_[at] = Tail(call.stream) = AddNode(at);
+    if (call.graph != kNone) {
+      Link(Lookup(last_launches_, pass_.graphs[call.graph].executable), EdgeKind::kGraph);
+    }
+    const Index start = AddNode(at);
+    const Index node = Tail(call.stream) = PlaceOps(at, first_op, start);
+    graph_.call_nodes_[at] = {start, node};
     if (follows != tail) {
       // What comes next follows both.
       Link(tail, EdgeKind::kStream);
@@ -166,17 +185,73 @@ class OrderGraph::Builder {
     stream.before_last = follows;
     stream.last_call = &call;
     if (call.action == Action::kRecordEvent) {
-      records_[call.event] = Tail(call.stream);
+      records_[call.event] = Snapshot(at);
     } else {
       stream.floor = call.action == Action::kLaunch ? follows : Tail(call.stream);
     }
     // An event in a launch's attributes fires when the kernel has started, not when it has ended.
     if (call.action == Action::kLaunch && call.event != kNone) records_[call.event] = follows;
-    if (call.action == Action::kWaitValue) graph_.blind_waits_.push_back(node);
+    // A graph whose nodes are unknown may wait for any event, and record any.
+    const bool unknown_graph = call.action == Action::kGraphLaunch && call.graph == kNone;
+    any_unknown_graph_ = any_unknown_graph_ || unknown_graph;
+    if (call.action == Action::kWaitValue || unknown_graph ||
+        (call.action == Action::kWaitEvent && any_unknown_graph_)) {
+      graph_.blind_waits_.push_back(start);
+    }
     if (finished == Finished::kItself) {
       Link(Tail(call.stream), EdgeKind::kHostWait);
       AddReturn(at);
     }
+  }
+
+  // Gives each operation of the call its node, and returns the node at which they have all ended.
+  Index PlaceOps(Index at, const Op* first_op, Index start) {
+    const Call& call = pass_.calls[at];
+    const std::vector<Index> nodes =
+        call.graph != kNone ? AddGraphNodes(at, start) : std::vector<Index>();
+    Index shared = call.graph != kNone ? kNone : start;
+    const Index first =
+        first_op != nullptr ? static_cast<Index>(first_op - pass_.ops.data()) : kNone;
+    for (Index op = first; op < SizeOf(pass_.ops) && pass_.ops[op].call == at; ++op) {
+      const bool known = call.graph != kNone && pass_.ops[op].node != kNone;
+      if (!known && shared == kNone) {
+        Link(start, EdgeKind::kGraph);
+        shared = AddNode(at);
+      }
+      const Index node = graph_.op_nodes_[op] = known ? nodes[pass_.ops[op].node] : shared;
+      graph_.ops_[node] = std::min(graph_.ops_[node], op);
+    }
+    if (call.graph == kNone) return start;
+
+    std::vector<bool> followed(nodes.size());
+    for (const GraphNode& node : pass_.graphs[call.graph].nodes) {
+      for (const Index earlier : node.after_end) followed[earlier] = true;
+    }
+    for (std::size_t node = 0; node < nodes.size(); ++node) {
+      if (!followed[node]) Link(nodes[node], EdgeKind::kGraph);
+    }
+    Link(nodes.empty() ? start : kNone, EdgeKind::kGraph);
+    Link(shared, EdgeKind::kGraph);
+    return last_launches_[pass_.graphs[call.graph].executable] = AddNode(kNone);
+  }
+
+  std::vector<Index> AddGraphNodes(Index at, Index start) {
+    std::vector<Index> nodes;
+    for (const GraphNode& node : pass_.graphs[pass_.calls[at].graph].nodes) {
+      if (node.after_end.empty() && node.after_start.empty()) Link(start, EdgeKind::kGraph);
+      for (const Index earlier : node.after_end) Link(nodes[earlier], EdgeKind::kGraph);
+      for (const Index earlier : node.after_start) {
+        // What was finished when that node started. A copy, because linking moves the edges.
+        const Edges into = graph_.Into(nodes[earlier]);
+        for (const Edge& edge : std::vector<Edge>(into.begin(), into.end()))
+          Link(edge.from, edge.kind);
+      }
+      if (node.action == Action::kWaitEvent) Link(Recorded(node.event), EdgeKind::kEvent);
+      nodes.push_back(AddNode(at));
+      if (node.action == Action::kRecordEvent) records_[node.event] = nodes.back();
+      if (node.action == Action::kWaitValue) graph_.blind_waits_.push_back(nodes.back());
+    }
+    return nodes;
   }
 
   void AddHostWait(Index at) {
@@ -203,9 +278,11 @@ class OrderGraph::Builder {
   }
 
   // An event not recorded in the pass is complete, because the device was idle before it.
-  [[nodiscard]] Index Recorded(Index event) const {
-    const auto found = records_.find(event);
-    return found == records_.end() ? kNone : found->second;
+  [[nodiscard]] Index Recorded(Index event) const { return Lookup(records_, event); }
+
+  static Index Lookup(const std::unordered_map<Index, Index>& nodes, Index key) {
+    const auto found = nodes.find(key);
+    return found == nodes.end() ? kNone : found->second;
   }
 
   OrderGraph& graph_;
@@ -213,7 +290,9 @@ class OrderGraph::Builder {
   std::vector<StreamState> streams_;
   std::map<std::uint32_t, Index> legacy_streams_;  // By context.
   std::map<std::uint32_t, ThreadState> threads_;
-  std::unordered_map<Index, Index> records_;  // The node that each event stands for now.
+  std::unordered_map<Index, Index> records_;        // The node that each event stands for now.
+  std::unordered_map<Index, Index> last_launches_;  // Where each executable graph last ended.
+  bool any_unknown_graph_ = false;
 };
 
 OrderGraph::OrderGraph(const Pass& pass) : pass_(&pass) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "trace/trace.h"
@@ -13,6 +14,7 @@ enum class EdgeKind : std::uint8_t {
   kStream,     // Both are on one stream.
   kEvent,      // From an event record to a wait for it.
   kLegacy,     // Between the legacy stream and a blocking one.
+  kGraph,      // An edge of a graph, or between two launches of one executable graph.
   kHostWait,   // From GPU work to the return of a call that waited for it.
   kHostOrder,  // From such a return to what the same thread does later.
   // The order may hold, through something that the calls do not show:
@@ -46,8 +48,14 @@ class OrderGraph {
   }
   // The call that a node stands for, or kNone for a node that only joins edges.
   [[nodiscard]] Index CallOf(Index node) const { return calls_[node]; }
-  // The operations of one call share a node.
-  [[nodiscard]] Index NodeOfOp(Index op) const { return stream_nodes_[pass_->ops[op].call]; }
+  // Where the work that a call enqueued starts and ends. They differ for a graph launch.
+  [[nodiscard]] Index FirstNodeOfCall(Index call) const { return call_nodes_[call].first; }
+  [[nodiscard]] Index LastNodeOfCall(Index call) const { return call_nodes_[call].second; }
+  // The operations of a batch copy share a node, and so do those of a graph whose nodes are
+  // unknown.
+  [[nodiscard]] Index NodeOfOp(Index op) const { return op_nodes_[op]; }
+  // The first operation at a node, or kNone.
+  [[nodiscard]] Index OpOf(Index node) const { return ops_[node]; }
   // The last node of each stream, or kNone.
   [[nodiscard]] const std::vector<Index>& tails() const { return tails_; }
   // Nodes that wait for something CUDA cannot see, and so may follow any work.
@@ -60,9 +68,27 @@ class OrderGraph {
   std::vector<Index> calls_;
   std::vector<Index> first_edge_{0};
   std::vector<Edge> edges_;
-  std::vector<Index> stream_nodes_;  // By call.
+  std::vector<std::pair<Index, Index>> call_nodes_;
+  std::vector<Index> op_nodes_;
+  std::vector<Index> ops_;
   std::vector<Index> tails_;
   std::vector<Index> blind_waits_;
 };
+
+// Which edges count.
+enum class Certainty : std::uint8_t {
+  kOnGpu,  // Guaranteed, and not through the host.
+  kGuaranteed,
+  kPossible,
+};
+
+constexpr bool Counts(EdgeKind kind, Certainty certainty) {
+  if (certainty == Certainty::kOnGpu) return kind < EdgeKind::kHostWait;
+  return certainty == Certainty::kPossible || IsGuaranteed(kind);
+}
+
+// For each node, whether it is `node` itself or comes after it; or before it.
+std::vector<bool> FromNode(const OrderGraph& graph, Index node, Certainty certainty);
+std::vector<bool> UpToNode(const OrderGraph& graph, Index node, Certainty certainty);
 
 }  // namespace gpuexpect::detail

@@ -142,7 +142,10 @@ class WaitFinder {
   // is pending. And to its caller, a library function that waits twice for the same work waits
   // once.
   [[nodiscard]] static bool Absorbs(const Cover& cover, const HostWait& wait) {
-    if (!cover || cover->call->thread != wait.call->thread) return false;
+    if (!cover || cover->call->thread != wait.call->thread ||
+        cover->call->out_of_scope != wait.call->out_of_scope) {
+      return false;
+    }
     const bool guaranteed = cover->kind == WaitKind::kSynchronize || cover->kind == WaitKind::kPoll;
     const bool only_if_busy = wait.kind == WaitKind::kPageableCopy ||
                               wait.kind == WaitKind::kFree || wait.kind == WaitKind::kHostCopy;
@@ -152,7 +155,8 @@ class WaitFinder {
   void Add(const HostWait& wait) {
     if (wait.kind == WaitKind::kQueueFull) {
       // Once full, a queue fills again and again.
-      if (full_queues_.insert(wait.stream).second) waits_.push_back(wait);
+      if (wait.call->out_of_scope || full_queues_.insert(wait.stream).second)
+        waits_.push_back(wait);
       return;
     }
     const bool has_stream = !wait.device_wide && wait.stream != kNone;

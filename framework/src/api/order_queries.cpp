@@ -29,6 +29,15 @@ struct Sides {
   std::vector<Index> b;
 };
 
+Verdict StaysOn(const Recording& recording, const Selector& stream, CallSite site) {
+  return Ask(recording, site, [&](const Trace& trace) -> Verdict {
+    const Pass& pass = HeldPass(trace);
+    if (const std::optional<Escape> escape = FindEscape(pass, SpecOf(stream)))
+      return {false, EscapeText(pass, *escape)};
+    return {true, "all work forks from that stream and joins it"};
+  });
+}
+
 std::vector<OpPair> PairUp(const Sides& sides, int offset) {
   if (sides.a.size() != sides.b.size()) {
     throw CannotJudge(fmt::format("the sides have {} and {} operations, so they cannot be paired",
@@ -71,6 +80,15 @@ Verdict Recording::HappensBeforePairwise(const Selector& a, const Selector& b, i
     const std::vector<detail::OpPair> pairs = PairUp(sides, offset);
     return sides.Ordered(FindUnordered(sides.graph, pairs), pairs.front());
   });
+}
+
+Verdict Recording::ForksFromAndJoins(CUstream_st* stream, std::uint64_t stream_zero,
+                                     Site site) const {
+  return detail::StaysOn(*this, gpuexpect::Operations().On(stream, stream_zero), site);
+}
+
+Verdict Recording::ForksFromAndJoins(const std::string& stream_name, Site site) const {
+  return detail::StaysOn(*this, gpuexpect::Operations().On(stream_name), site);
 }
 
 Verdict Recording::Independent(const Selector& a, const Selector& b, Site site) const {

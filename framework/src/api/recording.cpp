@@ -4,13 +4,16 @@
 #include <ostream>
 #include <utility>
 
-#include "analysis/blame.h"
 #include "analysis/waits.h"
 #include "api/recording_access.h"
+#include "report/call_text.h"
 #include "report/phrases.h"
+#include "report/schedule_text.h"
 #include "report/wait_text.h"
 #include "trace/evidence.h"
+#include "trace/ranges.h"
 #include "trace/select.h"
+#include "trace/select_calls.h"
 #include "trace/trace_file.h"
 
 namespace gpuexpect {
@@ -74,12 +77,7 @@ std::vector<Operation> Recording::Operations(const Selector& selector, Site site
     const detail::Pass& pass = HeldPass(trace);
     std::vector<Operation> operations;
     for (const detail::Index index : Select(pass, SpecOf(selector))) {
-      const detail::Op& op = pass.ops[index];
-      const detail::Call& call = pass.calls[op.call];
-      const SourceLocation* location = BlameFor(call).site;
-      operations.push_back({op.kind, op.name.str(), op.shape, op.resources, op.bytes, op.direction,
-                            op.source, op.destination, StreamPhrase(pass, op.stream),
-                            call.name.str(), location != nullptr ? *location : SourceLocation{}});
+      operations.push_back(ToOperation(pass, index));
     }
     return operations;
   });
@@ -88,6 +86,39 @@ std::vector<Operation> Recording::Operations(const Selector& selector, Site site
 std::size_t Recording::Count(const Selector& selector, Site site) const {
   return Ask(*this, site,
              [&](const Trace& trace) { return Select(HeldPass(trace), SpecOf(selector)).size(); });
+}
+
+std::vector<ApiCall> Recording::Calls(const CallSelector& selector, Site site) const {
+  return Ask(*this, site, [&](const Trace& trace) {
+    const detail::Pass& pass = HeldPass(trace);
+    std::vector<ApiCall> calls;
+    for (const detail::Index index : SelectCalls(pass, SpecOf(selector)))
+      calls.push_back(ToApiCall(pass, index));
+    return calls;
+  });
+}
+
+std::size_t Recording::Count(const CallSelector& selector, Site site) const {
+  return Ask(*this, site, [&](const Trace& trace) {
+    return SelectCalls(HeldPass(trace), SpecOf(selector)).size();
+  });
+}
+
+Recording Recording::In(const std::string& range, std::optional<std::size_t> occurrence,
+                        Site site) const {
+  if (!trace_) return *this;  // So that the expectation that follows can skip.
+  return Ask(*this, site, [&](const Trace& trace) {
+    return RecordingAccess::FromTrace(Narrowed(trace, {range, occurrence}));
+  });
+}
+
+std::vector<std::string> Recording::UnbalancedRanges(Site site) const {
+  return Ask(*this, site, [](const Trace& trace) {
+    const detail::Pass* held = FindPass(trace, detail::PassKind::kHeld);
+    if (held == nullptr) throw CannotJudge("the recording has no held pass");
+    RequireNoGap(*held, detail::GapKind::kRanges);
+    return detail::UnbalancedRanges(*held);
+  });
 }
 
 std::ostream& operator<<(std::ostream& out, const Recording& recording) {

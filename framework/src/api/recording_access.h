@@ -17,6 +17,9 @@ struct RecordingAccess {
   static const Trace& TraceOf(const Recording& recording);
 };
 
+// Why a and b overlap less than they might, after a line break. Empty if that is not known.
+std::string LostOverlapLines(const Recording& recording, const Selector& a, const Selector& b);
+
 // Rethrows with "FILE:LINE: cannot judge: " in front.
 [[noreturn]] void RethrowAt(CallSite site, const CannotJudge& error);
 

@@ -31,9 +31,9 @@ Selector Selector::On(std::string stream_name) const {
   return narrowed;
 }
 
-Selector Selector::In(std::string range) const {
+Selector Selector::In(std::string range, std::optional<std::size_t> occurrence) const {
   Selector narrowed = *this;
-  narrowed.spec_.ranges.push_back(std::move(range));
+  narrowed.spec_.ranges.push_back({std::move(range), occurrence});
   return narrowed;
 }
 

@@ -1,4 +1,5 @@
 #include <gpuexpect/bounds.h>
+#include <gpuexpect/findings.h>
 #include <gpuexpect/values.h>
 
 #include <ostream>
@@ -14,6 +15,16 @@ std::ostream& operator<<(std::ostream& out, const Wait& wait) { return out << wa
 
 std::ostream& operator<<(std::ostream& out, const Verdict& verdict) {
   return out << verdict.explanation;
+}
+
+std::ostream& operator<<(std::ostream& out, const ApiCall& call) { return out << call.description; }
+
+std::ostream& operator<<(std::ostream& out, const CriticalStep& step) {
+  return out << detail::FormatDuration(step.time) << " in " << step.description;
+}
+
+std::ostream& operator<<(std::ostream& out, const Advice& advice) {
+  return out << advice.description;
 }
 
 std::string detail::FormatDuration(std::chrono::duration<double, std::nano> duration) {

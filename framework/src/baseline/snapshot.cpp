@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <set>
 #include <unordered_map>
 
-#include "analysis/order.h"
+#include "analysis/direct_edges.h"
 #include "analysis/statistics.h"
 #include "analysis/timing.h"
 #include "analysis/waits.h"
@@ -46,11 +47,29 @@ bool OnlyReadsErrors(const std::string& call) {
   return kCalls.count(call) != 0;
 }
 
+// Nothing for an edge that only follows a stream's own order, or leaves the recording's scope.
+std::optional<std::string> EdgeName(const Pass& pass, const DirectEdge& edge, OpLabels& label) {
+  // The operations of a graph with unknown nodes come in an order that varies.
+  const auto end_label = [&](const Op& op) {
+    return pass.calls[op.call].action == Action::kGraphLaunch && op.node == kNone ? "a graph"
+                                                                                  : label(op);
+  };
+  const Op& from = pass.ops[edge.from];
+  const Op* to = edge.to != kNone ? &pass.ops[edge.to] : nullptr;
+  if (edge.to_stream == kNone || !pass.InScope(from) || (to != nullptr && !pass.InScope(*to)))
+    return std::nullopt;
+  if (to != nullptr && to->call == from.call)
+    return fmt::format("{} -> {} in a graph", label(from), label(*to));
+  if (from.stream == edge.to_stream) return std::nullopt;
+  return fmt::format("{} on stream {} -> {} stream {}", end_label(from), from.stream,
+                     to != nullptr ? end_label(*to) + " on" : "the end of", edge.to_stream);
+}
+
 void AddStructure(const Trace& trace, Snapshot& snapshot) {
   const Pass& pass = HeldPass(trace);
   const auto add = [&](Section section, std::string name, const Call* origin,
                        std::uint64_t amount = 1) {
-    if (amount == 0) return;
+    if (amount == 0 || (origin != nullptr && origin->out_of_scope)) return;
     const StructureKey key{section, std::move(name)};
     std::uint64_t& count = snapshot.structure[key];
     count = section == Section::kQueries ? 1 : count + amount;
@@ -83,13 +102,11 @@ void AddStructure(const Trace& trace, Snapshot& snapshot) {
         wait.call);
   }
 
-  for (const CrossStreamEdge& edge : FindCrossStreamEdges(OrderGraph(pass))) {
-    const Op& from = pass.ops[edge.from];
-    const Op* to = edge.to != kNone ? &pass.ops[edge.to] : nullptr;
-    add(Section::kEdges,
-        fmt::format("{} on stream {} -> {} stream {}", label(from), from.stream,
-                    to != nullptr ? label(*to) + " on" : "the end of", edge.to_stream),
-        &pass.calls[(to != nullptr ? *to : from).call]);
+  for (const DirectEdge& edge : FindDirectEdges(OrderGraph(pass))) {
+    if (const std::optional<std::string> name = EdgeName(pass, edge, label)) {
+      add(Section::kEdges, *name,
+          &pass.calls[pass.ops[edge.to != kNone ? edge.to : edge.from].call]);
+    }
   }
 }
 
@@ -103,7 +120,7 @@ std::map<std::string, Figure> MeasureFigures(const Passes& passes) {
   constexpr double kMicrosecond = 1000;
   std::map<std::string, Figure> figures;
   const Pass& first = *passes.front();
-  if (first.ops.empty()) return figures;
+  if (Select(first, {}).empty()) return figures;
   figures[std::string(kSpanFigure)] = Summarize(SpanSamples(passes, {}), kMicrosecond);
 
   const SelectorSpec kernels = ParseSelector("kernels");
@@ -120,7 +137,7 @@ std::map<std::string, Figure> MeasureFigures(const Passes& passes) {
   std::map<std::string, Samples> kernel_times;
   for (std::size_t at = 0; at < passes.size(); ++at) {
     for (const Op& op : passes[at]->ops) {
-      if (op.kind != OperationKind::kKernel) continue;
+      if (op.kind != OperationKind::kKernel || !passes[at]->InScope(op)) continue;
       Samples& totals = kernel_times.try_emplace(label(op), passes.size()).first->second;
       totals[at] += static_cast<double>(op.end - op.start);
     }

@@ -4,6 +4,8 @@
 #include <mutex>
 #include <utility>
 
+#include "capture/graphs.h"
+
 namespace gpuexpect::detail {
 namespace {
 
@@ -83,6 +85,9 @@ Activity TakeActivity() {
 
   ActivityDecoder decoder;
   for (const Buffer& buffer : filled) Decode(buffer, decoder, activity);
+  for (GpuRecord& record : activity.gpu) {
+    if (record.graph_node != 0) record.op.node = FindGraphNode(record.graph_node);
+  }
 
   lock.lock();
   for (const Buffer& buffer : filled) {

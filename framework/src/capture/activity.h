@@ -17,6 +17,7 @@ struct GpuRecord {
   Op op;  // Without its call and stream.
   std::uint32_t correlation = 0;
   StreamId stream;
+  std::uint64_t graph_node = 0;  // CUPTI's id, or 0.
 };
 
 struct ApiRecord {

@@ -62,8 +62,10 @@ void AddGpuWork(const Record& record, Op op, Activity& activity) {
   }
   op.start = static_cast<Nanos>(record.start);
   op.end = static_cast<Nanos>(record.end);
-  activity.gpu.push_back(
-      {std::move(op), record.correlationId, {record.contextId, record.streamId}});
+  activity.gpu.push_back({std::move(op),
+                          record.correlationId,
+                          {record.contextId, record.streamId},
+                          record.graphNodeId});
 }
 
 void AddKernel(const KernelRecord& record, NameTable& names, Activity& activity) {

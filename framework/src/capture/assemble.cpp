@@ -33,7 +33,7 @@ void ForEachTime(Pass& pass, Visit visit) {
 // Sorts the operations, starts the clock at zero and numbers the threads by first use.
 void Finish(Pass& pass, std::size_t lost_records) {
   std::sort(pass.ops.begin(), pass.ops.end(), [](const Op& a, const Op& b) {
-    return std::tie(a.call, a.start) < std::tie(b.call, b.start);
+    return std::tie(a.call, a.node, a.start) < std::tie(b.call, b.node, b.start);
   });
 
   Nanos origin = std::numeric_limits<Nanos>::max();
@@ -109,6 +109,7 @@ Pass AssembleHeldPass(PassKind kind, HeldCalls held, const Activity& activity,
     Op& op = pass.ops.emplace_back(record.op);
     op.call = found->second;
     op.stream = call.stream;
+    if (call.graph == kNone || op.node >= pass.graphs[call.graph].nodes.size()) op.node = kNone;
     if (const auto local = held.local_bytes_by_call.find(op.call);
         local != held.local_bytes_by_call.end()) {
       op.resources.local_bytes_per_thread = local->second;

@@ -65,10 +65,14 @@ Capture::Capture(std::function<void()> body, std::function<void()> before_each)
       cuda_thread_(std::make_unique<CudaThread>()) {
   AddCurrentContext();
   Registry::Get().KeepDestroyedStreams(true);
+  KeepDestroyedGraphs(true);
   WaitUntilIdle(*cuda_thread_);
 }
 
-Capture::~Capture() { Registry::Get().KeepDestroyedStreams(false); }
+Capture::~Capture() {
+  Registry::Get().KeepDestroyedStreams(false);
+  KeepDestroyedGraphs(false);
+}
 
 void Capture::Prepare() {
   if (!before_each_) return;
@@ -107,6 +111,21 @@ Pass Capture::RunHeld(PassKind kind, std::chrono::nanoseconds patience) {
   Pass pass = AssembleHeldPass(
       kind, hold->Take(), activity, std::move(ranges),
       [](StreamId id, const Stream& stream) { Registry::Get().AddStream(id, stream); });
+  AddSharedGaps(pass);
+  return pass;
+}
+
+Pass Capture::RunDelayed(Index stream, std::chrono::nanoseconds delay) {
+  Prepare();
+  const auto hold = std::make_shared<Hold>(*cuda_thread_, delay.count(), stream);
+  for (CUcontext context : Registry::Get().Contexts()) hold->Prepare(context);
+  {
+    const Observation observation(hold);
+    RunBody(body_, *cuda_thread_, hold.get());
+    hold->End();
+  }
+  WaitUntilIdle(*cuda_thread_);
+  Pass pass = hold->Take().pass;
   AddSharedGaps(pass);
   return pass;
 }

@@ -18,6 +18,12 @@ std::optional<std::string> WhyNoDevice();
 // Why CUPTI cannot be used, if so. The first call attaches to it. Needs a device.
 std::optional<std::string> WhyNoTracing();
 
+// Attaches to CUPTI without calling the driver, so it may be called while the driver starts.
+void SubscribeToCupti();
+
+// The absolute path of this shared library.
+const std::string& ThisLibrary();
+
 // Why NVTX ranges and stream names will not be seen, if so.
 std::optional<std::string> WhyNoRanges();
 
@@ -41,6 +47,10 @@ class Capture {
   // `kind` is kHeld or kQueueCheck. `patience` is how long the body may make no progress before
   // the gates are opened for it.
   Pass RunHeld(PassKind kind, std::chrono::nanoseconds patience);
+
+  // Holds back one stream, numbered by first use, or none for kNone. When the body needs its work,
+  // the other streams get `delay` to run ahead. The result has streams, calls and gaps only.
+  Pass RunDelayed(Index stream, std::chrono::nanoseconds delay);
 
   std::vector<Pass> RunTimed(int count);
 

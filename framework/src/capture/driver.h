@@ -23,6 +23,12 @@ namespace gpuexpect::detail {
   X(cuFuncGetAttribute)               \
   X(cuKernelGetFunction)              \
   X(cuGetErrorName)                   \
+  X(cuGraphChildGraphNodeGetGraph)    \
+  X(cuGraphEventRecordNodeGetEvent)   \
+  X(cuGraphEventWaitNodeGetEvent)     \
+  X(cuGraphGetEdges_v2)               \
+  X(cuGraphGetNodes)                  \
+  X(cuGraphNodeGetType)               \
   X(cuInit)                           \
   X(cuMemAlloc)                       \
   X(cuMemcpyDtoH)                     \

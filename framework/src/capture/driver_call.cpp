@@ -50,6 +50,9 @@ DriverCall OnStream(const void* raw, CUstream stream_zero, Action action,
   DriverCall call{action, effect, StreamOf(parameters)};
   if (call.stream == nullptr) call.stream = stream_zero;
   if constexpr (kNamesEvent<Parameters>) call.event = parameters.hEvent;
+  if constexpr (std::is_same_v<Parameters, cuGraphLaunch_params>) call.graph = parameters.hGraph;
+  if constexpr (std::is_same_v<Parameters, cuGraphLaunch_ptsz_params>)
+    call.graph = parameters.hGraphExec;
   if constexpr (kNamesKernel<Parameters>) call.kernel = parameters.f;
   if constexpr (std::is_same_v<Parameters, cuLaunchKernelEx_params> ||
                 std::is_same_v<Parameters, cuLaunchKernelEx_ptsz_params>) {
@@ -63,8 +66,9 @@ DriverCall OnEvent(const void* raw, Action action, HandleEffect effect = HandleE
   return {action, effect, nullptr, static_cast<const Parameters*>(raw)->hEvent};
 }
 
-DriverCall Blocking(CUstream default_stream, Action action) {
-  DriverCall call{action, HandleEffect::kNone, default_stream};
+DriverCall Blocking(CUstream default_stream, Action action,
+                    HandleEffect effect = HandleEffect::kNone) {
+  DriverCall call{action, effect, default_stream};
   call.blocking_form = true;
   return call;
 }
@@ -79,11 +83,11 @@ DriverCall Blocking(CUstream default_stream, Action action) {
   case CUPTI_DRIVER_TRACE_CBID_##function##_ptsz:                                  \
     return OnStream<function##_ptsz_params>(parameters, CU_STREAM_PER_THREAD, __VA_ARGS__)
 
-#define GPUEXPECT_BLOCKING(function, action)      \
-  case CUPTI_DRIVER_TRACE_CBID_##function:        \
-    return Blocking(CU_STREAM_LEGACY, action);    \
-  case CUPTI_DRIVER_TRACE_CBID_##function##_ptds: \
-    return Blocking(CU_STREAM_PER_THREAD, action)
+#define GPUEXPECT_BLOCKING(function, ...)           \
+  case CUPTI_DRIVER_TRACE_CBID_##function:          \
+    return Blocking(CU_STREAM_LEGACY, __VA_ARGS__); \
+  case CUPTI_DRIVER_TRACE_CBID_##function##_ptds:   \
+    return Blocking(CU_STREAM_PER_THREAD, __VA_ARGS__)
 
 // NOLINTBEGIN(bugprone-branch-clone): a table, in which many rows are alike.
 DriverCall DecodeDriverCall(CUpti_CallbackId id, const void* parameters) {
@@ -115,8 +119,8 @@ DriverCall DecodeDriverCall(CUpti_CallbackId id, const void* parameters) {
     GPUEXPECT_BLOCKING(cuMemcpy2D_v2, Action::kCopy);
     GPUEXPECT_BLOCKING(cuMemcpy2DUnaligned_v2, Action::kCopy);
     GPUEXPECT_BLOCKING(cuMemcpy3D_v2, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpyPeer, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpy3DPeer, Action::kCopy);
+    GPUEXPECT_BLOCKING(cuMemcpyPeer, Action::kCopy, HandleEffect::kOrdersContext);
+    GPUEXPECT_BLOCKING(cuMemcpy3DPeer, Action::kCopy, HandleEffect::kOrdersContext);
 
     GPUEXPECT_ON_STREAM(cuMemsetD8Async, Action::kMemset);
     GPUEXPECT_ON_STREAM(cuMemsetD16Async, Action::kMemset);
@@ -156,8 +160,9 @@ DriverCall DecodeDriverCall(CUpti_CallbackId id, const void* parameters) {
     GPUEXPECT_ON_STREAM(cuStreamWaitEvent, Action::kWaitEvent);
     GPUEXPECT_ON_STREAM(cuStreamSynchronize, Action::kSyncStream);
     GPUEXPECT_ON_STREAM(cuStreamQuery, Action::kQueryStream);
-    GPUEXPECT_ON_STREAM(cuStreamBeginCapture_v2, Action::kNone, HandleEffect::kBeginsCapture);
-    GPUEXPECT_ON_STREAM(cuStreamBeginCaptureToGraph, Action::kNone, HandleEffect::kBeginsCapture);
+    GPUEXPECT_ON_STREAM(cuStreamEndCapture, Action::kEndCapture);
+    GPUEXPECT_ON_STREAM(cuStreamBeginCapture_v2, Action::kBeginCapture);
+    GPUEXPECT_ON_STREAM(cuStreamBeginCaptureToGraph, Action::kBeginCapture);
 
     case CUPTI_DRIVER_TRACE_CBID_cuStreamDestroy_v2:
       return OnStream<cuStreamDestroy_v2_params>(parameters, nullptr, Action::kNone,

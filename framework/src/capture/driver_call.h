@@ -12,10 +12,9 @@ namespace gpuexpect::detail {
 // What a call does to the handles it names, beyond its Action.
 enum class HandleEffect : std::uint8_t {
   kNone,
-  kBeginsCapture,
   kDestroysStream,
   kDestroysEvent,
-  kOrdersContext,  // An event record or wait that spans a whole context.
+  kOrdersContext,  // It orders work across a whole context, which the model leaves unknown.
 };
 
 struct DriverCall {
@@ -25,6 +24,7 @@ struct DriverCall {
   CUevent event = nullptr;
   CUcontext context = nullptr;  // If the call names one.
   CUfunction kernel = nullptr;  // May also be a CUkernel.
+  CUgraphExec graph = nullptr;
   bool blocking_form = false;
   bool programmatic = false;
 };

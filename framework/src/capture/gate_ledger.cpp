@@ -72,15 +72,20 @@ void GateLedger::FollowLegacyRules(StreamLane& lane) {
   }
 }
 
-void GateLedger::Enqueued(const Call& call) {
+void GateLedger::Enqueued(const Call& call, const Graph* launched) {
   StreamLane& lane = streams_[call.stream];
   FollowLegacyRules(lane);
-  if (call.action == Action::kWaitEvent) {
-    Merge(events_[call.event].clock, lane.clock);
-  } else if (call.event != kNone) {
-    events_[call.event] = {lane.clock};
-    lane.event_recorded = true;
-  }
+  const auto use_event = [&](Action action, Index event) {
+    if (action == Action::kWaitEvent) {
+      Merge(events_[event].clock, lane.clock);
+    } else if (event != kNone) {
+      events_[event] = {lane.clock};
+      lane.event_recorded = true;
+    }
+  };
+  use_event(call.action, call.event);
+  if (launched == nullptr) return;
+  for (const GraphNode& node : launched->nodes) use_event(node.action, node.event);
 }
 
 bool GateLedger::OpenFor(const Call& call) {

@@ -32,7 +32,7 @@ class GateLedger {
   std::optional<Gate> GateForQuery(Index stream);
 
   // Notes a call that has enqueued something.
-  void Enqueued(const Call& call);
+  void Enqueued(const Call& call, const Graph* launched = nullptr);
 
   // Each returns whether it opened a gate.
   bool OpenFor(const Call& call);  // What a synchronise, query or copy needs in order to finish.

@@ -28,8 +28,9 @@ bool Outranks(Action later, Action earlier) {
 
 }  // namespace
 
-Hold::Hold(CudaThread& cuda_thread, Nanos patience)
-    : watchdog_(held_.pass, ledger_, patience),
+Hold::Hold(CudaThread& cuda_thread, Nanos patience, std::optional<Index> delayed)
+    : delayed_(delayed),
+      watchdog_(held_.pass, ledger_, patience),
       gatekeeper_(cuda_thread, mutex_, held_.pass, ledger_) {
   CurrentStack();  // The first unwinding loads a library, which must not happen in a callback.
   watcher_ = std::thread(&Hold::Watch, this);
@@ -141,8 +142,8 @@ void Hold::EnterDriverCall(OpenCall& open, const DriverCall& driver_call, CUcont
   std::uint32_t context_number = 0;
   if (gatekeeper_.IsAlive(context)) {
     open.context = context;
-    context_number = Synchronizes(action) ? gatekeeper_.ContextNumber(context)
-                                          : gatekeeper_.HoldContext(context);
+    context_number = Synchronizes(action) || delayed_ ? gatekeeper_.ContextNumber(context)
+                                                      : gatekeeper_.HoldContext(context);
   }
   Index stream = kNone;
   if (driver_call.stream != nullptr && driver_call.effect != HandleEffect::kDestroysStream) {
@@ -154,24 +155,43 @@ void Hold::EnterDriverCall(OpenCall& open, const DriverCall& driver_call, CUcont
     if (call.action == Action::kNone) call.context = context_number;
     if (Outranks(action, call.action)) {
       open.kernel = driver_call.kernel;
-      call.action = action;
-      call.stream = stream;
-      call.blocking_form = driver_call.blocking_form;
-      call.programmatic = driver_call.programmatic;
-      if (driver_call.event != nullptr || action == Action::kRecordEvent ||
-          action == Action::kWaitEvent || (stream == kNone && action != Action::kSyncDevice)) {
-        const auto [event, added] = live_events_.try_emplace(driver_call.event, event_count_);
-        if (added) ++event_count_;
-        call.event = event->second;
-      }
-      if (Synchronizes(action)) watchdog_.Synchronizing(open.call, CuptiNow());
+      Describe(driver_call, stream, call);
+      if (Synchronizes(action) && !delayed_) watchdog_.Synchronizing(open.call, CuptiNow());
     }
   }
-  if (stream != kNone) gatekeeper_.HoldStream(stream, action);
+  if (stream != kNone && delayed_.value_or(stream) == stream)
+    gatekeeper_.HoldStream(stream, action);
+}
+
+void Hold::Describe(const DriverCall& driver_call, Index stream, Call& call) {
+  call.action = driver_call.action;
+  call.stream = stream;
+  call.blocking_form = driver_call.blocking_form;
+  call.programmatic = driver_call.programmatic;
+  if (driver_call.event != nullptr || NamesEvent(call.action))
+    call.event = EventNumber(driver_call.event);
+  if (driver_call.graph != nullptr) call.graph = GraphNumber(driver_call.graph);
+}
+
+Index Hold::EventNumber(CUevent event) {
+  const auto [entry, added] = live_events_.try_emplace(event, event_count_);
+  if (added) ++event_count_;
+  return entry->second;
+}
+
+Index Hold::GraphNumber(CUgraphExec executable) {
+  const std::shared_ptr<const GraphTopology> topology = FindGraph(executable);
+  if (!topology) return kNone;
+  const auto [entry, added] = graphs_.try_emplace(topology, SizeOf(held_.pass.graphs));
+  if (added) {
+    Graph& graph = held_.pass.graphs.emplace_back(topology->graph);
+    for (const auto& [node, event] : topology->events) graph.nodes[node].event = EventNumber(event);
+  }
+  return entry->second;
 }
 
 void Hold::ApplyEffect(const DriverCall& driver_call) {
-  if (driver_call.effect == HandleEffect::kBeginsCapture) {
+  if (driver_call.action == Action::kBeginCapture) {
     gatekeeper_.CaptureBegins();
   } else if (driver_call.effect == HandleEffect::kDestroysStream) {
     gatekeeper_.ForgetStream(driver_call.stream);
@@ -180,8 +200,9 @@ void Hold::ApplyEffect(const DriverCall& driver_call) {
     live_events_.erase(driver_call.event);
   } else if (driver_call.effect == HandleEffect::kOrdersContext) {
     const std::scoped_lock lock(mutex_);
-    held_.pass.gaps.push_back(
-        {GapKind::kOrder, "the body records or waits for an event on a whole context"});
+    held_.pass.gaps.push_back({GapKind::kOrder,
+                               "the body orders work across a whole context, with a plain peer "
+                               "copy or a context's event"});
   }
 }
 
@@ -192,6 +213,7 @@ void Hold::LeaveCall(OpenCall& open, const CUpti_CallbackData& data) {
   lock.unlock();
 
   call.end = end;
+  call.loaded_module = open.loaded_module;
   // The few calls that return no status have no action either.
   if (data.functionReturnValue != nullptr &&
       (call.action != Action::kNone || open.context != nullptr)) {
@@ -207,7 +229,8 @@ void Hold::LeaveCall(OpenCall& open, const CUpti_CallbackData& data) {
   lock.lock();
   held_.pass.calls[open.call] = call;
   if (local_bytes != 0) held_.local_bytes_by_call[open.call] = local_bytes;
-  if (Enqueues(call.action) && call.TookEffect()) ledger_.Enqueued(call);
+  if (Enqueues(call.action) && call.TookEffect())
+    ledger_.Enqueued(call, call.graph != kNone ? &held_.pass.graphs[call.graph] : nullptr);
   if (!open.gating_error.empty() && call.outcome != Outcome::kFailed) {
     held_.pass.gaps.push_back(
         {GapKind::kRecords, fmt::format("the stream of {} could not be held: {}", call.name.str(),

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <shared_mutex>
 #include <string>
 #include <thread>
@@ -13,6 +14,7 @@
 #include "capture/call_stacks.h"
 #include "capture/driver_call.h"
 #include "capture/gatekeeper.h"
+#include "capture/graphs.h"
 #include "capture/subscriber.h"
 #include "capture/watchdog.h"
 #include "trace/symbols.h"
@@ -30,7 +32,9 @@ struct HeldCalls {
 // a watchdog thread running.
 class Hold : public ApiObserver {
  public:
-  Hold(CudaThread& cuda_thread, Nanos patience);
+  // With `delayed`, only that stream is held, and even a synchronise has to sit out the patience,
+  // so that the other streams get ahead. kNone holds nothing.
+  Hold(CudaThread& cuda_thread, Nanos patience, std::optional<Index> delayed = std::nullopt);
   ~Hold() override;
   Hold(const Hold&) = delete;
   Hold& operator=(const Hold&) = delete;
@@ -67,7 +71,12 @@ class Hold : public ApiObserver {
   void LeaveCall(OpenCall& open, const CUpti_CallbackData& data);
   Index FoldRepeatedQuery(OpenCall& open);
   void ApplyEffect(const DriverCall& driver_call);
+  void Describe(const DriverCall& driver_call, Index stream, Call& call);
+  Index EventNumber(CUevent event);
+  Index GraphNumber(CUgraphExec executable);
   void Watch();
+
+  const std::optional<Index> delayed_;
 
   std::shared_mutex callbacks_mutex_;  // Shared by every callback in progress.
   std::atomic<bool> ended_ = false;
@@ -83,6 +92,7 @@ class Hold : public ApiObserver {
   std::map<std::uint32_t, OpenCall> open_calls_;  // Each is used only by its own thread.
   std::map<CUevent, Index> live_events_;
   Index event_count_ = 0;
+  std::map<std::shared_ptr<const GraphTopology>, Index> graphs_;
   bool watching_ = true;
   std::condition_variable stop_watching_;
 

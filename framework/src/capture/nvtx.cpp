@@ -71,7 +71,12 @@ int PopRange(const Name* domain) {
   State& state = TheState();
   const std::scoped_lock lock(state.mutex);
   const auto stack = state.pushed.find({ThisThread(), domain});
-  if (stack == state.pushed.end()) return -1;
+  if (stack == state.pushed.end()) {
+    Range stray = Open(state, domain, Name(), /*process_wide=*/false);
+    stray.never_opened = true;
+    state.Close(std::move(stray));
+    return -1;
+  }
   state.Close(std::move(stack->second.back()));
   stack->second.pop_back();
   const int depth = static_cast<int>(stack->second.size());
@@ -128,6 +133,7 @@ std::vector<Range> RangeCollector::Finish() {
   State& state = TheState();
   const std::scoped_lock lock(state.mutex);
   std::vector<Range> ranges = std::exchange(state.closed, {});
+  for (Range& range : ranges) range.never_opened |= range.start < start_;
   const Nanos now = clock_();
   const auto add_open = [&](Range range) {
     range.left_open = range.start >= start_;

@@ -137,6 +137,13 @@ void Install(const NvtxExportTableCallbacks& callbacks) {
   runtime.Set(NVTX_CBID_CUDART_NameCudaStreamW, &NameCudaStream<wchar_t>);
 }
 
+// Each module reads the variable at its first NVTX call and never again, so this cannot wait.
+__attribute__((constructor)) void OfferInjection() {
+  setenv(kVariable, ThisLibrary().c_str(), /*overwrite=*/0);
+}
+
+}  // namespace
+
 // Absolute, in case the program changes directory before its first NVTX call.
 const std::string& ThisLibrary() {
   static const std::string kPath = [] {
@@ -146,13 +153,6 @@ const std::string& ThisLibrary() {
   }();
   return kPath;
 }
-
-// Each module reads the variable at its first NVTX call and never again, so this cannot wait.
-__attribute__((constructor)) void OfferInjection() {
-  setenv(kVariable, ThisLibrary().c_str(), /*overwrite=*/0);
-}
-
-}  // namespace
 
 std::optional<std::string> WhyNoRanges() {
   const std::string value = Text(std::getenv(kVariable));

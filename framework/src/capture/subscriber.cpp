@@ -14,6 +14,7 @@
 #include "capture/capture.h"
 #include "capture/cuda_thread.h"
 #include "capture/driver.h"
+#include "capture/graphs.h"
 #include "capture/registry.h"
 
 namespace gpuexpect::detail {
@@ -64,6 +65,10 @@ void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
     Registry::Get().StreamDestroyed(reinterpret_cast<std::uint64_t>(data.resourceHandle.stream));
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
     if (const auto observer = Observer()) observer->OnModuleLoaded();
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
+    OnGraphNodeCloned(*static_cast<const CUpti_GraphData*>(data.resourceDescriptor));
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING) {
+    OnGraphNodeDestroyed(*static_cast<const CUpti_GraphData*>(data.resourceDescriptor));
   }
 }
 
@@ -76,8 +81,10 @@ void CUPTIAPI OnCallback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti
       const char* message = static_cast<const CUpti_StateData*>(data)->notification.message;
       SetFault(
           fmt::format("CUPTI shut down: {}", message != nullptr ? message : "no reason given"));
-    } else if (const auto observer = Observer()) {
-      observer->OnApiCall(domain, id, *static_cast<const CUpti_CallbackData*>(data));
+    } else {
+      const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+      if (domain == CUPTI_CB_DOMAIN_DRIVER_API) OnGraphCall(id, call);
+      if (const auto observer = Observer()) observer->OnApiCall(domain, id, call);
     }
   } catch (const std::exception& error) {
     SetFault(fmt::format("a CUPTI callback failed: {}", error.what()));
@@ -129,27 +136,38 @@ void Attach() {
   }
   GPUEXPECT_CUPTI(cuptiEnableCallback, 1, handle, CUPTI_CB_DOMAIN_STATE,
                   CUPTI_CBID_STATE_FATAL_ERROR);
-  AddActivePrimaryContexts();
+  WatchGraphs(handle);
+}
+
+template <typename Step>
+std::optional<std::string> ErrorFrom(Step step) {
+  try {
+    step();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+const std::optional<std::string>& WhyNotSubscribed() {
+  static const pid_t kProcess = getpid();
+  if (getpid() != kProcess) {
+    throw Error(
+        "CUDA cannot be used in a forked child. For death tests, set the style to \"threadsafe\"");
+  }
+  static const std::optional<std::string> kReason = ErrorFrom(&Attach);
+  return kReason;
 }
 
 constexpr std::array kApiDomains{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API};
 
 }  // namespace
 
+void SubscribeToCupti() { WhyNotSubscribed(); }
+
 std::optional<std::string> WhyNoTracing() {
-  static const pid_t kProcess = getpid();
-  static const std::optional<std::string> kReason = []() -> std::optional<std::string> {
-    try {
-      Attach();
-      return std::nullopt;
-    } catch (const Error& error) {
-      return error.what();
-    }
-  }();
-  if (getpid() != kProcess) {
-    throw Error(
-        "CUDA cannot be used in a forked child. For death tests, set the style to \"threadsafe\"");
-  }
+  if (const std::optional<std::string>& reason = WhyNotSubscribed()) return reason;
+  static const std::optional<std::string> kReason = ErrorFrom(&AddActivePrimaryContexts);
   return kReason;
 }
 
@@ -177,6 +195,7 @@ Observation::~Observation() {
   for (const CUpti_CallbackDomain domain : kApiDomains) {
     cuptiEnableDomain(0, TheSubscription().handle, domain);
   }
+  if (const auto error = ErrorFrom([] { WatchGraphs(TheSubscription().handle); })) SetFault(*error);
 }
 
 std::optional<std::string> TracingFault() {

@@ -129,7 +129,8 @@ bool Watchdog::ReleaseOverdueCall(Nanos now) {
     return true;
   }
   // A copy waits for its own stream. A launch may wait for room in the queue, or for everything.
-  const bool own_stream = call.action == Action::kCopy || call.blocking_form;
+  const bool own_stream =
+      call.action == Action::kCopy || call.blocking_form || Synchronizes(call.action);
   const bool opened = own_stream              ? gates_.OpenFor(call)
                       : Enqueues(call.action) ? gates_.ForceAllOpen()
                                               : gates_.OpenAll();

@@ -32,7 +32,8 @@ Check OverlapCheck(const std::string& a, const std::string& b, double least) {
            least](const Recording& run) {
             const double ratio = run.Overlap(a, b, kNoSite);
             return Verdict{ratio >= least,
-                           fmt::format("it is {:.3f}, and must be at least {}", ratio, least)};
+                           fmt::format("it is {:.3f}, and must be at least {}{}", ratio, least,
+                                       ratio < least ? LostOverlapLines(run, a, b) : "")};
           }};
 }
 
@@ -81,7 +82,8 @@ std::vector<Check> ChecksFor(const CheckArguments& arguments) {
 
 Status RunCheck(const CheckArguments& arguments) {
   const std::vector<Check> checks = ChecksFor(arguments);
-  const Recording run = Recording::Load(arguments.trace);
+  Recording run = Recording::Load(arguments.trace);
+  if (arguments.range) run = run.In(*arguments.range, std::nullopt, kNoSite);
   Status status = Status::kHolds;
   for (const Check& check : checks) {
     try {

@@ -16,12 +16,14 @@ using SelectorPair = std::pair<std::string, std::string>;
 
 struct SummaryArguments {
   std::string trace;
+  std::optional<std::string> range;
   bool json = false;
   SelectorPair overlap{"copies", "kernels"};
 };
 
 struct CheckArguments {
   std::string trace;
+  std::optional<std::string> range;
   std::optional<std::string> baseline;
   bool update = false;
   bool async = false;

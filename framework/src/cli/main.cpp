@@ -21,6 +21,7 @@ Status Run(int argc, char** argv) {
   SummaryArguments summary;
   CLI::App* summary_command = app.add_subcommand("summary", "Describe a recording");
   summary_command->add_option("TRACE", summary.trace, "A saved recording")->required();
+  summary_command->add_option("--in", summary.range, "Only this NVTX range")->type_name("RANGE");
   summary_command->add_flag("--json", summary.json, "Print JSON");
   summary_command->add_option("--overlap", summary.overlap, "Sides of the overlap (copies kernels)")
       ->type_name("A B");
@@ -32,6 +33,7 @@ Status Run(int argc, char** argv) {
     check_command->add_option(name, values, help)->type_name(form)->allow_extra_args(false);
   };
   check_command->add_option("TRACE", check.trace, "A saved recording")->required();
+  check_command->add_option("--in", check.range, "Only this NVTX range")->type_name("RANGE");
   CLI::Option* baseline =
       check_command->add_option("--baseline", check.baseline, "It matches this baseline")
           ->type_name("FILE");

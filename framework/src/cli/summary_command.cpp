@@ -1,7 +1,9 @@
 #include <iostream>
+#include <utility>
 
 #include "cli/commands.h"
 #include "report/summary.h"
+#include "trace/ranges.h"
 #include "trace/select.h"
 #include "trace/trace_file.h"
 
@@ -10,8 +12,10 @@ namespace gpuexpect::detail {
 Status RunSummary(const SummaryArguments& arguments) {
   const SelectorSpec a = ParseSelector(arguments.overlap.first);
   const SelectorSpec b = ParseSelector(arguments.overlap.second);
-  const Trace trace = LoadTrace(arguments.trace);
-  std::cout << (arguments.json ? SummaryJson(trace, a, b) : SummaryText(trace, a, b));
+  Trace trace = LoadTrace(arguments.trace);
+  if (arguments.range) trace = Narrowed(std::move(trace), {*arguments.range, std::nullopt});
+  const Summary summary = Summarize(trace, a, b);
+  std::cout << (arguments.json ? SummaryJson(summary) : SummaryText(summary));
   return Status::kHolds;
 }
 

@@ -36,7 +36,7 @@ void ExpectBaseline(CallSite site, const Recording& recording, const BaselineOpt
   const ::testing::TestInfo* test = ::testing::UnitTest::GetInstance()->current_test_info();
   if (test == nullptr)
     throw Error("GPU_EXPECT_BASELINE needs a running test to name its file after");
-  LeaveTestUnlessRecorded(recording, site);
+  LeaveTestUnlessRecorded(recording.WhyNotRecorded(), site);
   const std::string name = BaselineFileName(test->test_suite_name(), test->name(), NameOf(options));
   try {
     const BaselineRequest request{BaselineFolder(site) / name,

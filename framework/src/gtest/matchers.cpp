@@ -1,11 +1,15 @@
 #include <gpuexpect/matchers.h>
 
 #include <functional>
+#include <iomanip>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <utility>
 
+#include "api/recording_access.h"
 #include "gtest/skip.h"
+#include "report/call_text.h"
 #include "report/wait_text.h"
 
 namespace gpuexpect {
@@ -21,22 +25,35 @@ std::string Text(const Parts&... parts) {
   return out.str();
 }
 
-// The verdict's explanation continues "49 operations on 3 streams, ".
+std::optional<std::string> WhyEmpty(const Recording& recording) {
+  return recording.WhyNotRecorded();
+}
+std::optional<std::string> WhyEmpty(const experimental::DelayReport& report) {
+  return report.why_not_run;
+}
+
+// The verdict's explanation continues the subject's own text, such as "49 operations on 3 streams,
+// ". `elaborate` adds what is only worth working out for a message.
+template <typename Subject = Recording>
 class Expectation {
  public:
   using is_gtest_matcher = void;
+  using Elaborate = std::function<std::string(const Subject&)>;
 
   Expectation(std::string description, std::string negation, CallSite site,
-              std::function<Verdict(const Recording&)> judge)
+              std::function<Verdict(const Subject&)> judge, Elaborate elaborate = nullptr)
       : description_(std::move(description)),
         negation_(std::move(negation)),
         site_(site),
-        judge_(std::move(judge)) {}
+        judge_(std::move(judge)),
+        elaborate_(std::move(elaborate)) {}
 
-  bool MatchAndExplain(const Recording& recording, std::ostream* explanation) const {
-    detail::LeaveTestUnlessRecorded(recording, site_);
-    const Verdict verdict = judge_(recording);
-    if (explanation != nullptr) *explanation << verdict.explanation;
+  bool MatchAndExplain(const Subject& subject, std::ostream* explanation) const {
+    detail::LeaveTestUnlessRecorded(WhyEmpty(subject), site_);
+    const Verdict verdict = judge_(subject);
+    if (explanation != nullptr) {
+      *explanation << verdict.explanation << (elaborate_ && !verdict ? elaborate_(subject) : "");
+    }
     return verdict.holds;
   }
   void DescribeTo(std::ostream* out) const { *out << description_; }
@@ -46,17 +63,19 @@ class Expectation {
   std::string description_;
   std::string negation_;
   CallSite site_;
-  std::function<Verdict(const Recording&)> judge_;
+  std::function<Verdict(const Subject&)> judge_;
+  Elaborate elaborate_;
 };
 
 // `claim` continues "has ".
 template <typename Query>
 RecordingMatcher Relation(const std::string& claim, CallSite site, const Query& query) {
-  return Expectation("has " + claim, "does not have " + claim, site, [query](const Recording& run) {
-    Verdict verdict = query(run);
-    verdict.explanation.insert(0, "in which ");
-    return verdict;
-  });
+  return Expectation<>("has " + claim, "does not have " + claim, site,
+                       [query](const Recording& run) {
+                         Verdict verdict = query(run);
+                         verdict.explanation.insert(0, "in which ");
+                         return verdict;
+                       });
 }
 
 std::string Printed(Duration value) { return detail::FormatDuration(value); }
@@ -66,14 +85,17 @@ std::string Printed(std::size_t value) { return Text(value); }
 // `figure` is a noun with no article, such as "span of Kernels()".
 template <typename Value, typename Query>
 RecordingMatcher Bounded(const std::string& figure, const Matcher<Value>& bound, CallSite site,
-                         const Query& query) {
+                         const Query& query, const Expectation<>::Elaborate& elaborate = nullptr) {
   const auto describe = [&](bool negation) {
     return Text("the ", figure, " ", ::testing::DescribeMatcher<Value>(bound, negation));
   };
-  return Expectation(describe(false), describe(true), site, [=](const Recording& run) {
-    const Value value = query(run);
-    return Verdict{bound.Matches(value), Text("whose ", figure, " is ", Printed(value))};
-  });
+  return Expectation<>(
+      describe(false), describe(true), site,
+      [=](const Recording& run) {
+        const Value value = query(run);
+        return Verdict{bound.Matches(value), Text("whose ", figure, " is ", Printed(value))};
+      },
+      elaborate);
 }
 
 }  // namespace
@@ -82,7 +104,7 @@ RecordingMatcher IsAsync(std::vector<Allow> allowed, CallSite site) {
   std::string exceptions;
   for (const Allow& allow : allowed)
     exceptions += Text(exceptions.empty() ? ", except " : ", or ", allow);
-  return Expectation(
+  return Expectation<>(
       "never waits for the GPU" + exceptions,
       allowed.empty() ? "waits for the GPU" : "waits for the GPU more than is allowed", site,
       [allowed = std::move(allowed), site](const Recording& run) {
@@ -95,6 +117,37 @@ RecordingMatcher IsAsync(std::vector<Allow> allowed, CallSite site) {
 RecordingMatcher Count(const Selector& selector, const Matcher<std::size_t>& count, CallSite site) {
   return Bounded(Text("count of ", selector), count, site,
                  [=](const Recording& run) { return run.Count(selector, site); });
+}
+
+RecordingMatcher Count(const CallSelector& selector, const Matcher<std::size_t>& count,
+                       CallSite site) {
+  return Bounded(
+      Text("count of ", selector), count, site,
+      [=](const Recording& run) { return run.Count(selector, site); },
+      [=](const Recording& run) { return detail::CallLines(run.Calls(selector, site)); });
+}
+
+RecordingMatcher Never(const CallSelector& selector, CallSite site) {
+  const std::string remedy = RemedyFor(SpecOf(selector));
+  return Expectation<>(
+      Text("has no ", selector), Text("has some ", selector), site, [=](const Recording& run) {
+        const std::vector<ApiCall> calls = run.Calls(selector, site);
+        if (calls.empty()) return Verdict{true, "which has none"};
+        return Verdict{false, Text("which has ", calls.size(), ":", detail::CallLines(calls),
+                                   remedy.empty() ? "" : "\n    ", remedy)};
+      });
+}
+
+RecordingMatcher ForksFromAndJoins(CUstream_st* stream, std::uint64_t stream_zero, CallSite site) {
+  return Relation(
+      "all its work forked from and joined to the caller's stream", site,
+      [=](const Recording& run) { return run.ForksFromAndJoins(stream, stream_zero, site); });
+}
+
+RecordingMatcher ForksFromAndJoins(const std::string& stream_name, CallSite site) {
+  return Relation(Text("all its work forked from and joined to stream ", std::quoted(stream_name)),
+                  site,
+                  [=](const Recording& run) { return run.ForksFromAndJoins(stream_name, site); });
 }
 
 RecordingMatcher HappensBefore(const Selector& a, const Selector& b, CallSite site) {
@@ -173,14 +226,27 @@ RecordingMatcher CopyThroughput(const Selector& selector,
 
 RecordingMatcher Overlap(const Selector& a, const Selector& b, const Matcher<double>& ratio,
                          CallSite site) {
-  return Bounded(Text("overlap of ", a, " and ", b), ratio, site,
-                 [=](const Recording& run) { return run.Overlap(a, b, site); });
+  return Bounded(
+      Text("overlap of ", a, " and ", b), ratio, site,
+      [=](const Recording& run) { return run.Overlap(a, b, site); },
+      [=](const Recording& run) {
+        const bool wants_more = ratio.Matches(1);
+        return wants_more ? detail::LostOverlapLines(run, a, b) : "";
+      });
 }
 
 RecordingMatcher Concurrency(const Selector& selector, const Matcher<double>& ratio,
                              CallSite site) {
   return Bounded(Text("concurrency of ", selector), ratio, site,
                  [=](const Recording& run) { return run.Concurrency(selector, site); });
+}
+
+Matcher<const experimental::DelayReport&> experimental::SurvivesEveryDelay(CallSite site) {
+  return Expectation<DelayReport>(
+      "gives right results whichever stream is held back",
+      "gives wrong results when some stream is held back", site, [](const DelayReport& report) {
+        return Verdict{report.breaking_streams.empty(), report.explanation};
+      });
 }
 
 }  // namespace gpuexpect

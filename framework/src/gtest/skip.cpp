@@ -41,10 +41,8 @@ bool ClaimGpu() noexcept {
   }
 }
 
-void LeaveTestUnlessRecorded(const Recording& recording, CallSite site) {
-  if (const std::optional<std::string> reason = recording.WhyNotRecorded()) {
-    throw ::testing::AssertionException(SkipOrFail(site, *reason));
-  }
+void LeaveTestUnlessRecorded(const std::optional<std::string>& why_not_recorded, CallSite site) {
+  if (why_not_recorded) throw ::testing::AssertionException(SkipOrFail(site, *why_not_recorded));
 }
 
 }  // namespace gpuexpect::detail

@@ -1,7 +1,6 @@
 #include "record/passes.h"
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <set>
 #include <string>
@@ -9,6 +8,7 @@
 
 #include "analysis/waits.h"
 #include "capture/capture.h"
+#include "record/only_recording.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -20,25 +20,6 @@ using namespace std::chrono_literals;
 constexpr int kSlowFactor = 4;
 constexpr nanoseconds kBasePatience = 100ms;
 constexpr nanoseconds kPatienceWithoutWarmup = 1s;
-
-// CUPTI and the gates serve the whole process.
-class OnlyRecording {
- public:
-  OnlyRecording() {
-    if (Busy().exchange(true)) {
-      throw Error("Record was called while another Record is running; they cannot nest or overlap");
-    }
-  }
-  ~OnlyRecording() { Busy() = false; }
-  OnlyRecording(const OnlyRecording&) = delete;
-  OnlyRecording& operator=(const OnlyRecording&) = delete;
-
- private:
-  static std::atomic<bool>& Busy() {
-    static std::atomic<bool> busy = false;
-    return busy;
-  }
-};
 
 // What earlier recordings have run, and so is no longer cold.
 class History {

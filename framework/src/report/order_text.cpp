@@ -17,6 +17,8 @@ std::string_view EdgePhrase(EdgeKind edge) {
       return "through the event";
     case EdgeKind::kLegacy:
       return "through the legacy stream's implicit order";
+    case EdgeKind::kGraph:
+      return "through the graph";
     case EdgeKind::kHostWait:
       return "the host waits for that";
     case EdgeKind::kHostOrder:
@@ -29,9 +31,7 @@ std::string_view EdgePhrase(EdgeKind edge) {
 std::string StepPhrase(const Pass& pass, const PathStep& step) {
   const Call& call = pass.calls[step.call];
   if (step.edge == EdgeKind::kHostWait || !Enqueues(call.action)) return CallPhrase(call);
-  const auto op = std::find_if(pass.ops.begin(), pass.ops.end(),
-                               [&](const Op& one) { return one.call == step.call; });
-  if (op != pass.ops.end()) return OpPhrase(pass, static_cast<Index>(op - pass.ops.begin()));
+  if (step.op != kNone) return OpPhrase(pass, step.op);
   return fmt::format("{} on {}{}", call.name.str(), StreamPhrase(pass, call.stream),
                      PlacePhrase(call));
 }
@@ -40,9 +40,7 @@ std::string PathLines(const Pass& pass, const OrderPath& path) {
   std::string text = "\n    " + OpPhrase(pass, path.pair.a);
   for (std::size_t at = 1; at < path.steps.size(); ++at) {
     const PathStep& step = path.steps[at];
-    text += fmt::format(
-        "\n    -> {}: {}", EdgePhrase(step.edge),
-        at + 1 == path.steps.size() ? OpPhrase(pass, path.pair.b) : StepPhrase(pass, step));
+    text += fmt::format("\n    -> {}: {}", EdgePhrase(step.edge), StepPhrase(pass, step));
   }
   return text;
 }
@@ -58,6 +56,8 @@ std::string PathFix(const OrderPath& path) {
            "cudaStreamNonBlocking.";
   }
   if (has(EdgeKind::kEvent)) return "If that order is not needed, record the event earlier.";
+  if (has(EdgeKind::kGraph))
+    return "If that order is not needed, put them on separate branches of one graph.";
   return "Put them on different streams.";
 }
 
@@ -102,6 +102,9 @@ std::string LinkText(const OrderGraph& graph, OpPair pair) {
           "A plain copy from pageable memory can return before the data has arrived, at any size.\n"
           "Use cudaMemcpyAsync on {}.",
           b_stream);
+    case Kind::kNoGraphEdge:
+      return "They are in one graph, and no path of edges makes the second wait for the first to "
+             "end.";
     case Kind::kProgrammatic:
       return "The second is a programmatic dependent launch, which may start before the first "
              "ends.";
@@ -115,19 +118,19 @@ std::string LinkText(const OrderGraph& graph, OpPair pair) {
       a_stream, b_stream);
 }
 
-std::string BothLines(const Pass& pass, OpPair pair) {
+}  // namespace
+
+std::string PairLines(const Pass& pass, OpPair pair) {
   return fmt::format("\n    first:  {}\n    second: {}", OpPhrase(pass, pair.a),
                      OpPhrase(pass, pair.b));
 }
-
-}  // namespace
 
 std::string PathText(const Pass& pass, const OrderPath& path) {
   return "they are ordered:" + PathLines(pass, path);
 }
 
 std::string UnorderedText(const OrderGraph& graph, OpPair pair) {
-  return fmt::format("these two are not ordered:{}\n{}", BothLines(graph.pass(), pair),
+  return fmt::format("these two are not ordered:{}\n{}", PairLines(graph.pass(), pair),
                      Indented(LinkText(graph, pair), "    "));
 }
 
@@ -136,8 +139,26 @@ std::string DependenceText(const Pass& pass, const Dependence& dependence) {
     return fmt::format("{}\n    {}", PathText(pass, *dependence.path), PathFix(*dependence.path));
   }
   return fmt::format(
-      "the host waits between these two:{}\n{}", BothLines(pass, dependence.pair),
+      "the host waits between these two:{}\n{}", PairLines(pass, dependence.pair),
       dependence.wait ? Indented(ExplainWait(*dependence.wait).description, "    ") : "");
+}
+
+std::string EscapeText(const Pass& pass, const Escape& escape) {
+  const Call& call = pass.calls[escape.call];
+  const std::string work = StepPhrase(pass, {escape.call, escape.op});
+  const std::string own = StreamPhrase(pass, call.stream);
+  if (!escape.forked) {
+    return fmt::format(
+        "work does not fork from the caller's stream:\n    {}\n    can start before the caller's "
+        "earlier work has ended. Record an event on\n"
+        "    the caller's stream first, and make {} wait for it.",
+        work, own);
+  }
+  return fmt::format(
+      "work escapes the caller's stream:\n    {}\n    is never joined, so the caller's later work "
+      "does not wait for it. Record an event on\n"
+      "    {} afterwards, and make the caller's stream wait for it.",
+      work, own);
 }
 
 }  // namespace gpuexpect::detail

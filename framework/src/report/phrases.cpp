@@ -5,6 +5,8 @@
 #include <array>
 #include <filesystem>
 #include <set>
+#include <unordered_map>
+#include <utility>
 
 #include "analysis/blame.h"
 #include "trace/symbols.h"
@@ -67,6 +69,17 @@ std::string Indented(std::string_view text, std::string_view prefix) {
   return indented;
 }
 
+std::string GroupedLines(const std::vector<std::string>& texts) {
+  std::unordered_map<std::string_view, std::size_t> repeats;
+  for (const std::string& text : texts) ++repeats[text];
+  std::string lines;
+  for (const std::string& text : texts) {
+    const std::size_t count = std::exchange(repeats[text], 0);
+    if (count > 0) lines += "\n" + Indented(count > 1 ? Times(count) + ": " + text : text, "    ");
+  }
+  return lines;
+}
+
 std::string ShortKernelName(const std::string& demangled) {
   constexpr std::size_t kLongName = 60;
   const std::string name = StableName(demangled);
@@ -107,9 +120,13 @@ std::string WorkPhrase(const Trace& trace) {
   if (trace.passes.empty()) return "no passes";
   const Pass& pass = trace.passes.front();
   std::set<Index> streams;
-  for (const Op& op : pass.ops) streams.insert(op.stream);
-  return fmt::format("{} on {}", Counted(pass.ops.size(), "operation"),
-                     Counted(streams.size(), "stream"));
+  std::size_t count = 0;
+  for (const Op& op : pass.ops) {
+    if (!pass.InScope(op)) continue;
+    streams.insert(op.stream);
+    ++count;
+  }
+  return fmt::format("{} on {}", Counted(count, "operation"), Counted(streams.size(), "stream"));
 }
 
 }  // namespace gpuexpect::detail

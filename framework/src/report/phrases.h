@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "trace/trace.h"
 
@@ -19,6 +20,9 @@ std::string FormatNanos(double nanoseconds);
 
 // Puts `prefix` before every line.
 std::string Indented(std::string_view text, std::string_view prefix);
+
+// Each distinct text once, indented and after a line break, with its count if it repeats.
+std::string GroupedLines(const std::vector<std::string>& texts);
 
 // A kernel's name without parameters, and without template arguments if those are long.
 std::string ShortKernelName(const std::string& demangled);

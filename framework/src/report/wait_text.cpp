@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <unordered_map>
 #include <utility>
 
 #include "analysis/blame.h"
@@ -12,7 +11,7 @@
 namespace gpuexpect::detail {
 namespace {
 
-struct Advice {
+struct Remedy {
   std::string cause;
   std::string fix;
 };
@@ -21,14 +20,14 @@ bool Has(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-Advice PageableCopyAdvice(const Op& copy) {
+Remedy PageableCopyRemedy(const Op& copy) {
   return {fmt::format("its {} ({}) is pageable host memory",
                       copy.destination == MemoryKind::kPageable ? "destination" : "source",
                       FormatBytes(copy.bytes)),
           "Allocate it with cudaMallocHost."};
 }
 
-Advice BlockingCallAdvice(const Op* op) {
+Remedy BlockingCallRemedy(const Op* op) {
   const bool pageable = op != nullptr && (op->source == MemoryKind::kPageable ||
                                           op->destination == MemoryKind::kPageable);
   return {"it is the synchronous form of the call",
@@ -36,7 +35,7 @@ Advice BlockingCallAdvice(const Op* op) {
                       pageable ? ", and allocate the host memory with cudaMallocHost" : "")};
 }
 
-Advice FreeAdvice(const std::string& call) {
+Remedy FreeRemedy(const std::string& call) {
   if (Has(call, "Host")) {
     return {"releasing pinned memory waits for all streams, related or not",
             "Keep the buffer and reuse it."};
@@ -45,7 +44,7 @@ Advice FreeAdvice(const std::string& call) {
           "Use cudaMallocAsync and cudaFreeAsync, or keep the buffer."};
 }
 
-Advice AdviceFor(const HostWait& wait) {
+Remedy RemedyFor(const HostWait& wait) {
   switch (wait.kind) {
     case WaitKind::kSynchronize:
       return {"it is an explicit synchronise",
@@ -54,13 +53,13 @@ Advice AdviceFor(const HostWait& wait) {
       return {"it is called in a loop until the work is done",
               "Order the work with cudaStreamWaitEvent, or continue in cudaLaunchHostFunc."};
     case WaitKind::kPageableCopy:
-      return PageableCopyAdvice(*wait.op);
+      return PageableCopyRemedy(*wait.op);
     case WaitKind::kHostCopy:
       return {"it copies from host memory to host memory", "Copy inside cudaLaunchHostFunc."};
     case WaitKind::kBlockingCall:
-      return BlockingCallAdvice(wait.op);
+      return BlockingCallRemedy(wait.op);
     case WaitKind::kFree:
-      return FreeAdvice(wait.call->name.str());
+      return FreeRemedy(wait.call->name.str());
     case WaitKind::kDeviceSetting:
       return {"the device must be idle for this change", "Make it once, at start-up."};
     case WaitKind::kModuleLoad:
@@ -110,7 +109,7 @@ Wait ExplainWait(const HostWait& found) {
   Wait wait;
   wait.kind = found.kind;
   wait.waits_for = WaitsFor(found);
-  Advice advice = AdviceFor(found);
+  Remedy remedy = RemedyFor(found);
   const bool first_use =
       found.kind == WaitKind::kModuleLoad || found.kind == WaitKind::kLocalMemory;
   std::string subject = "host code";
@@ -123,11 +122,11 @@ Wait ExplainWait(const HostWait& found) {
       subject = "host code after " + subject;
     } else if (std::string fix = LibraryFix(blame.library);
                !fix.empty() && !first_use && found.kind != WaitKind::kQueueFull) {
-      advice.fix = std::move(fix);
+      remedy.fix = std::move(fix);
     }
   }
-  wait.cause = std::move(advice.cause);
-  wait.fix = std::move(advice.fix);
+  wait.cause = std::move(remedy.cause);
+  wait.fix = std::move(remedy.fix);
   // With nothing of the body's pending, only the private gate held it.
   const bool would =
       found.calls_before == 0 && found.device_wide && found.kind != WaitKind::kSynchronize;
@@ -139,16 +138,10 @@ Wait ExplainWait(const HostWait& found) {
 
 std::string WaitsText(const std::vector<Wait>& waits) {
   if (waits.empty()) return "never waits";
-  std::unordered_map<std::string_view, std::size_t> repeats;
-  for (const Wait& wait : waits) ++repeats[wait.description];
-  std::string text = fmt::format("waits {}:", Times(waits.size()));
-  for (const Wait& wait : waits) {
-    const std::size_t count = std::exchange(repeats[wait.description], 0);
-    if (count == 0) continue;
-    const std::string times = count > 1 ? Times(count) + ": " : "";
-    text += "\n" + Indented(times + wait.description, "    ");
-  }
-  return text;
+  std::vector<std::string> descriptions;
+  descriptions.reserve(waits.size());
+  for (const Wait& wait : waits) descriptions.push_back(wait.description);
+  return fmt::format("waits {}:{}", Times(waits.size()), GroupedLines(descriptions));
 }
 
 std::string Describe(const AllowanceSpec& allowance) {

@@ -19,7 +19,9 @@ using WorkCounts = std::map<WorkKey, std::size_t>;
 
 WorkCounts CountWork(const Pass& pass) {
   WorkCounts counts;
-  for (const Op& op : pass.ops) ++counts[{op.kind, op.name.str(), op.direction, op.bytes}];
+  for (const Op& op : pass.ops) {
+    if (pass.InScope(op)) ++counts[{op.kind, op.name.str(), op.direction, op.bytes}];
+  }
   return counts;
 }
 
@@ -64,6 +66,10 @@ const Pass& HeldPass(const Trace& trace) {
   RequireNoGap(*held, GapKind::kRecords);
   if (held->calls.empty()) {
     throw CannotJudge("the recording is empty: the body made no CUDA call");
+  }
+  if (std::all_of(held->calls.begin(), held->calls.end(),
+                  [](const Call& call) { return call.out_of_scope; })) {
+    throw CannotJudge("the body made no CUDA call in that NVTX range");
   }
   return *held;
 }

@@ -5,86 +5,21 @@
 
 #include <algorithm>
 #include <iterator>
-#include <numeric>
 #include <set>
-#include <tuple>
 #include <unordered_map>
 
 #include "trace/evidence.h"
+#include "trace/nearest.h"
+#include "trace/ranges.h"
 #include "trace/symbols.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {
 
-std::size_t EditDistance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t at = 1; at < row.size(); ++at) {
-      const std::size_t replaced = diagonal + (letter == to[at - 1] ? 0 : 1);
-      diagonal = row[at];
-      row[at] = std::min({replaced, row[at] + 1, row[at - 1] + 1});
-    }
-  }
-  return row.back();
-}
-
-std::string Nearest(std::string_view wanted, const std::set<std::string>& names,
-                    std::string_view plural) {
-  constexpr std::size_t kMostShown = 5;
-  if (names.empty()) return fmt::format("The recording has no {}", plural);
-  std::vector<std::pair<std::size_t, std::string>> ranked;
-  ranked.reserve(names.size());
-  for (const std::string& name : names) {
-    ranked.emplace_back(std::min(EditDistance(wanted, name), EditDistance(wanted, BareName(name))),
-                        name);
-  }
-  std::sort(ranked.begin(), ranked.end());
-  std::string text = fmt::format("Nearest {}:", plural);
-  for (std::size_t at = 0; at < std::min(kMostShown, ranked.size()); ++at) {
-    text += fmt::format("{} \"{}\"", at == 0 ? "" : ",", ranked[at].second);
-  }
-  return text;
-}
-
 bool NameMatches(const SelectorSpec& selector, const std::string& name) {
   if (selector.exact_name) return name == *selector.exact_name;
   return !selector.glob || MatchesFunction(*selector.glob, name) != selector.invert_glob;
-}
-
-std::vector<bool> MatchingStreams(const Pass& pass, const SelectorSpec& selector) {
-  if (selector.stream_name) RequireNoGap(pass, GapKind::kRanges);
-  std::vector<bool> matching;
-  std::set<std::string> names;
-  bool name_exists = !selector.stream_name;
-  for (const Stream& stream : pass.streams) {
-    if (!stream.name.empty()) names.insert(stream.name);
-    const bool named = !selector.stream_name ||
-                       (!stream.name.empty() && MatchesGlob(*selector.stream_name, stream.name));
-    name_exists = name_exists || named;
-    matching.push_back(named && selector.stream_handle.value_or(stream.handle) == stream.handle);
-  }
-  if (!name_exists) {
-    throw CannotJudge(
-        fmt::format("{} names no stream that the body used. {}", Describe(selector),
-                    Nearest(selector.stream_name.value_or(""), names, "named streams")));
-  }
-  return matching;
-}
-
-std::vector<RangeScope> Scopes(const Pass& pass, const SelectorSpec& selector) {
-  std::vector<RangeScope> scopes;
-  for (const std::string& glob : selector.ranges) {
-    RequireNoGap(pass, GapKind::kRanges);
-    if (!scopes.emplace_back(pass, glob).empty()) continue;
-    std::set<std::string> names;
-    for (const Range& range : pass.ranges) names.insert(range.name.str());
-    throw CannotJudge(
-        fmt::format("no NVTX range matches \"{}\". {}", glob, Nearest(glob, names, "NVTX ranges")));
-  }
-  return scopes;
 }
 
 // Finds the first filter that leaves nothing.
@@ -107,7 +42,7 @@ std::string WhyNothingMatches(const Pass& pass, SelectorSpec selector) {
   std::set<std::string> names;
   std::set<const std::string*> seen;
   for (const Op& op : pass.ops) {
-    if (op.kind != selector.kind) continue;
+    if (op.kind != selector.kind || !pass.InScope(op)) continue;
     if (op.kind != OperationKind::kKernel) {
       names.emplace(Word(op.direction));
     } else if (seen.insert(&op.name.str()).second) {
@@ -122,44 +57,29 @@ std::string WhyNothingMatches(const Pass& pass, SelectorSpec selector) {
 
 }  // namespace
 
-RangeScope::RangeScope(const Pass& pass, std::string_view glob) {
-  std::vector<Interval> found;
-  for (const Range& range : pass.ranges) {
-    if (MatchesGlob(glob, range.name.str()) ||
-        (!range.domain.str().empty() &&
-         MatchesGlob(glob, range.domain.str() + ":" + range.name.str()))) {
-      found.push_back({range.process_wide ? kAnyThread : range.thread, range.start, range.end});
-    }
+std::vector<bool> MatchingStreams(const Pass& pass, const SelectorSpec& selector) {
+  if (selector.stream_name) RequireNoGap(pass, GapKind::kRanges);
+  std::vector<bool> matching;
+  std::set<std::string> names;
+  bool name_exists = !selector.stream_name;
+  for (const Stream& stream : pass.streams) {
+    if (!stream.name.empty()) names.insert(stream.name);
+    const bool named = !selector.stream_name ||
+                       (!stream.name.empty() && MatchesGlob(*selector.stream_name, stream.name));
+    name_exists = name_exists || named;
+    matching.push_back(named && selector.stream_handle.value_or(stream.handle) == stream.handle);
   }
-  std::sort(found.begin(), found.end(), [](const Interval& a, const Interval& b) {
-    return std::tie(a.thread, a.start) < std::tie(b.thread, b.start);
-  });
-  for (const Interval& next : found) {
-    if (!empty() && ranges_.back().thread == next.thread && ranges_.back().end >= next.start) {
-      ranges_.back().end = std::max(ranges_.back().end, next.end);
-    } else {
-      ranges_.push_back(next);
-    }
+  if (!name_exists) {
+    throw CannotJudge(
+        fmt::format("{} names no stream that the body used. {}", Describe(selector),
+                    Nearest(selector.stream_name.value_or(""), names, "named streams")));
   }
-}
-
-bool RangeScope::Contains(const Call& call) const {
-  // The middle of the call is furthest from the edges of a range drawn tightly around it.
-  const Nanos time = call.start + ((call.end - call.start) / 2);
-  return Covers(call.thread, time) || Covers(kAnyThread, time);
-}
-
-bool RangeScope::Covers(std::uint64_t thread, Nanos time) const {
-  const auto after = std::partition_point(ranges_.begin(), ranges_.end(), [&](const Interval& one) {
-    return std::tie(one.thread, one.start) <= std::tie(thread, time);
-  });
-  return after != ranges_.begin() && std::prev(after)->thread == thread &&
-         std::prev(after)->end >= time;
+  return matching;
 }
 
 std::vector<Index> Select(const Pass& pass, const SelectorSpec& selector) {
   const std::vector<bool> streams = MatchingStreams(pass, selector);
-  const std::vector<RangeScope> scopes = Scopes(pass, selector);
+  const RangeFilter ranges(pass, selector.ranges);
   std::unordered_map<const std::string*, bool> name_matches;
   std::vector<Index> selected;
   for (Index at = 0; at < SizeOf(pass.ops); ++at) {
@@ -170,9 +90,7 @@ std::vector<Index> Select(const Pass& pass, const SelectorSpec& selector) {
     }
     const auto [match, added] = name_matches.try_emplace(&op.name.str());
     if (added) match->second = NameMatches(selector, op.name.str());
-    const auto contains = [&](const RangeScope& one) { return one.Contains(pass.calls[op.call]); };
-    if (match->second && std::all_of(scopes.begin(), scopes.end(), contains))
-      selected.push_back(at);
+    if (match->second && ranges.Admits(pass.calls[op.call])) selected.push_back(at);
   }
   if (!selector.nth) return selected;
   if (*selector.nth >= selected.size()) return {};
@@ -219,7 +137,7 @@ std::string Describe(const SelectorSpec& selector) {
     text += fmt::format(".On({:#x})", *selector.stream_handle);
   }
   if (selector.stream_name) text += fmt::format(".On(\"{}\")", *selector.stream_name);
-  for (const std::string& range : selector.ranges) text += fmt::format(".In(\"{}\")", range);
+  text += Describe(selector.ranges);
   if (selector.nth) text += fmt::format(".Nth({})", *selector.nth);
   return text;
 }

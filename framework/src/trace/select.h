@@ -11,26 +11,8 @@
 
 namespace gpuexpect::detail {
 
-// The calls made inside the NVTX ranges that match a glob, by name or as "domain:name".
-class RangeScope {
- public:
-  RangeScope(const Pass& pass, std::string_view glob);
-
-  [[nodiscard]] bool empty() const { return ranges_.empty(); }
-  [[nodiscard]] bool Contains(const Call& call) const;
-
- private:
-  struct Interval {
-    std::uint64_t thread;  // kAnyThread for start/end ranges.
-    Nanos start;
-    Nanos end;
-  };
-  static constexpr std::uint64_t kAnyThread = ~std::uint64_t{0};
-
-  [[nodiscard]] bool Covers(std::uint64_t thread, Nanos time) const;
-
-  std::vector<Interval> ranges_;  // Sorted, and disjoint within a thread.
-};
+// For each stream of the pass, whether the selector's `On` lets it through.
+std::vector<bool> MatchingStreams(const Pass& pass, const SelectorSpec& selector);
 
 // Indices into pass.ops, ascending. Throws CannotJudge if the selector names a range or a stream
 // name that the pass does not have, since a count of zero would then prove nothing.

@@ -56,16 +56,27 @@ enum class Action : std::uint8_t {
   kSyncDevice,
   kQueryStream,
   kQueryEvent,
+  kBeginCapture,
+  kEndCapture,
 };
 
 constexpr bool Enqueues(Action action) {
   return action >= Action::kLaunch && action <= Action::kWaitEvent;
+}
+// Whether it enqueues work of its own, rather than only order.
+constexpr bool MakesWork(Action action) {
+  return action >= Action::kLaunch && action <= Action::kStreamWork;
 }
 constexpr bool Synchronizes(Action action) {
   return action >= Action::kSyncStream && action <= Action::kSyncDevice;
 }
 constexpr bool Queries(Action action) {
   return action == Action::kQueryStream || action == Action::kQueryEvent;
+}
+
+constexpr bool NamesEvent(Action action) {
+  return action == Action::kRecordEvent || action == Action::kWaitEvent ||
+         action == Action::kSyncEvent || action == Action::kQueryEvent;
 }
 
 enum class Outcome : std::uint8_t { kSucceeded, kNotReady, kFailed };
@@ -82,6 +93,9 @@ struct Call {
   bool blocking_form = false;  // cudaMemcpy rather than cudaMemcpyAsync.
   bool captured = false;       // Its stream was building a graph, so nothing ran.
   bool programmatic = false;   // A launch that may start before the previous kernel ends.
+  bool loaded_module = false;
+  bool out_of_scope = false;  // Outside the NVTX range that the recording was narrowed to.
+  Index graph = kNone;        // What a graph launch launched, if that is known.
   Index stream = kNone;
   Index event = kNone;  // Numbered by first use; a launch can name one in its attributes.
   std::shared_ptr<const Stack> stack;
@@ -98,12 +112,27 @@ struct Op {
   MemoryKind destination = MemoryKind::kUnknown;
   Index call = kNone;
   Index stream = kNone;
-  Name name;  // Kernels: demangled.
+  Index node = kNone;  // In its call's graph, if that is known.
+  Name name;           // Kernels: demangled.
   Nanos start = 0;
   Nanos end = 0;
   std::uint64_t bytes = 0;
   LaunchShape shape;
   KernelResources resources;
+};
+
+struct GraphNode {
+  Action action = Action::kNone;  // kRecordEvent, kWaitEvent and kWaitValue affect order.
+  Index event = kNone;
+  // Earlier nodes that have ended, or by a programmatic edge only started, when this one starts.
+  std::vector<Index> after_end;
+  std::vector<Index> after_start;
+};
+
+// An executable graph as it was launched, with child graphs spliced in.
+struct Graph {
+  Index executable = 0;  // Equal for two states of one executable, before and after an update.
+  std::vector<GraphNode> nodes;
 };
 
 // An NVTX range, cut to the pass.
@@ -115,6 +144,7 @@ struct Range {
   Nanos end = 0;
   bool process_wide = false;  // Start/end rather than push/pop.
   bool left_open = false;     // Opened by the body and never closed.
+  bool never_opened = false;  // Closed by the body, which had not opened it. It may have no name.
 };
 
 enum class StallPlace : std::uint8_t {
@@ -162,11 +192,14 @@ enum class PassKind : std::uint8_t {
 struct Pass {
   PassKind kind = PassKind::kTimed;
   std::vector<Stream> streams;  // In order of first use.
-  std::vector<Call> calls;      // In order of entry.
-  std::vector<Op> ops;          // In submission order: by call, then by start.
+  std::vector<Graph> graphs;
+  std::vector<Call> calls;  // In order of entry.
+  std::vector<Op> ops;      // In submission order: by call, graph node and start.
   std::vector<Range> ranges;
   std::vector<Stall> stalls;
   std::vector<Gap> gaps;
+
+  [[nodiscard]] bool InScope(const Op& op) const { return !calls[op.call].out_of_scope; }
 };
 
 struct Device {

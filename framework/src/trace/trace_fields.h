@@ -45,6 +45,9 @@ void ForEachField(Io& io, Record& record) {
     optional("blocking_form", &Type::blocking_form);
     optional("captured", &Type::captured);
     optional("programmatic", &Type::programmatic);
+    optional("loaded_module", &Type::loaded_module);
+    optional("out_of_scope", &Type::out_of_scope);
+    optional("graph", &Type::graph);
     optional("stream", &Type::stream);
     optional("event", &Type::event);
     optional("stack", &Type::stack);
@@ -55,6 +58,7 @@ void ForEachField(Io& io, Record& record) {
     io.Required("start", record.start);
     io.Required("end", record.end);
     optional("name", &Type::name);
+    optional("node", &Type::node);
     optional("bytes", &Type::bytes);
     optional("direction", &Type::direction);
     optional("source", &Type::source);
@@ -69,6 +73,14 @@ void ForEachField(Io& io, Record& record) {
     optional("static_shared_bytes", &Type::static_shared_bytes);
     optional("dynamic_shared_bytes", &Type::dynamic_shared_bytes);
     optional("local_bytes", &Type::local_bytes_per_thread);
+  } else if constexpr (std::is_same_v<Type, Graph>) {
+    io.Required("executable", record.executable);
+    io.Required("nodes", record.nodes);
+  } else if constexpr (std::is_same_v<Type, GraphNode>) {
+    optional("action", &Type::action);
+    optional("event", &Type::event);
+    optional("after_end", &Type::after_end);
+    optional("after_start", &Type::after_start);
   } else if constexpr (std::is_same_v<Type, Range>) {
     io.Required("name", record.name);
     io.Required("start", record.start);
@@ -77,6 +89,7 @@ void ForEachField(Io& io, Record& record) {
     optional("thread", &Type::thread);
     optional("process_wide", &Type::process_wide);
     optional("left_open", &Type::left_open);
+    optional("never_opened", &Type::never_opened);
   } else if constexpr (std::is_same_v<Type, Stall>) {
     io.Required("place", record.place);
     io.Required("start", record.start);
@@ -99,6 +112,7 @@ template <typename PassType, typename Visit>
 void ForEachTable(PassType& pass, Visit visit) {
   visit("gaps", pass.gaps);
   visit("streams", pass.streams);
+  visit("graphs", pass.graphs);
   visit("calls", pass.calls);
   visit("operations", pass.ops);
   visit("ranges", pass.ranges);

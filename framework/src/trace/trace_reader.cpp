@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <string>
@@ -29,11 +30,6 @@ bool NamesStream(Action action) {
   return Enqueues(action) || action == Action::kSyncStream || action == Action::kQueryStream;
 }
 
-bool NamesEvent(Action action) {
-  return action == Action::kRecordEvent || action == Action::kWaitEvent ||
-         action == Action::kSyncEvent || action == Action::kQueryEvent;
-}
-
 // Checks one record against the tables of `pass` that were read before it.
 template <typename Record>
 void Check(const Field& /*field*/, const Record& /*record*/, const Pass& /*pass*/) {}
@@ -43,6 +39,7 @@ void Check(const Field& field, const Call& call, const Pass& pass) {
   if (call.stream != kNone || NamesStream(call.action)) {
     CheckIndex(field, "stream", call.stream, pass.streams.size());
   }
+  if (call.graph != kNone) CheckIndex(field, "graph", call.graph, pass.graphs.size());
   if (call.event == kNone && NamesEvent(call.action)) field.Fail("has no \"event\"");
 }
 
@@ -50,8 +47,22 @@ void Check(const Field& field, const Op& op, const Pass& pass) {
   CheckTimes(field, op);
   CheckIndex(field, "call", op.call, pass.calls.size());
   CheckIndex(field, "stream", op.stream, pass.streams.size());
+  if (const Index graph = pass.calls[op.call].graph; graph != kNone && op.node != kNone) {
+    CheckIndex(field, "node", op.node, pass.graphs[graph].nodes.size());
+  }
   if (!pass.ops.empty() && op.call < pass.ops.back().call) {
     field.Fail("is out of order: operations are sorted by \"call\"");
+  }
+}
+
+void Check(const Field& field, const Graph& graph, const Pass& /*pass*/) {
+  for (Index at = 0; at < SizeOf(graph.nodes); ++at) {
+    const GraphNode& node = graph.nodes[at];
+    for (const auto* earlier : {&node.after_end, &node.after_start}) {
+      if (std::any_of(earlier->begin(), earlier->end(), [&](Index other) { return other >= at; })) {
+        field["nodes"].Items()[at].Fail("follows a node that does not come before it");
+      }
+    }
   }
 }
 
@@ -108,6 +119,7 @@ class TraceReader {
     Pass pass;
     pass.kind = field["kind"].Member<PassKind>();
     ForEachTable(pass, [&](const char* key, auto& table) {
+      if (std::string_view(key) == "graphs" && !field.Has(key)) return;
       for (const Field& item : field[key].Items()) {
         auto record = Object<typename std::decay_t<decltype(table)>::value_type>(item);
         Check(item, record, pass);
@@ -152,6 +164,10 @@ class TraceReader {
       value = Lookup(field, names_);
     } else if constexpr (std::is_same_v<Value, std::shared_ptr<const Stack>>) {
       value = Lookup(field, stacks_);
+    } else if constexpr (std::is_same_v<Value, std::vector<GraphNode>>) {
+      for (const Field& item : field.Items()) value.push_back(Object<GraphNode>(item));
+    } else if constexpr (std::is_same_v<Value, std::vector<Index>>) {
+      for (const Field& item : field.Items()) value.push_back(item.Whole<Index>());
     } else {
       const std::vector<Field> items = field.Items();
       if (items.size() != value.size()) field.Fail(fmt::format("needs {} numbers", value.size()));

@@ -46,8 +46,8 @@ class TraceWriter {
     return fmt::format(
         "{{\"format\":\"{}\",\"version\":{},\n\"device\":{},\n\"cold\":{},\n\"names\":{},\n"
         "\"stacks\":{},\n\"passes\":{}}}\n",
-        kTraceFormat, kTraceVersion, Object(trace.device), trace.cold, Lines(names_.texts()),
-        Lines(stacks_.texts()), Lines(passes));
+        kTraceFormat, kTraceVersion, JsonText(Object(trace.device)), trace.cold,
+        Lines(names_.texts()), Lines(stacks_.texts()), Lines(passes));
   }
 
  private:
@@ -72,17 +72,17 @@ class TraceWriter {
   };
 
   template <typename Record>
-  std::string Object(const Record& record) {
+  Json Object(const Record& record) {
     ObjectWriter fields{this};
     ForEachField(fields, record);
-    return JsonText(fields.object);
+    return std::move(fields.object);
   }
 
   template <typename Record>
   std::string Table(const std::vector<Record>& records) {
     std::vector<std::string> lines;
     lines.reserve(records.size());
-    for (const Record& record : records) lines.push_back(Object(record));
+    for (const Record& record : records) lines.push_back(JsonText(Object(record)));
     return Lines(lines);
   }
 
@@ -94,6 +94,10 @@ class TraceWriter {
       return Number(&value.str(), [&] { return names_.Add(JsonText(value.str())); });
     } else if constexpr (std::is_same_v<Value, std::shared_ptr<const Stack>>) {
       return Number(value.get(), [&] { return stacks_.Add(Table(*value)); });
+    } else if constexpr (std::is_same_v<Value, std::vector<GraphNode>>) {
+      Json nodes = Json::array();
+      for (const GraphNode& node : value) nodes.push_back(Object(node));
+      return nodes;
     } else {
       return value;
     }

@@ -2,6 +2,8 @@
 // file formats: add to a list, never respell or reorder it.
 #pragma once
 
+#include <gpuexpect/findings.h>
+
 #include <array>
 #include <optional>
 #include <string_view>
@@ -22,7 +24,8 @@ constexpr auto WordsFor(StreamKind) {
 constexpr auto WordsFor(Action) {
   return std::array{"none",          "launch",      "graph-launch", "copy",         "memset",
                     "host-function", "stream-work", "wait-value",   "record-event", "wait-event",
-                    "sync-stream",   "sync-event",  "sync-device",  "query-stream", "query-event"};
+                    "sync-stream",   "sync-event",  "sync-device",  "query-stream", "query-event",
+                    "begin-capture", "end-capture"};
 }
 constexpr auto WordsFor(Outcome) { return std::array{"succeeded", "not-ready", "failed"}; }
 constexpr auto WordsFor(StallPlace) {
@@ -36,6 +39,17 @@ constexpr auto WordsFor(WaitKind) {
   return std::array{"other",       "synchronize",   "poll",       "pageable copy",
                     "host copy",   "blocking call", "free",       "device setting",
                     "module load", "local memory",  "queue full", "host code"};
+}
+constexpr auto WordsFor(Link) {
+  return std::array{"stream", "event", "legacy stream", "graph", "host wait"};
+}
+constexpr auto WordsFor(CriticalStep::Kind) {
+  return std::array{"operation", "call", "host code", "GPU delay"};
+}
+constexpr auto WordsFor(AdviceKind) {
+  return std::array{
+      "ordered",          "host waited",         "launched too slowly",    "queued behind copy",
+      "not co-scheduled", "low copy throughput", "low kernel concurrency", "idle gap"};
 }
 // NOLINTEND(readability-named-parameter)
 

@@ -1,20 +1,32 @@
 add_library(no_debug_library SHARED no_debug_library.cpp)
-target_link_libraries(no_debug_library PRIVATE test_support CUDA::cudart_static)
+target_link_libraries(no_debug_library PRIVATE test_support CUDA::cudart_static CUDA::nvtx3)
 target_link_options(no_debug_library PRIVATE -s)
 
-set(in_both_modes async_calls_test.cu hold_test.cu ordering_test.cu recording_test.cu
-                  thrust_waits_test.cu waiting_calls_test.cu)
-set(libraries test_support workloads no_debug_library CUDA::cublas)
+set(in_both_modes
+    async_calls_test.cu
+    graphs_test.cu
+    hold_test.cu
+    lost_overlap_test.cu
+    missing_waits_test.cu
+    ordering_test.cu
+    promises_test.cu
+    recording_test.cu
+    thrust_waits_test.cu
+    waiting_calls_test.cu)
+set(libraries test_support no_debug_library CUDA::cublas)
 
-gpuexpect_add_test(gpu_tests SOURCES ${in_both_modes} regressions_test.cpp LIBRARIES ${libraries})
+gpuexpect_add_test(gpu_tests SOURCES ${in_both_modes} regressions_test.cpp
+                   LIBRARIES ${libraries} workloads)
 
-gpuexpect_add_test(gpu_tests_per_thread SOURCES ${in_both_modes} LIBRARIES ${libraries}
-                   TEST_PREFIX PerThread.)
-target_compile_options(gpu_tests_per_thread
-                       PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--default-stream=per-thread>")
+gpuexpect_add_test(gpu_tests_per_thread SOURCES ${in_both_modes}
+                   LIBRARIES ${libraries} workloads_per_thread TEST_PREFIX PerThread.)
 
 gpuexpect_add_test(fresh_process_tests SOURCES fresh_process_test.cu other_module.cu
                    LIBRARIES test_support workloads CUDA::cupti)
+
+gpuexpect_add_test(random_program_tests SOURCES random_programs_test.cu
+                   LIBRARIES test_support workloads)
+target_include_directories(random_program_tests PRIVATE ../../src)
 
 add_executable(make_recordings make_recordings.cpp)
 target_link_libraries(make_recordings PRIVATE gpuexpect::core workloads)

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "gpu/graph_handles.h"
 #include "gpu/scene.cuh"
 #include "kernels_under_test/blas_step.h"
 
@@ -107,17 +108,12 @@ GPU_TEST_F(AsyncCall, KernelWithPrintf) {
 }
 
 GPU_TEST_F(AsyncCall, ThousandsOfLaunchesAsAGraph) {
-  cudaGraph_t graph = nullptr;
-  cudaGraphExec_t executable = nullptr;
-  Check(cudaStreamBeginCapture(a_, cudaStreamCaptureModeGlobal));
-  for (int launch = 0; launch < 3000; ++launch) Busy(a_);
-  Check(cudaStreamEndCapture(a_, &graph));
-  Check(cudaGraphInstantiate(&executable, graph));
-  const ge::Recording run = Hold([&] { Check(cudaGraphLaunch(executable, a_)); });
+  const ExecutableHandle executable = Instantiate(CaptureGraph(a_, [&] {
+    for (int launch = 0; launch < 3000; ++launch) Busy(a_);
+  }));
+  const ge::Recording run = Hold([&] { Check(cudaGraphLaunch(executable.get(), a_)); });
   EXPECT_THAT(run, ge::IsAsync());
   EXPECT_THAT(run, ge::Count(ge::Kernels().On(a_), 3000));
-  Check(cudaGraphExecDestroy(executable));
-  Check(cudaGraphDestroy(graph));
 }
 
 GPU_TEST_F(AsyncCall, CublasDotIntoDeviceMemory) {

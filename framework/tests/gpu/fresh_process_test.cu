@@ -45,7 +45,8 @@ GPU_TEST_F(Cold, FirstLaunchFromAModuleWaitsButAWarmOneDoesNot) {
               ElementsAre(AllOf(testing::Field(&ge::Wait::kind, WaitKind::kModuleLoad),
                                 WaitSaying("other_module.cu:10", "CUDA_MODULE_LOADING=EAGER"))));
   EXPECT_THAT(cold, ge::IsAsync(ge::Allow::FirstUse()));
-  EXPECT_THAT(Hold(body), ge::IsAsync());
+  EXPECT_THAT(FailureOf(cold, ge::Never(ge::ModuleLoads())), Says("other_module.cu:10"));
+  EXPECT_THAT(Hold(body), AllOf(ge::IsAsync(), ge::Never(ge::ModuleLoads())));
   EXPECT_THAT(MessageOf([&] { RecordCold(body).Waits(); }), Says("not the first"));
 }
 
@@ -103,17 +104,17 @@ GPU_TEST(Disruption, BodyThatFaultsOnTheDevice) {
               Says("GPU work failed with CUDA_ERROR_ILLEGAL_ADDRESS"));
 }
 
-class AnotherTool : public Scene {};
-
-GPU_TEST_F(AnotherTool, BodyRunsAndTheFirstExpectationSkipsOrFails) {
+// A plain TEST, because the other tool must subscribe before CUDA starts.
+TEST(AnotherTool, BodyRunsAndTheFirstExpectationSkipsOrFails) {
   CUpti_SubscriberHandle other_tool = nullptr;
-  ASSERT_EQ(
-      cuptiSubscribe(
-          &other_tool, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr),
-      CUPTI_SUCCESS);
-  *pinned_.data() = 0;
-  const ge::Recording run = ge::Record([&] { first<<<1, 1, 0, a_>>>(pinned_.data()); });
-  EXPECT_EQ(*pinned_.data(), 1U);
+  const CUptiResult subscribed = cuptiSubscribe(
+      &other_tool, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr);
+  if (!ge::detail::ClaimGpu()) return;
+  ASSERT_EQ(subscribed, CUPTI_SUCCESS);
+  const PinnedArray<std::uint32_t> out(1);
+  *out.data() = 0;
+  const ge::Recording run = ge::Record([&] { first<<<1, 1>>>(out.data()); });
+  EXPECT_EQ(*out.data(), 1U);
 
   for (const bool required : {false, true}) {
     const ScopedVariable require("GPUEXPECT_REQUIRE_GPU", required ? "1" : "0");

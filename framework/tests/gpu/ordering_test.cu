@@ -42,6 +42,32 @@ GPU_TEST_F(Ordering, LegacyStreamLeavesNonBlockingStreamsAlone) {
   EXPECT_THAT(run, ge::Independent(first_, second_));
 }
 
+GPU_TEST_F(Ordering, LegacyRulesForEventsAgreeWithTheGpu) {
+  const Event never_recorded;
+  const auto check = [&](const char* what, cudaStream_t slow, const auto& link, cudaStream_t next) {
+    const ge::Recording run = ge::Record(ge::Options().Passes(5), [&] {
+      spin<<<1, 1, 0, slow>>>(5'000'000);
+      link();
+      Second(next);
+    });
+    const bool ran_after = run.Overlap(ge::Kernels("spin"), second_) == 0;
+    EXPECT_EQ(run.HappensBefore(ge::Kernels("spin"), second_).holds, ran_after) << what;
+  };
+  check("a record on a blocking stream", cudaStreamLegacy, [&] { Follow(a_, blocking_a_); }, a_);
+  check("a record on the legacy stream", blocking_a_, [&] { Follow(a_, cudaStreamLegacy); }, a_);
+  check("a wait on the legacy stream", a_, [&] { Follow(cudaStreamLegacy, a_); }, blocking_a_);
+  check(
+      "an empty wait on the legacy stream", blocking_a_,
+      [&] { Check(cudaStreamWaitEvent(cudaStreamLegacy, never_recorded)); }, blocking_b_);
+  const auto synchronise_without_work = [&] {
+    Check(cudaStreamWaitEvent(blocking_a_, never_recorded));
+    Check(cudaEventRecord(event_, blocking_a_));
+    Check(cudaStreamSynchronize(blocking_a_));
+  };
+  check("a blocking stream with no work, synchronised", cudaStreamLegacy, synchronise_without_work,
+        a_);
+}
+
 GPU_TEST_F(Ordering, LateRecordMakesTheConsumerFollowUnrelatedWork) {
   const auto record = [&](bool late) {
     return Hold([&] {

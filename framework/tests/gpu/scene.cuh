@@ -23,13 +23,15 @@ using workloads::Stream;
 [[maybe_unused]] static __global__ void second(std::uint32_t* out) { out[1] = 2; }
 [[maybe_unused]] static __global__ void third(std::uint32_t* out) { out[2] = 3; }
 
+// Nanoseconds on a clock that the whole GPU shares.
+__device__ inline long long GpuNow() {
+  long long time = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+  return time;
+}
+
 [[maybe_unused]] static __global__ void spin(long long nanoseconds) {
-  const auto now = [] {
-    long long time = 0;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
-    return time;
-  };
-  for (const long long start = now(); now() - start < nanoseconds;) {
+  for (const long long start = GpuNow(); GpuNow() - start < nanoseconds;) {
   }
 }
 
@@ -46,10 +48,17 @@ class Scene : public testing::Test {
   // A kernel that is pending when the next call is made.
   void Busy(cudaStream_t stream) const { first<<<1, 1, 0, stream>>>(device_.data()); }
 
+  // Makes later work on `stream` wait for the work that `leader` has now.
+  void Follow(cudaStream_t stream, cudaStream_t leader) const {
+    Check(cudaEventRecord(link_, leader));
+    Check(cudaStreamWaitEvent(stream, link_));
+  }
+
   Stream a_{"A"};
   Stream b_{"B"};
   Stream c_{"C"};
   Event event_;
+  Event link_;
   DeviceArray<std::uint32_t> device_{kWords};
   PinnedArray<std::uint32_t> pinned_{kWords};
 };

@@ -71,6 +71,23 @@ Program& Program::Memset(Index stream, std::uint64_t bytes) {
   return *this;
 }
 
+Index Program::AddGraph(std::vector<ge::detail::GraphNode> nodes) {
+  const Index graph = SizeOf(pass.graphs);
+  pass.graphs.push_back({graph, std::move(nodes)});
+  return graph;
+}
+
+Program& Program::LaunchGraph(Index graph, Index stream, const std::vector<std::string>& kernels) {
+  Call("cudaGraphLaunch", Action::kGraphLaunch, stream).call().graph = graph;
+  for (Index node = 0; node < SizeOf(kernels); ++node) {
+    if (kernels[node].empty()) continue;
+    ge::detail::Op& op = AddOp(ge::OperationKind::kKernel);
+    op.name = Name(kernels[node]);
+    op.node = graph != kNone ? node : kNone;
+  }
+  return *this;
+}
+
 Program& Program::OnThread(std::uint32_t thread) {
   thread_ = thread;
   return *this;

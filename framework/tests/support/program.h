@@ -25,6 +25,8 @@ class Program {
   Index AddStream(std::string name, StreamKind kind = StreamKind::kNonBlocking,
                   std::uint32_t context = 0);
 
+  Index AddGraph(std::vector<ge::detail::GraphNode> nodes);
+
   // Each call takes 5 us, and starts 10 us after the last. Its work takes 1 us, right after it.
   Program& Call(std::string name, Action action = Action::kNone, Index stream = kNone,
                 Index event = kNone);
@@ -49,6 +51,8 @@ class Program {
     return Call("cudaEventSynchronize", Action::kSyncEvent, kNone, event);
   }
   Program& SyncDevice() { return Call("cudaDeviceSynchronize", Action::kSyncDevice); }
+  // Launches the graph. Node n runs the kernel kernels[n], unless that is empty.
+  Program& LaunchGraph(Index graph, Index stream, const std::vector<std::string>& kernels);
   Program& OnThread(std::uint32_t thread);
   Program& PushRange(std::string name, std::string domain = "");
   Program& PopRange();
@@ -79,6 +83,12 @@ class Program {
   std::uint32_t thread_ = 0;
   std::vector<std::size_t> open_ranges_;
 };
+
+// A graph node that starts when these earlier ones have ended.
+inline ge::detail::GraphNode NodeAfter(std::vector<Index> earlier, Action action = Action::kNone,
+                                       Index event = kNone) {
+  return {action, event, std::move(earlier), {}};
+}
 
 // A test with a program that has three non-blocking streams.
 class ProgramTest : public testing::Test {

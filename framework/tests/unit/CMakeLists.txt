@@ -8,8 +8,12 @@ add_executable(
   baseline_test.cpp
   blame_test.cpp
   nvtx_test.cpp
+  order_property_test.cpp
   order_test.cpp
+  promises_test.cpp
   recordings_test.cpp
+  schedule_test.cpp
+  scopes_test.cpp
   selector_test.cpp
   skipping_test.cpp
   symbols_test.cpp

@@ -84,6 +84,32 @@ TEST_F(Baselines, LostEdgeIsShown) {
       Says("  edges\n    - copy pinned to device on stream 0 -> finish on stream 1: 1 -> 0"));
 }
 
+TEST_F(Baselines, EdgeLostInsideAGraphIsShown) {
+  const auto with_graph = [](std::vector<Index> before_second) {
+    Program p = Pipeline();
+    return p.LaunchGraph(p.AddGraph({NodeAfter({}), NodeAfter(std::move(before_second))}), 1,
+                         {"x", "y"});
+  };
+  Update(with_graph({0}));
+  EXPECT_THAT(Check(with_graph({})).message, Says("- x -> y in a graph: 1 -> 0"));
+}
+
+TEST_F(Baselines, NarrowedRecordingIgnoresWhatIsOutsideItsRange) {
+  const auto step = [](int launches_outside) {
+    Program p;
+    const Index stream = p.AddStream("A");
+    for (int launch = 0; launch < launches_outside; ++launch)
+      p.Launch("set_up", stream).Sync(stream);
+    return p.PushRange("step").Launch("k", stream).PopRange().Run().In("step");
+  };
+  {
+    const ScopedVariable update("GPUEXPECT_UPDATE", "1");
+    GPU_EXPECT_BASELINE(step(1));
+  }
+  GPU_EXPECT_BASELINE(step(5));
+  EXPECT_THAT(ReadFile(file_), Not(Says("set_up")));
+}
+
 TEST_F(Baselines, JoinWithNothingAfterItIsAnEdge) {
   Update(Pipeline().Record(1, 1).Wait(0, 1));
   EXPECT_THAT(ReadFile(file_), Says("finish on stream 1 -> the end of stream 0"));

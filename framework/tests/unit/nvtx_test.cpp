@@ -8,6 +8,7 @@
 
 #include "capture/capture.h"
 #include "support/expectations.h"
+#include "trace/ranges.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -49,6 +50,17 @@ TEST(Nvtx, RangesOfEveryKindArrive) {
               ElementsAre(":outer", ":gr\u00f6\u00dfe", "codec:decode", ":transfer wide",
                           ":forgotten open"));
   nvtxRangePop();
+}
+
+TEST(Nvtx, PopsThatTheBodyDidNotPushAreReported) {
+  nvtxRangePushA("the caller's");
+  RangeCollector collector(&Counter);
+  nvtxRangePop();
+  nvtxRangePop();
+  Pass pass;
+  pass.ranges = collector.Finish();
+  EXPECT_THAT(UnbalancedRanges(pass), ElementsAre(Says("\"the caller's\" is closed by the body"),
+                                                  Says("popped when none is open")));
 }
 
 TEST(Nvtx, StreamNamesAreKeptUntilTheStreamGoes) {

@@ -102,6 +102,17 @@ TEST_F(Order, SynchronisingTheLegacyStreamCoversBlockingStreams) {
   EXPECT_TRUE(Ordered());
 }
 
+TEST_F(Order, BlockingStreamWithNoWorkOfItsOwnPassesLegacyOrderToEventsButNotToTheHost) {
+  p_.Launch("x", legacy_)
+      .Wait(blocking_, 1)
+      .Record(0, blocking_)
+      .Sync(blocking_)
+      .Launch("early", b_);
+  p_.Wait(a_, 0).Launch("y", a_);
+  EXPECT_TRUE(Ordered());
+  EXPECT_THAT(p_.Run(), Not(ge::HappensBefore(x_, ge::Kernels("early"))));
+}
+
 TEST_F(Order, HostWaitOrdersWhatItCovers) {
   p_.Launch("x", a_).Launch("other", c_).Sync(a_).Launch("y", b_);
   EXPECT_THAT(WhyDependent(), Says("the host waits for that: cudaStreamSynchronize at user.cu:3"));
@@ -149,6 +160,56 @@ TEST_F(Order, ProgrammaticLaunchMayOverlapOnlyTheKernelBeforeIt) {
   EXPECT_THAT(WhyUnordered(), Says("programmatic dependent launch"));
   EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("earlier"), y_));
   EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("?"), ge::Kernels("later")));
+}
+
+TEST_F(Order, EventsCrossDevicesButADeviceSynchroniseDoesNot) {
+  const Index remote = p_.AddStream("on device 1", StreamKind::kNonBlocking, 1);
+  p_.Launch("x", remote)
+      .SyncDevice()
+      .Launch("early", a_)
+      .Record(0, remote)
+      .Wait(a_, 0)
+      .Launch("y", a_);
+  EXPECT_TRUE(Ordered());
+  EXPECT_THAT(p_.Run(), Not(ge::HappensBefore(x_, ge::Kernels("early"))));
+}
+
+TEST_F(Order, HostFunctionsAndStreamOrderedAllocationsPassOrderOn) {
+  p_.Launch("x", blocking_).Call("cudaLaunchHostFunc", Action::kHostFunction, legacy_);
+  p_.Call("cudaFreeAsync", Action::kStreamWork, per_thread_).Launch("y", per_thread_);
+  EXPECT_THAT(WhyDependent(), Says("cudaLaunchHostFunc on the legacy default stream"));
+}
+
+TEST_F(Order, InsideAGraphOnlyEdgesCount) {
+  const Index graph = p_.AddGraph({NodeAfter({}), NodeAfter({}), NodeAfter({0}), NodeAfter({2})});
+  p_.LaunchGraph(graph, a_, {"x", "side", "", "y"}).Launch("next", a_);
+  EXPECT_THAT(WhyDependent(), Says("-> through the graph: kernel y"));
+  EXPECT_THAT(p_.Run(), ge::Independent(ge::Kernels("side"), y_));
+  EXPECT_THAT(FailureOf(p_.Run(), ge::HappensBefore(ge::Kernels("side"), y_)),
+              Says("no path of edges"));
+  EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("side"), ge::Kernels("next")));
+}
+
+TEST_F(Order, ProgrammaticGraphEdgePassesOnOnlyEarlierOrder) {
+  const Index graph = p_.AddGraph({NodeAfter({}), NodeAfter({0}), {Action::kNone, kNone, {}, {1}}});
+  p_.LaunchGraph(graph, a_, {"earlier", "x", "y"}).Launch("later", a_);
+  EXPECT_FALSE(Ordered());
+  EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("earlier"), y_));
+  EXPECT_THAT(p_.Run(), ge::HappensBefore(x_, ge::Kernels("later")));
+}
+
+TEST_F(Order, GraphWithUnknownNodesCannotBeJudgedInside) {
+  p_.Launch("before", a_).LaunchGraph(kNone, a_, {"x", "y"});
+  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }), Says("a graph whose nodes are not known"));
+  EXPECT_THAT(MessageOf([&] { (void)Independent(); }), Says("a graph whose nodes are not known"));
+  EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("before"), y_));
+}
+
+TEST_F(Order, WorkOfAKnownGraphWithNoNodeCannotBeJudged) {
+  p_.LaunchGraph(p_.AddGraph({NodeAfter({}), NodeAfter({0})}), a_, {"x", "y"})
+      .pass.ops.back()
+      .node = kNone;
+  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }), Says("conditional node"));
 }
 
 TEST_F(Order, WaitValueCannotBeJudged) {

@@ -74,6 +74,31 @@ TEST(Command, SummaryWithAnEmptySideGivesZerosAndNoRatio) {
   EXPECT_TRUE(json["overlap"]["ratio"].is_null());
 }
 
+TEST(Command, SummaryGivesTheCriticalPathDependenciesAndAdvice) {
+  EXPECT_THAT(
+      Gpuexpect({"summary", Shipped("fork_join_legacy_memset")}).output,
+      Says("Critical path: ", "slack", "Advice", "Kernels use several streams", "implicit order"));
+  const auto json =
+      nlohmann::json::parse(Gpuexpect({"summary", Shipped("pipeline"), "--json"}).output);
+  ASSERT_EQ(json["operations"].size(), 29U);
+  EXPECT_EQ(json["operations"][1]["incoming"], R"([{"index": 0, "through": "event"}])"_json);
+  double path_us = 0;
+  for (const auto& step : json["critical_path"]) path_us += step["time_us"].get<double>();
+  EXPECT_NEAR(path_us, json["span_us"], 100);
+}
+
+TEST(Command, InNarrowsToARange) {
+  EXPECT_THAT(Gpuexpect({"summary", Shipped("pipeline"), "--in", "chunk"}).output,
+              Says("8 kernels, 16 copies, 0 memsets"));
+  EXPECT_EQ(
+      Gpuexpect({"check", Shipped("pipeline_pageable_output"), "--in", "chunk", "--async"}).status,
+      1);
+  const CommandResult misspelt =
+      Gpuexpect({"check", Shipped("pipeline"), "--in", "chnuk", "--async"});
+  EXPECT_EQ(misspelt.status, 2);
+  EXPECT_THAT(misspelt.output, Says("Nearest NVTX ranges: \"chunk\""));
+}
+
 TEST(Command, CheckHolds) {
   const CommandResult result =
       Gpuexpect({"check", "--before", "kernels:produce", "kernels:consume", Shipped("pipeline"),
@@ -102,7 +127,7 @@ TEST(Command, EachCheckFails) {
       Says("on the legacy default stream at fork_join.cu:"));
   EXPECT_THAT(
       failure("fork_join_legacy_memset", {"--min-overlap", "kernels:left", "kernels:right", "0.5"}),
-      Says("it is 0.000"));
+      Says("it is 0.000", "Overlap is lost because they are ordered"));
 }
 
 TEST(Command, UpdateWritesABaselineThatHolds) {

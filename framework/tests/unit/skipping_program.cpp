@@ -22,6 +22,13 @@ TEST(Macro, RecordInAnOrdinaryTest) {
   ADD_FAILURE() << "RAN";
 }
 
+TEST(Macro, DelaysInAnOrdinaryTest) {
+  namespace experimental = gpuexpect::experimental;
+  EXPECT_THAT(experimental::DelayEachStream({}, [] { return true; }),
+              experimental::SurvivesEveryDelay());
+  ADD_FAILURE() << "RAN";
+}
+
 TEST(Macro, BaselineInAnOrdinaryTest) {
   GPU_EXPECT_BASELINE(gpuexpect::Record([] {}));
   ADD_FAILURE() << "RAN";

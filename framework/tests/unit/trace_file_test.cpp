@@ -35,6 +35,17 @@ TEST_F(TraceFile, KeepsEverything) {
   EXPECT_EQ(loaded.Span(), p_.Run().Span());
 }
 
+TEST_F(TraceFile, KeepsGraphsAndAScope) {
+  p_.PushRange("replay").LaunchGraph(p_.AddGraph({NodeAfter({}), NodeAfter({0})}), c_, {"x", "y"});
+  p_.PopRange().Run().In("replay").Save(file_);
+  const ge::Recording loaded = ge::Recording::Load(file_);
+  EXPECT_THAT(loaded, ge::HappensBefore(ge::Kernels("x"), ge::Kernels("y")));
+  EXPECT_THAT(loaded, ge::Count(ge::Operations(), 2));
+  EXPECT_THAT(ErrorWith("\"after_end\":[0]", "\"after_end\":[1]"),
+              Says("/graphs/0/nodes/1 follows a node"));
+  EXPECT_THAT(ErrorWith("\"node\":1", "\"node\":2"), Says("node is 2, but that table has 2"));
+}
+
 TEST_F(TraceFile, KeepsItsGaps) {
   p_.pass.gaps.push_back({GapKind::kRecords, "CUPTI lost 2"});
   p_.Run().Save(file_);

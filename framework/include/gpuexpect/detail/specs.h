@@ -15,6 +15,11 @@ namespace gpuexpect::detail {
 inline constexpr std::uint64_t kLegacyStreamHandle = 1;
 inline constexpr std::uint64_t kPerThreadStreamHandle = 2;
 
+struct RangeSpec {
+  std::string glob;
+  std::optional<std::size_t> occurrence;  // Among the matching ranges, by start.
+};
+
 struct SelectorSpec {
   std::optional<OperationKind> kind;
   std::optional<std::string> glob;
@@ -23,8 +28,25 @@ struct SelectorSpec {
   std::optional<Direction> direction;
   std::optional<std::uint64_t> stream_handle;
   std::optional<std::string> stream_name;
-  std::vector<std::string> ranges;  // Globs; work must be inside a match of each.
+  std::vector<RangeSpec> ranges;  // Work must be inside each.
   std::optional<std::size_t> nth;
+};
+
+struct CallSelectorSpec {
+  enum class Group : std::uint8_t {
+    kNamed,
+    kGraphLaunches,
+    kAllocations,
+    kModuleLoads,
+    kResourceCreations,
+    kOnLegacyStream,
+    kPageableCopies,
+    kCaptureEscapes,
+  };
+
+  Group group = Group::kNamed;
+  std::string glob;  // For kNamed.
+  std::vector<RangeSpec> ranges;
 };
 
 struct AllowanceSpec {

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/order_graph.h"
+#include "analysis/waits.h"
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// What the held pass knows, with the times of a typical free-running pass. Points into its trace.
+struct Timeline {
+  // Throws CannotJudge if no timed pass made the held pass's calls.
+  explicit Timeline(const Trace& trace);
+
+  OrderGraph graph;             // Of the held pass.
+  Pass pass;                    // The held pass with the timed one's times. Indices are the same.
+  std::vector<HostWait> waits;  // The confirmed ones in calls, but for a full queue.
+
+  [[nodiscard]] Index CallOf(const HostWait& wait) const {
+    return static_cast<Index>(wait.call - graph.pass().calls.data());
+  }
+};
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,19 @@
+// Applying a call selector to a held pass.
+#pragma once
+
+#include <gpuexpect/detail/specs.h>
+
+#include <string>
+#include <vector>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// Indices into pass.calls, ascending. Throws CannotJudge where none would prove nothing.
+std::vector<Index> SelectCalls(const Pass& pass, const CallSelectorSpec& selector);
+
+// As the user would write it in C++.
+std::string Describe(const CallSelectorSpec& selector);
+
+}  // namespace gpuexpect::detail

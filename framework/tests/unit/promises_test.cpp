@@ -1,0 +1,96 @@
+#include "support/program.h"
+
+namespace {
+
+using ge::Never;
+using testing::Not;
+
+class Promises : public ProgramTest {
+ protected:
+  [[nodiscard]] std::string Escape() const {
+    return FailureOf(p_.Run(), ge::ForksFromAndJoins("A"));
+  }
+};
+
+TEST_F(Promises, ForkedAndJoinedWorkHolds) {
+  p_.Record(0, a_).Wait(b_, 0).Launch("k", b_).Record(1, b_).Wait(c_, 1).Memset(c_);
+  EXPECT_THAT(Escape(),
+              Says("work escapes the caller's stream", "kernel k on stream \"B\" at user.cu:3"));
+  EXPECT_THAT(p_.Record(1, c_).Wait(a_, 1).Run(), ge::ForksFromAndJoins("A"));
+  p_.Call("cudaFreeAsync", Action::kStreamWork, c_);
+  EXPECT_THAT(Escape(), Says("cudaFreeAsync on stream \"C\" at user.cu:9", "is never joined"));
+}
+
+TEST_F(Promises, WorkThatDoesNotForkIsNamed) {
+  p_.Launch("k", b_).Record(1, b_).Wait(a_, 1);
+  EXPECT_THAT(Escape(), Says("does not fork", "make stream \"B\" wait"));
+}
+
+TEST_F(Promises, HostWaitsForkAndJoinToo) {
+  EXPECT_THAT(p_.Sync(a_).Launch("k", b_).Sync(b_).Run(), ge::ForksFromAndJoins("A"));
+}
+
+TEST_F(Promises, BlockingStreamsForkFromAnUnusedLegacyStream) {
+  EXPECT_THAT(p_.Launch("k", p_.AddStream("", StreamKind::kBlocking)).Run(),
+              ge::ForksFromAndJoins(nullptr));
+  EXPECT_THAT(p_.Launch("k", a_).Run(), Not(ge::ForksFromAndJoins(nullptr)));
+}
+
+TEST_F(Promises, EachOccurrenceOfARangeMustJoinByItself) {
+  p_.PushRange("call").Record(0, a_).Wait(b_, 0).Launch("k", b_).PopRange().Record(1, b_).Wait(a_,
+                                                                                               1);
+  EXPECT_THAT(p_.Run(), ge::ForksFromAndJoins("A"));
+  EXPECT_THAT(p_.Run().In("call"), Not(ge::ForksFromAndJoins("A")));
+}
+
+TEST_F(Promises, ForkWithoutEvidenceCannotBeJudged) {
+  EXPECT_THAT(MessageOf([&] { p_.Sync(a_).Run().ForksFromAndJoins("A"); }), Says("no work"));
+  p_.Launch("k", b_).Call("cuStreamWaitValue32", Action::kWaitValue, a_);
+  EXPECT_THAT(MessageOf([&] { p_.Run().ForksFromAndJoins("A"); }), Says("cuStreamWaitValue32"));
+  EXPECT_THAT(MessageOf([&] { p_.Run().ForksFromAndJoins("?"); }), Says("several streams match"));
+}
+
+TEST_F(Promises, EachGroupOfCallsIsFoundWithItsLine) {
+  p_.Launch("k", a_)
+      .Call("cudaMallocAsync", Action::kStreamWork, a_)
+      .Call("cudaCreateChannelDesc")
+      .Upload(a_);
+  const std::vector<ge::CallSelector> groups{ge::Allocations(),    ge::ResourceCreations(),
+                                             ge::ModuleLoads(),    ge::LegacyStreamCalls(),
+                                             ge::PageableCopies(), ge::GraphLaunches()};
+  for (const ge::CallSelector& group : groups) EXPECT_THAT(p_.Run(), Never(group));
+
+  p_.Call("cudaMallocHost").Call("cudaEventCreateWithFlags").Launch("k", a_).call().loaded_module =
+      true;
+  p_.Memset(p_.AddStream("", StreamKind::kLegacy)).Download(a_).LaunchGraph(kNone, a_, {"k"});
+  for (std::size_t at = 0; at < groups.size(); ++at) {
+    EXPECT_THAT(FailureOf(p_.Run(), Never(groups[at])),
+                Says("which has 1:", "at user.cu:" + std::to_string(5 + at)));
+  }
+  EXPECT_THAT(FailureOf(p_.Run(), Never(ge::Allocations())),
+              Says("Expected: has no Allocations()", "cudaMallocAsync."));
+}
+
+TEST_F(Promises, CallsAreCountedByName) {
+  const ge::Recording run =
+      p_.Call("cudaGetDevice").PushRange("step").Call("cudaGetDeviceProperties").PopRange().Run();
+  EXPECT_THAT(run, ge::Count(ge::Calls("cudaGetDevice*"), 2));
+  EXPECT_THAT(run, ge::Count(ge::Calls("cudaGetDeviceProperties_v2").In("step"), 1));
+  EXPECT_THAT(FailureOf(run, ge::Count(ge::Calls().In("step"), 0)),
+              Says("is 1\n    cudaGetDeviceProperties at user.cu:2"));
+}
+
+TEST_F(Promises, OnlyTheCapturingThreadsUncapturedWorkEscapes) {
+  EXPECT_THAT(MessageOf([&] { p_.Launch("k", a_).Run().Count(ge::CaptureEscapes()); }),
+              Says("captures no graph"));
+  p_.Call("cudaStreamBeginCapture", Action::kBeginCapture, a_)
+      .Call("cudaLaunchKernel", Action::kLaunch, a_)
+      .call()
+      .captured = true;
+  p_.OnThread(1).Launch("unrelated", c_).OnThread(0).Launch("escapes", b_);
+  p_.Call("cudaStreamEndCapture", Action::kEndCapture, a_).Launch("afterwards", b_);
+  EXPECT_THAT(FailureOf(p_.Run(), Never(ge::CaptureEscapes())),
+              Says("which has 1:", "on stream \"B\" at user.cu:5"));
+}
+
+}  // namespace

@@ -1,0 +1,74 @@
+#include "support/program.h"
+
+namespace {
+
+using namespace std::chrono_literals;
+using ge::Kernels;
+using testing::Not;
+
+// Two steps, with a wait and the only link between their streams outside them.
+class Scopes : public ProgramTest {
+ protected:
+  Scopes() {
+    p_.PushRange("step")
+        .Launch("x", a_)
+        .Runs(100, 200)
+        .PopRange()
+        .Launch("outside", c_)
+        .Runs(0, 900)
+        .Sync(a_);
+    p_.PushRange("step")
+        .PushRange("inner", "lib")
+        .Launch("y", b_)
+        .Runs(300, 350)
+        .PopRange()
+        .Memset(b_)
+        .Runs(350, 400)
+        .PopRange();
+  }
+};
+
+TEST_F(Scopes, RecordingNarrowsCountsWaitsAndTiming) {
+  const ge::Recording steps = p_.Run().In("step");
+  EXPECT_EQ(testing::PrintToString(steps), "3 operations on 2 streams");
+  EXPECT_THAT(steps, ge::IsAsync());
+  EXPECT_THAT(p_.Run(), Not(ge::IsAsync()));
+  EXPECT_EQ(steps.Span(), 300us);
+  EXPECT_EQ(steps.Count(ge::Calls()), 3U);
+  EXPECT_EQ(steps.In("lib:inner").Count(ge::Operations()), 1U);
+  EXPECT_THAT(MessageOf([&] { steps.Span(Kernels("outside")); }), Says("matches nothing"));
+}
+
+TEST_F(Scopes, OrderFromOutsideTheRangeStillCounts) {
+  EXPECT_THAT(p_.Run().In("step"), ge::HappensBefore(Kernels("x"), Kernels("y")));
+}
+
+TEST_F(Scopes, OccurrencePicksOneOfARepeatedRange) {
+  EXPECT_EQ(p_.Run().In("step", 1).Count(ge::Operations()), 2U);
+  EXPECT_EQ(p_.Run().Operations(Kernels().In("step", 0)).at(0).name, "x");
+  EXPECT_THAT(MessageOf([&] { p_.Run().In("step", 2); }),
+              Says("scopes_test.cpp:", "they run from 0 to 1"));
+}
+
+TEST_F(Scopes, WorkOutsideTheRangeMayVaryBetweenPasses) {
+  ge::detail::Trace trace = p_.ToTrace(2);
+  trace.passes[2].ops.erase(trace.passes[2].ops.begin() + 1);
+  EXPECT_EQ(Program::AsRecording(trace).In("step").Span(), 300us);
+}
+
+TEST_F(Scopes, RangeWithNoCallIsNoProof) {
+  EXPECT_THAT(MessageOf([&] { p_.PushRange("empty").PopRange().Run().In("empty").Waits(); }),
+              Says("no CUDA call in that NVTX range"));
+}
+
+TEST_F(Scopes, UnbalancedRangeIsNamedAndNeitherSelectsNorAllows) {
+  p_.PushRange("leaked", "lib").Sync(b_).PopRange().pass.ranges.back().left_open = true;
+  const ge::Recording run = p_.Run();
+  EXPECT_THAT(run.UnbalancedRanges(),
+              testing::ElementsAre("NVTX range \"lib:leaked\" is opened and never closed"));
+  EXPECT_THAT(MessageOf([&] { run.Count(Kernels().In("leaked")); }),
+              Says("\"lib:leaked\" is opened and never closed"));
+  EXPECT_EQ(run.Waits({ge::Allow::In("leaked")}).size(), 2U);
+}
+
+}  // namespace
