@@ -2,7 +2,6 @@
 #include <gpuexpect/errors.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <optional>
 
 #include "analysis/blame.h"
@@ -87,12 +86,7 @@ std::vector<HostWait> AllWaits(const Trace& trace, const Pass& held) {
 }
 
 std::string WhyUnconfirmed(const HostWait& wait) {
-  std::string what = wait.call != nullptr ? wait.call->name.str() : "the start of the body";
-  if (const SourceLocation* site = wait.call != nullptr ? BlameFor(*wait.call).site : nullptr;
-      site != nullptr && !site->file.empty()) {
-    what +=
-        fmt::format(" at {}:{}", std::filesystem::path(site->file).filename().string(), site->line);
-  }
+  const std::string what = wait.call != nullptr ? CallAndLine(*wait.call) : "the start of the body";
   if (wait.kind == WaitKind::kQueueFull) {
     return what +
            " found the launch queue full, but tracing takes room in it. Record it without "

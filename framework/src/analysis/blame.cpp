@@ -1,7 +1,10 @@
 #include "analysis/blame.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
+#include <filesystem>
 #include <initializer_list>
 
 #include "trace/symbols.h"
@@ -101,6 +104,13 @@ Blame BlameFor(const Call& call) {
     }
   }
   return blame;
+}
+
+std::string CallAndLine(const Call& call) {
+  const SourceLocation* site = BlameFor(call).site;
+  if (site == nullptr || site->file.empty()) return call.name.str();
+  return fmt::format("{} at {}:{}", call.name.str(),
+                     std::filesystem::path(site->file).filename().string(), site->line);
 }
 
 bool InSameLibraryCall(const Call& a, const Call& b) {

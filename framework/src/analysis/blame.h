@@ -18,6 +18,9 @@ struct Blame {
 
 Blame BlameFor(const Call& call);
 
+// "cudaFree at pool.cu:12", or just the name if the line is not known.
+std::string CallAndLine(const Call& call);
+
 // Whether a library made both calls below the same frames of the user's.
 bool InSameLibraryCall(const Call& a, const Call& b);
 

@@ -10,6 +10,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "analysis/blame.h"
 #include "trace/evidence.h"
 
 namespace gpuexpect::detail {
@@ -178,6 +179,15 @@ std::optional<Dependence> FindWaitBetween(const Pass& pass, const std::vector<In
 
 std::string WhyOrderIsUnknown(const OrderGraph& graph) {
   if (graph.blind_waits().empty()) {
+    for (Index node = 0; node < graph.size(); ++node) {
+      for (const OrderGraph::Edge& edge : graph.Into(node)) {
+        if (edge.kind != EdgeKind::kLegacyWait) continue;
+        return "the order may come from " + CallAndLine(graph.pass().calls[graph.CallOf(node)]) +
+               ", which is on the legacy stream. That orders blocking streams only if it has "
+               "something to wait for. "
+               "Put the wait on another stream";
+      }
+    }
     return "the order depends on how the host threads coordinate, which CUDA's calls do not show. "
            "Use an event";
   }
@@ -191,7 +201,7 @@ std::string WhyOrderIsUnknown(const OrderGraph& graph) {
   return fmt::format(
       "the order may come from {}, which waits for something that CUDA's calls do not show. Use an "
       "event as well",
-      call.name.str());
+      CallAndLine(call));
 }
 
 std::optional<OrderPath> FindPath(const OrderGraph& graph, OpPair pair) {

@@ -97,21 +97,20 @@ class OrderGraph::Builder {
 
   Index& Tail(Index stream) { return graph_.tails_[stream]; }
 
-  void LinkStreams(std::uint32_t context, bool only_blocking, Index newer_than, EdgeKind kind) {
+  void LinkStreams(std::uint32_t context, bool only_blocking, EdgeKind kind) {
     for (Index other = 0; other < SizeOf(pass_.streams); ++other) {
       const Stream& stream = pass_.streams[other];
-      if (stream.context == context && (!only_blocking || FollowsLegacyStream(stream.kind)) &&
-          (newer_than == kNone || Tail(other) > newer_than)) {
+      if (stream.context == context && (!only_blocking || FollowsLegacyStream(stream.kind))) {
         Link(Tail(other), kind);
       }
     }
   }
 
-  // Links what the legacy stream's rules put before new work that already follows `follows`.
-  void LinkLegacyRules(Index number, Index follows, EdgeKind kind) {
+  // Links what the legacy stream's rules put before new work on a stream.
+  void LinkLegacyRules(Index number, EdgeKind kind) {
     const Stream& stream = pass_.streams[number];
     if (stream.kind == StreamKind::kLegacy) {
-      LinkStreams(stream.context, /*only_blocking=*/true, follows, kind);
+      LinkStreams(stream.context, /*only_blocking=*/true, kind);
     } else if (const auto legacy = legacy_streams_.find(stream.context);
                legacy != legacy_streams_.end() && FollowsLegacyStream(stream.kind)) {
       Link(Tail(legacy->second), kind);
@@ -123,7 +122,7 @@ class OrderGraph::Builder {
     const Index stream = pass_.calls[record_call].stream;
     if (!FollowsLegacyStream(pass_.streams[stream].kind)) return Tail(stream);
     Link(Tail(stream), EdgeKind::kStream);
-    LinkLegacyRules(stream, kNone, EdgeKind::kLegacy);
+    LinkLegacyRules(stream, EdgeKind::kLegacy);
     return AddNode(record_call);
   }
 
@@ -156,7 +155,7 @@ class OrderGraph::Builder {
                                   : Finished::kNothing;
     if (finished == Finished::kEarlierWork) {
       Link(follows, EdgeKind::kHostWait);
-      LinkLegacyRules(call.stream, follows, EdgeKind::kHostWait);
+      LinkLegacyRules(call.stream, EdgeKind::kHostWait);
       AddReturn(at);
     }
 
@@ -165,7 +164,8 @@ class OrderGraph::Builder {
     // A blocking stream takes on the legacy stream's work only with work of its own. After a mere
     // event record or wait, synchronising it does not wait for the legacy stream.
     if (!NamesEvent(call.action) || !FollowsLegacyStream(pass_.streams[call.stream].kind)) {
-      LinkLegacyRules(call.stream, follows, EdgeKind::kLegacy);
+      LinkLegacyRules(call.stream, call.action == Action::kWaitEvent ? EdgeKind::kLegacyWait
+                                                                     : EdgeKind::kLegacy);
     }
     if (call.action == Action::kWaitEvent) Link(Recorded(call.event), EdgeKind::kEvent);
     Link(threads_[call.thread].knows, EdgeKind::kHostOrder);
@@ -257,14 +257,14 @@ class OrderGraph::Builder {
   void AddHostWait(Index at) {
     const Call& call = pass_.calls[at];
     if (call.action == Action::kSyncDevice) {
-      LinkStreams(call.context, /*only_blocking=*/false, kNone, EdgeKind::kHostWait);
+      LinkStreams(call.context, /*only_blocking=*/false, EdgeKind::kHostWait);
     } else if (call.action == Action::kSyncEvent || call.action == Action::kQueryEvent) {
       Link(Recorded(call.event), EdgeKind::kHostWait);
     } else {
       Link(Tail(call.stream), EdgeKind::kHostWait);
       if (call.action == Action::kSyncStream &&
           pass_.streams[call.stream].kind == StreamKind::kLegacy) {
-        LinkLegacyRules(call.stream, Tail(call.stream), EdgeKind::kHostWait);
+        LinkLegacyRules(call.stream, EdgeKind::kHostWait);
       }
     }
     AddReturn(at);

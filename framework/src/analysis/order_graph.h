@@ -20,6 +20,9 @@ enum class EdgeKind : std::uint8_t {
   // The order may hold, through something that the calls do not show:
   kOtherThread,  // One thread waited and another went on later, perhaps told through a lock.
   kRace,         // Two threads were submitting to one stream at the same moment.
+  // From a blocking stream to an event wait on the legacy stream. CUDA's documentation promises
+  // this order, but the driver drops a wait that has nothing to wait for.
+  kLegacyWait,
 };
 
 constexpr bool IsGuaranteed(EdgeKind kind) { return kind < EdgeKind::kOtherThread; }

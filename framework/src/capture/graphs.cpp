@@ -164,6 +164,7 @@ void OnDestroyed(const void* raw) { Forget(As<cuGraphExecDestroy_params>(raw).hG
 
 // What to do when each call has succeeded.
 const std::map<CUpti_CallbackId, void (*)(const void*)>& Handlers() {
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 #define GPUEXPECT_ON(function, handler)                             \
   {                                                                 \
     CUPTI_DRIVER_TRACE_CBID_##function, &handler<function##_params> \
@@ -182,6 +183,7 @@ const std::map<CUpti_CallbackId, void (*)(const void*)>& Handlers() {
       {CUPTI_DRIVER_TRACE_CBID_cuGraphExecChildGraphNodeSetParams, &OnChildSet},
       {CUPTI_DRIVER_TRACE_CBID_cuGraphExecDestroy, &OnDestroyed}};
 #undef GPUEXPECT_ON
+  // NOLINTEND(bugprone-macro-parentheses)
   return *kHandlers;
 }
 

@@ -10,7 +10,7 @@
 
 namespace gpuexpect::detail {
 
-ApiCall ToApiCall(const Pass& pass, Index call);
+ApiCall ToApiCall(const Pass& pass, Index index);
 
 // An indented line for each place, each starting with a line break.
 std::string CallLines(const std::vector<ApiCall>& calls);

@@ -9,7 +9,7 @@
 
 namespace gpuexpect::detail {
 
-Operation ToOperation(const Pass& pass, Index op);
+Operation ToOperation(const Pass& pass, Index index);
 
 std::vector<CriticalStep> ExplainCriticalPath(const Pass& pass, const Schedule& schedule);
 // `ops` must be in scope.

@@ -98,6 +98,33 @@ GPU_TEST(Disruption, BodyThatMakesTheFirstContextAndResetsTheDevice) {
   EXPECT_GT(run.KernelTime().count(), 0);
 }
 
+GPU_TEST(Contexts, EachHasItsOwnLegacyStreamAndEventsCrossThem) {
+  const Event event;
+  const DeviceArray<std::uint32_t> here(4);
+  const auto create =
+      DriverFunction<CUresult (*)(CUcontext*, unsigned, CUdevice)>("cuCtxCreate", 3020);
+  const auto push = DriverFunction<decltype(&cuCtxPushCurrent)>("cuCtxPushCurrent");
+  const auto pop = DriverFunction<decltype(&cuCtxPopCurrent)>("cuCtxPopCurrent");
+  CUcontext other = nullptr;
+  ASSERT_EQ(create(&other, 0, 0), CUDA_SUCCESS);
+  std::uint32_t* there = nullptr;
+  Check(cudaMalloc(&there, 16));
+  pop(&other);
+
+  const ge::Recording run = ge::Record(ge::Options().Passes(0), [&] {
+    first<<<1, 1>>>(here.data());
+    Check(cudaEventRecord(event));
+    push(other);
+    second<<<1, 1>>>(there);
+    Check(cudaStreamWaitEvent(nullptr, event));
+    third<<<1, 1>>>(there);
+    pop(&other);
+  });
+  EXPECT_THAT(run, ge::IsAsync());
+  EXPECT_THAT(run, ge::Independent(ge::Kernels("first"), ge::Kernels("second")));
+  EXPECT_THAT(run, ge::HappensBefore(ge::Kernels("first"), ge::Kernels("third")));
+}
+
 GPU_TEST(Disruption, BodyThatFaultsOnTheDevice) {
   const auto record = [] { ge::Record(ge::Options().Once(), [] { first<<<1, 1>>>(nullptr); }); };
   EXPECT_THAT(MessageOf<ge::Error>(record),

@@ -149,8 +149,11 @@ GPU_TEST_F(Graphs, StepThatStopsUsingItsGraph) {
   };
   const auto uses_graph =
       AllOf(ge::Count(ge::GraphLaunches(), 1), ge::Count(ge::Calls("cudaLaunchKernel"), 0));
-  EXPECT_THAT(Replay(Instantiate(CaptureGraph(a_, step))), uses_graph);
+  const ge::Recording replayed = Replay(Instantiate(CaptureGraph(a_, step)));
   const ge::Recording direct = Hold(step);
+  EXPECT_THAT(replayed, uses_graph);
+  EXPECT_THAT(BaselineDiff(replayed, direct),
+              Says("- cudaGraphLaunch: 1 -> 0", "+ cudaLaunchKernel: 0 -> 5"));
   EXPECT_THAT(FailureOf(direct, ge::Count(ge::GraphLaunches(), 1)),
               Says("count of GraphLaunches() is 0"));
   EXPECT_THAT(FailureOf(direct, ge::Count(ge::Calls("cudaLaunchKernel"), 0)),

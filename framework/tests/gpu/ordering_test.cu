@@ -1,3 +1,7 @@
+#include <cuda.h>
+
+#include <thread>
+
 #include "gpu/scene.cuh"
 
 namespace {
@@ -57,8 +61,25 @@ GPU_TEST_F(Ordering, LegacyRulesForEventsAgreeWithTheGpu) {
   check("a record on the legacy stream", blocking_a_, [&] { Follow(a_, cudaStreamLegacy); }, a_);
   check("a wait on the legacy stream", a_, [&] { Follow(cudaStreamLegacy, a_); }, blocking_a_);
   check(
-      "an empty wait on the legacy stream", blocking_a_,
-      [&] { Check(cudaStreamWaitEvent(cudaStreamLegacy, never_recorded)); }, blocking_b_);
+      "a record on the legacy stream between blocking streams", blocking_a_,
+      [&] { Check(cudaEventRecord(event_, cudaStreamLegacy)); }, blocking_b_);
+  check(
+      "the legacy stream with no work, synchronised", blocking_a_,
+      [&] { Check(cudaStreamSynchronize(cudaStreamLegacy)); }, a_);
+  check(
+      "an event of a blocking stream, synchronised", cudaStreamLegacy,
+      [&] {
+        Check(cudaEventRecord(event_, blocking_a_));
+        Check(cudaEventSynchronize(event_));
+      },
+      a_);
+  check(
+      "a stream with only a wait, synchronised", a_,
+      [&] {
+        Follow(b_, a_);
+        Check(cudaStreamSynchronize(b_));
+      },
+      c_);
   const auto synchronise_without_work = [&] {
     Check(cudaStreamWaitEvent(blocking_a_, never_recorded));
     Check(cudaEventRecord(event_, blocking_a_));
@@ -100,6 +121,60 @@ GPU_TEST_F(Ordering, HostSynchronisationOrdersLaterWork) {
   EXPECT_THAT(run, ge::HappensBefore(first_, second_));
   EXPECT_THAT(run, ge::HappensBefore(ge::Copies(), third_));
   EXPECT_THAT(run, Not(ge::HappensBefore(third_, first_)));
+}
+
+GPU_TEST_F(Ordering, SuccessfulQueryOrdersLaterWork) {
+  const ge::Recording run = Hold([&] {
+    First(a_);
+    Check(cudaEventRecord(event_, a_));
+    (void)cudaEventQuery(event_);
+    Second(b_);
+    while (cudaEventQuery(event_) == cudaErrorNotReady) std::this_thread::yield();
+    Third(c_);
+  });
+  EXPECT_THAT(run, ge::Independent(first_, second_));
+  EXPECT_THAT(run, ge::HappensBefore(first_, third_));
+}
+
+GPU_TEST_F(Ordering, HandlesThatAreHandedOutAgainCarryNoOrder) {
+  const ge::Recording run = Hold([&] {
+    {
+      const Stream stream("old");
+      First(stream);
+      Check(cudaEventRecord(Event(), stream));
+    }
+    const Stream stream("new");
+    Check(cudaStreamWaitEvent(stream, Event()));
+    Second(stream);
+  });
+  EXPECT_THAT(run, ge::Independent(ge::Kernels().On("old"), ge::Kernels().On("new")));
+}
+
+GPU_TEST_F(Ordering, EventsOrderThreadsButEachHasItsOwnDefaultStream) {
+  const ge::Recording run = Hold([&] {
+    First(cudaStreamPerThread);
+    Check(cudaEventRecord(event_, cudaStreamPerThread));
+    std::thread([&] {
+      Second(cudaStreamPerThread);
+      Check(cudaStreamWaitEvent(cudaStreamPerThread, event_));
+      Third(cudaStreamPerThread);
+    }).join();
+  });
+  EXPECT_THAT(run, ge::Independent(first_, second_));
+  EXPECT_THAT(run, ge::HappensBefore(first_, third_));
+}
+
+GPU_TEST_F(Ordering, WaitValueCannotBeJudged) {
+  const auto wait_value = DriverFunction<decltype(&cuStreamWaitValue32)>("cuStreamWaitValue32");
+  const ge::Recording run = Hold([&] {
+    First(a_);
+    EXPECT_EQ(
+        wait_value(b_, reinterpret_cast<CUdeviceptr>(device_.data()), 1, CU_STREAM_WAIT_VALUE_EQ),
+        CUDA_SUCCESS);
+    Second(b_);
+  });
+  EXPECT_THAT(MessageOf([&] { run.HappensBefore(first_, second_); }),
+              Says("cuStreamWaitValue32 at ordering_test.cu:"));
 }
 
 GPU_TEST_F(Ordering, FreeIsAWaitButNoGuarantee) {

@@ -47,6 +47,8 @@ GPU_TEST_F(Promise, OneMemsetAColumnIsAThousandOperations) {
   EXPECT_THAT(FailureOf(per_column, ge::Count(ge::Operations(), 1)),
               Says("count of Operations() is 1000"));
   EXPECT_THAT(Hold([&] { Busy(a_); }), ge::Count(ge::Operations(), 1));
+  const ge::Recording whole = Hold([&] { Check(cudaMemsetAsync(device_.data(), 0, 4000, a_)); });
+  EXPECT_THAT(BaselineDiff(whole, per_column), Says("+ memset: 1 -> 1000"));
 }
 
 GPU_TEST_F(Promise, PropertiesAreNotFetchedBeforeEachLaunch) {
@@ -61,6 +63,7 @@ GPU_TEST_F(Promise, PropertiesAreNotFetchedBeforeEachLaunch) {
   EXPECT_THAT(FailureOf(record(false), ge::Never(ge::Calls("cudaGetDeviceProperties"))),
               Says(place));
   EXPECT_THAT(record(true), ge::Never(ge::Calls("cudaGetDeviceProperties")));
+  EXPECT_THAT(BaselineDiff(record(true), record(false)), Says("+ cudaGetDeviceProperties: 0 -> 1"));
 }
 
 GPU_TEST_F(Promise, SteadyStateCreatesNoHandle) {

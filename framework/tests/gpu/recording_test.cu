@@ -113,9 +113,7 @@ GPU_TEST_F(Recorded, EveryFormOfCopyAndMemsetIsSeenOnItsStream) {
 }
 
 GPU_TEST_F(Recorded, DriverApiCallsAreSeen) {
-  decltype(&cuLaunchKernel) launch = nullptr;
-  Check(cudaGetDriverEntryPointByVersion("cuLaunchKernel", reinterpret_cast<void**>(&launch), 12000,
-                                         cudaEnableDefault));
+  const auto launch = DriverFunction<decltype(&cuLaunchKernel)>("cuLaunchKernel");
   cudaFunction_t function = nullptr;
   Check(cudaGetFuncBySymbol(&function, reinterpret_cast<const void*>(&first)));
   std::uint32_t* out = device_.data();

@@ -125,17 +125,9 @@ class ReductionRegression : public testing::Test {
     return Record(Reduction(4'000'000, regression), Result::kRight, stream_);
   }
 
-  // Makes a baseline from the correct form, and returns what the regression says against it.
   std::string BaselineFailure(Reduction::Regression regression) {
-    const TemporaryFolder folder;
-    const ScopedVariable baselines("GPUEXPECT_BASELINES", folder.path().c_str());
-    {
-      const ScopedVariable update("GPUEXPECT_UPDATE", "1");
-      GPU_EXPECT_BASELINE(Run(Reduction::Regression::kNone));
-    }
-    const ScopedVariable no_update("GPUEXPECT_UPDATE", nullptr);
-    const ge::Recording run = Run(regression);
-    return ReportedBy([&] { GPU_EXPECT_BASELINE(run); }).message;
+    const ge::Recording correct = Run(Reduction::Regression::kNone);
+    return BaselineDiff(correct, Run(regression));
   }
 
   Stream stream_{"reduction"};

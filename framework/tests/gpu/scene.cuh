@@ -35,6 +35,14 @@ __device__ inline long long GpuNow() {
   }
 }
 
+// A driver function, without linking the driver. `version` picks the form that CUDA had then.
+template <typename Pointer>
+Pointer DriverFunction(const char* name, unsigned version = 12000) {
+  void* function = nullptr;
+  Check(cudaGetDriverEntryPointByVersion(name, &function, version, cudaEnableDefault));
+  return reinterpret_cast<Pointer>(function);
+}
+
 class Scene : public testing::Test {
  protected:
   static constexpr std::size_t kWords = 1024;

@@ -111,3 +111,15 @@ Reported ReportedBy(Action action) {
   }
   return reported;
 }
+
+// What `changed` fails with, against a baseline made from `original`.
+inline std::string BaselineDiff(const ge::Recording& original, const ge::Recording& changed) {
+  const TemporaryFolder folder;
+  const ScopedVariable baselines("GPUEXPECT_BASELINES", folder.path().c_str());
+  {
+    const ScopedVariable update("GPUEXPECT_UPDATE", "1");
+    GPU_EXPECT_BASELINE(original);
+  }
+  const ScopedVariable no_update("GPUEXPECT_UPDATE", nullptr);
+  return ReportedBy([&] { GPU_EXPECT_BASELINE(changed); }).message;
+}

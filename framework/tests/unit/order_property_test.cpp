@@ -1,4 +1,6 @@
 // The ordering model against a plain reference, on random programs.
+#include <algorithm>
+#include <array>
 #include <bitset>
 #include <map>
 #include <random>
@@ -72,7 +74,8 @@ class Reference {
     Ops ahead = Ahead(call.stream) | host_;
     if (call.action == Action::kWaitEvent) ahead |= events_[call.event];
     if (call.action == Action::kRecordEvent) events_[call.event] = ahead;
-    if (NamesEvent(call.action) && pass_.streams[call.stream].kind != StreamKind::kLegacy) {
+    const bool legacy = pass_.streams[call.stream].kind == StreamKind::kLegacy;
+    if (call.action == Action::kWaitEvent || (call.action == Action::kRecordEvent && !legacy)) {
       streams_[call.stream] |=
           host_ | (call.action == Action::kWaitEvent ? events_[call.event] : Ops());
       return;
@@ -204,10 +207,27 @@ testing::AssertionResult Agrees(Generator& generator, std::map<bool, std::size_t
       any = any || reference.Ordered(a, b) || reference.Ordered(b, a);
     }
   }
-  if (FindUnordered(graph, sets[0], sets[1]).has_value() == all)
+  // "Cannot judge" claims no order, and only an event wait on a legacy stream may cause it.
+  const bool may_be_unknown =
+      std::any_of(pass.calls.begin(), pass.calls.end(), [&](const Call& call) {
+        return call.action == Action::kWaitEvent &&
+               pass.streams[call.stream].kind == StreamKind::kLegacy;
+      });
+  const auto claims = [&](const auto& query) {
+    try {
+      return query();
+    } catch (const CannotJudge&) {
+      if (!may_be_unknown) throw;
+      return false;
+    }
+  };
+  if (claims([&] { return !FindUnordered(graph, sets[0], sets[1]); }) != all) {
     return testing::AssertionFailure() << "HappensBefore";
-  const std::optional<Dependence> dependence = FindDependence(graph, sets[0], sets[1]);
-  if ((dependence && dependence->path) != any) return testing::AssertionFailure() << "Independent";
+  }
+  const auto finds_path = [&] {
+    return FindDependence(graph, sets[0], sets[1]).value_or(Dependence{}).path.has_value();
+  };
+  if (claims(finds_path) != any) return testing::AssertionFailure() << "Independent";
   return testing::AssertionSuccess();
 }
 

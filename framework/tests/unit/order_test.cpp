@@ -113,6 +113,17 @@ TEST_F(Order, BlockingStreamWithNoWorkOfItsOwnPassesLegacyOrderToEventsButNotToT
   EXPECT_THAT(p_.Run(), Not(ge::HappensBefore(x_, ge::Kernels("early"))));
 }
 
+TEST_F(Order, EventWaitOnTheLegacyStreamBetweenBlockingStreamsCannotBeJudged) {
+  p_.Launch("x", blocking_)
+      .Wait(legacy_, 0)
+      .Launch("y", per_thread_)
+      .Launch("legacy work", legacy_);
+  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }),
+              Says("cudaStreamWaitEvent at user.cu:2", "legacy stream"));
+  EXPECT_THAT(MessageOf([&] { (void)Independent(); }), Says("legacy stream"));
+  EXPECT_THAT(p_.Run(), ge::HappensBefore(x_, ge::Kernels("legacy work")));
+}
+
 TEST_F(Order, HostWaitOrdersWhatItCovers) {
   p_.Launch("x", a_).Launch("other", c_).Sync(a_).Launch("y", b_);
   EXPECT_THAT(WhyDependent(), Says("the host waits for that: cudaStreamSynchronize at user.cu:3"));
