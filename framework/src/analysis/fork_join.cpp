@@ -28,8 +28,7 @@ Index FindOrAddStream(Pass& pass, const SelectorSpec& caller, const Call& first_
       std::any_of(pass.streams.begin(), pass.streams.end(), is_legacy)) {
     throw CannotJudge(
         "the body never uses the caller's stream, so it is not known whether the legacy stream, "
-        "which "
-        "it does use, is ordered with it");
+        "which it does use, is ordered with it");
   }
   pass.streams.push_back(stream);
   return SizeOf(pass.streams) - 1;

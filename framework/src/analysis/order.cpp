@@ -184,8 +184,7 @@ std::string WhyOrderIsUnknown(const OrderGraph& graph) {
         if (edge.kind != EdgeKind::kLegacyWait) continue;
         return "the order may come from " + CallAndLine(graph.pass().calls[graph.CallOf(node)]) +
                ", which is on the legacy stream. That orders blocking streams only if it has "
-               "something to wait for. "
-               "Put the wait on another stream";
+               "something to wait for. Put the wait on another stream";
       }
     }
     return "the order depends on how the host threads coordinate, which CUDA's calls do not show. "
@@ -194,8 +193,8 @@ std::string WhyOrderIsUnknown(const OrderGraph& graph) {
   const Call& call = graph.pass().calls[graph.CallOf(graph.blind_waits().front())];
   if (call.action == Action::kGraphLaunch && call.graph == kNone) {
     return "the order may come from a graph whose nodes are not known, because it was instantiated "
-           "before "
-           "gpuexpect could attach to CUPTI. Unset CUDA_INJECTION64_PATH, or instantiate it after "
+           "before gpuexpect could attach to CUPTI. Unset CUDA_INJECTION64_PATH, or instantiate it "
+           "after "
            "a first Record";
   }
   return fmt::format(

@@ -32,8 +32,8 @@ std::optional<std::string> WhyEmpty(const experimental::DelayReport& report) {
   return report.why_not_run;
 }
 
-// The verdict's explanation continues the subject's own text, such as "49 operations on 3 streams,
-// ". `elaborate` adds what is only worth working out for a message.
+// The verdict's explanation continues the subject's own text, such as "49 operations".
+// `elaborate` adds what is only worth working out for a message.
 template <typename Subject = Recording>
 class Expectation {
  public:

@@ -36,7 +36,7 @@ TEST_F(Promises, BlockingStreamsForkFromAnUnusedLegacyStream) {
   EXPECT_THAT(p_.Launch("k", a_).Run(), Not(ge::ForksFromAndJoins(nullptr)));
 }
 
-TEST_F(Promises, EachOccurrenceOfARangeMustJoinByItself) {
+TEST_F(Promises, JoinMadeOutsideTheRangeDoesNotCount) {
   p_.PushRange("call").Record(0, a_).Wait(b_, 0).Launch("k", b_).PopRange().Record(1, b_).Wait(a_,
                                                                                                1);
   EXPECT_THAT(p_.Run(), ge::ForksFromAndJoins("A"));
