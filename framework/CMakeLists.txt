@@ -5,6 +5,9 @@ find_package(Threads REQUIRED)
 if(NOT TARGET GTest::gmock)
   find_package(GTest 1.12 REQUIRED GLOBAL)
 endif()
+if(NOT TARGET benchmark::benchmark)
+  find_package(benchmark QUIET GLOBAL)
+endif()
 
 # A shared library, because NVTX loads it by path to deliver ranges.
 add_library(
@@ -34,9 +37,18 @@ add_library(
   src/api/selector.cpp
   src/api/timing_queries.cpp
   src/api/values.cpp
+  src/baseline/accept.cpp
   src/baseline/baseline_file.cpp
+  src/baseline/candidates.cpp
+  src/baseline/check.cpp
   src/baseline/compare.cpp
+  src/baseline/judge.cpp
+  src/baseline/machine_effect.cpp
+  src/baseline/measure.cpp
+  src/baseline/pool.cpp
   src/baseline/snapshot.cpp
+  src/baseline/store.cpp
+  src/benchmark/timed_runs.cpp
   src/capture/activity.cpp
   src/capture/activity_decoder.cpp
   src/capture/assemble.cpp
@@ -54,16 +66,21 @@ add_library(
   src/capture/nvtx.cpp
   src/capture/nvtx_injection.cpp
   src/capture/pageable_download.cpp
+  src/capture/reference_kernel.cpp
   src/capture/registry.cpp
   src/capture/subscriber.cpp
   src/capture/watchdog.cpp
+  src/record/ctest_gpu.cpp
   src/record/delays.cpp
   src/record/early_attach.cpp
   src/record/passes.cpp
+  src/record/sampling.cpp
   src/record/settings.cpp
   src/report/advice_text.cpp
   src/report/baseline_text.cpp
   src/report/call_text.cpp
+  src/report/github.cpp
+  src/report/markup.cpp
   src/report/order_text.cpp
   src/report/phrases.cpp
   src/report/schedule_text.cpp
@@ -93,15 +110,27 @@ target_link_options(gpuexpect_core PRIVATE
 # Call stacks are cut at this library's frames, so it must have some around the body.
 target_compile_options(gpuexpect_core PRIVATE -fno-optimize-sibling-calls)
 
-add_library(gpuexpect_gtest STATIC src/gtest/baseline.cpp src/gtest/matchers.cpp src/gtest/skip.cpp)
+add_library(gpuexpect_gtest STATIC src/gtest/baseline.cpp src/gtest/ci_output.cpp
+                                   src/gtest/matchers.cpp src/gtest/skip.cpp)
 target_include_directories(gpuexpect_gtest PRIVATE src)
 target_link_libraries(gpuexpect_gtest PUBLIC gpuexpect_core GTest::gmock)
 
 add_library(gpuexpect_main STATIC src/gtest/main.cpp)
 target_link_libraries(gpuexpect_main PUBLIC gpuexpect_gtest)
 
-add_executable(gpuexpect_cli src/cli/check_command.cpp src/cli/doctor_command.cpp src/cli/main.cpp
-                             src/cli/summary_command.cpp)
+# Only a header, so that it works with the user's own version of Google Benchmark.
+add_library(gpuexpect_benchmark INTERFACE)
+target_link_libraries(gpuexpect_benchmark INTERFACE gpuexpect_core benchmark::benchmark)
+
+add_executable(
+  gpuexpect_cli
+  src/cli/accept_command.cpp
+  src/cli/check_command.cpp
+  src/cli/doctor_command.cpp
+  src/cli/gpus_command.cpp
+  src/cli/main.cpp
+  src/cli/orphans.cpp
+  src/cli/summary_command.cpp)
 target_include_directories(gpuexpect_cli PRIVATE src)
 target_compile_definitions(gpuexpect_cli PRIVATE GPUEXPECT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpuexpect_cli PRIVATE gpuexpect_core CLI11::CLI11 fmt::fmt)
@@ -110,10 +139,12 @@ set_target_properties(gpuexpect_gtest gpuexpect_main PROPERTIES POSITION_INDEPEN
 set_target_properties(gpuexpect_core PROPERTIES EXPORT_NAME core OUTPUT_NAME gpuexpect)
 set_target_properties(gpuexpect_gtest PROPERTIES EXPORT_NAME gpuexpect)
 set_target_properties(gpuexpect_main PROPERTIES EXPORT_NAME main)
+set_target_properties(gpuexpect_benchmark PROPERTIES EXPORT_NAME benchmark)
 set_target_properties(gpuexpect_cli PROPERTIES EXPORT_NAME cli OUTPUT_NAME gpuexpect)
 add_library(gpuexpect::core ALIAS gpuexpect_core)
 add_library(gpuexpect::gpuexpect ALIAS gpuexpect_gtest)
 add_library(gpuexpect::main ALIAS gpuexpect_main)
+add_library(gpuexpect::benchmark ALIAS gpuexpect_benchmark)
 
 include(cmake/gpuexpect_add_test.cmake)
 

@@ -28,6 +28,22 @@ need_headers() {
   install_packages "${missing[@]}"
 }
 
+# Each argument is a package.
+need_packages() {
+  local package missing=()
+  for package in "$@"; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+  done
+  install_packages "${missing[@]}"
+}
+
+# Debian does not package it.
+need_actionlint() {
+  PATH=$PATH:$PWD/.deps/actionlint/bin
+  command -v actionlint >/dev/null ||
+    micromamba create -y -q -p "$PWD/.deps/actionlint" -c conda-forge actionlint
+}
+
 # Puts nvcc on the PATH. Without a CUDA Toolkit, installs NVIDIA's packages from PyPI into .deps/.
 need_cuda() {
   local toolkit=$PWD/.deps/nvidia/cu13 library

@@ -16,8 +16,8 @@ endfunction()
 # gpuexpect_add_test(<name> SOURCES <file>... [LIBRARIES <target>...] [BASELINES <dir>]
 #                    [TEST_PREFIX <text>])
 #
-# Builds a test program and gives each of its tests to ctest, with the label "gpu" and a lock that
-# keeps two of them off the GPU at once. A main() among the sources replaces gpuexpect's.
+# Builds a test program and gives each of its tests to ctest, with the label "gpu". No two of them
+# run on one GPU at once. A main() among the sources replaces gpuexpect's.
 # BASELINES defaults to baselines/ beside the calling CMakeLists.txt. TEST_PREFIX goes before
 # the names in ctest, for sources that are built into two programs.
 function(gpuexpect_add_test name)
@@ -43,7 +43,8 @@ function(gpuexpect_add_test name)
   file(CONFIGURE OUTPUT "${folders}" @ONLY CONTENT [=[
 #include <gpuexpect/detail/folders.h>
 [[maybe_unused]] static const bool kFoldersSet = gpuexpect::detail::SetTestFolders(
-    R"path(@arg_BASELINES@)path", R"path(@CMAKE_BINARY_DIR@/gpuexpect-candidates)path");
+    R"path(@arg_BASELINES@)path", R"path(@CMAKE_BINARY_DIR@/gpuexpect-candidates)path",
+    R"path(@CMAKE_SOURCE_DIR@)path");
 ]=])
 
   add_executable(${name} ${arg_SOURCES} "${folders}")
@@ -58,5 +59,25 @@ function(gpuexpect_add_test name)
     DISCOVERY_TIMEOUT 60
     TEST_PREFIX "${arg_TEST_PREFIX}"
     NO_PRETTY_VALUES
-    PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
+    TEST_LIST ${name}_TESTS
+    PROPERTIES LABELS gpu)
+
+  set(prepare "${CMAKE_CURRENT_BINARY_DIR}/${name}_prepare.cmake")
+  file(CONFIGURE OUTPUT "${prepare}" @ONLY CONTENT [=[
+include([==[@CMAKE_BINARY_DIR@/gpuexpect_in_ctest.cmake]==])
+gpuexpect_prepare_tests(${@name@_TESTS})
+]=])
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${prepare}")
+
+  get_property(set_up GLOBAL PROPERTY GPUEXPECT_BUILD_FOLDER_SET_UP)
+  if(NOT set_up)
+    set_property(GLOBAL PROPERTY GPUEXPECT_BUILD_FOLDER_SET_UP ON)
+    configure_file("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/gpuexpect_in_ctest.cmake"
+                   "${CMAKE_BINARY_DIR}" COPYONLY)
+    # A program that is gone from the project must not keep its baselines alive.
+    file(REMOVE_RECURSE "${CMAKE_BINARY_DIR}/gpuexpect-programs")
+  endif()
+  # For `gpuexpect orphans`.
+  file(GENERATE OUTPUT "${CMAKE_BINARY_DIR}/gpuexpect-programs/${name}.for$<CONFIG>"
+       CONTENT "$<TARGET_FILE:${name}>\n${arg_BASELINES}\n")
 endfunction()

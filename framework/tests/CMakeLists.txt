@@ -5,3 +5,4 @@ target_include_directories(test_support INTERFACE .)
 
 add_subdirectory(unit)
 add_subdirectory(gpu)
+add_subdirectory(gate)

@@ -1,5 +1,6 @@
-// GPU_TEST, GPU_TEST_F and GPU_TEST_P: GoogleTest's macros, plus a skip where no GPU can be used.
-// With GPUEXPECT_REQUIRE_GPU=1 the skip is a failure. Either way the fixture is not constructed.
+// GPU_TEST, GPU_TEST_F, GPU_TEST_P and GPU_TYPED_TEST: GoogleTest's macros, plus a skip where no
+// GPU can be used. With GPUEXPECT_REQUIRE_GPU=1 the skip is a failure. Either way the fixture is
+// not constructed.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -55,3 +56,24 @@ bool AddParameterizedTest(const char* suite, const char* name, const char* file,
       ::gpuexpect::detail::AddParameterizedTest<fixture, GTEST_TEST_CLASS_NAME_(fixture, name)>( \
           #fixture, #name, __FILE__, __LINE__);                                                  \
   void GTEST_TEST_CLASS_NAME_(fixture, name)::TestBody()
+
+// Declare its types with TYPED_TEST_SUITE.
+// NOLINTBEGIN(bugprone-macro-parentheses): `fixture` names a template.
+#define GPU_TYPED_TEST(fixture, name)                                                          \
+  template <typename GpuexpectType>                                                            \
+  class GTEST_TEST_CLASS_NAME_(fixture, name)                                                  \
+      : public ::gpuexpect::detail::OnGpu<fixture<GpuexpectType>> {                            \
+    using TestFixture = fixture<GpuexpectType>;                                                \
+    using TypeParam = GpuexpectType;                                                           \
+    void TestBody() override;                                                                  \
+  };                                                                                           \
+  [[maybe_unused]] static const bool gpuexpect_##fixture##_##name##_registered =               \
+      ::testing::internal::TypeParameterizedTest<                                              \
+          fixture, ::testing::internal::TemplateSel<GTEST_TEST_CLASS_NAME_(fixture, name)>,    \
+          GTEST_TYPE_PARAMS_(fixture)>::Register("", {__FILE__, __LINE__}, #fixture, #name, 0, \
+                                                 ::testing::internal::GenerateNames<           \
+                                                     GTEST_NAME_GENERATOR_(fixture),           \
+                                                     GTEST_TYPE_PARAMS_(fixture)>());          \
+  template <typename GpuexpectType>                                                            \
+  void GTEST_TEST_CLASS_NAME_(fixture, name)<GpuexpectType>::TestBody()
+// NOLINTEND(bugprone-macro-parentheses)

@@ -13,7 +13,7 @@ namespace detail {
 
 struct RecordPlan {
   int warmup_passes = 2;
-  int timed_passes = 20;
+  std::optional<int> timed_passes;  // Otherwise until the figures are steady.
   bool cold = false;
   bool once = false;
   std::function<void()> before_each;
@@ -26,7 +26,8 @@ class Options {
  public:
   // Unrecorded runs that come first. The default is 2.
   [[nodiscard]] Options Warmup(int passes) const;
-  // Timed runs. The default is 20; with 0, only exact questions can be judged.
+  // Exactly this many timed runs; with 0, only exact questions can be judged. By default there are
+  // 10 to 100, and they stop as soon as the figures are steady.
   [[nodiscard]] Options Passes(int passes) const;
   // Runs before every run of the body. Its GPU work is finished first and is not recorded.
   [[nodiscard]] Options BeforeEach(std::function<void()> reset) const;

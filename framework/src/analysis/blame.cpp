@@ -106,11 +106,14 @@ Blame BlameFor(const Call& call) {
   return blame;
 }
 
+std::string FileAndLine(const SourceLocation& frame) {
+  return fmt::format("{}:{}", std::filesystem::path(frame.file).filename().string(), frame.line);
+}
+
 std::string CallAndLine(const Call& call) {
   const SourceLocation* site = BlameFor(call).site;
   if (site == nullptr || site->file.empty()) return call.name.str();
-  return fmt::format("{} at {}:{}", call.name.str(),
-                     std::filesystem::path(site->file).filename().string(), site->line);
+  return fmt::format("{} at {}", call.name.str(), FileAndLine(*site));
 }
 
 bool InSameLibraryCall(const Call& a, const Call& b) {

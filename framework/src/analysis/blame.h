@@ -18,6 +18,9 @@ struct Blame {
 
 Blame BlameFor(const Call& call);
 
+// "pool.cu:12", as every message names a line.
+std::string FileAndLine(const SourceLocation& frame);
+
 // "cudaFree at pool.cu:12", or just the name if the line is not known.
 std::string CallAndLine(const Call& call);
 

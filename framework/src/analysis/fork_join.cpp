@@ -89,7 +89,8 @@ std::optional<Escape> FindEscape(const Pass& pass, const SelectorSpec& caller) {
     Index last = first;
     for (Index at = first; at < SizeOf(pass.calls); ++at) {
       const Call& call = pass.calls[at];
-      if (call.out_of_scope && call.thread == pass.calls[first].thread) break;
+      const bool outside = call.out_of_scope || (call.begins_scope && at != first);
+      if (outside && call.thread == pass.calls[first].thread) break;
       if (call.out_of_scope) continue;
       last = at;
       any_work = any_work || (MakesWork(call.action) && call.TookEffect());

@@ -21,10 +21,6 @@ constexpr double kLowConcurrency = 0.1;
 constexpr double kLowGigabytesPerSecond = 6;
 constexpr std::size_t kMostGaps = 3;
 
-Nanos BusyTime(const Pass& pass, const std::vector<Index>& ops) {
-  return MeasureOverlap(pass, ops, {}).a;
-}
-
 std::optional<QueuedCopy> LongestQueuedCopy(const Schedule& schedule, Nanos least) {
   std::optional<QueuedCopy> longest;
   for (const Task& task : schedule.tasks) {
@@ -54,7 +50,7 @@ std::vector<SlowCopies> FindSlowCopies(const Pass& pass, Nanos least) {
     for (const Index copy : copies) {
       const Op& op = pass.ops[copy];
       bytes += static_cast<double>(op.bytes);
-      if (op.source != MemoryKind::kPageable && op.destination != MemoryKind::kPageable) continue;
+      if (!op.TouchesPageable()) continue;
       pageable_time += op.end - op.start;
       slow.example = copy;
     }

@@ -12,9 +12,10 @@
 namespace gpuexpect::detail {
 namespace {
 
-// How long at least `least` of the operations are running.
-Nanos TimeWithRunning(const Pass& pass, const std::vector<Index>& ops, int least) {
-  std::vector<std::pair<Nanos, int>> changes;
+// At each start and end, in time order: for how long at least `least` of the operations have run.
+std::vector<std::pair<Nanos, Nanos>> RunningTotals(const Pass& pass, const std::vector<Index>& ops,
+                                                   int least) {
+  std::vector<std::pair<Nanos, Nanos>> changes;
   changes.reserve(2 * ops.size());
   for (const Index op : ops) {
     changes.emplace_back(pass.ops[op].start, 1);
@@ -23,17 +24,17 @@ Nanos TimeWithRunning(const Pass& pass, const std::vector<Index>& ops, int least
   std::sort(changes.begin(), changes.end());
   Nanos total = 0;
   Nanos previous = 0;
-  int running = 0;
-  for (const auto& [time, change] : changes) {
+  Nanos running = 0;
+  for (auto& [time, change] : changes) {
     if (running >= least) total += time - previous;
-    running += change;
+    running += std::exchange(change, total);
     previous = time;
   }
-  return total;
+  return changes;
 }
 
-Nanos BusyTime(const Pass& pass, const std::vector<Index>& ops) {
-  return TimeWithRunning(pass, ops, 1);
+Nanos TimeWithRunning(const Pass& pass, const std::vector<Index>& ops, int least) {
+  return ops.empty() ? 0 : RunningTotals(pass, ops, least).back().second;
 }
 
 double PerBusyTime(double amount, Nanos busy) {
@@ -61,6 +62,10 @@ std::vector<Index> OnePerCall(const Pass& pass, const SelectorSpec& selector) {
 
 }  // namespace
 
+Nanos BusyTime(const Pass& pass, const std::vector<Index>& ops) {
+  return TimeWithRunning(pass, ops, 1);
+}
+
 std::optional<double> BusyTimes::Ratio() const {
   if (a == 0 || b == 0) return std::nullopt;
   return static_cast<double>(both) / static_cast<double>(std::min(a, b));
@@ -72,6 +77,18 @@ BusyTimes MeasureOverlap(const Pass& pass, const std::vector<Index>& a,
   either.insert(either.end(), b.begin(), b.end());
   BusyTimes times{BusyTime(pass, a), BusyTime(pass, b)};
   times.both = times.a + times.b - BusyTime(pass, either);
+  return times;
+}
+
+std::vector<Nanos> TimesAlongsideAnother(const Pass& pass, const std::vector<Index>& ops) {
+  const std::vector<std::pair<Nanos, Nanos>> totals = RunningTotals(pass, ops, 2);
+  const auto total_at = [&](Nanos time) {
+    return std::lower_bound(totals.begin(), totals.end(), std::pair<Nanos, Nanos>(time, 0))->second;
+  };
+  std::vector<Nanos> times;
+  times.reserve(ops.size());
+  for (const Index op : ops)
+    times.push_back(total_at(pass.ops[op].end) - total_at(pass.ops[op].start));
   return times;
 }
 

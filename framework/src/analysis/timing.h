@@ -14,7 +14,9 @@ namespace gpuexpect::detail {
 using Passes = std::vector<const Pass*>;
 using Samples = std::vector<double>;
 
-// Busy time is the length of the union of the operations' intervals.
+// The length of the union of the operations' intervals.
+Nanos BusyTime(const Pass& pass, const std::vector<Index>& ops);
+
 struct BusyTimes {
   Nanos a = 0;
   Nanos b = 0;
@@ -26,6 +28,9 @@ struct BusyTimes {
 
 BusyTimes MeasureOverlap(const Pass& pass, const std::vector<Index>& a,
                          const std::vector<Index>& b);
+
+// For each of the operations, how long another of them runs at the same time.
+std::vector<Nanos> TimesAlongsideAnother(const Pass& pass, const std::vector<Index>& ops);
 
 // One sample a pass.
 Samples OverlapSamples(const Passes& passes, const SelectorSpec& a, const SelectorSpec& b);

@@ -36,8 +36,7 @@ WaitKind KindOfStalledCall(const Stall& stall, const HostWait& wait) {
     return WaitKind::kHostCopy;
   }
   if (call.blocking_form) return WaitKind::kBlockingCall;
-  if (op != nullptr && call.action == Action::kCopy &&
-      (op->source == MemoryKind::kPageable || op->destination == MemoryKind::kPageable)) {
+  if (op != nullptr && call.action == Action::kCopy && op->TouchesPageable()) {
     return WaitKind::kPageableCopy;
   }
   if (!Enqueues(call.action)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -10,7 +11,7 @@
 #include <string_view>
 #include <utility>
 
-#include "trace/trace.h"
+#include "trace/words.h"
 
 namespace gpuexpect::detail {
 
@@ -32,23 +33,71 @@ constexpr auto WordsFor(Section /*section*/) {
 using StructureKey = std::pair<Section, std::string>;
 using Structure = std::map<StructureKey, std::uint64_t>;
 
+// Times are in microseconds.
 struct Figure {
-  double centre = 0;  // The median.
-  double spread = 0;
-  std::size_t samples = 0;
+  double centre = 0;          // The median over passes, or for a host time the lower quartile.
+  double spread = 0;          // Between the passes of one process.
+  std::size_t samples = 0;    // Over all processes.
+  double process_spread = 0;  // Between processes, beyond what their calibrations explain.
+  double crowding = 0;        // The share of a kernel's time in which another kernel ran too.
 };
 
-// Names of figures. Times are in microseconds.
-inline constexpr std::string_view kSpanFigure = "span_us";
-inline constexpr std::string_view kLaunchLatencyFigure = "launch_latency_us";
-inline constexpr std::string_view kOverlapFigure = "copy_kernel_overlap";
-inline constexpr std::string_view kKernelTimeFigure = "kernel_time_us ";  // Then the kernel's name.
+enum class FigureKind : std::uint8_t {
+  kSpan,
+  kHostTime,
+  kLaunchLatency,
+  kOverlap,
+  kConcurrency,
+  kKernelTime
+};
+
+// A figure's name. A kernel's time has a space and the kernel's name after it.
+constexpr auto WordsFor(FigureKind /*kind*/) {
+  return std::array{"span_us",
+                    "host_time_us",
+                    "launch_latency_us",
+                    "copy_kernel_overlap",
+                    "kernel_concurrency",
+                    "kernel_time_us"};
+}
+
+inline FigureKind KindOf(std::string_view figure) {
+  return FromWord<FigureKind>(figure).value_or(FigureKind::kKernelTime);
+}
+
+// Whether it runs from 0 to 1, and lower is worse.
+constexpr bool IsRatio(FigureKind kind) {
+  return kind == FigureKind::kOverlap || kind == FigureKind::kConcurrency;
+}
+
+// What says how fast the machine was, and is not judged itself. Zero is "not measured".
+struct Calibration {
+  double reference_launch_us = 0;  // Host time to launch gpuexpect's own empty kernel.
+  double gpu_mhz = 0;
+  double copy_time_us = 0;    // Busy time of the body's copies to and from the host.
+  double kernel_time_us = 0;  // Busy time of its kernels.
+  double call_time_us = 0;    // Host time in those of its CUDA calls that do not wait.
+  double paced_time_us = 0;   // How much of its span the GPU spent keeping up with the host.
+};
+
+inline constexpr std::array kCalibrationFields{
+    std::pair{"reference_launch_us", &Calibration::reference_launch_us},
+    std::pair{"gpu_mhz", &Calibration::gpu_mhz},
+    std::pair{"copy_time_us", &Calibration::copy_time_us},
+    std::pair{"kernel_time_us", &Calibration::kernel_time_us},
+    std::pair{"call_time_us", &Calibration::call_time_us},
+    std::pair{"paced_time_us", &Calibration::paced_time_us}};
 
 struct Measurements {
   int driver_version = 0;
   int cupti_version = 0;
+  std::size_t processes = 1;
+  Calibration calibration;
   std::map<std::string, Figure> figures;
 };
+
+// To the three decimals that files hold, so that a stored figure is judged as a fresh one is.
+inline double Rounded(double value) { return std::round(value * 1000) / 1000; }
 
 struct Baseline {
   Structure structure;
@@ -66,8 +115,5 @@ struct Baseline {
 // Both throw Error.
 Baseline LoadBaseline(const std::filesystem::path& path);
 void SaveBaseline(const Baseline& baseline, const std::filesystem::path& path);
-
-// A file name that is safe, and distinct for each test and `name`.
-std::string BaselineFileName(std::string_view suite, std::string_view test, std::string_view name);
 
 }  // namespace gpuexpect::detail

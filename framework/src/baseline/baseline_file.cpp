@@ -1,8 +1,4 @@
-#include <algorithm>
-#include <cctype>
-
-#include "baseline/baseline.h"
-#include "trace/json_file.h"
+#include "baseline/baseline_file.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -10,8 +6,10 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr const char* kFormat = "gpuexpect baseline";
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 constexpr auto kSections = WordsFor(Section{});
+
+}  // namespace
 
 Structure ReadStructure(const Field& field) {
   field.AllowOnly({kSections.begin(), kSections.end()});
@@ -47,46 +45,52 @@ Json WriteStructure(const Structure& structure) {
   return object;
 }
 
+// What version 1 lacks reads as "one process, not calibrated".
 Measurements ReadMeasurements(const Field& field) {
-  field.AllowOnly({"driver_version", "cupti_version", "figures"});
-  Measurements measurements{
-      field["driver_version"].Whole<int>(), field["cupti_version"].Whole<int>(), {}};
+  field.AllowOnly({"driver_version", "cupti_version", "processes", "calibration", "figures"});
+  const auto optional = [](const Field& object, const char* key) {
+    return object.Has(key) ? object[key].Number() : 0;
+  };
+  Measurements measurements;
+  measurements.driver_version = field["driver_version"].Whole<int>();
+  measurements.cupti_version = field["cupti_version"].Whole<int>();
+  if (field.Has("processes")) measurements.processes = field["processes"].Whole<std::size_t>();
+  if (measurements.processes == 0) field["processes"].Fail("is 0, but must be at least 1");
+  if (field.Has("calibration")) {
+    std::vector<std::string_view> keys;
+    for (const auto& [key, member] : kCalibrationFields) {
+      measurements.calibration.*member = optional(field["calibration"], key);
+      keys.emplace_back(key);
+    }
+    field["calibration"].AllowOnly(keys);
+  }
   for (const auto& [name, figure] : field["figures"].Members()) {
-    figure.AllowOnly({"centre", "spread", "samples"});
+    figure.AllowOnly({"centre", "spread", "samples", "process_spread", "crowding"});
     measurements.figures[name] = {figure["centre"].Number(), figure["spread"].Number(),
-                                  figure["samples"].Whole<std::size_t>()};
+                                  figure["samples"].Whole<std::size_t>(),
+                                  optional(figure, "process_spread"), optional(figure, "crowding")};
   }
   return measurements;
 }
 
 Json WriteMeasurements(const Measurements& measurements) {
+  Json calibration = Json::object();
+  for (const auto& [key, member] : kCalibrationFields) {
+    if (measurements.calibration.*member != 0) calibration[key] = measurements.calibration.*member;
+  }
   Json figures = Json::object();
   for (const auto& [name, figure] : measurements.figures) {
     figures[name] = {
         {"centre", figure.centre}, {"spread", figure.spread}, {"samples", figure.samples}};
+    if (figure.process_spread != 0) figures[name]["process_spread"] = figure.process_spread;
+    if (figure.crowding != 0) figures[name]["crowding"] = figure.crowding;
   }
   return {{"driver_version", measurements.driver_version},
           {"cupti_version", measurements.cupti_version},
+          {"processes", measurements.processes},
+          {"calibration", calibration},
           {"figures", figures}};
 }
-
-// GoogleTest puts '/' into the names of parameterised tests, which cannot hold '-' themselves.
-std::string Escaped(std::string_view text, bool test_name) {
-  std::string escaped;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if ((byte < 0x80 && std::isalnum(byte) != 0) || letter == '_') {
-      escaped += letter;
-    } else if (letter == (test_name ? '/' : '-')) {
-      escaped += '-';
-    } else {
-      escaped += fmt::format("%{:02X}", byte);
-    }
-  }
-  return escaped;
-}
-
-}  // namespace
 
 Baseline LoadBaseline(const std::filesystem::path& path) {
   const JsonFile file(path, kFormat, kVersion);
@@ -118,11 +122,6 @@ void SaveBaseline(const Baseline& baseline, const std::filesystem::path& path) {
     root["measurements"][model] = WriteMeasurements(measurements);
   }
   WriteAtomically(path, JsonText(root, 2) + "\n");
-}
-
-std::string BaselineFileName(std::string_view suite, std::string_view test, std::string_view name) {
-  return fmt::format("{}.{}{}{}.json", Escaped(suite, true), Escaped(test, true),
-                     name.empty() ? "" : ".", Escaped(name, false));
 }
 
 }  // namespace gpuexpect::detail

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "baseline/baseline.h"
+#include "baseline/judge.h"
 #include "baseline/snapshot.h"
 
 namespace gpuexpect::detail {
@@ -15,54 +15,36 @@ struct StructureChange {
   StructureKey key;
   std::uint64_t baseline = 0;
   std::uint64_t now = 0;
-  std::vector<const Call*> origins;
+  Origins origins;  // Of what there is more of, or of the work that has lost an edge.
 };
 
-struct FigureChange {
-  std::string name;
-  double baseline = 0;
-  double now = 0;
-  double limit = 0;  // The worst value that would have passed.
-};
-
+// Points into the trace.
 struct Comparison {
   std::vector<StructureChange> structure;
   // Timing is compared only when the structure is the same.
-  std::vector<FigureChange> regressed;
-  bool improved = false;
+  std::vector<FigureVerdict> figures;
   bool timing_unchecked = false;  // The baseline has no measurements for this GPU model.
+  std::size_t processes = 0;      // That the baseline's measurements come from.
+  double host_slowdown = 1;
 
-  [[nodiscard]] bool Holds() const { return structure.empty() && regressed.empty(); }
+  // That of the figure of most concern.
+  [[nodiscard]] Finding finding() const;
+  // Whether the baseline would be better for storing this run.
+  [[nodiscard]] bool ShowsAChange() const;
 };
 
 // Throws CannotJudge if the baseline has measurements for the GPU and the snapshot has none.
-Comparison Compare(const Baseline& baseline, const Snapshot& now);
+Comparison Compare(const Baseline& baseline, const Snapshot& now,
+                   const std::vector<ToleranceSpec>& rules);
 
-// Changes only what belongs to the snapshot's GPU model.
-Baseline Updated(std::optional<Baseline> baseline, const Snapshot& now);
-
-struct BaselineRequest {
-  std::filesystem::path file;
-  std::optional<std::filesystem::path> candidate;  // Where to leave the update that was not made.
-  bool update = false;
-};
-
-// Points into its trace.
-struct BaselineResult {
-  enum class Status : std::uint8_t { kHolds, kDiffers, kMissing, kUpdated };
-
-  Status status = Status::kHolds;
+// What one GPU model gives to a baseline.
+struct Contribution {
   std::string model;
-  Comparison comparison;
-  std::optional<std::filesystem::path> candidate;  // If one was written.
-  std::string candidate_error;                     // If that failed.
-
-  [[nodiscard]] bool Passes() const {
-    return status == Status::kHolds || status == Status::kUpdated;
-  }
+  Structure structure;
+  Measurements measurements;
 };
 
-// Throws CannotJudge on missing evidence, and Error on a file that cannot be read or updated.
-BaselineResult CheckBaseline(const Trace& trace, const BaselineRequest& request);
+// Changes only what belongs to that model.
+Baseline Updated(std::optional<Baseline> baseline, const Contribution& now);
 
 }  // namespace gpuexpect::detail

@@ -3,9 +3,9 @@
 
 #include <map>
 #include <string>
-#include <vector>
 
 #include "baseline/baseline.h"
+#include "baseline/measure.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
@@ -14,8 +14,9 @@ namespace gpuexpect::detail {
 struct Snapshot {
   std::string model;
   Structure structure;
-  std::map<StructureKey, std::vector<const Call*>> origins;  // One call for each call stack.
-  Measurements measurements;  // No figures if the recording has no timed GPU work.
+  std::map<StructureKey, Origins> origins;
+  std::map<std::string, Origins> edge_ends;  // By what follows the arrow in an edge's name.
+  Timing timing;
 };
 
 // Throws CannotJudge if evidence for any part is missing.

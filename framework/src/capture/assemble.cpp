@@ -173,6 +173,7 @@ std::vector<Pass> AssembleTimedPasses(std::vector<PassWindow> windows, Activity 
 
   for (std::size_t at = 0; at < passes.size(); ++at) {
     passes[at].ranges = std::move(windows[at].ranges);
+    passes[at].conditions = windows[at].conditions;
     Finish(passes[at], activity.lost);
   }
   return passes;

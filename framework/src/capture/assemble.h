@@ -15,11 +15,12 @@ Pass AssembleHeldPass(PassKind kind, HeldCalls held, const Activity& activity,
                       std::vector<Range> ranges,
                       const std::function<void(StreamId, const Stream&)>& learn_stream);
 
-// When one timed pass ran. The device was idle and the body made no call near either end.
+// When one timed pass ran. No call was made near either end.
 struct PassWindow {
   Nanos start = 0;
   Nanos end = 0;
   std::vector<Range> ranges;
+  Conditions conditions{};
 };
 
 // Calls outside the windows or on `own_thread` are left out, with their GPU work.

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "capture/activity.h"
@@ -11,6 +13,7 @@
 #include "capture/driver.h"
 #include "capture/hold.h"
 #include "capture/nvtx.h"
+#include "capture/reference_kernel.h"
 #include "capture/registry.h"
 #include "capture/subscriber.h"
 
@@ -24,18 +27,34 @@ void AddCurrentContext() {
   if (current != nullptr) Registry::Get().AddContext(current);
 }
 
-void WaitUntilIdle(CudaThread& cuda_thread) {
-  cuda_thread.Run([] {
-    for (CUcontext context : Registry::Get().Contexts()) {
-      GPUEXPECT_DRIVER(cuCtxSetCurrent, context);
-      const CUresult result = TheDriver().cuCtxSynchronize();
-      if (result == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
-        Registry::Get().RemoveContext(context);
-      } else {
-        CheckDriver(result, "the body's GPU work");
-      }
+void SynchronizeContexts() {
+  for (CUcontext context : Registry::Get().Contexts()) {
+    GPUEXPECT_DRIVER(cuCtxPushCurrent, context);
+    const CUresult result = TheDriver().cuCtxSynchronize();
+    TheDriver().cuCtxPopCurrent(nullptr);
+    if (result == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
+      Registry::Get().RemoveContext(context);
+    } else {
+      CheckDriver(result, "the body's GPU work");
     }
-  });
+  }
+}
+
+// With a time limit, for work that has not yet been seen to finish.
+void WaitUntilIdle(CudaThread& cuda_thread) { cuda_thread.Run(&SynchronizeContexts); }
+
+// A time that is clear of this thread's calls by more than CUPTI's timestamps differ.
+Nanos WindowEdge() {
+  constexpr Nanos kClearance = 10'000;
+  const Nanos start = CuptiNow();
+  for (Nanos now = start; now >= start && now < start + (2 * kClearance);) now = CuptiNow();
+  return start + kClearance;
+}
+
+long Preemptions() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_nivcsw;
 }
 
 void AddSharedGaps(Pass& pass) {
@@ -91,8 +110,17 @@ std::chrono::nanoseconds Capture::RunUntraced() {
 }
 
 Pass Capture::RunHeld(PassKind kind, std::chrono::nanoseconds patience) {
+  return RunBehindGates(kind, patience, std::nullopt);
+}
+
+Pass Capture::RunDelayed(Index stream, std::chrono::nanoseconds delay) {
+  return RunBehindGates(PassKind::kHeld, delay, stream);
+}
+
+Pass Capture::RunBehindGates(PassKind kind, std::chrono::nanoseconds patience,
+                             std::optional<Index> delayed) {
   Prepare();
-  const auto hold = std::make_shared<Hold>(*cuda_thread_, patience.count());
+  const auto hold = std::make_shared<Hold>(*cuda_thread_, patience.count(), delayed);
   for (CUcontext context : Registry::Get().Contexts()) hold->Prepare(context);
   std::vector<CUpti_ActivityKind> kinds =
       kind == PassKind::kHeld ? CallsAndGpuWork() : std::vector<CUpti_ActivityKind>();
@@ -115,44 +143,43 @@ Pass Capture::RunHeld(PassKind kind, std::chrono::nanoseconds patience) {
   return pass;
 }
 
-Pass Capture::RunDelayed(Index stream, std::chrono::nanoseconds delay) {
-  Prepare();
-  const auto hold = std::make_shared<Hold>(*cuda_thread_, delay.count(), stream);
-  for (CUcontext context : Registry::Get().Contexts()) hold->Prepare(context);
-  {
-    const Observation observation(hold);
-    RunBody(body_, *cuda_thread_, hold.get());
-    hold->End();
-  }
-  WaitUntilIdle(*cuda_thread_);
-  Pass pass = hold->Take().pass;
-  AddSharedGaps(pass);
-  return pass;
-}
-
-std::vector<Pass> Capture::RunTimed(int count) {
+// The calling thread never sleeps here, because the body would then start on a cold CPU core and
+// its host times would be half as long again in some processes.
+std::vector<Pass> Capture::RunTimed(int count, Calibrated calibrated) {
   if (count == 0) return {};
   // Tracing stays on between the passes, so that none of them pays for switching it on.
   ActivityTracing tracing(CallsAndGpuWork());
-  std::vector<PassWindow> windows(static_cast<std::size_t>(count));
-  for (PassWindow& window : windows) {
-    if (before_each_) RunBody(before_each_, *cuda_thread_);
-    // Half of a synchronise lies between the edge of the window and any call of the user's, which
-    // allows for small differences between CUPTI's timestamps.
-    const Nanos before_wait = CuptiNow();
-    WaitUntilIdle(*cuda_thread_);
-    window.start = before_wait + ((CuptiNow() - before_wait) / 2);
+  std::vector<PassWindow> windows;  // The reference kernel's and the body's by turns.
+  for (int pass = 0; pass < count; ++pass) {
+    if (before_each_) {
+      RunBody(before_each_, *cuda_thread_);
+      SynchronizeContexts();
+    }
+    const Nanos reference_start = WindowEdge();
+    if (calibrated == Calibrated::kYes) RunReferenceKernel();
+    const Nanos body_start = WindowEdge();
+    windows.push_back({reference_start, body_start, {}, {}});
+
+    Conditions conditions;
     RangeCollector collector(&CuptiNow);
+    const long preemptions = Preemptions();
+    const Nanos entered = CuptiNow();
     RunBody(body_, *cuda_thread_);
-    window.ranges = collector.Finish();
-    const Nanos body_end = CuptiNow();
-    WaitUntilIdle(*cuda_thread_);
-    window.end = body_end + ((CuptiNow() - body_end) / 2);
+    conditions.host_time = std::max<Nanos>(0, CuptiNow() - entered);
+    conditions.preempted = Preemptions() != preemptions;
+    std::vector<Range> ranges = collector.Finish();
+    windows.push_back({body_start, WindowEdge(), std::move(ranges), conditions});
+    SynchronizeContexts();
   }
-  std::vector<Pass> passes =
+  std::vector<Pass> both =
       AssembleTimedPasses(std::move(windows), tracing.Finish(), cuda_thread_->id(),
                           [](StreamId id) { return Registry::Get().FindStream(id); });
-  for (Pass& pass : passes) AddSharedGaps(pass);
+  std::vector<Pass> passes;
+  for (std::size_t at = 0; at < both.size(); at += 2) {
+    Pass& pass = passes.emplace_back(std::move(both[at + 1]));
+    Calibrate(both[at], pass.conditions);
+    AddSharedGaps(pass);
+  }
   return passes;
 }
 

@@ -27,10 +27,16 @@ const std::string& ThisLibrary();
 // Why NVTX ranges and stream names will not be seen, if so.
 std::optional<std::string> WhyNoRanges();
 
+// How many GPUs this process sees. Needs a device.
+int DeviceCount();
+
 // The calling thread's device, or the first.
 Device CurrentDevice();
 
 class CudaThread;
+
+// Whether the reference kernel runs before each timed pass.
+enum class Calibrated : bool { kNo, kYes };
 
 // Runs passes of one body. Only one may exist at a time. All but RunUntraced need tracing.
 // Every pass starts and ends with the device idle, and opens its gates if the body throws.
@@ -49,13 +55,16 @@ class Capture {
   Pass RunHeld(PassKind kind, std::chrono::nanoseconds patience);
 
   // Holds back one stream, numbered by first use, or none for kNone. When the body needs its work,
-  // the other streams get `delay` to run ahead. The result has streams, calls and gaps only.
+  // the other streams get `delay` to run ahead.
   Pass RunDelayed(Index stream, std::chrono::nanoseconds delay);
 
-  std::vector<Pass> RunTimed(int count);
+  // Calibrating takes a context that an earlier pass has held.
+  std::vector<Pass> RunTimed(int count, Calibrated calibrated);
 
  private:
   void Prepare();
+  Pass RunBehindGates(PassKind kind, std::chrono::nanoseconds patience,
+                      std::optional<Index> delayed);
 
   std::function<void()> body_;
   std::function<void()> before_each_;

@@ -64,6 +64,12 @@ void CheckDriver(CUresult result, const char* function) {
   throw Error(fmt::format("{} failed with {}", function, ErrorName(TheDriver(), result)));
 }
 
+int DeviceCount() {
+  int devices = 0;
+  GPUEXPECT_DRIVER(cuDeviceGetCount, &devices);
+  return devices;
+}
+
 std::optional<std::string> WhyNoDevice() { return TheDriver().why_unusable; }
 
 }  // namespace gpuexpect::detail

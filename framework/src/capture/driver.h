@@ -12,6 +12,8 @@ namespace gpuexpect::detail {
   X(cuCtxGetCurrent)                  \
   X(cuCtxGetDevice)                   \
   X(cuCtxGetLimit)                    \
+  X(cuCtxPopCurrent)                  \
+  X(cuCtxPushCurrent)                 \
   X(cuCtxSetCurrent)                  \
   X(cuCtxSynchronize)                 \
   X(cuDeviceGetCount)                 \
@@ -30,14 +32,18 @@ namespace gpuexpect::detail {
   X(cuGraphGetNodes)                  \
   X(cuGraphNodeGetType)               \
   X(cuInit)                           \
+  X(cuLaunchKernel)                   \
   X(cuMemAlloc)                       \
   X(cuMemcpyDtoH)                     \
   X(cuMemHostGetDevicePointer)        \
   X(cuMemHostRegister)                \
+  X(cuModuleGetFunction)              \
+  X(cuModuleLoadData)                 \
   X(cuStreamCreate)                   \
   X(cuStreamGetCtx)                   \
   X(cuStreamGetFlags)                 \
   X(cuStreamIsCapturing)              \
+  X(cuStreamSynchronize)              \
   X(cuStreamWaitValue32)              \
   X(cuThreadExchangeStreamCaptureMode)
 

@@ -14,13 +14,14 @@
 
 namespace gpuexpect::detail {
 
-// What gates need in one context.
+// What gates and the reference kernel need in one context.
 struct GateResources {
   static constexpr std::size_t kWords = 16384;
 
   std::atomic<std::uint32_t>* words = nullptr;  // Never freed: the context can go at any time.
   CUdeviceptr device_words = 0;
   CUstream private_stream = nullptr;
+  std::optional<CUfunction> reference_kernel;  // Loaded on first use. Null if that failed.
 };
 
 // The contexts and streams of this process that outlive a pass. Thread-safe.

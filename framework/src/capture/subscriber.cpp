@@ -93,8 +93,7 @@ void CUPTIAPI OnCallback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti
 
 // Primary contexts made before the subscription sent no callback.
 void AddActivePrimaryContexts() {
-  int devices = 0;
-  GPUEXPECT_DRIVER(cuDeviceGetCount, &devices);
+  const int devices = DeviceCount();
   for (CUdevice device = 0; device < devices; ++device) {
     unsigned flags = 0;
     int active = 0;

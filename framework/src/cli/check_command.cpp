@@ -2,13 +2,16 @@
 #include <gpuexpect/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 
 #include "api/recording_access.h"
-#include "baseline/compare.h"
+#include "baseline/check.h"
 #include "cli/commands.h"
+#include "record/settings.h"
 #include "report/baseline_text.h"
+#include "report/github.h"
 #include "report/wait_text.h"
 #include "trace/select.h"
 
@@ -49,11 +52,26 @@ Verdict JudgeAsync(const Recording& run) {
   return {waits.empty(), "the host " + WaitsText(waits)};
 }
 
-Check BaselineCheck(const BaselineRequest& request) {
+Check BaselineCheck(const std::string& file, const CheckArguments& arguments) {
+  BaselineRequest request;
+  request.file = file;
+  request.mode = arguments.update ? BaselineMode::kUpdate : BaselineMode::kCheck;
+  request.strict = SwitchSetting("GPUEXPECT_STRICT") || arguments.strict;
+  for (const auto& [figures, tolerance] : arguments.tolerances)
+    request.tolerances.push_back({figures, std::stod(tolerance)});
+  for (const std::string& figures : arguments.ignored)
+    request.tolerances.push_back({figures, std::nullopt});
   return {"baseline", [request](const Recording& run) {
+            constexpr const char* kHowToUpdate = "add --update";
             const BaselineResult result = Ask(
                 run, kNoSite, [&](const Trace& trace) { return CheckBaseline(trace, request); });
-            return Verdict{result.Passes(), BaselineText(result, request.file, "add --update")};
+            const std::string text = BaselineText(result, kHowToUpdate);
+            if (result.passes) {
+              NotePassingBaseline(result, request.file.stem().string(), kHowToUpdate, kNoSite);
+            } else if (result.comparison.finding() == Finding::kUndecided) {
+              throw CannotJudge(text);
+            }
+            return Verdict{result.passes, text};
           }};
 }
 
@@ -69,7 +87,7 @@ std::vector<Check> ChecksFor(const CheckArguments& arguments) {
     checks.push_back(OrderCheck(sides, "independent of", &Recording::Independent));
   }
   if (arguments.baseline) {
-    checks.push_back(BaselineCheck({*arguments.baseline, std::nullopt, arguments.update}));
+    checks.push_back(BaselineCheck(*arguments.baseline, arguments));
   }
   if (checks.empty()) {
     throw Error(
@@ -86,13 +104,19 @@ Status RunCheck(const CheckArguments& arguments) {
   if (arguments.range) run = run.In(*arguments.range, std::nullopt, kNoSite);
   Status status = Status::kHolds;
   for (const Check& check : checks) {
+    const auto report = [&](Status outcome, const std::string& text) {
+      constexpr std::array kWords{"ok    ", "FAILED", "UNKNOWN"};
+      fmt::print("{} {}: {}\n", kWords.at(static_cast<std::size_t>(outcome)), check.title, text);
+      status = std::max(status, outcome);
+      if (outcome == Status::kHolds) return;
+      Annotate(Severity::kError, check.title, text, &RecordingAccess::TraceOf(run), kNoSite);
+      AppendToJobSummary(FailureMarkdown(arguments.trace + ": " + check.title, text));
+    };
     try {
       const Verdict verdict = check.judge(run);
-      fmt::print("{} {}: {}\n", verdict ? "ok    " : "FAILED", check.title, verdict.explanation);
-      if (!verdict) status = std::max(status, Status::kFailed);
+      report(verdict ? Status::kHolds : Status::kFailed, verdict.explanation);
     } catch (const CannotJudge& error) {
-      fmt::print("UNKNOWN {}: {}\n", check.title, error.what());
-      status = Status::kCannotJudge;
+      report(Status::kCannotJudge, error.what());
     }
   }
   return status;

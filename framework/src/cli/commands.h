@@ -26,15 +26,27 @@ struct CheckArguments {
   std::optional<std::string> range;
   std::optional<std::string> baseline;
   bool update = false;
+  bool strict = false;
+  std::vector<std::pair<std::string, std::string>> tolerances;  // Figures and a number.
+  std::vector<std::string> ignored;
   bool async = false;
   std::vector<std::tuple<std::string, std::string, double>> min_overlaps;
   std::vector<SelectorPair> befores;
   std::vector<SelectorPair> independents;
 };
 
+struct AcceptArguments {
+  std::optional<std::string> from;
+  std::optional<std::string> to;
+  std::vector<std::string> tests;
+};
+
 // Each prints to standard output, and throws Error on bad input.
 Status RunSummary(const SummaryArguments& arguments);
 Status RunCheck(const CheckArguments& arguments);
+Status RunAccept(const AcceptArguments& arguments);
+Status RunOrphans(const std::optional<std::string>& build);
+Status RunGpus();
 // Examines the trace if one is given, and otherwise this machine.
 Status RunDoctor(const std::optional<std::string>& trace);
 

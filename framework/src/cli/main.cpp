@@ -30,7 +30,7 @@ Status Run(int argc, char** argv) {
   CLI::App* check_command = app.add_subcommand("check", "Check expectations on a recording");
   const auto add_repeatable = [&](const char* name, auto& values, const char* form,
                                   const char* help) {
-    check_command->add_option(name, values, help)->type_name(form)->allow_extra_args(false);
+    return check_command->add_option(name, values, help)->type_name(form)->allow_extra_args(false);
   };
   check_command->add_option("TRACE", check.trace, "A saved recording")->required();
   check_command->add_option("--in", check.range, "Only this NVTX range")->type_name("RANGE");
@@ -38,11 +38,36 @@ Status Run(int argc, char** argv) {
       check_command->add_option("--baseline", check.baseline, "It matches this baseline")
           ->type_name("FILE");
   check_command->add_flag("--update", check.update, "Write the baseline instead")->needs(baseline);
+  add_repeatable("--tolerance", check.tolerances, "FIGURES AMOUNT", "How much worse they may get")
+      ->check(CLI::Number.application_index(1))
+      ->needs(baseline);
+  add_repeatable("--ignore", check.ignored, "FIGURES", "Do not judge them")->needs(baseline);
+  check_command->add_flag("--strict", check.strict, "Undecided timing does not hold")
+      ->needs(baseline);
   check_command->add_flag("--async", check.async, "The host never waits for the GPU");
   add_repeatable("--min-overlap", check.min_overlaps, "A B RATIO",
                  "A and B overlap at least so much");
   add_repeatable("--before", check.befores, "A B", "Every A is ordered before every B");
   add_repeatable("--independent", check.independents, "A B", "No A and B are ordered");
+
+  AcceptArguments accept;
+  CLI::App* accept_command =
+      app.add_subcommand("accept", "Store the candidates that tests left as baselines");
+  accept_command->add_option("TEST", accept.tests, "Only these tests, as names or globs");
+  accept_command->add_option("--from", accept.from, "Candidates are at any depth in this folder")
+      ->type_name("DIR")
+      ->envname("GPUEXPECT_CANDIDATES");
+  accept_command->add_option("--to", accept.to, "Baselines are in this folder")
+      ->type_name("DIR")
+      ->envname("GPUEXPECT_BASELINES");
+
+  std::optional<std::string> build;
+  CLI::App* orphans_command =
+      app.add_subcommand("orphans", "List the baselines of tests that no longer exist");
+  orphans_command->add_option("BUILD", build, "The build folder, if not this one or build/");
+
+  CLI::App* gpus_command =
+      app.add_subcommand("gpus", "Print this machine's GPUs as a ctest resource file");
 
   std::optional<std::string> examined;
   CLI::App* doctor_command = app.add_subcommand("doctor", "Say what this machine can record");
@@ -54,6 +79,9 @@ Status Run(int argc, char** argv) {
     return app.exit(error) == 0 ? Status::kHolds : Status::kCannotJudge;
   }
   if (summary_command->parsed()) return RunSummary(summary);
+  if (accept_command->parsed()) return RunAccept(accept);
+  if (orphans_command->parsed()) return RunOrphans(build);
+  if (gpus_command->parsed()) return RunGpus();
   return check_command->parsed() ? RunCheck(check) : RunDoctor(examined);
 }
 

@@ -4,19 +4,30 @@
 
 #include <filesystem>
 #include <iostream>
+#include <map>
+#include <mutex>
+#include <string>
+#include <utility>
 
 #include "api/recording_access.h"
-#include "baseline/compare.h"
+#include "baseline/candidates.h"
+#include "baseline/check.h"
+#include "baseline/store.h"
+#include "gtest/ci_output.h"
 #include "gtest/skip.h"
 #include "record/settings.h"
 #include "report/baseline_text.h"
+#include "report/github.h"
 
 namespace gpuexpect::detail {
 namespace {
 
+constexpr const char* kHowToUpdate = "run the test with GPUEXPECT_UPDATE=1";
+
 // Constant-initialised, so that SetTestFolders may run before this file's dynamic initialisers.
 const char* built_in_baselines = nullptr;
-const char* built_in_candidates = "gpuexpect-candidates";
+const char* built_in_candidates = kCandidateFolderName;
+const char* built_in_project = "";
 
 std::filesystem::path BaselineFolder(CallSite site) {
   if (const auto folder = TextSetting("GPUEXPECT_BASELINES")) return *folder;
@@ -24,32 +35,104 @@ std::filesystem::path BaselineFolder(CallSite site) {
   return std::filesystem::path(site.file).parent_path() / "baselines";
 }
 
+BaselineMode Mode() {
+  const bool update = SwitchSetting("GPUEXPECT_UPDATE");
+  const bool collect = SwitchSetting("GPUEXPECT_COLLECT");
+  if (update && collect)
+    throw Error("GPUEXPECT_UPDATE and GPUEXPECT_COLLECT are both set; choose one");
+  if (collect) return BaselineMode::kCollect;
+  return update ? BaselineMode::kUpdate : BaselineMode::kCheck;
+}
+
+// Numbers the uses of a baseline from 1, anew in each run of a test.
+class UseCounter : public ::testing::EmptyTestEventListener {
+ public:
+  // Each mode counts by itself, so that a test can check what it has just updated.
+  int Next(const std::filesystem::path& file, BaselineMode mode) {
+    const std::scoped_lock lock(mutex_);
+    return ++uses_[{file, mode}];
+  }
+
+  void Reset() {
+    const std::scoped_lock lock(mutex_);
+    uses_.clear();
+  }
+
+ private:
+  void OnTestEnd(const ::testing::TestInfo& /*test*/) override { Reset(); }
+
+  std::mutex mutex_;
+  std::map<std::pair<std::filesystem::path, BaselineMode>, int> uses_;
+};
+
+struct NamedRequest {
+  BaselineRequest request;
+  std::string label;  // Tells the baselines of one test apart: "", "[large] " or "[large~2] ".
+};
+
+NamedRequest RequestFor(const ::testing::TestInfo& test, const BaselineSpec& spec, CallSite site) {
+  const auto file = [&, folder = BaselineFolder(site)](int repeat) {
+    return folder / BaselineFileName(test.test_suite_name(), test.name(), spec.name, repeat);
+  };
+  BaselineRequest request;
+  request.mode = Mode();
+  const int repeat = InstalledListener<UseCounter>().Next(file(1), request.mode);
+  request.file = file(repeat);
+  std::error_code absent;
+  for (int earlier = repeat - 1; earlier > 0 && !request.shared_file; --earlier) {
+    if (std::filesystem::exists(file(earlier), absent)) request.shared_file = file(earlier);
+  }
+  request.candidate_folder = TextSetting("GPUEXPECT_CANDIDATES").value_or(built_in_candidates);
+  request.project = built_in_project;
+  request.tolerances = spec.tolerances;
+  request.strict = SwitchSetting("GPUEXPECT_STRICT") || spec.strict;
+  const std::string name = spec.name + (repeat > 1 ? "~" + std::to_string(repeat) : "");
+  return {request, name.empty() ? "" : "[" + name + "] "};
+}
+
+void RecordFigures(const BaselineResult& result, const std::string& label) {
+  RecordFigure(label + "verdict", std::string(VerdictWord(result)));
+  RecordFigure(label + "gpu", result.model);
+  const auto number = [](double value) { return ::testing::PrintToString(value); };
+  for (const auto& [name, figure] : result.now.figures)
+    RecordFigure(label + name, number(figure.centre));
+  for (const FigureVerdict& figure : result.comparison.figures) {
+    if (figure.now) RecordFigure(label + figure.name, number(*figure.now));
+    if (figure.baseline) RecordFigure(label + figure.name + " baseline", number(*figure.baseline));
+    RecordFigure(label + figure.name + " verdict", std::string(Word(figure.finding)));
+    if (!figure.reason.empty()) RecordFigure(label + figure.name + " reason", figure.reason);
+  }
+}
+
 }  // namespace
 
-bool SetTestFolders(const char* baselines, const char* candidates) noexcept {
+bool SetTestFolders(const char* baselines, const char* candidates, const char* project) noexcept {
   built_in_baselines = baselines;
   built_in_candidates = candidates;
+  built_in_project = project;
   return true;
 }
+
+void ForgetBaselineUses() { InstalledListener<UseCounter>().Reset(); }
 
 void ExpectBaseline(CallSite site, const Recording& recording, const BaselineOptions& options) {
   const ::testing::TestInfo* test = ::testing::UnitTest::GetInstance()->current_test_info();
   if (test == nullptr)
     throw Error("GPU_EXPECT_BASELINE needs a running test to name its file after");
+  WatchForFailure(&recording, site);
   LeaveTestUnlessRecorded(recording.WhyNotRecorded(), site);
-  const std::string name = BaselineFileName(test->test_suite_name(), test->name(), NameOf(options));
   try {
-    const BaselineRequest request{BaselineFolder(site) / name,
-                                  std::filesystem::path(built_in_candidates) / name,
-                                  SwitchSetting("GPUEXPECT_UPDATE")};
-    const BaselineResult result =
-        Ask(recording, site, [&](const Trace& trace) { return CheckBaseline(trace, request); });
-    const std::string text =
-        BaselineText(result, request.file, "run the test with GPUEXPECT_UPDATE=1");
-    if (!result.Passes()) {
-      ADD_FAILURE_AT(site.file, site.line) << text;
-    } else if (request.update || result.comparison.timing_unchecked || result.comparison.improved) {
-      std::cout << "gpuexpect: " << text << '\n';
+    const NamedRequest named = RequestFor(*test, SpecOf(options), site);
+    const BaselineResult result = Ask(
+        recording, site, [&](const Trace& trace) { return CheckBaseline(trace, named.request); });
+    const std::string title = named.label + RunningTestName();
+    RecordFigures(result, named.label);
+    if (result.passes) {
+      std::cout << "gpuexpect: " << BaselineText(result, kHowToUpdate) << '\n';
+      NotePassingBaseline(result, title, kHowToUpdate, site);
+    } else {
+      WatchForFailure(&recording, site, BaselineMarkdown(result, title, kHowToUpdate));
+      ADD_FAILURE_AT(site.file, site.line) << BaselineText(result, kHowToUpdate);
     }
   } catch (const CannotJudge&) {
     throw;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "api/recording_access.h"
+#include "gtest/ci_output.h"
 #include "gtest/skip.h"
 #include "report/call_text.h"
 #include "report/wait_text.h"
@@ -32,6 +33,9 @@ std::optional<std::string> WhyEmpty(const experimental::DelayReport& report) {
   return report.why_not_run;
 }
 
+const Recording* RecordingIn(const Recording& recording) { return &recording; }
+const Recording* RecordingIn(const experimental::DelayReport& /*report*/) { return nullptr; }
+
 // The verdict's explanation continues the subject's own text, such as "49 operations".
 // `elaborate` adds what is only worth working out for a message.
 template <typename Subject = Recording>
@@ -49,6 +53,7 @@ class Expectation {
         elaborate_(std::move(elaborate)) {}
 
   bool MatchAndExplain(const Subject& subject, std::ostream* explanation) const {
+    detail::WatchForFailure(RecordingIn(subject), site_);
     detail::LeaveTestUnlessRecorded(WhyEmpty(subject), site_);
     const Verdict verdict = judge_(subject);
     if (explanation != nullptr) {
@@ -82,6 +87,15 @@ std::string Printed(Duration value) { return detail::FormatDuration(value); }
 std::string Printed(double value) { return Text(value); }
 std::string Printed(std::size_t value) { return Text(value); }
 
+void RecordValue(const std::string& figure, Duration value) {
+  detail::RecordFigure(figure + " in us",
+                       Text(std::chrono::duration<double, std::micro>(value).count()));
+}
+template <typename Number>
+void RecordValue(const std::string& figure, Number value) {
+  detail::RecordFigure(figure, Text(value));
+}
+
 // `figure` is a noun with no article, such as "span of Kernels()".
 template <typename Value, typename Query>
 RecordingMatcher Bounded(const std::string& figure, const Matcher<Value>& bound, CallSite site,
@@ -93,6 +107,7 @@ RecordingMatcher Bounded(const std::string& figure, const Matcher<Value>& bound,
       describe(false), describe(true), site,
       [=](const Recording& run) {
         const Value value = query(run);
+        RecordValue(figure, value);
         return Verdict{bound.Matches(value), Text("whose ", figure, " is ", Printed(value))};
       },
       elaborate);

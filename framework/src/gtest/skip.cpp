@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "gtest/ci_output.h"
 #include "record/settings.h"
 
 namespace gpuexpect::detail {
@@ -21,6 +22,7 @@ Result Report(Result::Type type, CallSite site, const std::string& message) {
 
 Result SkipOrFail(CallSite site, const std::string& reason) {
   if (SwitchSetting("GPUEXPECT_REQUIRE_GPU")) {
+    WatchForFailure(nullptr, site);
     return Report(Result::kFatalFailure, site, "GPUEXPECT_REQUIRE_GPU is set, but " + reason);
   }
   return Report(Result::kSkip, site, "gpuexpect: " + reason);

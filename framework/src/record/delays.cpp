@@ -5,6 +5,7 @@
 #include <set>
 
 #include "capture/capture.h"
+#include "record/history.h"
 #include "record/only_recording.h"
 #include "trace/evidence.h"
 
@@ -38,6 +39,8 @@ DelayOutcome RunDelays(const RecordPlan& plan, const std::function<bool()>& body
   DelayOutcome outcome;
   outcome.undelayed = capture.RunDelayed(kNone, delay);
   outcome.right_undelayed = right;
+  History::Get().AddBody(IdentityOf(body));
+  History::Get().AddKernels(outcome.undelayed);
   RequireNoGap(outcome.undelayed, GapKind::kRecords);
   const std::set<Index> streams = StreamsWithWork(outcome.undelayed);
   if (streams.empty()) throw CannotJudge("the body put no work on any stream");

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <chrono>
 #include <set>
-#include <string>
 #include <utility>
 
 #include "analysis/waits.h"
 #include "capture/capture.h"
+#include "record/history.h"
 #include "record/only_recording.h"
+#include "record/sampling.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -20,32 +21,6 @@ using namespace std::chrono_literals;
 constexpr int kSlowFactor = 4;
 constexpr nanoseconds kBasePatience = 100ms;
 constexpr nanoseconds kPatienceWithoutWarmup = 1s;
-
-// What earlier recordings have run, and so is no longer cold.
-class History {
- public:
-  static History& Get() {
-    static History history;
-    return history;
-  }
-
-  // Each returns whether there was nothing new.
-  bool AddBody(const void* identity) { return !bodies_.insert(identity).second; }
-  bool AddKernels(const Pass& pass) {
-    const std::size_t known = kernels_.size();
-    bool any = false;
-    for (const Op& op : pass.ops) {
-      if (op.kind != OperationKind::kKernel) continue;
-      kernels_.insert(op.name.str());
-      any = true;
-    }
-    return any && kernels_.size() == known;
-  }
-
- private:
-  std::set<const void*> bodies_;
-  std::set<std::string> kernels_;
-};
 
 // A stall with no known cause may be a slow call that happened to end just after the release.
 bool IsInDoubt(const HostWait& wait) {
@@ -117,7 +92,17 @@ Trace RunPasses(const RecordPlan& plan, const Body& body) {
   trace.passes.push_back(std::move(held));
   if (!plan.once) {
     if (queue_was_full) trace.passes.push_back(capture.RunHeld(PassKind::kQueueCheck, patience));
-    for (Pass& pass : capture.RunTimed(plan.timed_passes)) trace.passes.push_back(std::move(pass));
+    const auto add_timed_passes = [&](int count) {
+      for (Pass& pass : capture.RunTimed(count, Calibrated::kYes))
+        trace.passes.push_back(std::move(pass));
+    };
+    if (plan.timed_passes) {
+      add_timed_passes(*plan.timed_passes);
+    } else {
+      const auto start = std::chrono::steady_clock::now();
+      while (const int more = MorePasses(trace, std::chrono::steady_clock::now() - start))
+        add_timed_passes(more);
+    }
   }
   trace.device = CurrentDevice();
   return trace;

@@ -3,13 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <vector>
 
+#include "report/markup.h"
 #include "report/phrases.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {
+
+using Status = BaselineResult::Status;
 
 // Thrust's kernel names run to thousands of characters; the baseline file has them whole.
 std::string Clipped(const std::string& name) {
@@ -18,7 +23,7 @@ std::string Clipped(const std::string& name) {
   return name.substr(0, kKeptAtEachEnd) + " ... " + name.substr(name.size() - kKeptAtEachEnd);
 }
 
-std::string OriginLines(const std::vector<const Call*>& origins) {
+std::string OriginLines(const Origins& origins) {
   constexpr std::size_t kMostShown = 4;
   std::vector<std::string> places;
   for (const Call* origin : origins) {
@@ -45,56 +50,172 @@ std::string StructureLines(const std::vector<StructureChange>& changes) {
     }
     previous = &change;
     const bool more = change.now > change.baseline;
-    text += fmt::format("\n    {} {}: {} -> {}{}", more ? '+' : '-', Clipped(change.key.second),
-                        change.baseline, change.now, more ? OriginLines(change.origins) : "");
+    text += fmt::format("\n    {} {}: {} -> {}{}", more ? '+' : '-',
+                        OneLine(Clipped(change.key.second)), change.baseline, change.now,
+                        OriginLines(change.origins));
+  }
+  return text;
+}
+
+// The numbers of a row: baseline, now, change and limit.
+std::array<std::string, 4> Numbers(const FigureVerdict& figure) {
+  const auto number = [](std::optional<double> value) {
+    if (!value) return std::string("-");
+    return fmt::format("{:.{}f}", *value, *value < 10 ? 3 : 1);
+  };
+  std::string change = "-";
+  if (figure.baseline && figure.now && IsRatio(KindOf(figure.name))) {
+    change = fmt::format("{:+.3f}", *figure.now - *figure.baseline);
+  } else if (figure.baseline > 0 && figure.now) {
+    change = fmt::format("{:+.1f}%", 100 * ((*figure.now / figure.baseline.value_or(1)) - 1));
+  }
+  return {number(figure.baseline), number(figure.now), change, number(figure.limit)};
+}
+
+std::string FindingPhrase(const FigureVerdict& figure) {
+  return fmt::format("{}{}{}", Word(figure.finding), figure.reason.empty() ? "" : ": ",
+                     figure.reason);
+}
+
+std::string TimingHeading(const BaselineResult& result) {
+  const Comparison& comparison = result.comparison;
+  std::string text = fmt::format("timing on {}, against {}", OneLine(result.model),
+                                 Counted(comparison.processes, "process", "processes"));
+  constexpr double kWorthAMention = 0.05;
+  if (std::abs(comparison.host_slowdown - 1) >= kWorthAMention) {
+    text += fmt::format(". A launch costs {:.2f} times as much here, which the limits allow for",
+                        comparison.host_slowdown);
   }
   return text;
 }
 
 std::string FigureLines(const BaselineResult& result) {
-  if (result.comparison.regressed.empty()) return "";
-  std::string text = "\n  timing on " + result.model;
-  for (const FigureChange& change : result.comparison.regressed) {
-    text += fmt::format("\n    {}: {:.5g} -> {:.5g} (the limit is {:.5g})", Clipped(change.name),
-                        change.baseline, change.now, change.limit);
+  const std::vector<FigureVerdict>& figures = result.comparison.figures;
+  if (figures.empty()) return "";
+  // A longer name pushes its own numbers onto the next line, rather than everyone's to the right.
+  constexpr std::size_t kWidestName = 48;
+  std::size_t width = 0;
+  for (const FigureVerdict& figure : figures) {
+    if (figure.name.size() <= kWidestName) width = std::max(width, figure.name.size());
+  }
+  const auto row = [&](const std::string& name, const std::array<std::string, 4>& numbers,
+                       const std::string& verdict) {
+    const bool fits = name.size() <= kWidestName;
+    return fmt::format("{}\n    {:<{}} {:>9}  {}", fits ? "" : "\n    " + name, fits ? name : "",
+                       width, fmt::join(numbers, " "), verdict);
+  };
+  std::string text = "\n  " + TimingHeading(result) +
+                     row("figure", {"baseline", "now", "change", "limit"}, "verdict");
+  for (const FigureVerdict& figure : figures) {
+    text += row(OneLine(Clipped(figure.name)), Numbers(figure), FindingPhrase(figure));
+    if (figure.finding == Finding::kRegressed) text += OriginLines(figure.origins);
   }
   return text;
 }
 
-std::string NextStep(const BaselineResult& result, std::string_view aim, std::string_view how) {
-  std::string text = fmt::format("\nTo {}, {}", aim, how);
-  if (result.candidate)
-    text += fmt::format(", or copy the candidate\n  {}", result.candidate->string());
+std::string FigureTable(const BaselineResult& result) {
+  if (result.comparison.figures.empty()) return "";
+  std::string table =
+      "\n| Figure | Baseline | Now | Change | Limit | Verdict |\n|---|--:|--:|--:|--:|---|\n";
+  for (const FigureVerdict& figure : result.comparison.figures) {
+    const char* stress = figure.finding == Finding::kRegressed ? "**" : "";
+    table += fmt::format("| {0} | {1} | {2}{3}{2} |\n", MarkdownCodeInTable(Clipped(figure.name)),
+                         fmt::join(Numbers(figure), " | "), stress, FindingPhrase(figure));
+  }
+  return table;
+}
+
+std::string Headline(const BaselineResult& result) {
+  const std::string file = result.file.string();
+  switch (result.status) {
+    case Status::kUpdated:
+      return fmt::format("updated the baseline {} for {}", file, result.model);
+    case Status::kUpToDate:
+      return fmt::format("the baseline {} is up to date", file);
+    case Status::kCollected:
+      return fmt::format("{} for the baseline {}",
+                         result.candidate ? "collected a candidate" : "there is nothing to collect",
+                         file);
+    case Status::kMissing:
+      return "there is no baseline " + file;
+    case Status::kCompared:
+      break;
+  }
+  const Finding finding = result.comparison.finding();
+  if (finding == Finding::kRegressed) return "the recording differs from the baseline " + file;
+  if (finding != Finding::kUndecided) return "the recording matches the baseline " + file;
+  return fmt::format("the structure matches the baseline {}, and timing is undecided{}", file,
+                     result.passes ? "" : ", which a strict check does not allow");
+}
+
+std::string NextSteps(const BaselineResult& result, std::string_view how) {
+  const Comparison& comparison = result.comparison;
+  std::string text;
+  std::string_view aim;
+  if (result.status == Status::kMissing) {
+    aim = "create it";
+  } else if (result.status == Status::kCompared && comparison.finding() == Finding::kRegressed) {
+    aim = "accept the change";
+  } else if (result.status == Status::kCompared && comparison.timing_unchecked) {
+    text = fmt::format("\nTiming is unchecked: the baseline has no measurements for {}.",
+                       result.model);
+    aim = "add them";
+  } else if (result.status == Status::kCompared && comparison.finding() == Finding::kImproved) {
+    text = "\nTiming has improved.";
+    aim = "keep the gain";
+  } else if (result.status == Status::kCompared && comparison.ShowsAChange() &&
+             !result.gpu_shared) {
+    aim = "compare with this run from now on";
+  }
+  if (!aim.empty()) {
+    text += fmt::format("\nTo {}, {}", aim, how);
+  }
+  if (result.candidate) {
+    text += fmt::format("{}\n  gpuexpect accept --from {} {}",
+                        aim.empty() ? "\nTo store it, run" : ", or run",
+                        ShellWord(result.candidate->parent_path().string()),
+                        ShellWord(result.candidate->stem().string()));
+  }
   if (!result.candidate_error.empty()) text += "\nNo candidate was left: " + result.candidate_error;
+  if (result.gpu_shared && (!aim.empty() || result.status != Status::kCompared)) {
+    text += "\nThe GPU is shared with another process, so this run's timing is not stored.";
+  }
   return text;
 }
 
 }  // namespace
 
-std::string BaselineText(const BaselineResult& result, const std::filesystem::path& file,
-                         std::string_view how_to_update) {
-  using Status = BaselineResult::Status;
-  const Comparison& comparison = result.comparison;
-  if (result.status == Status::kUpdated) {
-    return fmt::format("updated the baseline {} for {}", file.string(), result.model);
+std::string_view VerdictWord(const BaselineResult& result) {
+  if (result.status == Status::kMissing) return "missing";
+  if (result.status == Status::kUpdated) return "updated";
+  if (result.status == Status::kCollected) return "collected";
+  return result.comparison.structure.empty() ? Word(result.comparison.finding()) : "changed";
+}
+
+std::string BaselineText(const BaselineResult& result, std::string_view how_to_update) {
+  return Headline(result) + StructureLines(result.comparison.structure) + FigureLines(result) +
+         NextSteps(result, how_to_update);
+}
+
+std::string BaselineMarkdown(const BaselineResult& result, std::string_view title,
+                             std::string_view how_to_update) {
+  const std::string_view verdict = VerdictWord(result);
+  std::string details = Headline(result) + StructureLines(result.comparison.structure);
+  if (!result.comparison.figures.empty()) details += "\n" + TimingHeading(result);
+  for (const FigureVerdict& figure : result.comparison.figures) {
+    const std::string places =
+        figure.finding == Finding::kRegressed ? OriginLines(figure.origins) : "";
+    if (!places.empty()) details += "\n    " + OneLine(Clipped(figure.name)) + places;
   }
-  if (result.status == Status::kMissing) {
-    return "there is no baseline " + file.string() + NextStep(result, "create it", how_to_update);
+  const std::string body =
+      MarkdownBlock(details + NextSteps(result, how_to_update)) + FigureTable(result);
+  if (result.passes && verdict != Word(Finding::kUndecided) &&
+      verdict != Word(Finding::kImproved)) {
+    return fmt::format("<details><summary><code>{}</code>: {}</summary>\n\n{}\n</details>\n",
+                       HtmlText(OneLine(title)), verdict, body);
   }
-  if (result.status == Status::kDiffers) {
-    return "the recording differs from the baseline " + file.string() +
-           StructureLines(comparison.structure) + FigureLines(result) +
-           NextStep(result, "accept the change", how_to_update);
-  }
-  std::string text = "the recording matches the baseline " + file.string();
-  if (comparison.timing_unchecked) {
-    text += fmt::format("\nTiming is unchecked: the baseline has no measurements for {}.",
-                        result.model) +
-            NextStep(result, "add them", how_to_update);
-  } else if (comparison.improved) {
-    text += "\nTiming has improved." + NextStep(result, "keep the gain", how_to_update);
-  }
-  return text;
+  return fmt::format("### {} {}: {}\n\n{}",
+                     result.passes ? ":warning:" : ":x:", MarkdownCode(title), verdict, body);
 }
 
 }  // namespace gpuexpect::detail

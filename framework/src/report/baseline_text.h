@@ -1,15 +1,21 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <string_view>
 
-#include "baseline/compare.h"
+#include "baseline/check.h"
 
 namespace gpuexpect::detail {
 
+// "unchanged", "improved", "undecided" or "regressed"; or "changed" for the structure, "missing",
+// "updated" or "collected".
+std::string_view VerdictWord(const BaselineResult& result);
+
 // The verdict, the differences and the next step. `how_to_update` completes "To accept it, ...".
-std::string BaselineText(const BaselineResult& result, const std::filesystem::path& file,
-                         std::string_view how_to_update);
+std::string BaselineText(const BaselineResult& result, std::string_view how_to_update);
+
+// The same as a section of a job summary, folded away if nothing changed.
+std::string BaselineMarkdown(const BaselineResult& result, std::string_view title,
+                             std::string_view how_to_update);
 
 }  // namespace gpuexpect::detail

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <filesystem>
 #include <set>
 #include <unordered_map>
 #include <utility>
@@ -16,9 +15,7 @@ namespace {
 
 std::string FramePhrase(const SourceLocation& frame) {
   std::string text =
-      frame.file.empty()
-          ? fmt::format("{}+{:#x}", frame.module, frame.offset)
-          : fmt::format("{}:{}", std::filesystem::path(frame.file).filename().string(), frame.line);
+      frame.file.empty() ? fmt::format("{}+{:#x}", frame.module, frame.offset) : FileAndLine(frame);
   // A lambda's name says nothing that its line does not.
   const std::string function = QualifiedName(frame.function);
   if (!function.empty() && function.find("operator()") == std::string::npos) {

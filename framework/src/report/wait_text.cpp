@@ -28,8 +28,7 @@ Remedy PageableCopyRemedy(const Op& copy) {
 }
 
 Remedy BlockingCallRemedy(const Op* op) {
-  const bool pageable = op != nullptr && (op->source == MemoryKind::kPageable ||
-                                          op->destination == MemoryKind::kPageable);
+  const bool pageable = op != nullptr && op->TouchesPageable();
   return {"it is the synchronous form of the call",
           fmt::format("Use the Async form with a stream{}.",
                       pageable ? ", and allocate the host memory with cudaMallocHost" : "")};

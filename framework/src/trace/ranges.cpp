@@ -79,7 +79,7 @@ RangeScope::RangeScope(const std::vector<const Range*>& ranges) {
   });
   for (const Interval& next : found) {
     if (!ranges_.empty() && ranges_.back().thread == next.thread &&
-        ranges_.back().end >= next.start) {
+        ranges_.back().end > next.start) {
       ranges_.back().end = std::max(ranges_.back().end, next.end);
     } else {
       ranges_.push_back(next);
@@ -87,18 +87,20 @@ RangeScope::RangeScope(const std::vector<const Range*>& ranges) {
   }
 }
 
-bool RangeScope::Contains(const Call& call) const {
+Index RangeScope::OccurrenceOf(const Call& call) const {
   // The middle of the call is furthest from the edges of a range drawn tightly around it.
   const Nanos time = call.start + ((call.end - call.start) / 2);
-  return Covers(call.thread, time) || Covers(kAnyThread, time);
+  const Index on_any_thread = Covering(kAnyThread, time);
+  return on_any_thread != kNone ? on_any_thread : Covering(call.thread, time);
 }
 
-bool RangeScope::Covers(std::uint64_t thread, Nanos time) const {
+Index RangeScope::Covering(std::uint64_t thread, Nanos time) const {
   const auto after = std::partition_point(ranges_.begin(), ranges_.end(), [&](const Interval& one) {
     return std::tie(one.thread, one.start) <= std::tie(thread, time);
   });
-  return after != ranges_.begin() && std::prev(after)->thread == thread &&
-         std::prev(after)->end >= time;
+  const bool covered = after != ranges_.begin() && std::prev(after)->thread == thread &&
+                       std::prev(after)->end >= time;
+  return covered ? static_cast<Index>(after - ranges_.begin() - 1) : kNone;
 }
 
 RangeScope BalancedRanges(const Pass& pass, std::string_view glob) {
@@ -121,8 +123,14 @@ bool RangeFilter::Admits(const Call& call) const {
 
 Trace Narrowed(Trace trace, const RangeSpec& range) {
   for (Pass& pass : trace.passes) {
-    const RangeFilter filter(pass, {range});
-    for (Call& call : pass.calls) call.out_of_scope = !filter.Admits(call);
+    const RangeScope scope = CheckedScope(pass, range);
+    std::set<Index> begun;
+    for (Call& call : pass.calls) {
+      const Index occurrence = scope.OccurrenceOf(call);
+      call.out_of_scope |= occurrence == kNone;
+      call.begins_scope |= !call.out_of_scope && begun.insert(occurrence).second;
+    }
+    pass.conditions.host_time = 0;  // It is the whole body's.
   }
   return trace;
 }

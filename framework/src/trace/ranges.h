@@ -17,7 +17,10 @@ class RangeScope {
  public:
   explicit RangeScope(const std::vector<const Range*>& ranges);
 
-  [[nodiscard]] bool Contains(const Call& call) const;
+  // Equal for two calls in the same occurrence, and kNone outside all. Ranges that nest or overlap
+  // are one occurrence.
+  [[nodiscard]] Index OccurrenceOf(const Call& call) const;
+  [[nodiscard]] bool Contains(const Call& call) const { return OccurrenceOf(call) != kNone; }
 
  private:
   struct Interval {
@@ -27,7 +30,7 @@ class RangeScope {
   };
   static constexpr std::uint64_t kAnyThread = ~std::uint64_t{0};
 
-  [[nodiscard]] bool Covers(std::uint64_t thread, Nanos time) const;
+  [[nodiscard]] Index Covering(std::uint64_t thread, Nanos time) const;
 
   std::vector<Interval> ranges_;  // Sorted, and disjoint within a thread.
 };

@@ -37,8 +37,7 @@ bool CreatesResource(const Call& call) {
 std::vector<bool> PageableCopies(const Pass& pass) {
   std::vector<bool> pageable(pass.calls.size());
   for (const Op& op : pass.ops) {
-    if (op.source == MemoryKind::kPageable || op.destination == MemoryKind::kPageable)
-      pageable[op.call] = true;
+    if (op.TouchesPageable()) pageable[op.call] = true;
   }
   return pageable;
 }

@@ -95,6 +95,7 @@ struct Call {
   bool programmatic = false;   // A launch that may start before the previous kernel ends.
   bool loaded_module = false;
   bool out_of_scope = false;  // Outside the NVTX range that the recording was narrowed to.
+  bool begins_scope = false;  // The first call in an occurrence of that range.
   Index graph = kNone;        // What a graph launch launched, if that is known.
   Index stream = kNone;
   Index event = kNone;  // Numbered by first use; a launch can name one in its attributes.
@@ -119,6 +120,10 @@ struct Op {
   std::uint64_t bytes = 0;
   LaunchShape shape;
   KernelResources resources;
+
+  [[nodiscard]] bool TouchesPageable() const {
+    return source == MemoryKind::kPageable || destination == MemoryKind::kPageable;
+  }
 };
 
 struct GraphNode {
@@ -188,9 +193,20 @@ enum class PassKind : std::uint8_t {
   kTimed,
 };
 
+// The state of the machine around a timed pass. Zero means "not measured".
+struct Conditions {
+  Nanos host_time = 0;     // From entering the body to leaving it.
+  bool preempted = false;  // The system took a CPU core from the process in that time.
+  // From gpuexpect's own reference kernel, launched just before the body.
+  Nanos reference_launch = 0;  // Host time inside one launch call.
+  Nanos reference_delay = 0;   // From the end of that call to the kernel's start on an idle GPU.
+  std::uint32_t gpu_mhz = 0;
+};
+
 // One run of the body.
 struct Pass {
   PassKind kind = PassKind::kTimed;
+  Conditions conditions;
   std::vector<Stream> streams;  // In order of first use.
   std::vector<Graph> graphs;
   std::vector<Call> calls;  // In order of entry.

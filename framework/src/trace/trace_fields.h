@@ -23,6 +23,12 @@ void ForEachField(Io& io, Record& record) {
     io.Required("model", record.model);
     io.Required("driver_version", record.driver_version);
     io.Required("cupti_version", record.cupti_version);
+  } else if constexpr (std::is_same_v<Type, Conditions>) {
+    optional("host_time", &Type::host_time);
+    optional("preempted", &Type::preempted);
+    optional("reference_launch", &Type::reference_launch);
+    optional("reference_delay", &Type::reference_delay);
+    optional("gpu_mhz", &Type::gpu_mhz);
   } else if constexpr (std::is_same_v<Type, SourceLocation>) {
     io.Shared("function", record.function);
     io.Shared("file", record.file);
@@ -47,6 +53,7 @@ void ForEachField(Io& io, Record& record) {
     optional("programmatic", &Type::programmatic);
     optional("loaded_module", &Type::loaded_module);
     optional("out_of_scope", &Type::out_of_scope);
+    optional("begins_scope", &Type::begins_scope);
     optional("graph", &Type::graph);
     optional("stream", &Type::stream);
     optional("event", &Type::event);

@@ -8,7 +8,7 @@
 namespace gpuexpect::detail {
 
 inline constexpr const char* kTraceFormat = "gpuexpect trace";
-inline constexpr int kTraceVersion = 1;
+inline constexpr int kTraceVersion = 2;
 
 // Both throw Error. A loaded trace has every index in range and every table in order.
 void SaveTrace(const Trace& trace, const std::filesystem::path& path);

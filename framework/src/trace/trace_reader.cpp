@@ -118,6 +118,7 @@ class TraceReader {
   [[nodiscard]] Pass ReadPass(const Field& field) const {
     Pass pass;
     pass.kind = field["kind"].Member<PassKind>();
+    if (field.Has("conditions")) pass.conditions = Object<Conditions>(field["conditions"]);
     ForEachTable(pass, [&](const char* key, auto& table) {
       if (std::string_view(key) == "graphs" && !field.Has(key)) return;
       for (const Field& item : field[key].Items()) {

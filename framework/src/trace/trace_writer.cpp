@@ -38,6 +38,9 @@ class TraceWriter {
     std::vector<std::string> passes;
     for (const Pass& pass : trace.passes) {
       std::string text = fmt::format(R"({{"kind":"{}")", Word(pass.kind));
+      if (const Json conditions = Object(pass.conditions); !conditions.empty()) {
+        text += ",\"conditions\":" + JsonText(conditions);
+      }
       ForEachTable(pass, [&](const char* key, const auto& table) {
         text += fmt::format(",\n\"{}\":{}", key, Table(table));
       });

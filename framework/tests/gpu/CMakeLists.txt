@@ -15,8 +15,18 @@ set(in_both_modes
     waiting_calls_test.cu)
 set(libraries test_support no_debug_library CUDA::cublas)
 
-gpuexpect_add_test(gpu_tests SOURCES ${in_both_modes} regressions_test.cpp
+gpuexpect_add_test(gpu_tests SOURCES ${in_both_modes} regressions_test.cpp timing_gate_test.cu
                    LIBRARIES ${libraries} workloads)
+target_include_directories(gpu_tests PRIVATE ../../src)
+set_property(
+  SOURCE timing_gate_test.cu
+  PROPERTY COMPILE_DEFINITIONS GPU_HOG="$<TARGET_FILE:gpu_hog>"
+           GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
+           SUITE_BENCHMARKS="$<TARGET_FILE:suite_benchmarks>")
+add_dependencies(gpu_tests gpu_hog gpuexpect_cli suite_benchmarks)
+
+add_executable(gpu_hog gpu_hog.cu)
+target_link_libraries(gpu_hog PRIVATE test_support)
 
 gpuexpect_add_test(gpu_tests_per_thread SOURCES ${in_both_modes}
                    LIBRARIES ${libraries} workloads_per_thread TEST_PREFIX PerThread.)

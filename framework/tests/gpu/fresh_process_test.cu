@@ -70,6 +70,15 @@ GPU_TEST_F(Cold, StackLimitSetAtStartAndNewKernelOfALoadedModuleDoNotWait) {
   EXPECT_THAT(run, ge::IsAsync());
 }
 
+GPU_TEST_F(Cold, CodeThatDelayEachStreamHasRunIsNotCold) {
+  ge::experimental::DelayEachStream(ge::Options(), [&] {
+    UseOtherModule();
+    return cudaDeviceSynchronize() == cudaSuccess;
+  });
+  EXPECT_THAT(MessageOf([&] { RecordCold([&] { UseOtherModule(); }).Waits(); }),
+              Says("not the first"));
+}
+
 // A plain TEST, because the variable must be set before CUDA starts.
 TEST(EagerLoading, FirstLaunchFromAModuleDoesNotWait) {
   const ScopedVariable eager("CUDA_MODULE_LOADING", "EAGER");

@@ -149,8 +149,9 @@ GPU_TEST_F(ReductionRegression, SumsTwice) {
 }
 
 GPU_TEST_F(ReductionRegression, TooFewBlocks) {
-  EXPECT_THAT(BaselineFailure(Reduction::Regression::kTooFewBlocks),
-              Says("timing on", "kernel_time_us workloads::sum"));
+  EXPECT_THAT(
+      BaselineFailure(Reduction::Regression::kTooFewBlocks),
+      testing::ContainsRegex("kernel_time_us workloads::sum .* regressed\n +at reduction.cu:"));
 }
 
 GPU_TEST(BlasRegression, HostResult) {

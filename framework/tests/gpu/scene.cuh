@@ -5,6 +5,7 @@
 #include <functional>
 #include <vector>
 
+#include "gpu/spin.cuh"
 #include "kernels_under_test/cuda_handles.h"
 #include "kernels_under_test/kernel_math.cuh"
 #include "support/expectations.h"
@@ -22,18 +23,6 @@ using workloads::Stream;
 [[maybe_unused]] static __global__ void first(std::uint32_t* out) { out[0] = 1; }
 [[maybe_unused]] static __global__ void second(std::uint32_t* out) { out[1] = 2; }
 [[maybe_unused]] static __global__ void third(std::uint32_t* out) { out[2] = 3; }
-
-// Nanoseconds on a clock that the whole GPU shares.
-__device__ inline long long GpuNow() {
-  long long time = 0;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
-  return time;
-}
-
-[[maybe_unused]] static __global__ void spin(long long nanoseconds) {
-  for (const long long start = GpuNow(); GpuNow() - start < nanoseconds;) {
-  }
-}
 
 // A driver function, without linking the driver. `version` picks the form that CUDA had then.
 template <typename Pointer>

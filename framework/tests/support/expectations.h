@@ -58,6 +58,18 @@ class ScopedVariable {
   std::optional<std::string> before_;
 };
 
+// Hides the settings of the run that the tests are part of.
+class WithoutSettings {
+  ScopedVariable baselines_{"GPUEXPECT_BASELINES", nullptr};
+  ScopedVariable candidates_{"GPUEXPECT_CANDIDATES", nullptr};
+  ScopedVariable collect_{"GPUEXPECT_COLLECT", nullptr};
+  ScopedVariable reports_{"GPUEXPECT_REPORTS", nullptr};
+  ScopedVariable strict_{"GPUEXPECT_STRICT", nullptr};
+  ScopedVariable update_{"GPUEXPECT_UPDATE", nullptr};
+  ScopedVariable actions_{"GITHUB_ACTIONS", nullptr};
+  ScopedVariable summary_{"GITHUB_STEP_SUMMARY", nullptr};
+};
+
 class TemporaryFolder {
  public:
   TemporaryFolder() {
@@ -113,13 +125,15 @@ Reported ReportedBy(Action action) {
 }
 
 // What `changed` fails with, against a baseline made from `original`.
-inline std::string BaselineDiff(const ge::Recording& original, const ge::Recording& changed) {
+inline std::string BaselineDiff(const ge::Recording& original, const ge::Recording& changed,
+                                const ge::BaselineOptions& options = {}) {
   const TemporaryFolder folder;
+  const WithoutSettings without_settings;
   const ScopedVariable baselines("GPUEXPECT_BASELINES", folder.path().c_str());
+  const ScopedVariable candidates("GPUEXPECT_CANDIDATES", (folder / "candidates").c_str());
   {
     const ScopedVariable update("GPUEXPECT_UPDATE", "1");
     GPU_EXPECT_BASELINE(original);
   }
-  const ScopedVariable no_update("GPUEXPECT_UPDATE", nullptr);
-  return ReportedBy([&] { GPU_EXPECT_BASELINE(changed); }).message;
+  return ReportedBy([&] { GPU_EXPECT_BASELINE(changed, options); }).message;
 }

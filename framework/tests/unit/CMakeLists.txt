@@ -1,12 +1,16 @@
 add_executable(skipping_program skipping_program.cpp)
 target_link_libraries(skipping_program PRIVATE gpuexpect::gpuexpect)
 
+add_executable(replaying_program replaying_program.cpp)
+target_link_libraries(replaying_program PRIVATE gpuexpect::main)
+
 add_executable(
   unit_tests
   ../support/program.cpp
   assemble_test.cpp
   baseline_test.cpp
   blame_test.cpp
+  ci_test.cpp
   nvtx_test.cpp
   order_property_test.cpp
   order_test.cpp
@@ -17,23 +21,32 @@ add_executable(
   selector_test.cpp
   skipping_test.cpp
   symbols_test.cpp
+  timing_gate_test.cpp
   timing_test.cpp
   trace_file_test.cpp
   waits_test.cpp
-  watchdog_test.cpp)
+  watchdog_test.cpp
+  workflow_test.cpp)
 target_include_directories(unit_tests PRIVATE ../../src)
 target_link_libraries(unit_tests PRIVATE test_support gpuexpect::main CUDA::nvtx3
                                          nlohmann_json::nlohmann_json)
 target_compile_definitions(
   unit_tests
-  PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
+  PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
+          BUILD_FOLDER="${PROJECT_BINARY_DIR}"
+          CTEST_COMMAND="${CMAKE_CTEST_COMMAND}"
+          GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
+          REPLAYING_PROGRAM="$<TARGET_FILE:replaying_program>"
+          SUITE_BENCHMARKS="$<TARGET_FILE:suite_benchmarks>"
           SKIPPING_PROGRAM="$<TARGET_FILE:skipping_program>")
 # They take far longer to optimise than to run.
-target_compile_options(unit_tests PRIVATE -O0)
+foreach(target unit_tests replaying_program skipping_program)
+  target_compile_options(${target} PRIVATE -O0)
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+endforeach()
 gpuexpect_name_lines(unit_tests)
-set_target_properties(unit_tests skipping_program PROPERTIES RUNTIME_OUTPUT_DIRECTORY
-                                                             "${CMAKE_CURRENT_BINARY_DIR}")
-add_dependencies(unit_tests gpuexpect_cli skipping_program)
+add_dependencies(unit_tests gpuexpect_cli replaying_program skipping_program suites
+                 suites_per_thread suite_benchmarks)
 
 include(GoogleTest)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)

@@ -1,54 +1,38 @@
 #include "baseline/baseline.h"
 
-#include <gpuexpect/detail/folders.h>
-
+#include "support/baselines.h"
 #include "support/program.h"
 
 namespace {
 
-using ge::detail::BaselineFileName;
 using ge::detail::LoadBaseline;
 using testing::Not;
 
 // An upload that a kernel on another stream overlaps, and then a kernel that waits for it.
-Program Pipeline(bool waits = true, Nanos overlap_from_us = 100, Nanos kernel_us = 400) {
+Program Pipeline(bool waits = true, Nanos kernel_us = 400) {
   Program p;
   const Index a = p.AddStream("A");
   const Index b = p.AddStream("B");
   p.Upload(a, 1024).Runs(100, 600).Record(0, a);
-  p.Launch("void lib::scale<float>(float*)", b).Runs(overlap_from_us, overlap_from_us + kernel_us);
+  p.Launch("void lib::scale<float>(float*)", b).Runs(100, 100 + kernel_us);
   if (waits) p.Wait(b, 0);
   p.Launch("finish()", b).Runs(1000, 1010);
   return p;
 }
 
-class Baselines : public testing::Test {
+class Baselines : public BaselineTest {
  protected:
-  Baselines() { ge::detail::SetTestFolders(baselines_.c_str(), candidates_.c_str()); }
-  ~Baselines() override { ge::detail::SetTestFolders(nullptr, "gpuexpect-candidates"); }
-
   static Reported Check(const Program& program, int timed_passes = 1) {
-    return ReportedBy([&] { GPU_EXPECT_BASELINE(program.Run(timed_passes)); });
+    return BaselineTest::Check(program.Run(timed_passes));
   }
-  static void Update(const Program& program) {
-    const ScopedVariable update("GPUEXPECT_UPDATE", "1");
-    EXPECT_EQ(Check(program).outcome, "passed");
-  }
+  static void Update(const Program& program) { BaselineTest::Update(program.Run()); }
 
-  const ScopedVariable no_update_{"GPUEXPECT_UPDATE", nullptr};
-  const ScopedVariable no_folder_{"GPUEXPECT_BASELINES", nullptr};
-  TemporaryFolder folder_;
-  std::string baselines_ = folder_ / "baselines";
-  std::string candidates_ = folder_ / "candidates";
-  std::string name_ = std::string("/Baselines.") +
-                      testing::UnitTest::GetInstance()->current_test_info()->name() + ".json";
-  std::string file_ = baselines_ + name_;
-  std::string candidate_ = candidates_ + name_;
+  std::string candidate_ = candidates_ + "/" + test_ + ".json";
 };
 
 TEST_F(Baselines, MissingOneFailsAndLeavesACandidateThatPasses) {
   EXPECT_THAT(Check(Pipeline()).message,
-              Says("there is no baseline " + file_, "GPUEXPECT_UPDATE=1", candidate_));
+              Says("there is no baseline " + file_, "GPUEXPECT_UPDATE=1", candidates_));
   EXPECT_FALSE(std::filesystem::exists(file_));
   std::filesystem::copy(candidates_, baselines_);
   EXPECT_EQ(Check(Pipeline()).outcome, "passed");
@@ -58,7 +42,7 @@ TEST_F(Baselines, MissingOneFailsAndLeavesACandidateThatPasses) {
 TEST_F(Baselines, FileHasStructureAndFiguresAndNothingVolatile) {
   Update(Pipeline());
   EXPECT_THAT(ReadFile(file_),
-              Says("\"version\": 1", "\"lib::scale<float>\": 1", "\"copy pinned to device\": 1024",
+              Says("\"version\": 2", "\"lib::scale<float>\": 1", "\"copy pinned to device\": 1024",
                    "\"copy pinned to device on stream 0 -> finish on stream 1\": 1",
                    "\"cudaStreamWaitEvent\": 1",
                    "\"copy_kernel_overlap\": {\n          \"centre\": 0.976"));
@@ -79,9 +63,9 @@ TEST_F(Baselines, MoreWorkIsShownWithItsLineAndLeavesTheBaselineAlone) {
 
 TEST_F(Baselines, LostEdgeIsShown) {
   Update(Pipeline());
-  EXPECT_THAT(
-      Check(Pipeline(/*waits=*/false)).message,
-      Says("  edges\n    - copy pinned to device on stream 0 -> finish on stream 1: 1 -> 0"));
+  EXPECT_THAT(Check(Pipeline(/*waits=*/false)).message,
+              Says("  edges\n    - copy pinned to device on stream 0 -> finish on stream 1: 1 -> "
+                   "0\n        at user.cu:4"));
 }
 
 TEST_F(Baselines, EdgeLostInsideAGraphIsShown) {
@@ -131,27 +115,12 @@ TEST_F(Baselines, ErrorChecksRepeatedQueriesAndAFullQueueChangeNothing) {
   EXPECT_THAT(Check(Pipeline()).message, Says("- cudaStreamQuery: 1 -> 0"));
 }
 
-TEST_F(Baselines, WorseTimingFailsButNoiseAndGainsPass) {
-  Update(Pipeline());
-  EXPECT_EQ(Check(Pipeline(true, 100, 440)).outcome, "passed");
-  EXPECT_EQ(Check(Pipeline(true, 100, 250)).outcome, "passed");
-  EXPECT_THAT(
-      Check(Pipeline(true, 100, 600)).message,
-      Says("timing on Model A", "kernel_time_us lib::scale<float>: 400 -> 600 (the limit is 505)"));
-  EXPECT_THAT(Check(Pipeline(true, 400)).message, Says("copy_kernel_overlap: 0.976 -> 0.488"));
-
-  Program slow = Pipeline();
-  slow.Runs(5000, 5010).call().end += 200 * kMicrosecond;
-  EXPECT_THAT(Check(slow).message, Says("launch_latency_us: 5 -> 105", "span_us: 910 -> 4910"));
-}
-
 TEST_F(Baselines, OtherModelHasItsStructureCheckedAndItsTimingReportedUnchecked) {
   Update(Pipeline());
-  Program other = Pipeline(true, 100, 800);
+  Program other = Pipeline(true, 800);
   other.model = "Model B";
-  testing::internal::CaptureStdout();
   EXPECT_EQ(Check(other).outcome, "passed");
-  EXPECT_THAT(testing::internal::GetCapturedStdout(), Says("Timing is unchecked", "Model B"));
+  EXPECT_THAT(Check(other).message, Says("Timing is unchecked", "Model B"));
   EXPECT_EQ(Check(other.Memset(0)).outcome, "failed");
 }
 
@@ -173,7 +142,7 @@ TEST_F(Baselines, SecondModelWritesAnOverrideAndLeavesTheRestAlone) {
 
 TEST_F(Baselines, MissingEvidenceNeitherPassesNorUpdates) {
   Update(Pipeline());
-  EXPECT_THAT(MessageOf([] { Check(Pipeline(), 0); }), Says("baseline_test.cpp:", "no timed pass"));
+  EXPECT_THAT(MessageOf([] { Check(Pipeline(), 0); }), Says("baselines.h:", "no timed pass"));
   Program lossy = Pipeline();
   lossy.pass.gaps.push_back({GapKind::kRecords, "CUPTI lost 1"});
   EXPECT_THAT(MessageOf([&] { Update(lossy); }), Says("CUPTI lost 1"));
@@ -192,7 +161,7 @@ TEST_F(Baselines, DamagedFileIsNamedAndNeverOverwritten) {
   };
   EXPECT_THAT(error_with("  \"structure\"", "<<<<<<< HEAD\n  \"structure\""),
               Says(file_, "merge conflict at line 5"));
-  EXPECT_THAT(error_with("\"version\": 1", "\"version\": 99"), Says("has version 99", "Upgrade"));
+  EXPECT_THAT(error_with("\"version\": 2", "\"version\": 99"), Says("has version 99", "Upgrade"));
   EXPECT_THAT(error_with("\"finish\": 1", "\"finish\": \"1\""),
               Says("/structure/kernels/finish should be a whole number"));
   EXPECT_THAT(error_with("\"edges\"", "\"egdes\""), Says("/structure/egdes is not a known key"));
@@ -221,11 +190,6 @@ TEST_F(Baselines, EnvironmentChoosesTheFolderAndNameChoosesTheFile) {
   GPU_EXPECT_BASELINE(Pipeline().Run(), ge::BaselineOptions().Name("large"));
   EXPECT_TRUE(std::filesystem::exists(
       folder_ / "elsewhere/Baselines.EnvironmentChoosesTheFolderAndNameChoosesTheFile.large.json"));
-}
-
-TEST(BaselineNames, AreSafeAndDistinct) {
-  EXPECT_EQ(BaselineFileName("Sizes/Sum", "Works/4", ""), "Sizes-Sum.Works-4.json");
-  EXPECT_EQ(BaselineFileName("S", "T", "../a b-c"), "S.T.%2E%2E%2Fa%20b-c.json");
 }
 
 }  // namespace

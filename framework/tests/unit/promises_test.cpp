@@ -43,6 +43,14 @@ TEST_F(Promises, JoinMadeOutsideTheRangeDoesNotCount) {
   EXPECT_THAT(p_.Run().In("call"), Not(ge::ForksFromAndJoins("A")));
 }
 
+TEST_F(Promises, JoinMadeByTheNextOccurrenceDoesNotCount) {
+  p_.PushRange("call").Record(0, a_).Wait(b_, 0).Launch("unjoined", b_).PopRange();
+  p_.PushRange("call").Record(0, a_).Wait(b_, 0).Launch("k", b_).Record(1, b_).Wait(a_, 1);
+  p_.PopRange();
+  EXPECT_THAT(p_.Run().In("call", 1), ge::ForksFromAndJoins("A"));
+  EXPECT_THAT(FailureOf(p_.Run().In("call"), ge::ForksFromAndJoins("A")), Says("kernel unjoined"));
+}
+
 TEST_F(Promises, ForkWithoutEvidenceCannotBeJudged) {
   EXPECT_THAT(MessageOf([&] { p_.Sync(a_).Run().ForksFromAndJoins("A"); }), Says("no work"));
   p_.Launch("k", b_).Call("cuStreamWaitValue32", Action::kWaitValue, a_);

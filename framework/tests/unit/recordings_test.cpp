@@ -1,7 +1,7 @@
 // The analyses and the command on recordings from a real GPU.
 #include <nlohmann/json.hpp>
 
-#include "support/command.h"
+#include "support/baselines.h"
 #include "support/program.h"
 
 namespace {
@@ -13,11 +13,6 @@ std::string Shipped(const std::string& name) {
 }
 constexpr const char* kPipelineBaseline =
     SOURCE_FOLDER "/baselines/Pipeline.StaysAsyncAndOverlaps.json";
-
-CommandResult Gpuexpect(std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), GPUEXPECT_COMMAND);
-  return RunCommand(arguments);
-}
 
 TEST(RealRecording, PipelineMeetsItsExpectations) {
   const ge::Recording run = ge::Recording::Load(Shipped("pipeline"));
@@ -49,6 +44,52 @@ TEST(ReleasedFormats, Version1Opens) {
       ge::Recording::Load(SOURCE_FOLDER "/framework/tests/formats/trace_v1.json");
   EXPECT_THAT(FailureOf(run, ge::IsAsync()),
               Says("inside cublasSdot at blas_step.cpp:", "stream \"blas\""));
+}
+
+TEST(ReleasedFormats, Version2Opens) {
+  const CommandResult result =
+      Gpuexpect({"check", SOURCE_FOLDER "/framework/tests/formats/trace_v2.json", "--strict",
+                 "--baseline", SOURCE_FOLDER "/framework/tests/formats/baseline_v2.json"});
+  EXPECT_EQ(result.status, 0) << result.output;
+  EXPECT_THAT(result.output, Says("against 5 processes", "host_time_us"));
+}
+
+TEST(ReleasedFormats, UpdatingAVersion1BaselineKeepsWhatOtherModelsHad) {
+  const TemporaryFolder folder;
+  const std::string old = ReadFile(SOURCE_FOLDER "/framework/tests/formats/baseline_v1.json");
+  WriteFile(folder / "baseline.json", old);
+  Program other;
+  other.Launch("k", other.AddStream("A")).Run().Save(folder / "run.json");
+  EXPECT_EQ(
+      Gpuexpect({"check", folder / "run.json", "--baseline", folder / "baseline.json", "--update"})
+          .status,
+      0);
+
+  const auto updated = nlohmann::json::parse(ReadFile(folder / "baseline.json")).flatten();
+  auto original = nlohmann::json::parse(old);
+  original.erase("version");
+  original.erase("overrides");
+  const nlohmann::json values = original.flatten();
+  for (const auto& [place, value] : values.items()) EXPECT_EQ(updated.at(place), value) << place;
+}
+
+TEST(Benchmarks, JsonFromARealGpuWorksWithGoogleBenchmarksComparison) {
+  const std::string results = SOURCE_FOLDER "/framework/tests/unit/data/benchmarks.json";
+  const CommandResult result =
+      RunCommand({"/usr/bin/python3", "/usr/share/benchmark/compare.py", "--no-color", "filters",
+                  results, "Reduction/1000/", "Reduction/16000000/"});
+  EXPECT_EQ(result.status, 0) << result.output;
+  EXPECT_THAT(result.output, testing::ContainsRegex("manual_time_median +\\+[1-9]"));
+}
+
+TEST(Benchmarks, SkipOrFailWithoutAGpu) {
+  const ScopedVariable disable("GPUEXPECT_DISABLE", "1");
+  const CommandResult skipped = RunCommand({"env", "GPUEXPECT_REQUIRE_GPU=0", SUITE_BENCHMARKS});
+  EXPECT_EQ(skipped.status, 0);
+  EXPECT_THAT(skipped.output, Says("Pipeline/", "gpuexpect: no GPU can be used"));
+  const CommandResult required = RunCommand({"env", "GPUEXPECT_REQUIRE_GPU=1", SUITE_BENCHMARKS});
+  EXPECT_NE(required.status, 0);
+  EXPECT_THAT(required.output, Says("GPUEXPECT_REQUIRE_GPU is set, but no GPU"));
 }
 
 TEST(Command, SummaryAsTextAndJson) {

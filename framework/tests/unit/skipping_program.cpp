@@ -16,6 +16,14 @@ GPU_TEST_F(Fixture, WithFixture) { ADD_FAILURE() << "RAN"; }
 GPU_TEST_P(Parameterised, WithValue) { ADD_FAILURE() << "RAN " << GetParam(); }
 INSTANTIATE_TEST_SUITE_P(Two, Parameterised, testing::Values(1, 2));
 
+template <typename T>
+class Typed : public Fixture {};
+using Types = testing::Types<int, float>;
+TYPED_TEST_SUITE(Typed, Types, );
+GPU_TYPED_TEST(Typed, WithType) {
+  ADD_FAILURE() << "RAN " << sizeof(TypeParam) << sizeof(TestFixture);
+}
+
 TEST(Macro, RecordInAnOrdinaryTest) {
   const gpuexpect::Recording run = gpuexpect::Record([] { ADD_FAILURE() << "RAN"; });
   EXPECT_THAT(run, testing::Not(gpuexpect::IsAsync()));

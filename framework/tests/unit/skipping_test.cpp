@@ -8,6 +8,7 @@ using testing::Not;
 
 CommandResult RunWith(std::vector<std::string> settings,
                       const std::string& flag = "--gtest_color=no") {
+  const WithoutSettings without_settings;
   settings.insert(settings.begin(), {"env", "-u", "GPUEXPECT_REQUIRE_GPU", "-u",
                                      "GPUEXPECT_DISABLE", "CUDA_VISIBLE_DEVICES="});
   settings.insert(settings.end(), {SKIPPING_PROGRAM, flag});
@@ -24,7 +25,7 @@ TEST(Skipping, WithoutAGpuTestsSkipWithTheReasonAndBuildNoFixture) {
   const CommandResult result = RunWith({});
   EXPECT_EQ(result.status, 0);
   EXPECT_THAT(result.output,
-              Says("(skipped) 7 tests", "skipping_program.cpp:14", "no GPU can be used: "));
+              Says("(skipped) 9 tests", "skipping_program.cpp:14", "no GPU can be used: "));
   EXPECT_THAT(result.output, AnyOf(Says("no NVIDIA driver"), Says("sees no GPU")));
   EXPECT_THAT(result.output, Not(AnyOf(Says("BUILT"), Says("RAN"))));
 }
@@ -32,14 +33,14 @@ TEST(Skipping, WithoutAGpuTestsSkipWithTheReasonAndBuildNoFixture) {
 TEST(Skipping, DisableSkips) {
   const CommandResult result = RunWith({"GPUEXPECT_DISABLE=1"});
   EXPECT_EQ(result.status, 0);
-  EXPECT_THAT(result.output, Says("(skipped) 7 tests", "GPUEXPECT_DISABLE is set"));
+  EXPECT_THAT(result.output, Says("(skipped) 9 tests", "GPUEXPECT_DISABLE is set"));
 }
 
 TEST(Skipping, RequireGpuTurnsEverySkipIntoAFailure) {
   for (const char* disable : {"GPUEXPECT_DISABLE=0", "GPUEXPECT_DISABLE=1"}) {
     const CommandResult result = RunWith({"GPUEXPECT_REQUIRE_GPU=1", disable});
     EXPECT_EQ(result.status, 1);
-    EXPECT_THAT(result.output, Says("7 FAILED TESTS", "GPUEXPECT_REQUIRE_GPU is set, but no GPU"));
+    EXPECT_THAT(result.output, Says("9 FAILED TESTS", "GPUEXPECT_REQUIRE_GPU is set, but no GPU"));
     EXPECT_THAT(result.output, Not(AnyOf(Says("BUILT"), Says("RAN"), Says("(skipped)"))));
   }
 }

@@ -1,4 +1,4 @@
-// What a Selector and an Allow hold.
+// What a Selector, an Allow and BaselineOptions hold.
 #pragma once
 
 #include <gpuexpect/values.h>
@@ -56,6 +56,17 @@ struct AllowanceSpec {
   std::string glob;
   std::vector<WaitKind> kinds;
   std::optional<std::size_t> times;
+};
+
+struct ToleranceSpec {
+  std::string glob;                 // Of figures.
+  std::optional<double> tolerance;  // Otherwise they are not judged.
+};
+
+struct BaselineSpec {
+  std::string name;
+  std::vector<ToleranceSpec> tolerances;
+  bool strict = false;
 };
 
 }  // namespace gpuexpect::detail

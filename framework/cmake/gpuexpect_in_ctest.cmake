@@ -1,0 +1,47 @@
+# Read by ctest, not by CMake: the machine that runs the tests need not be the one that built them.
+cmake_policy(VERSION 3.25)
+
+# Sets `result` to the slots of a whole GPU in ctest's resource file, or to 0 if it has no "gpus".
+function(gpuexpect_slots_per_gpu result)
+  # ctest tells its scripts nothing of its own options.
+  set(spec_file "${CTEST_RESOURCE_SPEC_FILE}")
+  file(STRINGS /proc/self/cmdline arguments ENCODING UTF-8)
+  if(arguments MATCHES "--resource-spec-file[;=]([^;]+)")
+    set(spec_file "${CMAKE_MATCH_1}")
+  endif()
+  set(spec "{}")
+  if(EXISTS "${spec_file}")
+    file(READ "${spec_file}" spec)
+  endif()
+
+  string(JSON gpu ERROR_VARIABLE no_gpu GET "${spec}" local 0 gpus 0)
+  string(JSON slots ERROR_VARIABLE no_slots GET "${gpu}" slots)
+  if(no_gpu)
+    set(slots 0)
+  elseif(no_slots)
+    set(slots 1)
+  endif()
+  set(${result} ${slots} PARENT_SCOPE)
+endfunction()
+
+# gpuexpect_prepare_tests(<test>...)
+#
+# Gives each test a GPU to itself, and under GPUEXPECT_REPORTS an XML file of its own.
+function(gpuexpect_prepare_tests)
+  gpuexpect_slots_per_gpu(slots)
+  foreach(test IN LISTS ARGN)
+    set(environment "")
+    if(slots)
+      set_tests_properties("${test}" PROPERTIES RESOURCE_GROUPS "gpus:${slots}")
+      list(APPEND environment GPUEXPECT_USE_CTEST_GPU=set:1)
+    else()
+      # ctest would ignore a resource group, and run them all at once.
+      set_tests_properties("${test}" PROPERTIES RESOURCE_LOCK gpu)
+    endif()
+    if(NOT "$ENV{GPUEXPECT_REPORTS}" STREQUAL "")
+      string(REGEX REPLACE "[^A-Za-z0-9_.]" "-" file "${test}")
+      list(APPEND environment "GTEST_OUTPUT=set:xml:$ENV{GPUEXPECT_REPORTS}/${file}.xml")
+    endif()
+    set_tests_properties("${test}" PROPERTIES ENVIRONMENT_MODIFICATION "${environment}")
+  endforeach()
+endfunction()

@@ -1,0 +1,83 @@
+#include "baseline/accept.h"
+
+#include <fmt/format.h>
+#include <gpuexpect/errors.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "baseline/pool.h"
+#include "baseline/store.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+struct Proposal {
+  Contribution contribution;
+  bool shows_a_change = false;
+};
+
+std::vector<Proposal> ProposalsByModel(const std::vector<Candidate>& candidates) {
+  std::map<std::string, std::vector<const Candidate*>> by_model;
+  for (const Candidate& candidate : candidates)
+    by_model[candidate.contribution.model].push_back(&candidate);
+  std::vector<Proposal> proposals;
+  for (const auto& [model, group] : by_model) {
+    Proposal proposal{group.front()->contribution};
+    std::vector<Measurements> processes;
+    for (const Candidate* candidate : group) {
+      const Contribution& one = candidate->contribution;
+      if (one.structure != proposal.contribution.structure) {
+        throw Error(fmt::format(
+            "the candidates for {} differ in structure, so they come from different code or the "
+            "body varies. Remove those that are out of date",
+            model));
+      }
+      if (!one.measurements.figures.empty()) processes.push_back(one.measurements);
+      proposal.shows_a_change |= candidate->shows_a_change;
+    }
+    if (!processes.empty()) proposal.contribution.measurements = Pooled(processes);
+    proposals.push_back(std::move(proposal));
+  }
+  return proposals;
+}
+
+// With no change to show, candidates are worth a diff only if they know more.
+bool Improves(const Proposal& proposal, const std::optional<Baseline>& baseline) {
+  const Contribution& now = proposal.contribution;
+  if (proposal.shows_a_change || !baseline || baseline->StructureFor(now.model) != now.structure)
+    return true;
+  const auto stored = baseline->measurements.find(now.model);
+  const std::size_t processes =
+      stored != baseline->measurements.end() ? stored->second.processes : 0;
+  return !now.measurements.figures.empty() && now.measurements.processes > processes;
+}
+
+}  // namespace
+
+std::vector<std::string> Accept(const std::filesystem::path& file,
+                                const std::vector<Candidate>& candidates) {
+  std::vector<Proposal> proposals = ProposalsByModel(candidates);
+  std::vector<std::string> changes;
+  ChangeBaseline(file, [&](std::optional<Baseline> baseline) {
+    // The model that owns the shared structure goes first, so that the others need no override.
+    std::stable_partition(proposals.begin(), proposals.end(), [&](const Proposal& proposal) {
+      return baseline && proposal.contribution.model == baseline->structure_model;
+    });
+    for (const Proposal& proposal : proposals) {
+      if (!Improves(proposal, baseline)) continue;
+      const Contribution& now = proposal.contribution;
+      baseline = Updated(std::move(baseline), now);
+      const std::size_t processes = now.measurements.processes;
+      changes.push_back(
+          now.measurements.figures.empty()
+              ? now.model + ", structure only"
+              : fmt::format("{}, {} process{}", now.model, processes, processes == 1 ? "" : "es"));
+    }
+    return changes.empty() ? std::nullopt : baseline;
+  });
+  return changes;
+}
+
+}  // namespace gpuexpect::detail

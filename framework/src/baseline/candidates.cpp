@@ -1,0 +1,113 @@
+#include "baseline/candidates.h"
+
+#include <gpuexpect/errors.h>
+
+#include <algorithm>
+#include <system_error>
+#include <utility>
+
+#include "baseline/baseline_file.h"
+#include "baseline/store.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kFormat = "gpuexpect candidate";
+constexpr int kVersion = 1;
+constexpr const char* kExtension = ".candidate";
+constexpr const char* kThisProgram = "/proc/self/exe";
+
+bool IsCurrent(const fs::path& path, const Structure& structure) {
+  try {
+    return fs::last_write_time(path) >= fs::last_write_time(kThisProgram) &&
+           LoadCandidate(path).contribution.structure == structure;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Candidate LoadCandidate(const fs::path& path) {
+  const JsonFile file(path, kFormat, kVersion);
+  const Field root = file.Root();
+  root.AllowOnly({"format", "version", "baseline", "project", "shows_a_change", "model",
+                  "structure", "measurements"});
+  Candidate candidate{fs::path(root["baseline"].Text()).lexically_normal(),
+                      root["project"].Text(),
+                      root["shows_a_change"].Flag(),
+                      {root["model"].Text(), ReadStructure(root["structure"]),
+                       ReadMeasurements(root["measurements"])}};
+  if (!TestPartOf(candidate.baseline.filename().string()))
+    root["baseline"].Fail("is not the name of a baseline");
+  return candidate;
+}
+
+std::vector<fs::path> FindCandidates(const fs::path& folder) {
+  std::vector<fs::path> found;
+  try {
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+      if (entry.path().extension() == kExtension) found.push_back(entry.path());
+    }
+  } catch (const fs::filesystem_error& error) {
+    throw Error(fmt::format("cannot read {}: {}", folder.string(), error.code().message()));
+  }
+  std::sort(found.begin(), found.end());
+  return found;
+}
+
+void DiscardCandidate(const fs::path& file, const fs::path& baseline) {
+  std::error_code left_behind;
+  fs::remove(file, left_behind);
+  const fs::path whole = file.parent_path() / baseline.filename();
+  if (!fs::equivalent(whole, baseline, left_behind)) fs::remove(whole, left_behind);
+}
+
+OwnCandidates::OwnCandidates(fs::path folder, fs::path baseline, const std::string& model)
+    : folder_(std::move(folder)), baseline_(std::move(baseline)) {
+  constexpr std::size_t kLongestStem = 200;
+  const std::string owner =
+      fmt::format("{}\n{}\n{}", fs::read_symlink(kThisProgram).string(), baseline_.string(), model);
+  prefix_ =
+      fmt::format("{}.{}.", baseline_.stem().string().substr(0, kLongestStem), Fingerprint(owner));
+}
+
+std::vector<fs::path> OwnCandidates::List() const {
+  std::vector<fs::path> own;
+  std::error_code no_folder_yet;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_, no_folder_yet)) {
+    if (entry.path().filename().string().rfind(prefix_, 0) == 0) own.push_back(entry.path());
+  }
+  return own;
+}
+
+void OwnCandidates::Clear() const {
+  for (const fs::path& path : List()) DiscardCandidate(path, baseline_);
+}
+
+void OwnCandidates::ClearOutdated(const Structure& structure) const {
+  for (const fs::path& path : List()) {
+    if (!IsCurrent(path, structure)) DiscardCandidate(path, baseline_);
+  }
+}
+
+fs::path OwnCandidates::Add(const Candidate& candidate, const Baseline& whole) const {
+  const std::string text =
+      JsonText({{"format", kFormat},
+                {"version", kVersion},
+                {"baseline", candidate.baseline.string()},
+                {"project", candidate.project.string()},
+                {"shows_a_change", candidate.shows_a_change},
+                {"model", candidate.contribution.model},
+                {"structure", WriteStructure(candidate.contribution.structure)},
+                {"measurements", WriteMeasurements(candidate.contribution.measurements)}},
+               2);
+  WriteAtomically(folder_ / (prefix_ + Fingerprint(text) + kExtension), text + "\n");
+  fs::path path = folder_ / baseline_.filename();
+  SaveBaseline(whole, path);
+  return path;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,49 @@
+// One use of a baseline, from a test or the command line.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "baseline/compare.h"
+
+namespace gpuexpect::detail {
+
+enum class BaselineMode : std::uint8_t {
+  kCheck,
+  kUpdate,   // Writes the baseline, if the run shows a change.
+  kCollect,  // Adds this process to the candidates, whatever it shows.
+};
+
+struct BaselineRequest {
+  std::filesystem::path file;
+  // Stands in for `file` while that does not exist. It is never written.
+  std::optional<std::filesystem::path> shared_file;
+  std::optional<std::filesystem::path> candidate_folder;
+  std::filesystem::path project;
+  BaselineMode mode = BaselineMode::kCheck;
+  std::vector<ToleranceSpec> tolerances;
+  bool strict = false;
+};
+
+// Points into its trace.
+struct BaselineResult {
+  enum class Status : std::uint8_t { kCompared, kMissing, kUpdated, kUpToDate, kCollected };
+
+  Status status = Status::kCompared;
+  bool passes = true;
+  std::filesystem::path file;  // That was compared or written.
+  std::string model;
+  Comparison comparison;
+  Measurements now;
+  bool gpu_shared = false;                         // So this run's timing is not stored anywhere.
+  std::optional<std::filesystem::path> candidate;  // If one was written.
+  std::string candidate_error;                     // If that failed.
+};
+
+// Throws CannotJudge on missing evidence, and Error on a file that cannot be read or updated.
+BaselineResult CheckBaseline(const Trace& trace, const BaselineRequest& request);
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,155 @@
+#include "baseline/judge.h"
+
+#include <fmt/format.h>
+#include <gpuexpect/errors.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "baseline/machine_effect.h"
+#include "trace/nearest.h"
+#include "trace/symbols.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// A change is real beyond this many standard errors: 1 in 30,000 for normal noise.
+constexpr double kErrorsForAChange = 4;
+// A figure is unchanged when, with 95% confidence, it is worse by less than twice its tolerance.
+constexpr double kErrorsForNoChange = 1.645;
+
+// Until a baseline's own processes say otherwise, figures are taken to move between processes by
+// this share of their default tolerance. That guess weighs as much as two processes.
+constexpr double kAssumedProcessSpread = 1.0 / 6;
+constexpr double kWeightOfAssumption = 2;
+constexpr double kShiftPerExtraSpread = 0.5;
+
+bool Matches(const std::string& glob, const std::string& figure) {
+  if (MatchesGlob(glob, figure)) return true;
+  // A kernel is named as in a selector.
+  const std::string prefix = fmt::format("{} ", Word(FigureKind::kKernelTime));
+  return glob.rfind(prefix, 0) == 0 && figure.rfind(prefix, 0) == 0 &&
+         MatchesFunction(glob.substr(prefix.size()), figure.substr(prefix.size()));
+}
+
+// More passes shrink only the sampling error: all passes of a process share its luck.
+double ErrorOfDifference(const Figure& before, std::size_t process_count, const Figure& now,
+                         double default_tolerance) {
+  const auto processes = static_cast<double>(process_count);
+  const double assumed = kAssumedProcessSpread * default_tolerance;
+  const double process_variance = ((kWeightOfAssumption * assumed * assumed) +
+                                   ((processes - 1) * std::pow(before.process_spread, 2))) /
+                                  (kWeightOfAssumption + processes - 1);
+  // When the passes scatter more than the baseline's did, whatever disturbs them has probably moved
+  // their centre too.
+  const double usual_spread =
+      before.centre > 0 ? before.spread * now.centre / before.centre : before.spread;
+  const double disturbance = kShiftPerExtraSpread * std::max(0.0, now.spread - usual_spread);
+  return std::sqrt((process_variance * (1 + (1 / processes))) + (disturbance * disturbance) +
+                   std::pow(SamplingError(before), 2) + std::pow(SamplingError(now), 2));
+}
+
+// The same range, counted in the direction that is worse.
+Shift TowardsWorse(Shift shift, FigureKind kind) {
+  return IsRatio(kind) ? Shift{-shift.most, -shift.least} : shift;
+}
+
+void Judge(FigureVerdict& verdict, const Measurements& baseline, const Timing& timing,
+           std::optional<double> custom_tolerance) {
+  const FigureKind kind = KindOf(verdict.name);
+  const Figure& before = baseline.figures.at(verdict.name);
+  const Figure& now = timing.measurements.figures.at(verdict.name);
+  const MachineEffect effect = EffectOn(verdict.name, baseline, timing.measurements);
+  const Shift explained = TowardsWorse(effect.explained, kind);
+  const Shift doubt = TowardsWorse(effect.doubt, kind);
+  const double worse = IsRatio(kind) ? -1 : 1;
+
+  const double expected = before.centre + (worse * explained.most);
+  const double by_default = timing.notes.at(verdict.name).tolerance.At(expected);
+  const double tolerance =
+      custom_tolerance ? *custom_tolerance * (IsRatio(kind) ? 1 : expected) : by_default;
+  const double error = ErrorOfDifference(before, baseline.processes, now, by_default);
+  const double margin = std::max(tolerance, kErrorsForAChange * error);
+  const double change = worse * (now.centre - before.centre);
+  const double unexplained = change - explained.most;
+  verdict.limit = std::max(0.0, expected + (worse * (doubt.most + margin)));
+
+  const bool may_be_worse =
+      unexplained > tolerance || unexplained + (kErrorsForNoChange * error) > 2 * tolerance;
+  const bool feels_the_cpu = kind != FigureKind::kKernelTime && kind != FigureKind::kLaunchLatency;
+  if (timing.gpu_shared) {
+    verdict.reason = "the GPU is shared with another process";
+  } else if (may_be_worse && feels_the_cpu && timing.cpu_contended) {
+    verdict.reason = "the CPU is too busy: most passes lost their core";
+  } else if (unexplained - doubt.most > margin) {
+    verdict.finding = Finding::kRegressed;
+  } else if (unexplained - doubt.least > tolerance && doubt.least != doubt.most) {
+    verdict.reason = effect.reason;
+    verdict.outdated = true;
+  } else if (may_be_worse) {
+    verdict.reason =
+        fmt::format("too noisy: chance moves it by about {:.2g}, and its tolerance is {:.2g}",
+                    error, tolerance);
+  } else if (explained.least + doubt.least - change > margin) {
+    verdict.finding = Finding::kImproved;
+  }
+  if (!verdict.reason.empty()) verdict.finding = Finding::kUndecided;
+  verdict.outdated |= verdict.finding == Finding::kImproved;
+}
+
+std::optional<double> CentreIn(const Measurements& measurements, const std::string& name) {
+  const auto found = measurements.figures.find(name);
+  return found != measurements.figures.end() ? std::optional(found->second.centre) : std::nullopt;
+}
+
+}  // namespace
+
+std::vector<FigureVerdict> JudgeTiming(const Measurements& baseline, const Timing& now,
+                                       const std::vector<ToleranceSpec>& rules) {
+  std::set<std::pair<FigureKind, std::string>> names;
+  for (const auto& [name, figure] : baseline.figures) names.emplace(KindOf(name), name);
+  for (const auto& [name, notes] : now.notes) {
+    if (!IsRatio(KindOf(name))) names.emplace(KindOf(name), name);
+  }
+  std::vector<FigureVerdict> verdicts;
+  for (const auto& entry : names) {
+    FigureVerdict& verdict = verdicts.emplace_back();
+    verdict.name = entry.second;
+    verdict.baseline = CentreIn(baseline, verdict.name);
+    verdict.now = CentreIn(now.measurements, verdict.name);
+    const auto rule = std::find_if(rules.rbegin(), rules.rend(), [&](const ToleranceSpec& one) {
+      return Matches(one.glob, verdict.name);
+    });
+    if (rule != rules.rend() && !rule->tolerance) {
+      verdict.finding = Finding::kIgnored;
+    } else if (verdict.baseline && verdict.now) {
+      verdict.origins = now.notes.at(verdict.name).origins;
+      Judge(verdict, baseline, now, rule != rules.rend() ? rule->tolerance : std::nullopt);
+    } else {
+      verdict.finding = Finding::kUndecided;
+      verdict.reason =
+          verdict.now ? "the baseline does not have it" : "the recording does not have it";
+      verdict.outdated = true;
+    }
+  }
+  return verdicts;
+}
+
+void CheckRules(const std::vector<ToleranceSpec>& rules, const Measurements& now) {
+  std::set<std::string> names;
+  for (const auto& [name, figure] : now.figures) names.insert(name);
+  for (const ToleranceSpec& rule : rules) {
+    if (rule.tolerance && !(*rule.tolerance > 0 && std::isfinite(*rule.tolerance))) {
+      throw Error(
+          fmt::format("the tolerance {} is not above 0. Give 0.05 for 5%", *rule.tolerance));
+    }
+    const auto matches = [&](const std::string& name) { return Matches(rule.glob, name); };
+    if (!now.figures.empty() && std::none_of(names.begin(), names.end(), matches)) {
+      throw Error(fmt::format("no figure matches {:?}. {}", rule.glob,
+                              Nearest(rule.glob, names, "figures")));
+    }
+  }
+}
+
+}  // namespace gpuexpect::detail

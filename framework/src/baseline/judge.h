@@ -1,0 +1,43 @@
+// Whether a figure has changed. docs/baselines.md gives the rules in words.
+#pragma once
+
+#include <gpuexpect/detail/specs.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "baseline/measure.h"
+
+namespace gpuexpect::detail {
+
+// In rising order of concern.
+enum class Finding : std::uint8_t { kIgnored, kUnchanged, kImproved, kUndecided, kRegressed };
+
+constexpr auto WordsFor(Finding /*finding*/) {
+  return std::array{"ignored", "unchanged", "improved", "undecided", "regressed"};
+}
+
+// Points into the trace.
+struct FigureVerdict {
+  std::string name;
+  std::optional<double> baseline;
+  std::optional<double> now;
+  std::optional<double> limit;  // A worse value than this has regressed.
+  Finding finding = Finding::kUnchanged;
+  std::string reason;     // Why it is undecided.
+  bool outdated = false;  // Storing this run's figures would settle the matter.
+  Origins origins;
+};
+
+// One verdict for each figure of the baseline, and each time that it lacks. The last rule that
+// matches a figure applies.
+std::vector<FigureVerdict> JudgeTiming(const Measurements& baseline, const Timing& now,
+                                       const std::vector<ToleranceSpec>& rules);
+
+// Throws Error, with the nearest names, if a rule is out of range or matches no figure.
+void CheckRules(const std::vector<ToleranceSpec>& rules, const Measurements& now);
+
+}  // namespace gpuexpect::detail

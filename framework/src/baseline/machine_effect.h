@@ -1,0 +1,30 @@
+// How far a figure may move because the machine differs from the baseline's, with the same code.
+#pragma once
+
+#include <string>
+
+#include "baseline/baseline.h"
+
+namespace gpuexpect::detail {
+
+// Amounts to add to the baseline's figure.
+struct Shift {
+  double least = 0;
+  double most = 0;
+};
+
+struct MachineEffect {
+  Shift explained;  // By the calibrations. A figure inside this range has not changed.
+  // Beyond that on either side. A verdict that depends on this is undecided, for `reason`.
+  Shift doubt;
+  std::string reason;
+};
+
+// Both must have the figure.
+MachineEffect EffectOn(const std::string& figure, const Measurements& baseline,
+                       const Measurements& now);
+
+// How many times as long a launch takes now. 1 if either run has no calibration.
+double HostSlowdown(const Calibration& baseline, const Calibration& now);
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,60 @@
+#include "baseline/pool.h"
+
+#include <algorithm>
+
+#include "analysis/statistics.h"
+#include "baseline/machine_effect.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+template <typename Record>
+double MedianOf(const std::vector<Record>& records, double Record::* member) {
+  std::vector<double> values;
+  values.reserve(records.size());
+  for (const Record& record : records) values.push_back(record.*member);
+  return Rounded(Median(values));
+}
+
+// How far the processes lie from the pooled figure, beyond what their machines explain.
+double ProcessSpread(const std::string& name, const Measurements& pooled,
+                     const std::vector<Measurements>& processes) {
+  std::vector<double> residuals;
+  for (const Measurements& process : processes) {
+    if (process.figures.count(name) == 0) continue;
+    const Shift explained = EffectOn(name, pooled, process).explained;
+    const double change = process.figures.at(name).centre - pooled.figures.at(name).centre;
+    const double residual = change - std::clamp(change, explained.least, explained.most);
+    // With its mirror image, so that the spread is taken around zero.
+    residuals.insert(residuals.end(), {residual, -residual});
+  }
+  return Rounded(Spread(residuals));
+}
+
+}  // namespace
+
+Measurements Pooled(const std::vector<Measurements>& processes) {
+  Measurements pooled;
+  pooled.processes = processes.size();
+  std::vector<Calibration> calibrations;
+  std::map<std::string, std::vector<Figure>> figures;
+  for (const Measurements& process : processes) {
+    pooled.driver_version = std::max(pooled.driver_version, process.driver_version);
+    pooled.cupti_version = std::max(pooled.cupti_version, process.cupti_version);
+    calibrations.push_back(process.calibration);
+    for (const auto& [name, figure] : process.figures) figures[name].push_back(figure);
+  }
+  for (const auto& [key, member] : kCalibrationFields)
+    pooled.calibration.*member = MedianOf(calibrations, member);
+  for (const auto& [name, each] : figures) {
+    Figure& figure = pooled.figures[name];
+    for (const auto member : {&Figure::centre, &Figure::spread, &Figure::crowding})
+      figure.*member = MedianOf(each, member);
+    for (const Figure& one : each) figure.samples += one.samples;
+  }
+  for (auto& [name, figure] : pooled.figures)
+    figure.process_spread = ProcessSpread(name, pooled, processes);
+  return pooled;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,98 @@
+#include "baseline/store.h"
+
+#include <dirent.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+
+#include <cctype>
+#include <climits>
+#include <memory>
+#include <regex>
+#include <system_error>
+
+namespace gpuexpect::detail {
+namespace {
+
+// GoogleTest puts '/' into the names of parameterised tests, which cannot hold '-' themselves.
+std::string Escaped(std::string_view text, bool test_name) {
+  std::string escaped;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if ((byte < 0x80 && std::isalnum(byte) != 0) || letter == '_') {
+      escaped += letter;
+    } else if (letter == (test_name ? '/' : '-')) {
+      escaped += '-';
+    } else {
+      escaped += fmt::format("%{:02X}", byte);
+    }
+  }
+  return escaped;
+}
+
+// '+' is escaped in names, so a shortened part equals no whole one.
+std::string Shortened(const std::string& part, std::size_t length) {
+  const std::string fingerprint = Fingerprint(part);
+  return part.size() <= length
+             ? part
+             : part.substr(0, length - fingerprint.size() - 1) + "+" + fingerprint;
+}
+
+constexpr std::size_t kLongestTestPart = 170;
+constexpr std::size_t kLongestNamePart = 60;
+
+struct CloseFolder {
+  void operator()(DIR* folder) const { closedir(folder); }
+};
+
+}  // namespace
+
+std::string BaselineFileName(std::string_view suite, std::string_view test, std::string_view name,
+                             int repeat) {
+  const auto join = [&](const std::string& test_part, const std::string& name_part) {
+    return fmt::format("{}{}{}{}.json", test_part, name_part.empty() ? "" : ".", name_part,
+                       repeat > 1 ? fmt::format("~{}", repeat) : "");
+  };
+  const std::string test_part = Escaped(suite, true) + "." + Escaped(test, true);
+  const std::string name_part = Escaped(name, false);
+  const std::string whole = join(test_part, name_part);
+  return whole.size() <= NAME_MAX
+             ? whole
+             : join(Shortened(test_part, kLongestTestPart), Shortened(name_part, kLongestNamePart));
+}
+
+std::optional<std::string> TestPartOf(std::string_view file_name) {
+  static const std::regex kName(R"(([\w%-]+\+\w{16}|[\w%-]+\.[\w%+-]*)(\.[\w%+-]+)?(~\d+)?\.json)");
+  std::cmatch parts;
+  if (!std::regex_match(file_name.data(), file_name.data() + file_name.size(), parts, kName))
+    return std::nullopt;
+  return Shortened(parts[1], kLongestTestPart);
+}
+
+std::string Fingerprint(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a.
+  for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return fmt::format("{:016x}", hash);
+}
+
+std::optional<Baseline> LoadBaselineIfAny(const std::filesystem::path& path) {
+  std::error_code error;
+  if (std::filesystem::exists(path, error) || error) return LoadBaseline(path);
+  return std::nullopt;
+}
+
+bool ChangeBaseline(const std::filesystem::path& path,
+                    const std::function<std::optional<Baseline>(std::optional<Baseline>)>& change) {
+  // The lock is on the folder, because the file is replaced. If the folder cannot be made, saving
+  // says why.
+  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+  std::error_code reported_on_saving;
+  std::filesystem::create_directories(folder, reported_on_saving);
+  const std::unique_ptr<DIR, CloseFolder> lock(opendir(folder.c_str()));
+  if (lock) flock(dirfd(lock.get()), LOCK_EX);
+
+  const std::optional<Baseline> changed = change(LoadBaselineIfAny(path));
+  if (changed) SaveBaseline(*changed, path);
+  return changed.has_value();
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,16 @@
+// A kernel of gpuexpect's own, which is the same in every run. What it costs to launch, how soon it
+// starts and how long it takes say how fast the machine is at that moment.
+#pragma once
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// Launches it a few times from the calling thread and waits for it. The device must be idle.
+// Launches nothing where no context has been held, or the driver may not compile PTX.
+void RunReferenceKernel();
+
+// Fills in what a pass of RunReferenceKernel shows.
+void Calibrate(const Pass& reference, Conditions& conditions);
+
+}  // namespace gpuexpect::detail

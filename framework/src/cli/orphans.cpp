@@ -1,0 +1,117 @@
+#include "cli/orphans.h"
+
+#include <fmt/format.h>
+#include <gpuexpect/errors.h>
+
+#include <cstdio>
+#include <fstream>
+#include <map>
+#include <set>
+#include <sstream>
+#include <string>
+
+#include "baseline/store.h"
+#include "cli/commands.h"
+#include "report/markup.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Empty if it fails.
+std::string TestListOf(const std::string& program) {
+  const std::string command = ShellWord(program) + " --gtest_list_tests --gtest_filter='*'";
+  FILE* pipe = popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor): it is quoted.
+  if (pipe == nullptr) return "";
+  std::string list;
+  for (int letter = 0; (letter = std::fgetc(pipe)) != EOF;) list += static_cast<char>(letter);
+  return pclose(pipe) == 0 ? list : "";
+}
+
+// As TestPartOf gives them. The list has "Suite." and below it "  Test", each with an optional
+// comment.
+std::set<std::string> TestsOf(const std::string& program) {
+  std::set<std::string> tests;
+  std::istringstream list(TestListOf(program));
+  std::string suite;
+  for (std::string line; std::getline(list, line);) {
+    line = line.substr(0, line.find("  # "));
+    if (line.rfind("  ", 0) == 0) {
+      tests.insert(TestPartOf(BaselineFileName(suite, line.substr(2), "")).value_or(""));
+    } else {
+      suite = line.substr(0, line.rfind('.'));
+    }
+  }
+  return tests;
+}
+
+// For each folder, the tests of each program that uses it.
+using TestsByFolder = std::map<fs::path, std::map<std::string, std::set<std::string>>>;
+
+TestsByFolder ReadPrograms(const fs::path& programs) {
+  TestsByFolder folders;
+  for (const fs::directory_entry& entry : fs::directory_iterator(programs)) {
+    std::ifstream file(entry.path());
+    std::string program;
+    std::string folder;
+    std::getline(std::getline(file, program), folder);
+    // The extension is the configuration, of which one being built is enough.
+    std::set<std::string>& tests =
+        folders[fs::weakly_canonical(fs::path(folder) / "")][entry.path().stem().string()];
+    if (fs::exists(program)) tests.merge(TestsOf(program));
+  }
+  return folders;
+}
+
+void PrintOrphansIn(const fs::path& folder,
+                    const std::map<std::string, std::set<std::string>>& programs,
+                    OrphanCount& count) {
+  std::set<std::string> tests;
+  for (const auto& [program, its_tests] : programs) {
+    if (its_tests.empty()) {
+      fmt::print("unknown   {}: {} is not built, or lists no test\n", folder.string(), program);
+      ++count.unknown_folders;
+      return;
+    }
+    tests.insert(its_tests.begin(), its_tests.end());
+  }
+  for (const fs::path& file : std::set<fs::path>(fs::directory_iterator(folder), {})) {
+    const std::optional<std::string> test = TestPartOf(file.filename().string());
+    if (!test || tests.count(*test) != 0) continue;
+    fmt::print("orphan    {}: its test no longer exists\n", file.string());
+    ++count.orphans;
+  }
+}
+
+}  // namespace
+
+std::optional<fs::path> InNearbyBuild(const char* name) {
+  for (const fs::path& path : {fs::path(name), fs::path("build") / name}) {
+    if (fs::is_directory(path)) return path;
+  }
+  return std::nullopt;
+}
+
+OrphanCount PrintOrphans(const fs::path& programs) {
+  OrphanCount count;
+  for (const auto& [folder, its_programs] : ReadPrograms(programs)) {
+    if (fs::is_directory(folder)) PrintOrphansIn(folder, its_programs, count);
+  }
+  return count;
+}
+
+Status RunOrphans(const std::optional<std::string>& build) {
+  const std::optional<fs::path> programs =
+      build ? fs::path(*build) / kProgramsFolderName : InNearbyBuild(kProgramsFolderName);
+  if (!programs || !fs::is_directory(*programs)) {
+    throw Error(fmt::format("{} is the build folder of no project that calls gpuexpect_add_test",
+                            build.value_or("this folder, like build/,")));
+  }
+  const OrphanCount count = PrintOrphans(*programs);
+  if (count.unknown_folders > 0) return Status::kCannotJudge;
+  if (count.orphans == 0) fmt::print("Every baseline has its test.\n");
+  return count.orphans == 0 ? Status::kHolds : Status::kFailed;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,65 @@
+// Each test is a workload with a baseline. With GATE_REGRESSED=1 it runs its regression instead,
+// and records as the property "expected" what the gate has to find.
+#include <gpuexpect/gpuexpect.h>
+
+#include <cstdlib>
+
+#include "gate/trial_workloads.h"
+
+namespace {
+
+namespace ge = gpuexpect;
+using trials::LaunchBurst;
+using trials::Prefetcher;
+
+template <typename Workload, typename Setting>
+void Try(Setting correct, Setting regressed, const char* expected) {
+  Workload workload(std::getenv("GATE_REGRESSED") != nullptr ? regressed : correct);
+  testing::Test::RecordProperty("expected", expected);
+  GPU_EXPECT_BASELINE(ge::Record([&] { workload.Enqueue(); }));
+}
+
+GPU_TEST(Timing, ArithmeticKernel5PercentSlower) {
+  Try<trials::Arithmetic>(1.0, 1.05, "kernel_time_us trials::mix");
+}
+
+GPU_TEST(Timing, BandwidthKernel5PercentSlower) {
+  Try<trials::Bandwidth>(1.0, 1.05, "kernel_time_us trials::sweep");
+}
+
+GPU_TEST(Timing, OverlapFallsByATenth) {
+  Try<Prefetcher>(Prefetcher::Regression::kNone, Prefetcher::Regression::kHeavyTail,
+                  "copy_kernel_overlap");
+}
+
+GPU_TEST(Timing, WrapperDoublesLaunchCost) {
+  Try<LaunchBurst>(LaunchBurst::Regression::kNone, LaunchBurst::Regression::kSlowWrapper,
+                   "host_time_us");
+}
+
+GPU_TEST(Timing, ArgumentsDoubleLaunchCost) {
+  Try<LaunchBurst>(LaunchBurst::Regression::kNone, LaunchBurst::Regression::kLargeArguments,
+                   "launch_latency_us");
+}
+
+void TryStructure(Prefetcher::Regression regression, const char* expected) {
+  Try<Prefetcher>(Prefetcher::Regression::kNone, regression, expected);
+}
+
+GPU_TEST(Structure, ExtraLaunch) {
+  TryStructure(Prefetcher::Regression::kExtraLaunch, "+ trials::mix");
+}
+GPU_TEST(Structure, ExtraCopy) {
+  TryStructure(Prefetcher::Regression::kExtraCopy, "+ copy pinned to device:");
+}
+GPU_TEST(Structure, ExtraAllocation) {
+  TryStructure(Prefetcher::Regression::kExtraAllocation, "+ cudaMalloc:");
+}
+GPU_TEST(Structure, ExtraWait) {
+  TryStructure(Prefetcher::Regression::kExtraWait, "+ synchronize in");
+}
+GPU_TEST(Structure, LostEdge) {
+  TryStructure(Prefetcher::Regression::kLostEdge, "- copy pinned to device on stream 0");
+}
+
+}  // namespace

@@ -1,0 +1,256 @@
+// The verdicts on timing, and when sampling stops.
+#include "record/sampling.h"
+#include "support/baselines.h"
+#include "support/measured_run.h"
+
+namespace {
+
+using namespace std::chrono_literals;
+using R = MeasuredRun;
+using testing::ContainsRegex;
+
+constexpr const char* kKernel = "kernel_time_us lib::scale<float>";
+
+class TimingGate : public BaselineTest {
+ protected:
+  TimingGate() { Update(base_); }
+
+  // The end of the figure's row, after "passed: " or "failed: ".
+  static std::string Verdict(const std::string& figure, const R& run,
+                             const ge::BaselineOptions& options = {}) {
+    const Reported reported = Check(run, options);
+    const std::size_t start = reported.message.find("\n    " + figure + " ");
+    if (start == std::string::npos) return reported.message;
+    const std::string row =
+        reported.message.substr(start, reported.message.find('\n', start + 1) - start);
+    return reported.outcome + ": " + row.substr(row.rfind("  ") + 2);
+  }
+
+  const R base_;
+};
+
+TEST_F(TimingGate, TableHasBaselineNowChangeLimitVerdictAndLine) {
+  EXPECT_THAT(
+      Check(base_.With(&R::kernel_us, 420)).message,
+      Says(
+          "  timing on Model A, against 1 process\n"
+          "    figure                            baseline       now    change     limit  verdict\n",
+          "    kernel_time_us lib::scale<float>     400.0     420.0     +5.0%     412.0  "
+          "regressed\n"
+          "        at user.cu:2 in Run()\n",
+          "    copy_kernel_overlap                  0.900     0.900    +0.000     0.850  "
+          "unchanged\n"));
+}
+
+TEST_F(TimingGate, EachFigureRegressesPastItsTolerance) {
+  EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 410)), "passed: unchanged");
+  EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 414)), "failed: regressed");
+  EXPECT_EQ(Verdict("copy_kernel_overlap", base_.With(&R::hidden, 0.86)), "passed: unchanged");
+  EXPECT_EQ(Verdict("copy_kernel_overlap", base_.With(&R::hidden, 0.8)), "failed: regressed");
+  EXPECT_EQ(Verdict("span_us", base_.With(&R::hidden, 0.5)), "failed: regressed");
+  EXPECT_EQ(Verdict("launch_latency_us", base_.With(&R::launch_us, 7.5)), "passed: unchanged");
+  EXPECT_EQ(Verdict("launch_latency_us", base_.With(&R::launch_us, 10)), "failed: regressed");
+  EXPECT_EQ(Verdict("host_time_us", base_.With(&R::host_code_us, 12)), "failed: regressed");
+}
+
+TEST_F(TimingGate, KernelsThatStopRunningSideBySideRegress) {
+  const auto run = [](Nanos right_starts) {
+    Program p;
+    p.Launch("left", p.AddStream("A")).Runs(100, 600);
+    p.Launch("right", p.AddStream("B")).Runs(right_starts, right_starts + 500);
+    p.pass.conditions = {20'000, false, 4000, 2000, 2000};
+    return p.Run(10);
+  };
+  Update(run(100));
+  EXPECT_THAT(Check(run(150)).message,
+              ContainsRegex("kernel_concurrency +1.000 +0.818 .* regressed"));
+}
+
+TEST_F(TimingGate, GainPassesAndSuggestsAnUpdate) {
+  const R faster = base_.With(&R::kernel_us, 360);
+  EXPECT_EQ(Verdict(kKernel, faster), "passed: improved");
+  EXPECT_THAT(Check(faster).message, Says("To keep the gain", "gpuexpect accept"));
+  EXPECT_EQ(Accept().status, 0);
+  EXPECT_EQ(Verdict(kKernel, base_), "failed: regressed");
+}
+
+TEST_F(TimingGate, HostFiguresAreJudgedAgainstTheCalibration) {
+  for (const char* figure : {"launch_latency_us", "host_time_us"}) {
+    EXPECT_EQ(Verdict(figure, base_.With(&R::host_slowdown, 2.5)), "passed: unchanged");
+    EXPECT_EQ(Verdict(figure, base_.With(&R::host_slowdown, 0.5)), "passed: unchanged");
+    // No slower than the baseline by the clock, but twice what it should be here.
+    EXPECT_EQ(Verdict(figure, base_.With(&R::host_slowdown, 0.5).With(&R::launch_us, 12)),
+              "failed: regressed");
+  }
+}
+
+TEST_F(TimingGate, OwnHostCodeNeedNotSpeedUpWithTheLaunches) {
+  const R computing = base_.With(&R::host_code_us, 500);
+  Update(computing);
+  EXPECT_EQ(Verdict("host_time_us", computing.With(&R::host_slowdown, 0.5)), "passed: unchanged");
+}
+
+TEST_F(TimingGate, TimeSpentWaitingIsNotHostTime) {
+  const auto run = [](Nanos wait_us) {
+    Program p;
+    p.Launch("k", p.AddStream("A")).Sync(0).call().end += wait_us * kMicrosecond;
+    p.pass.conditions = {(15 + wait_us) * kMicrosecond, false, 4000, 2000, 2000};
+    return p.Run(10);
+  };
+  Update(run(100));
+  EXPECT_THAT(Check(run(900)).message, ContainsRegex("host_time_us +10.0 +10.0 .* unchanged"));
+}
+
+TEST_F(TimingGate, SlowerLinkExplainsALongerSpanButNotLostOverlap) {
+  const R slow_link = base_.With(&R::upload_us, 1500);
+  EXPECT_EQ(Verdict("span_us", slow_link), "passed: unchanged");
+  EXPECT_EQ(Verdict("copy_kernel_overlap", slow_link.With(&R::hidden, 0.8)), "failed: regressed");
+
+  const R balanced = base_.With(&R::upload_us, 450);
+  Update(balanced.With(&R::kernel_us, 380));
+  EXPECT_THAT(
+      Verdict("copy_kernel_overlap",
+              balanced.With(&R::kernel_us, 380).With(&R::upload_us, 350).With(&R::hidden, 0.74)),
+      Says("passed: undecided: the copies took 350 us"));
+}
+
+TEST_F(TimingGate, ChangeWithinTheNoiseIsUndecidedButALargeOneIsNot) {
+  const R noisy = base_.With(&R::noise, 0.2);
+  EXPECT_THAT(Verdict(kKernel, noisy.With(&R::kernel_us, 420)),
+              Says("passed: undecided: too noisy"));
+  EXPECT_THAT(Verdict(kKernel, noisy), Says("passed: undecided: too noisy"));
+  EXPECT_EQ(Verdict(kKernel, noisy.With(&R::kernel_us, 900)), "failed: regressed");
+}
+
+TEST_F(TimingGate, ManyPassesOfOneProcessDoNotMakeUpForOtherProcesses) {
+  const R slightly_slower = base_.With(&R::kernel_us, 406).With(&R::passes, 500);
+  const auto tight = ge::BaselineOptions().Tolerance("kernel_time_us *", 0.01);
+  EXPECT_THAT(Verdict(kKernel, slightly_slower, tight), Says("passed: undecided: too noisy"));
+
+  for (int process = 0; process < 10; ++process)
+    Collect(base_.With(&R::kernel_us, 400 + (0.01 * process)));
+  EXPECT_EQ(Accept().status, 0);
+  EXPECT_EQ(Verdict(kKernel, slightly_slower, tight), "failed: regressed");
+}
+
+TEST_F(TimingGate, ProcessesThatDisagreeWidenTheLimit) {
+  for (const double time : {380, 390, 400, 410, 420}) Collect(base_.With(&R::kernel_us, time));
+  EXPECT_EQ(Accept().status, 0);
+  EXPECT_THAT(Verdict(kKernel, base_.With(&R::kernel_us, 420)),
+              Says("passed: undecided: too noisy"));
+  EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 480)), "failed: regressed");
+}
+
+TEST_F(TimingGate, ThrottlingExcusesOnlyWhatItCanCause) {
+  const R throttled = base_.With(&R::gpu_mhz, 1600U);
+  EXPECT_EQ(Verdict(kKernel, throttled), "passed: unchanged");
+  EXPECT_THAT(Verdict(kKernel, throttled.With(&R::kernel_us, 500)),
+              Says("passed: undecided: the GPU is throttled: it ran at 1600 MHz"));
+  EXPECT_EQ(Verdict(kKernel, throttled.With(&R::kernel_us, 530)), "failed: regressed");
+  // A faster clock could be hiding a slower kernel.
+  EXPECT_THAT(Verdict(kKernel, base_.With(&R::gpu_mhz, 2400U)),
+              Says("passed: undecided: the GPU ran at 2400"));
+}
+
+TEST_F(TimingGate, SharedGpuDecidesNoTimingAndStoresNone) {
+  const R shared = base_.With(&R::gpu_shared, true).With(&R::kernel_us, 900);
+  EXPECT_THAT(Verdict(kKernel, shared), Says("passed: undecided: the GPU is shared"));
+  EXPECT_EQ(Check(shared.With(&R::extra_memset, true)).outcome, "failed");
+
+  const std::string before = ReadFile(file_);
+  EXPECT_THAT(Update(shared), Says("timing is not stored"));
+  EXPECT_EQ(ReadFile(file_), before);
+  Update(shared.With(&R::extra_memset, true));
+  EXPECT_THAT(ReadFile(file_), Says("\"memset\"", "\"measurements\": {}"));
+}
+
+TEST_F(TimingGate, BusyCpuExcusesTheHostButNotAKernel) {
+  const R busy = base_.With(&R::preempted, true);
+  EXPECT_THAT(Verdict("host_time_us", busy.With(&R::host_code_us, 3000)),
+              Says("passed: undecided: the CPU is too busy"));
+  EXPECT_EQ(Verdict(kKernel, busy.With(&R::kernel_us, 420)), "failed: regressed");
+}
+
+TEST_F(TimingGate, WithoutACalibrationOnlyLargeChangesAreDecided) {
+  const R bare = base_.With(&R::calibrated, false);
+  EXPECT_THAT(Verdict(kKernel, bare.With(&R::kernel_us, 440)),
+              Says("passed: undecided: the recording has no calibration"));
+  EXPECT_EQ(Verdict(kKernel, bare.With(&R::kernel_us, 600)), "failed: regressed");
+  EXPECT_THAT(Verdict("host_time_us", bare), Says("undecided: the recording does not have it"));
+}
+
+TEST_F(TimingGate, StrictFailsWhatIsUndecidedOrUnchecked) {
+  const R shared = base_.With(&R::gpu_shared, true);
+  EXPECT_THAT(Check(shared).message, Says("timing is undecided"));
+  EXPECT_EQ(Check(shared, ge::BaselineOptions().Strict()).outcome, "failed");
+  const ScopedVariable strict("GPUEXPECT_STRICT", "1");
+  EXPECT_THAT(Check(shared).message, Says("which a strict check does not allow"));
+  EXPECT_EQ(Check(base_.With(&R::model, "Model B")).outcome, "failed");
+  EXPECT_EQ(Check(base_).outcome, "passed");
+  EXPECT_EQ(Check(base_.With(&R::kernel_us, 360)).outcome, "passed");
+}
+
+TEST_F(TimingGate, TolerancesGoByTestAndByFigureAndTheLastApplies) {
+  const R slower = base_.With(&R::kernel_us, 440);
+  const ge::BaselineOptions loose = ge::BaselineOptions().Tolerance(0.15);
+  EXPECT_EQ(Verdict(kKernel, slower, loose), "passed: unchanged");
+  EXPECT_EQ(Verdict(kKernel, slower, loose.Tolerance("kernel_time_us scale", 0.05)),
+            "failed: regressed");
+  EXPECT_EQ(Verdict(kKernel, slower, ge::BaselineOptions().Ignore("kernel_time_us *")),
+            "passed: ignored");
+  EXPECT_EQ(Verdict("copy_kernel_overlap", base_.With(&R::hidden, 0.8), loose),
+            "passed: unchanged");
+}
+
+TEST_F(TimingGate, RuleThatCannotApplyIsAnError) {
+  EXPECT_THAT(Check(base_, ge::BaselineOptions().Ignore("spam_us")).message,
+              Says("no figure matches \"spam_us\"", "\"span_us\""));
+  EXPECT_THAT(Check(base_, ge::BaselineOptions().Tolerance(-5)).message, Says("-5 is not above 0"));
+}
+
+TEST_F(TimingGate, SameDataGivesTheSameVerdictAlsoFromAFile) {
+  const ge::Recording run = base_.With(&R::noise, 0.05).With(&R::kernel_us, 411);
+  run.Save(folder_ / "run.json");
+  EXPECT_EQ(Check(ge::Recording::Load(folder_ / "run.json")).message, Check(run).message);
+}
+
+TEST_F(TimingGate, NoiseAloneNeverFailsAndFivePercentNearlyAlwaysDoes) {
+  const R noisy = base_.With(&R::noise, 0.01).With(&R::passes, 10);
+  int caught = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    const R run = noisy.With(&R::seed, seed).With(&R::host_slowdown, 0.7 + (seed / 100.0));
+    EXPECT_EQ(Check(run).outcome, "passed") << seed;
+    caught += Check(run.With(&R::kernel_us, 420)).outcome == "failed" ? 1 : 0;
+  }
+  EXPECT_GE(caught, 95);
+}
+
+TEST_F(TimingGate, CommandTakesTheSameSettings) {
+  const auto status = [&](const ge::Recording& run, std::vector<std::string> options) {
+    run.Save(folder_ / "run.json");
+    options.insert(options.begin(), {"check", folder_ / "run.json", "--baseline", file_});
+    return Gpuexpect(options).status;
+  };
+  const R slower = base_.With(&R::kernel_us, 440);
+  EXPECT_EQ(status(slower, {}), 1);
+  EXPECT_EQ(status(slower, {"--tolerance", "kernel_time_us *", "0.2"}), 0);
+  EXPECT_EQ(status(slower, {"--ignore", "kernel_time_us scale"}), 0);
+  EXPECT_EQ(status(slower, {"--tolerance", "*", "20%"}), 2);
+  EXPECT_EQ(status(slower.With(&R::gpu_shared, true), {}), 0);
+  EXPECT_EQ(status(slower.With(&R::gpu_shared, true), {"--strict"}), 2);
+}
+
+TEST(Sampling, StopsWhenSteadyOrWhenMoreWouldCostTooMuch) {
+  const auto more = [](const R& run, int passes, std::chrono::nanoseconds spent = 1ms) {
+    return ge::detail::MorePasses(run.With(&R::passes, passes).ToTrace(), spent);
+  };
+  const R noisy = R().With(&R::noise, 0.2);
+  EXPECT_EQ(more(R(), 0), 10);
+  EXPECT_EQ(more(R(), 10), 0);
+  EXPECT_EQ(more(noisy, 10), 10);
+  EXPECT_EQ(more(noisy, 95), 5);
+  EXPECT_EQ(more(noisy, 100), 0);
+  EXPECT_EQ(more(noisy, 10, 3s), 0);
+}
+
+}  // namespace

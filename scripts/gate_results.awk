@@ -1,0 +1,61 @@
+# Counts the verdicts in the XML files of scripts/measure-gate. Exits with 1 if a target is missed:
+# no failure and at most 5% undecided on unchanged code, 19 of 20 timing regressions caught, and
+# every change of structure.
+
+function attribute(name) {
+  match($0, " " name "=\"[^\"]*\"")
+  return substr($0, RSTART + length(name) + 3, RLENGTH - length(name) - 4)
+}
+
+function finish_test() {
+  if (test == "") return
+  if (regressed) {
+    if (!(test in runs)) order[++trials] = test
+    ++runs[test]
+    # Only the figure or the entry that was made worse counts.
+    by_figure = property["gpuexpect " property["expected"] " verdict"] == "regressed"
+    by_entry = property["gpuexpect verdict"] == "changed" && index(failure, property["expected"])
+    caught[test] += by_figure || by_entry
+  } else {
+    verdict = property["gpuexpect verdict"]
+    verdicts[load] += verdict != ""
+    count[load, failure != "" ? "failed" : verdict]++
+    if (failure != "" || (verdict != "" && verdict != "unchanged")) print file ": " test ": " (failure != "" ? "failed" : verdict)
+  }
+  test = failure = ""
+  split("", property)
+}
+
+FNR == 1 {
+  finish_test()
+  file = FILENAME
+  regressed = file ~ /\/regressed\./
+  load = file ~ /\.busy\./ ? "busy" : "idle"
+  processes[load] += !regressed
+}
+/<testcase / { finish_test(); test = attribute("classname") "." attribute("name") }
+/<failure / { failure = failure attribute("message") }
+/<property / { property[attribute("name")] = attribute("value") }
+
+END {
+  finish_test()
+  print "\nUnchanged code  processes  verdicts  unchanged  improved  undecided  failed"
+  split("idle busy", loads)
+  for (at = 1; at <= 2; ++at) {
+    load = loads[at]
+    printf "CPU %-11s %9d %9d %10d %9d %10d %7d\n", load, processes[load], verdicts[load],
+           count[load, "unchanged"], count[load, "improved"], count[load, "undecided"], count[load, "failed"]
+    missed += count[load, "failed"]
+  }
+  missed += 20 * (count["idle", "undecided"] + count["busy", "undecided"]) > verdicts["idle"] + verdicts["busy"]
+  missed += verdicts["idle"] == 0 || trials == 0
+
+  printf "\n%-42s caught\n", "Regression"
+  for (at = 1; at <= trials; ++at) {
+    test = order[at]
+    printf "%-42s %d of %d\n", test, caught[test], runs[test]
+    missed += 20 * caught[test] < (test ~ /^Structure/ ? 20 : 19) * runs[test]
+  }
+  print missed ? "\nA target was missed." : "\nEvery target was met."
+  exit missed > 0
+}
