@@ -74,7 +74,10 @@ constexpr bool IsRatio(FigureKind kind) {
 struct Calibration {
   double reference_launch_us = 0;  // Host time to launch gpuexpect's own empty kernel.
   double gpu_mhz = 0;
-  double copy_time_us = 0;    // Busy time of the body's copies to and from the host.
+  double copy_time_us = 0;  // Busy time of the body's copies to and from the host.
+  double upload_time_us = 0;
+  double download_time_us = 0;
+  double chunks = 0;          // How many copies go in the direction that has more.
   double kernel_time_us = 0;  // Busy time of its kernels.
   double call_time_us = 0;    // Host time in those of its CUDA calls that do not wait.
   double paced_time_us = 0;   // How much of its span the GPU spent keeping up with the host.
@@ -84,6 +87,9 @@ inline constexpr std::array kCalibrationFields{
     std::pair{"reference_launch_us", &Calibration::reference_launch_us},
     std::pair{"gpu_mhz", &Calibration::gpu_mhz},
     std::pair{"copy_time_us", &Calibration::copy_time_us},
+    std::pair{"upload_time_us", &Calibration::upload_time_us},
+    std::pair{"download_time_us", &Calibration::download_time_us},
+    std::pair{"chunks", &Calibration::chunks},
     std::pair{"kernel_time_us", &Calibration::kernel_time_us},
     std::pair{"call_time_us", &Calibration::call_time_us},
     std::pair{"paced_time_us", &Calibration::paced_time_us}};

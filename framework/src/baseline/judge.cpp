@@ -140,7 +140,7 @@ void CheckRules(const std::vector<ToleranceSpec>& rules, const Measurements& now
   std::set<std::string> names;
   for (const auto& [name, figure] : now.figures) names.insert(name);
   for (const ToleranceSpec& rule : rules) {
-    if (rule.tolerance && !(*rule.tolerance > 0 && std::isfinite(*rule.tolerance))) {
+    if (rule.tolerance && (*rule.tolerance <= 0 || !std::isfinite(*rule.tolerance))) {
       throw Error(
           fmt::format("the tolerance {} is not above 0. Give 0.05 for 5%", *rule.tolerance));
     }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace gpuexpect::detail {
@@ -19,11 +20,42 @@ constexpr double kUnknownRatioLoss = 0.1;
 // Widens the range by something that can add anything from nothing to `amount`.
 void Allow(Shift& shift, double amount) { (amount < 0 ? shift.least : shift.most) += amount; }
 
-// Then the speed of the link decides which side hides behind the other.
-bool CopiesMatchKernels(const Calibration& run) {
-  constexpr double kNear = 1.5;
-  return run.copy_time_us < kNear * run.kernel_time_us &&
-         run.kernel_time_us < kNear * run.copy_time_us;
+// Of uploads, downloads and kernels, one that is nearly as busy as the busiest builds up a backlog,
+// and work that is otherwise exposed hides behind that. Returns how much the backlog has changed.
+double BacklogChangeUs(const Calibration& then, const Calibration& now) {
+  constexpr double kNearlyAsBusy = 0.87;
+  constexpr std::array kResources{&Calibration::upload_time_us, &Calibration::download_time_us,
+                                  &Calibration::kernel_time_us};
+  const auto busiest = *std::max_element(kResources.begin(), kResources.end(),
+                                         [&](auto a, auto b) { return then.*a < then.*b; });
+  double change = 0;
+  for (const auto other : kResources) {
+    if (then.*other < kNearlyAsBusy * then.*busiest && now.*other < kNearlyAsBusy * now.*busiest)
+      continue;
+    change =
+        std::max(change, std::abs((now.*busiest - now.*other) - (then.*busiest - then.*other)));
+  }
+  return change;
+}
+
+void AddOverlapEffects(MachineEffect& effect, double pace_us, const Calibration& then,
+                       const Calibration& now) {
+  const double shorter_side =
+      std::max(1.0, then.copy_time_us > 0 ? std::min(then.kernel_time_us, then.copy_time_us)
+                                          : then.kernel_time_us);
+  Allow(effect.explained, -pace_us / shorter_side);
+  if (then.chunks == 0) return;
+  // In a pipeline it is the last chunk that is exposed or not. More than that is possible, but
+  // rare.
+  const double backlog = BacklogChangeUs(then, now) / shorter_side;
+  const double last_chunk = std::min(backlog, 1 / then.chunks);
+  Allow(effect.explained, last_chunk);
+  Allow(effect.explained, -last_chunk);
+  Allow(effect.doubt, last_chunk - backlog);
+  effect.reason = fmt::format(
+      "the link differs: uploads and downloads took {:.0f} and {:.0f} us, and the baseline's "
+      "{:.0f} and {:.0f}",
+      now.upload_time_us, now.download_time_us, then.upload_time_us, then.download_time_us);
 }
 
 // A kernel that is bound by arithmetic follows the clock, and one bound by memory does not.
@@ -69,32 +101,25 @@ MachineEffect EffectOn(const std::string& figure, const Measurements& baseline,
   if (!IsCalibrated(now.calibration)) return Uncalibrated(kind, before.centre, "recording");
 
   const double host = HostSlowdown(then, now.calibration) - 1;
-  const double link_us = now.calibration.copy_time_us - then.copy_time_us;
   // A slower host also comes to pace work that was queued before.
   const double pace_us =
       host * std::max(then.paced_time_us, now.calibration.paced_time_us / (1 + host));
   MachineEffect effect;
   if (kind == FigureKind::kKernelTime) {
     AddClock(effect, before.centre, then, now.calibration);
-    // The host and the link decide which kernels meet, and two that meet may run at half speed.
-    Allow(effect.explained,
-          (now.figures.at(figure).crowding - before.crowding) * before.centre / 2);
+    // The host and the link decide which kernels meet. Two that meet share the GPU, so each may run
+    // at half speed. A gain from meeting less is allowed in full, which hides no regression.
+    const double crowded_us = (now.figures.at(figure).crowding - before.crowding) * before.centre;
+    Allow(effect.explained, crowded_us > 0 ? crowded_us / 2 : crowded_us);
   } else if (kind == FigureKind::kSpan) {
     AddClock(effect, then.kernel_time_us, then, now.calibration);
     Allow(effect.explained, pace_us);
-    Allow(effect.explained, link_us);
+    Allow(effect.explained, now.calibration.copy_time_us - then.copy_time_us);
   } else if (kind == FigureKind::kConcurrency) {
     // A late kernel both shortens the time side by side and lengthens the whole.
     Allow(effect.explained, -2 * pace_us / std::max(1.0, then.kernel_time_us));
   } else if (kind == FigureKind::kOverlap) {
-    const double shorter_side = std::min(
-        then.kernel_time_us, then.copy_time_us > 0 ? then.copy_time_us : then.kernel_time_us);
-    Allow(effect.explained, -pace_us / std::max(1.0, shorter_side));
-    if (CopiesMatchKernels(then) || CopiesMatchKernels(now.calibration)) {
-      Allow(effect.doubt, -std::abs(link_us) / std::max(1.0, shorter_side));
-      effect.reason = fmt::format("the copies took {:.0f} us, and the baseline's {:.0f}",
-                                  now.calibration.copy_time_us, then.copy_time_us);
-    }
+    AddOverlapEffects(effect, pace_us, then, now.calibration);
   } else {
     // Time in CUDA calls follows the reference launch. The body's own code may or may not.
     const double in_calls = kind == FigureKind::kLaunchLatency

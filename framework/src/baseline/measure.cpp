@@ -21,7 +21,9 @@ namespace {
 constexpr double kMicrosecond = 1000;
 
 // The default tolerances. docs/baselines.md lists them.
-constexpr double kKernelShare = 0.03;
+// A kernel's is half of the 5% that must be caught, since two cards of one model differ by up to
+// 2%.
+constexpr double kKernelShare = 0.025;
 constexpr double kKernelAmountUs = 1;
 constexpr double kKernelAmountPerLaunchUs = 0.1;
 constexpr double kCrowdedKernelAmountUs = 2;
@@ -71,9 +73,9 @@ std::vector<Index> OpsWhere(const Pass& pass, Keep keep) {
 
 bool IsKernel(const Op& op) { return op.kind == OperationKind::kKernel; }
 bool IsCopy(const Op& op) { return op.kind == OperationKind::kCopy; }
-bool CrossesTheLink(const Op& op) {
-  return IsCopy(op) && op.direction != Direction::kDeviceToDevice;
-}
+bool IsUpload(const Op& op) { return op.direction == Direction::kHostToDevice; }
+bool IsDownload(const Op& op) { return op.direction == Direction::kDeviceToHost; }
+bool CrossesTheLink(const Op& op) { return IsUpload(op) || IsDownload(op); }
 
 // From the first operation's start to that of the last one that was waiting for the host.
 Nanos PacedTime(const Pass& pass) {
@@ -129,6 +131,10 @@ class Measurer {
  private:
   [[nodiscard]] const Pass& first() const { return *passes_.front(); }
 
+  [[nodiscard]] double BusyTimeUs(bool (*keep)(const Op&)) const {
+    return MedianUs(calm_, [&](const Pass& pass) { return BusyTime(pass, OpsWhere(pass, keep)); });
+  }
+
   Figure& Add(FigureKind kind, Samples samples, FigureNotes notes, const std::string& kernel = "") {
     for (double& sample : samples) sample /= IsRatio(kind) ? 1 : kMicrosecond;
     const std::string name =
@@ -146,10 +152,12 @@ class Measurer {
         HostTimeUs(passes_, [](const Pass& pass) { return pass.conditions.reference_launch; });
     calibration.gpu_mhz =
         Median(EachOf(passes_, [](const Pass& pass) { return pass.conditions.gpu_mhz; }));
-    calibration.copy_time_us = MedianUs(
-        calm_, [](const Pass& pass) { return BusyTime(pass, OpsWhere(pass, &CrossesTheLink)); });
-    calibration.kernel_time_us =
-        MedianUs(calm_, [](const Pass& pass) { return BusyTime(pass, OpsWhere(pass, &IsKernel)); });
+    calibration.copy_time_us = BusyTimeUs(&CrossesTheLink);
+    calibration.upload_time_us = BusyTimeUs(&IsUpload);
+    calibration.download_time_us = BusyTimeUs(&IsDownload);
+    calibration.chunks = static_cast<double>(
+        std::max(OpsWhere(first(), &IsUpload).size(), OpsWhere(first(), &IsDownload).size()));
+    calibration.kernel_time_us = BusyTimeUs(&IsKernel);
     const auto delayed = std::count_if(passes_.begin(), passes_.end(), [](const Pass* pass) {
       return pass->conditions.reference_delay > kLongestDelayAlone;
     });
@@ -245,8 +253,7 @@ class Measurer {
     const SelectorSpec kernels = ParseSelector("kernels");
     const SelectorSpec copies = ParseSelector("copies");
     const double kernel_time = timing_.measurements.calibration.kernel_time_us;
-    const double copy_time =
-        MedianUs(calm_, [](const Pass& pass) { return BusyTime(pass, OpsWhere(pass, &IsCopy)); });
+    const double copy_time = BusyTimeUs(&IsCopy);
     add(FigureKind::kOverlap, std::min(kernel_time, copy_time),
         [&] { return OverlapSamples(calm_, copies, kernels); });
     add(FigureKind::kConcurrency, kernel_time, [&] { return ConcurrencySamples(calm_, kernels); });

@@ -25,7 +25,7 @@ struct Group {
 fs::path Destination(const Candidate& candidate, const std::optional<std::string>& folder) {
   const fs::path& baseline = candidate.baseline;
   if (folder) return *folder / baseline.filename();
-  const fs::path relative = baseline.lexically_relative(candidate.project);
+  fs::path relative = baseline.lexically_relative(candidate.project);
   const bool in_project = !relative.empty() && *relative.begin() != "..";
   if (fs::exists(in_project ? candidate.project : baseline.parent_path().parent_path()))
     return baseline;

@@ -29,7 +29,7 @@ struct MeasuredRun {
   unsigned seed = 1;
 
   template <typename Value, typename Given>
-  [[nodiscard]] MeasuredRun With(Value MeasuredRun::* member, Given value) const {
+  [[nodiscard]] MeasuredRun With(Value MeasuredRun::* member, const Given& value) const {
     MeasuredRun changed = *this;
     changed.*member = value;
     return changed;
@@ -62,7 +62,6 @@ struct MeasuredRun {
     return trace;
   }
 
-  operator ge::Recording() const {
-    return Program::AsRecording(ToTrace());
-  }  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  operator ge::Recording() const { return Program::AsRecording(ToTrace()); }
 };

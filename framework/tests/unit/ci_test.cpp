@@ -103,7 +103,7 @@ TEST_F(Ci, SummaryHasATableForEachBaseline) {
   EXPECT_THAT(ReadFile(summary_), Says("<summary><code>Replay.Baseline</code>: unchanged</summary>",
                                        "### :x: `Replay.Baseline`: regressed",
                                        "| `kernel_time_us lib::scale<float>` | 400.0 | 440.0 | "
-                                       "+10.0% | 412.0 | **regressed** |"));
+                                       "+10.0% | 410.0 | **regressed** |"));
 }
 
 TEST_F(Ci, SummaryStaysUnderTheLimitAndSaysSoOnce) {

@@ -11,6 +11,9 @@ using ge::Kernels;
 std::string Shipped(const std::string& name) {
   return SOURCE_FOLDER "/recordings/" + name + ".json";
 }
+std::string Released(const std::string& name) {
+  return SOURCE_FOLDER "/framework/tests/formats/" + name + ".json";
+}
 constexpr const char* kPipelineBaseline =
     SOURCE_FOLDER "/baselines/Pipeline.StaysAsyncAndOverlaps.json";
 
@@ -37,26 +40,23 @@ TEST(RealRecording, WaitsAreBlamedOnTheWorkloadsLine) {
 
 TEST(ReleasedFormats, Version1Opens) {
   const CommandResult result =
-      Gpuexpect({"check", SOURCE_FOLDER "/framework/tests/formats/trace_v1.json", "--baseline",
-                 SOURCE_FOLDER "/framework/tests/formats/baseline_v1.json"});
+      Gpuexpect({"check", Released("trace_v1"), "--baseline", Released("baseline_v1")});
   EXPECT_EQ(result.status, 0) << result.output;
-  const ge::Recording run =
-      ge::Recording::Load(SOURCE_FOLDER "/framework/tests/formats/trace_v1.json");
+  const ge::Recording run = ge::Recording::Load(Released("trace_v1"));
   EXPECT_THAT(FailureOf(run, ge::IsAsync()),
               Says("inside cublasSdot at blas_step.cpp:", "stream \"blas\""));
 }
 
 TEST(ReleasedFormats, Version2Opens) {
   const CommandResult result =
-      Gpuexpect({"check", SOURCE_FOLDER "/framework/tests/formats/trace_v2.json", "--strict",
-                 "--baseline", SOURCE_FOLDER "/framework/tests/formats/baseline_v2.json"});
+      Gpuexpect({"check", Released("trace_v2"), "--strict", "--baseline", Released("baseline_v2")});
   EXPECT_EQ(result.status, 0) << result.output;
   EXPECT_THAT(result.output, Says("against 5 processes", "host_time_us"));
 }
 
 TEST(ReleasedFormats, UpdatingAVersion1BaselineKeepsWhatOtherModelsHad) {
   const TemporaryFolder folder;
-  const std::string old = ReadFile(SOURCE_FOLDER "/framework/tests/formats/baseline_v1.json");
+  const std::string old = ReadFile(Released("baseline_v1"));
   WriteFile(folder / "baseline.json", old);
   Program other;
   other.Launch("k", other.AddStream("A")).Run().Save(folder / "run.json");

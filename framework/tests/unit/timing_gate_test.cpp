@@ -1,4 +1,5 @@
 // The verdicts on timing, and when sampling stops.
+#include "baseline/baseline.h"
 #include "record/sampling.h"
 #include "support/baselines.h"
 #include "support/measured_run.h"
@@ -16,7 +17,7 @@ class TimingGate : public BaselineTest {
   TimingGate() { Update(base_); }
 
   // The end of the figure's row, after "passed: " or "failed: ".
-  static std::string Verdict(const std::string& figure, const R& run,
+  static std::string Verdict(const std::string& figure, const ge::Recording& run,
                              const ge::BaselineOptions& options = {}) {
     const Reported reported = Check(run, options);
     const std::size_t start = reported.message.find("\n    " + figure + " ");
@@ -35,7 +36,7 @@ TEST_F(TimingGate, TableHasBaselineNowChangeLimitVerdictAndLine) {
       Says(
           "  timing on Model A, against 1 process\n"
           "    figure                            baseline       now    change     limit  verdict\n",
-          "    kernel_time_us lib::scale<float>     400.0     420.0     +5.0%     412.0  "
+          "    kernel_time_us lib::scale<float>     400.0     420.0     +5.0%     410.0  "
           "regressed\n"
           "        at user.cu:2 in Run()\n",
           "    copy_kernel_overlap                  0.900     0.900    +0.000     0.850  "
@@ -43,8 +44,8 @@ TEST_F(TimingGate, TableHasBaselineNowChangeLimitVerdictAndLine) {
 }
 
 TEST_F(TimingGate, EachFigureRegressesPastItsTolerance) {
-  EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 410)), "passed: unchanged");
-  EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 414)), "failed: regressed");
+  EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 409)), "passed: unchanged");
+  EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 411)), "failed: regressed");
   EXPECT_EQ(Verdict("copy_kernel_overlap", base_.With(&R::hidden, 0.86)), "passed: unchanged");
   EXPECT_EQ(Verdict("copy_kernel_overlap", base_.With(&R::hidden, 0.8)), "failed: regressed");
   EXPECT_EQ(Verdict("span_us", base_.With(&R::hidden, 0.5)), "failed: regressed");
@@ -105,13 +106,26 @@ TEST_F(TimingGate, SlowerLinkExplainsALongerSpanButNotLostOverlap) {
   const R slow_link = base_.With(&R::upload_us, 1500);
   EXPECT_EQ(Verdict("span_us", slow_link), "passed: unchanged");
   EXPECT_EQ(Verdict("copy_kernel_overlap", slow_link.With(&R::hidden, 0.8)), "failed: regressed");
+}
 
-  const R balanced = base_.With(&R::upload_us, 450);
-  Update(balanced.With(&R::kernel_us, 380));
-  EXPECT_THAT(
-      Verdict("copy_kernel_overlap",
-              balanced.With(&R::kernel_us, 380).With(&R::upload_us, 350).With(&R::hidden, 0.74)),
-      Says("passed: undecided: the copies took 350 us"));
+// The shipped recording's link is slower for uploads. Where downloads are as slow, they queue up
+// and hide the last kernels.
+TEST_F(TimingGate, BacklogOfDownloadsExplainsOneChunkOfOverlap) {
+  const ge::Recording run = ge::Recording::Load(SOURCE_FOLDER "/recordings/pipeline.json");
+  const auto against = [&](double overlap, double download_share) {
+    std::filesystem::remove(file_);
+    Update(run);
+    ge::detail::Baseline baseline = ge::detail::LoadBaseline(file_);
+    ge::detail::Measurements& stored = baseline.measurements.begin()->second;
+    stored.figures.at("copy_kernel_overlap").centre += overlap;
+    stored.calibration.download_time_us = download_share * stored.calibration.upload_time_us;
+    ge::detail::SaveBaseline(baseline, file_);
+    return Verdict("copy_kernel_overlap", run);
+  };
+  EXPECT_EQ(against(0.11, 1), "passed: unchanged");
+  EXPECT_EQ(against(-0.11, 1), "passed: unchanged");
+  EXPECT_THAT(against(0.3, 1), Says("passed: undecided: the link differs"));
+  EXPECT_EQ(against(0.11, 0.6), "failed: regressed");
 }
 
 TEST_F(TimingGate, ChangeWithinTheNoiseIsUndecidedButALargeOneIsNot) {
