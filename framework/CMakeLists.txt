@@ -2,12 +2,21 @@ find_package(CLI11 2.1 REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 if(NOT TARGET GTest::gmock)
   find_package(GTest 1.12 REQUIRED GLOBAL)
 endif()
 if(NOT TARGET benchmark::benchmark)
   find_package(benchmark QUIET GLOBAL)
 endif()
+
+# The HTML report's own files go into the library as strings.
+foreach(file body.html panels.js style.css timeline.js)
+  string(MAKE_C_IDENTIFIER "page/${file}" variable)
+  file(READ "src/report/page/${file}" ${variable})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "src/report/page/${file}")
+endforeach()
+configure_file(src/report/page_files.h.in generated/report/page_files.h @ONLY)
 
 # A shared library, because NVTX loads it by path to deliver ranges.
 add_library(
@@ -17,6 +26,7 @@ add_library(
   src/analysis/direct_edges.cpp
   src/analysis/fork_join.cpp
   src/analysis/inefficiencies.cpp
+  src/analysis/inferred_stalls.cpp
   src/analysis/lost_overlap.cpp
   src/analysis/missing_link.cpp
   src/analysis/order.cpp
@@ -66,6 +76,9 @@ add_library(
   src/capture/nvtx.cpp
   src/capture/nvtx_injection.cpp
   src/capture/pageable_download.cpp
+  src/capture/pass_ending.cpp
+  src/capture/program_capture.cpp
+  src/capture/python_stack.cpp
   src/capture/reference_kernel.cpp
   src/capture/registry.cpp
   src/capture/subscriber.cpp
@@ -73,24 +86,35 @@ add_library(
   src/record/ctest_gpu.cpp
   src/record/delays.cpp
   src/record/early_attach.cpp
+  src/record/hold_switch.cpp
   src/record/passes.cpp
+  src/record/program.cpp
   src/record/sampling.cpp
   src/record/settings.cpp
   src/report/advice_text.cpp
   src/report/baseline_text.cpp
   src/report/call_text.cpp
+  src/report/commands_text.cpp
   src/report/github.cpp
+  src/report/html_report.cpp
+  src/report/lanes.cpp
+  src/report/markdown_report.cpp
   src/report/markup.cpp
   src/report/order_text.cpp
+  src/report/perfetto_report.cpp
   src/report/phrases.cpp
   src/report/schedule_text.cpp
   src/report/summary.cpp
   src/report/summary_json.cpp
   src/report/summary_text.cpp
+  src/report/view.cpp
   src/report/wait_text.cpp
   src/trace/evidence.cpp
+  src/trace/input_file.cpp
   src/trace/json_file.cpp
   src/trace/nearest.cpp
+  src/trace/pytorch_events.cpp
+  src/trace/pytorch_import.cpp
   src/trace/ranges.cpp
   src/trace/select.cpp
   src/trace/select_calls.cpp
@@ -101,17 +125,17 @@ target_compile_features(gpuexpect_core PUBLIC cxx_std_17)
 target_include_directories(
   gpuexpect_core
   PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:include>"
-  PRIVATE src)
+  PRIVATE src "${CMAKE_CURRENT_BINARY_DIR}/generated")
 target_link_libraries(
   gpuexpect_core PRIVATE CUDA::cupti CUDA::toolkit fmt::fmt nlohmann_json::nlohmann_json
-                         Threads::Threads backtrace ${CMAKE_DL_LIBS})
+                         Threads::Threads ZLIB::ZLIB backtrace ${CMAKE_DL_LIBS})
 target_link_options(gpuexpect_core PRIVATE
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map")
 # Call stacks are cut at this library's frames, so it must have some around the body.
 target_compile_options(gpuexpect_core PRIVATE -fno-optimize-sibling-calls)
 
 add_library(gpuexpect_gtest STATIC src/gtest/baseline.cpp src/gtest/ci_output.cpp
-                                   src/gtest/matchers.cpp src/gtest/skip.cpp)
+                                   src/gtest/folders.cpp src/gtest/matchers.cpp src/gtest/skip.cpp)
 target_include_directories(gpuexpect_gtest PRIVATE src)
 target_link_libraries(gpuexpect_gtest PUBLIC gpuexpect_core GTest::gmock)
 
@@ -130,6 +154,8 @@ add_executable(
   src/cli/gpus_command.cpp
   src/cli/main.cpp
   src/cli/orphans.cpp
+  src/cli/record_command.cpp
+  src/cli/report_command.cpp
   src/cli/summary_command.cpp)
 target_include_directories(gpuexpect_cli PRIVATE src)
 target_compile_definitions(gpuexpect_cli PRIVATE GPUEXPECT_VERSION="${PROJECT_VERSION}")
@@ -141,6 +167,7 @@ set_target_properties(gpuexpect_gtest PROPERTIES EXPORT_NAME gpuexpect)
 set_target_properties(gpuexpect_main PROPERTIES EXPORT_NAME main)
 set_target_properties(gpuexpect_benchmark PROPERTIES EXPORT_NAME benchmark)
 set_target_properties(gpuexpect_cli PROPERTIES EXPORT_NAME cli OUTPUT_NAME gpuexpect)
+add_executable(gpuexpect::cli ALIAS gpuexpect_cli)
 add_library(gpuexpect::core ALIAS gpuexpect_core)
 add_library(gpuexpect::gpuexpect ALIAS gpuexpect_gtest)
 add_library(gpuexpect::main ALIAS gpuexpect_main)

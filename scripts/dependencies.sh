@@ -28,20 +28,18 @@ need_headers() {
   install_packages "${missing[@]}"
 }
 
-# Each argument is a package.
-need_packages() {
-  local package missing=()
-  for package in "$@"; do
-    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
-  done
-  install_packages "${missing[@]}"
-}
-
 # Debian does not package it.
 need_actionlint() {
   PATH=$PATH:$PWD/.deps/actionlint/bin
   command -v actionlint >/dev/null ||
     micromamba create -y -q -p "$PWD/.deps/actionlint" -c conda-forge actionlint
+}
+
+need_python_linters() {
+  [[ -x .deps/python/bin/mypy ]] && return
+  install_packages python3-venv
+  python3 -m venv .deps/python
+  .deps/python/bin/pip install --quiet ruff mypy
 }
 
 # Puts nvcc on the PATH. Without a CUDA Toolkit, installs NVIDIA's packages from PyPI into .deps/.

@@ -47,4 +47,5 @@ jobs:
       - run: scripts/setup
       - run: scripts/lint
         if: matrix.cuda == '13.0'
+      - run: scripts/install-test-tools
       - run: scripts/test

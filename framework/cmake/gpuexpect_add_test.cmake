@@ -62,13 +62,60 @@ function(gpuexpect_add_test name)
     TEST_LIST ${name}_TESTS
     PROPERTIES LABELS gpu)
 
-  set(prepare "${CMAKE_CURRENT_BINARY_DIR}/${name}_prepare.cmake")
-  file(CONFIGURE OUTPUT "${prepare}" @ONLY CONTENT [=[
-include([==[@CMAKE_BINARY_DIR@/gpuexpect_in_ctest.cmake]==])
-gpuexpect_prepare_tests(${@name@_TESTS})
-]=])
-  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${prepare}")
+  set(script "${CMAKE_CURRENT_BINARY_DIR}/${name}_prepare.cmake")
+  _gpuexpect_register(${name} "\${${name}_TESTS}" "$<TARGET_FILE:${name}>\n${arg_BASELINES}\n"
+                      "${script}")
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${script}")
+endfunction()
 
+# gpuexpect_add_check(<name> COMMAND <program> [<argument>...] [HOLD <range> [SKIP <count>]]
+#                     [BASELINE <file>] [CHECK <option of `gpuexpect check`>...])
+#
+# A ctest test that records any program and checks each of its traces. The program may be a target.
+# It is labelled, skipped and given a GPU as the tests of gpuexpect_add_test are.
+function(gpuexpect_add_check name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "HOLD;SKIP;BASELINE" "COMMAND;CHECK")
+  if(arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "gpuexpect_add_check(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  if(NOT arg_COMMAND OR NOT (arg_CHECK OR arg_BASELINE))
+    message(FATAL_ERROR "gpuexpect_add_check(${name}): give COMMAND, and CHECK or BASELINE")
+  endif()
+  list(POP_FRONT arg_COMMAND program)
+  if(TARGET "${program}")
+    set(program "$<TARGET_FILE:${program}>")
+  endif()
+  set(users "")
+  if(arg_BASELINE)
+    cmake_path(ABSOLUTE_PATH arg_BASELINE NORMALIZE)
+    cmake_path(GET arg_BASELINE PARENT_PATH folder)
+    cmake_path(GET arg_BASELINE FILENAME file)
+    set(users "\n${folder}\n${file}\n")
+  endif()
+  foreach(option HOLD SKIP BASELINE)
+    string(TOLOWER "--${option}" flag)
+    if(DEFINED arg_${option})
+      list(APPEND arg_CHECK "${flag}" "${arg_${option}}")
+    endif()
+  endforeach()
+
+  string(REGEX REPLACE "[^A-Za-z0-9_.]" "-" stem "${name}")
+  add_test(NAME "${name}"
+           COMMAND gpuexpect::cli test -o "${CMAKE_BINARY_DIR}/gpuexpect-recordings/${stem}.json"
+                   --candidates "${CMAKE_BINARY_DIR}/gpuexpect-candidates" "${CMAKE_SOURCE_DIR}"
+                   ${arg_CHECK} -- "${program}" ${arg_COMMAND})
+  set_tests_properties("${name}" PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+  # ctest reads a folder's include files before its tests, and its subfolders after them.
+  set(later "${CMAKE_CURRENT_BINARY_DIR}/${stem}_prepare")
+  _gpuexpect_register("${stem}" "[==[${name}]==]" "${users}" "${later}/gpuexpect.cmake")
+  file(CONFIGURE OUTPUT "${later}/CMakeLists.txt" @ONLY CONTENT
+       "set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES [==[@later@/gpuexpect.cmake]==])\n")
+  add_subdirectory("${later}" "${later}/build")
+endfunction()
+
+# Writes the `script` with which ctest prepares `tests`, a piece of CMake code. `users` is what
+# `gpuexpect orphans` reads.
+function(_gpuexpect_register name tests users script)
   get_property(set_up GLOBAL PROPERTY GPUEXPECT_BUILD_FOLDER_SET_UP)
   if(NOT set_up)
     set_property(GLOBAL PROPERTY GPUEXPECT_BUILD_FOLDER_SET_UP ON)
@@ -77,7 +124,13 @@ gpuexpect_prepare_tests(${@name@_TESTS})
     # A program that is gone from the project must not keep its baselines alive.
     file(REMOVE_RECURSE "${CMAKE_BINARY_DIR}/gpuexpect-programs")
   endif()
-  # For `gpuexpect orphans`.
-  file(GENERATE OUTPUT "${CMAKE_BINARY_DIR}/gpuexpect-programs/${name}.for$<CONFIG>"
-       CONTENT "$<TARGET_FILE:${name}>\n${arg_BASELINES}\n")
+  if(users)
+    file(GENERATE OUTPUT "${CMAKE_BINARY_DIR}/gpuexpect-programs/${name}.for$<CONFIG>"
+         CONTENT "${users}")
+  endif()
+
+  file(CONFIGURE OUTPUT "${script}" @ONLY CONTENT [=[
+include([==[@CMAKE_BINARY_DIR@/gpuexpect_in_ctest.cmake]==])
+gpuexpect_prepare_tests(@tests@)
+]=])
 endfunction()

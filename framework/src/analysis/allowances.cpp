@@ -85,31 +85,75 @@ std::vector<HostWait> AllWaits(const Trace& trace, const Pass& held) {
   return waits;
 }
 
+// Which calls count. A program recorded with --hold is judged where it was held, unless it has been
+// narrowed to a range. Occurrences that --skip left out never count.
+class JudgedCalls {
+ public:
+  explicit JudgedCalls(const Pass& pass) {
+    bool narrowed = false;
+    for (const Call& call : pass.calls) {
+      narrowed = narrowed || call.out_of_scope || call.begins_scope;
+      any_held_ = any_held_ || (call.holding == Holding::kHeld && !call.out_of_scope);
+    }
+    only_held_ = any_held_ && !narrowed;
+  }
+
+  [[nodiscard]] bool operator()(const Call& call) const {
+    return !call.out_of_scope &&
+           (call.holding == Holding::kHeld || (call.holding == Holding::kFree && !only_held_));
+  }
+  [[nodiscard]] bool any_held() const { return any_held_; }
+
+ private:
+  bool any_held_ = false;
+  bool only_held_ = false;
+};
+
 std::string WhyUnconfirmed(const HostWait& wait) {
   const std::string what = wait.call != nullptr ? CallAndLine(*wait.call) : "the start of the body";
+  const bool program = wait.pass->kind == PassKind::kProgram;
   if (wait.kind == WaitKind::kQueueFull) {
+    if (program)
+      return what +
+             " found the launch queue full, but tracing takes room in it. Hold a shorter range";
     return what +
            " found the launch queue full, but tracing takes room in it. Record it without "
            "Once(), so that it can be tried again untraced";
   }
   return fmt::format(
       "{}{} took long with the streams held, and went on taking long after they were released. It "
-      "may be waiting or only slow. Record it with a warm-up and without Once(), so that it can be "
-      "tried again",
-      wait.kind == WaitKind::kHostCode ? "host code after " : "", what);
+      "may be waiting or only slow. {}",
+      wait.kind == WaitKind::kHostCode ? "host code after " : "", what,
+      program ? "Leave out the first occurrences with --skip, or hold a range without the slow code"
+              : "Record it with a warm-up and without Once(), so that it can be tried again");
 }
 
 }  // namespace
+
+bool WaitsAreInferred(const Trace& trace) {
+  const Pass* program = FindPass(trace, PassKind::kProgram);
+  if (program == nullptr) return false;
+  const JudgedCalls judged(*program);
+  return std::any_of(program->calls.begin(), program->calls.end(), [&](const Call& call) {
+    return judged(call) && call.holding != Holding::kHeld;
+  });
+}
 
 std::vector<HostWait> UnallowedWaits(const Trace& trace,
                                      const std::vector<AllowanceSpec>& allowed) {
   const Pass& held = HeldPass(trace);
   RequireNoGap(held, GapKind::kCold);
+  const JudgedCalls judged(held);
+  // Without this, a --hold range that never came would leave the start-up's waits to be blamed.
+  if (held.kind == PassKind::kProgram && !judged.any_held()) RequireNoGap(held, GapKind::kHold);
+  if (std::none_of(held.calls.begin(), held.calls.end(), judged)) {
+    throw CannotJudge("every call in that range is in an occurrence that --skip left out");
+  }
   std::vector<HostWait> waits = AllWaits(trace, held);
-  const auto out_of_scope = [](const HostWait& wait) {
-    return wait.call != nullptr && wait.call->out_of_scope;
+  const auto left_out = [&](const HostWait& wait) {
+    return wait.call != nullptr && !judged(*wait.call);
   };
-  waits.erase(std::remove_if(waits.begin(), waits.end(), out_of_scope), waits.end());
+  waits.erase(std::remove_if(waits.begin(), waits.end(), left_out), waits.end());
   Allocation allocation(allowed);
   std::vector<HostWait> unallowed;
   for (const HostWait& wait : waits) {
@@ -120,6 +164,7 @@ std::vector<HostWait> UnallowedWaits(const Trace& trace,
     if (!wait.confirmed && !allocation.TryAdd(wait)) throw CannotJudge(WhyUnconfirmed(wait));
   }
   RequireNoGap(held, GapKind::kHold);
+  RequireNoGap(held, GapKind::kIncomplete);
   return unallowed;
 }
 

@@ -44,7 +44,8 @@ bool IsCudaRuntime(const SourceLocation& frame) {
 }
 
 bool IsGpuLibrary(const SourceLocation& frame) {
-  return StartsWithAny(frame.module,
+  return frame.module == kOperatorModule ||
+         StartsWithAny(frame.module,
                        {"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver",
                         "libcusparse", "libcutensor", "libnccl", "libnpp"}) ||
          IsStaticEntryPoint(frame,
@@ -55,6 +56,10 @@ bool IsGpuLibrary(const SourceLocation& frame) {
 }
 
 bool IsPlumbing(const SourceLocation& frame) {
+  if (frame.module == kPythonModule) {
+    return ContainsAny(frame.file,
+                       {"site-packages/", "dist-packages/", "/lib/python3", "<frozen "});
+  }
   return IsCudaRuntime(frame) || IsLaunchStub(frame) ||
          StartsWithAny(frame.module,
                        {"libcuda.", "libcupti.", "libnvidia-", "libc.so", "libstdc++."}) ||
@@ -104,6 +109,12 @@ Blame BlameFor(const Call& call) {
     }
   }
   return blame;
+}
+
+bool IsFromPython(const Call& call) {
+  return call.stack && !call.stack->empty() &&
+         (call.stack->front().module == kPythonModule ||
+          call.stack->front().module == kOperatorModule);
 }
 
 std::string FileAndLine(const SourceLocation& frame) {

@@ -18,6 +18,8 @@ struct Blame {
 
 Blame BlameFor(const Call& call);
 
+bool IsFromPython(const Call& call);
+
 // "pool.cu:12", as every message names a line.
 std::string FileAndLine(const SourceLocation& frame);
 

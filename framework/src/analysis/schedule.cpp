@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <map>
+#include <set>
 #include <utility>
 
 namespace gpuexpect::detail {
@@ -114,7 +115,7 @@ class TaskBuilder {
 };
 
 void FindSlack(std::vector<Task>& tasks, Nanos end) {
-  for (Task& task : tasks) task.slack = end - task.end;
+  for (Task& task : tasks) task.slack = std::max<Nanos>(0, end - task.end);
   for (auto task = tasks.rbegin(); task != tasks.rend(); ++task) {
     const Constraint* binding = task->Binding();
     for (const Constraint& constraint : task->after) {
@@ -153,8 +154,14 @@ const Constraint* Task::Binding() const {
 
 Schedule::Schedule(const Timeline& timeline) : edges(FindDirectEdges(timeline.graph)) {
   TaskBuilder(timeline, *this).Build();
-  const auto last = std::max_element(tasks.begin(), tasks.end(),
-                                     [](const Task& a, const Task& b) { return a.end < b.end; });
+  // A thread that submits nothing, such as NCCL's watchdog, does not decide when the run ends.
+  std::set<std::uint32_t> submitting;
+  for (const Op& op : timeline.pass.ops) submitting.insert(timeline.pass.calls[op.call].thread);
+  const auto rank = [&](const Task& task) {
+    return std::pair(submitting.count(timeline.pass.calls[task.call].thread), task.end);
+  };
+  const auto last = std::max_element(
+      tasks.begin(), tasks.end(), [&](const Task& a, const Task& b) { return rank(a) < rank(b); });
   FindSlack(tasks, last->end);
   critical_path = WalkBack(tasks, static_cast<Index>(last - tasks.begin()));
 }

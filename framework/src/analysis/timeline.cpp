@@ -89,12 +89,14 @@ std::optional<Pass> WithTimesOf(Pass pass, const Pass& timed) {
     op.end = other++->end;
   }
   pass.stalls.clear();
+  pass.ranges = timed.ranges;
   return pass;
 }
 
 // The one nearest the median span, of those whose threads made the same calls as in the held pass.
 Pass TypicalPass(const Trace& trace) {
   const Passes passes = TimedPasses(trace);
+  if (passes.front()->kind == PassKind::kProgram) return *passes.front();
   const Samples spans = SpanSamples(passes, {});
   const double median = Median(spans);
   std::multimap<double, const Pass*> by_distance;

@@ -12,6 +12,8 @@
 namespace gpuexpect::detail {
 namespace {
 
+constexpr const char* kNoCall = "the trace lacks the call that submitted some of the work";
+
 // At each start and end, in time order: for how long at least `least` of the operations have run.
 std::vector<std::pair<Nanos, Nanos>> RunningTotals(const Pass& pass, const std::vector<Index>& ops,
                                                    int least) {
@@ -137,11 +139,18 @@ Samples ThroughputSamples(const Passes& passes, const SelectorSpec& selector) {
   });
 }
 
+bool HasEveryCall(const Pass& pass) {
+  return std::none_of(pass.calls.begin(), pass.calls.end(), [](const Call& call) {
+    return !call.out_of_scope && call.name.str().empty();
+  });
+}
+
 Samples LaunchLatencySamples(const Passes& passes, const SelectorSpec& selector) {
   Samples samples;
   for (const Pass* pass : passes) {
     for (const Index op : OnePerCall(*pass, selector)) {
       const Call& call = pass->calls[pass->ops[op].call];
+      if (call.name.str().empty()) throw CannotJudge(kNoCall);
       samples.push_back(static_cast<double>(call.end - call.start));
     }
   }
@@ -157,6 +166,7 @@ Samples StartLatencySamples(const Passes& passes, const SelectorSpec& selector) 
       for (; earlier < selected; ++earlier)
         busy_until = std::max(busy_until, pass->ops[earlier].end);
       const Op& op = pass->ops[selected];
+      if (pass->calls[op.call].name.str().empty()) throw CannotJudge(kNoCall);
       const Nanos submitted = pass->calls[op.call].start;
       // The GPU's clock is only mapped onto the host's, so work can seem to precede its launch.
       if (busy_until <= submitted) {

@@ -39,6 +39,9 @@ Samples BusyTimeSamples(const Passes& passes, const SelectorSpec& selector);
 Samples SpanSamples(const Passes& passes, const SelectorSpec& selector);
 Samples ThroughputSamples(const Passes& passes, const SelectorSpec& selector);  // GB/s.
 
+// An imported trace can have work without the call that submitted it.
+bool HasEveryCall(const Pass& pass);
+
 // One sample a call.
 Samples LaunchLatencySamples(const Passes& passes, const SelectorSpec& selector);
 // Only for calls made when all work submitted before them had finished.

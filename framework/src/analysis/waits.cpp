@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "analysis/blame.h"
+#include "analysis/inferred_stalls.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -31,7 +32,7 @@ WaitKind KindOfStalledCall(const Stall& stall, const HostWait& wait) {
   const Call& call = *wait.call;
   const Op* op = wait.op;
   if (stall.queue_full) return WaitKind::kQueueFull;
-  if (call.action == Action::kCopy && wait.pass->kind == PassKind::kHeld &&
+  if (call.action == Action::kCopy && wait.pass->kind != PassKind::kQueueCheck &&
       (op == nullptr || op->direction == Direction::kHostToHost)) {
     return WaitKind::kHostCopy;
   }
@@ -60,10 +61,13 @@ bool AlwaysWaits(const HostWait& wait) {
 
 class WaitFinder {
  public:
-  explicit WaitFinder(const Pass& pass) : pass_(pass), covered_by_(pass.streams.size()) {
+  explicit WaitFinder(const Pass& pass)
+      : pass_(pass), inferred_(InferStalls(pass)), covered_by_(pass.streams.size()) {
     for (const Op& op : pass.ops) op_ends_.push_back(op.end);
     std::sort(op_ends_.begin(), op_ends_.end());
-    for (const Stall& stall : pass.stalls) stalls_.emplace(stall.call, &stall);
+    for (const auto* stalls : {&pass.stalls, &inferred_}) {
+      for (const Stall& stall : *stalls) stalls_.emplace(stall.call, &stall);
+    }
   }
 
   std::vector<HostWait> Find() && {
@@ -142,7 +146,8 @@ class WaitFinder {
   // once.
   [[nodiscard]] static bool Absorbs(const Cover& cover, const HostWait& wait) {
     if (!cover || cover->call->thread != wait.call->thread ||
-        cover->call->out_of_scope != wait.call->out_of_scope) {
+        cover->call->out_of_scope != wait.call->out_of_scope ||
+        cover->call->holding != wait.call->holding) {
       return false;
     }
     const bool guaranteed = cover->kind == WaitKind::kSynchronize || cover->kind == WaitKind::kPoll;
@@ -185,6 +190,7 @@ class WaitFinder {
   }
 
   const Pass& pass_;
+  const std::vector<Stall> inferred_;
   std::vector<Nanos> op_ends_;
   std::multimap<Index, const Stall*> stalls_;  // By call.
   std::vector<Cover> covered_by_;              // By stream.

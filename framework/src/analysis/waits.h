@@ -25,8 +25,11 @@ struct HostWait {
 // In call order. One wait that shows in several calls is reported at the first.
 std::vector<HostWait> FindWaits(const Pass& pass);
 
-// The confirmed waits of the recording that no allowance covers. An empty result is a proof:
-// where it would not be, this throws CannotJudge.
+// Whether UnallowedWaits rests on a timeline rather than on holding the streams.
+bool WaitsAreInferred(const Trace& trace);
+
+// The confirmed waits of the recording that no allowance covers. Unless they are inferred, an empty
+// result is a proof: where it would not be, this throws CannotJudge.
 std::vector<HostWait> UnallowedWaits(const Trace& trace, const std::vector<AllowanceSpec>& allowed);
 
 }  // namespace gpuexpect::detail

@@ -19,7 +19,10 @@ struct Sides {
 
   // `example` is any pair that was asked about.
   [[nodiscard]] Verdict Ordered(std::optional<OpPair> unordered, OpPair example) const {
-    if (unordered) return {false, UnorderedText(graph, *unordered)};
+    if (unordered) {
+      RequireNoGap(graph.pass(), GapKind::kSomeOrder);
+      return {false, UnorderedText(graph, *unordered)};
+    }
     const std::optional<OrderPath> path = FindPath(graph, example);
     return {true, path ? PathText(graph.pass(), *path) : "they are ordered"};
   }
@@ -32,6 +35,7 @@ struct Sides {
 Verdict StaysOn(const Recording& recording, const Selector& stream, CallSite site) {
   return Ask(recording, site, [&](const Trace& trace) -> Verdict {
     const Pass& pass = HeldPass(trace);
+    RequireNoGap(pass, GapKind::kSomeOrder);
     if (const std::optional<Escape> escape = FindEscape(pass, SpecOf(stream)))
       return {false, EscapeText(pass, *escape)};
     return {true, "all work forks from that stream and joins it"};
@@ -98,6 +102,7 @@ Verdict Recording::Independent(const Selector& a, const Selector& b, Site site) 
     if (const auto dependence = FindDependence(sides.graph, sides.a, sides.b)) {
       return {false, DependenceText(sides.graph.pass(), *dependence)};
     }
+    RequireNoGap(sides.graph.pass(), detail::GapKind::kSomeOrder);
     return {true, "nothing orders them, and the host does not wait between them"};
   });
 }

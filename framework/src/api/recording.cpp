@@ -114,7 +114,7 @@ Recording Recording::In(const std::string& range, std::optional<std::size_t> occ
 
 std::vector<std::string> Recording::UnbalancedRanges(Site site) const {
   return Ask(*this, site, [](const Trace& trace) {
-    const detail::Pass* held = FindPass(trace, detail::PassKind::kHeld);
+    const detail::Pass* held = FindDetailedPass(trace);
     if (held == nullptr) throw CannotJudge("the recording has no held pass");
     RequireNoGap(*held, detail::GapKind::kRanges);
     return detail::UnbalancedRanges(*held);

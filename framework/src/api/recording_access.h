@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "trace/evidence.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
@@ -28,6 +29,7 @@ template <typename Query>
 auto Ask(const Recording& recording, CallSite site, Query query) {
   const Trace& trace = RecordingAccess::TraceOf(recording);
   try {
+    for (const Pass& pass : trace.passes) RequireNoGap(pass, GapKind::kIncomplete);
     return query(trace);
   } catch (const CannotJudge& error) {
     RethrowAt(site, error);

@@ -40,7 +40,7 @@ Candidate LoadCandidate(const fs::path& path) {
                       root["shows_a_change"].Flag(),
                       {root["model"].Text(), ReadStructure(root["structure"]),
                        ReadMeasurements(root["measurements"])}};
-  if (!TestPartOf(candidate.baseline.filename().string()))
+  if (candidate.baseline.extension() != ".json")
     root["baseline"].Fail("is not the name of a baseline");
   return candidate;
 }

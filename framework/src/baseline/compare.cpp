@@ -18,6 +18,8 @@ typename Table::mapped_type ValueOrEmpty(const Table& table, const typename Tabl
   return found != table.end() ? found->second : typename Table::mapped_type{};
 }
 
+}  // namespace
+
 std::vector<StructureChange> CompareStructure(const Structure& expected, const Snapshot& now) {
   std::set<StructureKey> keys;
   for (const Structure* structure : {&expected, &now.structure}) {
@@ -37,8 +39,6 @@ std::vector<StructureChange> CompareStructure(const Structure& expected, const S
   }
   return changes;
 }
-
-}  // namespace
 
 Finding Comparison::finding() const {
   if (!structure.empty()) return Finding::kRegressed;

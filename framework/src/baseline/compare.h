@@ -33,6 +33,8 @@ struct Comparison {
   [[nodiscard]] bool ShowsAChange() const;
 };
 
+std::vector<StructureChange> CompareStructure(const Structure& expected, const Snapshot& now);
+
 // Throws CannotJudge if the baseline has measurements for the GPU and the snapshot has none.
 Comparison Compare(const Baseline& baseline, const Snapshot& now,
                    const std::vector<ToleranceSpec>& rules);

@@ -78,6 +78,10 @@ void Judge(FigureVerdict& verdict, const Measurements& baseline, const Timing& t
   const bool may_be_worse =
       unexplained > tolerance || unexplained + (kErrorsForNoChange * error) > 2 * tolerance;
   const bool feels_the_cpu = kind != FigureKind::kKernelTime && kind != FigureKind::kLaunchLatency;
+  // A recording with no calibration may as well come from a faster machine.
+  const bool calibrated = IsCalibrated(timing.measurements.calibration);
+  const double doubt_about_gain =
+      calibrated || before.centre == 0 ? 0 : doubt.most * now.centre / before.centre;
   if (timing.gpu_shared) {
     verdict.reason = "the GPU is shared with another process";
   } else if (may_be_worse && feels_the_cpu && timing.cpu_contended) {
@@ -86,12 +90,12 @@ void Judge(FigureVerdict& verdict, const Measurements& baseline, const Timing& t
     verdict.finding = Finding::kRegressed;
   } else if (unexplained - doubt.least > tolerance && doubt.least != doubt.most) {
     verdict.reason = effect.reason;
-    verdict.outdated = true;
+    verdict.outdated = calibrated;
   } else if (may_be_worse) {
     verdict.reason =
         fmt::format("too noisy: chance moves it by about {:.2g}, and its tolerance is {:.2g}",
                     error, tolerance);
-  } else if (explained.least + doubt.least - change > margin) {
+  } else if (explained.least + doubt.least - change > margin + doubt_about_gain) {
     verdict.finding = Finding::kImproved;
   }
   if (!verdict.reason.empty()) verdict.finding = Finding::kUndecided;

@@ -82,9 +82,9 @@ MachineEffect Uncalibrated(FigureKind kind, double centre, const char* which) {
   return effect;
 }
 
-bool IsCalibrated(const Calibration& run) { return run.reference_launch_us > 0 && run.gpu_mhz > 0; }
-
 }  // namespace
+
+bool IsCalibrated(const Calibration& run) { return run.reference_launch_us > 0 && run.gpu_mhz > 0; }
 
 double HostSlowdown(const Calibration& baseline, const Calibration& now) {
   return IsCalibrated(baseline) && IsCalibrated(now)

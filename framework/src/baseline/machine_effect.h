@@ -24,6 +24,8 @@ struct MachineEffect {
 MachineEffect EffectOn(const std::string& figure, const Measurements& baseline,
                        const Measurements& now);
 
+bool IsCalibrated(const Calibration& run);
+
 // How many times as long a launch takes now. 1 if either run has no calibration.
 double HostSlowdown(const Calibration& baseline, const Calibration& now);
 

@@ -218,7 +218,7 @@ class Measurer {
       }
     }
     Origins launches;
-    const Pass* held = FindPass(trace_, PassKind::kHeld);
+    const Pass* held = FindDetailedPass(trace_);
     for (const Index op : held != nullptr ? OpsWhere(*held, &IsKernel) : std::vector<Index>()) {
       const Call& call = held->calls[held->ops[op].call];
       AddOrigin(launches, call);
@@ -233,6 +233,7 @@ class Measurer {
       Add(FigureKind::kKernelTime, kernel.times, {{kKernelShare, amount}, kernel.origins}, name)
           .crowding = crowding;
     }
+    if (!HasEveryCall(first())) return;
     // The launches of one pass rise and fall together, so a pass counts as one sample.
     const SelectorSpec all_kernels = ParseSelector("kernels");
     const auto launch_count =
@@ -273,8 +274,7 @@ void AddOrigin(Origins& origins, const Call& call) {
 }
 
 Timing MeasureTiming(const Trace& trace) {
-  Timing timing =
-      FindPass(trace, PassKind::kTimed) != nullptr ? Measurer(trace).Measure() : Timing();
+  Timing timing = HasTiming(trace) ? Measurer(trace).Measure() : Timing();
   timing.measurements.driver_version = trace.device.driver_version;
   timing.measurements.cupti_version = trace.device.cupti_version;
   return timing;

@@ -76,6 +76,8 @@ void AddStructure(const Trace& trace, Snapshot& snapshot) {
         wait.call);
   }
 
+  if (FindGap(pass, GapKind::kSomeOrder) != nullptr)
+    add(Section::kEdges, "others that the trace does not show", nullptr);
   for (const DirectEdge& edge : FindDirectEdges(OrderGraph(pass))) {
     if (const std::optional<std::string> name = EdgeName(pass, edge, label)) {
       add(Section::kEdges, *name,

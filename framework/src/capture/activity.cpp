@@ -127,6 +127,11 @@ void ActivityTracing::Stop() noexcept {
   cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
+Activity ActivityTracing::TakeFinished() {
+  cuptiActivityFlushAll(0);
+  return TakeActivity();
+}
+
 Activity ActivityTracing::Finish() {
   Stop();
   return TakeActivity();

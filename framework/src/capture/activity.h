@@ -64,6 +64,10 @@ class ActivityTracing {
   ActivityTracing(const ActivityTracing&) = delete;
   ActivityTracing& operator=(const ActivityTracing&) = delete;
 
+  // The records since the last time, while tracing goes on. It leaves those that share a buffer
+  // with unfinished work for later.
+  Activity TakeFinished();
+
   // Stops tracing. The device must be idle, or unfinished work counts as lost.
   Activity Finish();
 

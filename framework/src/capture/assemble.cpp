@@ -9,6 +9,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "trace/evidence.h"
+
 namespace gpuexpect::detail {
 namespace {
 
@@ -118,7 +120,9 @@ Pass AssembleHeldPass(PassKind kind, HeldCalls held, const Activity& activity,
     if (call.action != Action::kGraphLaunch) stream_ids[record.stream] = call.stream;
   }
   for (const auto& [id, stream] : stream_ids) learn_stream(id, pass.streams[stream]);
-  if (kind == PassKind::kHeld) lost = std::max(lost, CountLaunchesWithoutKernel(pass));
+  if (kind != PassKind::kQueueCheck) lost = std::max(lost, CountLaunchesWithoutKernel(pass));
+  // Work that had not finished has no record, and the pass already says that it lacks its end.
+  if (FindGap(pass, GapKind::kIncomplete) != nullptr) lost = 0;
   ExplainStalls(pass, activity.overheads);
   Finish(pass, lost);
   return pass;

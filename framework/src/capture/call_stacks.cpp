@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <unordered_map>
 
+#include "capture/python_stack.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -15,14 +16,6 @@ namespace {
 
 // Missing debug information is expected: such a frame keeps its module and offset.
 void IgnoreError(void* /*data*/, const char* /*message*/, int /*number*/) {}
-
-std::string ShortPath(const char* file) {
-  const std::filesystem::path path = std::filesystem::path(file).lexically_normal();
-  std::error_code no_directory;
-  const std::filesystem::path relative =
-      path.lexically_relative(std::filesystem::current_path(no_directory));
-  return relative.empty() || *relative.begin() == ".." ? path.string() : relative.string();
-}
 
 unsigned long long ModulesEverLoaded() {
   unsigned long long count = 0;
@@ -106,18 +99,27 @@ class Symbolizer {
 
 }  // namespace
 
-ReturnAddresses CurrentStack() {
-  constexpr int kMostFrames = 128;
-  ReturnAddresses addresses(kMostFrames);
-  addresses.resize(static_cast<std::size_t>(backtrace(addresses.data(), kMostFrames)));
-  return addresses;
+std::string ShortPath(const char* file) {
+  const std::filesystem::path path = std::filesystem::path(file).lexically_normal();
+  std::error_code no_directory;
+  const std::filesystem::path relative =
+      path.lexically_relative(std::filesystem::current_path(no_directory));
+  return relative.empty() || *relative.begin() == ".." ? path.string() : relative.string();
 }
 
-std::shared_ptr<const Stack> Symbolize(const ReturnAddresses& addresses) {
-  static Symbolizer symbolizer;
+RawStack CurrentStack() {
+  constexpr int kMostFrames = 128;
+  std::vector<void*> addresses(kMostFrames);
+  addresses.resize(static_cast<std::size_t>(backtrace(addresses.data(), kMostFrames)));
+  return {std::move(addresses), ""};
+}
+
+std::shared_ptr<const Stack> Symbolize(const RawStack& raw) {
+  if (raw.addresses.empty()) return std::make_shared<const Stack>(PythonFrames(raw.python));
+  static Symbolizer& symbolizer = *new Symbolizer();  // Outlives the exit handlers.
   symbolizer.Refresh();
   Stack stack;
-  for (void* address : addresses) {
+  for (void* address : raw.addresses) {
     const Symbolizer::Resolved& resolved = symbolizer.Resolve(address);
     if (resolved.ours && !stack.empty()) break;
     const bool in_cupti =

@@ -13,6 +13,7 @@
 #include "capture/driver.h"
 #include "capture/hold.h"
 #include "capture/nvtx.h"
+#include "capture/pass_ending.h"
 #include "capture/reference_kernel.h"
 #include "capture/registry.h"
 #include "capture/subscriber.h"
@@ -25,19 +26,6 @@ void AddCurrentContext() {
   CUcontext current = nullptr;
   GPUEXPECT_DRIVER(cuCtxGetCurrent, &current);
   if (current != nullptr) Registry::Get().AddContext(current);
-}
-
-void SynchronizeContexts() {
-  for (CUcontext context : Registry::Get().Contexts()) {
-    GPUEXPECT_DRIVER(cuCtxPushCurrent, context);
-    const CUresult result = TheDriver().cuCtxSynchronize();
-    TheDriver().cuCtxPopCurrent(nullptr);
-    if (result == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
-      Registry::Get().RemoveContext(context);
-    } else {
-      CheckDriver(result, "the body's GPU work");
-    }
-  }
 }
 
 // With a time limit, for work that has not yet been seen to finish.
@@ -55,11 +43,6 @@ long Preemptions() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   return usage.ru_nivcsw;
-}
-
-void AddSharedGaps(Pass& pass) {
-  if (auto fault = TracingFault()) pass.gaps.push_back({GapKind::kRecords, std::move(*fault)});
-  if (auto reason = WhyNoRanges()) pass.gaps.push_back({GapKind::kRanges, std::move(*reason)});
 }
 
 // Leaves the device idle when the body throws, so that the unwinding frees no memory in use.
@@ -132,7 +115,7 @@ Pass Capture::RunBehindGates(PassKind kind, std::chrono::nanoseconds patience,
     const Observation observation(hold);
     RunBody(body_, *cuda_thread_, hold.get());
     hold->End();
-    ranges = collector.Finish();
+    ranges = collector.Ranges();
   }
   WaitUntilIdle(*cuda_thread_);
   const Activity activity = tracing.Finish();
@@ -167,7 +150,7 @@ std::vector<Pass> Capture::RunTimed(int count, Calibrated calibrated) {
     RunBody(body_, *cuda_thread_);
     conditions.host_time = std::max<Nanos>(0, CuptiNow() - entered);
     conditions.preempted = Preemptions() != preemptions;
-    std::vector<Range> ranges = collector.Finish();
+    std::vector<Range> ranges = collector.Ranges();
     windows.push_back({body_start, WindowEdge(), std::move(ranges), conditions});
     SynchronizeContexts();
   }

@@ -19,7 +19,8 @@ std::optional<std::string> WhyNoDevice();
 std::optional<std::string> WhyNoTracing();
 
 // Attaches to CUPTI without calling the driver, so it may be called while the driver starts.
-void SubscribeToCupti();
+// Returns why it could not.
+std::optional<std::string> SubscribeToCupti();
 
 // The absolute path of this shared library.
 const std::string& ThisLibrary();

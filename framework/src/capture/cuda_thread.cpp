@@ -39,12 +39,16 @@ struct CudaThread::Queue {
 CudaThread::CudaThread()
     : queue_(std::make_shared<Queue>()), thread_([queue = queue_] {
         const OwnCalls own;
+        // The driver may still be starting until there is a task.
+        std::function<void()> task = queue->Take();
         // Otherwise the body's stream captures would forbid this thread's calls.
         CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-        TheDriver().cuThreadExchangeStreamCaptureMode(&mode);
-        while (const std::function<void()> task = queue->Take()) task();
-      }) {
-  id_ = Run([] { return static_cast<std::uint32_t>(gettid()); });
+        if (task) TheDriver().cuThreadExchangeStreamCaptureMode(&mode);
+        for (; task; task = queue->Take()) task();
+      }) {}
+
+std::uint32_t CudaThread::id() {
+  return Run([] { return static_cast<std::uint32_t>(gettid()); });
 }
 
 CudaThread::~CudaThread() {

@@ -32,7 +32,7 @@ class CudaThread {
   CudaThread(const CudaThread&) = delete;
   CudaThread& operator=(const CudaThread&) = delete;
 
-  [[nodiscard]] std::uint32_t id() const { return id_; }
+  std::uint32_t id();
 
   // Returns the task's result or rethrows its exception. Throws Error if it takes longer than
   // kTimeLimit; the task then lives on, so it must capture by value.
@@ -54,7 +54,6 @@ class CudaThread {
 
   std::shared_ptr<Queue> queue_;
   std::thread thread_;
-  std::uint32_t id_ = 0;
 };
 
 }  // namespace gpuexpect::detail

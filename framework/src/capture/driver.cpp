@@ -51,11 +51,11 @@ std::optional<std::string> Load(Driver& driver) {
 }  // namespace
 
 const Driver& TheDriver() {
-  static const Driver kDriver = [] {
+  static const Driver& kDriver = *new Driver([] {
     Driver driver;
     driver.why_unusable = Load(driver);
     return driver;
-  }();
+  }());
   return kDriver;
 }
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "capture/activity.h"
+#include "capture/python_stack.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -46,7 +47,7 @@ void Hold::Watch() {
   auto last = std::chrono::steady_clock::now();
   while (!stop_watching_.wait_for(lock, kPeriod, [this] { return !watching_; })) {
     const auto now = std::chrono::steady_clock::now();
-    if (ended_) {
+    if (ended_ || !Gates()) {
       ledger_.OpenAll();  // Another thread's callback may still have been enqueueing a gate.
     } else {
       watchdog_.Tick(std::min(now - last, kLongestTick).count(), CuptiNow());
@@ -71,14 +72,35 @@ void Hold::End() noexcept {
   watcher_.join();
 }
 
+void Hold::Switch(Holding holding) {
+  const std::scoped_lock lock(mutex_);
+  if (Gates()) watchdog_.BodyReturned(CuptiNow());
+  holding_ = holding;
+  if (Gates()) watchdog_.BodyEntered();
+}
+
 HeldCalls Hold::Take() {
   gatekeeper_.NameStreams();
-  std::vector<std::shared_ptr<const Stack>> stacks(sites_.size());
-  for (const auto& [addresses, site] : sites_) stacks[site] = Symbolize(addresses);
-  for (std::size_t at = 0; at < site_of_call_.size(); ++at) {
-    held_.pass.calls[at].stack = stacks[site_of_call_[at]];
-  }
-  return std::move(held_);
+  std::unique_lock lock(mutex_);
+  return WithStacks(std::move(lock), std::move(held_));
+}
+
+HeldCalls Hold::Copy() {
+  gatekeeper_.NameStreams();
+  std::unique_lock lock(mutex_);
+  HeldCalls held = held_;
+  return WithStacks(std::move(lock), std::move(held));
+}
+
+HeldCalls Hold::WithStacks(std::unique_lock<std::mutex> lock, HeldCalls held) {
+  const std::map<RawStack, Index> sites = sites_;
+  const std::vector<Index> site_of_call = site_of_call_;
+  lock.unlock();  // Reading debug information is slow.
+  std::vector<std::shared_ptr<const Stack>> stacks(sites.size());
+  for (const auto& [raw, site] : sites) stacks[site] = Symbolize(raw);
+  for (std::size_t at = 0; at < site_of_call.size(); ++at)
+    held.pass.calls[at].stack = stacks[site_of_call[at]];
+  return held;
 }
 
 Hold::OpenCall& Hold::ThisThreadsCall() {
@@ -120,18 +142,27 @@ void Hold::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
 }
 
 void Hold::EnterCall(OpenCall& open, const CUpti_CallbackData& data) {
-  ReturnAddresses addresses = CurrentStack();
+  std::unique_lock lock(mutex_);
   Call call;
+  call.holding = holding_.value_or(Holding::kFree);
+  open.gated = Gates();
+  const bool in_program = holding_.has_value();
+  lock.unlock();
+  // A Python stack takes ten times as long as a launch, so only where time is of no account.
+  const bool has_time = open.gated || std::string_view(data.functionName).find("Synchronize") !=
+                                          std::string_view::npos;
+  RawStack stack =
+      in_program && RunsPython() ? (has_time ? CurrentPythonStack() : RawStack()) : CurrentStack();
   call.thread = ThisThread();
   call.start = call.end = CuptiNow();
-  const std::scoped_lock lock(mutex_);
+  lock.lock();
   call.name = call_names_.Get(data.functionName);
   open.call = SizeOf(held_.pass.calls);
   open.context = nullptr;
   open.loaded_module = false;
   open.gating_error.clear();
   held_.pass.calls.push_back(std::move(call));
-  site_of_call_.push_back(sites_.emplace(std::move(addresses), SizeOf(sites_)).first->second);
+  site_of_call_.push_back(sites_.emplace(std::move(stack), SizeOf(sites_)).first->second);
   watchdog_.Entered(open.call, site_of_call_.back());
 }
 
@@ -142,8 +173,9 @@ void Hold::EnterDriverCall(OpenCall& open, const DriverCall& driver_call, CUcont
   std::uint32_t context_number = 0;
   if (gatekeeper_.IsAlive(context)) {
     open.context = context;
-    context_number = Synchronizes(action) || delayed_ ? gatekeeper_.ContextNumber(context)
-                                                      : gatekeeper_.HoldContext(context);
+    context_number = Synchronizes(action) || delayed_ || !open.gated
+                         ? gatekeeper_.ContextNumber(context)
+                         : gatekeeper_.HoldContext(context);
   }
   Index stream = kNone;
   if (driver_call.stream != nullptr && driver_call.effect != HandleEffect::kDestroysStream) {
@@ -159,7 +191,7 @@ void Hold::EnterDriverCall(OpenCall& open, const DriverCall& driver_call, CUcont
       if (Synchronizes(action) && !delayed_) watchdog_.Synchronizing(open.call, CuptiNow());
     }
   }
-  if (stream != kNone && delayed_.value_or(stream) == stream)
+  if (stream != kNone && open.gated && delayed_.value_or(stream) == stream)
     gatekeeper_.HoldStream(stream, action);
 }
 
@@ -260,6 +292,7 @@ Index Hold::FoldRepeatedQuery(OpenCall& open) {
       (!stalls.empty() && stalls.back().call == open.call)) {
     return open.last_not_ready = open.call;
   }
+  calls[previous].end = call.end;
   calls.pop_back();
   site_of_call_.pop_back();
   return open.last_not_ready = previous;

@@ -42,6 +42,9 @@ class Hold : public ApiObserver {
   // Does a context's one-time set-up now, so that it does not count against the first call.
   void Prepare(CUcontext context) { gatekeeper_.ContextNumber(context); }
 
+  // Makes this the hold of a whole program, which shuts gates only while that is kHeld.
+  void Switch(Holding holding);
+
   void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                  const CUpti_CallbackData& data) override;
   void OnModuleLoaded() override;
@@ -51,6 +54,8 @@ class Hold : public ApiObserver {
   void End() noexcept;
   // After End.
   HeldCalls Take();
+  // What there is so far. One thread at a time may call this or Take.
+  HeldCalls Copy();
 
  private:
   // The outermost call that a thread is in. A runtime call nests driver calls.
@@ -61,6 +66,7 @@ class Hold : public ApiObserver {
     CUcontext context = nullptr;
     CUfunction kernel = nullptr;
     bool loaded_module = false;
+    bool gated = true;
     std::string gating_error;
     Index last_not_ready = kNone;  // The thread's previous call, if it was such a query.
   };
@@ -75,6 +81,8 @@ class Hold : public ApiObserver {
   Index EventNumber(CUevent event);
   Index GraphNumber(CUgraphExec executable);
   void Watch();
+  [[nodiscard]] bool Gates() const { return holding_.value_or(Holding::kHeld) == Holding::kHeld; }
+  HeldCalls WithStacks(std::unique_lock<std::mutex> lock, HeldCalls held);
 
   const std::optional<Index> delayed_;
 
@@ -87,7 +95,8 @@ class Hold : public ApiObserver {
   Watchdog watchdog_;
   Gatekeeper gatekeeper_;
   NameTable call_names_{&PlainCallName};
-  std::map<ReturnAddresses, Index> sites_;
+  std::optional<Holding> holding_;  // Only for a program.
+  std::map<RawStack, Index> sites_;
   std::vector<Index> site_of_call_;
   std::map<std::uint32_t, OpenCall> open_calls_;  // Each is used only by its own thread.
   std::map<CUevent, Index> live_events_;

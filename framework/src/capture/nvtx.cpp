@@ -1,5 +1,6 @@
 #include "capture/nvtx.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -22,6 +23,14 @@ struct State {
   std::uint64_t last_id = 0;
   Nanos (*clock)() = nullptr;  // Set while a collector lives.
   std::vector<Range> closed;
+  void (*observer)(const Range&, bool) = nullptr;
+
+  // Ends the lock's hold first, because the observer takes locks of its own.
+  void Announce(std::unique_lock<std::mutex>& lock, Range range, bool opens)
+      const {  // NOLINT(performance-unnecessary-value-param): the original is guarded.
+    lock.unlock();
+    if (observer != nullptr) observer(range, opens);
+  }
 
   void Close(Range range) {
     if (clock == nullptr) return;
@@ -31,8 +40,13 @@ struct State {
 };
 
 // Never destroyed: NVTX calls can come from static destructors.
-State& TheState() {
-  static auto* const kState = new State();
+State& TheState() {  // NOLINT(misc-no-recursion): the handlers run later.
+  static auto* const kState = [] {
+    // A worker that the program forks must not inherit the lock from the thread that saves traces.
+    const auto unlock = [] { TheState().mutex.unlock(); };
+    pthread_atfork([] { TheState().mutex.lock(); }, unlock, unlock);
+    return new State();
+  }();
   return *kState;
 }
 
@@ -61,15 +75,18 @@ const Name* InternNvtxText(const std::string& text) {
 
 int PushRange(const Name* domain, Name name) {
   State& state = TheState();
-  const std::scoped_lock lock(state.mutex);
+  std::unique_lock lock(state.mutex);
   std::vector<Range>& stack = state.pushed[{ThisThread(), domain}];
-  stack.push_back(Open(state, domain, std::move(name), /*process_wide=*/false));
-  return static_cast<int>(stack.size()) - 1;
+  const int depth = static_cast<int>(stack.size());
+  state.Announce(lock,
+                 stack.emplace_back(Open(state, domain, std::move(name), /*process_wide=*/false)),
+                 /*opens=*/true);
+  return depth;
 }
 
 int PopRange(const Name* domain) {
   State& state = TheState();
-  const std::scoped_lock lock(state.mutex);
+  std::unique_lock lock(state.mutex);
   const auto stack = state.pushed.find({ThisThread(), domain});
   if (stack == state.pushed.end()) {
     Range stray = Open(state, domain, Name(), /*process_wide=*/false);
@@ -77,24 +94,36 @@ int PopRange(const Name* domain) {
     state.Close(std::move(stray));
     return -1;
   }
-  state.Close(std::move(stack->second.back()));
+  Range range = std::move(stack->second.back());
+  state.Close(range);
   stack->second.pop_back();
   const int depth = static_cast<int>(stack->second.size());
   if (depth == 0) state.pushed.erase(stack);
+  state.Announce(lock, std::move(range), /*opens=*/false);
   return depth;
 }
 
 std::uint64_t StartRange(const Name* domain, Name name) {
   State& state = TheState();
-  const std::scoped_lock lock(state.mutex);
-  state.started[++state.last_id] = Open(state, domain, std::move(name), /*process_wide=*/true);
-  return state.last_id;
+  std::unique_lock lock(state.mutex);
+  const std::uint64_t id = ++state.last_id;
+  state.Announce(lock,
+                 state.started[id] = Open(state, domain, std::move(name), /*process_wide=*/true),
+                 /*opens=*/true);
+  return id;
 }
 
 void EndRange(std::uint64_t id) {
   State& state = TheState();
-  const std::scoped_lock lock(state.mutex);
-  if (auto range = state.started.extract(id)) state.Close(std::move(range.mapped()));
+  std::unique_lock lock(state.mutex);
+  const auto range = state.started.extract(id);
+  if (!range) return;
+  state.Close(range.mapped());
+  state.Announce(lock, range.mapped(), /*opens=*/false);
+}
+
+void ObserveRanges(void (*observer)(const Range& range, bool opens)) {
+  TheState().observer = observer;
 }
 
 void NameStream(std::uint64_t handle, std::string name) {
@@ -129,10 +158,10 @@ RangeCollector::~RangeCollector() {
   state.closed.clear();
 }
 
-std::vector<Range> RangeCollector::Finish() {
+std::vector<Range> RangeCollector::Ranges() const {
   State& state = TheState();
   const std::scoped_lock lock(state.mutex);
-  std::vector<Range> ranges = std::exchange(state.closed, {});
+  std::vector<Range> ranges = state.closed;
   for (Range& range : ranges) range.never_opened |= range.start < start_;
   const Nanos now = clock_();
   const auto add_open = [&](Range range) {

@@ -19,13 +19,17 @@ class RangeCollector {
   RangeCollector& operator=(const RangeCollector&) = delete;
 
   // Every range that was open at some time since construction, cut to that period. Threads are
-  // system thread ids. Call it once.
-  std::vector<Range> Finish();
+  // system thread ids.
+  [[nodiscard]] std::vector<Range> Ranges() const;
 
  private:
   Nanos (*clock_)();
   Nanos start_;
 };
+
+// Called on the range's own thread as it opens and closes, with no lock held. Set it before the
+// first NVTX call.
+void ObserveRanges(void (*observer)(const Range& range, bool opens));
 
 // Empty if the stream has no name.
 std::string NvtxStreamName(std::uint64_t handle);

@@ -146,11 +146,11 @@ __attribute__((constructor)) void OfferInjection() {
 
 // Absolute, in case the program changes directory before its first NVTX call.
 const std::string& ThisLibrary() {
-  static const std::string kPath = [] {
+  static const std::string& kPath = *new std::string([] {
     Dl_info info{};
     dladdr(reinterpret_cast<void*>(&Install), &info);
     return std::filesystem::absolute(info.dli_fname).string();
-  }();
+  }());
   return kPath;
 }
 

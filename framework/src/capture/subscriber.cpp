@@ -15,6 +15,7 @@
 #include "capture/cuda_thread.h"
 #include "capture/driver.h"
 #include "capture/graphs.h"
+#include "capture/program_capture.h"
 #include "capture/registry.h"
 
 namespace gpuexpect::detail {
@@ -154,7 +155,7 @@ const std::optional<std::string>& WhyNotSubscribed() {
     throw Error(
         "CUDA cannot be used in a forked child. For death tests, set the style to \"threadsafe\"");
   }
-  static const std::optional<std::string> kReason = ErrorFrom(&Attach);
+  static const auto& kReason = *new std::optional(ErrorFrom(&Attach));
   return kReason;
 }
 
@@ -162,9 +163,10 @@ constexpr std::array kApiDomains{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUN
 
 }  // namespace
 
-void SubscribeToCupti() { WhyNotSubscribed(); }
+std::optional<std::string> SubscribeToCupti() { return WhyNotSubscribed(); }
 
 std::optional<std::string> WhyNoTracing() {
+  if (ProgramCapture::Exists()) return "`gpuexpect record` is tracing this program";
   if (const std::optional<std::string>& reason = WhyNotSubscribed()) return reason;
   static const std::optional<std::string> kReason = ErrorFrom(&AddActivePrimaryContexts);
   return kReason;

@@ -21,6 +21,14 @@ Nanos LongestHold(Nanos patience) { return (5000 * kMillisecond) + (10 * patienc
 Watchdog::Watchdog(Pass& pass, GateLedger& gates, Nanos patience)
     : pass_(pass), gates_(gates), patience_(patience), escalation_delay_(patience) {}
 
+void Watchdog::BodyEntered() {
+  last_progress_ = last_all_open_ = watched_;
+  for (auto& entry : threads_) {
+    entry.second.tried.clear();
+    entry.second.poll.reset();
+  }
+}
+
 void Watchdog::Entered(Index call, Index site) {
   threads_[pass_.calls[call].thread].call =
       Attempt{call, site, watched_ + PatienceAt(site), false, std::nullopt};

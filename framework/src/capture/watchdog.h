@@ -20,6 +20,8 @@ class Watchdog {
  public:
   Watchdog(Pass& pass, GateLedger& gates, Nanos patience);
 
+  // For a program, which is held several times.
+  void BodyEntered();
   void Entered(Index call, Index site);
   // The call turned out to be an explicit synchronise, which needs no patience to be called a wait.
   void Synchronizing(Index call, Nanos now);

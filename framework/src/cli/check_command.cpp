@@ -49,13 +49,21 @@ Check OrderCheck(const SelectorPair& sides, const char* relation,
 
 Verdict JudgeAsync(const Recording& run) {
   const std::vector<Wait> waits = run.Waits({}, kNoSite);
-  return {waits.empty(), "the host " + WaitsText(waits)};
+  return {waits.empty(),
+          "the host " + WaitsText(waits) + EvidenceLine(RecordingAccess::TraceOf(run))};
 }
 
 Check BaselineCheck(const std::string& file, const CheckArguments& arguments) {
   BaselineRequest request;
   request.file = file;
   request.mode = arguments.update ? BaselineMode::kUpdate : BaselineMode::kCheck;
+  if (arguments.candidates) {
+    request.candidate_folder =
+        TextSetting("GPUEXPECT_CANDIDATES").value_or(arguments.candidates->first);
+    request.project = arguments.candidates->second;
+    if (!arguments.update && SwitchSetting("GPUEXPECT_COLLECT"))
+      request.mode = BaselineMode::kCollect;
+  }
   request.strict = SwitchSetting("GPUEXPECT_STRICT") || arguments.strict;
   for (const auto& [figures, tolerance] : arguments.tolerances)
     request.tolerances.push_back({figures, std::stod(tolerance)});
@@ -97,6 +105,8 @@ std::vector<Check> ChecksFor(const CheckArguments& arguments) {
 }
 
 }  // namespace
+
+void RequireSomethingToCheck(const CheckArguments& arguments) { ChecksFor(arguments); }
 
 Status RunCheck(const CheckArguments& arguments) {
   const std::vector<Check> checks = ChecksFor(arguments);

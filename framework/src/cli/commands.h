@@ -27,12 +27,29 @@ struct CheckArguments {
   std::optional<std::string> baseline;
   bool update = false;
   bool strict = false;
+  std::optional<std::pair<std::string, std::string>>
+      candidates;                                               // Their folder, and the project's.
   std::vector<std::pair<std::string, std::string>> tolerances;  // Figures and a number.
   std::vector<std::string> ignored;
   bool async = false;
   std::vector<std::tuple<std::string, std::string, double>> min_overlaps;
   std::vector<SelectorPair> befores;
   std::vector<SelectorPair> independents;
+};
+
+struct RecordArguments {
+  std::string output;
+  std::optional<std::string> hold;
+  std::size_t skip = 0;
+  std::vector<std::string> program;
+};
+
+struct ReportArguments {
+  std::string trace;
+  std::optional<std::string> range;
+  std::string output;
+  std::optional<std::string> against;
+  std::optional<std::string> format;
 };
 
 struct AcceptArguments {
@@ -44,6 +61,11 @@ struct AcceptArguments {
 // Each prints to standard output, and throws Error on bad input.
 Status RunSummary(const SummaryArguments& arguments);
 Status RunCheck(const CheckArguments& arguments);
+void RequireSomethingToCheck(const CheckArguments& arguments);
+Status RunReport(const ReportArguments& arguments);
+// These two return an exit status of their own.
+int RunRecord(const RecordArguments& arguments);
+int RunTest(const RecordArguments& record, CheckArguments check);
 Status RunAccept(const AcceptArguments& arguments);
 Status RunOrphans(const std::optional<std::string>& build);
 Status RunGpus();

@@ -6,6 +6,7 @@
 #include "capture/capture.h"
 #include "capture/pageable_download.h"
 #include "cli/commands.h"
+#include "report/markup.h"
 #include "report/phrases.h"
 #include "trace/evidence.h"
 #include "trace/trace_file.h"
@@ -38,7 +39,7 @@ void Require(const std::optional<std::string>& problem) {
 }
 
 std::string DevicePhrase(const Device& device) {
-  return fmt::format("{}, driver for CUDA {}.{}, CUPTI {}", device.model,
+  return fmt::format("{}, driver for CUDA {}.{}, CUPTI {}", OneLine(device.model),
                      device.driver_version / 1000, device.driver_version % 1000 / 10,
                      device.cupti_version);
 }
@@ -81,15 +82,20 @@ Status ExamineTrace(const Trace& trace) {
   Findings findings;
   findings.Add("GPU", [&] { return DevicePhrase(trace.device); });
   const bool has_records = findings.Add("records", [&] {
+    RequireNoGap(HeldPass(trace), GapKind::kIncomplete);
     return fmt::format("{}, none lost, and {}", Counted(HeldPass(trace).calls.size(), "call"),
                        WorkPhrase(trace));
   });
   if (!has_records) return findings.status();
   const Pass& held = HeldPass(trace);
-  findings.Add("waits",
-               [&] { return Counted(UnallowedWaits(trace, {}).size(), "wait") + " found"; });
-  findings.Add("order",
-               [&] { return "known for " + Counted(OrderGraph(held).tails().size(), "stream"); });
+  findings.Add("waits", [&] {
+    return Counted(UnallowedWaits(trace, {}).size(), "wait") +
+           (WaitsAreInferred(trace) ? " inferred" : " found");
+  });
+  findings.Add("order", [&] {
+    RequireNoGap(held, GapKind::kSomeOrder);
+    return "known for " + Counted(OrderGraph(held).tails().size(), "stream");
+  });
   findings.Add("NVTX", [&] {
     RequireNoGap(held, GapKind::kRanges);
     return Counted(held.ranges.size(), "range");

@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <exception>
 #include <iostream>
 
@@ -12,77 +13,140 @@ constexpr const char* kFooter =
     "copies:d2d or memsets.\n"
     "Exit status: 0 holds, 1 an expectation failed, 2 could not judge.";
 
-Status Run(int argc, char** argv) {
-  CLI::App app("Checks recordings of GPU work for performance regressions.", "gpuexpect");
-  app.footer(kFooter);
-  app.set_version_flag("--version", "gpuexpect " GPUEXPECT_VERSION);
-  app.require_subcommand(1);
+void AddTrace(CLI::App& command, std::string& trace) {
+  command.add_option("TRACE", trace, "A recording, or a PyTorch profiler trace")->required();
+}
 
-  SummaryArguments summary;
-  CLI::App* summary_command = app.add_subcommand("summary", "Describe a recording");
-  summary_command->add_option("TRACE", summary.trace, "A saved recording")->required();
-  summary_command->add_option("--in", summary.range, "Only this NVTX range")->type_name("RANGE");
-  summary_command->add_flag("--json", summary.json, "Print JSON");
-  summary_command->add_option("--overlap", summary.overlap, "Sides of the overlap (copies kernels)")
-      ->type_name("A B");
+void AddRange(CLI::App& command, std::optional<std::string>& range) {
+  command.add_option("--in", range, "Only this NVTX range or annotation")->type_name("RANGE");
+}
 
-  CheckArguments check;
-  CLI::App* check_command = app.add_subcommand("check", "Check expectations on a recording");
+void AddChecks(CLI::App& command, CheckArguments& check) {
   const auto add_repeatable = [&](const char* name, auto& values, const char* form,
                                   const char* help) {
-    return check_command->add_option(name, values, help)->type_name(form)->allow_extra_args(false);
+    return command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
   };
-  check_command->add_option("TRACE", check.trace, "A saved recording")->required();
-  check_command->add_option("--in", check.range, "Only this NVTX range")->type_name("RANGE");
+  AddRange(command, check.range);
   CLI::Option* baseline =
-      check_command->add_option("--baseline", check.baseline, "It matches this baseline")
+      command.add_option("--baseline", check.baseline, "It matches this baseline")
           ->type_name("FILE");
-  check_command->add_flag("--update", check.update, "Write the baseline instead")->needs(baseline);
+  command.add_flag("--update", check.update, "Write the baseline instead")->needs(baseline);
   add_repeatable("--tolerance", check.tolerances, "FIGURES AMOUNT", "How much worse they may get")
       ->check(CLI::Number.application_index(1))
       ->needs(baseline);
   add_repeatable("--ignore", check.ignored, "FIGURES", "Do not judge them")->needs(baseline);
-  check_command->add_flag("--strict", check.strict, "Undecided timing does not hold")
-      ->needs(baseline);
-  check_command->add_flag("--async", check.async, "The host never waits for the GPU");
+  command.add_flag("--strict", check.strict, "Undecided timing does not hold")->needs(baseline);
+  command.add_flag("--async", check.async, "The host never waits for the GPU");
   add_repeatable("--min-overlap", check.min_overlaps, "A B RATIO",
                  "A and B overlap at least so much");
   add_repeatable("--before", check.befores, "A B", "Every A is ordered before every B");
   add_repeatable("--independent", check.independents, "A B", "No A and B are ordered");
+}
+
+void AddRecording(CLI::App& command, RecordArguments& record) {
+  command.add_option("-o,--output", record.output, "Where to write the trace")
+      ->type_name("TRACE")
+      ->required();
+  CLI::Option* hold = command
+                          .add_option("--hold", record.hold,
+                                      "Hold the streams in this NVTX range, to prove --async")
+                          ->type_name("RANGE");
+  command.add_option("--skip", record.skip, "Leave its first N occurrences free")
+      ->type_name("N")
+      ->check(CLI::NonNegativeNumber)
+      ->needs(hold);
+  // CLI11 would read an argument such as [a,b] as a list, so main takes the program itself.
+  command.footer("The program and its arguments follow --.");
+}
+
+int Run(int argc, char** argv) {
+  CLI::App app("Records GPU work and checks it for performance regressions.", "gpuexpect");
+  app.footer(kFooter);
+  app.set_version_flag("--version", "gpuexpect " GPUEXPECT_VERSION);
+  app.require_subcommand(1);
+  int status = 0;
+  const auto add_command = [&](const char* name, const char* help, auto run) -> CLI::App& {
+    return *app.add_subcommand(name, help)->callback([&status, run] {
+      status = static_cast<int>(run());
+    });
+  };
+
+  RecordArguments record;
+  if (const std::string command = argc > 1 ? argv[1] : "";
+      command == "record" || command == "test") {
+    char** separator = std::find(argv, argv + argc, std::string("--"));
+    if (separator != argv + argc) record.program.assign(separator + 1, argv + argc);
+    argc = static_cast<int>(separator - argv);
+  }
+  AddRecording(add_command("record", "Trace a program", [&] { return RunRecord(record); }), record);
+
+  SummaryArguments summary;
+  CLI::App& summary_command =
+      add_command("summary", "Describe a recording", [&] { return RunSummary(summary); });
+  AddTrace(summary_command, summary.trace);
+  AddRange(summary_command, summary.range);
+  summary_command.add_flag("--json", summary.json, "Print JSON");
+  summary_command.add_option("--overlap", summary.overlap, "Sides of the overlap (copies kernels)")
+      ->type_name("A B");
+
+  CheckArguments check;
+  CLI::App& check_command =
+      add_command("check", "Check expectations on a recording", [&] { return RunCheck(check); });
+  AddTrace(check_command, check.trace);
+  AddChecks(check_command, check);
+
+  CLI::App& test_command =
+      add_command("test", "Trace a program and check it", [&] { return RunTest(record, check); });
+  AddRecording(test_command, record);
+  AddChecks(test_command, check);
+  // For gpuexpect_add_check, and so not in the help.
+  test_command.add_option("--candidates", check.candidates)->group("");
+
+  ReportArguments report;
+  CLI::App& report_command =
+      add_command("report", "Draw a recording", [&] { return RunReport(report); });
+  AddTrace(report_command, report.trace);
+  AddRange(report_command, report.range);
+  report_command.add_option("-o,--output", report.output, "Where to write it")
+      ->type_name("FILE")
+      ->required();
+  report_command.add_option("--against", report.against, "Show what changed since this one")
+      ->type_name("TRACE");
+  report_command
+      .add_option("--format", report.format,
+                  "By default markdown for .md, perfetto for .json, or else html")
+      ->check(CLI::IsMember({"html", "markdown", "perfetto"}));
 
   AcceptArguments accept;
-  CLI::App* accept_command =
-      app.add_subcommand("accept", "Store the candidates that tests left as baselines");
-  accept_command->add_option("TEST", accept.tests, "Only these tests, as names or globs");
-  accept_command->add_option("--from", accept.from, "Candidates are at any depth in this folder")
+  CLI::App& accept_command =
+      add_command("accept", "Store the candidates that tests left as baselines",
+                  [&] { return RunAccept(accept); });
+  accept_command.add_option("TEST", accept.tests, "Only these tests, as names or globs");
+  accept_command.add_option("--from", accept.from, "Candidates are at any depth in this folder")
       ->type_name("DIR")
       ->envname("GPUEXPECT_CANDIDATES");
-  accept_command->add_option("--to", accept.to, "Baselines are in this folder")
+  accept_command.add_option("--to", accept.to, "Baselines are in this folder")
       ->type_name("DIR")
       ->envname("GPUEXPECT_BASELINES");
 
   std::optional<std::string> build;
-  CLI::App* orphans_command =
-      app.add_subcommand("orphans", "List the baselines of tests that no longer exist");
-  orphans_command->add_option("BUILD", build, "The build folder, if not this one or build/");
+  add_command("orphans", "List the baselines of tests that no longer exist", [&] {
+    return RunOrphans(build);
+  }).add_option("BUILD", build, "The build folder, if not this one or build/");
 
-  CLI::App* gpus_command =
-      app.add_subcommand("gpus", "Print this machine's GPUs as a ctest resource file");
+  add_command("gpus", "Print this machine's GPUs as a ctest resource file", &RunGpus);
 
   std::optional<std::string> examined;
-  CLI::App* doctor_command = app.add_subcommand("doctor", "Say what this machine can record");
-  doctor_command->add_option("TRACE", examined, "Say what this recording can answer instead");
+  add_command("doctor", "Say what this machine can record", [&] {
+    return RunDoctor(examined);
+  }).add_option("TRACE", examined, "Say what this recording can answer instead");
 
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? Status::kHolds : Status::kCannotJudge;
+    return app.exit(error) == 0 ? 0 : static_cast<int>(Status::kCannotJudge);
   }
-  if (summary_command->parsed()) return RunSummary(summary);
-  if (accept_command->parsed()) return RunAccept(accept);
-  if (orphans_command->parsed()) return RunOrphans(build);
-  if (gpus_command->parsed()) return RunGpus();
-  return check_command->parsed() ? RunCheck(check) : RunDoctor(examined);
+  return status;
 }
 
 }  // namespace
@@ -90,7 +154,7 @@ Status Run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    return static_cast<int>(gpuexpect::detail::Run(argc, argv));
+    return gpuexpect::detail::Run(argc, argv);
   } catch (const std::exception& error) {
     std::cerr << "gpuexpect: " << error.what() << '\n';
     return static_cast<int>(gpuexpect::detail::Status::kCannotJudge);

@@ -55,10 +55,12 @@ TestsByFolder ReadPrograms(const fs::path& programs) {
     std::ifstream file(entry.path());
     std::string program;
     std::string folder;
-    std::getline(std::getline(file, program), folder);
+    std::string baseline;
+    std::getline(std::getline(std::getline(file, program), folder), baseline);
     // The extension is the configuration, of which one being built is enough.
     std::set<std::string>& tests =
         folders[fs::weakly_canonical(fs::path(folder) / "")][entry.path().stem().string()];
+    if (!baseline.empty()) tests.insert(TestPartOf(baseline).value_or(baseline));
     if (fs::exists(program)) tests.merge(TestsOf(program));
   }
   return folders;

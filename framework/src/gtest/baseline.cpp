@@ -10,10 +10,10 @@
 #include <utility>
 
 #include "api/recording_access.h"
-#include "baseline/candidates.h"
 #include "baseline/check.h"
 #include "baseline/store.h"
 #include "gtest/ci_output.h"
+#include "gtest/folders.h"
 #include "gtest/skip.h"
 #include "record/settings.h"
 #include "report/baseline_text.h"
@@ -23,17 +23,6 @@ namespace gpuexpect::detail {
 namespace {
 
 constexpr const char* kHowToUpdate = "run the test with GPUEXPECT_UPDATE=1";
-
-// Constant-initialised, so that SetTestFolders may run before this file's dynamic initialisers.
-const char* built_in_baselines = nullptr;
-const char* built_in_candidates = kCandidateFolderName;
-const char* built_in_project = "";
-
-std::filesystem::path BaselineFolder(CallSite site) {
-  if (const auto folder = TextSetting("GPUEXPECT_BASELINES")) return *folder;
-  if (built_in_baselines != nullptr) return built_in_baselines;
-  return std::filesystem::path(site.file).parent_path() / "baselines";
-}
 
 BaselineMode Mode() {
   const bool update = SwitchSetting("GPUEXPECT_UPDATE");
@@ -82,8 +71,8 @@ NamedRequest RequestFor(const ::testing::TestInfo& test, const BaselineSpec& spe
   for (int earlier = repeat - 1; earlier > 0 && !request.shared_file; --earlier) {
     if (std::filesystem::exists(file(earlier), absent)) request.shared_file = file(earlier);
   }
-  request.candidate_folder = TextSetting("GPUEXPECT_CANDIDATES").value_or(built_in_candidates);
-  request.project = built_in_project;
+  request.candidate_folder = CandidateFolder();
+  request.project = ProjectFolder();
   request.tolerances = spec.tolerances;
   request.strict = SwitchSetting("GPUEXPECT_STRICT") || spec.strict;
   const std::string name = spec.name + (repeat > 1 ? "~" + std::to_string(repeat) : "");
@@ -105,13 +94,6 @@ void RecordFigures(const BaselineResult& result, const std::string& label) {
 }
 
 }  // namespace
-
-bool SetTestFolders(const char* baselines, const char* candidates, const char* project) noexcept {
-  built_in_baselines = baselines;
-  built_in_candidates = candidates;
-  built_in_project = project;
-  return true;
-}
 
 void ForgetBaselineUses() { InstalledListener<UseCounter>().Reset(); }
 

@@ -3,12 +3,16 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <iostream>
 #include <mutex>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "api/recording_access.h"
-#include "record/settings.h"
+#include "baseline/store.h"
+#include "gtest/folders.h"
+#include "report/commands_text.h"
 #include "report/github.h"
 #include "report/markup.h"
 
@@ -19,7 +23,8 @@ namespace {
 class FailureListener : public ::testing::EmptyTestEventListener {
  public:
   struct Subject {
-    std::string test;  // Asking GoogleTest from inside an event would deadlock.
+    std::string suite;  // Asking GoogleTest from inside an event would deadlock.
+    std::string test;
     std::optional<Recording> recording;
     CallSite site;
     std::string markdown;
@@ -41,16 +46,39 @@ class FailureListener : public ::testing::EmptyTestEventListener {
     const CallSite site = result.file_name() != nullptr
                               ? CallSite{result.file_name(), result.line_number()}
                               : subject_->site;
-    Annotate(Severity::kError, subject_->test, message,
+    const std::string title = subject_->suite + "." + subject_->test;
+    Annotate(Severity::kError, title, message,
              has_trace ? &RecordingAccess::TraceOf(*recording) : nullptr, site);
+    if (has_trace) SaveOnce(*subject_, *recording);
     const std::string markdown = std::exchange(subject_->markdown, "");
-    AppendToJobSummary(markdown.empty() ? FailureMarkdown(subject_->test, message) : markdown);
+    AppendToJobSummary(markdown.empty() ? FailureMarkdown(title, message) : markdown);
   }
 
-  void OnTestEnd(const ::testing::TestInfo& /*test*/) override { Watch(std::nullopt); }
+  void OnTestEnd(const ::testing::TestInfo& /*test*/) override {
+    Watch(std::nullopt);
+    saved_.clear();
+  }
+
+  void SaveOnce(const Subject& subject, const Recording& recording) {
+    const auto same = [&](const Recording& other) {
+      return &RecordingAccess::TraceOf(other) == &RecordingAccess::TraceOf(recording);
+    };
+    if (std::any_of(saved_.begin(), saved_.end(), same)) return;
+    saved_.push_back(recording);
+    const std::filesystem::path path =
+        RecordingFolder() /
+        BaselineFileName(subject.suite, subject.test, "", static_cast<int>(saved_.size()));
+    try {
+      recording.Save(path);
+      std::cout << "gpuexpect: to see the recording, run\n  " << ReportCommand(path) << '\n';
+    } catch (const Error& error) {
+      std::cout << "gpuexpect: the recording was not saved: " << error.what() << '\n';
+    }
+  }
 
   std::mutex mutex_;
   std::optional<Subject> subject_;
+  std::vector<Recording> saved_;  // By the running test.
 };
 
 }  // namespace
@@ -70,9 +98,11 @@ std::string RunningTestName() {
 }
 
 void WatchForFailure(const Recording* recording, CallSite site, std::string markdown) {
-  if (!UnderGithubActions() && !TextSetting("GITHUB_STEP_SUMMARY")) return;
+  const ::testing::TestInfo* test = ::testing::UnitTest::GetInstance()->current_test_info();
+  if (test == nullptr) return;
   InstalledListener<FailureListener>().Watch(
-      {{RunningTestName(), recording != nullptr ? std::optional(*recording) : std::nullopt, site,
+      {{test->test_suite_name(), test->name(),
+        recording != nullptr ? std::optional(*recording) : std::nullopt, site,
         std::move(markdown)}});
 }
 

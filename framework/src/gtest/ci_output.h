@@ -1,5 +1,6 @@
-// What tests give to CI besides their result: properties in GoogleTest's XML, and under GitHub
-// Actions an annotation and a section of the job summary for each failure.
+// What tests give to CI besides their result: properties in GoogleTest's XML, the recording of a
+// failure, and under GitHub Actions an annotation and a section of the job summary for each
+// failure.
 #pragma once
 
 #include <gpuexpect/recording.h>

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "capture/capture.h"
+#include "record/program.h"
 #include "record/settings.h"
 
 namespace {
@@ -24,6 +25,7 @@ __attribute__((constructor)) void OfferInjection() {
 // Called by the driver from cuInit.
 extern "C" int InitializeInjection() {
   try {
+    if (gpuexpect::detail::StartProgramRecording()) return 1;
     if (offered_by_this_process && !gpuexpect::detail::SwitchSetting("GPUEXPECT_DISABLE")) {
       gpuexpect::detail::SubscribeToCupti();
     }

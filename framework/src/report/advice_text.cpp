@@ -78,25 +78,34 @@ Advice ExplainLostOverlap(const Pass& pass, const LostOverlap& lost) {
   return {lost.kind, "Overlap is lost because " + CauseText(pass, lost)};
 }
 
-std::vector<Advice> ExplainInefficiencies(const Pass& pass, const Inefficiencies& found) {
-  std::vector<Advice> advice;
-  if (found.lost_overlap) advice.push_back(ExplainLostOverlap(pass, *found.lost_overlap));
+std::vector<std::pair<Advice, Index>> PlacedAdvice(const Pass& pass, const Inefficiencies& found) {
+  std::vector<std::pair<Advice, Index>> advice;
+  if (found.lost_overlap)
+    advice.emplace_back(ExplainLostOverlap(pass, *found.lost_overlap), found.lost_overlap->pair.b);
+  const auto add = [&](AdviceKind kind, Index op, std::string text) {
+    advice.emplace_back(Advice{kind, std::move(text)}, op);
+  };
   if (const std::optional<QueuedCopy>& queued = found.queued_copy) {
-    advice.push_back({AdviceKind::kQueuedBehindCopy,
-                      fmt::format("A copy waits {} for an unrelated one:{}", Time(queued->time),
-                                  QueuedText(pass, queued->copy, queued->ahead))});
+    add(AdviceKind::kQueuedBehindCopy, queued->copy,
+        fmt::format("A copy waits {} for an unrelated one:{}", Time(queued->time),
+                    QueuedText(pass, queued->copy, queued->ahead)));
   }
   for (const SlowCopies& slow : found.slow_copies)
-    advice.push_back({AdviceKind::kLowCopyThroughput, SlowCopiesText(pass, slow)});
+    add(AdviceKind::kLowCopyThroughput, slow.example, SlowCopiesText(pass, slow));
   if (const std::optional<LowConcurrency>& low = found.low_concurrency) {
-    advice.push_back(
-        {AdviceKind::kLowKernelConcurrency,
-         fmt::format(
-             "Kernels use several streams, yet run together for {:.0f}% of their time, because {}",
-             100 * low->concurrency, CauseText(pass, low->cause))});
+    add(AdviceKind::kLowKernelConcurrency, low->cause.pair.b,
+        fmt::format(
+            "Kernels use several streams, yet run together for {:.0f}% of their time, because {}",
+            100 * low->concurrency, CauseText(pass, low->cause)));
   }
   for (const IdleGap& gap : found.idle_gaps)
-    advice.push_back({AdviceKind::kIdleGap, IdleGapText(pass, gap)});
+    add(AdviceKind::kIdleGap, gap.next, IdleGapText(pass, gap));
+  return advice;
+}
+
+std::vector<Advice> ExplainInefficiencies(const Pass& pass, const Inefficiencies& found) {
+  std::vector<Advice> advice;
+  for (auto& placed : PlacedAdvice(pass, found)) advice.push_back(std::move(placed.first));
   return advice;
 }
 

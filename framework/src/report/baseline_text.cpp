@@ -7,6 +7,7 @@
 #include <cmath>
 #include <vector>
 
+#include "report/commands_text.h"
 #include "report/markup.h"
 #include "report/phrases.h"
 #include "trace/words.h"
@@ -15,13 +16,6 @@ namespace gpuexpect::detail {
 namespace {
 
 using Status = BaselineResult::Status;
-
-// Thrust's kernel names run to thousands of characters; the baseline file has them whole.
-std::string Clipped(const std::string& name) {
-  constexpr std::size_t kKeptAtEachEnd = 70;
-  if (name.size() <= 2 * kKeptAtEachEnd + 5) return name;
-  return name.substr(0, kKeptAtEachEnd) + " ... " + name.substr(name.size() - kKeptAtEachEnd);
-}
 
 std::string OriginLines(const Origins& origins) {
   constexpr std::size_t kMostShown = 4;
@@ -49,32 +43,9 @@ std::string StructureLines(const std::vector<StructureChange>& changes) {
       text += fmt::format("\n  {}", Word(change.key.first));
     }
     previous = &change;
-    const bool more = change.now > change.baseline;
-    text += fmt::format("\n    {} {}: {} -> {}{}", more ? '+' : '-',
-                        OneLine(Clipped(change.key.second)), change.baseline, change.now,
-                        OriginLines(change.origins));
+    text += "\n    " + ChangePhrase(change);
   }
   return text;
-}
-
-// The numbers of a row: baseline, now, change and limit.
-std::array<std::string, 4> Numbers(const FigureVerdict& figure) {
-  const auto number = [](std::optional<double> value) {
-    if (!value) return std::string("-");
-    return fmt::format("{:.{}f}", *value, *value < 10 ? 3 : 1);
-  };
-  std::string change = "-";
-  if (figure.baseline && figure.now && IsRatio(KindOf(figure.name))) {
-    change = fmt::format("{:+.3f}", *figure.now - *figure.baseline);
-  } else if (figure.baseline > 0 && figure.now) {
-    change = fmt::format("{:+.1f}%", 100 * ((*figure.now / figure.baseline.value_or(1)) - 1));
-  }
-  return {number(figure.baseline), number(figure.now), change, number(figure.limit)};
-}
-
-std::string FindingPhrase(const FigureVerdict& figure) {
-  return fmt::format("{}{}{}", Word(figure.finding), figure.reason.empty() ? "" : ": ",
-                     figure.reason);
 }
 
 std::string TimingHeading(const BaselineResult& result) {
@@ -107,7 +78,7 @@ std::string FigureLines(const BaselineResult& result) {
   std::string text = "\n  " + TimingHeading(result) +
                      row("figure", {"baseline", "now", "change", "limit"}, "verdict");
   for (const FigureVerdict& figure : figures) {
-    text += row(OneLine(Clipped(figure.name)), Numbers(figure), FindingPhrase(figure));
+    text += row(OneLine(Clipped(figure.name)), FigureNumbers(figure), FindingPhrase(figure));
     if (figure.finding == Finding::kRegressed) text += OriginLines(figure.origins);
   }
   return text;
@@ -120,7 +91,7 @@ std::string FigureTable(const BaselineResult& result) {
   for (const FigureVerdict& figure : result.comparison.figures) {
     const char* stress = figure.finding == Finding::kRegressed ? "**" : "";
     table += fmt::format("| {0} | {1} | {2}{3}{2} |\n", MarkdownCodeInTable(Clipped(figure.name)),
-                         fmt::join(Numbers(figure), " | "), stress, FindingPhrase(figure));
+                         fmt::join(FigureNumbers(figure), " | "), stress, FindingPhrase(figure));
   }
   return table;
 }
@@ -129,7 +100,7 @@ std::string Headline(const BaselineResult& result) {
   const std::string file = result.file.string();
   switch (result.status) {
     case Status::kUpdated:
-      return fmt::format("updated the baseline {} for {}", file, result.model);
+      return fmt::format("updated the baseline {} for {}", file, OneLine(result.model));
     case Status::kUpToDate:
       return fmt::format("the baseline {} is up to date", file);
     case Status::kCollected:
@@ -158,7 +129,7 @@ std::string NextSteps(const BaselineResult& result, std::string_view how) {
     aim = "accept the change";
   } else if (result.status == Status::kCompared && comparison.timing_unchecked) {
     text = fmt::format("\nTiming is unchecked: the baseline has no measurements for {}.",
-                       result.model);
+                       OneLine(result.model));
     aim = "add them";
   } else if (result.status == Status::kCompared && comparison.finding() == Finding::kImproved) {
     text = "\nTiming has improved.";
@@ -171,10 +142,8 @@ std::string NextSteps(const BaselineResult& result, std::string_view how) {
     text += fmt::format("\nTo {}, {}", aim, how);
   }
   if (result.candidate) {
-    text += fmt::format("{}\n  gpuexpect accept --from {} {}",
-                        aim.empty() ? "\nTo store it, run" : ", or run",
-                        ShellWord(result.candidate->parent_path().string()),
-                        ShellWord(result.candidate->stem().string()));
+    text += fmt::format("{}\n  {}", aim.empty() ? "\nTo store it, run" : ", or run",
+                        AcceptCommand(*result.candidate));
   }
   if (!result.candidate_error.empty()) text += "\nNo candidate was left: " + result.candidate_error;
   if (result.gpu_shared && (!aim.empty() || result.status != Status::kCompared)) {
@@ -184,6 +153,37 @@ std::string NextSteps(const BaselineResult& result, std::string_view how) {
 }
 
 }  // namespace
+
+std::string Clipped(const std::string& name) {
+  constexpr std::size_t kKeptAtEachEnd = 70;
+  if (name.size() <= 2 * kKeptAtEachEnd + 5) return name;
+  return name.substr(0, kKeptAtEachEnd) + " ... " + name.substr(name.size() - kKeptAtEachEnd);
+}
+
+std::array<std::string, 4> FigureNumbers(const FigureVerdict& figure) {
+  const auto number = [](std::optional<double> value) {
+    if (!value) return std::string("-");
+    return fmt::format("{:.{}f}", *value, *value < 10 ? 3 : 1);
+  };
+  std::string change = "-";
+  if (figure.baseline && figure.now && IsRatio(KindOf(figure.name))) {
+    change = fmt::format("{:+.3f}", *figure.now - *figure.baseline);
+  } else if (figure.baseline > 0 && figure.now) {
+    change = fmt::format("{:+.1f}%", 100 * ((*figure.now / figure.baseline.value_or(1)) - 1));
+  }
+  return {number(figure.baseline), number(figure.now), change, number(figure.limit)};
+}
+
+std::string FindingPhrase(const FigureVerdict& figure) {
+  return fmt::format("{}{}{}", Word(figure.finding), figure.reason.empty() ? "" : ": ",
+                     figure.reason);
+}
+
+std::string ChangePhrase(const StructureChange& change) {
+  return fmt::format("{} {}: {} -> {}{}", change.now > change.baseline ? '+' : '-',
+                     OneLine(Clipped(change.key.second)), change.baseline, change.now,
+                     OriginLines(change.origins));
+}
 
 std::string_view VerdictWord(const BaselineResult& result) {
   if (result.status == Status::kMissing) return "missing";

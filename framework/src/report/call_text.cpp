@@ -10,9 +10,8 @@ namespace gpuexpect::detail {
 ApiCall ToApiCall(const Pass& pass, Index index) {
   const Call& call = pass.calls[index];
   const SourceLocation* location = BlameFor(call).site;
-  const std::string stream = call.stream != kNone ? " on " + StreamPhrase(pass, call.stream) : "";
   return {call.name.str(), location != nullptr ? *location : SourceLocation{},
-          call.name.str() + stream + PlacePhrase(call)};
+          CallOnStreamPhrase(pass, call)};
 }
 
 std::string CallLines(const std::vector<ApiCall>& calls) {

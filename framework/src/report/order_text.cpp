@@ -32,8 +32,7 @@ std::string StepPhrase(const Pass& pass, const PathStep& step) {
   const Call& call = pass.calls[step.call];
   if (step.edge == EdgeKind::kHostWait || !Enqueues(call.action)) return CallPhrase(call);
   if (step.op != kNone) return OpPhrase(pass, step.op);
-  return fmt::format("{} on {}{}", call.name.str(), StreamPhrase(pass, call.stream),
-                     PlacePhrase(call));
+  return CallOnStreamPhrase(pass, call);
 }
 
 std::string PathLines(const Pass& pass, const OrderPath& path) {

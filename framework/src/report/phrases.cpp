@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "analysis/blame.h"
+#include "report/markup.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -22,6 +23,10 @@ std::string FramePhrase(const SourceLocation& frame) {
     text += fmt::format(" in {}()", function);
   }
   return text;
+}
+
+std::string CallName(const Call& call) {
+  return call.name.str().empty() ? "an untraced call" : OneLine(call.name.str());
 }
 
 std::string_view CopyNoun(Direction direction) {
@@ -79,8 +84,12 @@ std::string GroupedLines(const std::vector<std::string>& texts) {
 
 std::string ShortKernelName(const std::string& demangled) {
   constexpr std::size_t kLongName = 60;
+  // An imported trace can call a kernel anything.
+  if (demangled.empty() || demangled.back() != ')') return OneLine(demangled);
   const std::string name = StableName(demangled);
-  return name.size() <= kLongName ? name : QualifiedName(demangled) + "<...>";
+  return OneLine(name.size() <= kLongName || name.find('<') == std::string::npos
+                     ? name
+                     : QualifiedName(demangled) + "<...>");
 }
 
 std::string StreamPhrase(const Pass& pass, Index number) {
@@ -96,19 +105,27 @@ std::string PlacePhrase(const Call& call) {
   std::string text = blame.library.empty() ? "" : " inside " + blame.library;
   if (blame.site != nullptr) text += " at " + FramePhrase(*blame.site);
   if (blame.caller != nullptr) text += fmt::format(" (called from {})", FramePhrase(*blame.caller));
-  return text;
+  return OneLine(text);
 }
 
-std::string CallPhrase(const Call& call) { return call.name.str() + PlacePhrase(call); }
+std::string CallPhrase(const Call& call) { return CallName(call) + PlacePhrase(call); }
+
+std::string CallOnStreamPhrase(const Pass& pass, const Call& call) {
+  const std::string stream = call.stream != kNone ? " on " + StreamPhrase(pass, call.stream) : "";
+  return CallName(call) + stream + PlacePhrase(call);
+}
+
+std::string TransferPhrase(const Op& op) {
+  return fmt::format("{} of {}",
+                     op.kind == OperationKind::kMemset ? "memset" : CopyNoun(op.direction),
+                     FormatBytes(op.bytes));
+}
 
 std::string OpPhrase(const Pass& pass, Index index) {
   const Op& op = pass.ops[index];
-  const std::string what =
-      op.kind == OperationKind::kKernel
-          ? "kernel " + ShortKernelName(op.name.str())
-          : fmt::format("{} of {}",
-                        op.kind == OperationKind::kMemset ? "memset" : CopyNoun(op.direction),
-                        FormatBytes(op.bytes));
+  const std::string what = op.kind == OperationKind::kKernel
+                               ? "kernel " + ShortKernelName(op.name.str())
+                               : TransferPhrase(op);
   return fmt::format("{} on {}{}", what, StreamPhrase(pass, op.stream),
                      PlacePhrase(pass.calls[op.call]));
 }

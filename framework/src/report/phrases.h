@@ -36,6 +36,12 @@ std::string PlacePhrase(const Call& call);
 // "cudaMemcpyAsync at pipeline.cu:88 in Pipeline::Enqueue()".
 std::string CallPhrase(const Call& call);
 
+// The same, with ' on stream "upload"' after the name if it has a stream.
+std::string CallOnStreamPhrase(const Pass& pass, const Call& call);
+
+// "upload of 8 MiB", for a copy or a memset.
+std::string TransferPhrase(const Op& op);
+
 // "kernel scale on stream 1 at pipeline.cu:80 in Pipeline::Enqueue()".
 std::string OpPhrase(const Pass& pass, Index index);
 

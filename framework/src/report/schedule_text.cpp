@@ -6,7 +6,6 @@
 #include "report/phrases.h"
 
 namespace gpuexpect::detail {
-namespace {
 
 Link LinkFor(EdgeKind kind) {
   switch (kind) {
@@ -22,8 +21,6 @@ Link LinkFor(EdgeKind kind) {
       return Link::kStream;
   }
 }
-
-}  // namespace
 
 Operation ToOperation(const Pass& pass, Index index) {
   const Op& op = pass.ops[index];

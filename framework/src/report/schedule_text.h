@@ -9,6 +9,7 @@
 
 namespace gpuexpect::detail {
 
+Link LinkFor(EdgeKind kind);
 Operation ToOperation(const Pass& pass, Index index);
 
 std::vector<CriticalStep> ExplainCriticalPath(const Pass& pass, const Schedule& schedule);

@@ -30,7 +30,7 @@ auto Judge(Compute compute) -> Judged<decltype(compute())> {
 }
 
 // All from the one pass with the median overlap, so that its figures agree with each other.
-Timing Measure(const Passes& passes, const SelectorSpec& a, const SelectorSpec& b) {
+TimingSummary Measure(const Passes& passes, const SelectorSpec& a, const SelectorSpec& b) {
   std::vector<std::pair<BusyTimes, const Pass*>> measured;
   for (const Pass* pass : passes) {
     measured.emplace_back(MeasureOverlap(*pass, Select(*pass, a), Select(*pass, b)), pass);
@@ -41,7 +41,7 @@ Timing Measure(const Passes& passes, const SelectorSpec& a, const SelectorSpec& 
   });
   const auto& [overlap, typical] = measured[measured.size() / 2];
 
-  Timing timing{passes.size(), overlap, std::nullopt, std::nullopt, {}};
+  TimingSummary timing{passes.size(), overlap, std::nullopt, std::nullopt, {}};
   std::map<std::string_view, KernelRow> rows;
   for (const Op& op : typical->ops) {
     if (op.kind != OperationKind::kKernel || !typical->InScope(op)) continue;
@@ -54,7 +54,7 @@ Timing Measure(const Passes& passes, const SelectorSpec& a, const SelectorSpec& 
       timing.kernels.begin(), timing.kernels.end(),
       [](const KernelRow& x, const KernelRow& y) { return x.nanoseconds > y.nanoseconds; });
   if (!Select(*typical, {}).empty()) timing.span = Median(SpanSamples(passes, {}));
-  if (!rows.empty()) {
+  if (!rows.empty() && HasEveryCall(*typical)) {
     timing.launch_latency = Median(LaunchLatencySamples(passes, ParseSelector("kernels")));
   }
   return timing;
@@ -74,6 +74,11 @@ Summary Summarize(const Trace& trace, const SelectorSpec& a, const SelectorSpec&
   for (const Op& op : first.ops)
     summary.counts.at(static_cast<std::size_t>(op.kind)) += first.InScope(op) ? 1U : 0U;
   summary.unbalanced_ranges = UnbalancedRanges(first);
+  if (const Gap* gap = FindGap(first, GapKind::kIncomplete)) summary.why_incomplete = gap->reason;
+  if (const Gap* gap = FindGap(first, GapKind::kSomeOrder))
+    summary.why_order_is_partial = gap->reason;
+  summary.waits_inferred = WaitsAreInferred(trace);
+  summary.evidence_line = EvidenceLine(trace);
   summary.waits = Judge([&] {
     std::vector<Wait> waits;
     for (const HostWait& wait : UnallowedWaits(trace, {})) waits.push_back(ExplainWait(wait));

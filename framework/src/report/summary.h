@@ -27,7 +27,7 @@ struct Judged {
   std::string why_not;
 };
 
-struct Timing {
+struct TimingSummary {
   std::size_t passes = 0;
   BusyTimes overlap;
   std::optional<double> span;
@@ -47,8 +47,12 @@ struct Summary {
   std::array<std::string, 2> sides;     // Of the overlap.
   std::array<std::size_t, 3> counts{};  // Kernels, copies and memsets.
   std::vector<std::string> unbalanced_ranges;
+  std::optional<std::string> why_incomplete;
+  std::optional<std::string> why_order_is_partial;
+  bool waits_inferred = false;
+  std::string evidence_line;
   Judged<std::vector<Wait>> waits;
-  Judged<Timing> timing;
+  Judged<TimingSummary> timing;
   Judged<Dependencies> dependencies;
 };
 

@@ -11,7 +11,7 @@ double Micros(Number nanos) {
   return static_cast<double>(nanos) / 1000;
 }
 
-void Add(const Timing& timing, Json& json) {
+void Add(const TimingSummary& timing, Json& json) {
   json["overlap"]["a_us"] = Micros(timing.overlap.a);
   json["overlap"]["b_us"] = Micros(timing.overlap.b);
   json["overlap"]["both_us"] = Micros(timing.overlap.both);
@@ -85,6 +85,8 @@ std::string SummaryJson(const Summary& summary) {
         {"copies", summary.counts[1]},
         {"memsets", summary.counts[2]}}},
       {"overlap", {{"a_us", nullptr}, {"b_us", nullptr}, {"both_us", nullptr}, {"ratio", nullptr}}},
+      {"incomplete", summary.why_incomplete.has_value()},
+      {"waits_inferred", summary.waits_inferred},
       {"unbalanced_ranges", summary.unbalanced_ranges},
       {"cannot_judge", Json::object()}};
   for (const char* key :

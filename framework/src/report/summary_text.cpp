@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "report/markup.h"
 #include "report/phrases.h"
 #include "report/summary.h"
 #include "report/wait_text.h"
@@ -15,7 +16,7 @@ constexpr std::size_t kMostRows = 10;
 
 std::string Time(Duration time) { return FormatNanos(static_cast<double>(time.count())); }
 
-std::string TimingText(const Timing& timing, const std::array<std::string, 2>& sides) {
+std::string TimingText(const TimingSummary& timing, const std::array<std::string, 2>& sides) {
   const auto time = [](Nanos nanos) { return FormatNanos(static_cast<double>(nanos)); };
   std::string text = fmt::format("Timing, over {}\n", Counted(timing.passes, "pass", "passes"));
   if (timing.span) text += fmt::format("  span            {}\n", FormatNanos(*timing.span));
@@ -98,12 +99,17 @@ std::string OperationsText(std::vector<OperationSchedule> operations) {
 }  // namespace
 
 std::string SummaryText(const Summary& summary) {
-  std::string text = fmt::format(
-      "{} ({}): {}, {}, {}\n", summary.work, summary.model, Counted(summary.counts[0], "kernel"),
-      Counted(summary.counts[1], "copy", "copies"), Counted(summary.counts[2], "memset"));
+  std::string text = fmt::format("{} ({}): {}, {}, {}\n", summary.work, OneLine(summary.model),
+                                 Counted(summary.counts[0], "kernel"),
+                                 Counted(summary.counts[1], "copy", "copies"),
+                                 Counted(summary.counts[2], "memset"));
   for (const std::string& problem : summary.unbalanced_ranges) text += "Warning: " + problem + "\n";
-  text += summary.waits.value ? "\nThe host " + WaitsText(*summary.waits.value)
-                              : "\nWaits cannot be judged: " + summary.waits.why_not;
+  for (const auto& problem : {summary.why_incomplete, summary.why_order_is_partial}) {
+    if (problem) text += "Warning: " + *problem + "\n";
+  }
+  text += summary.waits.value
+              ? "\nThe host " + WaitsText(*summary.waits.value) + summary.evidence_line
+              : "\nWaits cannot be judged: " + summary.waits.why_not;
   if (!summary.timing.value)
     return text + "\n\nTiming cannot be judged: " + summary.timing.why_not + "\n";
   text += "\n\n" + TimingText(*summary.timing.value, summary.sides);

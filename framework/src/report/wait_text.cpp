@@ -6,6 +6,7 @@
 
 #include "analysis/blame.h"
 #include "report/phrases.h"
+#include "trace/evidence.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
@@ -43,11 +44,16 @@ Remedy FreeRemedy(const std::string& call) {
           "Use cudaMallocAsync and cudaFreeAsync, or keep the buffer."};
 }
 
+// The command line has no allowances.
+std::string OrAllow(const HostWait& wait) {
+  return wait.pass->kind == PassKind::kProgram ? "." : ", or allow the wait with ge::Allow.";
+}
+
 Remedy RemedyFor(const HostWait& wait) {
   switch (wait.kind) {
     case WaitKind::kSynchronize:
       return {"it is an explicit synchronise",
-              "Order the work with cudaStreamWaitEvent, or allow the wait with ge::Allow."};
+              "Order the work with cudaStreamWaitEvent" + OrAllow(wait)};
     case WaitKind::kPoll:
       return {"it is called in a loop until the work is done",
               "Order the work with cudaStreamWaitEvent, or continue in cudaLaunchHostFunc."};
@@ -78,7 +84,7 @@ Remedy RemedyFor(const HostWait& wait) {
       break;
   }
   return {"it returned only when pending GPU work was let through",
-          "Move it to start-up, or allow it with ge::Allow."};
+          "Move it to start-up" + OrAllow(wait)};
 }
 
 // The user cannot change what a library does inside, only how it is called.
@@ -94,6 +100,11 @@ std::string LibraryFix(const std::string& library) {
            "cublasSetPointerMode.";
   }
   return "";
+}
+
+bool ReadsOnHost(const HostWait& wait) {
+  return wait.kind == WaitKind::kPageableCopy ||
+         (wait.kind == WaitKind::kSynchronize && wait.call->action == Action::kSyncStream);
 }
 
 std::string WaitsFor(const HostWait& wait) {
@@ -119,6 +130,10 @@ Wait ExplainWait(const HostWait& found) {
     subject = CallPhrase(*found.call);
     if (found.kind == WaitKind::kHostCode) {
       subject = "host code after " + subject;
+    } else if (IsFromPython(*found.call) && ReadsOnHost(found)) {
+      remedy.fix =
+          "Keep values on the GPU: .item(), .cpu(), print and boolean masks all read them. Copy "
+          "with pinned memory and non_blocking=True.";
     } else if (std::string fix = LibraryFix(blame.library);
                !fix.empty() && !first_use && found.kind != WaitKind::kQueueFull) {
       remedy.fix = std::move(fix);
@@ -141,6 +156,14 @@ std::string WaitsText(const std::vector<Wait>& waits) {
   descriptions.reserve(waits.size());
   for (const Wait& wait : waits) descriptions.push_back(wait.description);
   return fmt::format("waits {}:{}", Times(waits.size()), GroupedLines(descriptions));
+}
+
+std::string EvidenceLine(const Trace& trace) {
+  if (FindPass(trace, PassKind::kProgram) == nullptr) return "";
+  return fmt::format("\n    {}",
+                     WaitsAreInferred(trace)
+                         ? kWaitsAreInferred
+                         : "That is with the streams held, in the range given to --hold.");
 }
 
 std::string Describe(const AllowanceSpec& allowance) {

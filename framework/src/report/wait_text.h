@@ -18,4 +18,12 @@ std::string WaitsText(const std::vector<Wait>& waits);
 // "in cudaStreamSynchronize (at most once)".
 std::string Describe(const AllowanceSpec& allowance);
 
+inline constexpr const char* kWaitsAreInferred =
+    "Waits are inferred from the timeline, which misses those that found the GPU idle. For a "
+    "proof, "
+    "use `gpuexpect record --hold RANGE`.";
+
+// For a whole program, a line to follow its waits that says what they rest on. Otherwise empty.
+std::string EvidenceLine(const Trace& trace);
+
 }  // namespace gpuexpect::detail

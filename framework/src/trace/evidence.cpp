@@ -50,6 +50,11 @@ const Pass* FindPass(const Trace& trace, PassKind kind) {
   return found == trace.passes.end() ? nullptr : &*found;
 }
 
+const Pass* FindDetailedPass(const Trace& trace) {
+  const Pass* held = FindPass(trace, PassKind::kHeld);
+  return held != nullptr ? held : FindPass(trace, PassKind::kProgram);
+}
+
 const Gap* FindGap(const Pass& pass, GapKind kind) {
   const auto found = std::find_if(pass.gaps.begin(), pass.gaps.end(),
                                   [&](const Gap& gap) { return gap.kind == kind; });
@@ -61,7 +66,7 @@ void RequireNoGap(const Pass& pass, GapKind kind) {
 }
 
 const Pass& HeldPass(const Trace& trace) {
-  const Pass* held = FindPass(trace, PassKind::kHeld);
+  const Pass* held = FindDetailedPass(trace);
   if (held == nullptr) throw CannotJudge("the recording has no held pass");
   RequireNoGap(*held, GapKind::kRecords);
   if (held->calls.empty()) {
@@ -74,7 +79,20 @@ const Pass& HeldPass(const Trace& trace) {
   return *held;
 }
 
+bool HasTiming(const Trace& trace) {
+  const Pass* program = FindPass(trace, PassKind::kProgram);
+  if (program == nullptr) return FindPass(trace, PassKind::kTimed) != nullptr;
+  return std::none_of(program->calls.begin(), program->calls.end(), [](const Call& call) {
+    return call.holding == Holding::kHeld && !call.out_of_scope;
+  });
+}
+
 std::vector<const Pass*> TimedPasses(const Trace& trace) {
+  if (const Pass* program = FindPass(trace, PassKind::kProgram)) {
+    RequireNoGap(*program, GapKind::kRecords);
+    if (HasTiming(trace)) return {program};
+    throw CannotJudge("holding the streams changes the times. Record again without --hold");
+  }
   std::vector<const Pass*> timed;
   for (const Pass& pass : trace.passes) {
     if (pass.kind != PassKind::kTimed) continue;

@@ -9,19 +9,14 @@
 #include <fstream>
 #include <system_error>
 
+#include "trace/input_file.h"
+
 namespace gpuexpect::detail {
 namespace {
 
-std::string LastError() { return std::generic_category().message(errno); }
-
 std::string ReadText(const std::filesystem::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw Error(fmt::format("cannot read {}: {}", path.string(), LastError()));
-  try {
-    return {std::istreambuf_iterator<char>(file), {}};
-  } catch (const std::ios::failure& failure) {
-    throw Error(fmt::format("cannot read {}: {}", path.string(), failure.code().message()));
-  }
+  InputFile file(path);
+  return {std::istreambuf_iterator<char>(&file), {}};
 }
 
 nlohmann::json Parse(const std::string& text, const std::string& name) {

@@ -16,7 +16,7 @@ class Name {
 
   // Copies of a Name return the same object, so its address can key a cache.
   [[nodiscard]] const std::string& str() const {
-    static const std::string kEmpty;
+    static const std::string& kEmpty = *new std::string();  // Outlives the exit handlers.
     return text_ ? *text_ : kEmpty;
   }
 

@@ -41,7 +41,7 @@ std::string Nearest(std::string_view wanted, const std::set<std::string>& names,
   std::sort(ranked.begin(), ranked.end());
   std::string text = fmt::format("Nearest {}:", plural);
   for (std::size_t at = 0; at < std::min(kMostShown, ranked.size()); ++at) {
-    text += fmt::format("{} \"{}\"", at == 0 ? "" : ",", ranked[at].second);
+    text += fmt::format("{} {:?}", at == 0 ? "" : ",", ranked[at].second);
   }
   return text;
 }

@@ -37,9 +37,7 @@ std::optional<std::string> Imbalance(const Range& range) {
 std::vector<const Range*> Matching(const Pass& pass, std::string_view glob) {
   std::vector<const Range*> matching;
   for (const Range& range : pass.ranges) {
-    if (MatchesGlob(glob, range.name.str()) || MatchesGlob(glob, FullName(range))) {
-      matching.push_back(&range);
-    }
+    if (Matches(glob, range)) matching.push_back(&range);
   }
   return matching;
 }
@@ -67,6 +65,10 @@ RangeScope CheckedScope(const Pass& pass, const RangeSpec& spec) {
 }
 
 }  // namespace
+
+bool Matches(std::string_view glob, const Range& range) {
+  return MatchesGlob(glob, range.name.str()) || MatchesGlob(glob, FullName(range));
+}
 
 RangeScope::RangeScope(const std::vector<const Range*>& ranges) {
   std::vector<Interval> found;

@@ -12,6 +12,8 @@
 
 namespace gpuexpect::detail {
 
+bool Matches(std::string_view glob, const Range& range);
+
 // The union of some ranges.
 class RangeScope {
  public:

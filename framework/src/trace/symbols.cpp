@@ -12,7 +12,7 @@ namespace gpuexpect::detail {
 namespace {
 
 std::string WithoutVolatileNamespaces(std::string_view demangled) {
-  static const std::regex kVolatile(
+  static const std::regex& kVolatile = *new std::regex(
       R"(\(anonymous namespace\)::|\b(?:_GLOBAL__N_\w*|_INTERNAL_?[0-9a-f]\w*|__\d+|__cxx11)::)"
       R"(|\b(?:THRUST|CUB|_V)_\d{6}\w*::|\[abi:\w+\])");
   return std::regex_replace(std::string(demangled), kVolatile, "");
@@ -76,7 +76,8 @@ std::string Demangle(std::string_view symbol) {
 }
 
 std::string PlainCallName(std::string_view api_name) {
-  static const std::regex kDecoration(R"(^__|(_v\d+|_ptsz|_ptds)+$)");
+  // Never destroyed: a recorded program makes CUDA calls from its static destructors.
+  static const std::regex& kDecoration = *new std::regex(R"(^__|(_v\d+|_ptsz|_ptds)+$)");
   return std::regex_replace(std::string(api_name), kDecoration, "");
 }
 

@@ -29,6 +29,10 @@ Index SizeOf(const Table& table) {
 // Innermost frame first, with inlined calls as frames of their own.
 using Stack = std::vector<SourceLocation>;
 
+// The `module` of a frame of Python's, and of one that stands for a PyTorch operator.
+inline constexpr const char* kPythonModule = "Python";
+inline constexpr const char* kOperatorModule = "PyTorch";
+
 enum class StreamKind : std::uint8_t { kUnknown, kBlocking, kNonBlocking, kLegacy, kPerThread };
 
 // One lifetime of a stream: a handle that is destroyed and handed out again makes two.
@@ -81,7 +85,11 @@ constexpr bool NamesEvent(Action action) {
 
 enum class Outcome : std::uint8_t { kSucceeded, kNotReady, kFailed };
 
+// Where a call of a whole program stands to `gpuexpect record --hold`.
+enum class Holding : std::uint8_t { kFree, kSkipped, kHeld };
+
 // An outermost runtime or driver call. Timed passes know only its name, thread, times and outcome.
+// One with no name stands for a call that an imported trace lacks.
 struct Call {
   Name name;
   std::uint32_t thread = 0;
@@ -90,6 +98,7 @@ struct Call {
   Nanos end = 0;
   Action action = Action::kNone;
   Outcome outcome = Outcome::kSucceeded;
+  Holding holding = Holding::kFree;
   bool blocking_form = false;  // cudaMemcpy rather than cudaMemcpyAsync.
   bool captured = false;       // Its stream was building a graph, so nothing ran.
   bool programmatic = false;   // A launch that may start before the previous kernel ends.
@@ -179,7 +188,9 @@ enum class GapKind : std::uint8_t {
   kHold,     // A wait may have gone unseen.
   kCold,     // First-use waits may have happened before the recording.
   kOrder,
-  kRanges,  // NVTX ranges and stream names.
+  kRanges,      // NVTX ranges and stream names.
+  kIncomplete,  // The program's end is missing. What is there can be shown, but not checked.
+  kSomeOrder,   // The order that shows is real, but there may be more.
 };
 
 struct Gap {
@@ -191,6 +202,7 @@ enum class PassKind : std::uint8_t {
   kHeld,
   kQueueCheck,  // Held again without GPU tracing, which itself takes room in the launch queue.
   kTimed,
+  kProgram,  // A whole process, with the calls of a held pass and the times of a timed one.
 };
 
 // The state of the machine around a timed pass. Zero means "not measured".

@@ -16,7 +16,7 @@ template <typename Io, typename Record>
 void ForEachField(Io& io, Record& record) {
   using Type = std::remove_const_t<Record>;
   const auto optional = [&](const char* key, auto member) {
-    static const Type kDefault{};
+    static const Type& kDefault = *new Type{};  // A program's trace is written at exit.
     io.Optional(key, record.*member, kDefault.*member);
   };
   if constexpr (std::is_same_v<Type, Device>) {
@@ -48,6 +48,7 @@ void ForEachField(Io& io, Record& record) {
     optional("context", &Type::context);
     optional("action", &Type::action);
     optional("outcome", &Type::outcome);
+    optional("holding", &Type::holding);
     optional("blocking_form", &Type::blocking_form);
     optional("captured", &Type::captured);
     optional("programmatic", &Type::programmatic);

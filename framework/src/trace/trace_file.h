@@ -10,7 +10,8 @@ namespace gpuexpect::detail {
 inline constexpr const char* kTraceFormat = "gpuexpect trace";
 inline constexpr int kTraceVersion = 2;
 
-// Both throw Error. A loaded trace has every index in range and every table in order.
+// Both throw Error. LoadTrace also reads PyTorch profiler traces, and either kind gzipped. A loaded
+// trace has every index in range and every table in order.
 void SaveTrace(const Trace& trace, const std::filesystem::path& path);
 Trace LoadTrace(const std::filesystem::path& path);
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "trace/json_file.h"
+#include "trace/pytorch_import.h"
 #include "trace/trace_fields.h"
 #include "trace/trace_file.h"
 
@@ -183,6 +184,7 @@ class TraceReader {
 }  // namespace
 
 Trace LoadTrace(const std::filesystem::path& path) {
+  if (std::optional<Trace> imported = ImportPyTorchTrace(path)) return std::move(*imported);
   const JsonFile file(path, kTraceFormat, kTraceVersion);
   return TraceReader().Read(file.Root());
 }

@@ -32,9 +32,10 @@ constexpr auto WordsFor(StallPlace) {
   return std::array{"in-call", "polling", "after-call", "bystander"};
 }
 constexpr auto WordsFor(GapKind) {
-  return std::array{"records", "hold", "cold", "order", "ranges"};
+  return std::array{"records", "hold", "cold", "order", "ranges", "incomplete", "some-order"};
 }
-constexpr auto WordsFor(PassKind) { return std::array{"held", "queue-check", "timed"}; }
+constexpr auto WordsFor(PassKind) { return std::array{"held", "queue-check", "timed", "program"}; }
+constexpr auto WordsFor(Holding) { return std::array{"free", "skipped", "held"}; }
 constexpr auto WordsFor(WaitKind) {
   return std::array{"other",       "synchronize",   "poll",       "pageable copy",
                     "host copy",   "blocking call", "free",       "device setting",

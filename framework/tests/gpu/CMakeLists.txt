@@ -41,3 +41,15 @@ target_include_directories(random_program_tests PRIVATE ../../src)
 add_executable(make_recordings make_recordings.cpp)
 target_link_libraries(make_recordings PRIVATE gpuexpect::core workloads)
 gpuexpect_name_lines(make_recordings)
+
+add_executable(plain_program plain_program.cpp)
+target_link_libraries(plain_program PRIVATE workloads)
+gpuexpect_name_lines(plain_program)
+
+gpuexpect_add_test(record_tests SOURCES record_test.cpp LIBRARIES test_support)
+target_compile_options(record_tests PRIVATE -O0)
+target_compile_definitions(
+  record_tests
+  PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
+          PLAIN_PROGRAM="$<TARGET_FILE:plain_program>")
+add_dependencies(record_tests gpuexpect_cli plain_program)

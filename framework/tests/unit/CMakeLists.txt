@@ -14,8 +14,12 @@ add_executable(
   nvtx_test.cpp
   order_property_test.cpp
   order_test.cpp
+  page_test.cpp
+  program_test.cpp
   promises_test.cpp
+  pytorch_test.cpp
   recordings_test.cpp
+  report_test.cpp
   schedule_test.cpp
   scopes_test.cpp
   selector_test.cpp

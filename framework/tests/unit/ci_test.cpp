@@ -41,6 +41,11 @@ class Ci : public BaselineTest {
     return commands;
   }
 
+  // So that ctest keeps its own files in this folder.
+  void UseTheSuites() const {
+    WriteFile(folder_ / "CTestTestfile.cmake", "subdirs([[" BUILD_FOLDER "/suites]])\n");
+  }
+
   static ge::Recording Waiting() {
     Program p;
     const Index stream = p.AddStream("A\n::error::injected");
@@ -163,6 +168,10 @@ TEST_F(Ci, BaselinesOfDeletedTestsAreListed) {
   EXPECT_THAT(RunCommand({"env", "-C", folder_.path(), GPUEXPECT_COMMAND, "accept"}).output,
               Says("orphan "));
 
+  WriteFile(folder_ / "build/gpuexpect-programs/check.forRelease",
+            "\n" + baselines_ + "\nTwo-Sized.Baseline-2.large.json\n");
+  EXPECT_EQ(orphans().status, 0);
+
   // Any of them could be this one's.
   WriteFile(folder_ / "build/gpuexpect-programs/other.forRelease",
             "/not/built\n" + baselines_ + "/\n");
@@ -173,8 +182,7 @@ TEST_F(Ci, BaselinesOfDeletedTestsAreListed) {
 TEST(Project, HasNoOrphans) { EXPECT_EQ(Gpuexpect({"orphans", BUILD_FOLDER}).status, 0); }
 
 TEST_F(Ci, CtestGivesEachTestAWholeGpuOrElseALock) {
-  WriteFile(folder_ / "CTestTestfile.cmake",
-            "include([[" BUILD_FOLDER "/suites/CTestTestfile.cmake]])\n");
+  UseTheSuites();
   const auto properties = [&](std::vector<std::string> options) {
     options.insert(options.begin(),
                    {CTEST_COMMAND, "--test-dir", folder_.path(), "--show-only=json-v1"});
@@ -196,8 +204,7 @@ TEST_F(Ci, CtestGivesEachTestAWholeGpuOrElseALock) {
 }
 
 TEST_F(Ci, CtestGivesEachTestAnXmlFile) {
-  WriteFile(folder_ / "CTestTestfile.cmake",
-            "include([[" BUILD_FOLDER "/suites/CTestTestfile.cmake]])\n");
+  UseTheSuites();
   const ScopedVariable reports("GPUEXPECT_REPORTS", (folder_ / "reports").c_str());
   const ScopedVariable disable("GPUEXPECT_DISABLE", "1");
   RunCommand({CTEST_COMMAND, "--test-dir", folder_.path(), "-j2", "-R", "/1000$"});
@@ -206,6 +213,32 @@ TEST_F(Ci, CtestGivesEachTestAnXmlFile) {
                                     "Elements-Reduction.TakesOneKernelAndNeverWaits-1000.xml")),
                 Says("<testcase"));
   }
+}
+
+TEST_F(Ci, CheckOfAProgramIsLabelledLockedAndSkippedLikeAGpuTest) {
+  UseTheSuites();
+  const auto ctest = [&](const char* required, const char* option) {
+    return RunCommand({"env", "GPUEXPECT_DISABLE=1", required, CTEST_COMMAND, "--test-dir",
+                       folder_.path(), "-L", "gpu", "-R", "StepsNeverWait", option});
+  };
+  EXPECT_THAT(ctest("GPUEXPECT_REQUIRE_GPU=0", "--show-only=json-v1").output,
+              Says("RESOURCE_LOCK", "\"--hold\"", "pipeline_app"));
+  EXPECT_THAT(ctest("GPUEXPECT_REQUIRE_GPU=0", "-V").output,
+              Says("no GPU can be used", "***Skipped"));
+  EXPECT_NE(ctest("GPUEXPECT_REQUIRE_GPU=1", "-V").status, 0);
+}
+
+TEST_F(Ci, FailingTestSavesItsRecordingAndPrintsACommandThatOpensIt) {
+  EXPECT_THAT(Replay(Waiting(), "Replay.Waits").output, Not(Says("gpuexpect report")));
+  EXPECT_FALSE(fs::exists(folder_ / "gpuexpect-recordings"));
+  const std::string output = Replay(Waiting(), "Replay.Async").output;
+  const std::string lead = "to see the recording, run\n";
+  const std::size_t start = output.find(lead) + lead.size();
+  EXPECT_EQ(RunCommand({"sh", "-c", output.substr(start, output.find('\n', start) - start)}).status,
+            0)
+      << output;
+  EXPECT_THAT(ReadFile(folder_ / "gpuexpect-recordings/Replay.Async.html"),
+              Says("The host waits once"));
 }
 
 TEST_F(Ci, TestSeesOnlyTheGpuThatCtestAllocated) {

@@ -46,7 +46,7 @@ TEST(Nvtx, RangesOfEveryKindArrive) {
   std::thread([id] { nvtxRangeEnd(id); }).join();
   nvtxRangePop();
   nvtxRangePushA("forgotten");
-  EXPECT_THAT(Described(collector.Finish()),
+  EXPECT_THAT(Described(collector.Ranges()),
               ElementsAre(":outer", ":gr\u00f6\u00dfe", "codec:decode", ":transfer wide",
                           ":forgotten open"));
   nvtxRangePop();
@@ -58,7 +58,7 @@ TEST(Nvtx, PopsThatTheBodyDidNotPushAreReported) {
   nvtxRangePop();
   nvtxRangePop();
   Pass pass;
-  pass.ranges = collector.Finish();
+  pass.ranges = collector.Ranges();
   EXPECT_THAT(UnbalancedRanges(pass), ElementsAre(Says("\"the caller's\" is closed by the body"),
                                                   Says("popped when none is open")));
 }

@@ -74,6 +74,8 @@ TEST(ReleasedFormats, UpdatingAVersion1BaselineKeepsWhatOtherModelsHad) {
 }
 
 TEST(Benchmarks, JsonFromARealGpuWorksWithGoogleBenchmarksComparison) {
+  if (!std::filesystem::exists("/usr/share/benchmark/compare.py"))
+    GTEST_SKIP() << "run scripts/install-test-tools";
   const std::string results = SOURCE_FOLDER "/framework/tests/unit/data/benchmarks.json";
   const CommandResult result =
       RunCommand({"/usr/bin/python3", "/usr/share/benchmark/compare.py", "--no-color", "filters",

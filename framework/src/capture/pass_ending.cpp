@@ -1,0 +1,30 @@
+#include "capture/pass_ending.h"
+
+#include <utility>
+
+#include "capture/capture.h"
+#include "capture/driver.h"
+#include "capture/registry.h"
+#include "capture/subscriber.h"
+
+namespace gpuexpect::detail {
+
+void SynchronizeContexts() {
+  for (CUcontext context : Registry::Get().Contexts()) {
+    GPUEXPECT_DRIVER(cuCtxPushCurrent, context);
+    const CUresult result = TheDriver().cuCtxSynchronize();
+    TheDriver().cuCtxPopCurrent(nullptr);
+    if (result == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
+      Registry::Get().RemoveContext(context);
+    } else {
+      CheckDriver(result, "the body's GPU work");
+    }
+  }
+}
+
+void AddSharedGaps(Pass& pass) {
+  if (auto fault = TracingFault()) pass.gaps.push_back({GapKind::kRecords, std::move(*fault)});
+  if (auto reason = WhyNoRanges()) pass.gaps.push_back({GapKind::kRanges, std::move(*reason)});
+}
+
+}  // namespace gpuexpect::detail

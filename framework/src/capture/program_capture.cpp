@@ -1,0 +1,119 @@
+#include "capture/program_capture.h"
+
+#include <gpuexpect/errors.h>
+
+#include <atomic>
+#include <iterator>
+#include <utility>
+
+#include "capture/assemble.h"
+#include "capture/capture.h"
+#include "capture/nvtx.h"
+#include "capture/pass_ending.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// There is no second try, so a slow call must have ample time to show that it is only slow.
+constexpr Nanos kPatience = 1'000'000'000;
+
+std::atomic<bool> exists = false;
+
+std::vector<CUpti_ActivityKind> Kinds() {
+  if (const std::optional<std::string> reason = SubscribeToCupti()) throw Error(*reason);
+  std::vector<CUpti_ActivityKind> kinds = CallsAndGpuWork();
+  kinds.push_back(CUPTI_ACTIVITY_KIND_OVERHEAD);
+  return kinds;
+}
+
+std::shared_ptr<Hold> OpenHold(CudaThread& cuda_thread) {
+  auto hold = std::make_shared<Hold>(cuda_thread, kPatience);
+  hold->Switch(Holding::kFree);
+  return hold;
+}
+
+}  // namespace
+
+struct ProgramCapture::State {
+  // Calls come from the callbacks, so their records are dropped.
+  void Keep(Activity more) {
+    std::move(more.gpu.begin(), more.gpu.end(), std::back_inserter(activity.gpu));
+    activity.overheads.insert(activity.overheads.end(), more.overheads.begin(),
+                              more.overheads.end());
+    activity.lost += more.lost;
+  }
+
+  Trace Assemble(HeldCalls calls, const std::optional<std::string>& why_incomplete) {
+    if (why_incomplete)
+      calls.pass.gaps.push_back(
+          {GapKind::kIncomplete, "the trace is incomplete: " + *why_incomplete});
+    std::vector<Range> ranges = collector.Ranges();
+    // A range that was opened before CUDA started lacks nothing.
+    for (Range& range : ranges) range.never_opened = range.never_opened && range.name.str().empty();
+    Trace trace;
+    trace.cold = true;
+    // A program with no context may be one whose driver has not started.
+    if (device.model.empty() && !calls.pass.streams.empty())
+      device = cuda_thread.Run(&CurrentDevice);
+    trace.device = device;
+    trace.passes.push_back(AssembleHeldPass(PassKind::kProgram, std::move(calls), activity,
+                                            std::move(ranges),
+                                            [](StreamId /*id*/, const Stream& /*stream*/) {}));
+    AddSharedGaps(trace.passes.back());
+    return trace;
+  }
+
+  ActivityTracing tracing{Kinds()};
+  CudaThread cuda_thread;
+  RangeCollector collector{&CuptiNow};
+  std::shared_ptr<Hold> hold = OpenHold(cuda_thread);
+  Observation observation{hold};
+  std::atomic<bool> held = false;
+  Activity activity;
+  Device device;
+  std::size_t records_seen = 0;
+};
+
+bool ProgramCapture::Exists() { return exists; }
+
+ProgramCapture::ProgramCapture() : state_(std::make_unique<State>()) {
+  KeepDestroyedGraphs(true);
+  exists = true;
+}
+
+ProgramCapture::~ProgramCapture() = default;
+
+void ProgramCapture::Switch(Holding holding) {
+  state_->held = holding == Holding::kHeld;
+  state_->hold->Switch(holding);
+}
+
+std::optional<Trace> ProgramCapture::SoFar() {
+  // Flushing could meet a driver lock that a stalled call holds, and pass for a stall itself.
+  if (!state_->held) state_->Keep(state_->tracing.TakeFinished());
+  HeldCalls calls = state_->hold->Copy();
+  const std::size_t records = calls.pass.calls.size() + state_->activity.gpu.size();
+  if (std::exchange(state_->records_seen, records) == records) return std::nullopt;
+  return state_->Assemble(
+      std::move(calls), "the program is still running, was killed, or left through _exit or exec");
+}
+
+Trace ProgramCapture::Abandon(const std::string& reason) {
+  Switch(Holding::kFree);
+  state_->Keep(state_->tracing.Finish());
+  return state_->Assemble(state_->hold->Copy(), reason);
+}
+
+Trace ProgramCapture::Finish() {
+  state_->hold->End();
+  std::optional<std::string> failure;
+  try {
+    state_->cuda_thread.Run(&SynchronizeContexts);
+  } catch (const Error& error) {
+    failure = error.what();
+  }
+  state_->Keep(state_->tracing.Finish());
+  return state_->Assemble(state_->hold->Take(), failure);
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,41 @@
+// Traces a whole process, for `gpuexpect record`. This header needs no CUDA Toolkit.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// One may be made in a process, while the driver starts or before, and is never destroyed.
+class ProgramCapture {
+ public:
+  static bool Exists();
+
+  // Throws Error if CUPTI cannot be had.
+  ProgramCapture();
+  ~ProgramCapture();
+  ProgramCapture(const ProgramCapture&) = delete;
+  ProgramCapture& operator=(const ProgramCapture&) = delete;
+
+  // From any thread. Gates are shut only while it is kHeld.
+  void Switch(Holding holding);
+
+  // One thread at a time may call these three, and none after Abandon or Finish.
+
+  // What there is so far, marked incomplete. Nothing if no call has come since the last time and no
+  // record either.
+  std::optional<Trace> SoFar();
+  // The same for a process that is about to die, with every record that can be had without waiting.
+  Trace Abandon(const std::string& reason);
+  // Waits for the GPU. Later calls are not seen.
+  Trace Finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace gpuexpect::detail

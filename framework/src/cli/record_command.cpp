@@ -1,0 +1,183 @@
+#include <fmt/format.h>
+#include <gpuexpect/core.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
+
+#include "capture/capture.h"
+#include "cli/commands.h"
+#include "record/program.h"
+#include "record/settings.h"
+#include "report/commands_text.h"
+#include "trace/json_file.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kStatusOfSignal = 128;  // Plus its number, as a shell gives it.
+constexpr int kSkipped = 77;
+
+std::atomic<pid_t> child = 0;
+
+struct ProcessTrace {
+  pid_t process = 0;
+  fs::path path;
+};
+
+// Returns the status that a shell would.
+int RunProgram(std::vector<std::string> command) {
+  std::vector<char*> words;
+  words.reserve(command.size() + 1);
+  for (std::string& word : command) words.push_back(word.data());
+  words.push_back(nullptr);
+  pid_t started = 0;
+  if (const int error =
+          posix_spawnp(&started, words.front(), nullptr, nullptr, words.data(), environ)) {
+    throw Error(
+        fmt::format("cannot run {}: {}", command.front(), std::generic_category().message(error)));
+  }
+  child = started;
+  // The terminal sends its own signals to the program too.
+  for (const int number : {SIGINT, SIGQUIT}) std::signal(number, SIG_IGN);
+  for (const int number : {SIGHUP, SIGTERM})
+    std::signal(number, [](int signal) { kill(child, signal); });
+  int status = 0;
+  while (waitpid(started, &status, 0) < 0 && errno == EINTR) {
+  }
+  for (const int number : {SIGINT, SIGQUIT, SIGHUP, SIGTERM}) std::signal(number, SIG_DFL);
+  return WIFSIGNALED(status) ? kStatusOfSignal + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+std::vector<ProcessTrace> ReadList(const fs::path& list) {
+  std::vector<ProcessTrace> traces;
+  std::ifstream file(list);
+  for (std::string process, path; std::getline(std::getline(file, process, '\0'), path, '\0');) {
+    const auto same = [id = std::stoi(process)](const ProcessTrace& other) {
+      return other.process == id;
+    };
+    traces.erase(std::remove_if(traces.begin(), traces.end(), same), traces.end());
+    if (!path.empty()) traces.push_back({std::stoi(process), path});
+  }
+  return traces;
+}
+
+// "run.rank3.1234.json" gives "run.rank3.json".
+fs::path WithoutProcess(const ProcessTrace& trace) {
+  std::string name = trace.path.filename().string();
+  const std::string process = fmt::format(".{}", trace.process);
+  return trace.path.parent_path() / name.erase(name.rfind(process), process.size());
+}
+
+// Drops the process id from each name that needs none. One process with no rank gets the plain
+// name: the program's own, or else the only one.
+std::vector<fs::path> Renamed(const std::vector<ProcessTrace>& traces) {
+  std::vector<fs::path> paths;
+  for (const ProcessTrace& trace : traces) {
+    const bool running = trace.process != child && kill(trace.process, 0) == 0;
+    if (!fs::exists(trace.path)) {
+      fmt::print(stderr, "gpuexpect: process {} {}\n", trace.process,
+                 running ? "is still running, and has saved no trace yet"
+                         : "ended before it saved a trace");
+      continue;
+    }
+    const fs::path plain = WithoutProcess(trace);
+    const auto namesakes =
+        std::count_if(traces.begin(), traces.end(),
+                      [&](const ProcessTrace& other) { return WithoutProcess(other) == plain; });
+    const bool rename = !running && (namesakes == 1 || trace.process == child);
+    if (rename) fs::rename(trace.path, plain);
+    paths.push_back(rename ? plain : trace.path);
+  }
+  return paths;
+}
+
+struct Recorded {
+  int status = 0;
+  std::vector<fs::path> traces;
+  bool every_process_saved = true;
+};
+
+Recorded RecordProgram(const RecordArguments& arguments) {
+  if (arguments.program.empty()) throw Error("there is no program to record. Put it after --");
+  const fs::path trace = fs::absolute(arguments.output);
+  if (fs::is_directory(trace) || trace.extension() == ".gz") {
+    throw Error(fmt::format("cannot write {}: name a file such as trace.json", arguments.output));
+  }
+  // Finds out now whether the folder can be written.
+  const fs::path list =
+      RankedPath(trace.parent_path() / fmt::format(".gpuexpect-{}.list", getpid()));
+  WriteAtomically(list, "");
+  const auto set = [](const char* variable, const std::string& value) {
+    setenv(variable, value.c_str(), /*overwrite=*/1);
+  };
+  set("CUDA_INJECTION64_PATH", ThisLibrary());
+  set("NVTX_INJECTION64_PATH", ThisLibrary());
+  set(kRecordVariable, trace.string());
+  set(kRecordListVariable, list.string());
+  set(kHoldVariable, arguments.hold.value_or(""));
+  set(kSkipVariable, std::to_string(arguments.skip));
+
+  Recorded recorded;
+  try {
+    recorded.status = RunProgram(arguments.program);
+  } catch (const Error&) {
+    fs::remove(list);
+    throw;
+  }
+  const std::vector<ProcessTrace> listed = ReadList(list);
+  fs::remove(list);
+  // An earlier run's trace must not be checked in place of this one's.
+  if (fs::is_regular_file(RankedPath(trace))) fs::remove(RankedPath(trace));
+  recorded.traces = Renamed(listed);
+  recorded.every_process_saved = recorded.traces.size() == listed.size();
+  for (const fs::path& path : recorded.traces)
+    fmt::print(stderr, "gpuexpect: wrote {}\n",
+               fs::path(arguments.output).replace_filename(path.filename()).string());
+  if (listed.empty())
+    fmt::print(stderr,
+               "gpuexpect: no trace was written, because the program put no work on a GPU\n");
+  return recorded;
+}
+
+}  // namespace
+
+int RunRecord(const RecordArguments& arguments) { return RecordProgram(arguments).status; }
+
+int RunTest(const RecordArguments& record, CheckArguments check) {
+  check.update = check.update || (check.baseline && SwitchSetting("GPUEXPECT_UPDATE"));
+  RequireSomethingToCheck(check);
+  if (const std::optional<std::string> reason = WhyNoGpu()) {
+    if (SwitchSetting("GPUEXPECT_REQUIRE_GPU"))
+      throw Error("GPUEXPECT_REQUIRE_GPU is set, but no GPU can be used: " + *reason);
+    fmt::print("gpuexpect: no GPU can be used: {}\n", *reason);
+    return kSkipped;
+  }
+  const Recorded recorded = RecordProgram(record);
+  Status status = recorded.traces.empty() || !recorded.every_process_saved ? Status::kCannotJudge
+                                                                           : Status::kHolds;
+  if (recorded.status != 0) {
+    fmt::print("FAILED the program exited with {}\n", recorded.status);
+    status = Status::kFailed;
+  }
+  for (const fs::path& trace : recorded.traces) {
+    check.trace = trace.string();
+    // A program that failed must not become the baseline.
+    const Status checked = recorded.status == 0 ? RunCheck(check) : status;
+    if (checked != Status::kHolds) fmt::print("To see it, run\n  {}\n", ReportCommand(trace));
+    status = std::max(status, checked);
+  }
+  return static_cast<int>(status);
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,53 @@
+#include <fmt/format.h>
+#include <gpuexpect/errors.h>
+
+#include <filesystem>
+#include <utility>
+
+#include "cli/commands.h"
+#include "report/view.h"
+#include "trace/json_file.h"
+#include "trace/ranges.h"
+#include "trace/trace_file.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string FormatOf(const ReportArguments& arguments) {
+  const fs::path extension = fs::path(arguments.output).extension();
+  if (arguments.format) return *arguments.format;
+  if (extension == ".md") return "markdown";
+  return extension == ".json" ? "perfetto" : "html";
+}
+
+}  // namespace
+
+Status RunReport(const ReportArguments& arguments) {
+  std::vector<std::string> paths{arguments.trace};
+  if (arguments.against) paths.push_back(*arguments.against);
+  const bool same_name =
+      paths.size() > 1 && fs::path(paths[0]).filename() == fs::path(paths[1]).filename();
+  std::vector<Trace> traces;
+  Report report;
+  for (const std::string& path : paths) {
+    std::error_code absent;
+    if (fs::equivalent(path, arguments.output, absent))
+      throw Error(fmt::format("the report would replace the trace {}", path));
+    Trace& trace = traces.emplace_back(LoadTrace(path));
+    if (arguments.range) trace = Narrowed(std::move(trace), {*arguments.range, std::nullopt});
+    report.runs.push_back(ViewOf(trace, same_name ? path : fs::path(path).filename().string()));
+  }
+  if (arguments.against) report.changes = ChangesBetween(traces.back(), traces.front());
+
+  const std::string format = FormatOf(arguments);
+  const auto write = format == "html"       ? &HtmlReport
+                     : format == "markdown" ? &MarkdownReport
+                                            : &PerfettoReport;
+  WriteAtomically(arguments.output, write(report));
+  fmt::print("gpuexpect: wrote {}\n", arguments.output);
+  return Status::kHolds;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,213 @@
+#include "record/program.h"
+
+#include <fmt/format.h>
+#include <gpuexpect/errors.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <mutex>
+#include <thread>
+
+#include "capture/nvtx.h"
+#include "capture/program_capture.h"
+#include "record/hold_switch.h"
+#include "record/settings.h"
+#include "trace/evidence.h"
+#include "trace/trace_file.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The whole trace is saved again and again, so that a killed process leaves one. The pauses grow
+// with it, which keeps the saving to a twentieth of one core.
+constexpr std::chrono::nanoseconds kShortestPause = 200ms;
+constexpr int kPausesPerSaving = 20;
+
+// A crashed thread may hold a lock that saving needs.
+constexpr std::chrono::seconds kLongestLastWords = 20s;
+
+// One thread does all the saving. Exit and fatal signals wake it and wait for it.
+class Recorder {
+ public:
+  // Never destroyed, since it works until the process's last moment.
+  static Recorder& Get() {
+    static auto* const kRecorder = new Recorder();
+    return *kRecorder;
+  }
+
+  void HoldIn(std::string glob, std::size_t skip) {
+    switch_.emplace(std::move(glob), skip);
+    ObserveRanges([](const Range& range, bool opens) {
+      Recorder& recorder = Get();
+      if (recorder.process_ != 0 && recorder.process_ != getpid()) return;
+      const std::scoped_lock lock(recorder.mutex_);
+      if (recorder.switch_ && recorder.switch_->Note(range, opens) && recorder.capture_) {
+        recorder.capture_->Switch(recorder.switch_->holding());
+      }
+    });
+  }
+
+  void Start(const std::filesystem::path& trace) {
+    if (process_ != 0) return;
+    process_ = getpid();
+    path_ = RankedPath(trace);
+    std::string name = path_.filename().string();
+    path_.replace_filename(name.insert(name.size() - trace.extension().string().size(),
+                                       fmt::format(".{}", process_.load())));
+    list_ = TextSetting(kRecordListVariable).value_or("");
+    Announce(path_.string());
+    // The program's signals are not for the threads that start here.
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    try {
+      const std::scoped_lock lock(mutex_);
+      capture_ = std::make_unique<ProgramCapture>();
+      if (switch_) capture_->Switch(switch_->holding());
+      sem_init(&wake_, 0, 0);
+      std::thread(&Recorder::KeepSaving, this).detach();
+      CatchEndings();
+    } catch (const Error& error) {
+      Trace empty;
+      empty.passes.emplace_back().kind = PassKind::kProgram;
+      empty.passes.back().gaps.push_back(
+          {GapKind::kRecords, fmt::format("the program was not traced: {}", error.what())});
+      Save(std::move(empty));
+    }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  }
+
+ private:
+  static constexpr int kExit = -1;
+
+  void Announce(const std::string& path) const {
+    std::ofstream(list_, std::ios::app)
+        << fmt::format("{}{}{}{}", process_.load(), '\0', path, '\0');
+  }
+
+  // A launcher that only counts the GPUs has nothing to check.
+  void SaveOrWithdraw(Trace trace) {
+    const Pass& pass = trace.passes.front();
+    if (!pass.streams.empty() || FindGap(pass, GapKind::kRecords) != nullptr) {
+      Save(std::move(trace));
+      return;
+    }
+    std::filesystem::remove(path_);
+    Announce("");
+  }
+
+  static void CatchEndings() {
+    std::atexit([] { Get().End(kExit); });
+    for (const int number : {SIGABRT, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGSEGV, SIGTERM}) {
+      struct sigaction action{};
+      sigaction(number, nullptr, &action);
+      if (action.sa_handler != SIG_DFL) continue;  // The program may mean to go on.
+      action.sa_handler = [](int signal) {
+        Get().End(signal);
+        std::signal(signal, SIG_DFL);
+        std::raise(signal);
+      };
+      sigaction(number, &action, nullptr);
+    }
+  }
+
+  // Safe in a signal handler. A forked child has no saving thread, and nothing of its own to save.
+  void End(int cause) {
+    if (process_ != getpid()) return;
+    int none = 0;
+    if (ending_.compare_exchange_strong(none, cause)) sem_post(&wake_);
+    constexpr std::chrono::milliseconds kStep = 5ms;
+    for (auto waited = 0ms; !saved_ && (cause == kExit || waited < kLongestLastWords);
+         waited += kStep) {
+      std::this_thread::sleep_for(kStep);
+    }
+  }
+
+  void KeepSaving() {
+    for (std::chrono::nanoseconds pause = kShortestPause; !saved_;) {
+      const auto until = (std::chrono::system_clock::now() + pause).time_since_epoch();
+      const timespec deadline{until / 1s, (until % 1s) / 1ns};
+      sem_timedwait(&wake_, &deadline);
+      const auto start = std::chrono::steady_clock::now();
+      const int ending = ending_;
+      try {
+        if (ending == kExit) {
+          SaveOrWithdraw(capture_->Finish());
+        } else if (ending != 0) {
+          Save(capture_->Abandon(
+              fmt::format("the program died of signal {} ({})", ending, strsignal(ending))));
+        } else if (std::optional<Trace> trace = capture_->SoFar()) {
+          Save(std::move(*trace));
+        }
+      } catch (const std::exception& error) {
+        fmt::print(stderr, "gpuexpect: {}\n", error.what());
+      }
+      saved_ = ending != 0;
+      pause =
+          std::max(kShortestPause, kPausesPerSaving * (std::chrono::steady_clock::now() - start));
+    }
+  }
+
+  void Save(Trace trace) {
+    if (switch_) {
+      const std::scoped_lock lock(mutex_);
+      switch_->Mark(trace.passes.front());
+    }
+    SaveTrace(trace, path_);
+  }
+
+  std::mutex mutex_;  // Guards switch_, and capture_ against the NVTX callers.
+  std::optional<HoldSwitch> switch_;
+  std::unique_ptr<ProgramCapture> capture_;
+  std::filesystem::path path_;
+  std::string list_;
+  std::atomic<pid_t> process_ = 0;
+  sem_t wake_{};
+  std::atomic<int> ending_ = 0;  // A signal, or kExit.
+  std::atomic<bool> saved_ = false;
+};
+
+// Occurrences count from the first, which may come before CUDA starts.
+__attribute__((constructor)) void WatchHeldRange() {
+  const std::optional<std::string> glob = TextSetting(kHoldVariable);
+  if (glob && TextSetting(kRecordVariable)) {
+    Recorder::Get().HoldIn(
+        *glob, std::strtoull(TextSetting(kSkipVariable).value_or("0").c_str(), nullptr, 10));
+  }
+}
+
+}  // namespace
+
+std::filesystem::path RankedPath(std::filesystem::path trace) {
+  for (const auto& [rank, size] : {std::pair{"RANK", "WORLD_SIZE"},
+                                   {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                   {"PMI_RANK", "PMI_SIZE"},
+                                   {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
+    const std::optional<std::string> number = TextSetting(rank);
+    if (number && TextSetting(size).value_or("1") != "1" &&
+        number->find_first_not_of("0123456789") == std::string::npos) {
+      return trace.replace_extension(".rank" + *number + trace.extension().string());
+    }
+  }
+  return trace;
+}
+
+bool StartProgramRecording() {
+  const std::optional<std::string> trace = TextSetting(kRecordVariable);
+  if (trace) Recorder::Get().Start(*trace);
+  return trace.has_value();
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,23 @@
+// The part of `gpuexpect record` that runs inside the program, and how the command instructs it.
+#pragma once
+
+#include <filesystem>
+
+namespace gpuexpect::detail {
+
+// The trace's absolute path. Each process writes beside it, with its rank and its id in the name.
+inline constexpr const char* kRecordVariable = "GPUEXPECT_RECORD";
+// A file to which each process appends its id and its trace's path, each ended by a zero byte. An
+// empty path withdraws it.
+inline constexpr const char* kRecordListVariable = "GPUEXPECT_RECORD_LIST";
+inline constexpr const char* kHoldVariable = "GPUEXPECT_RECORD_HOLD";
+inline constexpr const char* kSkipVariable = "GPUEXPECT_RECORD_SKIP";
+
+// Where this process's trace goes, less its id: `trace`, with the process's rank if it has one in a
+// job of several under MPI, torchrun or Slurm.
+std::filesystem::path RankedPath(std::filesystem::path trace);
+
+// Called while the driver starts. Returns false if the process is not under `gpuexpect record`.
+bool StartProgramRecording();
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,61 @@
+// What a report shows, whatever its format.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "analysis/direct_edges.h"
+#include "report/lanes.h"
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// Something worth a look, and where it is. Both places are kNone if it has none.
+struct Remark {
+  std::string title;
+  std::string text;
+  Index op = kNone;
+  Index call = kNone;
+};
+
+struct RunView {
+  std::string name;
+  Pass pass;  // One run of the body, or a whole program. The indices below are into it.
+  std::vector<Lane> lanes;
+  std::vector<std::pair<std::string, std::string>> facts;
+  std::vector<std::string> caveats;  // What the trace cannot show.
+  std::vector<Remark> findings;
+  std::vector<Index> waiting_calls;
+  // These are empty if the order is not known.
+  std::vector<DirectEdge> edges;  // To operations and to calls, all in scope.
+  std::vector<Index> critical_ops;
+  std::vector<Index> critical_calls;
+  std::vector<Nanos> slack;  // By operation.
+};
+
+struct Changes {
+  bool compared = false;
+  std::vector<Remark> structure;                    // With places in the newer run.
+  std::vector<std::array<std::string, 5>> figures;  // Name, before, now, change and verdict.
+  std::vector<std::string> caveats;
+};
+
+struct Report {
+  std::vector<RunView> runs;  // The second, if any, is the one it is compared against.
+  std::optional<Changes> changes;
+};
+
+// Missing evidence becomes a caveat. Throws CannotJudge only if there is nothing to draw.
+RunView ViewOf(const Trace& trace, std::string name);
+Changes ChangesBetween(const Trace& before, const Trace& now);
+
+// One file that needs no network. It quotes the blamed lines of those source files that are here.
+std::string HtmlReport(const Report& report);
+std::string MarkdownReport(const Report& report);
+// The JSON trace format that Perfetto and chrome://tracing open.
+std::string PerfettoReport(const Report& report);
+
+}  // namespace gpuexpect::detail

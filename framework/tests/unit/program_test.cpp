@@ -1,0 +1,178 @@
+// Traces of whole programs, and `gpuexpect record` as far as it goes without a GPU.
+#include "support/program.h"
+
+#include <csignal>
+
+#include "capture/python_stack.h"
+#include "record/hold_switch.h"
+#include "support/baselines.h"
+
+namespace {
+
+using ge::detail::Holding;
+using testing::Not;
+
+class WholeProgram : public ProgramTest {
+ protected:
+  [[nodiscard]] ge::Recording Run() const {
+    ge::detail::Trace trace = p_.ToTrace(0);
+    trace.passes.front().kind = ge::detail::PassKind::kProgram;
+    return Program::AsRecording(std::move(trace));
+  }
+  [[nodiscard]] std::string Waits() const { return FailureOf(Run(), ge::IsAsync()); }
+  // Makes the last call last until then.
+  void Returns(Nanos time_us) { p_.call().end = time_us * kMicrosecond; }
+  void Step(Holding holding, bool waits) {
+    const std::size_t first = p_.pass.calls.size();
+    p_.PushRange("step").Launch("k", a_);
+    if (waits) p_.Sync(a_);
+    p_.PopRange();
+    for (std::size_t at = first; at < p_.pass.calls.size(); ++at)
+      p_.pass.calls[at].holding = holding;
+  }
+};
+
+TEST_F(WholeProgram, FreeIsAWaitWhereItOutlastedPendingWork) {
+  p_.Launch("k", a_).Runs(10, 500).Call("cudaFree");
+  EXPECT_EQ(Waits(), "it passed");
+  Returns(505);
+  EXPECT_THAT(Waits(),
+              Says("cudaFree at user.cu:2", "the whole device", "inferred from the timeline"));
+}
+
+TEST_F(WholeProgram, SlowCallIsNoWait) {
+  p_.Launch("k", a_).Runs(10, 500).Call("cudaMallocHost");
+  Returns(505);
+  EXPECT_EQ(Waits(), "it passed");
+}
+
+TEST_F(WholeProgram, PageableCopiesWaitButASmallUploadNeedNot) {
+  p_.Launch("k", a_)
+      .Runs(10, 500)
+      .Copy(a_, MemoryKind::kPageable, MemoryKind::kDevice)
+      .Runs(500, 501);
+  EXPECT_EQ(Waits(), "it passed");
+  Returns(502);
+  EXPECT_THAT(Waits(), Says("waits once", "its source"));
+  p_.Download(b_);
+  EXPECT_THAT(Waits(), Says("waits twice", "its destination"));
+}
+
+TEST_F(WholeProgram, QueriesAreAWaitOnlyInALoop) {
+  p_.Launch("k", a_).Call("cudaStreamQuery", Action::kQueryStream, a_).call().outcome =
+      ge::detail::Outcome::kNotReady;
+  p_.Call("cudaStreamQuery", Action::kQueryStream, a_);
+  EXPECT_EQ(Waits(), "it passed");
+  p_.pass.calls[1].end += 200 * kMicrosecond;
+  EXPECT_THAT(Waits(), Says("called in a loop"));
+}
+
+TEST_F(WholeProgram, WithAHoldOnlyHeldOccurrencesCountUnlessItIsNarrowed) {
+  p_.PushRange("all").Sync(a_);
+  Step(Holding::kSkipped, /*waits=*/true);
+  Step(Holding::kHeld, /*waits=*/false);
+  p_.PopRange();
+  EXPECT_THAT(Run(), ge::IsAsync());
+  EXPECT_THAT(Run().In("step"), ge::IsAsync());
+  EXPECT_THAT(FailureOf(Run().In("all"), ge::IsAsync()),
+              Says("waits once", "user.cu:1", "inferred"));
+  EXPECT_THAT(MessageOf([&] { Run().In("step", 0).Waits(); }), Says("--skip left out"));
+
+  Step(Holding::kHeld, /*waits=*/true);
+  EXPECT_THAT(Waits(),
+              testing::AllOf(Says("waits once", "with the streams held"), Not(Says("inferred"))));
+}
+
+TEST_F(WholeProgram, TimesCountOnlyWhereNothingWasHeld) {
+  Step(Holding::kSkipped, false);
+  Step(Holding::kHeld, false);
+  EXPECT_THAT(MessageOf([&] { Run().Span(); }), Says("without --hold"));
+  EXPECT_EQ(Run().In("step", 0).Span(), std::chrono::microseconds(1));
+}
+
+TEST_F(WholeProgram, IncompleteOneIsShownButNeverPasses) {
+  p_.Launch("k", a_).pass.gaps.push_back({GapKind::kIncomplete, "it died"});
+  EXPECT_THAT(MessageOf([&] { Run().Count(ge::Kernels()); }), Says("it died"));
+  const TemporaryFolder folder;
+  Run().Save(folder / "run.json");
+  EXPECT_THAT(Gpuexpect({"summary", folder / "run.json"}).output,
+              Says("1 kernel", "Warning: it died", "Waits cannot be judged"));
+  EXPECT_EQ(Gpuexpect({"check", folder / "run.json", "--async"}).status, 2);
+  EXPECT_EQ(Gpuexpect({"report", folder / "run.json", "-o", folder / "run.md"}).status, 0);
+  EXPECT_THAT(ReadFile(folder / "run.md"), Says("Evidence is missing: it died"));
+}
+
+TEST_F(WholeProgram, OneWithNoGpuWorkIsStillDescribed) {
+  const TemporaryFolder folder;
+  p_.Call("cudaMalloc");
+  Run().Save(folder / "run.json");
+  EXPECT_THAT(Gpuexpect({"summary", folder / "run.json"}).output, Says("0 kernels"));
+  EXPECT_EQ(Gpuexpect({"report", folder / "run.json", "-o", folder / "run.html"}).status, 0);
+}
+
+TEST_F(WholeProgram, PythonWaitIsBlamedOnTheUsersOwnFrame) {
+  p_.Launch("k", a_).Sync(a_).call().stack =
+      std::make_shared<const ge::detail::Stack>(ge::detail::PythonFrames(
+          "Stack (most recent call first):\n"
+          "  File \"/env/site-packages/torch/_tensor.py\", line 9 in __repr__\n"
+          "  File \"/src/my \", line 1 in.py\", line 21 in train\n"
+          "  File \"/src/main.py\", line 3 in <module>\n"));
+  EXPECT_THAT(Waits(), Says("at my \", line 1 in.py:21 in train()", ".item()"));
+}
+
+TEST(HoldSwitch, CountsNestedOccurrencesOnceAndSaysWhyNothingWasHeld) {
+  ge::detail::HoldSwitch hold("st*", 1);
+  ge::detail::Range range;
+  range.name = ge::detail::Name("step");
+  const auto reason = [&] {
+    ge::detail::Pass pass;
+    hold.Mark(pass);
+    return pass.gaps.at(0).reason;
+  };
+  EXPECT_THAT(reason(), Says("no NVTX range matches \"st*\""));
+  EXPECT_TRUE(hold.Note(range, true));
+  EXPECT_FALSE(hold.Note(range, true));
+  EXPECT_FALSE(hold.Note(range, false));
+  EXPECT_EQ(hold.holding(), Holding::kSkipped);
+  EXPECT_TRUE(hold.Note(range, false));
+  EXPECT_THAT(reason(), Says("--skip 1 left out all 1"));
+  EXPECT_TRUE(hold.Note(range, true));
+  EXPECT_EQ(hold.holding(), Holding::kHeld);
+}
+
+TEST(RecordCommand, PassesOnArgumentsOutputAndStatus) {
+  const TemporaryFolder folder;
+  const auto record = [&](std::vector<std::string> program) {
+    program.insert(program.begin(), {"record", "-o", folder / "run.json", "--"});
+    return Gpuexpect(program);
+  };
+  WriteFile(folder / "run.json", "from an earlier run");
+  EXPECT_THAT(record({"no such program"}).output, Says("cannot run no such program"));
+  EXPECT_TRUE(std::filesystem::exists(folder / "run.json"));
+
+  const CommandResult result = record(
+      {"sh", "-c", "printf '<%s>' \"$@\"; exit 9", "sh", "[a,b]", "", "--help", "--", "x y"});
+  EXPECT_EQ(result.status, 9);
+  EXPECT_THAT(result.output, Says("<[a,b]><><--help><--><x y>", "put no work on a GPU"));
+  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+  EXPECT_EQ(record({"sh", "-c", "kill -SEGV $$"}).status, 128 + SIGSEGV);
+}
+
+TEST(RecordCommand, WrongUseRunsNothing) {
+  const TemporaryFolder folder;
+  WriteFile(folder / "file", "");
+  const auto error = [&](std::vector<std::string> options) {
+    options.insert(options.begin(), "record");
+    options.insert(options.end(), {"--", "echo", "RAN"});
+    const CommandResult result = Gpuexpect(options);
+    EXPECT_EQ(result.status, 2);
+    EXPECT_THAT(result.output, Not(Says("RAN")));
+    return result.output;
+  };
+  EXPECT_THAT(error({"-o", folder / "file/run.json"}), Says("cannot write"));
+  EXPECT_THAT(error({"-o", folder.path()}), Says("name a file"));
+  EXPECT_THAT(error({"-o", folder / "run.json", "--skip", "1"}), Says("--hold"));
+  EXPECT_THAT(Gpuexpect({"record", "-o", folder / "run.json"}).output, Says("no program"));
+}
+
+}  // namespace
