@@ -25,11 +25,12 @@ struct State {
   std::vector<Range> closed;
   void (*observer)(const Range&, bool) = nullptr;
 
-  // Ends the lock's hold first, because the observer takes locks of its own.
-  void Announce(std::unique_lock<std::mutex>& lock, Range range, bool opens)
-      const {  // NOLINT(performance-unnecessary-value-param): the original is guarded.
+  // Lets go of the lock first, because the observer takes locks of its own.
+  void Announce(std::unique_lock<std::mutex>& lock, const Range& range, bool opens) const {
+    if (observer == nullptr) return;
+    const Range unguarded = range;  // NOLINT(performance-unnecessary-copy-initialization)
     lock.unlock();
-    if (observer != nullptr) observer(range, opens);
+    observer(unguarded, opens);
   }
 
   void Close(Range range) {
@@ -94,12 +95,12 @@ int PopRange(const Name* domain) {
     state.Close(std::move(stray));
     return -1;
   }
-  Range range = std::move(stack->second.back());
+  const Range range = std::move(stack->second.back());
   state.Close(range);
   stack->second.pop_back();
   const int depth = static_cast<int>(stack->second.size());
   if (depth == 0) state.pushed.erase(stack);
-  state.Announce(lock, std::move(range), /*opens=*/false);
+  state.Announce(lock, range, /*opens=*/false);
   return depth;
 }
 

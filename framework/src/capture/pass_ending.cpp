@@ -13,7 +13,8 @@ void SynchronizeContexts() {
   for (CUcontext context : Registry::Get().Contexts()) {
     GPUEXPECT_DRIVER(cuCtxPushCurrent, context);
     const CUresult result = TheDriver().cuCtxSynchronize();
-    TheDriver().cuCtxPopCurrent(nullptr);
+    CUcontext popped = nullptr;
+    TheDriver().cuCtxPopCurrent(&popped);
     if (result == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
       Registry::Get().RemoveContext(context);
     } else {

@@ -40,7 +40,7 @@ class FailureListener : public ::testing::EmptyTestEventListener {
     const std::scoped_lock lock(mutex_);
     if (!subject_ || !result.failed()) return;
     const std::optional<Recording>& recording = subject_->recording;
-    const bool has_trace = recording && !recording->WhyNotRecorded();
+    const Recording* recorded = recording && !recording->WhyNotRecorded() ? &*recording : nullptr;
     const std::string message = result.summary();
     // An exception comes with no line.
     const CallSite site = result.file_name() != nullptr
@@ -48,8 +48,8 @@ class FailureListener : public ::testing::EmptyTestEventListener {
                               : subject_->site;
     const std::string title = subject_->suite + "." + subject_->test;
     Annotate(Severity::kError, title, message,
-             has_trace ? &RecordingAccess::TraceOf(*recording) : nullptr, site);
-    if (has_trace) SaveOnce(*subject_, *recording);
+             recorded != nullptr ? &RecordingAccess::TraceOf(*recorded) : nullptr, site);
+    if (recorded != nullptr) SaveOnce(*subject_, *recorded);
     const std::string markdown = std::exchange(subject_->markdown, "");
     AppendToJobSummary(markdown.empty() ? FailureMarkdown(title, message) : markdown);
   }

@@ -22,7 +22,8 @@ class HoldSwitch {
   // Returns whether an occurrence began or ended.
   bool Note(const Range& range, bool opens) {
     if (!Matches(glob_, range)) return false;
-    if (!opens) return depth_ > 0 && --depth_ == 0;
+    if (!opens && depth_ == 0) return false;
+    if (!opens) return --depth_ == 0;
     if (depth_++ > 0) return false;
     ++occurrences_;
     return true;

@@ -72,6 +72,7 @@ class Recorder {
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
+    std::string failure;
     try {
       const std::scoped_lock lock(mutex_);
       capture_ = std::make_unique<ProgramCapture>();
@@ -80,13 +81,15 @@ class Recorder {
       std::thread(&Recorder::KeepSaving, this).detach();
       CatchEndings();
     } catch (const Error& error) {
-      Trace empty;
-      empty.passes.emplace_back().kind = PassKind::kProgram;
-      empty.passes.back().gaps.push_back(
-          {GapKind::kRecords, fmt::format("the program was not traced: {}", error.what())});
-      Save(std::move(empty));
+      failure = error.what();
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (failure.empty()) return;
+    Trace empty;
+    empty.passes.emplace_back().kind = PassKind::kProgram;
+    empty.passes.back().gaps.push_back(
+        {GapKind::kRecords, "the program was not traced: " + failure});
+    Save(std::move(empty));
   }
 
  private:
@@ -136,6 +139,7 @@ class Recorder {
   }
 
   void KeepSaving() {
+    std::chrono::nanoseconds last_cost{};
     for (std::chrono::nanoseconds pause = kShortestPause; !saved_;) {
       const auto until = (std::chrono::system_clock::now() + pause).time_since_epoch();
       const timespec deadline{until / 1s, (until % 1s) / 1ns};
@@ -155,8 +159,10 @@ class Recorder {
         fmt::print(stderr, "gpuexpect: {}\n", error.what());
       }
       saved_ = ending != 0;
-      pause =
-          std::max(kShortestPause, kPausesPerSaving * (std::chrono::steady_clock::now() - start));
+      // One slow saving was probably the reading of debug information, which is not done again.
+      const std::chrono::nanoseconds cost = std::chrono::steady_clock::now() - start;
+      pause = std::max(kShortestPause, kPausesPerSaving * std::min(cost, last_cost));
+      last_cost = cost;
     }
   }
 
