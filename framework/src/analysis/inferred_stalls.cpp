@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 
 namespace gpuexpect::detail {
@@ -41,11 +42,16 @@ std::vector<Stall> InferStalls(const Pass& pass) {
   std::vector<Nanos> stream_busy_until(pass.streams.size());
   Nanos busy_until = 0;
   std::map<std::uint32_t, Index> last_call;  // By thread.
+  std::set<Index> stalled;
+  for (const Stall& stall : pass.stalls) stalled.insert(stall.call);
   auto op = pass.ops.begin();
   for (Index at = 0; at < SizeOf(pass.calls); ++at) {
     const Call& call = pass.calls[at];
     const auto add = [&](Index which, StallPlace place) {
-      if (call.holding == Holding::kHeld || !call.TookEffect() || call.name.str().empty()) return;
+      // A held call can poll for work from before its range, which no gate holds.
+      const bool gates_tell = call.holding == Holding::kHeld &&
+                              (place != StallPlace::kPolling || stalled.count(which) != 0);
+      if (gates_tell || !call.TookEffect() || call.name.str().empty()) return;
       stalls.push_back(
           {which, place, pass.calls[which].start, call.end, call.end, call.loaded_module});
     };

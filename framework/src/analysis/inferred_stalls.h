@@ -6,7 +6,7 @@
 
 namespace gpuexpect::detail {
 
-// The stalls that a program's timeline shows, among the calls that were not held. It takes only
+// The stalls that a program's timeline shows, where gates cannot tell. It takes only
 // calls of a kind that can wait, so a slow call is none. Empty for other kinds of pass.
 std::vector<Stall> InferStalls(const Pass& pass);
 

@@ -39,18 +39,19 @@ class FailureListener : public ::testing::EmptyTestEventListener {
   void OnTestPartResult(const ::testing::TestPartResult& result) override {
     const std::scoped_lock lock(mutex_);
     if (!subject_ || !result.failed()) return;
-    const std::optional<Recording>& recording = subject_->recording;
+    Subject& subject = *subject_;
+    const std::optional<Recording>& recording = subject.recording;
     const Recording* recorded = recording && !recording->WhyNotRecorded() ? &*recording : nullptr;
     const std::string message = result.summary();
     // An exception comes with no line.
     const CallSite site = result.file_name() != nullptr
                               ? CallSite{result.file_name(), result.line_number()}
-                              : subject_->site;
-    const std::string title = subject_->suite + "." + subject_->test;
+                              : subject.site;
+    const std::string title = subject.suite + "." + subject.test;
     Annotate(Severity::kError, title, message,
              recorded != nullptr ? &RecordingAccess::TraceOf(*recorded) : nullptr, site);
-    if (recorded != nullptr) SaveOnce(*subject_, *recorded);
-    const std::string markdown = std::exchange(subject_->markdown, "");
+    if (recorded != nullptr) SaveOnce(subject, *recorded);
+    const std::string markdown = std::exchange(subject.markdown, "");
     AppendToJobSummary(markdown.empty() ? FailureMarkdown(title, message) : markdown);
   }
 

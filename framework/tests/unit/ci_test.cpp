@@ -140,6 +140,26 @@ TEST_F(Ci, NamesStayText) {
       "it's $(x) \"*\"");
 }
 
+TEST_F(Ci, KernelAndRangeNamesStayTextInXmlAndAnnotations) {
+  const std::string name = "k</failure>\"]]>&\n::error::x";
+  const auto run = [&](int launches) {
+    Program p;
+    const Index stream = p.AddStream(name);
+    for (int launch = 0; launch < launches; ++launch) p.PushRange(name).Launch(name, stream);
+    return p.Run();
+  };
+  Store(run(1), "Replay.Baseline");
+  const std::string to_xml = "--gtest_output=xml:" + folder_ / "out.xml";
+  EXPECT_EQ(Replay(run(1), "Replay.Baseline", {}, to_xml).status, 0);
+  EXPECT_THAT(
+      ReadFile(folder_ / "out.xml"),
+      Says("name=\"gpuexpect kernel_time_us k&lt;/failure&gt;&apos;]]&gt;&amp;/n::error::x\""));
+  EXPECT_THAT(Annotations(run(2), "Replay.Baseline"),
+              testing::MatchesRegex("::error file=[^\n]*k</failure>[^\n]*\n"));
+  EXPECT_THAT(Annotations(run(2), "Replay.Misspelt"),
+              testing::MatchesRegex("::error title=[^\n]*\n"));
+}
+
 TEST_F(Ci, CommandAnnotatesToo) {
   Waiting().Save(folder_ / "run.json");
   EXPECT_THAT(RunCommand({"env", "GITHUB_ACTIONS=true", "GITHUB_WORKSPACE=/src", GPUEXPECT_COMMAND,

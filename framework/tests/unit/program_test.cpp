@@ -65,6 +65,10 @@ TEST_F(WholeProgram, QueriesAreAWaitOnlyInALoop) {
   EXPECT_EQ(Waits(), "it passed");
   p_.pass.calls[1].end += 200 * kMicrosecond;
   EXPECT_THAT(Waits(), Says("called in a loop"));
+  for (ge::detail::Call& call : p_.pass.calls) call.holding = Holding::kHeld;
+  EXPECT_THAT(Waits(), Says("waits once", "called in a loop"));
+  p_.pass.stalls.push_back({1, StallPlace::kPolling});
+  EXPECT_THAT(Waits(), Says("waits once", "called in a loop"));
 }
 
 TEST_F(WholeProgram, WithAHoldOnlyHeldOccurrencesCountUnlessItIsNarrowed) {
