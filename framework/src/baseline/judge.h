@@ -1,4 +1,4 @@
-// Whether a figure has changed. docs/baselines.md gives the rules in words.
+// Whether a figure has changed. docs/timing.md gives the rules in words.
 #pragma once
 
 #include <gpuexpect/detail/specs.h>

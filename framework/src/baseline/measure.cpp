@@ -20,7 +20,7 @@ namespace {
 
 constexpr double kMicrosecond = 1000;
 
-// The default tolerances. docs/baselines.md lists them.
+// The default tolerances. docs/timing.md lists them.
 // A kernel's is half of the 5% that must be caught, since two cards of one model differ by up to
 // 2%.
 constexpr double kKernelShare = 0.025;
