@@ -25,8 +25,10 @@ add_library(
   src/analysis/blame.cpp
   src/analysis/direct_edges.cpp
   src/analysis/fork_join.cpp
+  src/analysis/hotspots.cpp
   src/analysis/inefficiencies.cpp
   src/analysis/inferred_stalls.cpp
+  src/analysis/kernel_figures.cpp
   src/analysis/lost_overlap.cpp
   src/analysis/missing_link.cpp
   src/analysis/order.cpp
@@ -41,6 +43,7 @@ add_library(
   src/api/call_selector.cpp
   src/api/delays.cpp
   src/api/order_queries.cpp
+  src/api/profile.cpp
   src/api/record.cpp
   src/api/recording.cpp
   src/api/schedule_queries.cpp
@@ -53,6 +56,7 @@ add_library(
   src/baseline/check.cpp
   src/baseline/compare.cpp
   src/baseline/judge.cpp
+  src/baseline/kernels.cpp
   src/baseline/machine_effect.cpp
   src/baseline/measure.cpp
   src/baseline/pool.cpp
@@ -64,8 +68,10 @@ add_library(
   src/capture/assemble.cpp
   src/capture/call_stacks.cpp
   src/capture/capture.cpp
+  src/capture/cubin.cpp
   src/capture/cuda_thread.cpp
   src/capture/cupti_api.cpp
+  src/capture/device_code.cpp
   src/capture/driver.cpp
   src/capture/driver_call.cpp
   src/capture/gate_ledger.cpp
@@ -73,14 +79,20 @@ add_library(
   src/capture/graph_reader.cpp
   src/capture/graphs.cpp
   src/capture/hold.cpp
+  src/capture/kernel_details.cpp
+  src/capture/launch_counter.cpp
   src/capture/nvtx.cpp
   src/capture/nvtx_injection.cpp
   src/capture/pageable_download.cpp
   src/capture/pass_ending.cpp
+  src/capture/pc_sampler.cpp
+  src/capture/profiling_errors.cpp
   src/capture/program_capture.cpp
   src/capture/python_stack.cpp
+  src/capture/range_profiler.cpp
   src/capture/reference_kernel.cpp
   src/capture/registry.cpp
+  src/capture/sampling.cpp
   src/capture/subscriber.cpp
   src/capture/watchdog.cpp
   src/record/ctest_gpu.cpp
@@ -97,6 +109,8 @@ add_library(
   src/report/commands_text.cpp
   src/report/github.cpp
   src/report/html_report.cpp
+  src/report/kernel_text.cpp
+  src/report/kernel_view.cpp
   src/report/lanes.cpp
   src/report/markdown_report.cpp
   src/report/markup.cpp
@@ -104,6 +118,7 @@ add_library(
   src/report/perfetto_report.cpp
   src/report/phrases.cpp
   src/report/schedule_text.cpp
+  src/report/source_files.cpp
   src/report/summary.cpp
   src/report/summary_json.cpp
   src/report/summary_text.cpp
@@ -135,7 +150,8 @@ target_link_options(gpuexpect_core PRIVATE
 target_compile_options(gpuexpect_core PRIVATE -fno-optimize-sibling-calls)
 
 add_library(gpuexpect_gtest STATIC src/gtest/baseline.cpp src/gtest/ci_output.cpp
-                                   src/gtest/folders.cpp src/gtest/matchers.cpp src/gtest/skip.cpp)
+                                   src/gtest/folders.cpp src/gtest/kernel_matchers.cpp
+                                   src/gtest/matchers.cpp src/gtest/skip.cpp)
 target_include_directories(gpuexpect_gtest PRIVATE src)
 target_link_libraries(gpuexpect_gtest PUBLIC gpuexpect_core GTest::gmock)
 
@@ -152,6 +168,7 @@ add_executable(
   src/cli/check_command.cpp
   src/cli/doctor_command.cpp
   src/cli/gpus_command.cpp
+  src/cli/kernels_command.cpp
   src/cli/main.cpp
   src/cli/orphans.cpp
   src/cli/record_command.cpp

@@ -10,3 +10,9 @@ endforeach()
 target_compile_options(
   workloads_per_thread PUBLIC "$<$<COMPILE_LANGUAGE:CUDA>:--default-stream=per-thread>"
                               "$<$<COMPILE_LANGUAGE:CXX>:-DCUDA_API_PER_THREAD_DEFAULT_STREAM>")
+
+add_library(kernel_workloads STATIC sketch.cu transpose.cu)
+target_include_directories(kernel_workloads PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(kernel_workloads PUBLIC CUDA::cudart_static CUDA::nvtx3)
+gpuexpect_name_lines(kernel_workloads)
+gpuexpect_name_device_lines(kernel_workloads)

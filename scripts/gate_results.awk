@@ -1,6 +1,6 @@
 # Counts the verdicts in the XML files of scripts/measure-gate. Exits with 1 if a target is missed:
 # no failure and at most 5% undecided on unchanged code, 19 of 20 timing regressions caught, and
-# every change of structure.
+# every other regression.
 
 function attribute(name) {
   match($0, " " name "=\"[^\"]*\"")
@@ -54,7 +54,7 @@ END {
   for (at = 1; at <= trials; ++at) {
     test = order[at]
     printf "%-42s %d of %d\n", test, caught[test], runs[test]
-    missed += 20 * caught[test] < (test ~ /^Structure/ ? 20 : 19) * runs[test]
+    missed += 20 * caught[test] < (test ~ /^Timing/ ? 19 : 20) * runs[test]
   }
   print missed ? "\nA target was missed." : "\nEvery target was met."
   exit missed > 0

@@ -7,6 +7,9 @@ gpuexpect_add_test(suites SOURCES ${sources} LIBRARIES workloads BASELINES "${ba
 gpuexpect_add_test(suites_per_thread SOURCES ${sources} LIBRARIES workloads_per_thread
                    BASELINES "${baselines}" TEST_PREFIX PerThread.)
 
+gpuexpect_add_test(kernel_suites SOURCES kernels_test.cpp LIBRARIES kernel_workloads
+                   BASELINES "${baselines}")
+
 add_executable(suite_benchmarks workloads_benchmark.cpp)
 target_link_libraries(suite_benchmarks PRIVATE gpuexpect::benchmark benchmark::benchmark_main workloads)
 

@@ -13,6 +13,13 @@ function(gpuexpect_name_lines target)
                       "$<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:${host}-g1>")
 endfunction()
 
+# gpuexpect_name_device_lines(<target>)
+#
+# Compiles the target's kernels with line tables, so that samples can name their lines.
+function(gpuexpect_name_device_lines target)
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-lineinfo>")
+endfunction()
+
 # gpuexpect_add_test(<name> SOURCES <file>... [LIBRARIES <target>...] [BASELINES <dir>]
 #                    [TEST_PREFIX <text>])
 #

@@ -80,7 +80,47 @@ RecordingMatcher Overlap(const Selector& a, const Selector& b,
 RecordingMatcher Concurrency(const Selector& selector, const ::testing::Matcher<double>& ratio,
                              detail::CallSite site = detail::CallSite::Here());
 
+// The bound holds for every selected launch. Recording::Operations has the figures.
+RecordingMatcher Registers(const Selector& selector,
+                           const ::testing::Matcher<std::size_t>& per_thread,
+                           detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher LocalMemory(const Selector& selector,
+                             const ::testing::Matcher<std::size_t>& bytes_per_thread,
+                             detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher SharedMemory(const Selector& selector,
+                              const ::testing::Matcher<std::size_t>& bytes_per_block,
+                              detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher GridSize(const Selector& selector, const ::testing::Matcher<std::size_t>& blocks,
+                          detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher BlockSize(const Selector& selector, const ::testing::Matcher<std::size_t>& threads,
+                           detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher TheoreticalOccupancy(const Selector& selector,
+                                      const ::testing::Matcher<double>& share,
+                                      detail::CallSite site = detail::CallSite::Here());
+
 namespace experimental {
+
+// Bounds on CountersOf.
+RecordingMatcher Instructions(const Selector& selector,
+                              const ::testing::Matcher<std::uint64_t>& count,
+                              detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher DramBytes(const Selector& selector, const ::testing::Matcher<std::uint64_t>& bytes,
+                           detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher L2Bytes(const Selector& selector, const ::testing::Matcher<std::uint64_t>& bytes,
+                         detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher SectorsPerRequest(const Selector& selector,
+                                   const ::testing::Matcher<double>& sectors,
+                                   detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher BankConflicts(const Selector& selector,
+                               const ::testing::Matcher<std::uint64_t>& count,
+                               detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher AchievedOccupancy(const Selector& selector,
+                                   const ::testing::Matcher<double>& share,
+                                   detail::CallSite site = detail::CallSite::Here());
+
+// A bound on the share of the samples that the first line of ProfileOf has.
+RecordingMatcher HottestLine(const Selector& selector, const ::testing::Matcher<double>& share,
+                             detail::CallSite site = detail::CallSite::Here());
 
 // No stream's delay made the results wrong.
 ::testing::Matcher<const DelayReport&> SurvivesEveryDelay(

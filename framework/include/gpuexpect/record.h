@@ -16,6 +16,8 @@ struct RecordPlan {
   std::optional<int> timed_passes;  // Otherwise until the figures are steady.
   bool cold = false;
   bool once = false;
+  bool counters = false;
+  bool sampling = false;
   std::function<void()> before_each;
 };
 
@@ -38,6 +40,7 @@ class Options {
 
  private:
   friend const detail::RecordPlan& PlanOf(const Options& options) { return options.plan_; }
+  friend detail::RecordPlan& PlanOf(Options& options) { return options.plan_; }
 
   detail::RecordPlan plan_;
 };

@@ -43,7 +43,9 @@ struct KernelResources {
   std::uint32_t registers_per_thread = 0;
   std::uint32_t static_shared_bytes = 0;
   std::uint32_t dynamic_shared_bytes = 0;
-  std::uint32_t local_bytes_per_thread = 0;  // Known only for kernels launched outside a graph.
+  std::uint32_t local_bytes_per_thread = 0;  // Spilled registers and local arrays. 0 if unknown.
+  // The share of a multiprocessor's warps that this launch can fill. 0 if unknown.
+  double theoretical_occupancy = 0;
 };
 
 // One piece of GPU work.

@@ -12,8 +12,11 @@ namespace gpuexpect::detail {
 struct Blame {
   const SourceLocation* site = nullptr;    // The innermost frame of the user's, if any.
   const SourceLocation* caller = nullptr;  // If `site` has no line, the next such frame that has.
-  std::string
-      library;  // What the user called, such as "thrust::reduce", unless it was CUDA itself.
+  // What the user called, such as "thrust::reduce", unless it was CUDA itself.
+  std::string library;
+
+  // The frame to point at.
+  [[nodiscard]] const SourceLocation* Line() const { return caller != nullptr ? caller : site; }
 };
 
 Blame BlameFor(const Call& call);

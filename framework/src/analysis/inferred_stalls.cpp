@@ -8,17 +8,13 @@
 namespace gpuexpect::detail {
 namespace {
 
-// The GPU's clock is only mapped onto the host's.
-constexpr Nanos kClockTolerance = 5'000;
 // A run of not-ready queries is one call. One that is this long was a loop.
 constexpr Nanos kShortestPoll = 50'000;
 
 bool CanWaitForTheDevice(const Call& call) {
-  const auto has = [&](const char* part) {
-    return call.name.str().find(part) != std::string::npos;
-  };
-  return call.loaded_module || (!Enqueues(call.action) && !has("Async") &&
-                                (has("Free") || has("Unregister") || has("SetLimit")));
+  return call.loaded_module ||
+         (!Enqueues(call.action) && !call.name.Has("Async") &&
+          (call.name.Has("Free") || call.name.Has("Unregister") || call.name.Has("SetLimit")));
 }
 
 // These return only when their own stream has got to them.

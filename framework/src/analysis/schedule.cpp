@@ -9,8 +9,7 @@
 namespace gpuexpect::detail {
 namespace {
 
-// The GPU's clock is only mapped onto the host's, and two engines hand over with a short gap.
-constexpr Nanos kClockTolerance = 5'000;
+// Two copy engines hand over with a short gap.
 constexpr Nanos kHandOver = 20'000;
 
 class TaskBuilder {

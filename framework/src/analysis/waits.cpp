@@ -18,10 +18,6 @@ constexpr Nanos kPromptReturn = 30'000'000;
 // Launch queues hold about a thousand entries.
 constexpr std::size_t kManyPendingCalls = 500;
 
-bool NameHas(const Call& call, std::string_view part) {
-  return call.name.str().find(part) != std::string::npos;
-}
-
 const Op* FirstOpOf(const Pass& pass, Index call) {
   const auto found = std::partition_point(pass.ops.begin(), pass.ops.end(),
                                           [&](const Op& op) { return op.call < call; });
@@ -41,8 +37,8 @@ WaitKind KindOfStalledCall(const Stall& stall, const HostWait& wait) {
     return WaitKind::kPageableCopy;
   }
   if (!Enqueues(call.action)) {
-    if (NameHas(call, "Free") || NameHas(call, "Unregister")) return WaitKind::kFree;
-    if (NameHas(call, "SetLimit") || NameHas(call, "Config") || NameHas(call, "Reset")) {
+    if (call.name.Has("Free") || call.name.Has("Unregister")) return WaitKind::kFree;
+    if (call.name.Has("SetLimit") || call.name.Has("Config") || call.name.Has("Reset")) {
       return WaitKind::kDeviceSetting;
     }
   }

@@ -26,6 +26,7 @@ std::vector<Proposal> ProposalsByModel(const std::vector<Candidate>& candidates)
   for (const auto& [model, group] : by_model) {
     Proposal proposal{group.front()->contribution};
     std::vector<Measurements> processes;
+    std::vector<StoredKernels> kernels;
     for (const Candidate* candidate : group) {
       const Contribution& one = candidate->contribution;
       if (one.structure != proposal.contribution.structure) {
@@ -35,9 +36,13 @@ std::vector<Proposal> ProposalsByModel(const std::vector<Candidate>& candidates)
             model));
       }
       if (!one.measurements.figures.empty()) processes.push_back(one.measurements);
+      kernels.push_back(one.kernels);
+      proposal.contribution.keeps_timing |= one.keeps_timing;
+      proposal.contribution.keeps_counters |= one.keeps_counters;
       proposal.shows_a_change |= candidate->shows_a_change;
     }
     if (!processes.empty()) proposal.contribution.measurements = Pooled(processes);
+    proposal.contribution.kernels = Pooled(kernels);
     proposals.push_back(std::move(proposal));
   }
   return proposals;
@@ -72,7 +77,7 @@ std::vector<std::string> Accept(const std::filesystem::path& file,
       const std::size_t processes = now.measurements.processes;
       changes.push_back(
           now.measurements.figures.empty()
-              ? now.model + ", structure only"
+              ? now.model + (now.keeps_timing ? ", timing kept" : ", structure only")
               : fmt::format("{}, {} process{}", now.model, processes, processes == 1 ? "" : "es"));
     }
     return changes.empty() ? std::nullopt : baseline;

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <utility>
 
+#include "analysis/kernel_figures.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
@@ -105,12 +106,24 @@ struct Measurements {
 // To the three decimals that files hold, so that a stored figure is judged as a fresh one is.
 inline double Rounded(double value) { return std::round(value * 1000) / 1000; }
 
+// One kernel on one GPU model. A resource is the worst of its launches, and a counter their sum.
+struct StoredKernel {
+  std::string compiler;
+  std::map<std::string, std::uint64_t> launch_shapes;  // How many launches have each.
+  std::map<KernelFigure, KernelValue> figures;
+};
+using StoredKernels = std::map<std::string, StoredKernel>;  // By name.
+
+// In the names of figures, and so in tolerances.
+inline constexpr const char* kLaunchShapeFigure = "launch_shapes";
+
 struct Baseline {
   Structure structure;
   std::string structure_model;  // The GPU model that may rewrite `structure`.
   // By GPU model.
   std::map<std::string, Structure> overrides;
   std::map<std::string, Measurements> measurements;
+  std::map<std::string, StoredKernels> kernels;
 
   [[nodiscard]] const Structure& StructureFor(const std::string& model) const {
     const auto found = overrides.find(model);

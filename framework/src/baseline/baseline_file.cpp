@@ -6,7 +6,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr const char* kFormat = "gpuexpect baseline";
-constexpr int kVersion = 2;
+constexpr int kVersion = 3;
 constexpr auto kSections = WordsFor(Section{});
 
 }  // namespace
@@ -92,10 +92,57 @@ Json WriteMeasurements(const Measurements& measurements) {
           {"figures", figures}};
 }
 
+StoredKernels ReadKernels(const Field& field) {
+  constexpr auto kFigures = WordsFor(KernelFigure{});
+  std::vector<std::string_view> keys{"compiler", kLaunchShapeFigure, "spreads"};
+  keys.insert(keys.end(), kFigures.begin(), kFigures.end());
+  StoredKernels kernels;
+  for (const auto& [name, entry] : field.Members()) {
+    entry.AllowOnly(keys);
+    StoredKernel& kernel = kernels[name];
+    if (entry.Has("compiler")) kernel.compiler = entry["compiler"].Text();
+    for (const auto& [shape, count] : entry[kLaunchShapeFigure].Members())
+      kernel.launch_shapes[shape] = count.Whole<std::uint64_t>();
+    std::vector<std::string_view> present;
+    for (const KernelFigure figure : Members<KernelFigure>()) {
+      const std::string key(Word(figure));
+      if (!entry.Has(key)) continue;
+      const bool varies = entry.Has("spreads") && entry["spreads"].Has(key);
+      kernel.figures[figure] = {entry[key].Number(), varies ? entry["spreads"][key].Number() : 0};
+      present.push_back(Word(figure));
+    }
+    if (entry.Has("spreads")) entry["spreads"].AllowOnly(present);
+  }
+  return kernels;
+}
+
+Json WriteKernels(const StoredKernels& kernels) {
+  const auto number = [](double value) {
+    constexpr double kExactLimit = 0x1p53;
+    return std::floor(value) == value && value < kExactLimit
+               ? Json(static_cast<std::uint64_t>(value))
+               : Json(value);
+  };
+  Json object = Json::object();
+  for (const auto& [name, kernel] : kernels) {
+    Json& entry = object[name];
+    if (!kernel.compiler.empty()) entry["compiler"] = kernel.compiler;
+    entry[kLaunchShapeFigure] = kernel.launch_shapes;
+    Json spreads = Json::object();
+    for (const auto& [figure, measured] : kernel.figures) {
+      entry[std::string(Word(figure))] = number(measured.value);
+      if (measured.spread != 0) spreads[std::string(Word(figure))] = number(measured.spread);
+    }
+    if (!spreads.empty()) entry["spreads"] = spreads;
+  }
+  return object;
+}
+
 Baseline LoadBaseline(const std::filesystem::path& path) {
   const JsonFile file(path, kFormat, kVersion);
   const Field root = file.Root();
-  root.AllowOnly({"format", "version", "structure_from", "structure", "overrides", "measurements"});
+  root.AllowOnly(
+      {"format", "version", "structure_from", "structure", "overrides", "kernels", "measurements"});
   Baseline baseline;
   baseline.structure_model = root["structure_from"].Text();
   baseline.structure = ReadStructure(root["structure"]);
@@ -105,6 +152,9 @@ Baseline LoadBaseline(const std::filesystem::path& path) {
   for (const auto& [model, measurements] : root["measurements"].Members()) {
     baseline.measurements[model] = ReadMeasurements(measurements);
   }
+  if (!root.Has("kernels")) return baseline;
+  for (const auto& [model, kernels] : root["kernels"].Members())
+    baseline.kernels[model] = ReadKernels(kernels);
   return baseline;
 }
 
@@ -114,7 +164,10 @@ void SaveBaseline(const Baseline& baseline, const std::filesystem::path& path) {
                {"structure_from", baseline.structure_model},
                {"structure", WriteStructure(baseline.structure)},
                {"overrides", Json::object()},
+               {"kernels", Json::object()},
                {"measurements", Json::object()}};
+  for (const auto& [model, kernels] : baseline.kernels)
+    root["kernels"][model] = WriteKernels(kernels);
   for (const auto& [model, structure] : baseline.overrides) {
     root["overrides"][model] = WriteStructure(structure);
   }

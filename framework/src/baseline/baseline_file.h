@@ -12,4 +12,7 @@ nlohmann::ordered_json WriteStructure(const Structure& structure);
 Measurements ReadMeasurements(const Field& field);
 nlohmann::ordered_json WriteMeasurements(const Measurements& measurements);
 
+StoredKernels ReadKernels(const Field& field);
+nlohmann::ordered_json WriteKernels(const StoredKernels& kernels);
+
 }  // namespace gpuexpect::detail

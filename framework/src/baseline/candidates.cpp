@@ -15,13 +15,13 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kFormat = "gpuexpect candidate";
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 constexpr const char* kExtension = ".candidate";
 constexpr const char* kThisProgram = "/proc/self/exe";
 
-bool IsCurrent(const fs::path& path, const Structure& structure) {
+bool IsCurrent(const fs::path& path, const Structure& structure, const fs::path& program) {
   try {
-    return fs::last_write_time(path) >= fs::last_write_time(kThisProgram) &&
+    return fs::last_write_time(path) >= fs::last_write_time(program) &&
            LoadCandidate(path).contribution.structure == structure;
   } catch (const std::runtime_error&) {
     return false;
@@ -34,12 +34,17 @@ Candidate LoadCandidate(const fs::path& path) {
   const JsonFile file(path, kFormat, kVersion);
   const Field root = file.Root();
   root.AllowOnly({"format", "version", "baseline", "project", "shows_a_change", "model",
-                  "structure", "measurements"});
+                  "structure", "measurements", "kernels", "keeps_timing", "keeps_counters"});
   Candidate candidate{fs::path(root["baseline"].Text()).lexically_normal(),
                       root["project"].Text(),
                       root["shows_a_change"].Flag(),
                       {root["model"].Text(), ReadStructure(root["structure"]),
                        ReadMeasurements(root["measurements"])}};
+  if (root["version"].Whole<int>() > 1) {
+    candidate.contribution.kernels = ReadKernels(root["kernels"]);
+    candidate.contribution.keeps_timing = root["keeps_timing"].Flag();
+    candidate.contribution.keeps_counters = root["keeps_counters"].Flag();
+  }
   if (candidate.baseline.extension() != ".json")
     root["baseline"].Fail("is not the name of a baseline");
   return candidate;
@@ -87,9 +92,9 @@ void OwnCandidates::Clear() const {
   for (const fs::path& path : List()) DiscardCandidate(path, baseline_);
 }
 
-void OwnCandidates::ClearOutdated(const Structure& structure) const {
+void OwnCandidates::ClearOutdated(const Structure& structure, const fs::path& program) const {
   for (const fs::path& path : List()) {
-    if (!IsCurrent(path, structure)) DiscardCandidate(path, baseline_);
+    if (!IsCurrent(path, structure, program)) DiscardCandidate(path, baseline_);
   }
 }
 
@@ -102,6 +107,9 @@ fs::path OwnCandidates::Add(const Candidate& candidate, const Baseline& whole) c
                 {"shows_a_change", candidate.shows_a_change},
                 {"model", candidate.contribution.model},
                 {"structure", WriteStructure(candidate.contribution.structure)},
+                {"kernels", WriteKernels(candidate.contribution.kernels)},
+                {"keeps_timing", candidate.contribution.keeps_timing},
+                {"keeps_counters", candidate.contribution.keeps_counters},
                 {"measurements", WriteMeasurements(candidate.contribution.measurements)}},
                2);
   WriteAtomically(folder_ / (prefix_ + Fingerprint(text) + kExtension), text + "\n");

@@ -35,8 +35,8 @@ class OwnCandidates {
                 const std::string& model);
 
   void Clear() const;
-  // Keeps those that this build of the program left, for the same structure.
-  void ClearOutdated(const Structure& structure) const;
+  // Keeps those that this build of `program` left, for the same structure.
+  void ClearOutdated(const Structure& structure, const std::filesystem::path& program) const;
 
   // Also writes `whole`, the baseline with this one process accepted, under the baseline's own
   // name, and returns that path. Throws Error.

@@ -1,5 +1,6 @@
 #include "baseline/check.h"
 
+#include <fmt/format.h>
 #include <gpuexpect/errors.h>
 
 #include <utility>
@@ -20,6 +21,7 @@ class BaselineUse {
     result_.model = now_.model;
     result_.now = WorthStoring(now_.timing);
     result_.gpu_shared = now_.timing.gpu_shared;
+    result_.kernels = now_.kernels;
   }
 
   BaselineResult Run() && {
@@ -33,6 +35,7 @@ class BaselineUse {
   void Check() {
     const std::optional<Baseline> own = LoadBaselineIfAny(request_.file);
     const bool shows_a_change = CompareWith(own);
+    RequireEvidence();
     const Finding worst_allowed = request_.strict ? Finding::kImproved : Finding::kUndecided;
     result_.passes =
         result_.status == Status::kCompared && result_.comparison.finding() <= worst_allowed;
@@ -58,33 +61,55 @@ class BaselineUse {
     const std::optional<Baseline> own = LoadBaselineIfAny(request_.file);
     const bool shows_a_change = CompareWith(own);
     result_.status = Status::kCollected;
-    Candidates().ClearOutdated(now_.structure);
+    Candidates().ClearOutdated(now_.structure, request_.program);
     // A run that is content with the shared file needs none of its own.
     if (shows_a_change || (own && !result_.gpu_shared)) LeaveCandidate(own, shows_a_change);
   }
 
   // Returns whether storing this run would make the baseline better.
   bool CompareWith(std::optional<Baseline> baseline) {
+    const bool is_own = baseline.has_value();
     if (!baseline && request_.shared_file) {
       result_.file = *request_.shared_file;
       baseline = LoadBaseline(result_.file);
     }
-    // Giving up timing is a change that can be stored, although it cannot be checked.
-    const bool drops_timing = baseline && request_.mode != BaselineMode::kCheck &&
-                              result_.now.figures.empty() &&
-                              baseline->measurements.count(now_.model) != 0;
-    if (baseline && !drops_timing)
-      result_.comparison = Compare(*baseline, now_, request_.tolerances);
+    if (baseline) result_.comparison = Compare(*baseline, now_, request_.tolerances);
+    const Comparison& comparison = result_.comparison;
     // A rule may name a kernel that is gone, which the change of structure says better.
-    if (result_.comparison.structure.empty())
-      CheckRules(request_.tolerances, now_.timing.measurements);
+    if (comparison.structure.empty())
+      CheckRules(request_.tolerances, now_.structure, now_.timing.measurements);
     if (!baseline) result_.status = Status::kMissing;
-    if (!baseline || drops_timing || !result_.comparison.structure.empty()) return true;
-    return !result_.gpu_shared && result_.comparison.ShowsAChange();
+
+    const bool same_work = baseline && comparison.structure.empty();
+    // A test gives up timing by choice. A program that was held or sampled just cannot give any.
+    const bool drops_timing = comparison.timing_missing && !now_.is_program;
+    const bool new_timing = !result_.gpu_shared && comparison.TimingShowsAChange();
+    // Figures that still hold may come from many processes, so one run does not replace them.
+    const bool timing_holds = same_work && !drops_timing && !new_timing && is_own;
+    stores_timing_ =
+        !result_.gpu_shared && (!timing_holds || request_.mode == BaselineMode::kCollect);
+    keeps_timing_ = timing_holds || (now_.is_program && result_.now.figures.empty());
+    return !same_work || drops_timing || new_timing || comparison.KernelsShowAChange();
+  }
+
+  void RequireEvidence() const {
+    if (result_.comparison.timing_missing) {
+      throw CannotJudge(fmt::format(
+          "the baseline has timing for {}, and the recording has no timed pass. {}", now_.model,
+          now_.is_program
+              ? "Give a run with --hold or --sample a baseline of its own"
+              : "Record with timed passes, or update the baseline to check structure alone"));
+    }
+    if (result_.comparison.kernels.counters_missing) {
+      throw CannotJudge(
+          "the baseline has counters that the recording lacks. Record with "
+          "experimental::WithCounters(), or update the baseline to do without");
+    }
   }
 
   [[nodiscard]] Contribution ContributionOfRun() const {
-    return {now_.model, now_.structure, result_.gpu_shared ? Measurements() : result_.now};
+    return {now_.model,           now_.structure, stores_timing_ ? result_.now : Measurements(),
+            now_.kernels.kernels, keeps_timing_,  now_.kernels.why_no_counters.has_value()};
   }
 
   [[nodiscard]] OwnCandidates Candidates() const {
@@ -101,6 +126,8 @@ class BaselineUse {
   const BaselineRequest& request_;
   const Snapshot now_;
   BaselineResult result_;
+  bool stores_timing_ = true;
+  bool keeps_timing_ = false;
 };
 
 }  // namespace

@@ -23,6 +23,8 @@ struct BaselineRequest {
   std::optional<std::filesystem::path> shared_file;
   std::optional<std::filesystem::path> candidate_folder;
   std::filesystem::path project;
+  // Collected candidates are out of date once this file is newer.
+  std::filesystem::path program = "/proc/self/exe";
   BaselineMode mode = BaselineMode::kCheck;
   std::vector<ToleranceSpec> tolerances;
   bool strict = false;
@@ -38,6 +40,7 @@ struct BaselineResult {
   std::string model;
   Comparison comparison;
   Measurements now;
+  KernelSnapshot kernels;
   bool gpu_shared = false;                         // So this run's timing is not stored anywhere.
   std::optional<std::filesystem::path> candidate;  // If one was written.
   std::string candidate_error;                     // If that failed.

@@ -1,8 +1,5 @@
 #include "baseline/compare.h"
 
-#include <fmt/format.h>
-#include <gpuexpect/errors.h>
-
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -16,6 +13,13 @@ template <typename Table>
 typename Table::mapped_type ValueOrEmpty(const Table& table, const typename Table::key_type& key) {
   const auto found = table.find(key);
   return found != table.end() ? found->second : typename Table::mapped_type{};
+}
+
+template <typename Verdict>
+bool AnyChange(const std::vector<Verdict>& verdicts) {
+  return std::any_of(verdicts.begin(), verdicts.end(), [](const Verdict& verdict) {
+    return verdict.finding == Finding::kRegressed || verdict.outdated;
+  });
 }
 
 }  // namespace
@@ -44,13 +48,18 @@ Finding Comparison::finding() const {
   if (!structure.empty()) return Finding::kRegressed;
   Finding worst = timing_unchecked ? Finding::kUndecided : Finding::kUnchanged;
   for (const FigureVerdict& figure : figures) worst = std::max(worst, figure.finding);
+  for (const KernelVerdict& figure : kernels.verdicts) worst = std::max(worst, figure.finding);
   return worst;
 }
 
+bool Comparison::TimingShowsAChange() const { return timing_unchecked || AnyChange(figures); }
+
 bool Comparison::ShowsAChange() const {
-  return finding() == Finding::kRegressed || timing_unchecked ||
-         std::any_of(figures.begin(), figures.end(),
-                     [](const FigureVerdict& figure) { return figure.outdated; });
+  return !structure.empty() || TimingShowsAChange() || KernelsShowAChange();
+}
+
+bool Comparison::KernelsShowAChange() const {
+  return kernels.resources_unchecked || AnyChange(kernels.verdicts);
 }
 
 Comparison Compare(const Baseline& baseline, const Snapshot& now,
@@ -59,15 +68,14 @@ Comparison Compare(const Baseline& baseline, const Snapshot& now,
   comparison.structure = CompareStructure(baseline.StructureFor(now.model), now);
   if (!comparison.structure.empty()) return comparison;
 
+  comparison.kernels =
+      CompareKernels(ValueOrEmpty(baseline.kernels, now.model), now.kernels, rules);
   const Measurements stored = ValueOrEmpty(baseline.measurements, now.model);
   const bool timed = !now.timing.measurements.figures.empty();
   if (stored.figures.empty()) {
     comparison.timing_unchecked = timed;
   } else if (!timed) {
-    throw CannotJudge(fmt::format(
-        "the baseline has timing for {}, and the recording has no timed pass. Record with timed "
-        "passes, or update the baseline to check structure alone",
-        now.model));
+    comparison.timing_missing = true;
   } else {
     comparison.figures = JudgeTiming(stored, now.timing, rules);
     comparison.processes = stored.processes;
@@ -78,17 +86,27 @@ Comparison Compare(const Baseline& baseline, const Snapshot& now,
 }
 
 Baseline Updated(std::optional<Baseline> baseline, const Contribution& now) {
-  Baseline updated = baseline ? std::move(*baseline) : Baseline{now.structure, now.model, {}, {}};
+  Baseline updated =
+      baseline ? std::move(*baseline) : Baseline{now.structure, now.model, {}, {}, {}};
   if (updated.structure_model == now.model) updated.structure = now.structure;
   if (updated.structure == now.structure) {
     updated.overrides.erase(now.model);
   } else {
     updated.overrides[now.model] = now.structure;
   }
-  if (now.measurements.figures.empty()) {
-    updated.measurements.erase(now.model);
-  } else {
+  if (!now.measurements.figures.empty()) {
     updated.measurements[now.model] = now.measurements;
+  } else if (!now.keeps_timing) {
+    updated.measurements.erase(now.model);
+  }
+  // A version 1 candidate has kernels in its structure alone, and leaves the stored ones as they
+  // are.
+  const auto is_kernel = [](const auto& entry) { return entry.first.first == Section::kKernels; };
+  if (!now.kernels.empty()) {
+    updated.kernels[now.model] =
+        now.keeps_counters ? KeepingCounters(now.kernels, updated.kernels[now.model]) : now.kernels;
+  } else if (std::none_of(now.structure.begin(), now.structure.end(), is_kernel)) {
+    updated.kernels.erase(now.model);
   }
   return updated;
 }

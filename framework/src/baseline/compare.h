@@ -21,8 +21,10 @@ struct StructureChange {
 // Points into the trace.
 struct Comparison {
   std::vector<StructureChange> structure;
-  // Timing is compared only when the structure is the same.
+  // The rest is compared only when the structure is the same.
+  KernelComparison kernels;
   std::vector<FigureVerdict> figures;
+  bool timing_missing = false;    // The baseline has measurements, and the recording none.
   bool timing_unchecked = false;  // The baseline has no measurements for this GPU model.
   std::size_t processes = 0;      // That the baseline's measurements come from.
   double host_slowdown = 1;
@@ -31,11 +33,12 @@ struct Comparison {
   [[nodiscard]] Finding finding() const;
   // Whether the baseline would be better for storing this run.
   [[nodiscard]] bool ShowsAChange() const;
+  [[nodiscard]] bool TimingShowsAChange() const;
+  [[nodiscard]] bool KernelsShowAChange() const;
 };
 
 std::vector<StructureChange> CompareStructure(const Structure& expected, const Snapshot& now);
 
-// Throws CannotJudge if the baseline has measurements for the GPU and the snapshot has none.
 Comparison Compare(const Baseline& baseline, const Snapshot& now,
                    const std::vector<ToleranceSpec>& rules);
 
@@ -44,6 +47,10 @@ struct Contribution {
   std::string model;
   Structure structure;
   Measurements measurements;
+  StoredKernels kernels{};
+  // Whether having no figures, or no counters, leaves the stored ones in place.
+  bool keeps_timing = false;
+  bool keeps_counters = false;
 };
 
 // Changes only what belongs to that model.

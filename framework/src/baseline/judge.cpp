@@ -25,12 +25,30 @@ constexpr double kAssumedProcessSpread = 1.0 / 6;
 constexpr double kWeightOfAssumption = 2;
 constexpr double kShiftPerExtraSpread = 0.5;
 
-bool Matches(const std::string& glob, const std::string& figure) {
+// After the space, a kernel is named as in a selector.
+bool Matches(std::string_view glob, std::string_view figure) {
   if (MatchesGlob(glob, figure)) return true;
-  // A kernel is named as in a selector.
-  const std::string prefix = fmt::format("{} ", Word(FigureKind::kKernelTime));
-  return glob.rfind(prefix, 0) == 0 && figure.rfind(prefix, 0) == 0 &&
-         MatchesFunction(glob.substr(prefix.size()), figure.substr(prefix.size()));
+  const std::size_t in_glob = glob.find(' ');
+  const std::size_t in_figure = figure.find(' ');
+  return in_glob != std::string_view::npos && in_figure != std::string_view::npos &&
+         MatchesGlob(glob.substr(0, in_glob), figure.substr(0, in_figure)) &&
+         MatchesFunction(glob.substr(in_glob + 1), figure.substr(in_figure + 1));
+}
+
+// Whether or not this run has them: a full launch queue, for one, leaves out the host time.
+std::set<std::string> FigureNames(const Structure& structure) {
+  std::set<std::string> names;
+  for (const FigureKind kind : Members<FigureKind>()) {
+    if (kind != FigureKind::kKernelTime) names.emplace(Word(kind));
+  }
+  for (const auto& [key, count] : structure) {
+    if (key.first != Section::kKernels) continue;
+    for (const char* word : WordsFor(KernelFigure{}))
+      names.insert(fmt::format("{} {}", word, key.second));
+    names.insert(fmt::format("{} {}", kLaunchShapeFigure, key.second));
+    names.insert(fmt::format("{} {}", Word(FigureKind::kKernelTime), key.second));
+  }
+  return names;
 }
 
 // More passes shrink only the sampling error: all passes of a process share its luck.
@@ -109,6 +127,13 @@ std::optional<double> CentreIn(const Measurements& measurements, const std::stri
 
 }  // namespace
 
+const ToleranceSpec* RuleFor(const std::vector<ToleranceSpec>& rules, const std::string& figure) {
+  const auto rule = std::find_if(rules.rbegin(), rules.rend(), [&](const ToleranceSpec& one) {
+    return Matches(one.glob, figure);
+  });
+  return rule != rules.rend() ? &*rule : nullptr;
+}
+
 std::vector<FigureVerdict> JudgeTiming(const Measurements& baseline, const Timing& now,
                                        const std::vector<ToleranceSpec>& rules) {
   std::set<std::pair<FigureKind, std::string>> names;
@@ -122,14 +147,12 @@ std::vector<FigureVerdict> JudgeTiming(const Measurements& baseline, const Timin
     verdict.name = entry.second;
     verdict.baseline = CentreIn(baseline, verdict.name);
     verdict.now = CentreIn(now.measurements, verdict.name);
-    const auto rule = std::find_if(rules.rbegin(), rules.rend(), [&](const ToleranceSpec& one) {
-      return Matches(one.glob, verdict.name);
-    });
-    if (rule != rules.rend() && !rule->tolerance) {
+    const ToleranceSpec* rule = RuleFor(rules, verdict.name);
+    if (rule != nullptr && !rule->tolerance) {
       verdict.finding = Finding::kIgnored;
     } else if (verdict.baseline && verdict.now) {
       verdict.origins = now.notes.at(verdict.name).origins;
-      Judge(verdict, baseline, now, rule != rules.rend() ? rule->tolerance : std::nullopt);
+      Judge(verdict, baseline, now, rule != nullptr ? rule->tolerance : std::nullopt);
     } else {
       verdict.finding = Finding::kUndecided;
       verdict.reason =
@@ -140,8 +163,10 @@ std::vector<FigureVerdict> JudgeTiming(const Measurements& baseline, const Timin
   return verdicts;
 }
 
-void CheckRules(const std::vector<ToleranceSpec>& rules, const Measurements& now) {
-  std::set<std::string> names;
+void CheckRules(const std::vector<ToleranceSpec>& rules, const Structure& structure,
+                const Measurements& now) {
+  if (rules.empty()) return;
+  std::set<std::string> names = FigureNames(structure);
   for (const auto& [name, figure] : now.figures) names.insert(name);
   for (const ToleranceSpec& rule : rules) {
     if (rule.tolerance && (*rule.tolerance <= 0 || !std::isfinite(*rule.tolerance))) {

@@ -32,12 +32,15 @@ struct FigureVerdict {
   Origins origins;
 };
 
-// One verdict for each figure of the baseline, and each time that it lacks. The last rule that
-// matches a figure applies.
+// The last one that matches, or null.
+const ToleranceSpec* RuleFor(const std::vector<ToleranceSpec>& rules, const std::string& figure);
+
+// One verdict for each figure of the baseline, and each time that it lacks.
 std::vector<FigureVerdict> JudgeTiming(const Measurements& baseline, const Timing& now,
                                        const std::vector<ToleranceSpec>& rules);
 
 // Throws Error, with the nearest names, if a rule is out of range or matches no figure.
-void CheckRules(const std::vector<ToleranceSpec>& rules, const Measurements& now);
+void CheckRules(const std::vector<ToleranceSpec>& rules, const Structure& structure,
+                const Measurements& now);
 
 }  // namespace gpuexpect::detail

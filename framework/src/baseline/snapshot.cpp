@@ -92,6 +92,8 @@ Snapshot TakeSnapshot(const Trace& trace) {
   Snapshot snapshot;
   snapshot.model = trace.device.model;
   AddStructure(trace, snapshot);
+  snapshot.kernels = SnapshotKernels(HeldPass(trace));
+  snapshot.is_program = HeldPass(trace).kind == PassKind::kProgram;
   snapshot.timing = MeasureTiming(trace);
   return snapshot;
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "baseline/baseline.h"
+#include "baseline/kernels.h"
 #include "baseline/measure.h"
 #include "trace/trace.h"
 
@@ -16,7 +17,9 @@ struct Snapshot {
   Structure structure;
   std::map<StructureKey, Origins> origins;
   std::map<std::string, Origins> edge_ends;  // By what follows the arrow in an edge's name.
+  KernelSnapshot kernels;
   Timing timing;
+  bool is_program = false;
 };
 
 // Throws CannotJudge if evidence for any part is missing.

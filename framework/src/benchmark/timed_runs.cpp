@@ -67,8 +67,7 @@ TimedRuns TimeOrThrow(const RecordPlan& plan, const std::function<void()>& body,
 }
 
 std::string UnlessRequired(const std::string& reason) {
-  if (SwitchSetting("GPUEXPECT_REQUIRE_GPU"))
-    throw Error("GPUEXPECT_REQUIRE_GPU is set, but " + reason);
+  if (const auto failure = FailureUnder(kRequireGpu, reason)) throw Error(*failure);
   return "gpuexpect: " + reason;
 }
 

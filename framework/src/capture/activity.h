@@ -18,6 +18,10 @@ struct GpuRecord {
   std::uint32_t correlation = 0;
   StreamId stream;
   std::uint64_t graph_node = 0;  // CUPTI's id, or 0.
+  // For kernels.
+  Name symbol{};
+  std::uint32_t device = 0;
+  int shared_carveout = -1;  // The percentage that the kernel asks for, if it does.
 };
 
 struct ApiRecord {
@@ -45,8 +49,10 @@ class ActivityDecoder {
 
  private:
   void AddApi(const CUpti_Activity& record, Activity& activity);
+  void AddKernel(const KernelRecord& record, Activity& activity);
 
-  NameTable kernel_names_{&Demangle};
+  // The symbol and the demangled name, by CUPTI's one copy of the symbol.
+  std::unordered_map<const char*, std::pair<Name, Name>> kernel_names_;
   std::unordered_map<std::uint64_t, Name> call_names_;  // By domain and callback id.
 };
 

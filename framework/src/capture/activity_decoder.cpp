@@ -68,17 +68,6 @@ void AddGpuWork(const Record& record, Op op, Activity& activity) {
                           record.graphNodeId});
 }
 
-void AddKernel(const KernelRecord& record, NameTable& names, Activity& activity) {
-  const auto size = [](std::int32_t value) { return static_cast<std::uint32_t>(value); };
-  Op op;
-  op.name = names.Get(record.name != nullptr ? record.name : "");
-  op.shape.grid = {size(record.gridX), size(record.gridY), size(record.gridZ)};
-  op.shape.block = {size(record.blockX), size(record.blockY), size(record.blockZ)};
-  op.resources = {record.registersPerThread, size(record.staticSharedMemory),
-                  size(record.dynamicSharedMemory), record.localMemoryPerThread};
-  AddGpuWork(record, std::move(op), activity);
-}
-
 template <typename Record>
 void AddCopy(const Record& record, Activity& activity) {
   Op op;
@@ -120,7 +109,7 @@ Outcome OutcomeOf(std::uint32_t result) {
 void ActivityDecoder::Add(const CUpti_Activity& record, Activity& activity) {
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-      AddKernel(reinterpret_cast<const KernelRecord&>(record), kernel_names_, activity);
+      AddKernel(reinterpret_cast<const KernelRecord&>(record), activity);
       break;
     case CUPTI_ACTIVITY_KIND_MEMCPY:
       AddCopy(reinterpret_cast<const CopyRecord&>(record), activity);
@@ -141,6 +130,29 @@ void ActivityDecoder::Add(const CUpti_Activity& record, Activity& activity) {
     default:
       break;
   }
+}
+
+void ActivityDecoder::AddKernel(const KernelRecord& record, Activity& activity) {
+  const char* text = record.name != nullptr ? record.name : "";
+  auto& [symbol, name] = kernel_names_[text];
+  if (symbol.str() != text) {
+    symbol = Name(text);
+    name = Name(Demangle(text));
+  }
+  const auto size = [](std::int32_t value) { return static_cast<std::uint32_t>(value); };
+  Op op;
+  op.name = name;
+  op.shape.grid = {size(record.gridX), size(record.gridY), size(record.gridZ)};
+  op.shape.block = {size(record.blockX), size(record.blockY), size(record.blockZ)};
+  op.resources = {record.registersPerThread, size(record.staticSharedMemory),
+                  size(record.dynamicSharedMemory)};
+  AddGpuWork(record, std::move(op), activity);
+  if (!WasMeasured(record)) return;
+  GpuRecord& added = activity.gpu.back();
+  added.symbol = symbol;
+  added.device = record.deviceId;
+  if (record.isSharedMemoryCarveoutRequested != 0)
+    added.shared_carveout = record.sharedMemoryCarveoutRequested;
 }
 
 void ActivityDecoder::AddApi(const CUpti_Activity& record, Activity& activity) {

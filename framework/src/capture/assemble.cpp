@@ -112,9 +112,11 @@ Pass AssembleHeldPass(PassKind kind, HeldCalls held, const Activity& activity,
     op.call = found->second;
     op.stream = call.stream;
     if (call.graph == kNone || op.node >= pass.graphs[call.graph].nodes.size()) op.node = kNone;
-    if (const auto local = held.local_bytes_by_call.find(op.call);
-        local != held.local_bytes_by_call.end()) {
-      op.resources.local_bytes_per_thread = local->second;
+    if (call.action == Action::kLaunch) {
+      const auto local = held.local_bytes_by_call.find(op.call);
+      op.resources.local_bytes_per_thread =
+          local != held.local_bytes_by_call.end() ? local->second : 0;
+      op.local_bytes_known = true;
     }
     // A graph runs its nodes on streams of its own.
     if (call.action != Action::kGraphLaunch) stream_ids[record.stream] = call.stream;

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "capture/activity.h"
@@ -12,10 +13,14 @@
 #include "capture/cuda_thread.h"
 #include "capture/driver.h"
 #include "capture/hold.h"
+#include "capture/kernel_details.h"
+#include "capture/launch_counter.h"
 #include "capture/nvtx.h"
 #include "capture/pass_ending.h"
+#include "capture/profiling_errors.h"
 #include "capture/reference_kernel.h"
 #include "capture/registry.h"
+#include "capture/sampling.h"
 #include "capture/subscriber.h"
 
 namespace gpuexpect::detail {
@@ -82,6 +87,10 @@ void Capture::Prepare() {
   WaitUntilIdle(*cuda_thread_);
 }
 
+void Capture::PauseSampling() {
+  if (!sampling_pause_) sampling_pause_ = std::make_unique<SamplingPause>();
+}
+
 std::chrono::nanoseconds Capture::RunUntraced() {
   Prepare();
   const auto start = std::chrono::steady_clock::now();
@@ -103,6 +112,7 @@ Pass Capture::RunDelayed(Index stream, std::chrono::nanoseconds delay) {
 Pass Capture::RunBehindGates(PassKind kind, std::chrono::nanoseconds patience,
                              std::optional<Index> delayed) {
   Prepare();
+  PauseSampling();
   const auto hold = std::make_shared<Hold>(*cuda_thread_, patience.count(), delayed);
   for (CUcontext context : Registry::Get().Contexts()) hold->Prepare(context);
   std::vector<CUpti_ActivityKind> kinds =
@@ -118,7 +128,8 @@ Pass Capture::RunBehindGates(PassKind kind, std::chrono::nanoseconds patience,
     ranges = collector.Ranges();
   }
   WaitUntilIdle(*cuda_thread_);
-  const Activity activity = tracing.Finish();
+  Activity activity = tracing.Finish();
+  AddKernelDetails(activity.gpu);
   Pass pass = AssembleHeldPass(
       kind, hold->Take(), activity, std::move(ranges),
       [](StreamId id, const Stream& stream) { Registry::Get().AddStream(id, stream); });
@@ -130,6 +141,7 @@ Pass Capture::RunBehindGates(PassKind kind, std::chrono::nanoseconds patience,
 // its host times would be half as long again in some processes.
 std::vector<Pass> Capture::RunTimed(int count, Calibrated calibrated) {
   if (count == 0) return {};
+  PauseSampling();
   // Tracing stays on between the passes, so that none of them pays for switching it on.
   ActivityTracing tracing(CallsAndGpuWork());
   std::vector<PassWindow> windows;  // The reference kernel's and the body's by turns.
@@ -164,6 +176,69 @@ std::vector<Pass> Capture::RunTimed(int count, Calibrated calibrated) {
     AddSharedGaps(pass);
   }
   return passes;
+}
+
+void Capture::AddCounters(Pass& held) {
+  // More than one run shows which counters vary by themselves, as those of a spin loop do.
+  constexpr Index kMostRuns = 3;
+  constexpr std::chrono::seconds kMostTime{5};
+  held.counted = true;
+  CUcontext context = BodyContext();
+  if (context == nullptr) return;
+  PauseSampling();
+  std::shared_ptr<LaunchCounter> counter;
+  try {
+    const CurrentContext current(context);
+    counter = std::make_shared<LaunchCounter>(context);
+  } catch (const NoProfiling& error) {
+    held.gaps.push_back({GapKind::kNoProfiling, error.what()});
+    return;
+  }
+  const auto deadline = std::chrono::steady_clock::now() + kMostTime;
+  for (Index run = 0; run < kMostRuns && std::chrono::steady_clock::now() < deadline; ++run) {
+    Prepare();
+    {
+      const Observation observation(counter);
+      RunBody(body_, *cuda_thread_);
+    }
+    WaitUntilIdle(*cuda_thread_);
+    counter->AddTo(held, run);
+  }
+}
+
+void Capture::AddSamples(Pass& held) {
+  // At the shortest period that drops nothing, a busy H100 gives a sample a nanosecond.
+  constexpr double kShortestPeriod = 8;
+  constexpr double kWorkToSample = 2e6;  // Nanoseconds.
+  constexpr double kMostRunsAtOnce = 200;
+  constexpr std::uint64_t kEnoughSamples = 10'000;
+  constexpr std::chrono::seconds kMostTime{2};
+  held.sampled = true;
+  CUcontext context = BodyContext();
+  if (context == nullptr) return;
+  PauseSampling();
+
+  double work = 1;
+  for (const Op& op : held.ops) {
+    if (op.kind == OperationKind::kKernel) work += static_cast<double>(op.end - op.start);
+  }
+  const double period = kShortestPeriod + std::max(0.0, std::ceil(std::log2(work / kWorkToSample)));
+  // Starting the sampler is slow, but BeforeEach must stay outside it.
+  const auto runs =
+      before_each_ ? 1 : static_cast<int>(std::clamp(kWorkToSample / work, 1.0, kMostRunsAtOnce));
+  const auto deadline = std::chrono::steady_clock::now() + kMostTime;
+  SamplingPause::Sample(
+      context, static_cast<std::uint32_t>(period), [&] { Prepare(); },
+      [&] {
+        for (int run = 0; run < runs; ++run) {
+          RunBody(body_, *cuda_thread_);
+          WaitUntilIdle(*cuda_thread_);
+        }
+      },
+      [&](std::uint64_t count) {
+        return work == 1 || count >= kEnoughSamples || std::chrono::steady_clock::now() > deadline;
+      },
+      held);
 }
 
 }  // namespace gpuexpect::detail

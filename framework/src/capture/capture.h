@@ -35,6 +35,7 @@ int DeviceCount();
 Device CurrentDevice();
 
 class CudaThread;
+class SamplingPause;
 
 // Whether the reference kernel runs before each timed pass.
 enum class Calibrated : bool { kNo, kYes };
@@ -62,14 +63,20 @@ class Capture {
   // Calibrating takes a context that an earlier pass has held.
   std::vector<Pass> RunTimed(int count, Calibrated calibrated);
 
+  // Each runs the body some more, and adds what it finds, or a gap, to the body's held pass.
+  void AddCounters(Pass& held);
+  void AddSamples(Pass& held);
+
  private:
   void Prepare();
+  void PauseSampling();
   Pass RunBehindGates(PassKind kind, std::chrono::nanoseconds patience,
                       std::optional<Index> delayed);
 
   std::function<void()> body_;
   std::function<void()> before_each_;
   std::unique_ptr<CudaThread> cuda_thread_;
+  std::unique_ptr<SamplingPause> sampling_pause_;  // From the first pass that is not a warm-up.
 };
 
 }  // namespace gpuexpect::detail

@@ -16,6 +16,7 @@ namespace gpuexpect::detail {
   X(cuCtxPushCurrent)                 \
   X(cuCtxSetCurrent)                  \
   X(cuCtxSynchronize)                 \
+  X(cuDeviceGetAttribute)             \
   X(cuDeviceGetCount)                 \
   X(cuDeviceGetName)                  \
   X(cuDevicePrimaryCtxGetState)       \
@@ -23,6 +24,7 @@ namespace gpuexpect::detail {
   X(cuDevicePrimaryCtxRetain)         \
   X(cuDriverGetVersion)               \
   X(cuFuncGetAttribute)               \
+  X(cuFuncGetName)                    \
   X(cuKernelGetFunction)              \
   X(cuGetErrorName)                   \
   X(cuGraphChildGraphNodeGetGraph)    \
@@ -30,6 +32,7 @@ namespace gpuexpect::detail {
   X(cuGraphEventWaitNodeGetEvent)     \
   X(cuGraphGetEdges_v2)               \
   X(cuGraphGetNodes)                  \
+  X(cuGraphKernelNodeGetParams)       \
   X(cuGraphNodeGetType)               \
   X(cuInit)                           \
   X(cuLaunchKernel)                   \
@@ -66,5 +69,17 @@ void CheckDriver(CUresult result, const char* function);
 #define GPUEXPECT_DRIVER(function, ...)                                                    \
   ::gpuexpect::detail::CheckDriver(::gpuexpect::detail::TheDriver().function(__VA_ARGS__), \
                                    #function)
+
+// Makes a context the calling thread's while it lives.
+class CurrentContext {
+ public:
+  explicit CurrentContext(CUcontext context) { GPUEXPECT_DRIVER(cuCtxPushCurrent, context); }
+  ~CurrentContext() {
+    CUcontext popped = nullptr;
+    TheDriver().cuCtxPopCurrent(&popped);
+  }
+  CurrentContext(const CurrentContext&) = delete;
+  CurrentContext& operator=(const CurrentContext&) = delete;
+};
 
 }  // namespace gpuexpect::detail

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "capture/device_code.h"
 #include "capture/driver.h"
 
 namespace gpuexpect::detail {
@@ -79,6 +80,21 @@ class Reader {
   ReadGraph read;
 
  private:
+  // If the driver does not say, the kernel's local memory stays unknown.
+  void LearnKernel(CUgraphNode handle) {
+    const Driver& driver = TheDriver();
+    CUDA_KERNEL_NODE_PARAMS kernel{};
+    const char* symbol = nullptr;
+    int bytes = 0;
+    if (driver.cuGraphKernelNodeGetParams(handle, &kernel) == CUDA_SUCCESS &&
+        kernels_.insert(kernel.func).second &&
+        driver.cuFuncGetName(&symbol, kernel.func) == CUDA_SUCCESS &&
+        driver.cuFuncGetAttribute(&bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel.func) ==
+            CUDA_SUCCESS) {
+      SetLocalBytes(symbol, static_cast<std::uint32_t>(bytes));
+    }
+  }
+
   // Returns the position of the node that ends when this one does.
   // NOLINTNEXTLINE(misc-no-recursion)
   Index AddNode(CUgraphNode handle, GraphNode node) {
@@ -86,7 +102,9 @@ class Reader {
     const Index position = SizeOf(nodes);
     CUgraphNodeType type{};
     GPUEXPECT_DRIVER(cuGraphNodeGetType, handle, &type);
-    if (type == CU_GRAPH_NODE_TYPE_EVENT_RECORD) {
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
+      LearnKernel(handle);
+    } else if (type == CU_GRAPH_NODE_TYPE_EVENT_RECORD) {
       node.action = Action::kRecordEvent;
       GPUEXPECT_DRIVER(cuGraphEventRecordNodeGetEvent, handle, &read.topology.events[position]);
     } else if (type == CU_GRAPH_NODE_TYPE_WAIT_EVENT) {
@@ -111,11 +129,14 @@ class Reader {
     nodes.push_back(std::move(exit));
     return SizeOf(nodes) - 1;
   }
+
+  std::set<CUfunction> kernels_;
 };
 
 }  // namespace
 
-ReadGraph Read(CUgraph graph) {
+ReadGraph Read(CUgraph graph, CUcontext context) {
+  GPUEXPECT_DRIVER(cuCtxSetCurrent, context);
   Reader reader;
   reader.AddLevel(graph, kNone);
   return std::move(reader.read);

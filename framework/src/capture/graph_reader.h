@@ -13,6 +13,6 @@ struct ReadGraph {
 };
 
 // Makes CUDA calls, so not for use inside a callback. Throws Error.
-ReadGraph Read(CUgraph graph);
+ReadGraph Read(CUgraph graph, CUcontext context);
 
 }  // namespace gpuexpect::detail

@@ -54,11 +54,12 @@ struct Clone {
 // Instantiating clones each node, and activity records name the clone. While this thread is in such
 // a call, this has the clones in the order they were made.
 thread_local std::optional<std::vector<Clone>> clones;
+thread_local CUcontext calling_context = nullptr;
 
 // An unreadable graph is one whose order cannot be judged, and must not disturb the program.
 std::optional<ReadGraph> TryRead(CUgraph graph) {
   try {
-    return CudaThread().Run([graph] { return Read(graph); });
+    return CudaThread().Run([graph, context = calling_context] { return Read(graph, context); });
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -206,6 +207,7 @@ void OnGraphCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
     clones.emplace();
     return;
   }
+  calling_context = data.context;
   if (*static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS)
     handler->second(data.functionParams);
   clones.reset();

@@ -11,10 +11,8 @@ namespace gpuexpect::detail {
 
 void SynchronizeContexts() {
   for (CUcontext context : Registry::Get().Contexts()) {
-    GPUEXPECT_DRIVER(cuCtxPushCurrent, context);
+    const CurrentContext current(context);
     const CUresult result = TheDriver().cuCtxSynchronize();
-    CUcontext popped = nullptr;
-    TheDriver().cuCtxPopCurrent(&popped);
     if (result == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
       Registry::Get().RemoveContext(context);
     } else {

@@ -8,8 +8,10 @@
 
 #include "capture/assemble.h"
 #include "capture/capture.h"
+#include "capture/kernel_details.h"
 #include "capture/nvtx.h"
 #include "capture/pass_ending.h"
+#include "capture/sampling.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -37,6 +39,7 @@ std::shared_ptr<Hold> OpenHold(CudaThread& cuda_thread) {
 struct ProgramCapture::State {
   // Calls come from the callbacks, so their records are dropped.
   void Keep(Activity more) {
+    AddKernelDetails(more.gpu);
     std::move(more.gpu.begin(), more.gpu.end(), std::back_inserter(activity.gpu));
     activity.overheads.insert(activity.overheads.end(), more.overheads.begin(),
                               more.overheads.end());
@@ -60,6 +63,7 @@ struct ProgramCapture::State {
                                             std::move(ranges),
                                             [](StreamId /*id*/, const Stream& /*stream*/) {}));
     AddSharedGaps(trace.passes.back());
+    trace.passes.back().sampled = sampled;
     return trace;
   }
 
@@ -69,6 +73,7 @@ struct ProgramCapture::State {
   std::shared_ptr<Hold> hold = OpenHold(cuda_thread);
   Observation observation{hold};
   std::atomic<bool> held = false;
+  bool sampled = false;
   Activity activity;
   Device device;
   std::size_t records_seen = 0;
@@ -82,6 +87,11 @@ ProgramCapture::ProgramCapture() : state_(std::make_unique<State>()) {
 }
 
 ProgramCapture::~ProgramCapture() = default;
+
+void ProgramCapture::Sample(void (*at_exit)()) {
+  state_->sampled = true;
+  SampleWholeProgram(at_exit);
+}
 
 void ProgramCapture::Switch(Holding holding) {
   state_->held = holding == Holding::kHeld;
@@ -113,7 +123,9 @@ Trace ProgramCapture::Finish() {
     failure = error.what();
   }
   state_->Keep(state_->tracing.Finish());
-  return state_->Assemble(state_->hold->Take(), failure);
+  Trace trace = state_->Assemble(state_->hold->Take(), failure);
+  if (state_->sampled) FinishProgramSampling(trace.passes.front());
+  return trace;
 }
 
 }  // namespace gpuexpect::detail

@@ -20,6 +20,9 @@ class ProgramCapture {
   ProgramCapture(const ProgramCapture&) = delete;
   ProgramCapture& operator=(const ProgramCapture&) = delete;
 
+  // Before any context exists. Only Finish gives the samples, and `at_exit` must call for it.
+  void Sample(void (*at_exit)());
+
   // From any thread. Gates are shut only while it is kHeld.
   void Switch(Holding holding);
 

@@ -64,15 +64,10 @@ Nanos Middle(std::vector<Nanos> times) {
 }  // namespace
 
 void RunReferenceKernel() {
-  CUcontext context = nullptr;
-  GPUEXPECT_DRIVER(cuCtxGetCurrent, &context);
-  // A body may leave all its CUDA calls to other threads.
-  const std::vector<CUcontext> known = Registry::Get().Contexts();
-  if (context == nullptr && !known.empty()) context = known.front();
+  CUcontext context = BodyContext();
   if (const std::optional<GateResources> own = Registry::Get().FindGates(context)) {
-    GPUEXPECT_DRIVER(cuCtxPushCurrent, context);
+    const CurrentContext current(context);
     LaunchAndWait(context, *own);
-    GPUEXPECT_DRIVER(cuCtxPopCurrent, &context);
   }
 }
 

@@ -1,7 +1,9 @@
 #include "capture/registry.h"
 
+#include <algorithm>
 #include <iterator>
 
+#include "capture/driver.h"
 #include "capture/nvtx.h"
 
 namespace gpuexpect::detail {
@@ -77,6 +79,14 @@ Stream Registry::FindStream(StreamId id) const {
     stream.name = NvtxStreamName(stream.handle);
   }
   return stream;
+}
+
+CUcontext BodyContext() {
+  CUcontext current = nullptr;
+  GPUEXPECT_DRIVER(cuCtxGetCurrent, &current);
+  const std::vector<CUcontext> known = Registry::Get().Contexts();
+  if (std::find(known.begin(), known.end(), current) != known.end()) return current;
+  return known.empty() ? nullptr : known.front();
 }
 
 }  // namespace gpuexpect::detail

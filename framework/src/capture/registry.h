@@ -57,4 +57,8 @@ class Registry {
   bool keep_destroyed_ = false;
 };
 
+// The calling thread's context, or any other, since a body may leave all its CUDA calls to other
+// threads. Null if there is none.
+CUcontext BodyContext();
+
 }  // namespace gpuexpect::detail

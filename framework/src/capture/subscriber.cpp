@@ -13,10 +13,12 @@
 #include "capture/activity.h"
 #include "capture/capture.h"
 #include "capture/cuda_thread.h"
+#include "capture/device_code.h"
 #include "capture/driver.h"
 #include "capture/graphs.h"
 #include "capture/program_capture.h"
 #include "capture/registry.h"
+#include "capture/sampling.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -57,14 +59,19 @@ void OnStreamCreated(CUcontext context, CUstream handle) {
 void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
     Registry::Get().AddContext(data.context);
+    SamplingOnContextCreated(data.context);
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
     if (const auto observer = Observer()) observer->OnContextDestroyed(data.context);
+    SamplingOnContextDestroyed(data.context);
     Registry::Get().RemoveContext(data.context);
   } else if (id == CUPTI_CBID_RESOURCE_STREAM_CREATED) {
     OnStreamCreated(data.context, data.resourceHandle.stream);
   } else if (id == CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING) {
     Registry::Get().StreamDestroyed(reinterpret_cast<std::uint64_t>(data.resourceHandle.stream));
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+    const auto& module = *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+    if (module.pCubin != nullptr) AddModule({module.pCubin, module.cubinSize}, WillSample());
+    SamplingOnModuleLoaded();
     if (const auto observer = Observer()) observer->OnModuleLoaded();
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
     OnGraphNodeCloned(*static_cast<const CUpti_GraphData*>(data.resourceDescriptor));

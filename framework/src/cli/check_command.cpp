@@ -61,6 +61,7 @@ Check BaselineCheck(const std::string& file, const CheckArguments& arguments) {
     request.candidate_folder =
         TextSetting("GPUEXPECT_CANDIDATES").value_or(arguments.candidates->first);
     request.project = arguments.candidates->second;
+    if (arguments.program) request.program = *arguments.program;
     if (!arguments.update && SwitchSetting("GPUEXPECT_COLLECT"))
       request.mode = BaselineMode::kCollect;
   }
@@ -74,6 +75,9 @@ Check BaselineCheck(const std::string& file, const CheckArguments& arguments) {
             const BaselineResult result = Ask(
                 run, kNoSite, [&](const Trace& trace) { return CheckBaseline(trace, request); });
             const std::string text = BaselineText(result, kHowToUpdate);
+            if (result.passes && result.kernels.why_no_counters &&
+                result.status == BaselineResult::Status::kCompared)
+              throw CannotJudge(text);
             if (result.passes) {
               NotePassingBaseline(result, request.file.stem().string(), kHowToUpdate, kNoSite);
             } else if (result.comparison.finding() == Finding::kUndecided) {

@@ -21,6 +21,12 @@ struct SummaryArguments {
   SelectorPair overlap{"copies", "kernels"};
 };
 
+struct KernelsArguments {
+  std::string trace;
+  std::optional<std::string> range;
+  std::optional<std::string> glob;
+};
+
 struct CheckArguments {
   std::string trace;
   std::optional<std::string> range;
@@ -31,6 +37,7 @@ struct CheckArguments {
       candidates;                                               // Their folder, and the project's.
   std::vector<std::pair<std::string, std::string>> tolerances;  // Figures and a number.
   std::vector<std::string> ignored;
+  std::optional<std::string> program;  // The file that was recorded, if it is known.
   bool async = false;
   std::vector<std::tuple<std::string, std::string, double>> min_overlaps;
   std::vector<SelectorPair> befores;
@@ -41,6 +48,7 @@ struct RecordArguments {
   std::string output;
   std::optional<std::string> hold;
   std::size_t skip = 0;
+  bool sample = false;
   std::vector<std::string> program;
 };
 
@@ -60,6 +68,7 @@ struct AcceptArguments {
 
 // Each prints to standard output, and throws Error on bad input.
 Status RunSummary(const SummaryArguments& arguments);
+Status RunKernels(const KernelsArguments& arguments);
 Status RunCheck(const CheckArguments& arguments);
 void RequireSomethingToCheck(const CheckArguments& arguments);
 Status RunReport(const ReportArguments& arguments);

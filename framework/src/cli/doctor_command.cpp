@@ -6,6 +6,7 @@
 #include "capture/capture.h"
 #include "capture/pageable_download.h"
 #include "cli/commands.h"
+#include "record/settings.h"
 #include "report/markup.h"
 #include "report/phrases.h"
 #include "trace/evidence.h"
@@ -44,6 +45,22 @@ std::string DevicePhrase(const Device& device) {
                      device.cupti_version);
 }
 
+// Profiling is optional, so lacking it is no problem unless a setting says so.
+void ExamineProfiling(const char* subject, const Options& options, const char* success,
+                      Findings& findings) {
+  const PageableDownload download;
+  const std::optional<std::string> reason =
+      experimental::WhyNoProfiling(Record(options.Passes(0), [&] { download.Enqueue(); }));
+  if (reason && !SwitchSetting(kRequireProfiling)) {
+    fmt::print("note    {:<8}{}. Tests that need this skip\n", subject, *reason);
+    return;
+  }
+  findings.Add(subject, [&] {
+    Require(reason);
+    return success;
+  });
+}
+
 Status ExamineMachine() {
   Findings findings;
   findings.Add("NVTX", [] {
@@ -74,6 +91,10 @@ Status ExamineMachine() {
       return fmt::format("a known wait was found, and its copy timed at {}",
                          FormatNanos(static_cast<double>(run.Span().count())));
     });
+    ExamineProfiling("count", experimental::WithCounters(), "hardware counters can be read",
+                     findings);
+    ExamineProfiling("sample", experimental::WithSampling(), "source lines can be sampled",
+                     findings);
   }
   return findings.status();
 }
@@ -102,6 +123,14 @@ Status ExamineTrace(const Trace& trace) {
   });
   findings.Add("timing",
                [&] { return Counted(TimedPasses(trace).size(), "timed pass", "timed passes"); });
+  if (held.counted || held.sampled) {
+    findings.Add("profile", [&] {
+      for (const GapKind kind : {GapKind::kNoProfiling, GapKind::kCounters, GapKind::kSamples})
+        RequireNoGap(held, kind);
+      return fmt::format("{}, {}", held.counted ? "counters" : "no counters",
+                         held.sampled ? "samples" : "no samples");
+    });
+  }
   return findings.status();
 }
 

@@ -55,6 +55,8 @@ void AddRecording(CLI::App& command, RecordArguments& record) {
       ->type_name("N")
       ->check(CLI::NonNegativeNumber)
       ->needs(hold);
+  command.add_flag("--sample", record.sample, "Sample the kernels' source lines (experimental)")
+      ->excludes(hold);
   // CLI11 would read an argument such as [a,b] as a list, so main takes the program itself.
   command.footer("The program and its arguments follow --.");
 }
@@ -88,6 +90,14 @@ int Run(int argc, char** argv) {
   summary_command.add_flag("--json", summary.json, "Print JSON");
   summary_command.add_option("--overlap", summary.overlap, "Sides of the overlap (copies kernels)")
       ->type_name("A B");
+
+  KernelsArguments kernels;
+  CLI::App& kernels_command =
+      add_command("kernels", "Show resources, counters and annotated source",
+                  [&] { return RunKernels(kernels); });
+  AddTrace(kernels_command, kernels.trace);
+  AddRange(kernels_command, kernels.range);
+  kernels_command.add_option("GLOB", kernels.glob, "Only these kernels");
 
   CheckArguments check;
   CLI::App& check_command =

@@ -102,6 +102,18 @@ std::vector<fs::path> Renamed(const std::vector<ProcessTrace>& traces) {
   return paths;
 }
 
+// The program or its script, whichever changed last. An output that it rewrites does not count.
+std::optional<std::string> NewestFileAmong(const std::vector<std::string>& words) {
+  std::optional<std::string> newest;
+  for (const std::string& word : words) {
+    std::error_code absent;
+    const bool is_code = fs::path(word).extension() == ".py" || access(word.c_str(), X_OK) == 0;
+    if (!is_code || !fs::is_regular_file(word, absent)) continue;
+    if (!newest || fs::last_write_time(word) > fs::last_write_time(*newest)) newest = word;
+  }
+  return newest;
+}
+
 struct Recorded {
   int status = 0;
   std::vector<fs::path> traces;
@@ -127,6 +139,7 @@ Recorded RecordProgram(const RecordArguments& arguments) {
   set(kRecordListVariable, list.string());
   set(kHoldVariable, arguments.hold.value_or(""));
   set(kSkipVariable, std::to_string(arguments.skip));
+  set(kSampleVariable, arguments.sample ? "1" : "");
 
   Recorded recorded;
   try {
@@ -144,6 +157,8 @@ Recorded RecordProgram(const RecordArguments& arguments) {
   for (const fs::path& path : recorded.traces)
     fmt::print(stderr, "gpuexpect: wrote {}\n",
                fs::path(arguments.output).replace_filename(path.filename()).string());
+  if (arguments.sample && !recorded.traces.empty())
+    fmt::print(stderr, "gpuexpect: `gpuexpect kernels TRACE` shows the samples\n");
   if (listed.empty())
     fmt::print(stderr,
                "gpuexpect: no trace was written, because the program put no work on a GPU\n");
@@ -158,12 +173,13 @@ int RunTest(const RecordArguments& record, CheckArguments check) {
   check.update = check.update || (check.baseline && SwitchSetting("GPUEXPECT_UPDATE"));
   RequireSomethingToCheck(check);
   if (const std::optional<std::string> reason = WhyNoGpu()) {
-    if (SwitchSetting("GPUEXPECT_REQUIRE_GPU"))
-      throw Error("GPUEXPECT_REQUIRE_GPU is set, but no GPU can be used: " + *reason);
+    if (const auto failure = FailureUnder(kRequireGpu, "no GPU can be used: " + *reason))
+      throw Error(*failure);
     fmt::print("gpuexpect: no GPU can be used: {}\n", *reason);
     return kSkipped;
   }
   const Recorded recorded = RecordProgram(record);
+  check.program = NewestFileAmong(record.program);
   Status status = recorded.traces.empty() || !recorded.every_process_saved ? Status::kCannotJudge
                                                                            : Status::kHolds;
   if (recorded.status != 0) {

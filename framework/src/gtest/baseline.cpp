@@ -85,7 +85,10 @@ void RecordFigures(const BaselineResult& result, const std::string& label) {
   const auto number = [](double value) { return ::testing::PrintToString(value); };
   for (const auto& [name, figure] : result.now.figures)
     RecordFigure(label + name, number(figure.centre));
-  for (const FigureVerdict& figure : result.comparison.figures) {
+  std::vector<FigureVerdict> figures = result.comparison.figures;
+  figures.insert(figures.end(), result.comparison.kernels.verdicts.begin(),
+                 result.comparison.kernels.verdicts.end());
+  for (const FigureVerdict& figure : figures) {
     if (figure.now) RecordFigure(label + figure.name, number(*figure.now));
     if (figure.baseline) RecordFigure(label + figure.name + " baseline", number(*figure.baseline));
     RecordFigure(label + figure.name + " verdict", std::string(Word(figure.finding)));
@@ -112,6 +115,8 @@ void ExpectBaseline(CallSite site, const Recording& recording, const BaselineOpt
     if (result.passes) {
       std::cout << "gpuexpect: " << BaselineText(result, kHowToUpdate) << '\n';
       NotePassingBaseline(result, title, kHowToUpdate, site);
+      if (result.kernels.why_no_counters && named.request.mode == BaselineMode::kCheck)
+        SkipForLackOfProfiling("counters are unchecked: " + *result.kernels.why_no_counters, site);
     } else {
       WatchForFailure(&recording, site, BaselineMarkdown(result, title, kHowToUpdate));
       ADD_FAILURE_AT(site.file, site.line) << BaselineText(result, kHowToUpdate);

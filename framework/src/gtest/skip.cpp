@@ -20,10 +20,10 @@ Result Report(Result::Type type, CallSite site, const std::string& message) {
   return {type, site.file, site.line, message.c_str()};
 }
 
-Result SkipOrFail(CallSite site, const std::string& reason) {
-  if (SwitchSetting("GPUEXPECT_REQUIRE_GPU")) {
+Result SkipOrFail(CallSite site, const std::string& reason, const char* setting = kRequireGpu) {
+  if (const std::optional<std::string> failure = FailureUnder(setting, reason)) {
     WatchForFailure(nullptr, site);
-    return Report(Result::kFatalFailure, site, "GPUEXPECT_REQUIRE_GPU is set, but " + reason);
+    return Report(Result::kFatalFailure, site, *failure);
   }
   return Report(Result::kSkip, site, "gpuexpect: " + reason);
 }
@@ -45,6 +45,15 @@ bool ClaimGpu() noexcept {
 
 void LeaveTestUnlessRecorded(const std::optional<std::string>& why_not_recorded, CallSite site) {
   if (why_not_recorded) throw ::testing::AssertionException(SkipOrFail(site, *why_not_recorded));
+}
+
+void LeaveTestUnlessProfiled(const std::optional<std::string>& why_not_profiled, CallSite site) {
+  if (why_not_profiled)
+    throw ::testing::AssertionException(SkipOrFail(site, *why_not_profiled, kRequireProfiling));
+}
+
+void SkipForLackOfProfiling(const std::string& reason, CallSite site) {
+  SkipOrFail(site, reason, kRequireProfiling);
 }
 
 }  // namespace gpuexpect::detail

@@ -11,4 +11,9 @@ namespace gpuexpect::detail {
 // leaves it by an exception that GoogleTest swallows.
 void LeaveTestUnlessRecorded(const std::optional<std::string>& why_not_recorded, CallSite site);
 
+// The same for a machine that gives no counters or samples, and GPUEXPECT_REQUIRE_PROFILING.
+void LeaveTestUnlessProfiled(const std::optional<std::string>& why_not_profiled, CallSite site);
+// Reports as that does, but lets the test go on.
+void SkipForLackOfProfiling(const std::string& reason, CallSite site);
+
 }  // namespace gpuexpect::detail

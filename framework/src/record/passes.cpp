@@ -44,6 +44,14 @@ auto PlaceOf(const Pass& pass, const Stall& stall) {
   return std::pair(stall.place, offsets);
 }
 
+void RequireRunsForProfiling(const RecordPlan& plan) {
+  if (plan.once && (plan.counters || plan.sampling))
+    throw Error("counters and samples take runs of their own, so they cannot be had with Once()");
+  if (plan.sampling && (plan.cold || plan.warmup_passes == 0))
+    throw Error(
+        "code that loads in the held pass cannot be sampled, so WithSampling needs a warm-up");
+}
+
 // Gives each stall several times as long as it took. What was only slow now finishes in time.
 Pass HoldAgain(Capture& capture, const Pass& first, nanoseconds patience) {
   std::set<decltype(PlaceOf(first, {}))> places;
@@ -65,6 +73,7 @@ void RunWithoutTracing(const RecordPlan& plan, const Body& body) {
 }
 
 Trace RunPasses(const RecordPlan& plan, const Body& body) {
+  RequireRunsForProfiling(plan);
   const OnlyRecording only_recording;
   const bool body_ran_before = History::Get().AddBody(body.identity);
   Capture capture([&body] { body.run(body.callable); }, plan.before_each);
@@ -104,6 +113,9 @@ Trace RunPasses(const RecordPlan& plan, const Body& body) {
         add_timed_passes(more);
     }
   }
+  // Last, so that nothing they leave behind reaches a timed pass.
+  if (plan.counters) capture.AddCounters(trace.passes.front());
+  if (plan.sampling) capture.AddSamples(trace.passes.front());
   trace.device = CurrentDevice();
   return trace;
 }

@@ -77,6 +77,7 @@ class Recorder {
       const std::scoped_lock lock(mutex_);
       capture_ = std::make_unique<ProgramCapture>();
       if (switch_) capture_->Switch(switch_->holding());
+      if (TextSetting(kSampleVariable)) capture_->Sample([] { Get().End(kExit); });
       sem_init(&wake_, 0, 0);
       std::thread(&Recorder::KeepSaving, this).detach();
       CatchEndings();

@@ -12,6 +12,7 @@ inline constexpr const char* kRecordVariable = "GPUEXPECT_RECORD";
 inline constexpr const char* kRecordListVariable = "GPUEXPECT_RECORD_LIST";
 inline constexpr const char* kHoldVariable = "GPUEXPECT_RECORD_HOLD";
 inline constexpr const char* kSkipVariable = "GPUEXPECT_RECORD_SKIP";
+inline constexpr const char* kSampleVariable = "GPUEXPECT_RECORD_SAMPLE";
 
 // Where this process's trace goes, less its id: `trace`, with the process's rank if it has one in a
 // job of several under MPI, torchrun or Slurm.

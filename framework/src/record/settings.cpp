@@ -25,4 +25,9 @@ bool SwitchSetting(const char* variable) {
   throw Error(fmt::format("{} is {:?}; set it to 1 or 0", variable, value));
 }
 
+std::optional<std::string> FailureUnder(const char* variable, const std::string& reason) {
+  if (!SwitchSetting(variable)) return std::nullopt;
+  return fmt::format("{} is set, but {}", variable, reason);
+}
+
 }  // namespace gpuexpect::detail

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <vector>
 
 #include "report/commands_text.h"
+#include "report/kernel_text.h"
 #include "report/markup.h"
 #include "report/phrases.h"
 #include "trace/words.h"
@@ -60,23 +62,94 @@ std::string TimingHeading(const BaselineResult& result) {
   return text;
 }
 
-std::string FigureLines(const BaselineResult& result) {
-  const std::vector<FigureVerdict>& figures = result.comparison.figures;
+// Of the kernels' resources and counters, only those that have moved.
+std::vector<FigureVerdict> KernelRows(const BaselineResult& result) {
+  std::vector<FigureVerdict> rows;
+  for (const FigureVerdict& figure : result.comparison.kernels.verdicts) {
+    if (figure.finding > Finding::kUnchanged) rows.push_back(figure);
+  }
+  return rows;
+}
+
+std::string KernelHeading(const BaselineResult& result) {
+  const std::vector<KernelVerdict>& verdicts = result.comparison.kernels.verdicts;
+  std::array<std::size_t, 2> unchanged{};
+  for (const KernelVerdict& verdict : verdicts) {
+    if (verdict.finding == Finding::kUnchanged)
+      ++unchanged.at(verdict.figure && IsCounter(*verdict.figure) ? 1 : 0);
+  }
+  return verdicts.empty()
+             ? ""
+             : fmt::format(
+                   "\n  kernels on {}: {}{} unchanged", OneLine(result.model),
+                   Counted(unchanged[0], "resource"),
+                   result.kernels.pass->counted ? " and " + Counted(unchanged[1], "counter") : "");
+}
+
+// Why a kernel has regressed, as far as the recording shows, and at which lines.
+std::string Diagnosis(const BaselineResult& result, const std::string& kernel,
+                      const std::vector<KernelFigure>& figures) {
+  const Pass& pass = *result.kernels.pass;
+  const std::vector<Index>& ops = result.kernels.launches.at(kernel);
+  const Op& first = pass.ops[ops.front()];
+  std::string text = fmt::format("\n  {}, launched{}", OneLine(Clipped(kernel)),
+                                 PlacePhrase(pass.calls[first.call]));
+  const auto& compilers = result.comparison.kernels.earlier_compilers;
+  if (compilers.count(kernel) != 0) {
+    text += fmt::format("\n    Its compiler changed from {} to {}, which is the likely cause.",
+                        OneLine(compilers.at(kernel)), OneLine(first.compiler.str()));
+  }
+  // A spill or a bad access pattern raises other figures too, so it comes first.
+  const auto is_root = [](KernelFigure figure) {
+    return figure == KernelFigure::kLocalBytes || figure == KernelFigure::kSectorsPerRequest ||
+           figure == KernelFigure::kBankConflicts;
+  };
+  const auto root = std::find_if(figures.begin(), figures.end(), is_root);
+  std::optional<KernelFigure> cause;
+  if (!figures.empty()) cause = root != figures.end() ? *root : figures.front();
+  if (cause) text += fmt::format("\n    {}", CauseOf(*cause));
+  if (pass.sampled) return text + HotLines(pass, ops, cause);
+  const bool wants_reason = figures.empty() && !pass.counted;
+  return text + fmt::format("\n    To see {}, record with experimental::{}WithSampling().",
+                            wants_reason ? "why and where" : "where",
+                            wants_reason ? "WithCounters() and " : "");
+}
+
+std::string KernelDiagnoses(const BaselineResult& result) {
+  std::map<std::string, std::vector<KernelFigure>> regressed;
+  for (const KernelVerdict& verdict : result.comparison.kernels.verdicts) {
+    if (verdict.finding != Finding::kRegressed) continue;
+    std::vector<KernelFigure>& figures = regressed[verdict.kernel];
+    if (verdict.figure) figures.push_back(*verdict.figure);
+  }
+  for (const FigureVerdict& verdict : result.comparison.figures) {
+    const std::string kernel = verdict.name.substr(verdict.name.find(' ') + 1);
+    if (verdict.finding == Finding::kRegressed && result.kernels.launches.count(kernel) != 0)
+      regressed.try_emplace(kernel);
+  }
+  std::string text;
+  for (const auto& [kernel, figures] : regressed) text += Diagnosis(result, kernel, figures);
+  return text;
+}
+
+std::string FigureLines(const std::vector<FigureVerdict>& figures) {
   if (figures.empty()) return "";
   // A longer name pushes its own numbers onto the next line, rather than everyone's to the right.
   constexpr std::size_t kWidestName = 48;
   std::size_t width = 0;
+  std::size_t number_width = 9;
   for (const FigureVerdict& figure : figures) {
+    for (const std::string& number : FigureNumbers(figure))
+      number_width = std::max(number_width, number.size());
     if (figure.name.size() <= kWidestName) width = std::max(width, figure.name.size());
   }
   const auto row = [&](const std::string& name, const std::array<std::string, 4>& numbers,
                        const std::string& verdict) {
     const bool fits = name.size() <= kWidestName;
-    return fmt::format("{}\n    {:<{}} {:>9}  {}", fits ? "" : "\n    " + name, fits ? name : "",
-                       width, fmt::join(numbers, " "), verdict);
+    return fmt::format("{}\n    {:<{}} {:>{}}  {}", fits ? "" : "\n    " + name, fits ? name : "",
+                       width, fmt::join(numbers, " "), number_width, OneLine(verdict));
   };
-  std::string text = "\n  " + TimingHeading(result) +
-                     row("figure", {"baseline", "now", "change", "limit"}, "verdict");
+  std::string text = row("figure", {"baseline", "now", "change", "limit"}, "verdict");
   for (const FigureVerdict& figure : figures) {
     text += row(OneLine(Clipped(figure.name)), FigureNumbers(figure), FindingPhrase(figure));
     if (figure.finding == Finding::kRegressed) text += OriginLines(figure.origins);
@@ -85,13 +158,16 @@ std::string FigureLines(const BaselineResult& result) {
 }
 
 std::string FigureTable(const BaselineResult& result) {
-  if (result.comparison.figures.empty()) return "";
+  std::vector<FigureVerdict> figures = KernelRows(result);
+  figures.insert(figures.end(), result.comparison.figures.begin(), result.comparison.figures.end());
+  if (figures.empty()) return "";
   std::string table =
       "\n| Figure | Baseline | Now | Change | Limit | Verdict |\n|---|--:|--:|--:|--:|---|\n";
-  for (const FigureVerdict& figure : result.comparison.figures) {
+  for (const FigureVerdict& figure : figures) {
     const char* stress = figure.finding == Finding::kRegressed ? "**" : "";
     table += fmt::format("| {0} | {1} | {2}{3}{2} |\n", MarkdownCodeInTable(Clipped(figure.name)),
-                         fmt::join(FigureNumbers(figure), " | "), stress, FindingPhrase(figure));
+                         fmt::join(FigureNumbers(figure), " | "), stress,
+                         HtmlText(FindingPhrase(figure), "<>&|*`[\\"));
   }
   return table;
 }
@@ -115,7 +191,15 @@ std::string Headline(const BaselineResult& result) {
   const Finding finding = result.comparison.finding();
   if (finding == Finding::kRegressed) return "the recording differs from the baseline " + file;
   if (finding != Finding::kUndecided) return "the recording matches the baseline " + file;
-  return fmt::format("the structure matches the baseline {}, and timing is undecided{}", file,
+  const auto undecided = [](const FigureVerdict& figure) {
+    return figure.finding == Finding::kUndecided;
+  };
+  const Comparison& comparison = result.comparison;
+  const bool in_timing =
+      comparison.timing_unchecked ||
+      std::any_of(comparison.figures.begin(), comparison.figures.end(), undecided);
+  return fmt::format("the structure matches the baseline {}, and {} undecided{}", file,
+                     in_timing ? "timing is" : "a kernel's figures are",
                      result.passes ? "" : ", which a strict check does not allow");
 }
 
@@ -132,12 +216,18 @@ std::string NextSteps(const BaselineResult& result, std::string_view how) {
                        OneLine(result.model));
     aim = "add them";
   } else if (result.status == Status::kCompared && comparison.finding() == Finding::kImproved) {
-    text = "\nTiming has improved.";
+    text = comparison.TimingShowsAChange() ? "\nTiming has improved." : "\nA kernel has improved.";
     aim = "keep the gain";
+  } else if (result.status == Status::kCompared && comparison.kernels.resources_unchecked) {
+    text = fmt::format("\nKernel resources are unchecked: the baseline lacks some for {}.",
+                       OneLine(result.model));
+    aim = "add them";
   } else if (result.status == Status::kCompared && comparison.ShowsAChange() &&
              !result.gpu_shared) {
     aim = "compare with this run from now on";
   }
+  if (result.kernels.why_no_counters)
+    text += "\nCounters are unchecked: " + *result.kernels.why_no_counters + ".";
   if (!aim.empty()) {
     text += fmt::format("\nTo {}, {}", aim, how);
   }
@@ -161,12 +251,17 @@ std::string Clipped(const std::string& name) {
 }
 
 std::array<std::string, 4> FigureNumbers(const FigureVerdict& figure) {
-  const auto number = [](std::optional<double> value) {
+  const std::optional<KernelFigure> of_kernel =
+      FromWord<KernelFigure>(figure.name.substr(0, figure.name.find(' ')));
+  const bool is_ratio = of_kernel ? IsRatio(*of_kernel) : IsRatio(KindOf(figure.name));
+  const auto number = [&](std::optional<double> value) {
     if (!value) return std::string("-");
+    if (of_kernel)
+      return *value < 1e3 ? fmt::format("{:.4g}", *value) : fmt::format("{:.0f}", *value);
     return fmt::format("{:.{}f}", *value, *value < 10 ? 3 : 1);
   };
   std::string change = "-";
-  if (figure.baseline && figure.now && IsRatio(KindOf(figure.name))) {
+  if (figure.baseline && figure.now && is_ratio) {
     change = fmt::format("{:+.3f}", *figure.now - *figure.baseline);
   } else if (figure.baseline > 0 && figure.now) {
     change = fmt::format("{:+.1f}%", 100 * ((*figure.now / figure.baseline.value_or(1)) - 1));
@@ -193,8 +288,10 @@ std::string_view VerdictWord(const BaselineResult& result) {
 }
 
 std::string BaselineText(const BaselineResult& result, std::string_view how_to_update) {
-  return Headline(result) + StructureLines(result.comparison.structure) + FigureLines(result) +
-         NextSteps(result, how_to_update);
+  const std::vector<FigureVerdict>& timing = result.comparison.figures;
+  return Headline(result) + StructureLines(result.comparison.structure) + KernelHeading(result) +
+         FigureLines(KernelRows(result)) + (timing.empty() ? "" : "\n  " + TimingHeading(result)) +
+         FigureLines(timing) + KernelDiagnoses(result) + NextSteps(result, how_to_update);
 }
 
 std::string BaselineMarkdown(const BaselineResult& result, std::string_view title,
@@ -208,7 +305,8 @@ std::string BaselineMarkdown(const BaselineResult& result, std::string_view titl
     if (!places.empty()) details += "\n    " + OneLine(Clipped(figure.name)) + places;
   }
   const std::string body =
-      MarkdownBlock(details + NextSteps(result, how_to_update)) + FigureTable(result);
+      MarkdownBlock(details + KernelDiagnoses(result) + NextSteps(result, how_to_update)) +
+      FigureTable(result);
   if (result.passes && verdict != Word(Finding::kUndecided) &&
       verdict != Word(Finding::kImproved)) {
     return fmt::format("<details><summary><code>{}</code>: {}</summary>\n\n{}\n</details>\n",

@@ -44,31 +44,44 @@ std::optional<std::string> PlaceProperties(const std::string& file, int line) {
   return fmt::format("file={},line={},", Property(path.string()), line);
 }
 
-std::optional<std::string> FirstBlamedPlace(const std::string& message, const Trace& trace) {
-  std::optional<std::string> place;
+// Of the places that the message mentions and that are in the repository, the first.
+std::optional<std::string> FirstMentioned(const std::string& message,
+                                          const std::set<std::pair<std::string, int>>& places) {
+  std::optional<std::string> first;
   std::size_t earliest = std::string::npos;
+  for (const auto& [file, line] : places) {
+    const std::string mention = " " + FileAndLine({file, line, "", "", 0});
+    std::size_t at = message.find(mention);
+    // Line 8 is not mentioned by line 80.
+    while (at != std::string::npos &&
+           std::isdigit(static_cast<unsigned char>(message[at + mention.size()])) != 0) {
+      at = message.find(mention, at + 1);
+    }
+    const std::optional<std::string> properties =
+        at < earliest ? PlaceProperties(file, line) : std::nullopt;
+    if (!properties) continue;
+    earliest = at;
+    first = properties;
+  }
+  return first;
+}
+
+// A line inside a kernel says more than the line that launched it.
+std::optional<std::string> FirstBlamedPlace(const std::string& message, const Trace& trace) {
+  std::set<std::pair<std::string, int>> in_kernels;
+  std::set<std::pair<std::string, int>> of_calls;
   std::set<const Stack*> seen;
   for (const Pass& pass : trace.passes) {
+    for (const SampleCount& sample : pass.samples)
+      in_kernels.emplace(sample.file.str(), sample.line);
     for (const Call& call : pass.calls) {
-      if (!seen.insert(call.stack.get()).second) continue;
-      const Blame blame = BlameFor(call);
-      const SourceLocation* site = blame.caller != nullptr ? blame.caller : blame.site;
-      if (site == nullptr || site->file.empty()) continue;
-      const std::string mention = " " + FileAndLine(*site);
-      std::size_t at = message.find(mention);
-      // Line 8 is not mentioned by line 80.
-      while (at != std::string::npos &&
-             std::isdigit(static_cast<unsigned char>(message[at + mention.size()])) != 0) {
-        at = message.find(mention, at + 1);
-      }
-      const std::optional<std::string> properties =
-          at < earliest ? PlaceProperties(site->file, site->line) : std::nullopt;
-      if (!properties) continue;
-      earliest = at;
-      place = properties;
+      const SourceLocation* site =
+          seen.insert(call.stack.get()).second ? BlameFor(call).Line() : nullptr;
+      if (site != nullptr && !site->file.empty()) of_calls.emplace(site->file, site->line);
     }
   }
-  return place;
+  const std::optional<std::string> place = FirstMentioned(message, in_kernels);
+  return place ? place : FirstMentioned(message, of_calls);
 }
 
 }  // namespace

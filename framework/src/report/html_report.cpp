@@ -1,15 +1,15 @@
 #include <fmt/format.h>
 
-#include <filesystem>
-#include <fstream>
 #include <map>
 #include <set>
 
 #include "analysis/blame.h"
+#include "report/kernel_text.h"
 #include "report/markup.h"
 #include "report/page_files.h"
 #include "report/phrases.h"
 #include "report/schedule_text.h"
+#include "report/source_files.h"
 #include "report/view.h"
 #include "trace/json_file.h"
 
@@ -26,22 +26,6 @@ SliceType TypeOf(const Op& op) {
   if (op.direction == Direction::kHostToDevice) return SliceType::kUpload;
   return op.direction == Direction::kDeviceToHost ? SliceType::kDownload
                                                   : SliceType::kOtherTransfer;
-}
-
-// A trace may come from anyone and a report go to anyone, so only source files are quoted.
-std::string SourceLine(const SourceLocation& site) {
-  static const std::set<std::string> kSources{".c",   ".cc",  ".cpp", ".cu", ".cuf", ".cuh",
-                                              ".cxx", ".f90", ".F90", ".h",  ".hpp", ".py"};
-  std::error_code absent;
-  if (kSources.count(std::filesystem::path(site.file).extension()) == 0 ||
-      !std::filesystem::is_regular_file(site.file, absent))
-    return "";
-  std::ifstream file(site.file);
-  std::string line;
-  for (int number = 0; number < site.line; ++number) {
-    if (!std::getline(file, line)) return "";
-  }
-  return line.erase(0, line.find_first_not_of(" \t"));
 }
 
 // The page's data. Slices are numbered across the runs, and kept as columns to keep the file small.
@@ -68,6 +52,7 @@ class PageData {
                      {"facts", Pairs(view.facts)},
                      {"caveats", view.caveats},
                      {"findings", Remarks(view.findings, ids)},
+                     {"kernels", Kernels(view.kernels)},
                      {"lanes", lanes}});
   }
 
@@ -98,6 +83,22 @@ class PageData {
     Json list = Json::array();
     for (const auto& [name, value] : pairs) list.push_back(Json::array({name, value}));
     return list;
+  }
+
+  static Json Kernels(const KernelViews& views) {
+    Json kernels = Json::array();
+    for (const KernelView& kernel : views.kernels) {
+      Json tables = Json::array();
+      for (const ProfileTable& table : kernel.tables) {
+        Json rows = Json::array();
+        for (const ProfileRow& row : table.rows)
+          rows.push_back({row.line, row.text, row.share, row.percent, row.stalls});
+        tables.push_back({{"title", table.title}, {"rows", rows}});
+      }
+      kernels.push_back(
+          {{"name", kernel.name}, {"facts", Pairs(kernel.facts)}, {"tables", tables}});
+    }
+    return kernels;
   }
 
   static Json Remarks(const std::vector<Remark>& remarks, const Slices& ids) {
@@ -142,9 +143,10 @@ class PageData {
     const auto [entry, added] =
         sites_.try_emplace(call != nullptr ? call->stack.get() : nullptr, Text(""), Text(""));
     if (added && call != nullptr && call->stack) {
-      const Blame blame = BlameFor(*call);
-      const SourceLocation* site = blame.caller != nullptr ? blame.caller : blame.site;
-      entry->second = {Text(PlacePhrase(*call)), Text(site != nullptr ? SourceLine(*site) : "")};
+      const SourceLocation* site = BlameFor(*call).Line();
+      entry->second = {
+          Text(PlacePhrase(*call)),
+          Text(site != nullptr ? source_files_.Statement(site->file, site->line) : "")};
     }
     places_.push_back(entry->second.first);
     sources_.push_back(entry->second.second);
@@ -163,8 +165,7 @@ class PageData {
       const Op& op = pass.ops[item];
       const std::string detail =
           op.kind == OperationKind::kKernel
-              ? fmt::format("{}\ngrid {}, block {}", op.name.str(), fmt::join(op.shape.grid, " x "),
-                            fmt::join(op.shape.block, " x "))
+              ? fmt::format("{}\n{} {}", op.name.str(), ShapeName(op.shape), ResourcesPhrase(op))
               : fmt::format("{} to {} memory", Word(op.source), Word(op.destination));
       ids.ops[item] =
           Push(op, TypeOf(op), op_titles_(op), op.kind == OperationKind::kMemset ? "" : detail,
@@ -175,6 +176,7 @@ class PageData {
   Json runs_ = Json::array();
   std::vector<Slices> ids_;  // By run.
   OpTitles op_titles_;
+  SourceFiles source_files_;
   std::vector<std::string> texts_;
   std::unordered_map<std::string, Index> numbers_;
   std::map<const Stack*, std::pair<Index, Index>>

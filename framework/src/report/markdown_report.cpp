@@ -90,7 +90,12 @@ std::string MarkdownReport(const Report& report) {
   if (report.changes)
     text += fmt::format("\n## What changed since {}\n{}", MarkdownCode(report.runs.back().name),
                         WhatChanged(*report.changes));
-  return text + "\n## Findings\n" + Findings(run.findings) + "\n## Work\n" + LongestWork(run);
+  text += "\n## Findings\n" + Findings(run.findings) + "\n## Work\n" + LongestWork(run);
+  std::vector<KernelView> kernels = run.kernels.kernels;
+  if (kernels.empty()) return text;
+  kernels.resize(std::min(kMostRows, kernels.size()));
+  return text + "\n## Inside the kernels\n\n" + MarkdownBlock(KernelsText({{}, kernels})) +
+         AndMore(run.kernels.kernels.size());
 }
 
 }  // namespace gpuexpect::detail

@@ -39,12 +39,11 @@ std::string ShellWord(std::string_view text) {
   return word + "'";
 }
 
-std::string HtmlText(std::string_view text) {
-  constexpr std::string_view kSpecial = "&<>\"'";
+std::string HtmlText(std::string_view text, std::string_view special) {
   std::string html;
   for (const char letter : text) {
-    html += kSpecial.find(letter) != std::string_view::npos ? fmt::format("&#{};", int{letter})
-                                                            : std::string(1, letter);
+    html += special.find(letter) != std::string_view::npos ? fmt::format("&#{};", int{letter})
+                                                           : std::string(1, letter);
   }
   return html;
 }

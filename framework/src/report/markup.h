@@ -12,8 +12,8 @@ std::string OneLine(std::string_view text);
 // One word of a POSIX shell command.
 std::string ShellWord(std::string_view text);
 
-// For element content and quoted attributes.
-std::string HtmlText(std::string_view text);
+// For element content and quoted attributes. With other `special` characters, for Markdown's prose.
+std::string HtmlText(std::string_view text, std::string_view special = "&<>\"'");
 
 // An inline code span on one line. In a table, a '|' needs an escape that would show elsewhere.
 std::string MarkdownCode(std::string_view text);

@@ -129,6 +129,11 @@ RunView ViewOf(const Trace& trace, std::string name) {
   for (const std::string& problem : UnbalancedRanges(first)) view.caveats.push_back(problem);
   Try(view.caveats, "Waits are not shown", [&] { AddWaits(trace, view); });
 
+  if (first.counted || first.sampled) {
+    view.kernels = ViewKernels(first, Select(first, ParseSelector("kernels")));
+    view.caveats.insert(view.caveats.end(), view.kernels.caveats.begin(),
+                        view.kernels.caveats.end());
+  }
   view.pass = first;
   const bool has_timeline = Try(view.caveats, "The critical path is not shown", [&] {
     const Timeline timeline(trace);
@@ -138,8 +143,10 @@ RunView ViewOf(const Trace& trace, std::string name) {
   if (has_timeline || (first.kind == PassKind::kProgram && HasTiming(trace))) {
     Try(view.caveats, "Times are not given", [&] { AddTiming(view.pass, view); });
   } else if (first.kind != PassKind::kTimed) {
-    view.caveats.emplace_back(
-        "The streams were held in this timeline, so it does not show how the work runs by itself.");
+    if (first.kind != PassKind::kProgram || !first.sampled)
+      view.caveats.emplace_back(
+          "The streams were held in this timeline, so it does not show how the work runs by "
+          "itself.");
     Try(view.caveats, "Dependencies are not shown",
         [&] { AddEdges(FindDirectEdges(OrderGraph(HeldPass(trace))), view); });
   }
@@ -163,6 +170,14 @@ Changes ChangesBetween(const Trace& before, const Trace& now) {
     }
     changes.compared = true;
     if (then.model != snapshot.model) return;
+    for (const KernelVerdict& figure :
+         CompareKernels(then.kernels.kernels, snapshot.kernels, {}).verdicts) {
+      const bool in_both = figure.baseline.has_value() == figure.now.has_value();
+      if (!in_both || figure.finding == Finding::kUnchanged) continue;
+      const std::array<std::string, 4> numbers = FigureNumbers(figure);
+      changes.figures.push_back({Clipped(figure.name), numbers[0], numbers[1], numbers[2],
+                                 figure.figure ? FindingPhrase(figure) : "changed"});
+    }
     if (!HasTiming(before) || !HasTiming(now)) {
       changes.caveats.emplace_back("Times are not compared, because a run has none.");
       return;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/direct_edges.h"
+#include "report/kernel_view.h"
 #include "report/lanes.h"
 #include "trace/trace.h"
 
@@ -29,6 +30,7 @@ struct RunView {
   std::vector<std::string> caveats;  // What the trace cannot show.
   std::vector<Remark> findings;
   std::vector<Index> waiting_calls;
+  KernelViews kernels;  // Empty unless counters or samples were asked for.
   // These are empty if the order is not known.
   std::vector<DirectEdge> edges;  // To operations and to calls, all in scope.
   std::vector<Index> critical_ops;

@@ -82,6 +82,7 @@ const Pass& HeldPass(const Trace& trace) {
 bool HasTiming(const Trace& trace) {
   const Pass* program = FindPass(trace, PassKind::kProgram);
   if (program == nullptr) return FindPass(trace, PassKind::kTimed) != nullptr;
+  if (program->sampled) return false;
   return std::none_of(program->calls.begin(), program->calls.end(), [](const Call& call) {
     return call.holding == Holding::kHeld && !call.out_of_scope;
   });
@@ -91,7 +92,9 @@ std::vector<const Pass*> TimedPasses(const Trace& trace) {
   if (const Pass* program = FindPass(trace, PassKind::kProgram)) {
     RequireNoGap(*program, GapKind::kRecords);
     if (HasTiming(trace)) return {program};
-    throw CannotJudge("holding the streams changes the times. Record again without --hold");
+    throw CannotJudge(program->sampled
+                          ? "sampling can change the times. Record again without --sample"
+                          : "holding the streams changes the times. Record again without --hold");
   }
   std::vector<const Pass*> timed;
   for (const Pass& pass : trace.passes) {

@@ -19,7 +19,7 @@ void RequireNoGap(const Pass& pass, GapKind kind);
 const Pass& HeldPass(const Trace& trace);
 
 // The timed passes: at least one, with no record lost, all doing the held pass's GPU work. A whole
-// program is its own, unless it was held.
+// program is its own, unless it was held or sampled.
 std::vector<const Pass*> TimedPasses(const Trace& trace);
 
 // Whether it has a pass that ran freely.

@@ -20,6 +20,10 @@ class Name {
     return text_ ? *text_ : kEmpty;
   }
 
+  [[nodiscard]] bool Has(std::string_view part) const {
+    return str().find(part) != std::string::npos;
+  }
+
  private:
   std::shared_ptr<const std::string> text_;
 };

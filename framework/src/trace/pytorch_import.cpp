@@ -20,25 +20,21 @@ using Event = ProfilerEvent;
 using Category = Event::Category;
 using Events = std::vector<const Event*>;
 
-bool Has(const Name& name, std::string_view part) {
-  return name.str().find(part) != std::string::npos;
-}
-
 // A copy is named like "Memcpy HtoD (Pageable -> Device)", and a memset like "Memset (Device)".
 MemoryKind MemoryKindIn(const Name& name, const char* pattern) {
   constexpr std::array kWords{"Unknown", "Pageable", "Pinned", "Device", "Array", "Managed"};
   for (std::size_t kind = 0; kind < kWords.size(); ++kind) {
-    if (Has(name, fmt::format(fmt::runtime(pattern), kWords.at(kind))))
+    if (name.Has(fmt::format(fmt::runtime(pattern), kWords.at(kind))))
       return static_cast<MemoryKind>(kind);
   }
   return MemoryKind::kUnknown;
 }
 
 Direction DirectionIn(const Name& name) {
-  if (Has(name, "HtoH")) return Direction::kHostToHost;
-  if (Has(name, "Hto")) return Direction::kHostToDevice;
-  if (Has(name, "toH")) return Direction::kDeviceToHost;
-  return Has(name, "to") ? Direction::kDeviceToDevice : Direction::kUnknown;
+  if (name.Has("HtoH")) return Direction::kHostToHost;
+  if (name.Has("Hto")) return Direction::kHostToDevice;
+  if (name.Has("toH")) return Direction::kDeviceToHost;
+  return name.Has("to") ? Direction::kDeviceToDevice : Direction::kUnknown;
 }
 
 Op ToOp(const Event& event) {
@@ -78,7 +74,7 @@ class Operators {
     for (const Event* event : events) {
       Events& outermost = by_thread_[event->thread];
       if (outermost.empty() || outermost.back()->end <= event->start) outermost.push_back(event);
-      if (Has(event->name, "autograd::engine")) backward_.emplace(event->start, event->thread);
+      if (event->name.Has("autograd::engine")) backward_.emplace(event->start, event->thread);
     }
   }
 
@@ -215,10 +211,10 @@ class Importer {
     }
     const Op& last = pass_.ops.back();
     constexpr std::array kActions{Action::kLaunch, Action::kCopy, Action::kMemset};
-    call.action = Has(call.name, "Graph") ? Action::kGraphLaunch
-                                          : kActions.at(static_cast<std::size_t>(last.kind));
+    call.action = call.name.Has("Graph") ? Action::kGraphLaunch
+                                         : kActions.at(static_cast<std::size_t>(last.kind));
     call.blocking_form =
-        (Has(call.name, "Memcpy") || Has(call.name, "Memset")) && !Has(call.name, "Async");
+        (call.name.Has("Memcpy") || call.name.Has("Memset")) && !call.name.Has("Async");
     call.stream = last.stream;
     call.context = pass_.streams[last.stream].context;
     // A graph's nodes run on streams of the driver's, so with several the caller's is not known.
@@ -247,23 +243,23 @@ class Importer {
       call.action = Action::kRecordEvent;
       call.stream = StreamNumber(wait->second->device, wait->second->record_stream);
       call.event = events_[event.correlation] = event_count_++;
-    } else if (Has(call.name, "StreamWaitEvent")) {
+    } else if (call.name.Has("StreamWaitEvent")) {
       resolved = has_stream && record != events_.end();
       if (resolved) {
         call.action = Action::kWaitEvent;
         call.stream = StreamNumber(sync->device, sync->stream);
         call.event = record->second;
       }
-    } else if (Has(call.name, "EventSynchronize")) {
+    } else if (call.name.Has("EventSynchronize")) {
       resolved = record != events_.end();
       call.action = Action::kSyncEvent;
       call.event = resolved ? record->second : event_count_++;
-    } else if (Has(call.name, "StreamSynchronize")) {
+    } else if (call.name.Has("StreamSynchronize")) {
       resolved = has_stream;
       call.action = Action::kSyncStream;
       call.stream = resolved ? StreamNumber(sync->device, sync->stream)
                              : StreamNumber(first_device(), Event::kAbsent);
-    } else if (Has(call.name, "DeviceSynchronize") || Has(call.name, "CtxSynchronize")) {
+    } else if (call.name.Has("DeviceSynchronize") || call.name.Has("CtxSynchronize")) {
       resolved = sync != nullptr || devices_.size() <= 1;
       call.action = Action::kSyncDevice;
       call.context =
@@ -271,8 +267,8 @@ class Importer {
                    : kNone;
     } else {
       // The trace does not say whether a query succeeded, which would order later work.
-      resolved = !Has(call.name, "EventQuery") && !Has(call.name, "StreamQuery") &&
-                 !Has(call.name, "WaitValue");
+      resolved = !call.name.Has("EventQuery") && !call.name.Has("StreamQuery") &&
+                 !call.name.Has("WaitValue");
     }
     unresolved_ += resolved ? 0U : 1U;
   }

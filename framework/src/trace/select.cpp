@@ -106,6 +106,14 @@ std::vector<Index> SelectSome(const Pass& pass, const SelectorSpec& selector) {
   return selected;
 }
 
+std::vector<Index> SelectKernels(const Pass& pass, const SelectorSpec& selector) {
+  std::vector<Index> selected = SelectSome(pass, selector);
+  const auto other = [&](Index op) { return pass.ops[op].kind != OperationKind::kKernel; };
+  selected.erase(std::remove_if(selected.begin(), selected.end(), other), selected.end());
+  if (selected.empty()) throw CannotJudge(Describe(selector) + " matches no kernel");
+  return selected;
+}
+
 void RequireDisjoint(const std::vector<Index>& a, const SelectorSpec& a_selector,
                      const std::vector<Index>& b, const SelectorSpec& b_selector) {
   std::vector<Index> shared;

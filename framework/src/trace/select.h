@@ -21,6 +21,9 @@ std::vector<Index> Select(const Pass& pass, const SelectorSpec& selector);
 // The same, but matching nothing is CannotJudge too, with the nearest names.
 std::vector<Index> SelectSome(const Pass& pass, const SelectorSpec& selector);
 
+// SelectSome, of kernels alone.
+std::vector<Index> SelectKernels(const Pass& pass, const SelectorSpec& selector);
+
 // Throws CannotJudge if the two share an operation.
 void RequireDisjoint(const std::vector<Index>& a, const SelectorSpec& a_selector,
                      const std::vector<Index>& b, const SelectorSpec& b_selector);

@@ -19,6 +19,9 @@ std::string StableName(std::string_view demangled);
 std::string QualifiedName(std::string_view demangled);
 std::string BareName(std::string_view demangled);
 
+// Whether the compiler supplies this device function, as it does "__cuda_sm20_div_u64".
+inline bool IsCompilerRoutine(std::string_view name) { return name.rfind("__cuda_", 0) == 0; }
+
 // `*` stands for any text and `?` for one byte. Nothing else is special.
 bool MatchesGlob(std::string_view glob, std::string_view text);
 

@@ -17,6 +17,9 @@ namespace gpuexpect::detail {
 // Nanoseconds on CUPTI's clock, from the start of the pass.
 using Nanos = std::int64_t;
 
+// The GPU's clock is only mapped onto the host's, so times from the two compare no finer than this.
+inline constexpr Nanos kClockTolerance = 5'000;
+
 // A position in one of a pass's tables.
 using Index = std::uint32_t;
 inline constexpr Index kNone = std::numeric_limits<Index>::max();
@@ -24,6 +27,11 @@ inline constexpr Index kNone = std::numeric_limits<Index>::max();
 template <typename Table>
 Index SizeOf(const Table& table) {
   return static_cast<Index>(table.size());
+}
+
+// The blocks of a grid, or the threads of a block.
+constexpr std::uint64_t Volume(const std::array<std::uint32_t, 3>& size) {
+  return std::uint64_t{size[0]} * size[1] * size[2];
 }
 
 // Innermost frame first, with inlined calls as frames of their own.
@@ -114,16 +122,22 @@ struct Call {
   [[nodiscard]] bool TookEffect() const { return outcome == Outcome::kSucceeded && !captured; }
 };
 
+// What keeps more blocks of a launch off a multiprocessor.
+enum class OccupancyLimit : std::uint8_t { kNone, kRegisters, kSharedMemory, kBlockSize };
+
 // A kernel, copy or memset that ran on the GPU.
 struct Op {
   OperationKind kind = OperationKind::kKernel;
   Direction direction = Direction::kUnknown;
   MemoryKind source = MemoryKind::kUnknown;
   MemoryKind destination = MemoryKind::kUnknown;
+  OccupancyLimit occupancy_limit = OccupancyLimit::kNone;
+  bool local_bytes_known = false;
   Index call = kNone;
   Index stream = kNone;
   Index node = kNone;  // In its call's graph, if that is known.
   Name name;           // Kernels: demangled.
+  Name compiler;  // The version that made its machine code, such as "13.0.88", if that is known.
   Nanos start = 0;
   Nanos end = 0;
   std::uint64_t bytes = 0;
@@ -133,6 +147,37 @@ struct Op {
   [[nodiscard]] bool TouchesPageable() const {
     return source == MemoryKind::kPageable || destination == MemoryKind::kPageable;
   }
+};
+
+// What the hardware counted for one launch, in one run of the body.
+struct LaunchCounters {
+  Index op = kNone;
+  Index run = 0;
+  std::uint64_t instructions = 0;  // One for each warp that executes it.
+  std::uint64_t dram_bytes = 0;    // Read and written.
+  std::uint64_t l2_bytes = 0;
+  std::uint64_t load_sectors = 0;  // Of 32 bytes, for loads from global memory.
+  std::uint64_t load_requests = 0;
+  std::uint64_t bank_conflicts = 0;
+  std::uint64_t shared_wavefronts = 0;  // Cycles of shared memory, the conflicts among them.
+  std::uint64_t active_cycles = 0;      // Of an average multiprocessor.
+  double achieved_occupancy = 0;
+};
+
+inline constexpr std::array kLaunchCounts{
+    &LaunchCounters::instructions,      &LaunchCounters::dram_bytes,
+    &LaunchCounters::l2_bytes,          &LaunchCounters::load_sectors,
+    &LaunchCounters::load_requests,     &LaunchCounters::bank_conflicts,
+    &LaunchCounters::shared_wavefronts, &LaunchCounters::active_cycles};
+
+// How often warps were found at one source line, for one reason, over all launches of a kernel.
+struct SampleCount {
+  Name kernel;    // Demangled. For code that is linked on the device, a function.
+  Name function;  // The kernel, or a function that it calls without inlining.
+  Name file;      // Empty if the code has no line there.
+  int line = 0;
+  Name stall;  // As the hardware names it, such as "long_scoreboard".
+  std::uint64_t count = 0;
 };
 
 struct GraphNode {
@@ -188,9 +233,12 @@ enum class GapKind : std::uint8_t {
   kHold,     // A wait may have gone unseen.
   kCold,     // First-use waits may have happened before the recording.
   kOrder,
-  kRanges,      // NVTX ranges and stream names.
-  kIncomplete,  // The program's end is missing. What is there can be shown, but not checked.
-  kSomeOrder,   // The order that shows is real, but there may be more.
+  kRanges,       // NVTX ranges and stream names.
+  kIncomplete,   // The program's end is missing. What is there can be shown, but not checked.
+  kSomeOrder,    // The order that shows is real, but there may be more.
+  kNoProfiling,  // This machine gives no counters and no samples.
+  kCounters,     // Some launches have none.
+  kSamples,
 };
 
 struct Gap {
@@ -218,6 +266,9 @@ struct Conditions {
 // One run of the body.
 struct Pass {
   PassKind kind = PassKind::kTimed;
+  // Whether `counters` and `samples` were asked for. A held pass has them from runs of their own.
+  bool counted = false;
+  bool sampled = false;
   Conditions conditions;
   std::vector<Stream> streams;  // In order of first use.
   std::vector<Graph> graphs;
@@ -225,6 +276,8 @@ struct Pass {
   std::vector<Op> ops;      // In submission order: by call, graph node and start.
   std::vector<Range> ranges;
   std::vector<Stall> stalls;
+  std::vector<LaunchCounters> counters;
+  std::vector<SampleCount> samples;
   std::vector<Gap> gaps;
 
   [[nodiscard]] bool InScope(const Op& op) const { return !calls[op.call].out_of_scope; }

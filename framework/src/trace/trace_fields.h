@@ -71,6 +71,9 @@ void ForEachField(Io& io, Record& record) {
     optional("direction", &Type::direction);
     optional("source", &Type::source);
     optional("destination", &Type::destination);
+    optional("compiler", &Type::compiler);
+    optional("occupancy_limit", &Type::occupancy_limit);
+    optional("local_bytes_known", &Type::local_bytes_known);
     ForEachField(io, record.shape);
     ForEachField(io, record.resources);
   } else if constexpr (std::is_same_v<Type, LaunchShape>) {
@@ -81,6 +84,26 @@ void ForEachField(Io& io, Record& record) {
     optional("static_shared_bytes", &Type::static_shared_bytes);
     optional("dynamic_shared_bytes", &Type::dynamic_shared_bytes);
     optional("local_bytes", &Type::local_bytes_per_thread);
+    optional("theoretical_occupancy", &Type::theoretical_occupancy);
+  } else if constexpr (std::is_same_v<Type, LaunchCounters>) {
+    io.Required("operation", record.op);
+    optional("run", &Type::run);
+    optional("instructions", &Type::instructions);
+    optional("dram_bytes", &Type::dram_bytes);
+    optional("l2_bytes", &Type::l2_bytes);
+    optional("load_sectors", &Type::load_sectors);
+    optional("load_requests", &Type::load_requests);
+    optional("bank_conflicts", &Type::bank_conflicts);
+    optional("shared_wavefronts", &Type::shared_wavefronts);
+    optional("active_cycles", &Type::active_cycles);
+    optional("achieved_occupancy", &Type::achieved_occupancy);
+  } else if constexpr (std::is_same_v<Type, SampleCount>) {
+    io.Required("kernel", record.kernel);
+    io.Required("function", record.function);
+    io.Required("stall", record.stall);
+    io.Required("count", record.count);
+    optional("file", &Type::file);
+    optional("line", &Type::line);
   } else if constexpr (std::is_same_v<Type, Graph>) {
     io.Required("executable", record.executable);
     io.Required("nodes", record.nodes);
@@ -115,16 +138,20 @@ void ForEachField(Io& io, Record& record) {
   }
 }
 
-// Calls `visit(key, table)` for each table of a pass.
+enum class Presence : bool { kOptional, kRequired };
+
+// Calls `visit(key, table, presence)` for each table of a pass.
 template <typename PassType, typename Visit>
 void ForEachTable(PassType& pass, Visit visit) {
-  visit("gaps", pass.gaps);
-  visit("streams", pass.streams);
-  visit("graphs", pass.graphs);
-  visit("calls", pass.calls);
-  visit("operations", pass.ops);
-  visit("ranges", pass.ranges);
-  visit("stalls", pass.stalls);
+  visit("gaps", pass.gaps, Presence::kRequired);
+  visit("streams", pass.streams, Presence::kRequired);
+  visit("graphs", pass.graphs, Presence::kOptional);
+  visit("calls", pass.calls, Presence::kRequired);
+  visit("operations", pass.ops, Presence::kRequired);
+  visit("ranges", pass.ranges, Presence::kRequired);
+  visit("stalls", pass.stalls, Presence::kRequired);
+  visit("counters", pass.counters, Presence::kOptional);
+  visit("samples", pass.samples, Presence::kOptional);
 }
 
 }  // namespace gpuexpect::detail

@@ -8,7 +8,7 @@
 namespace gpuexpect::detail {
 
 inline constexpr const char* kTraceFormat = "gpuexpect trace";
-inline constexpr int kTraceVersion = 2;
+inline constexpr int kTraceVersion = 3;
 
 // Both throw Error. LoadTrace also reads PyTorch profiler traces, and either kind gzipped. A loaded
 // trace has every index in range and every table in order.

@@ -77,6 +77,19 @@ void Check(const Field& field, const Stall& stall, const Pass& pass) {
   }
 }
 
+void Check(const Field& field, const LaunchCounters& counters, const Pass& pass) {
+  CheckIndex(field, "operation", counters.op, pass.ops.size());
+}
+
+// Before version 3, gpuexpect read the local memory of just the kernels launched outside a graph.
+// A trace with no CUPTI version was imported, and has none.
+void MarkKnownLocalBytes(Trace& trace) {
+  if (trace.device.cupti_version == 0) return;
+  for (Pass& pass : trace.passes) {
+    for (Op& op : pass.ops) op.local_bytes_known = pass.calls[op.call].action == Action::kLaunch;
+  }
+}
+
 class TraceReader {
  public:
   Trace Read(const Field& root) {
@@ -90,6 +103,7 @@ class TraceReader {
     trace.device = Object<Device>(root["device"]);
     trace.cold = root["cold"].Flag();
     for (const Field& pass : root["passes"].Items()) trace.passes.push_back(ReadPass(pass));
+    if (root["version"].Whole<int>() < 3) MarkKnownLocalBytes(trace);
     return trace;
   }
 
@@ -120,14 +134,19 @@ class TraceReader {
     Pass pass;
     pass.kind = field["kind"].Member<PassKind>();
     if (field.Has("conditions")) pass.conditions = Object<Conditions>(field["conditions"]);
-    ForEachTable(pass, [&](const char* key, auto& table) {
-      if (std::string_view(key) == "graphs" && !field.Has(key)) return;
+    pass.counted = field.Has("counted") && field["counted"].Flag();
+    pass.sampled = field.Has("sampled") && field["sampled"].Flag();
+    std::vector<std::string_view> keys{"kind", "conditions", "counted", "sampled"};
+    ForEachTable(pass, [&](const char* key, auto& table, Presence presence) {
+      keys.emplace_back(key);
+      if (presence == Presence::kOptional && !field.Has(key)) return;
       for (const Field& item : field[key].Items()) {
         auto record = Object<typename std::decay_t<decltype(table)>::value_type>(item);
         Check(item, record, pass);
         table.push_back(std::move(record));
       }
     });
+    field.AllowOnly(keys);
     return pass;
   }
 
@@ -158,6 +177,8 @@ class TraceReader {
       value = field.Flag();
     } else if constexpr (std::is_same_v<Value, Nanos>) {
       value = field.Whole(kLatestTime);
+    } else if constexpr (std::is_same_v<Value, double>) {
+      value = field.Number();
     } else if constexpr (std::is_integral_v<Value>) {
       value = field.Whole<Value>();
     } else if constexpr (std::is_same_v<Value, std::string>) {

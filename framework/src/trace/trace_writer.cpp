@@ -41,7 +41,10 @@ class TraceWriter {
       if (const Json conditions = Object(pass.conditions); !conditions.empty()) {
         text += ",\"conditions\":" + JsonText(conditions);
       }
-      ForEachTable(pass, [&](const char* key, const auto& table) {
+      if (pass.counted) text += ",\"counted\":true";
+      if (pass.sampled) text += ",\"sampled\":true";
+      ForEachTable(pass, [&](const char* key, const auto& table, Presence presence) {
+        if (table.empty() && presence == Presence::kOptional) return;
         text += fmt::format(",\n\"{}\":{}", key, Table(table));
       });
       passes.push_back(text + "}");

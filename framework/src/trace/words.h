@@ -27,12 +27,16 @@ constexpr auto WordsFor(Action) {
                     "sync-stream",   "sync-event",  "sync-device",  "query-stream", "query-event",
                     "begin-capture", "end-capture"};
 }
+constexpr auto WordsFor(OccupancyLimit) {
+  return std::array{"none", "registers", "shared memory", "block size"};
+}
 constexpr auto WordsFor(Outcome) { return std::array{"succeeded", "not-ready", "failed"}; }
 constexpr auto WordsFor(StallPlace) {
   return std::array{"in-call", "polling", "after-call", "bystander"};
 }
 constexpr auto WordsFor(GapKind) {
-  return std::array{"records", "hold", "cold", "order", "ranges", "incomplete", "some-order"};
+  return std::array{"records",    "hold",       "cold",         "order",    "ranges",
+                    "incomplete", "some-order", "no-profiling", "counters", "samples"};
 }
 constexpr auto WordsFor(PassKind) { return std::array{"held", "queue-check", "timed", "program"}; }
 constexpr auto WordsFor(Holding) { return std::array{"free", "skipped", "held"}; }
@@ -57,6 +61,14 @@ constexpr auto WordsFor(AdviceKind) {
 template <typename Enum>
 constexpr std::string_view Word(Enum member) {
   return WordsFor(member).at(static_cast<std::size_t>(member));
+}
+
+// Every member, in order.
+template <typename Enum>
+constexpr auto Members() {
+  std::array<Enum, WordsFor(Enum{}).size()> members{};
+  for (std::size_t at = 0; at < members.size(); ++at) members[at] = static_cast<Enum>(at);
+  return members;
 }
 
 template <typename Enum>

@@ -13,10 +13,11 @@ using trials::LaunchBurst;
 using trials::Prefetcher;
 
 template <typename Workload, typename Setting>
-void Try(Setting correct, Setting regressed, const char* expected) {
+void Try(Setting correct, Setting regressed, const char* expected,
+         const ge::Options& options = {}) {
   Workload workload(std::getenv("GATE_REGRESSED") != nullptr ? regressed : correct);
   testing::Test::RecordProperty("expected", expected);
-  GPU_EXPECT_BASELINE(ge::Record([&] { workload.Enqueue(); }));
+  GPU_EXPECT_BASELINE(ge::Record(options, [&] { workload.Enqueue(); }));
 }
 
 GPU_TEST(Timing, ArithmeticKernel5PercentSlower) {
@@ -40,6 +41,12 @@ GPU_TEST(Timing, WrapperDoublesLaunchCost) {
 GPU_TEST(Timing, ArgumentsDoubleLaunchCost) {
   Try<LaunchBurst>(LaunchBurst::Regression::kNone, LaunchBurst::Regression::kLargeArguments,
                    "launch_latency_us");
+}
+
+// No timed pass, so that the counters alone decide.
+GPU_TEST(Counters, TwoPercentMoreInstructions) {
+  Try<trials::Arithmetic>(1.0, 1.02, "instructions trials::mix",
+                          ge::experimental::WithCounters().Passes(0));
 }
 
 void TryStructure(Prefetcher::Regression regression, const char* expected) {

@@ -15,8 +15,9 @@ set(in_both_modes
     waiting_calls_test.cu)
 set(libraries test_support no_debug_library CUDA::cublas)
 
-gpuexpect_add_test(gpu_tests SOURCES ${in_both_modes} regressions_test.cpp timing_gate_test.cu
-                   LIBRARIES ${libraries} workloads)
+gpuexpect_add_test(gpu_tests SOURCES ${in_both_modes} regressions_test.cpp resources_test.cu
+                           timing_gate_test.cu
+                   LIBRARIES ${libraries} workloads kernel_workloads)
 target_include_directories(gpu_tests PRIVATE ../../src)
 set_property(
   SOURCE timing_gate_test.cu
@@ -39,7 +40,7 @@ gpuexpect_add_test(random_program_tests SOURCES random_programs_test.cu
 target_include_directories(random_program_tests PRIVATE ../../src)
 
 add_executable(make_recordings make_recordings.cpp)
-target_link_libraries(make_recordings PRIVATE gpuexpect::core workloads)
+target_link_libraries(make_recordings PRIVATE gpuexpect::core workloads kernel_workloads)
 gpuexpect_name_lines(make_recordings)
 
 add_executable(plain_program plain_program.cpp)
@@ -53,3 +54,14 @@ target_compile_definitions(
   PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
           PLAIN_PROGRAM="$<TARGET_FILE:plain_program>")
 add_dependencies(record_tests gpuexpect_cli plain_program)
+
+add_executable(kernels_program kernels_program.cpp)
+target_link_libraries(kernels_program PRIVATE kernel_workloads)
+
+# A program of its own, since asking for samples changes how the whole process starts.
+gpuexpect_add_test(profile_tests SOURCES counters_test.cu sampling_test.cu
+                   LIBRARIES test_support kernel_workloads workloads CUDA::cublas)
+target_compile_definitions(profile_tests PRIVATE GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
+                                                 KERNELS_PROGRAM="$<TARGET_FILE:kernels_program>")
+set_property(SOURCE sampling_test.cu PROPERTY COMPILE_OPTIONS -lineinfo)
+add_dependencies(profile_tests gpuexpect_cli kernels_program)

@@ -9,7 +9,9 @@
 #include "kernels_under_test/blas_step.h"
 #include "kernels_under_test/chunked_pipeline.h"
 #include "kernels_under_test/fork_join.h"
+#include "kernels_under_test/sketch.h"
 #include "kernels_under_test/thrust_step.h"
+#include "kernels_under_test/transpose.h"
 
 namespace {
 
@@ -20,11 +22,30 @@ void Save(const std::string& path, Workload workload, const Arguments&... argume
   }).Save(path);
 }
 
+void SaveProfile(const std::string& path, workloads::Sketch::Regression in_sketch,
+                 workloads::Transpose::Regression in_transpose) {
+  namespace gx = gpuexpect::experimental;
+  const workloads::Sketch sketch(in_sketch);
+  const workloads::Transpose transpose(in_transpose);
+  gpuexpect::Record(gx::WithSampling(gx::WithCounters()).Passes(5), [&] {
+    sketch.Enqueue();
+    workloads::Check(cudaDeviceSynchronize());
+    transpose.Enqueue();
+  }).Save(path);
+}
+
 void SaveAll(const std::string& folder) {
   using workloads::BlasStep;
   using workloads::ChunkedPipeline;
   using workloads::ForkJoin;
   using workloads::ThrustStep;
+  using Sketch = workloads::Sketch::Regression;
+  using Transpose = workloads::Transpose::Regression;
+  SaveProfile(folder + "/kernels.json", Sketch::kNone, Transpose::kNone);
+  SaveProfile(folder + "/kernels_spill_uncoalesced.json", Sketch::kSpill, Transpose::kUncoalesced);
+  SaveProfile(folder + "/kernels_hot_line_bank_conflict.json", Sketch::kHotLine,
+              Transpose::kBankConflict);
+
   const workloads::Stream caller("caller");
   Save(folder + "/pipeline.json", ChunkedPipeline());
   Save(folder + "/pipeline_pageable_output.json",

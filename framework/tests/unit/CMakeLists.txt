@@ -4,13 +4,22 @@ target_link_libraries(skipping_program PRIVATE gpuexpect::gpuexpect)
 add_executable(replaying_program replaying_program.cpp)
 target_link_libraries(replaying_program PRIVATE gpuexpect::main)
 
+set(sketch "${PROJECT_SOURCE_DIR}/kernels_under_test/sketch.cu")
+add_custom_command(
+  OUTPUT sketch.cubin
+  COMMAND "${CMAKE_CUDA_COMPILER}" -cubin -arch=sm_90 -lineinfo -std=c++17 "-I${PROJECT_SOURCE_DIR}"
+          "${sketch}" -o sketch.cubin -ccbin "${CMAKE_CXX_COMPILER}"
+  DEPENDS "${sketch}")
+
 add_executable(
   unit_tests
+  sketch.cubin
   ../support/program.cpp
   assemble_test.cpp
   baseline_test.cpp
   blame_test.cpp
   ci_test.cpp
+  kernels_test.cpp
   nvtx_test.cpp
   order_property_test.cpp
   order_test.cpp
@@ -40,6 +49,8 @@ target_compile_definitions(
           BUILD_FOLDER="${PROJECT_BINARY_DIR}"
           CTEST_COMMAND="${CMAKE_CTEST_COMMAND}"
           GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
+          NVCC_VERSION="${CMAKE_CUDA_COMPILER_VERSION}"
+          SKETCH_CUBIN="${CMAKE_CURRENT_BINARY_DIR}/sketch.cubin"
           REPLAYING_PROGRAM="$<TARGET_FILE:replaying_program>"
           SUITE_BENCHMARKS="$<TARGET_FILE:suite_benchmarks>"
           SKIPPING_PROGRAM="$<TARGET_FILE:skipping_program>")

@@ -42,7 +42,7 @@ TEST_F(Baselines, MissingOneFailsAndLeavesACandidateThatPasses) {
 TEST_F(Baselines, FileHasStructureAndFiguresAndNothingVolatile) {
   Update(Pipeline());
   EXPECT_THAT(ReadFile(file_),
-              Says("\"version\": 2", "\"lib::scale<float>\": 1", "\"copy pinned to device\": 1024",
+              Says("\"version\": 3", "\"lib::scale<float>\": 1", "\"copy pinned to device\": 1024",
                    "\"copy pinned to device on stream 0 -> finish on stream 1\": 1",
                    "\"cudaStreamWaitEvent\": 1",
                    "\"copy_kernel_overlap\": {\n          \"centre\": 0.976"));
@@ -161,7 +161,7 @@ TEST_F(Baselines, DamagedFileIsNamedAndNeverOverwritten) {
   };
   EXPECT_THAT(error_with("  \"structure\"", "<<<<<<< HEAD\n  \"structure\""),
               Says(file_, "merge conflict at line 5"));
-  EXPECT_THAT(error_with("\"version\": 2", "\"version\": 99"), Says("has version 99", "Upgrade"));
+  EXPECT_THAT(error_with("\"version\": 3", "\"version\": 99"), Says("has version 99", "Upgrade"));
   EXPECT_THAT(error_with("\"finish\": 1", "\"finish\": \"1\""),
               Says("/structure/kernels/finish should be a whole number"));
   EXPECT_THAT(error_with("\"edges\"", "\"egdes\""), Says("/structure/egdes is not a known key"));

@@ -54,6 +54,17 @@ class Page : public ReportTest {
   }
 };
 
+TEST_F(Page, ShowsAnnotatedSourceOfTheHottestKernel) {
+  const json page =
+      Evaluate({SOURCE_FOLDER "/recordings/kernels_hot_line_bank_conflict.json"}, R"js(
+    const share = (row) => parseFloat(row.firstChild.textContent) || 0;
+    return [...document.querySelectorAll("#kernels details[open] tr")]
+        .filter((row) => share(row) > 50 && row.offsetHeight > 0).map((row) => row.textContent).join();)js");
+  ASSERT_TRUE(page.is_string()) << page;
+  EXPECT_THAT(page.get<std::string>(),
+              Says("BucketOf<true>", "bit < 64; ++bit) weight +=", "arithmetic unit"));
+}
+
 TEST_F(Page, DrawsThreadsRangesAndStreamsWithWaitsAndOverlap) {
   const json page = Evaluate({kRegressed, "--against", kGood}, R"js(
     const wait = data.waits[0];

@@ -54,6 +54,33 @@ TEST(ReleasedFormats, Version2Opens) {
   EXPECT_THAT(result.output, Says("against 5 processes", "host_time_us"));
 }
 
+TEST(ReleasedFormats, Version3Opens) {
+  const CommandResult result =
+      Gpuexpect({"check", Released("trace_v3"), "--strict", "--baseline", Released("baseline_v3")});
+  EXPECT_EQ(result.status, 0) << result.output;
+  EXPECT_THAT(result.output, Says("15 resources and 18 counters unchanged"));
+  const ge::Recording run = ge::Recording::Load(Released("trace_v3"));
+  EXPECT_EQ(ge::experimental::ProfileOf(run, Kernels("transpose")).lines.at(0).location.line, 24);
+}
+
+TEST(ReleasedFormats, OldTraceKnowsLocalMemoryButNotOccupancy) {
+  const ge::Recording run = ge::Recording::Load(Released("trace_v2"));
+  EXPECT_THAT(run, ge::LocalMemory(Kernels(), 0));
+  EXPECT_THAT(MessageOf([&] { FailureOf(run, ge::TheoreticalOccupancy(Kernels(), 0)); }),
+              Says("does not have"));
+}
+
+TEST(ReleasedFormats, CandidatesAreAccepted) {
+  const TemporaryFolder folder;
+  for (const char* name : {"candidate_v1", "candidate_v2"})
+    WriteFile(folder / name + ".candidate", ReadFile(Released(name)));
+  EXPECT_EQ(Gpuexpect({"accept", "--from", folder.path(), "--to", folder / "to"}).status, 0);
+  EXPECT_THAT(ReadFile(folder / "to/Timing.BandwidthKernel5PercentSlower.json"),
+              Says("kernel_time_us trials::sweep"));
+  EXPECT_THAT(ReadFile(folder / "to/Transpose.IsCoalescedAndFreeOfConflicts.json"),
+              Says("\"instructions\": 17301504"));
+}
+
 TEST(ReleasedFormats, UpdatingAVersion1BaselineKeepsWhatOtherModelsHad) {
   const TemporaryFolder folder;
   const std::string old = ReadFile(Released("baseline_v1"));

@@ -78,7 +78,7 @@ TEST_F(Workflow, ChangeThatOnlyTheTestsOwnToleranceSeesIsAccepted) {
 TEST_F(Workflow, OneModelLeavesTheOthersWhole) {
   Update(a_);
   Update(b_);
-  const auto model_b = [&] { return ReadFile(file_).substr(ReadFile(file_).find("\"Model B\"")); };
+  const auto model_b = [&] { return ReadFile(file_).substr(ReadFile(file_).rfind("\"Model B\"")); };
   const std::string before = model_b();
   Check(a_.With(&R::kernel_us, 500));
   EXPECT_EQ(Accept().status, 0);

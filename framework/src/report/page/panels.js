@@ -96,6 +96,22 @@ function addChanges({ structure, figures, caveats, compared }) {
   if (compared) addRemarks(section, bySection(structure), "The structure is the same.");
 }
 
+function profileTable({ title, rows }) {
+  const cell = (className, text, properties = {}) => element("td", { className, ...properties }, text);
+  const tableRows = rows.map(([line, text, share, percent, stalls], at) =>
+    element("tr", { className: at > 0 && line > rows[at - 1][0] + 1 ? "after-gap" : "" },
+      cell("share", percent, { style: `--share: ${100 * share}%` }), cell("faint", line || ""), cell("code", text), cell("faint", stalls)));
+  return element("table", { className: "profile" }, element("caption", {}, title), ...tableRows);
+}
+
+function addKernels(kernels) {
+  byId("kernels").hidden = kernels.length === 0;
+  byId("kernels").append(...kernels.map(({ name, facts, tables }, at) =>
+    element("details", { open: at === 0 }, element("summary", {}, name),
+      ...facts.map(([label, value]) => element("p", {}, element("span", { className: "faint" }, `${label} `), value)),
+      ...tables.map(profileTable))));
+}
+
 function fillPanels() {
   const [run] = data.runs;
   byId("title").textContent = run.name;
@@ -107,6 +123,7 @@ function fillPanels() {
     byId("legend").append(element("i", { style: `background: ${fill}` }), name);
   }
   addRemarks(byId("findings"), run.findings, "None.");
+  addKernels(run.kernels);
   if (data.changes) addChanges(data.changes);
 }
 

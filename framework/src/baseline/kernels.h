@@ -1,0 +1,48 @@
+// The resources and counters that a baseline keeps, and whether they have changed.
+// docs/inside-kernels.md gives the rules in words.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "baseline/judge.h"
+
+namespace gpuexpect::detail {
+
+// Points into its trace.
+struct KernelSnapshot {
+  const Pass* pass = nullptr;
+  StoredKernels kernels;
+  std::map<std::string, std::vector<Index>> launches;  // For each of them.
+  std::optional<std::string> why_no_counters;  // They were asked for, and the machine has none.
+};
+
+// Throws CannotJudge if the counted runs did other work than the held one.
+KernelSnapshot SnapshotKernels(const Pass& pass);
+
+struct KernelVerdict : FigureVerdict {
+  std::string kernel;
+  std::optional<KernelFigure> figure;  // Otherwise it is about the launch shapes.
+};
+
+struct KernelComparison {
+  std::vector<KernelVerdict> verdicts;  // Of what either side has.
+  bool resources_unchecked = false;  // The baseline lacks some, as one from before version 3 does.
+  bool counters_missing = false;     // The baseline has some that the recording could have had.
+  std::map<std::string, std::string>
+      earlier_compilers;  // Of the kernels whose compiler has changed.
+};
+
+KernelComparison CompareKernels(const StoredKernels& baseline, const KernelSnapshot& now,
+                                const std::vector<ToleranceSpec>& rules);
+
+// `now`, with the counters of `stored` where this machine could give none.
+StoredKernels KeepingCounters(StoredKernels now, const StoredKernels& stored);
+
+// Of several processes, the median of each counter and the worst of each resource, so that a
+// baseline made from two compilers holds for both.
+StoredKernels Pooled(const std::vector<StoredKernels>& processes);
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,30 @@
+// What the ELF file of a loaded module says about its code. This header needs no CUDA Toolkit.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuexpect::detail {
+
+// A device function that the compiler placed inside the code of a kernel that calls it.
+struct Subroutine {
+  std::string_view kernel;  // Both names are mangled.
+  std::string_view name;
+  std::uint64_t offset = 0;  // From the start of the kernel.
+  std::uint64_t size = 0;
+};
+
+// Points into the file.
+struct Cubin {
+  std::string compiler;  // Such as "13.0.88", or "12.9" from CUDA 12. Empty if it does not say.
+  bool has_lines = false;
+  std::vector<std::string_view> functions;  // Mangled.
+  std::vector<Subroutine> subroutines;
+};
+
+// NVIDIA does not specify these files, so what is not as expected is left out.
+Cubin ReadCubin(std::string_view file);
+
+}  // namespace gpuexpect::detail
