@@ -4,7 +4,7 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 if(NOT TARGET GTest::gmock)
-  find_package(GTest 1.12 REQUIRED GLOBAL)
+  find_package(GTest 1.12 QUIET GLOBAL)
 endif()
 if(NOT TARGET benchmark::benchmark)
   find_package(benchmark QUIET GLOBAL)
@@ -63,44 +63,11 @@ add_library(
   src/baseline/snapshot.cpp
   src/baseline/store.cpp
   src/benchmark/timed_runs.cpp
-  src/capture/activity.cpp
-  src/capture/activity_decoder.cpp
-  src/capture/assemble.cpp
-  src/capture/call_stacks.cpp
-  src/capture/capture.cpp
-  src/capture/cubin.cpp
-  src/capture/cuda_thread.cpp
-  src/capture/cupti_api.cpp
-  src/capture/device_code.cpp
-  src/capture/driver.cpp
-  src/capture/driver_call.cpp
-  src/capture/gate_ledger.cpp
-  src/capture/gatekeeper.cpp
-  src/capture/graph_reader.cpp
-  src/capture/graphs.cpp
-  src/capture/hold.cpp
-  src/capture/kernel_details.cpp
-  src/capture/launch_counter.cpp
-  src/capture/nvtx.cpp
-  src/capture/nvtx_injection.cpp
-  src/capture/pageable_download.cpp
-  src/capture/pass_ending.cpp
-  src/capture/pc_sampler.cpp
-  src/capture/profiling_errors.cpp
-  src/capture/program_capture.cpp
-  src/capture/python_stack.cpp
-  src/capture/range_profiler.cpp
-  src/capture/reference_kernel.cpp
-  src/capture/registry.cpp
-  src/capture/sampling.cpp
-  src/capture/subscriber.cpp
-  src/capture/watchdog.cpp
   src/record/ctest_gpu.cpp
   src/record/delays.cpp
-  src/record/early_attach.cpp
   src/record/hold_switch.cpp
   src/record/passes.cpp
-  src/record/program.cpp
+  src/record/ranks.cpp
   src/record/sampling.cpp
   src/record/settings.cpp
   src/report/advice_text.cpp
@@ -127,6 +94,7 @@ add_library(
   src/trace/evidence.cpp
   src/trace/input_file.cpp
   src/trace/json_file.cpp
+  src/trace/json_parser.cpp
   src/trace/nearest.cpp
   src/trace/pytorch_events.cpp
   src/trace/pytorch_import.cpp
@@ -134,29 +102,64 @@ add_library(
   src/trace/select.cpp
   src/trace/select_calls.cpp
   src/trace/symbols.cpp
+  src/trace/this_library.cpp
   src/trace/trace_reader.cpp
   src/trace/trace_writer.cpp)
+if(GPUEXPECT_CAPTURE)
+  target_sources(
+    gpuexpect_core
+    PRIVATE src/capture/activity.cpp
+            src/capture/activity_decoder.cpp
+            src/capture/assemble.cpp
+            src/capture/call_stacks.cpp
+            src/capture/capture.cpp
+            src/capture/cubin.cpp
+            src/capture/cuda_thread.cpp
+            src/capture/cupti_api.cpp
+            src/capture/device_code.cpp
+            src/capture/driver.cpp
+            src/capture/driver_call.cpp
+            src/capture/gate_ledger.cpp
+            src/capture/gatekeeper.cpp
+            src/capture/graph_reader.cpp
+            src/capture/graphs.cpp
+            src/capture/hold.cpp
+            src/capture/kernel_details.cpp
+            src/capture/launch_counter.cpp
+            src/capture/nvtx.cpp
+            src/capture/nvtx_injection.cpp
+            src/capture/pageable_download.cpp
+            src/capture/pass_ending.cpp
+            src/capture/pc_sampler.cpp
+            src/capture/profiling_errors.cpp
+            src/capture/program_capture.cpp
+            src/capture/python_stack.cpp
+            src/capture/range_profiler.cpp
+            src/capture/reference_kernel.cpp
+            src/capture/registry.cpp
+            src/capture/sampling.cpp
+            src/capture/subscriber.cpp
+            src/capture/watchdog.cpp
+            src/record/early_attach.cpp
+            src/record/program.cpp)
+  target_link_libraries(gpuexpect_core PRIVATE CUDA::cupti CUDA::toolkit backtrace)
+else()
+  target_sources(gpuexpect_core PRIVATE src/capture/without_toolkit.cpp)
+endif()
 target_compile_features(gpuexpect_core PUBLIC cxx_std_17)
 target_include_directories(
   gpuexpect_core
   PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:include>"
   PRIVATE src "${CMAKE_CURRENT_BINARY_DIR}/generated")
-target_link_libraries(
-  gpuexpect_core PRIVATE CUDA::cupti CUDA::toolkit fmt::fmt nlohmann_json::nlohmann_json
-                         Threads::Threads ZLIB::ZLIB backtrace ${CMAKE_DL_LIBS})
+target_link_libraries(gpuexpect_core PRIVATE fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+                                             ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_link_options(gpuexpect_core PRIVATE
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map")
 # Call stacks are cut at this library's frames, so it must have some around the body.
 target_compile_options(gpuexpect_core PRIVATE -fno-optimize-sibling-calls)
 
-add_library(gpuexpect_gtest STATIC src/gtest/baseline.cpp src/gtest/ci_output.cpp
-                                   src/gtest/folders.cpp src/gtest/kernel_matchers.cpp
-                                   src/gtest/matchers.cpp src/gtest/skip.cpp)
-target_include_directories(gpuexpect_gtest PRIVATE src)
-target_link_libraries(gpuexpect_gtest PUBLIC gpuexpect_core GTest::gmock)
-
-add_library(gpuexpect_main STATIC src/gtest/main.cpp)
-target_link_libraries(gpuexpect_main PUBLIC gpuexpect_gtest)
+include(cmake/gpuexpect_gtest.cmake)
+gpuexpect_add_gtest_front("${CMAKE_CURRENT_SOURCE_DIR}/src")
 
 # Only a header, so that it works with the user's own version of Google Benchmark.
 add_library(gpuexpect_benchmark INTERFACE)
@@ -178,16 +181,11 @@ target_include_directories(gpuexpect_cli PRIVATE src)
 target_compile_definitions(gpuexpect_cli PRIVATE GPUEXPECT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpuexpect_cli PRIVATE gpuexpect_core CLI11::CLI11 fmt::fmt)
 
-set_target_properties(gpuexpect_gtest gpuexpect_main PROPERTIES POSITION_INDEPENDENT_CODE ON)
 set_target_properties(gpuexpect_core PROPERTIES EXPORT_NAME core OUTPUT_NAME gpuexpect)
-set_target_properties(gpuexpect_gtest PROPERTIES EXPORT_NAME gpuexpect)
-set_target_properties(gpuexpect_main PROPERTIES EXPORT_NAME main)
 set_target_properties(gpuexpect_benchmark PROPERTIES EXPORT_NAME benchmark)
 set_target_properties(gpuexpect_cli PROPERTIES EXPORT_NAME cli OUTPUT_NAME gpuexpect)
 add_executable(gpuexpect::cli ALIAS gpuexpect_cli)
 add_library(gpuexpect::core ALIAS gpuexpect_core)
-add_library(gpuexpect::gpuexpect ALIAS gpuexpect_gtest)
-add_library(gpuexpect::main ALIAS gpuexpect_main)
 add_library(gpuexpect::benchmark ALIAS gpuexpect_benchmark)
 
 include(cmake/gpuexpect_add_test.cmake)

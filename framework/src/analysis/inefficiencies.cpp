@@ -24,10 +24,10 @@ constexpr std::size_t kMostGaps = 3;
 std::optional<QueuedCopy> LongestQueuedCopy(const Schedule& schedule, Nanos least) {
   std::optional<QueuedCopy> longest;
   for (const Task& task : schedule.tasks) {
-    const Constraint* binding = task.Binding();
+    const Constraint* binding = schedule.Binding(task);
     if (binding == nullptr || binding->cause != Cause::kCopyQueue) continue;
     Nanos ready = 0;
-    for (const Constraint& other : task.after)
+    for (const Constraint& other : schedule.After(task))
       ready = &other != binding ? std::max(ready, other.met) : ready;
     const Nanos time = task.start - ready;
     // Copies of one size take turns on the link whatever the program does.
@@ -89,7 +89,7 @@ std::vector<IdleGap> FindIdleGaps(const Pass& pass, const Schedule& schedule, Na
   for (const Index index : ops) {
     const Op& op = pass.ops[index];
     if (const Nanos time = op.start - busy_until; time >= least) {
-      const Constraint& binding = *schedule.tasks[schedule.task_of_op[index]].Binding();
+      const Constraint& binding = *schedule.Binding(schedule.tasks[schedule.task_of_op[index]]);
       IdleGap gap{index, time,
                   binding.cause == Cause::kLaunch && binding.met > busy_until + (time / 2)};
       for (Index call = 0; call <= op.call; ++call) {

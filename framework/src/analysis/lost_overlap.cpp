@@ -78,7 +78,7 @@ void TraceLateness(const Timeline& timeline, const Schedule& schedule, LostOverl
   const Task* task = &schedule.tasks[schedule.task_of_op[lost.pair.b]];
   for (Index awaited = kNone;;) {
     lost.late = task->op;
-    const Constraint& binding = *task->Binding();
+    const Constraint& binding = *schedule.Binding(*task);
     const Task& cause = schedule.tasks[binding.from];
     if (task->start <= too_late && awaited != kNone) {
       // That work started in good time, and simply ran for long.

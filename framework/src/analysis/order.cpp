@@ -95,15 +95,15 @@ std::optional<OrderPath> NearestPath(const OrderGraph& graph, const std::vector<
   std::unordered_map<Index, Index> source_at;
   for (const Index op : sources) source_at[graph.NodeOfOp(op)] = op;
   const Index target = graph.NodeOfOp(b);
-  std::unordered_map<Index, OrderGraph::Edge>
-      onward;  // `from` is the next node towards the target.
+  // `from` is the next node towards the target.
+  std::vector<OrderGraph::Edge> onward(target + 1, {kNone, EdgeKind::kStream});
   std::deque<Index> queue{target};
   while (!queue.empty() && (queue.front() == target || source_at.count(queue.front()) == 0)) {
     const Index node = queue.front();
     queue.pop_front();
     for (const OrderGraph::Edge& edge : graph.Into(node)) {
-      if (IsGuaranteed(edge.kind) &&
-          onward.try_emplace(edge.from, OrderGraph::Edge{node, edge.kind}).second) {
+      if (IsGuaranteed(edge.kind) && onward[edge.from].from == kNone) {
+        onward[edge.from] = {node, edge.kind};
         queue.push_back(edge.from);
       }
     }

@@ -27,6 +27,15 @@ enum class EdgeKind : std::uint8_t {
 
 constexpr bool IsGuaranteed(EdgeKind kind) { return kind < EdgeKind::kOtherThread; }
 
+// A part of a vector.
+template <typename Element>
+struct Slice {
+  const Element* first;
+  const Element* last;
+  [[nodiscard]] const Element* begin() const { return first; }
+  [[nodiscard]] const Element* end() const { return last; }
+};
+
 // Nodes are numbered so that every edge goes from a lower to a higher one.
 class OrderGraph {
  public:
@@ -34,12 +43,7 @@ class OrderGraph {
     Index from;
     EdgeKind kind;
   };
-  struct Edges {
-    const Edge* first;
-    const Edge* last;
-    [[nodiscard]] const Edge* begin() const { return first; }
-    [[nodiscard]] const Edge* end() const { return last; }
-  };
+  using Edges = Slice<Edge>;
 
   // Throws CannotJudge if the pass lacks evidence of order. The pass must outlive the graph.
   explicit OrderGraph(const Pass& pass);

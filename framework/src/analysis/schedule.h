@@ -18,8 +18,8 @@ enum class Cause : std::uint8_t {
 
 struct Constraint {
   Index from = kNone;  // A task.
-  Nanos met = 0;       // When it stopped holding the task back.
   Cause cause = Cause::kProgram;
+  Nanos met = 0;  // When it stopped holding the task back.
 };
 
 // An operation or a call. A call that waits is two tasks: its entry, and its return.
@@ -28,11 +28,10 @@ struct Task {
   Index op = kNone;  // kNone for a call.
   Nanos start = 0;
   Nanos end = 0;
-  std::vector<Constraint> after;
   Nanos slack = 0;  // How much later it could end without the whole run ending later.
-
-  // The constraint that was met last, or null.
-  [[nodiscard]] const Constraint* Binding() const;
+  // Its part of Schedule::constraints.
+  Index first_constraint = 0;
+  Index constraint_count = 0;
 };
 
 // A stretch of the critical path.
@@ -46,8 +45,17 @@ struct Stretch {
 struct Schedule {
   explicit Schedule(const Timeline& timeline);
 
+  // For an operation, its launch comes first.
+  [[nodiscard]] Slice<Constraint> After(const Task& task) const {
+    return {constraints.data() + task.first_constraint,
+            constraints.data() + task.first_constraint + task.constraint_count};
+  }
+  // The constraint that was met last, or null.
+  [[nodiscard]] const Constraint* Binding(const Task& task) const;
+
   std::vector<DirectEdge> edges;
-  std::vector<Task> tasks;             // Each after those that constrain it.
+  std::vector<Task> tasks;  // Each after those that constrain it.
+  std::vector<Constraint> constraints;
   std::vector<Index> task_of_op;       // kNone if it is out of scope.
   std::vector<Stretch> critical_path;  // In time order.
 };

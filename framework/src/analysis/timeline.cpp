@@ -94,9 +94,9 @@ std::optional<Pass> WithTimesOf(Pass pass, const Pass& timed) {
 }
 
 // The one nearest the median span, of those whose threads made the same calls as in the held pass.
-Pass TypicalPass(const Trace& trace) {
+std::unique_ptr<const Pass> TypicalPass(const Trace& trace) {
   const Passes passes = TimedPasses(trace);
-  if (passes.front()->kind == PassKind::kProgram) return *passes.front();
+  if (passes.front()->kind == PassKind::kProgram) return nullptr;
   const Samples spans = SpanSamples(passes, {});
   const double median = Median(spans);
   std::multimap<double, const Pass*> by_distance;
@@ -104,7 +104,7 @@ Pass TypicalPass(const Trace& trace) {
     by_distance.emplace(std::abs(spans[at] - median), passes[at]);
   for (const auto& entry : by_distance) {
     if (std::optional<Pass> pass = WithTimesOf(HeldPass(trace), *entry.second))
-      return std::move(*pass);
+      return std::make_unique<const Pass>(std::move(*pass));
   }
   throw CannotJudge(
       "no timed pass makes the same calls as the held pass, so times cannot be joined to order");
@@ -112,7 +112,8 @@ Pass TypicalPass(const Trace& trace) {
 
 }  // namespace
 
-Timeline::Timeline(const Trace& trace) : graph(HeldPass(trace)), pass(TypicalPass(trace)) {
+Timeline::Timeline(const Trace& trace)
+    : graph(HeldPass(trace)), joined(TypicalPass(trace)), pass(joined ? *joined : graph.pass()) {
   for (const HostWait& wait : FindWaits(graph.pass())) {
     if (wait.confirmed && wait.call != nullptr && wait.kind != WaitKind::kQueueFull)
       waits.push_back(wait);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "analysis/order_graph.h"
@@ -13,8 +14,10 @@ struct Timeline {
   // Throws CannotJudge if no timed pass made the held pass's calls.
   explicit Timeline(const Trace& trace);
 
-  OrderGraph graph;             // Of the held pass.
-  Pass pass;                    // The held pass with the timed one's times. Indices are the same.
+  OrderGraph graph;  // Of the held pass.
+  // The held pass with the timed one's times. Indices are the same. A whole program is its own.
+  std::unique_ptr<const Pass> joined;
+  const Pass& pass;
   std::vector<HostWait> waits;  // The confirmed ones in calls, but for a full queue.
 
   [[nodiscard]] Index CallOf(const HostWait& wait) const {

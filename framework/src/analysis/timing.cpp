@@ -65,7 +65,16 @@ std::vector<Index> OnePerCall(const Pass& pass, const SelectorSpec& selector) {
 }  // namespace
 
 Nanos BusyTime(const Pass& pass, const std::vector<Index>& ops) {
-  return TimeWithRunning(pass, ops, 1);
+  std::vector<std::pair<Nanos, Nanos>> intervals;
+  intervals.reserve(ops.size());
+  for (const Index op : ops) intervals.emplace_back(pass.ops[op].start, pass.ops[op].end);
+  std::stable_sort(intervals.begin(), intervals.end());
+  Nanos total = 0;
+  Nanos busy_until = std::numeric_limits<Nanos>::min();
+  for (const auto& [start, end] : intervals) {
+    if (end > busy_until) total += end - std::max(start, std::exchange(busy_until, end));
+  }
+  return total;
 }
 
 std::optional<double> BusyTimes::Ratio() const {

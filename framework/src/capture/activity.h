@@ -21,7 +21,6 @@ struct GpuRecord {
   // For kernels.
   Name symbol{};
   std::uint32_t device = 0;
-  int shared_carveout = -1;  // The percentage that the kernel asks for, if it does.
 };
 
 struct ApiRecord {

@@ -151,8 +151,6 @@ void ActivityDecoder::AddKernel(const KernelRecord& record, Activity& activity) 
   GpuRecord& added = activity.gpu.back();
   added.symbol = symbol;
   added.device = record.deviceId;
-  if (record.isSharedMemoryCarveoutRequested != 0)
-    added.shared_carveout = record.sharedMemoryCarveoutRequested;
 }
 
 void ActivityDecoder::AddApi(const CUpti_Activity& record, Activity& activity) {

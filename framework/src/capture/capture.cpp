@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
+#include <cstdlib>
 #include <utility>
 
 #include "capture/activity.h"
@@ -50,11 +53,23 @@ long Preemptions() {
   return usage.ru_nivcsw;
 }
 
+// A forked child has none of the threads that the rest of a pass waits for.
+void EndIfForked(pid_t process) {
+  if (getpid() == process) return;
+  std::fputs(
+      "gpuexpect: a child that the body forked came back into Record. End it with _exit or exec\n",
+      stderr);
+  _exit(EXIT_FAILURE);
+}
+
 // Leaves the device idle when the body throws, so that the unwinding frees no memory in use.
 void RunBody(const std::function<void()>& body, CudaThread& cuda_thread, Hold* hold = nullptr) {
+  const pid_t process = getpid();
   try {
     body();
+    EndIfForked(process);
   } catch (...) {
+    EndIfForked(process);
     if (hold != nullptr) hold->End();
     try {
       WaitUntilIdle(cuda_thread);

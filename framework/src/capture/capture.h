@@ -22,8 +22,8 @@ std::optional<std::string> WhyNoTracing();
 // Returns why it could not.
 std::optional<std::string> SubscribeToCupti();
 
-// The absolute path of this shared library.
-const std::string& ThisLibrary();
+// Whether this build has capture at all. Without it, WhyNoDevice always has a reason.
+bool HasCapture();
 
 // Why NVTX ranges and stream names will not be seen, if so.
 std::optional<std::string> WhyNoRanges();

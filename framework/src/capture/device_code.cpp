@@ -12,6 +12,7 @@
 
 #include "capture/call_stacks.h"
 #include "capture/cubin.h"
+#include "capture/driver.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -82,9 +83,23 @@ void AddModule(std::string_view cubin, bool for_sampling) {
     TheCode().Kernel(function).compiler = compiler;
 }
 
-void SetLocalBytes(std::string_view symbol, std::uint32_t bytes) {
+std::uint32_t LearnKernel(CUfunction kernel) {
+  int bytes = 0;
+  if (TheDriver().cuFuncGetAttribute(&bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel) !=
+      CUDA_SUCCESS) {
+    // A launch also takes a CUkernel in place of a CUfunction.
+    GPUEXPECT_DRIVER(cuKernelGetFunction, &kernel, reinterpret_cast<CUkernel>(kernel));
+    GPUEXPECT_DRIVER(cuFuncGetAttribute, &bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel);
+  }
+  int carveout = 0;
+  const char* symbol = nullptr;
+  GPUEXPECT_DRIVER(cuFuncGetAttribute, &carveout,
+                   CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, kernel);
+  GPUEXPECT_DRIVER(cuFuncGetName, &symbol, kernel);
   const std::scoped_lock lock(TheCode().mutex);
-  TheCode().Kernel(symbol).local_bytes = bytes;
+  KernelCode& code = TheCode().Kernel(symbol);
+  code.shared_carveout = carveout;
+  return code.local_bytes.emplace(static_cast<std::uint32_t>(bytes));
 }
 
 KernelCode FindKernelCode(std::string_view symbol) {

@@ -2,6 +2,8 @@
 // kept whether or not a recording is running. Thread-safe.
 #pragma once
 
+#include <cuda.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,12 +16,14 @@ namespace gpuexpect::detail {
 // `for_sampling` also keeps what PlaceInCode needs.
 void AddModule(std::string_view cubin, bool for_sampling);
 
-// For a kernel in a graph, whose launch names no function to ask.
-void SetLocalBytes(std::string_view symbol, std::uint32_t bytes);
+// Asks the driver for what CUPTI's kernel records lack, or give only now and then. Returns the
+// local memory in bytes a thread. Not for use inside a callback. Throws Error.
+std::uint32_t LearnKernel(CUfunction kernel);
 
 struct KernelCode {
   Name compiler;
   std::optional<std::uint32_t> local_bytes;
+  int shared_carveout = -1;  // The percentage that the kernel asks for, if it does.
 };
 KernelCode FindKernelCode(std::string_view symbol);
 

@@ -70,6 +70,8 @@ int DeviceCount() {
   return devices;
 }
 
+bool HasCapture() { return true; }
+
 std::optional<std::string> WhyNoDevice() { return TheDriver().why_unusable; }
 
 }  // namespace gpuexpect::detail

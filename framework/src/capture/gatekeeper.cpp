@@ -8,6 +8,7 @@
 #include <memory>
 #include <utility>
 
+#include "capture/device_code.h"
 #include "capture/driver.h"
 #include "capture/nvtx.h"
 
@@ -36,18 +37,6 @@ std::size_t StackBytes(CUcontext context) {
   GPUEXPECT_DRIVER(cuCtxSetCurrent, context);
   GPUEXPECT_DRIVER(cuCtxGetLimit, &bytes, CU_LIMIT_STACK_SIZE);
   return bytes;
-}
-
-std::uint32_t LocalBytes(CUfunction kernel, CUcontext context) {
-  GPUEXPECT_DRIVER(cuCtxSetCurrent, context);
-  int bytes = 0;
-  if (TheDriver().cuFuncGetAttribute(&bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel) !=
-      CUDA_SUCCESS) {
-    // A launch also takes a CUkernel in place of a CUfunction.
-    GPUEXPECT_DRIVER(cuKernelGetFunction, &kernel, reinterpret_cast<CUkernel>(kernel));
-    GPUEXPECT_DRIVER(cuFuncGetAttribute, &bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel);
-  }
-  return static_cast<std::uint32_t>(bytes);
 }
 
 std::pair<StreamKind, CUcontext> Inspect(CUstream handle, CUcontext current) {
@@ -184,7 +173,10 @@ std::uint32_t Gatekeeper::LocalMemoryOf(CUfunction kernel, Index stream) {
     return known->second;
   CUcontext context = streams_[stream].context;
   lock.unlock();
-  const std::uint32_t bytes = cuda_thread_.Run([=] { return LocalBytes(kernel, context); });
+  const std::uint32_t bytes = cuda_thread_.Run([=] {
+    GPUEXPECT_DRIVER(cuCtxSetCurrent, context);
+    return LearnKernel(kernel);
+  });
   lock.lock();
   return local_bytes_[kernel] = bytes;
 }

@@ -1,5 +1,7 @@
 #include "capture/graph_reader.h"
 
+#include <gpuexpect/errors.h>
+
 #include <set>
 #include <utility>
 #include <vector>
@@ -81,17 +83,12 @@ class Reader {
 
  private:
   // If the driver does not say, the kernel's local memory stays unknown.
-  void LearnKernel(CUgraphNode handle) {
-    const Driver& driver = TheDriver();
-    CUDA_KERNEL_NODE_PARAMS kernel{};
-    const char* symbol = nullptr;
-    int bytes = 0;
-    if (driver.cuGraphKernelNodeGetParams(handle, &kernel) == CUDA_SUCCESS &&
-        kernels_.insert(kernel.func).second &&
-        driver.cuFuncGetName(&symbol, kernel.func) == CUDA_SUCCESS &&
-        driver.cuFuncGetAttribute(&bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel.func) ==
-            CUDA_SUCCESS) {
-      SetLocalBytes(symbol, static_cast<std::uint32_t>(bytes));
+  void LearnKernelOf(CUgraphNode handle) {
+    try {
+      CUDA_KERNEL_NODE_PARAMS kernel{};
+      GPUEXPECT_DRIVER(cuGraphKernelNodeGetParams, handle, &kernel);
+      if (kernels_.insert(kernel.func).second) LearnKernel(kernel.func);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     }
   }
 
@@ -103,7 +100,7 @@ class Reader {
     CUgraphNodeType type{};
     GPUEXPECT_DRIVER(cuGraphNodeGetType, handle, &type);
     if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
-      LearnKernel(handle);
+      LearnKernelOf(handle);
     } else if (type == CU_GRAPH_NODE_TYPE_EVENT_RECORD) {
       node.action = Action::kRecordEvent;
       GPUEXPECT_DRIVER(cuGraphEventRecordNodeGetEvent, handle, &read.topology.events[position]);

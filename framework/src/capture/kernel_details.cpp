@@ -83,7 +83,7 @@ void AddKernelDetails(std::vector<GpuRecord>& records) {
     op.resources.local_bytes_per_thread = code->second.local_bytes.value_or(0);
     const auto [device, new_device] = devices.try_emplace(record.device);
     if (new_device) device->second = PropertiesOf(static_cast<CUdevice>(record.device));
-    AddOccupancy(device->second, record.shared_carveout, op);
+    AddOccupancy(device->second, code->second.shared_carveout, op);
   }
 }
 

@@ -1,5 +1,5 @@
 // The NVTX injection interface: fills each calling module's function table.
-#include <dlfcn.h>
+
 #include <fmt/format.h>
 #include <gpuexpect/detail/specs.h>
 
@@ -14,6 +14,7 @@
 
 #include "capture/capture.h"
 #include "capture/nvtx_state.h"
+#include "trace/this_library.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -143,16 +144,6 @@ __attribute__((constructor)) void OfferInjection() {
 }
 
 }  // namespace
-
-// Absolute, in case the program changes directory before its first NVTX call.
-const std::string& ThisLibrary() {
-  static const std::string& kPath = *new std::string([] {
-    Dl_info info{};
-    dladdr(reinterpret_cast<void*>(&Install), &info);
-    return std::filesystem::absolute(info.dli_fname).string();
-  }());
-  return kPath;
-}
 
 std::optional<std::string> WhyNoRanges() {
   const std::string value = Text(std::getenv(kVariable));

@@ -19,6 +19,7 @@
 #include "record/settings.h"
 #include "report/commands_text.h"
 #include "trace/json_file.h"
+#include "trace/this_library.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -122,6 +123,7 @@ struct Recorded {
 
 Recorded RecordProgram(const RecordArguments& arguments) {
   if (arguments.program.empty()) throw Error("there is no program to record. Put it after --");
+  if (!HasCapture()) throw Error(WhyNoDevice().value_or(""));
   const fs::path trace = fs::absolute(arguments.output);
   if (fs::is_directory(trace) || trace.extension() == ".gz") {
     throw Error(fmt::format("cannot write {}: name a file such as trace.json", arguments.output));

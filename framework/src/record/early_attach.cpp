@@ -6,6 +6,7 @@
 #include "capture/capture.h"
 #include "record/program.h"
 #include "record/settings.h"
+#include "trace/this_library.h"
 
 namespace {
 

@@ -4,8 +4,8 @@
 
 #include <system_error>
 
-#include "capture/capture.h"
 #include "report/markup.h"
+#include "trace/this_library.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -1,6 +1,7 @@
 #include "report/schedule_text.h"
 
 #include <map>
+#include <tuple>
 
 #include "analysis/blame.h"
 #include "report/phrases.h"
@@ -43,15 +44,31 @@ Operation ToOperation(const Pass& pass, Index index) {
 std::vector<CriticalStep> ExplainCriticalPath(const Pass& pass, const Schedule& schedule) {
   using Kind = CriticalStep::Kind;
   std::vector<CriticalStep> steps;
+  steps.reserve(schedule.critical_path.size());
+  // A loop's steps all read the same, and finding the line in a stack is slow.
+  std::map<std::tuple<const Stack*, const std::string*, Index, Direction, std::uint64_t>,
+           std::string>
+      phrases;
+  const auto phrase_for = [&](const Task& task) -> const std::string& {
+    const Call& call = pass.calls[task.call];
+    const Op* op = task.op != kNone ? &pass.ops[task.op] : nullptr;
+    const bool is_kernel = op != nullptr && op->kind == OperationKind::kKernel;
+    std::string& phrase = phrases[{call.stack.get(), &(is_kernel ? op->name : call.name).str(),
+                                   op != nullptr ? op->stream : kNone,
+                                   op != nullptr ? op->direction : Direction::kUnknown,
+                                   op != nullptr ? op->bytes : 0}];
+    if (phrase.empty()) phrase = op != nullptr ? OpPhrase(pass, task.op) : CallPhrase(call);
+    return phrase;
+  };
   for (const Stretch& stretch : schedule.critical_path) {
     const Task& task = schedule.tasks[stretch.task];
     const Duration time(stretch.time);
     if (task.op != kNone) {
-      const std::string op = OpPhrase(pass, task.op);
+      const std::string& op = phrase_for(task);
       steps.push_back(stretch.before ? CriticalStep{Kind::kGpuDelay, time, "GPU delay before " + op}
                                      : CriticalStep{Kind::kOperation, time, op});
     } else {
-      const std::string call = CallPhrase(pass.calls[task.call]);
+      const std::string& call = phrase_for(task);
       steps.push_back(stretch.before
                           ? CriticalStep{Kind::kHostCode, time, "host code before " + call}
                           : CriticalStep{Kind::kCall, time, call});
@@ -63,11 +80,12 @@ std::vector<CriticalStep> ExplainCriticalPath(const Pass& pass, const Schedule& 
 std::vector<OperationSchedule> ExplainSchedule(const Pass& pass, const Schedule& schedule,
                                                const std::vector<Index>& ops) {
   std::vector<OperationSchedule> explained;
-  std::map<Index, std::size_t> positions;
+  explained.reserve(ops.size());
+  std::vector<Index> positions(pass.ops.size(), kNone);
   for (const Index op : ops) {
-    positions[op] = explained.size();
+    positions[op] = SizeOf(explained);
     const Task& task = schedule.tasks[schedule.task_of_op[op]];
-    const Nanos submitted = task.after.front().met;
+    const Nanos submitted = schedule.After(task).begin()->met;
     explained.push_back({ToOperation(pass, op),
                          Duration(0),
                          Duration(task.slack),
@@ -76,19 +94,21 @@ std::vector<OperationSchedule> ExplainSchedule(const Pass& pass, const Schedule&
                          {}});
   }
   const auto find = [&](Index op) {
-    const auto found = positions.find(op);
-    return found != positions.end() ? &explained[found->second] : nullptr;
+    return op != kNone && positions[op] != kNone ? &explained[positions[op]] : nullptr;
   };
   for (const Stretch& stretch : schedule.critical_path) {
     OperationSchedule* entry = find(schedule.tasks[stretch.task].op);
     if (entry != nullptr && !stretch.before) entry->time_on_critical_path += Duration(stretch.time);
   }
+  const auto operation = [&](Index op) {
+    return find(op) != nullptr ? find(op)->operation : ToOperation(pass, op);
+  };
   for (const DirectEdge& edge : schedule.edges) {
     if (edge.to == kNone) continue;
     if (OperationSchedule* to = find(edge.to))
-      to->incoming.push_back({ToOperation(pass, edge.from), LinkFor(edge.through)});
+      to->incoming.push_back({operation(edge.from), LinkFor(edge.through)});
     if (OperationSchedule* from = find(edge.from))
-      from->outgoing.push_back({ToOperation(pass, edge.to), LinkFor(edge.through)});
+      from->outgoing.push_back({operation(edge.to), LinkFor(edge.through)});
   }
   return explained;
 }

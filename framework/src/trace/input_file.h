@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <streambuf>
 #include <string>
@@ -9,19 +10,29 @@ struct gzFile_s;
 
 namespace gpuexpect::detail {
 
-// A file's contents, unpacked if it is gzipped. Opening and reading throw Error.
+// docs/file-formats.md states these limits.
+inline constexpr std::uint64_t kMebibyte = std::uint64_t{1} << 20U;
+inline constexpr std::uint64_t kLargestBaseline = 64 * kMebibyte;
+inline constexpr std::uint64_t kLargestTrace = 4096 * kMebibyte;
+inline constexpr std::uint64_t kLargestImport = 65536 * kMebibyte;
+inline constexpr std::size_t kDeepestNesting = 64;
+
+// A file's contents, unpacked if it is gzipped. Opening and reading throw Error, also past
+// `most_bytes` or where the data unpacks as no real file does.
 class InputFile : public std::streambuf {
  public:
-  explicit InputFile(const std::filesystem::path& path);
+  InputFile(const std::filesystem::path& path, std::uint64_t most_bytes);
   ~InputFile() override;
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
 
  private:
   int_type underflow() override;
+  void CheckSize(std::uint64_t bytes) const;
 
   std::string name_;
-  gzFile_s* file_;
+  std::uint64_t most_bytes_;
+  gzFile_s* file_ = nullptr;
   std::vector<char> buffer_;
 };
 

@@ -9,31 +9,7 @@
 #include <fstream>
 #include <system_error>
 
-#include "trace/input_file.h"
-
 namespace gpuexpect::detail {
-namespace {
-
-std::string ReadText(const std::filesystem::path& path) {
-  InputFile file(path);
-  return {std::istreambuf_iterator<char>(&file), {}};
-}
-
-nlohmann::json Parse(const std::string& text, const std::string& name) {
-  try {
-    return nlohmann::json::parse(text);
-  } catch (const nlohmann::json::exception& error) {
-    if (const std::size_t marker = text.find("<<<<<<< "); marker != std::string::npos) {
-      const std::string_view before(text.data(), marker);
-      throw Error(fmt::format("{}: unresolved merge conflict at line {}", name,
-                              std::count(before.begin(), before.end(), '\n') + 1));
-    }
-    const std::string_view what = error.what();  // Starts with "[json.exception.ID] ".
-    throw Error(fmt::format("{}: not valid UTF-8 JSON: {}", name, what.substr(what.find(' ') + 1)));
-  }
-}
-
-}  // namespace
 
 bool Field::Has(const std::string& key) const {
   Require(value_->is_object(), "an object");
@@ -42,16 +18,14 @@ bool Field::Has(const std::string& key) const {
 
 Field Field::operator[](const std::string& key) const {
   if (!Has(key)) Fail(fmt::format("has no \"{}\"", key));
-  return {value_->at(key), place_ + "/" + key};
+  return {value_->at(key), *file_};
 }
 
 std::vector<Field> Field::Items() const {
   Require(value_->is_array(), "an array");
   std::vector<Field> items;
   items.reserve(value_->size());
-  for (const nlohmann::json& item : *value_) {
-    items.emplace_back(item, fmt::format("{}/{}", place_, items.size()));
-  }
+  for (const nlohmann::json& item : *value_) items.emplace_back(item, *file_);
   return items;
 }
 
@@ -65,10 +39,10 @@ std::vector<std::pair<std::string, Field>> Field::Members() const {
 }
 
 void Field::AllowOnly(const std::vector<std::string_view>& keys) const {
-  for (const auto& [key, value] : Members()) {
-    if (std::find(keys.begin(), keys.end(), key) == keys.end()) {
-      value.Fail(fmt::format("is not a known key; those are {}", fmt::join(keys, ", ")));
-    }
+  Require(value_->is_object(), "an object");
+  for (const auto& [key, value] : value_->get_ref<const nlohmann::json::object_t&>()) {
+    if (std::find(keys.begin(), keys.end(), key) == keys.end())
+      file_->Fail(value, fmt::format("is not a known key; those are {}", fmt::join(keys, ", ")));
   }
 }
 
@@ -101,17 +75,21 @@ std::uint64_t Field::WholeUpTo(std::uint64_t most) const {
 
 void Field::Require(bool has_type, std::string_view type) const {
   if (has_type) return;
-  Fail(fmt::format(
-      "should be {}, but is {}", type,
-      value_->is_structured() ? fmt::format("an {}", value_->type_name()) : value_->dump()));
+  Fail(fmt::format("should be {}, but is {}", type,
+                   value_->is_structured() ? fmt::format("an {}", value_->type_name())
+                                           : Excerpt(value_->dump())));
 }
 
-void Field::Fail(std::string_view problem) const {
-  throw Error(fmt::format("{}{} {}", place_, place_.back() == ' ' ? "the file" : "", problem));
+void Field::Fail(std::string_view problem) const { file_->Fail(*value_, problem); }
+
+void JsonFile::Fail(const nlohmann::json& value, std::string_view problem) const {
+  throw Error(fmt::format("{}: {} {}", name_,
+                          &value == &document_ ? "the file" : PlaceOf(value, document_), problem));
 }
 
-JsonFile::JsonFile(const std::filesystem::path& path, std::string_view format, int newest_version)
-    : name_(path.string()), document_(Parse(ReadText(path), name_)) {
+JsonFile::JsonFile(const std::filesystem::path& path, std::string_view format, int newest_version,
+                   std::uint64_t most_bytes)
+    : name_(path.string()), document_(ParseJsonFile(path, most_bytes)) {
   const Field root = Root();
   if (!root.Has("format")) root.Fail(fmt::format("is not a {}: it has no \"format\"", format));
   if (root["format"].Text() != format) {

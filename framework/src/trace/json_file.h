@@ -12,16 +12,19 @@
 #include <utility>
 #include <vector>
 
+#include "trace/input_file.h"
+#include "trace/json_parser.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
+
+class JsonFile;
 
 // A value in a parsed file that knows its place. Accessors throw Error on a missing key, a wrong
 // type or a number out of range. It refers to the document, which must outlive it.
 class Field {
  public:
-  Field(const nlohmann::json& value, std::string place)
-      : value_(&value), place_(std::move(place)) {}
+  Field(const nlohmann::json& value, const JsonFile& file) : value_(&value), file_(&file) {}
 
   [[nodiscard]] bool Has(const std::string& key) const;
   Field operator[](const std::string& key) const;
@@ -43,7 +46,8 @@ class Field {
   template <typename Enum>
   [[nodiscard]] Enum Member() const {
     if (const std::optional<Enum> member = FromWord<Enum>(Text())) return *member;
-    Fail(fmt::format("is \"{}\", not one of {}", Text(), fmt::join(WordsFor(Enum{}), ", ")));
+    Fail(fmt::format("is \"{}\", not one of {}", Excerpt(Text()),
+                     fmt::join(WordsFor(Enum{}), ", ")));
   }
 
   [[noreturn]] void Fail(std::string_view problem) const;
@@ -53,15 +57,17 @@ class Field {
   void Require(bool has_type, std::string_view type) const;
 
   const nlohmann::json* value_;
-  std::string place_;
+  const JsonFile* file_;
 };
 
 // A parsed file whose "format" is the one asked for, in a version this release reads.
 class JsonFile {
  public:
-  JsonFile(const std::filesystem::path& path, std::string_view format, int newest_version);
+  JsonFile(const std::filesystem::path& path, std::string_view format, int newest_version,
+           std::uint64_t most_bytes = kLargestBaseline);
 
-  [[nodiscard]] Field Root() const { return {document_, name_ + ": "}; }
+  [[nodiscard]] Field Root() const { return {document_, *this}; }
+  [[noreturn]] void Fail(const nlohmann::json& value, std::string_view problem) const;
 
  private:
   std::string name_;

@@ -7,12 +7,15 @@
 #include <array>
 #include <cmath>
 #include <cstdlib>
-#include <iterator>
+#include <istream>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "trace/input_file.h"
+#include "trace/json_parser.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -34,16 +37,58 @@ Category CategoryOf(std::string_view word) {
   return word == "user_annotation" ? Category::kAnnotation : Category::kOther;
 }
 
-constexpr std::array<std::pair<std::string_view, std::int64_t ProfilerEvent::*>, 8> kArguments{{
-    {"correlation", &ProfilerEvent::correlation},
-    {"device", &ProfilerEvent::device},
-    {"stream", &ProfilerEvent::stream},
-    {"wait_on_cuda_event_record_corr_id", &ProfilerEvent::record_correlation},
-    {"wait_on_stream", &ProfilerEvent::record_stream},
-    {"bytes", &ProfilerEvent::bytes},
-    {"registers per thread", &ProfilerEvent::registers},
-    {"shared memory", &ProfilerEvent::shared_bytes},
-}};
+// The keys that matter, at whatever depth. The last ones go with kArguments.
+enum class Key : std::uint8_t {
+  kOther,
+  kTraceEvents,
+  kDeviceProperties,
+  kDriverVersion,
+  kFormat,
+  kName,
+  kCategory,
+  kPhase,
+  kThread,
+  kStart,
+  kDuration,
+  kArguments,
+  kGrid,
+  kBlock,
+  kFirstArgument
+};
+constexpr std::array<std::string_view, 22> kKeys{"",
+                                                 "traceEvents",
+                                                 "deviceProperties",
+                                                 "cuda_driver_version",
+                                                 "format",
+                                                 "name",
+                                                 "cat",
+                                                 "ph",
+                                                 "tid",
+                                                 "ts",
+                                                 "dur",
+                                                 "args",
+                                                 "grid",
+                                                 "block",
+                                                 "correlation",
+                                                 "device",
+                                                 "stream",
+                                                 "wait_on_cuda_event_record_corr_id",
+                                                 "wait_on_stream",
+                                                 "bytes",
+                                                 "registers per thread",
+                                                 "shared memory"};
+constexpr std::array kArguments{&ProfilerEvent::correlation,   &ProfilerEvent::device,
+                                &ProfilerEvent::stream,        &ProfilerEvent::record_correlation,
+                                &ProfilerEvent::record_stream, &ProfilerEvent::bytes,
+                                &ProfilerEvent::registers,     &ProfilerEvent::shared_bytes};
+
+Key KeyOf(std::string_view word) {
+  for (std::size_t at = 1; at < kKeys.size(); ++at) {
+    if (word.size() == kKeys[at].size() && word[0] == kKeys[at][0] && word == kKeys[at])
+      return static_cast<Key>(at);
+  }
+  return Key::kOther;
+}
 
 // Depth 1 is the file's object, 2 a list in it, 3 an event, 4 its "args" and 5 a list in those.
 class EventReader final : public Json::json_sax_t {
@@ -65,30 +110,31 @@ class EventReader final : public Json::json_sax_t {
   }
   bool number_float(number_float_t value, const string_t& text) override {
     // A double has too few digits for the nanoseconds of a date.
-    const bool is_time = InEvent(3) && keys_[3] == "ts";
+    constexpr double kExactToANanosecond = 1e12;
+    const bool is_time = InEvent(3) && keys_[3] == Key::kStart && value > kExactToANanosecond;
     return Number(is_time ? std::strtold(text.c_str(), nullptr) : value);
   }
 
   bool string(string_t& value) override {
-    if (depth_ == 3 && keys_[1] == "deviceProperties" && keys_[3] == "name")
+    if (depth_ == 3 && keys_[1] == Key::kDeviceProperties && keys_[3] == Key::kName)
       result_.device_names.push_back(value);
     if (!InEvent(3)) return true;
-    if (keys_[3] == "cat") event_.category = CategoryOf(value);
-    if (keys_[3] == "name") name_ = value;
-    if (keys_[3] == "ph") has_duration_ = value == "X";
-    if (keys_[3] == "tid")
+    if (keys_[3] == Key::kCategory) event_.category = CategoryOf(value);
+    if (keys_[3] == Key::kName) name_.swap(value);
+    if (keys_[3] == Key::kPhase) has_duration_ = value == "X";
+    if (keys_[3] == Key::kThread)
       event_.thread = static_cast<std::int64_t>(std::hash<std::string>()(value));
     return true;
   }
 
   bool key(string_t& key) override {
-    if (depth_ < keys_.size()) keys_.at(depth_) = key;
+    if (depth_ < keys_.size()) keys_.at(depth_) = KeyOf(key);
     // gpuexpect's own files start with it, so they are not read twice.
-    return depth_ != 1 || key != "format" || has_events_;
+    return depth_ != 1 || keys_[1] != Key::kFormat || has_events_;
   }
 
   bool start_object(std::size_t /*size*/) override {
-    ++depth_;
+    Descend();
     if (!InEvent(3)) return true;
     event_ = {};
     name_.clear();
@@ -103,44 +149,52 @@ class EventReader final : public Json::json_sax_t {
   }
 
   bool start_array(std::size_t /*size*/) override {
-    has_events_ = has_events_ || (depth_ == 1 && keys_[1] == "traceEvents");
+    has_events_ = has_events_ || (depth_ == 1 && keys_[1] == Key::kTraceEvents);
     axis_ = 0;
-    return ++depth_ > 1;
+    Descend();
+    return depth_ > 1;
   }
   bool end_array() override {
     --depth_;
     return true;
   }
 
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+  bool parse_error(std::size_t /*position*/, const std::string& token,
                    const Json::exception& error) override {
     if (!has_events_) return false;
-    const std::string_view what = error.what();  // Starts with "[json.exception.ID] ".
-    throw Error(
-        fmt::format("{}: not valid UTF-8 JSON: {}", file_name_, what.substr(what.find(' ') + 1)));
+    FailSyntax(file_name_, token, error);
   }
 
  private:
   [[nodiscard]] bool InEvent(std::size_t depth) const {
-    return depth_ == depth && keys_[1] == "traceEvents";
+    return depth_ == depth && keys_[1] == Key::kTraceEvents;
+  }
+
+  void Descend() {
+    if (++depth_ > kDeepestNesting)
+      FailNesting(file_name_, keys_[1] == Key::kTraceEvents
+                                  ? fmt::format("/traceEvents/{}", position_)
+                                  : "a value");
+    if (depth_ < keys_.size()) keys_.at(depth_) = Key::kOther;
   }
 
   bool Number(long double value) {
     const auto whole = static_cast<std::int64_t>(
         std::abs(value) < kLatestMicroseconds ? value : ProfilerEvent::kAbsent);
-    if (depth_ == 1 && keys_[1] == "cuda_driver_version") {
+    if (depth_ == 1 && keys_[1] == Key::kDriverVersion) {
       result_.driver_version = static_cast<int>(std::clamp<std::int64_t>(whole, 0, INT32_MAX));
     } else if (InEvent(3)) {
-      if (keys_[3] == "ts") start_ = value;
-      if (keys_[3] == "dur") duration_ = value;
-      if (keys_[3] == "tid") event_.thread = whole;
-    } else if (InEvent(4) && keys_[3] == "args") {
-      for (const auto& [key, member] : kArguments) {
-        if (keys_[4] == key) event_.*member = whole;
-      }
-    } else if (InEvent(5) && keys_[3] == "args" && axis_ < event_.shape.grid.size()) {
-      if (keys_[4] == "grid") event_.shape.grid.at(axis_++) = static_cast<std::uint32_t>(whole);
-      if (keys_[4] == "block") event_.shape.block.at(axis_++) = static_cast<std::uint32_t>(whole);
+      if (keys_[3] == Key::kStart) start_ = value;
+      if (keys_[3] == Key::kDuration) duration_ = value;
+      if (keys_[3] == Key::kThread) event_.thread = whole;
+    } else if (InEvent(4) && keys_[3] == Key::kArguments) {
+      if (keys_[4] >= Key::kFirstArgument)
+        event_.*kArguments.at(static_cast<std::size_t>(keys_[4]) -
+                              static_cast<std::size_t>(Key::kFirstArgument)) = whole;
+    } else if (InEvent(5) && keys_[3] == Key::kArguments && axis_ < event_.shape.grid.size()) {
+      if (keys_[4] == Key::kGrid) event_.shape.grid.at(axis_++) = static_cast<std::uint32_t>(whole);
+      if (keys_[4] == Key::kBlock)
+        event_.shape.block.at(axis_++) = static_cast<std::uint32_t>(whole);
     }
     return true;
   }
@@ -154,12 +208,24 @@ class EventReader final : public Json::json_sax_t {
     return std::llroundl(*microseconds * 1000);
   }
 
+  // Operators are most of a trace, and only the outermost are used. PyTorch writes each one before
+  // those inside it.
+  void AddOperator() {
+    auto& [start, end] = last_operators_[event_.thread];
+    const bool is_backward = event_.name.Has("autograd::engine");
+    const bool is_inner = start <= event_.start && event_.end < end;
+    if (!is_inner) std::tie(start, end) = std::pair(event_.start, event_.end);
+    if (!is_inner || is_backward)
+      result_.operators.push_back(
+          {event_.name, event_.start, event_.end, event_.thread, is_backward});
+  }
+
   void FinishEvent() {
     if (event_.category != Category::kOther && has_duration_) {
       event_.name = names_.Get(name_);
       event_.start = Time(start_, "ts");
       event_.end = event_.start + Time(duration_, "dur");
-      result_.events.push_back(event_);
+      event_.category == Category::kOperator ? AddOperator() : result_.events.push_back(event_);
     }
     ++position_;
   }
@@ -168,9 +234,10 @@ class EventReader final : public Json::json_sax_t {
   ProfilerEvents result_;
   bool has_events_ = false;
   std::size_t depth_ = 0;
-  std::array<std::string, 5> keys_;  // The last one at each depth.
+  std::array<Key, 5> keys_{};  // The last one at each depth.
   NameTable names_{[](std::string_view raw) { return std::string(raw); }};
 
+  std::map<std::int64_t, std::pair<Nanos, Nanos>> last_operators_;  // By thread.
   std::size_t position_ = 0;
   ProfilerEvent event_;
   std::string name_;
@@ -183,9 +250,10 @@ class EventReader final : public Json::json_sax_t {
 }  // namespace
 
 std::optional<ProfilerEvents> ReadProfilerEvents(const std::filesystem::path& path) {
-  InputFile file(path);
+  InputFile file(path, kLargestImport);
+  std::istream stream(&file);
   EventReader reader(path.string());
-  Json::sax_parse(std::istreambuf_iterator<char>(&file), std::istreambuf_iterator<char>(), &reader);
+  Json::sax_parse(stream, &reader);
   return std::move(reader).Take();
 }
 

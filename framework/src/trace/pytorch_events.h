@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -41,8 +42,17 @@ struct ProfilerEvent {
   LaunchShape shape;
 };
 
+struct ProfilerOperator {
+  Name name;
+  Nanos start = 0;
+  Nanos end = 0;
+  std::int64_t thread = 0;
+  bool is_backward = false;
+};
+
 struct ProfilerEvents {
-  std::vector<ProfilerEvent> events;  // In the file's order.
+  std::deque<ProfilerEvent> events;  // In the file's order, without the operators.
+  std::deque<ProfilerOperator> operators;
   std::vector<std::string> device_names;
   int driver_version = 0;
 };

@@ -67,22 +67,25 @@ Op ToOp(const Event& event) {
 // The outermost PyTorch operator that each thread is in, which stands in for a call stack.
 class Operators {
  public:
-  explicit Operators(Events events) {
-    std::sort(events.begin(), events.end(), [](const Event* a, const Event* b) {
+  explicit Operators(const std::deque<ProfilerOperator>& all) {
+    std::vector<const ProfilerOperator*> sorted;
+    sorted.reserve(all.size());
+    for (const ProfilerOperator& one : all) sorted.push_back(&one);
+    std::sort(sorted.begin(), sorted.end(), [](const auto* a, const auto* b) {
       return std::tie(a->start, b->end) < std::tie(b->start, a->end);
     });
-    for (const Event* event : events) {
-      Events& outermost = by_thread_[event->thread];
-      if (outermost.empty() || outermost.back()->end <= event->start) outermost.push_back(event);
-      if (event->name.Has("autograd::engine")) backward_.emplace(event->start, event->thread);
+    for (const ProfilerOperator* one : sorted) {
+      auto& outermost = by_thread_[one->thread];
+      if (outermost.empty() || outermost.back()->end <= one->start) outermost.push_back(one);
+      if (one->is_backward) backward_.emplace(one->start, one->thread);
     }
   }
 
   std::shared_ptr<const Stack> StackOf(const Event& call) {
-    const Events& outermost = by_thread_[call.thread];
+    const auto& outermost = by_thread_[call.thread];
     const auto after =
         std::partition_point(outermost.begin(), outermost.end(),
-                             [&](const Event* one) { return one->start <= call.start; });
+                             [&](const auto* one) { return one->start <= call.start; });
     if (after == outermost.begin() || (*std::prev(after))->end < call.end) return nullptr;
     const std::string& name = (*std::prev(after))->name.str();
     std::shared_ptr<const Stack>& stack = stacks_[&name];
@@ -98,14 +101,15 @@ class Operators {
   }
 
  private:
-  std::map<std::int64_t, Events> by_thread_;
+  std::map<std::int64_t, std::vector<const ProfilerOperator*>> by_thread_;
   std::map<Nanos, std::int64_t> backward_;  // The thread, by start.
   std::unordered_map<const std::string*, std::shared_ptr<const Stack>> stacks_;
 };
 
 class Importer {
  public:
-  explicit Importer(const ProfilerEvents& file) {
+  explicit Importer(const ProfilerEvents& file) : operators_(file.operators) {
+    for (const ProfilerOperator& one : file.operators) origin_ = std::min(origin_, one.start);
     for (const Event& event : file.events) {
       by_category_[event.category].push_back(&event);
       origin_ = std::min(origin_, event.start);
@@ -122,12 +126,12 @@ class Importer {
 
   Pass Import() && {
     pass_.kind = PassKind::kProgram;
-    Operators operators(by_category_[Category::kOperator]);
+
     for (const auto& [event, work] : CallsInOrder()) {
       Call& call = pass_.calls.emplace_back();
       if (event.category == Category::kCall) {
         call.name = call_names_.Get(event.name.str());
-        call.stack = operators.StackOf(event);
+        call.stack = operators_.StackOf(event);
       }
       call.thread = ThreadNumber(event.thread);
       call.start = event.start - origin_;
@@ -140,7 +144,7 @@ class Importer {
                               ThreadNumber(event->thread),
                               event->start - origin_,
                               event->end - origin_,
-                              operators.HasBackwardOnAnotherThread(*event)});
+                              operators_.HasBackwardOnAnotherThread(*event)});
     }
     std::stable_sort(pass_.ranges.begin(), pass_.ranges.end(),
                      [](const Range& a, const Range& b) { return a.start < b.start; });
@@ -300,6 +304,7 @@ class Importer {
   // Older traces round times to this, so kernels that follow each other can seem to overlap.
   static constexpr Nanos kStampResolution = 1000;
 
+  Operators operators_;
   std::map<Category, Events> by_category_;
   Nanos origin_ = std::numeric_limits<Nanos>::max();
   std::set<std::int64_t> devices_;

@@ -3,19 +3,67 @@
 #include <cxxabi.h>
 #include <fnmatch.h>
 
+#include <algorithm>
+#include <cctype>
 #include <cstdlib>
 #include <memory>
-#include <regex>
 #include <vector>
 
 namespace gpuexpect::detail {
 namespace {
 
-std::string WithoutVolatileNamespaces(std::string_view demangled) {
-  static const std::regex& kVolatile = *new std::regex(
-      R"(\(anonymous namespace\)::|\b(?:_GLOBAL__N_\w*|_INTERNAL_?[0-9a-f]\w*|__\d+|__cxx11)::)"
-      R"(|\b(?:THRUST|CUB|_V)_\d{6}\w*::|\[abi:\w+\])");
-  return std::regex_replace(std::string(demangled), kVolatile, "");
+constexpr std::string_view kDigits = "0123456789";
+
+bool StartsWith(std::string_view text, std::string_view prefix) {
+  return text.substr(0, prefix.size()) == prefix;
+}
+
+std::size_t WordLength(std::string_view text) {
+  const auto in_word = [](unsigned char letter) {
+    return letter < 0x80 && (std::isalnum(letter) != 0 || letter == '_');
+  };
+  return static_cast<std::size_t>(std::find_if_not(text.begin(), text.end(), in_word) -
+                                  text.begin());
+}
+
+// Whether `word` is `prefix`, then at least `count` of `letters`, then anything.
+bool Continues(std::string_view word, std::string_view prefix, std::string_view letters,
+               std::size_t count) {
+  return StartsWith(word, prefix) && word.size() >= prefix.size() + count &&
+         word.find_first_not_of(letters, prefix.size()) >= prefix.size() + count;
+}
+
+bool IsVolatileNamespace(std::string_view word) {
+  constexpr std::string_view kHex = "0123456789abcdef";
+  return word == "__cxx11" || StartsWith(word, "_GLOBAL__N_") ||
+         (word.size() > 2 && Continues(word, "__", kDigits, word.size() - 2)) ||
+         Continues(word, "_INTERNAL", kHex, 1) || Continues(word, "_INTERNAL_", kHex, 1) ||
+         Continues(word, "THRUST_", kDigits, 6) || Continues(word, "CUB_", kDigits, 6) ||
+         Continues(word, "_V_", kDigits, 6);
+}
+
+// By hand, because std::regex takes a hundred times as long, and a name can run to kilobytes.
+std::string WithoutVolatileNamespaces(std::string_view rest) {
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  constexpr std::string_view kAbiTag = "[abi:";
+  std::string text;
+  while (!rest.empty()) {
+    const std::size_t word = WordLength(rest);
+    const std::size_t tag =
+        StartsWith(rest, kAbiTag) ? kAbiTag.size() + WordLength(rest.substr(kAbiTag.size())) : 0;
+    std::size_t length = std::max<std::size_t>(word, 1);
+    if (StartsWith(rest, kAnonymous)) {
+      length = kAnonymous.size();
+    } else if (tag > kAbiTag.size() && StartsWith(rest.substr(tag), "]")) {
+      length = tag + 1;
+    } else if (StartsWith(rest.substr(word), "::") && IsVolatileNamespace(rest.substr(0, word))) {
+      length = word + 2;
+    } else {
+      text += rest.substr(0, length);
+    }
+    rest.remove_prefix(length);
+  }
+  return text;
 }
 
 // A demangled function name, cut where its brackets are balanced.
@@ -76,9 +124,15 @@ std::string Demangle(std::string_view symbol) {
 }
 
 std::string PlainCallName(std::string_view api_name) {
-  // Never destroyed: a recorded program makes CUDA calls from its static destructors.
-  static const std::regex& kDecoration = *new std::regex(R"(^__|(_v\d+|_ptsz|_ptds)+$)");
-  return std::regex_replace(std::string(api_name), kDecoration, "");
+  if (StartsWith(api_name, "__")) api_name.remove_prefix(2);
+  for (std::size_t at = 0; (at = api_name.rfind('_')) != std::string_view::npos;) {
+    const std::string_view suffix = api_name.substr(at);
+    const bool is_version =
+        suffix.size() > 2 && Continues(suffix, "_v", kDigits, suffix.size() - 2);
+    if (!is_version && suffix != "_ptsz" && suffix != "_ptds") break;
+    api_name.remove_suffix(suffix.size());
+  }
+  return std::string(api_name);
 }
 
 std::string StableName(std::string_view demangled) { return Join(Split(demangled), 0, true); }

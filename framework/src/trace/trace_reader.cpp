@@ -206,7 +206,7 @@ class TraceReader {
 
 Trace LoadTrace(const std::filesystem::path& path) {
   if (std::optional<Trace> imported = ImportPyTorchTrace(path)) return std::move(*imported);
-  const JsonFile file(path, kTraceFormat, kTraceVersion);
+  const JsonFile file(path, kTraceFormat, kTraceVersion, kLargestTrace);
   return TraceReader().Read(file.Root());
 }
 

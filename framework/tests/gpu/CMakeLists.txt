@@ -39,6 +39,9 @@ gpuexpect_add_test(random_program_tests SOURCES random_programs_test.cu
                    LIBRARIES test_support workloads)
 target_include_directories(random_program_tests PRIVATE ../../src)
 
+gpuexpect_add_test(sturdy_tests SOURCES sturdy_test.cu LIBRARIES test_support workloads)
+target_include_directories(sturdy_tests PRIVATE ../../src)
+
 add_executable(make_recordings make_recordings.cpp)
 target_link_libraries(make_recordings PRIVATE gpuexpect::core workloads kernel_workloads)
 gpuexpect_name_lines(make_recordings)

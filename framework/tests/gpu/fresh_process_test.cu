@@ -140,6 +140,17 @@ GPU_TEST(Disruption, BodyThatFaultsOnTheDevice) {
               Says("GPU work failed with CUDA_ERROR_ILLEGAL_ADDRESS"));
 }
 
+GPU_TEST(Disruption, BodyThatFaultsInATimedPassFailsThisRecordAndTheNext) {
+  const DeviceArray<std::uint32_t> out(4);
+  int runs = 0;
+  const auto record = [&] {
+    ge::Record([&] { first<<<1, 1>>>(++runs < 6 ? out.data() : nullptr); });
+  };
+  EXPECT_THAT(MessageOf<ge::Error>(record),
+              Says("GPU work failed with CUDA_ERROR_ILLEGAL_ADDRESS"));
+  EXPECT_THAT(MessageOf<ge::Error>(record), Says("CUDA_ERROR_ILLEGAL_ADDRESS"));
+}
+
 // A plain TEST, because the other tool must subscribe before CUDA starts.
 TEST(AnotherTool, BodyRunsAndTheFirstExpectationSkipsOrFails) {
   CUpti_SubscriberHandle other_tool = nullptr;

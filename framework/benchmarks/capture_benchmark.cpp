@@ -1,0 +1,149 @@
+// What recording costs, on a GPU. The sides that gpuexpect must not touch are measured first,
+// before it attaches to CUPTI.
+#include <gpuexpect/benchmark.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <iostream>
+
+#include "api/recording_access.h"
+#include "bare_client.h"
+#include "baseline/check.h"
+#include "capture/capture.h"
+#include "kernels_under_test/chunked_pipeline.h"
+#include "launch_loop.h"
+#include "measuring.h"
+
+namespace {
+
+namespace ge = gpuexpect;
+using ge::detail::Calibrated;
+using ge::detail::Capture;
+
+constexpr int kLaunches = 200;  // Too few to fill the queue.
+constexpr int kPasses = 100;
+
+double LaunchMicroseconds() {
+  std::vector<double> costs;
+  for (int pass = 0; pass < kPasses; ++pass) {
+    costs.push_back(LaunchLoop(kLaunches));
+    WaitForLaunches();
+  }
+  return Median(costs);
+}
+
+// From the first call to the end of the last operation, which needs no tracing to see.
+double SpanMicroseconds(workloads::ChunkedPipeline& pipeline) {
+  return 1e6 * SecondsOf([&] {
+           pipeline.Enqueue();
+           workloads::Check(cudaDeviceSynchronize());
+         });
+}
+
+struct Floors {
+  workloads::ChunkedPipeline pipeline;
+  double untraced_span_us = 0;
+  double untraced_launch_us = 0;
+  double bare_launch_us = 0;
+  double bare_pass_ms = 0;
+
+  Floors() {
+    std::vector<double> spans(kPasses);
+    for (double& span : spans) span = SpanMicroseconds(pipeline);
+    untraced_span_us = Median(spans);
+    LaunchMicroseconds();
+    untraced_launch_us = LaunchMicroseconds();
+    BareTracing::RegisterBuffers();
+    bare_pass_ms = 1e3 * MedianSeconds(kPasses, [] {
+                     const BareTracing tracing;
+                     LaunchLoop(1);
+                     WaitForLaunches();
+                   });
+    const BareTracing tracing;
+    LaunchMicroseconds();
+    bare_launch_us = LaunchMicroseconds();
+  }
+};
+Floors* floors = nullptr;
+
+// The median of what `measure` returns in the timed passes of a real Record.
+template <typename Measure>
+double InTimedPasses(const Measure& measure) {
+  std::vector<double> values;
+  ge::Record(ge::Options().Passes(kPasses), [&] { values.push_back(measure()); });
+  return Median({values.end() - kPasses, values.end()});
+}
+
+void RecordAndJudge(const std::filesystem::path& baseline, ge::detail::BaselineMode mode) {
+  const ge::Recording run = ge::Record([] { LaunchSpin(100); });
+  ge::detail::BaselineRequest request;
+  request.file = baseline;
+  request.mode = mode;
+  benchmark::DoNotOptimize(CheckBaseline(ge::detail::RecordingAccess::TraceOf(run), request));
+  if (!run.Waits().empty() || run.KernelTime() + run.LaunchLatency() == ge::Duration())
+    throw ge::Error("the recording is wrong");
+}
+
+// First, so that it also shows what the first Record of a process costs.
+void WholeRecord(benchmark::State& state) {
+  const std::filesystem::path baseline =
+      std::filesystem::temp_directory_path() / ("gpuexpect-" + std::to_string(getpid()) + ".json");
+  while (state.KeepRunning()) {
+    state.counters["first_ms"] =
+        1e3 * SecondsOf([&] { RecordAndJudge(baseline, ge::detail::BaselineMode::kUpdate); });
+    state.counters["ms"] = 1e3 * MedianSeconds(21, [&] {
+                             RecordAndJudge(baseline, ge::detail::BaselineMode::kCheck);
+                           });
+  }
+  std::filesystem::remove(baseline);
+}
+COMPARISON(WholeRecord);
+
+void LaunchCost(benchmark::State& state) {
+  while (state.KeepRunning()) {
+    InTimedPasses([] { return LaunchLoop(kLaunches); });
+    const double cost = InTimedPasses([] { return LaunchLoop(kLaunches); });
+    state.counters["us"] = cost;
+    state.counters["over_bare"] = cost / floors->bare_launch_us;
+    state.counters["over_untraced"] = cost / floors->untraced_launch_us;
+  }
+}
+COMPARISON(LaunchCost);
+
+// Switching tracing on, the reference kernel, one launch, flushing, decoding and switching off.
+void PassCost(benchmark::State& state) {
+  const auto body = [] { LaunchLoop(1); };
+  ge::Record(body);
+  Capture capture(body, nullptr);
+  while (state.KeepRunning()) {
+    state.counters["ms"] =
+        1e3 * MedianSeconds(kPasses, [&] { capture.RunTimed(1, Calibrated::kYes); });
+    state.counters["bare_ms"] = floors->bare_pass_ms;
+  }
+}
+COMPARISON(PassCost);
+
+void Distortion(benchmark::State& state) {
+  while (state.KeepRunning()) {
+    const double span = InTimedPasses([] { return SpanMicroseconds(floors->pipeline); });
+    state.counters["span_us"] = span;
+    state.counters["over_untraced"] = span / floors->untraced_span_us;
+  }
+}
+COMPARISON(Distortion);
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  benchmark::Initialize(&argc, argv);
+  setenv("GPUEXPECT_DISABLE", "1", 1);  // While CUDA starts.
+  Floors measured;
+  unsetenv("GPUEXPECT_DISABLE");
+  floors = &measured;
+  benchmark::RunSpecifiedBenchmarks();
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

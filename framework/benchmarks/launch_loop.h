@@ -1,0 +1,10 @@
+#pragma once
+
+extern "C" {
+
+// Launches `count` empty kernels on one stream, and returns the host's microseconds for each.
+double LaunchLoop(int count);
+// Launches a kernel that runs for so long.
+void LaunchSpin(int microseconds);
+void WaitForLaunches();
+}

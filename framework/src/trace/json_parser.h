@@ -1,0 +1,25 @@
+// Parsing that refuses, with the place, what nlohmann/json would take in silence or without end.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <string>
+
+namespace gpuexpect::detail {
+
+// Throws Error, also on a repeated key and on nesting past the limit.
+nlohmann::json ParseJsonFile(const std::filesystem::path& path, std::uint64_t most_bytes);
+
+// For a SAX handler's parse_error. Throws Error.
+[[noreturn]] void FailSyntax(const std::string& file, const std::string& token,
+                             const nlohmann::json::exception& error);
+[[noreturn]] void FailNesting(const std::string& file, const std::string& place);
+
+// The JSON pointer of a value inside `root`.
+std::string PlaceOf(const nlohmann::json& value, const nlohmann::json& root);
+
+// At most a line of it, for a message.
+std::string Excerpt(std::string text);
+
+}  // namespace gpuexpect::detail

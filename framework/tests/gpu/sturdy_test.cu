@@ -1,0 +1,127 @@
+// Large, long and unruly bodies.
+#include <malloc.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "api/recording_access.h"
+#include "gpu/scene.cuh"
+
+namespace {
+
+class Sturdy : public Scene {};
+
+double ResidentMegabytes() {
+  malloc_trim(0);
+  double pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * getpagesize() / 1e6;
+}
+
+GPU_TEST_F(Sturdy, MillionLaunchesFromEightThreadsLoseNoRecord) {
+  constexpr std::size_t kThreads = 8;
+  constexpr std::size_t kLaunches = 1'000'000;
+  std::vector<Stream> streams;
+  for (std::size_t at = 0; at < kThreads; ++at)
+    streams.emplace_back(("worker " + std::to_string(at)).c_str());
+  const ge::Recording run = ge::Record(ge::Options().Warmup(0).Passes(1), [&] {
+    std::vector<std::thread> threads;
+    for (const Stream& stream : streams) {
+      threads.emplace_back([&] {
+        for (std::size_t launch = 0; launch < kLaunches / kThreads; ++launch) Busy(stream);
+      });
+    }
+    for (std::thread& thread : threads) thread.join();
+  });
+  EXPECT_EQ(run.Count(ge::Kernels()), kLaunches);
+  EXPECT_EQ(run.Count(ge::Kernels().On("worker 7")), kLaunches / kThreads);
+  const ge::detail::Pass& timed = ge::detail::RecordingAccess::TraceOf(run).passes.back();
+  EXPECT_EQ(timed.ops.size(), kLaunches);
+  EXPECT_GT(run.KernelTime().count(), 0);
+}
+
+GPU_TEST_F(Sturdy, TwoThousandRecordingsLeaveMemoryFlat) {
+  const auto record = [&](int count) {
+    for (int at = 0; at < count; ++at) {
+      const ge::Recording run = ge::Record(ge::Options().Warmup(1).Passes(2), [&] {
+        const Stream stream("made in the body");
+        nvtxRangePushA(("step " + std::to_string(at)).c_str());
+        Busy(stream);
+        Follow(a_, stream);
+        nvtxRangePop();
+      });
+      ASSERT_EQ(run.Count(ge::Kernels()), 1U);
+    }
+  };
+  record(200);
+  const double before = ResidentMegabytes();
+  record(1800);
+  const double growth = ResidentMegabytes() - before;
+  RecordProperty("megabytes of growth", std::to_string(growth));
+  EXPECT_LT(growth, 2);
+}
+
+GPU_TEST_F(Sturdy, SixtyFourStreamsKeepTheirOrderAndShowTheirWait) {
+  std::vector<Stream> streams;
+  for (int at = 0; at < 64; ++at) streams.emplace_back(("lane " + std::to_string(at)).c_str());
+  const auto fan_out = [&] {
+    for (const Stream& stream : streams) {
+      Busy(stream);
+      Follow(a_, stream);
+    }
+    second<<<1, 1, 0, a_>>>(device_.data());
+  };
+  const ge::Recording run = ge::Record(fan_out);
+  EXPECT_THAT(run, testing::AllOf(
+                       ge::IsAsync(), ge::Count(ge::Kernels(), 65),
+                       ge::HappensBefore(ge::Kernels("first"), ge::Kernels("second")),
+                       ge::Independent(ge::Kernels().On("lane 0"), ge::Kernels().On("lane 63"))));
+  std::uint32_t pageable = 0;
+  const ge::Recording waiting = Hold([&] {
+    fan_out();
+    Check(cudaMemcpyAsync(&pageable, device_.data(), 4, cudaMemcpyDefault, streams.back()));
+  });
+  EXPECT_THAT(waiting.Waits(), ElementsAre(WaitSaying("lane 63", "pageable")));
+}
+
+GPU_TEST_F(Sturdy, BodyThatForksIsRecordedHoweverTheChildEnds) {
+  enum class Ending : std::uint8_t { kQuick, kExec, kReturn, kThrow };
+  for (const Ending ending : {Ending::kQuick, Ending::kExec, Ending::kReturn, Ending::kThrow}) {
+    int status = 0;
+    const ge::Recording run = ge::Record(ge::Options().Warmup(1).Passes(1), [&] {
+      Busy(a_);
+      const pid_t child = fork();
+      if (child == 0 && ending == Ending::kQuick) _exit(0);
+      if (child == 0 && ending == Ending::kExec) execlp("true", "true", nullptr);
+      if (child == 0 && ending == Ending::kThrow) throw std::runtime_error("in the child");
+      if (child == 0) return;
+      waitpid(child, &status, 0);
+      Busy(a_);
+    });
+    EXPECT_THAT(run, ge::Count(ge::Kernels(), 2));
+    EXPECT_EQ(WIFEXITED(status) ? WEXITSTATUS(status) : -1,
+              ending >= Ending::kReturn ? EXIT_FAILURE : 0);
+  }
+}
+
+GPU_TEST_F(Sturdy, BodyThatThrowsOrNestsInAnyPassLeavesNoGateShut) {
+  for (int fatal_run = 1; fatal_run <= 5; ++fatal_run) {
+    for (const bool nests : {false, true}) {
+      int runs = 0;
+      const auto body = [&] {
+        Busy(a_);
+        if (++runs != fatal_run) return;
+        if (nests) ge::Record([] {});
+        throw std::runtime_error("the body gave up");
+      };
+      EXPECT_THAT(MessageOf<std::runtime_error>([&] { ge::Record(body); }),
+                  Says(nests ? "cannot nest" : "gave up"));
+      EXPECT_EQ(cudaStreamQuery(a_), cudaSuccess);
+    }
+  }
+  EXPECT_THAT(ge::Record([&] { Busy(a_); }),
+              testing::AllOf(ge::IsAsync(), ge::Count(ge::Kernels(), 1)));
+}
+
+}  // namespace
