@@ -22,13 +22,16 @@ EdgeKind MoreNotable(EdgeKind a, EdgeKind b) {
   return rank(b) > rank(a) ? b : a;
 }
 
+// What the host has waited for is before all later work, and has an operation for each stream. So
+// with one thread, where each wait covers the earlier ones, a frontier only refers to the last.
 class EdgeFinder {
  public:
   explicit EdgeFinder(const OrderGraph& graph)
       : graph_(graph),
         pass_(graph.pass()),
+        last_wait_(graph.size(), kNone),
         last_call_(pass_.streams.size()),
-        host_node_seen_(pass_.streams.size(), kNone) {
+        wait_taken_on_(pass_.streams.size(), kNone) {
     first_before_.reserve(graph.size() + 1);
     const auto elsewhere = [&](const Call& call) {
       return call.action != Action::kNone && call.thread != pass_.calls.front().thread;
@@ -38,62 +41,69 @@ class EdgeFinder {
 
   std::vector<DirectEdge> Find() && {
     for (Index node = 0; node < graph_.size(); ++node) {
-      Gather(node, /*only_host_waits=*/false);
       if (const Index op = graph_.OpOf(node); op != kNone) {
-        AddEdges(op, pass_.ops[op].stream);
-        NoteHostNode(node);
-        before_.push_back({op, EdgeKind::kStream});
+        VisitOperation(node, op);
       } else {
-        before_.insert(before_.end(), frontier_.begin(), frontier_.end());
-        Gather(node, /*only_host_waits=*/true);
-        for (const auto& [from, through] : frontier_)
-          edges_.push_back({from, kNone, kNone, graph_.CallOf(node), through});
+        VisitOther(node);
       }
       first_before_.push_back(before_.size());
     }
     for (Index stream = 0; stream < SizeOf(pass_.streams); ++stream) {
       const Index tail = graph_.tails()[stream];
       if (tail == kNone) continue;
-      frontier_.assign(before_.data() + first_before_[tail],
-                       before_.data() + first_before_[tail + 1]);
+      frontier_.clear();
+      Take(tail, EdgeKind::kStream);
+      Settle(last_wait_[tail]);
       AddEdges(kNone, stream);
     }
     return std::move(edges_);
   }
 
  private:
-  // The stream of a node that simply follows that stream's last one, or kNone.
-  [[nodiscard]] Index PlainStreamOf(Index node) const {
-    if (graph_.CallOf(node) == kNone) return kNone;
-    const Call& call = pass_.calls[graph_.CallOf(node)];
-    return one_thread_ && call.action != Action::kGraphLaunch && !call.programmatic ? call.stream
-                                                                                    : kNone;
+  void VisitOperation(Index node, Index index) {
+    const Op& op = pass_.ops[index];
+    const Call& call = pass_.calls[op.call];
+    const Index wait = Gather(node, &IsGuaranteed);
+    // A wait adds no edge to an operation that follows another with that wait before it.
+    const bool follows_stream = call.action != Action::kGraphLaunch && !call.programmatic;
+    Settle(follows_stream && std::exchange(wait_taken_on_[op.stream], wait) == wait ? kNone : wait);
+    AddEdges(index, op.stream);
+    before_.push_back({index, EdgeKind::kStream});
   }
 
-  void NoteHostNode(Index node) {
-    const Index stream = PlainStreamOf(node);
-    for (const OrderGraph::Edge& edge : graph_.Into(node)) {
-      if (stream != kNone && edge.kind == EdgeKind::kHostOrder) host_node_seen_[stream] = edge.from;
-    }
+  void VisitOther(Index node) {
+    Settle(Gather(node, [](EdgeKind kind) { return kind == EdgeKind::kHostWait; }));
+    for (const auto& [from, through] : frontier_)
+      edges_.push_back({from, kNone, kNone, graph_.CallOf(node), through});
+    const bool waits = one_thread_ && !frontier_.empty();
+    const Index earlier_wait = Gather(node, &IsGuaranteed);
+    Settle(waits ? earlier_wait : kNone);
+    last_wait_[node] = waits ? node : earlier_wait;
+    before_.insert(before_.end(), frontier_.begin(), frontier_.end());
   }
 
-  // What the host has waited for comes before all later work. Once an operation has taken that on,
-  // it can add no edge to the same stream, and going through it again would cost a step a stream.
-  [[nodiscard]] bool AddsNothing(const OrderGraph::Edge& edge, Index node) const {
-    if (edge.kind != EdgeKind::kHostOrder) return false;
-    const Index stream = PlainStreamOf(node);
-    return stream != kNone && Enqueues(pass_.calls[graph_.CallOf(node)].action) &&
-           host_node_seen_[stream] == edge.from;
+  void Take(Index node, EdgeKind through) {
+    if (node == kNone) return;
+    for (std::size_t at = first_before_[node]; at < first_before_[node + 1]; ++at)
+      frontier_.push_back({before_[at].op, MoreNotable(before_[at].through, through)});
   }
 
-  void Gather(Index node, bool only_host_waits) {
+  // Starts the frontier from the node's edges that count, and returns the wait that it leaves out.
+  Index Gather(Index node, bool (*counts)(EdgeKind)) {
     frontier_.clear();
+    Index latest = kNone;
     for (const OrderGraph::Edge& edge : graph_.Into(node)) {
-      if (only_host_waits ? edge.kind != EdgeKind::kHostWait : !IsGuaranteed(edge.kind)) continue;
-      if (AddsNothing(edge, node)) continue;
-      for (std::size_t at = first_before_[edge.from]; at < first_before_[edge.from + 1]; ++at)
-        frontier_.push_back({before_[at].op, MoreNotable(before_[at].through, edge.kind)});
+      if (!counts(edge.kind)) continue;
+      const Index wait = last_wait_[edge.from];
+      if (wait != edge.from) Take(edge.from, edge.kind);
+      if (wait != kNone && (latest == kNone || wait > latest)) latest = wait;
     }
+    return latest;
+  }
+
+  // Adds what `wait` covers to the frontier, and leaves only the last call of each stream.
+  void Settle(Index wait) {
+    Take(wait, EdgeKind::kHostWait);
     if (frontier_.size() < 2) return;
     // Order on the GPU says more than the same order through the host, and sorts first.
     std::sort(frontier_.begin(), frontier_.end(), [](const Before& a, const Before& b) {
@@ -135,8 +145,9 @@ class EdgeFinder {
   // The frontiers of all nodes so far, end to end, and where each starts.
   std::vector<Before> before_;
   std::vector<std::size_t> first_before_{0};
-  std::vector<Index> last_call_;       // By stream, while gathering.
-  std::vector<Index> host_node_seen_;  // By stream.
+  std::vector<Index> last_wait_;      // By node: the wait that its frontier leaves out, or itself.
+  std::vector<Index> last_call_;      // By stream, while settling.
+  std::vector<Index> wait_taken_on_;  // By stream.
   // By source and target stream: the last edge's source operation and target call.
   std::map<std::pair<Index, Index>, std::pair<Index, Index>> newest_;
   std::vector<DirectEdge> edges_;

@@ -43,6 +43,11 @@ class OrderGraph::Builder {
     graph_.call_nodes_.assign(pass_.calls.size(), {kNone, kNone});
     graph_.op_nodes_.assign(pass_.ops.size(), kNone);
     graph_.tails_.assign(pass_.streams.size(), kNone);
+    // Most calls have one node and two edges.
+    graph_.calls_.reserve(pass_.calls.size());
+    graph_.ops_.reserve(pass_.calls.size());
+    graph_.first_edge_.reserve(pass_.calls.size() + 1);
+    graph_.edges_.reserve(2 * pass_.calls.size());
     for (Index stream = 0; stream < SizeOf(pass_.streams); ++stream) {
       if (pass_.streams[stream].kind == StreamKind::kLegacy) {
         legacy_streams_[pass_.streams[stream].context] = stream;

@@ -66,8 +66,18 @@ std::vector<Index> OnePerCall(const Pass& pass, const SelectorSpec& selector) {
 
 Nanos BusyTime(const Pass& pass, const std::vector<Index>& ops) {
   std::vector<std::pair<Nanos, Nanos>> intervals;
-  intervals.reserve(ops.size());
-  for (const Index op : ops) intervals.emplace_back(pass.ops[op].start, pass.ops[op].end);
+  // Neighbours that overlap are joined first, which leaves little of a busy GPU's work to sort.
+  for (const Index index : ops) {
+    const Op& op = pass.ops[index];
+    if (intervals.empty() || op.start > intervals.back().second ||
+        op.end < intervals.back().first) {
+      intervals.emplace_back(op.start, op.end);
+    } else {
+      auto& [start, end] = intervals.back();
+      start = std::min(start, op.start);
+      end = std::max(end, op.end);
+    }
+  }
   std::stable_sort(intervals.begin(), intervals.end());
   Nanos total = 0;
   Nanos busy_until = std::numeric_limits<Nanos>::min();

@@ -4,7 +4,9 @@
 #include <bitset>
 #include <map>
 #include <random>
+#include <tuple>
 
+#include "analysis/direct_edges.h"
 #include "analysis/order.h"
 #include "support/program.h"
 
@@ -239,6 +241,27 @@ TEST(OrderProperty, ModelAgreesWithPlainReachabilityOnTenThousandPrograms) {
   }
   EXPECT_GT(pairs[true], 50'000U);
   EXPECT_GT(pairs[false], 50'000U);
+}
+
+auto EdgesOf(const Pass& pass) {
+  std::vector<std::tuple<Index, Index, Index, Index, EdgeKind>> edges;
+  for (const DirectEdge& edge : FindDirectEdges(OrderGraph(pass)))
+    edges.emplace_back(edge.from, edge.to, edge.to_stream, edge.to_call, edge.through);
+  return edges;
+}
+
+// With one thread, the search for edges takes a short cut past what the host has waited for.
+TEST(OrderProperty, IdleSecondThreadChangesNoEdge) {
+  for (unsigned seed = 0; seed < 3'000; ++seed) {
+    Pass pass = Generator(seed).Generate();
+    const auto alone = EdgesOf(pass);
+    Call& query = pass.calls.emplace_back();
+    query.action = Action::kQueryStream;
+    query.outcome = Outcome::kNotReady;
+    query.stream = 0;
+    query.thread = 1;
+    ASSERT_EQ(EdgesOf(pass), alone) << "seed " << seed;
+  }
 }
 
 }  // namespace
