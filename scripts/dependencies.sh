@@ -28,6 +28,14 @@ need_headers() {
   install_packages "${missing[@]}"
 }
 
+# All that a build needs but CUDA.
+need_libraries() {
+  need_commands g++:g++ cmake:cmake ninja:ninja-build
+  need_headers gmock/gmock.h:libgmock-dev nlohmann/json.hpp:nlohmann-json3-dev \
+    fmt/format.h:libfmt-dev CLI/CLI.hpp:libcli11-dev benchmark/benchmark.h:libbenchmark-dev \
+    zlib.h:zlib1g-dev
+}
+
 # Debian does not package it.
 need_actionlint() {
   PATH=$PATH:$PWD/.deps/actionlint/bin

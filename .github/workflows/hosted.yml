@@ -19,7 +19,7 @@ jobs:
     runs-on: ubuntu-24.04
     # Debian has the clang-tidy that can read CUDA 13's headers.
     container: debian:12
-    timeout-minutes: 60
+    timeout-minutes: 90
     strategy:
       fail-fast: false
       matrix:
@@ -49,3 +49,6 @@ jobs:
         if: matrix.cuda == '13.0'
       - run: scripts/install-test-tools
       - run: scripts/test
+      - run: scripts/check-adoption
+      - run: scripts/sanitize
+        if: matrix.cuda == '13.0'

@@ -17,7 +17,10 @@ target_compile_definitions(analysis_benchmarks PRIVATE NVCC="${CMAKE_CUDA_COMPIL
 add_library(launch_loop SHARED launch_loop.cu)
 target_include_directories(launch_loop PUBLIC .)
 
-add_executable(capture_benchmarks capture_benchmark.cpp bare_client.cpp)
+add_executable(capture_benchmarks capture_benchmark.cpp bare_client.cpp launch_cost.cpp)
+target_compile_definitions(
+  capture_benchmarks PRIVATE LAUNCH_LOOP="$<TARGET_FILE:launch_loop>"
+                             PYTORCH_SIDE="${CMAKE_CURRENT_SOURCE_DIR}/pytorch_launch_cost.py")
 target_include_directories(capture_benchmarks PRIVATE ../src)
 target_link_libraries(capture_benchmarks PRIVATE gpuexpect::benchmark launch_loop workloads
                                                  CUDA::cupti)

@@ -37,6 +37,7 @@ void BareTracing::RegisterBuffers() {
 BareTracing::BareTracing() {
   for (const CUpti_ActivityKind kind : gpuexpect::detail::CallsAndGpuWork())
     GPUEXPECT_CUPTI(cuptiActivityEnable, kind);
+  gpuexpect::detail::LeaveOutNameLookups();
 }
 
 BareTracing::~BareTracing() {

@@ -6,12 +6,14 @@
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
+#include <utility>
 
 #include "api/recording_access.h"
 #include "bare_client.h"
 #include "baseline/check.h"
 #include "capture/capture.h"
 #include "kernels_under_test/chunked_pipeline.h"
+#include "launch_cost.h"
 #include "launch_loop.h"
 #include "measuring.h"
 
@@ -21,17 +23,7 @@ namespace ge = gpuexpect;
 using ge::detail::Calibrated;
 using ge::detail::Capture;
 
-constexpr int kLaunches = 200;  // Too few to fill the queue.
 constexpr int kPasses = 100;
-
-double LaunchMicroseconds() {
-  std::vector<double> costs;
-  for (int pass = 0; pass < kPasses; ++pass) {
-    costs.push_back(LaunchLoop(kLaunches));
-    WaitForLaunches();
-  }
-  return Median(costs);
-}
 
 // From the first call to the end of the last operation, which needs no tracing to see.
 double SpanMicroseconds(workloads::ChunkedPipeline& pipeline) {
@@ -44,36 +36,23 @@ double SpanMicroseconds(workloads::ChunkedPipeline& pipeline) {
 struct Floors {
   workloads::ChunkedPipeline pipeline;
   double untraced_span_us = 0;
-  double untraced_launch_us = 0;
-  double bare_launch_us = 0;
+
   double bare_pass_ms = 0;
 
   Floors() {
     std::vector<double> spans(kPasses);
     for (double& span : spans) span = SpanMicroseconds(pipeline);
     untraced_span_us = Median(spans);
-    LaunchMicroseconds();
-    untraced_launch_us = LaunchMicroseconds();
+
     BareTracing::RegisterBuffers();
     bare_pass_ms = 1e3 * MedianSeconds(kPasses, [] {
                      const BareTracing tracing;
                      LaunchLoop(1);
                      WaitForLaunches();
                    });
-    const BareTracing tracing;
-    LaunchMicroseconds();
-    bare_launch_us = LaunchMicroseconds();
   }
 };
 Floors* floors = nullptr;
-
-// The median of what `measure` returns in the timed passes of a real Record.
-template <typename Measure>
-double InTimedPasses(const Measure& measure) {
-  std::vector<double> values;
-  ge::Record(ge::Options().Passes(kPasses), [&] { values.push_back(measure()); });
-  return Median({values.end() - kPasses, values.end()});
-}
 
 void RecordAndJudge(const std::filesystem::path& baseline, ge::detail::BaselineMode mode) {
   const ge::Recording run = ge::Record([] { LaunchSpin(100); });
@@ -100,17 +79,6 @@ void WholeRecord(benchmark::State& state) {
 }
 COMPARISON(WholeRecord);
 
-void LaunchCost(benchmark::State& state) {
-  while (state.KeepRunning()) {
-    InTimedPasses([] { return LaunchLoop(kLaunches); });
-    const double cost = InTimedPasses([] { return LaunchLoop(kLaunches); });
-    state.counters["us"] = cost;
-    state.counters["over_bare"] = cost / floors->bare_launch_us;
-    state.counters["over_untraced"] = cost / floors->untraced_launch_us;
-  }
-}
-COMPARISON(LaunchCost);
-
 // Switching tracing on, the reference kernel, one launch, flushing, decoding and switching off.
 void PassCost(benchmark::State& state) {
   const auto body = [] { LaunchLoop(1); };
@@ -126,16 +94,45 @@ COMPARISON(PassCost);
 
 void Distortion(benchmark::State& state) {
   while (state.KeepRunning()) {
-    const double span = InTimedPasses([] { return SpanMicroseconds(floors->pipeline); });
+    std::vector<double> spans;
+    ge::Record(ge::Options().Passes(kPasses),
+               [&] { spans.push_back(SpanMicroseconds(floors->pipeline)); });
+    const double span = Median({spans.end() - kPasses, spans.end()});
     state.counters["span_us"] = span;
     state.counters["over_untraced"] = span / floors->untraced_span_us;
   }
 }
 COMPARISON(Distortion);
 
+// Each makes a stream and names a range that no other has.
+void RecordMany(int first, int last) {
+  for (int at = first; at < last; ++at) {
+    const ge::Recording run = ge::Record(ge::Options().Warmup(1).Passes(2), [&] {
+      const workloads::Stream stream("made in the body");
+      nvtxRangePushA(("step " + std::to_string(at)).c_str());
+      LaunchLoop(1);
+      nvtxRangePop();
+    });
+    if (run.Count(ge::Kernels().In("step *")) != 1) throw ge::Error("a recording is wrong");
+  }
+}
+
+void TwoThousandRecordings(benchmark::State& state) {
+  while (state.KeepRunning()) {
+    int done = 0;
+    for (const int count : {200, 1000, 2000}) {
+      RecordMany(std::exchange(done, count), count);
+      malloc_trim(0);
+      state.counters["megabytes_at_" + std::to_string(count)] = StatusMegabytes("VmRSS");
+    }
+  }
+}
+COMPARISON(TwoThousandRecordings);
+
 }  // namespace
 
 int main(int argc, char** argv) try {
+  if (argc == 3 && argv[1] == std::string(kServeOption)) return ServeLaunchCosts(argv[2]);
   benchmark::Initialize(&argc, argv);
   setenv("GPUEXPECT_DISABLE", "1", 1);  // While CUDA starts.
   Floors measured;

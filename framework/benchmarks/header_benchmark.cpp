@@ -21,9 +21,8 @@ double SecondsToCompile(const std::string& more_includes) {
   const std::string command = ShellWord(NVCC) + " -std=c++17 -O3 -c -o /dev/null -I" +
                               ShellWord(SOURCE_FOLDER "/framework/include") + " " + ShellWord(file);
   int status = 0;
-  const double seconds = SecondsOf([&] {
-    status = std::system(command.c_str());
-  });  // NOLINT(bugprone-command-processor): it is quoted.
+  // NOLINTNEXTLINE(bugprone-command-processor): it is quoted.
+  const double seconds = SecondsOf([&] { status = std::system(command.c_str()); });
   std::filesystem::remove(file);
   if (status != 0) throw std::runtime_error(command + " failed");
   return seconds;

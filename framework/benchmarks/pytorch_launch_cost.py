@@ -1,33 +1,34 @@
-"""What a launch of capture_benchmarks' loop costs under the PyTorch profiler."""
+"""The PyTorch profiler's side of the LaunchCost benchmark. launch_cost.cpp starts it."""
 
-import argparse
 import ctypes
+import os
 import statistics
+import sys
 
 import torch
 
 LAUNCHES = 200
-PASSES = 100
+WARMUP_PASSES = 2
+PASSES = 5
 
 
 def launch_microseconds(loop: ctypes.CDLL) -> float:
     costs: list[float] = []
-    for _ in range(2 * PASSES):
+    for _ in range(WARMUP_PASSES + PASSES):
         costs.append(loop.LaunchLoop(LAUNCHES))
         loop.WaitForLaunches()
-    return statistics.median(costs[PASSES:])
+    return statistics.median(costs[WARMUP_PASSES:])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", help="the path of liblaunch_loop.so")
-    loop = ctypes.CDLL(parser.parse_args().library)
+    loop = ctypes.CDLL(sys.argv[1])
     loop.LaunchLoop.restype = ctypes.c_double
     torch.zeros(1, device="cuda")
-    untraced = launch_microseconds(loop)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
-        profiled = launch_microseconds(loop)
-    print(f"PyTorchLaunchCost over_untraced={profiled / untraced:.3f} us={profiled:.3f}")
+        for core in sys.stdin:
+            os.sched_setaffinity(0, {int(core)})
+            print(launch_microseconds(loop), flush=True)
+        os._exit(0)  # Leaving the profiler would take long to build a trace that nobody reads.
 
 
 if __name__ == "__main__":

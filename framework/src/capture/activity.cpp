@@ -113,6 +113,7 @@ ActivityTracing::ActivityTracing(const std::vector<CUpti_ActivityKind>& kinds) {
     if (result != CUPTI_SUCCESS) Stop();
     CheckCupti(result, "cuptiActivityEnable");
     enabled_.push_back(kind);
+    if (kind == CUPTI_ACTIVITY_KIND_DRIVER) LeaveOutNameLookups();
   }
 }
 
@@ -135,6 +136,12 @@ Activity ActivityTracing::TakeFinished() {
 Activity ActivityTracing::Finish() {
   Stop();
   return TakeActivity();
+}
+
+void LeaveOutNameLookups() {
+#if CUPTI_API_VERSION >= 24
+  cuptiActivityEnableDriverApi(CUPTI_DRIVER_TRACE_CBID_cuKernelGetName, 0);
+#endif
 }
 
 std::vector<CUpti_ActivityKind> CallsAndGpuWork() {

@@ -85,5 +85,8 @@ class ActivityTracing {
 // Kernels, without serialising them, copies, memsets and API calls. Without the calls' records,
 // some copies come with the correlation id of an earlier call.
 std::vector<CUpti_ActivityKind> CallsAndGpuWork();
+// While it is traced, the runtime asks the driver for each launched kernel's name. A record of that
+// would add a fifth to the launch. Call this after enabling the driver's records.
+void LeaveOutNameLookups();
 
 }  // namespace gpuexpect::detail

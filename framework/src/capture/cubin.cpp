@@ -18,7 +18,7 @@ template <typename Record>
 Record RecordAt(std::string_view bytes, std::uint64_t offset) {
   Record record{};
   const std::string_view part = Part(bytes, offset, sizeof(Record));
-  if (part.size() == sizeof(Record)) std::memcpy(&record, part.data(), sizeof(Record));
+  if (part.size() == sizeof(Record)) std::memcpy(&record, part.data(), part.size());
   return record;
 }
 

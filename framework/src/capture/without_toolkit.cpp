@@ -37,7 +37,7 @@ void Capture::AddCounters(Pass&) { Refuse(); }
 void Capture::AddSamples(Pass&) { Refuse(); }
 // NOLINTEND(readability-named-parameter, performance-unnecessary-value-param)
 PageableDownload::PageableDownload() { Refuse(); }
-PageableDownload::~PageableDownload() = default;  // NOLINT(performance-trivially-destructible)
+PageableDownload::~PageableDownload() {}
 void PageableDownload::Enqueue() const { Refuse(); }
 
 }  // namespace gpuexpect::detail

@@ -109,6 +109,34 @@ void AddTiming(const Pass& pass, RunView& view) {
     view.facts.emplace_back("Overlap", fmt::format("{:.2f}", *ratio));
 }
 
+void AddKernelChanges(const Snapshot& then, const Snapshot& now, Changes& changes) {
+  for (const KernelVerdict& figure :
+       CompareKernels(then.kernels.kernels, now.kernels, {}).verdicts) {
+    const bool in_both = figure.baseline.has_value() == figure.now.has_value();
+    if (!in_both || figure.finding == Finding::kUnchanged) continue;
+    const std::array<std::string, 4> numbers = FigureNumbers(figure);
+    changes.figures.push_back({Clipped(figure.name), numbers[0], numbers[1], numbers[2],
+                               figure.figure ? FindingPhrase(figure) : "changed"});
+  }
+}
+
+void AddTimingChanges(const Snapshot& then, const Snapshot& now, Changes& changes) {
+  Measurements stored = WorthStoring(then.timing);
+  // With other work, the copies' times say nothing about the link.
+  if (!changes.structure.empty()) {
+    for (const auto time : {&Calibration::copy_time_us, &Calibration::upload_time_us,
+                            &Calibration::download_time_us}) {
+      stored.calibration.*time = now.timing.measurements.calibration.*time;
+    }
+  }
+  for (const FigureVerdict& figure : JudgeTiming(stored, now.timing, {})) {
+    const std::array<std::string, 4> numbers = FigureNumbers(figure);
+    changes.figures.push_back(
+        {Clipped(figure.name), numbers[0], numbers[1], numbers[2],
+         figure.baseline && figure.now ? FindingPhrase(figure) : "only in one run"});
+  }
+}
+
 }  // namespace
 
 RunView ViewOf(const Trace& trace, std::string name) {
@@ -170,32 +198,12 @@ Changes ChangesBetween(const Trace& before, const Trace& now) {
     }
     changes.compared = true;
     if (then.model != snapshot.model) return;
-    for (const KernelVerdict& figure :
-         CompareKernels(then.kernels.kernels, snapshot.kernels, {}).verdicts) {
-      const bool in_both = figure.baseline.has_value() == figure.now.has_value();
-      if (!in_both || figure.finding == Finding::kUnchanged) continue;
-      const std::array<std::string, 4> numbers = FigureNumbers(figure);
-      changes.figures.push_back({Clipped(figure.name), numbers[0], numbers[1], numbers[2],
-                                 figure.figure ? FindingPhrase(figure) : "changed"});
-    }
+    AddKernelChanges(then, snapshot, changes);
     if (!HasTiming(before) || !HasTiming(now)) {
       changes.caveats.emplace_back("Times are not compared, because a run has none.");
       return;
     }
-    Measurements stored = WorthStoring(then.timing);
-    // With other work, the copies' times say nothing about the link.
-    if (!changes.structure.empty()) {
-      for (const auto time : {&Calibration::copy_time_us, &Calibration::upload_time_us,
-                              &Calibration::download_time_us}) {
-        stored.calibration.*time = snapshot.timing.measurements.calibration.*time;
-      }
-    }
-    for (const FigureVerdict& figure : JudgeTiming(stored, snapshot.timing, {})) {
-      const std::array<std::string, 4> numbers = FigureNumbers(figure);
-      changes.figures.push_back(
-          {Clipped(figure.name), numbers[0], numbers[1], numbers[2],
-           figure.baseline && figure.now ? FindingPhrase(figure) : "only in one run"});
-    }
+    AddTimingChanges(then, snapshot, changes);
   });
   return changes;
 }

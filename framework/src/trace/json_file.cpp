@@ -93,7 +93,7 @@ JsonFile::JsonFile(const std::filesystem::path& path, std::string_view format, i
   const Field root = Root();
   if (!root.Has("format")) root.Fail(fmt::format("is not a {}: it has no \"format\"", format));
   if (root["format"].Text() != format) {
-    root.Fail(fmt::format("is a {}, not a {}", root["format"].Text(), format));
+    root.Fail(fmt::format("is a {}, not a {}", Excerpt(document_["format"].dump()), format));
   }
   const int version = root["version"].Whole<int>();
   if (version < 1) root["version"].Fail("is 0, but versions start at 1");

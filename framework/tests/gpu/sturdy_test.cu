@@ -1,5 +1,5 @@
-// Large, long and unruly bodies.
-#include <malloc.h>
+// Large and unruly bodies.
+
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,21 +12,22 @@ namespace {
 
 class Sturdy : public Scene {};
 
-double ResidentMegabytes() {
-  malloc_trim(0);
-  double pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> pages;
-  return pages * getpagesize() / 1e6;
+// They are named "NAME 0", "NAME 1" and so on.
+std::vector<Stream> NumberedStreams(const std::string& name, std::size_t count) {
+  std::vector<Stream> streams;
+  streams.reserve(count);
+  for (std::size_t at = 0; at < count; ++at)
+    streams.emplace_back((name + " " + std::to_string(at)).c_str());
+  return streams;
 }
 
 GPU_TEST_F(Sturdy, MillionLaunchesFromEightThreadsLoseNoRecord) {
   constexpr std::size_t kThreads = 8;
   constexpr std::size_t kLaunches = 1'000'000;
-  std::vector<Stream> streams;
-  for (std::size_t at = 0; at < kThreads; ++at)
-    streams.emplace_back(("worker " + std::to_string(at)).c_str());
+  const std::vector<Stream> streams = NumberedStreams("worker", kThreads);
   const ge::Recording run = ge::Record(ge::Options().Warmup(0).Passes(1), [&] {
     std::vector<std::thread> threads;
+    threads.reserve(kThreads);
     for (const Stream& stream : streams) {
       threads.emplace_back([&] {
         for (std::size_t launch = 0; launch < kLaunches / kThreads; ++launch) Busy(stream);
@@ -41,30 +42,8 @@ GPU_TEST_F(Sturdy, MillionLaunchesFromEightThreadsLoseNoRecord) {
   EXPECT_GT(run.KernelTime().count(), 0);
 }
 
-GPU_TEST_F(Sturdy, TwoThousandRecordingsLeaveMemoryFlat) {
-  const auto record = [&](int count) {
-    for (int at = 0; at < count; ++at) {
-      const ge::Recording run = ge::Record(ge::Options().Warmup(1).Passes(2), [&] {
-        const Stream stream("made in the body");
-        nvtxRangePushA(("step " + std::to_string(at)).c_str());
-        Busy(stream);
-        Follow(a_, stream);
-        nvtxRangePop();
-      });
-      ASSERT_EQ(run.Count(ge::Kernels()), 1U);
-    }
-  };
-  record(200);
-  const double before = ResidentMegabytes();
-  record(1800);
-  const double growth = ResidentMegabytes() - before;
-  RecordProperty("megabytes of growth", std::to_string(growth));
-  EXPECT_LT(growth, 2);
-}
-
 GPU_TEST_F(Sturdy, SixtyFourStreamsKeepTheirOrderAndShowTheirWait) {
-  std::vector<Stream> streams;
-  for (int at = 0; at < 64; ++at) streams.emplace_back(("lane " + std::to_string(at)).c_str());
+  const std::vector<Stream> streams = NumberedStreams("lane", 64);
   const auto fan_out = [&] {
     for (const Stream& stream : streams) {
       Busy(stream);

@@ -4,23 +4,13 @@ target_link_libraries(skipping_program PRIVATE gpuexpect::gpuexpect)
 add_executable(replaying_program replaying_program.cpp)
 target_link_libraries(replaying_program PRIVATE gpuexpect::main)
 
-set(sketch "${PROJECT_SOURCE_DIR}/kernels_under_test/sketch.cu")
-add_custom_command(
-  OUTPUT sketch.cubin
-  COMMAND "${CMAKE_CUDA_COMPILER}" -cubin -arch=sm_90 -lineinfo -std=c++17 "-I${PROJECT_SOURCE_DIR}"
-          "${sketch}" -o sketch.cubin -ccbin "${CMAKE_CXX_COMPILER}"
-  DEPENDS "${sketch}")
-
 add_executable(
   unit_tests
-  sketch.cubin
-  ../support/program.cpp
-  assemble_test.cpp
   baseline_test.cpp
   blame_test.cpp
   ci_test.cpp
+  damaged_files_test.cpp
   kernels_test.cpp
-  nvtx_test.cpp
   order_property_test.cpp
   order_test.cpp
   page_test.cpp
@@ -38,21 +28,17 @@ add_executable(
   timing_test.cpp
   trace_file_test.cpp
   waits_test.cpp
-  watchdog_test.cpp
   workflow_test.cpp)
 target_include_directories(unit_tests PRIVATE ../../src)
-target_link_libraries(unit_tests PRIVATE test_support gpuexpect::main CUDA::nvtx3
-                                         nlohmann_json::nlohmann_json)
+target_link_libraries(unit_tests PRIVATE handwritten_traces fuzz_target
+                                         nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_compile_definitions(
   unit_tests
   PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
           BUILD_FOLDER="${PROJECT_BINARY_DIR}"
           CTEST_COMMAND="${CMAKE_CTEST_COMMAND}"
           GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
-          NVCC_VERSION="${CMAKE_CUDA_COMPILER_VERSION}"
-          SKETCH_CUBIN="${CMAKE_CURRENT_BINARY_DIR}/sketch.cubin"
           REPLAYING_PROGRAM="$<TARGET_FILE:replaying_program>"
-          SUITE_BENCHMARKS="$<TARGET_FILE:suite_benchmarks>"
           SKIPPING_PROGRAM="$<TARGET_FILE:skipping_program>")
 # They take far longer to optimise than to run.
 foreach(target unit_tests replaying_program skipping_program)
@@ -60,8 +46,13 @@ foreach(target unit_tests replaying_program skipping_program)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 endforeach()
 gpuexpect_name_lines(unit_tests)
-add_dependencies(unit_tests gpuexpect_cli replaying_program skipping_program suites
-                 suites_per_thread suite_benchmarks)
+add_dependencies(unit_tests gpuexpect_cli replaying_program skipping_program)
+if(GPUEXPECT_GPU_TESTS)
+  target_sources(unit_tests PRIVATE built_suites_test.cpp)
+  set_property(SOURCE built_suites_test.cpp PROPERTY COMPILE_DEFINITIONS
+                                                     SUITE_BENCHMARKS="$<TARGET_FILE:suite_benchmarks>")
+  add_dependencies(unit_tests suites suites_per_thread kernel_suites suite_benchmarks)
+endif()
 
 include(GoogleTest)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)

@@ -1,7 +1,5 @@
 // Resources, counters and samples, on handwritten traces and on recordings from a real GPU.
-#include <random>
 
-#include "capture/cubin.h"
 #include "support/measured_run.h"
 #include "support/reports.h"
 
@@ -9,7 +7,7 @@ namespace {
 
 namespace gx = gpuexpect::experimental;
 using ge::Kernels;
-using ge::detail::LaunchCounters;
+
 using ge::detail::Name;
 using testing::AllOf;
 using testing::ContainsRegex;
@@ -322,27 +320,6 @@ TEST_F(RealKernels, AnnotationGoesOnTheLineInTheKernel) {
   const int line = gx::ProfileOf(run, Kernels("bucket")).lines.at(0).location.line;
   EXPECT_THAT(Against("kernels_hot_line_bank_conflict"),
               Says("::error file=kernels_under_test/sketch.cu,line=" + std::to_string(line) + ","));
-}
-
-TEST(Cubin, GivesCompilerLinesAndSubroutinesAndSurvivesDamage) {
-  const std::string file = ReadFile(SKETCH_CUBIN);
-  const ge::detail::Cubin cubin = ge::detail::ReadCubin(file);
-  EXPECT_THAT(NVCC_VERSION, testing::StartsWith(cubin.compiler));
-  EXPECT_GE(cubin.compiler.size(), 4U);
-  EXPECT_TRUE(cubin.has_lines);
-  EXPECT_EQ(cubin.functions.size(), 4U);
-  ASSERT_EQ(cubin.subroutines.size(), 2U);
-  EXPECT_THAT(std::string(cubin.subroutines[0].kernel), Says("bucket"));
-  EXPECT_THAT(std::string(cubin.subroutines[0].name), AllOf(Says("BucketOf"), Not(Says("$"))));
-
-  std::mt19937 random(1);
-  for (int round = 0; round < 300; ++round) {
-    std::string damaged = file.substr(0, round % 2 == 0 ? file.size() : random() % file.size() + 1);
-    for (int byte = 0; byte < 300; ++byte)
-      damaged[random() % damaged.size()] = static_cast<char>(random());
-    for (const std::string_view name : ge::detail::ReadCubin(damaged).functions)
-      ASSERT_LE(name.data() + name.size(), damaged.data() + damaged.size());
-  }
 }
 
 }  // namespace

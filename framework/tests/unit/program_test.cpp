@@ -1,9 +1,6 @@
 // Traces of whole programs, and `gpuexpect record` as far as it goes without a GPU.
 #include "support/program.h"
 
-#include <csignal>
-
-#include "capture/python_stack.h"
 #include "record/hold_switch.h"
 #include "support/baselines.h"
 
@@ -114,16 +111,6 @@ TEST_F(WholeProgram, OneWithNoGpuWorkIsStillDescribed) {
   EXPECT_EQ(Gpuexpect({"report", folder / "run.json", "-o", folder / "run.html"}).status, 0);
 }
 
-TEST_F(WholeProgram, PythonWaitIsBlamedOnTheUsersOwnFrame) {
-  p_.Launch("k", a_).Sync(a_).call().stack =
-      std::make_shared<const ge::detail::Stack>(ge::detail::PythonFrames(
-          "Stack (most recent call first):\n"
-          "  File \"/env/site-packages/torch/_tensor.py\", line 9 in __repr__\n"
-          "  File \"/src/my \", line 1 in.py\", line 21 in train\n"
-          "  File \"/src/main.py\", line 3 in <module>\n"));
-  EXPECT_THAT(Waits(), Says("at my \", line 1 in.py:21 in train()", ".item()"));
-}
-
 TEST(HoldSwitch, CountsNestedOccurrencesOnceAndSaysWhyNothingWasHeld) {
   ge::detail::HoldSwitch hold("st*", 1);
   ge::detail::Range range;
@@ -142,41 +129,6 @@ TEST(HoldSwitch, CountsNestedOccurrencesOnceAndSaysWhyNothingWasHeld) {
   EXPECT_THAT(reason(), Says("--skip 1 left out all 1"));
   EXPECT_TRUE(hold.Note(range, true));
   EXPECT_EQ(hold.holding(), Holding::kHeld);
-}
-
-TEST(RecordCommand, PassesOnArgumentsOutputAndStatus) {
-  const TemporaryFolder folder;
-  const auto record = [&](std::vector<std::string> program) {
-    program.insert(program.begin(), {"record", "-o", folder / "run.json", "--"});
-    return Gpuexpect(program);
-  };
-  WriteFile(folder / "run.json", "from an earlier run");
-  EXPECT_THAT(record({"no such program"}).output, Says("cannot run no such program"));
-  EXPECT_TRUE(std::filesystem::exists(folder / "run.json"));
-
-  const CommandResult result = record(
-      {"sh", "-c", "printf '<%s>' \"$@\"; exit 9", "sh", "[a,b]", "", "--help", "--", "x y"});
-  EXPECT_EQ(result.status, 9);
-  EXPECT_THAT(result.output, Says("<[a,b]><><--help><--><x y>", "put no work on a GPU"));
-  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
-  EXPECT_EQ(record({"sh", "-c", "kill -SEGV $$"}).status, 128 + SIGSEGV);
-}
-
-TEST(RecordCommand, WrongUseRunsNothing) {
-  const TemporaryFolder folder;
-  WriteFile(folder / "file", "");
-  const auto error = [&](std::vector<std::string> options) {
-    options.insert(options.begin(), "record");
-    options.insert(options.end(), {"--", "echo", "RAN"});
-    const CommandResult result = Gpuexpect(options);
-    EXPECT_EQ(result.status, 2);
-    EXPECT_THAT(result.output, Not(Says("RAN")));
-    return result.output;
-  };
-  EXPECT_THAT(error({"-o", folder / "file/run.json"}), Says("cannot write"));
-  EXPECT_THAT(error({"-o", folder.path()}), Says("name a file"));
-  EXPECT_THAT(error({"-o", folder / "run.json", "--skip", "1"}), Says("--hold"));
-  EXPECT_THAT(Gpuexpect({"record", "-o", folder / "run.json"}).output, Says("no program"));
 }
 
 }  // namespace

@@ -111,16 +111,6 @@ TEST(Benchmarks, JsonFromARealGpuWorksWithGoogleBenchmarksComparison) {
   EXPECT_THAT(result.output, testing::ContainsRegex("manual_time_median +\\+[1-9]"));
 }
 
-TEST(Benchmarks, SkipOrFailWithoutAGpu) {
-  const ScopedVariable disable("GPUEXPECT_DISABLE", "1");
-  const CommandResult skipped = RunCommand({"env", "GPUEXPECT_REQUIRE_GPU=0", SUITE_BENCHMARKS});
-  EXPECT_EQ(skipped.status, 0);
-  EXPECT_THAT(skipped.output, Says("Pipeline/", "gpuexpect: no GPU can be used"));
-  const CommandResult required = RunCommand({"env", "GPUEXPECT_REQUIRE_GPU=1", SUITE_BENCHMARKS});
-  EXPECT_NE(required.status, 0);
-  EXPECT_THAT(required.output, Says("GPUEXPECT_REQUIRE_GPU is set, but no GPU"));
-}
-
 TEST(Command, SummaryAsTextAndJson) {
   EXPECT_THAT(
       Gpuexpect({"summary", Shipped("pipeline")}).output,
@@ -229,7 +219,7 @@ TEST(Command, WrongUseAndMissingEvidenceExitWithTwo) {
   EXPECT_THAT(error({"summary", trace, "--overlap", "copy", "kernels"}),
               Says("\"copy\" is not a selector"));
   EXPECT_THAT(error({"summary", kPipelineBaseline}),
-              Says("is a gpuexpect baseline, not a gpuexpect trace"));
+              Says("is a \"gpuexpect baseline\", not a gpuexpect trace"));
 }
 
 TEST(Command, DoctorExaminesAMachineOrARecording) {

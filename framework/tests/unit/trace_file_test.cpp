@@ -62,7 +62,7 @@ TEST_F(TraceFile, DamageIsNamedWithItsPlace) {
   EXPECT_THAT(ErrorWith("\"version\":3", "\"version\":1000"),
               Says("changed.json", "has version 1000"));
   EXPECT_THAT(ErrorWith("gpuexpect trace", "gpuexpect baseline"),
-              Says("is a gpuexpect baseline, not a gpuexpect trace"));
+              Says("is a \"gpuexpect baseline\", not a gpuexpect trace"));
   EXPECT_THAT(ErrorWith("\"call\":0", "\"call\":9"),
               Says("/passes/0/operations/0/call is 9, but that table has 4"));
   EXPECT_THAT(ErrorWith("\"stack\":0", "\"stack\":77"), Says("/passes/0/calls/0/stack is 77"));

@@ -1,0 +1,21 @@
+# The parts of capture that run without a GPU.
+set(sketch "${PROJECT_SOURCE_DIR}/kernels_under_test/sketch.cu")
+add_custom_command(
+  OUTPUT sketch.cubin
+  COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -cubin -arch=sm_90 -lineinfo -std=c++17
+          "-I${PROJECT_SOURCE_DIR}" -ccbin g++ "${sketch}" -o sketch.cubin
+  DEPENDS "${sketch}")
+
+add_executable(capture_tests assemble_test.cpp cubin_test.cpp nvtx_test.cpp python_stack_test.cpp
+                             record_command_test.cpp threads_test.cpp watchdog_test.cpp sketch.cubin)
+add_dependencies(capture_tests gpuexpect_cli)
+target_link_libraries(capture_tests PRIVATE handwritten_traces CUDA::cupti CUDA::nvtx3)
+target_compile_definitions(
+  capture_tests PRIVATE NVCC_VERSION="${CUDAToolkit_VERSION}"
+                        GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
+                        SKETCH_CUBIN="${CMAKE_CURRENT_BINARY_DIR}/sketch.cubin")
+set_target_properties(capture_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                               "${CMAKE_CURRENT_BINARY_DIR}")
+
+include(GoogleTest)
+gtest_discover_tests(capture_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)

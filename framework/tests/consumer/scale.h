@@ -1,0 +1,4 @@
+#pragma once
+
+// Enqueues one kernel.
+void Scale();

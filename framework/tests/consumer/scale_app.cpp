@@ -1,0 +1,6 @@
+#include "scale.h"
+
+int main() {
+  Scale();
+  return 0;
+}

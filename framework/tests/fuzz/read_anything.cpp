@@ -1,0 +1,82 @@
+#include "fuzz/read_anything.h"
+
+#include <gpuexpect/core.h>
+
+#include "api/recording_access.h"
+#include "baseline/candidates.h"
+#include "baseline/pool.h"
+#include "report/baseline_text.h"
+#include "report/summary.h"
+#include "report/view.h"
+#include "trace/trace_file.h"
+
+namespace {
+
+namespace ge = gpuexpect;
+using namespace gpuexpect::detail;
+
+template <typename Step>
+bool Try(const Step& step) {
+  try {
+    step();
+    return true;
+  } catch (const ge::Error&) {
+    return false;
+  }
+}
+
+void Ask(const ge::Recording& run) {
+  const ge::Selector first = ge::Operations().Nth(0);
+  const ge::Selector second = ge::Operations().Nth(1);
+  Try([&] { run.HappensBefore(first, second); });
+  Try([&] { run.HappensBeforePairwise(ge::Copies(), ge::Kernels()); });
+  Try([&] { run.Independent(ge::Copies(), ge::Kernels()); });
+  Try([&] { run.ForksFromAndJoins("*"); });
+  Try([&] { run.WhyNoOverlap(first, second); });
+  Try([&] { run.StartLatency(); });
+  Try([&] { run.Calls(ge::CaptureEscapes()); });
+  Try([&] { run.Waits({ge::Allow::In("*"), ge::Allow::FirstUse().Times(1)}); });
+  Try([&] { ge::experimental::CountersOf(run); });
+  Try([&] { ge::experimental::ProfileOf(run); });
+}
+
+void Show(const Trace& trace) {
+  Try([&] {
+    const Summary summary = Summarize(trace, SpecOf(ge::Copies()), SpecOf(ge::Kernels()));
+    SummaryText(summary);
+    SummaryJson(summary);
+  });
+  Try([&] {
+    const Report report{{ViewOf(trace, "run")}, ChangesBetween(trace, trace)};
+    for (const auto write : {&HtmlReport, &MarkdownReport, &PerfettoReport}) write(report);
+  });
+}
+
+void UseTrace(const std::filesystem::path& path) {
+  const ge::Recording run = ge::Recording::Load(path);
+  Ask(run);
+  Show(RecordingAccess::TraceOf(run));
+  Try([&] { Show(RecordingAccess::TraceOf(run.In("*", 0))); });
+}
+
+void UseBaseline(const std::filesystem::path& path) {
+  static const Trace kTrace = LoadTrace(SOURCE_FOLDER "/framework/tests/formats/trace_v3.json");
+  LoadBaseline(path);
+  BaselineRequest request;
+  request.file = path;
+  Try([&] { BaselineMarkdown(CheckBaseline(kTrace, request), "title", "update"); });
+}
+
+void UseCandidate(const std::filesystem::path& path) {
+  const Contribution one = LoadCandidate(path).contribution;
+  Pooled({one.measurements, one.measurements});
+  Pooled({one.kernels, one.kernels});
+  Updated(std::nullopt, one);
+}
+
+}  // namespace
+
+bool ReadAnything(const std::filesystem::path& path) {
+  return Try([&] { UseTrace(path); }) || Try([&] { UseBaseline(path); }) ||
+         Try([&] { UseCandidate(path); });
+}
