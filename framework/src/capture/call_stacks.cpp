@@ -5,6 +5,7 @@
 #include <execinfo.h>
 #include <link.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <unordered_map>
 
@@ -111,6 +112,9 @@ RawStack CurrentStack() {
   constexpr int kMostFrames = 128;
   std::vector<void*> addresses(kMostFrames);
   addresses.resize(static_cast<std::size_t>(backtrace(addresses.data(), kMostFrames)));
+  // A sanitizer wraps backtrace, and its frame would pass for the innermost of the user's.
+  const auto caller = std::find(addresses.begin(), addresses.end(), __builtin_return_address(0));
+  if (caller != addresses.end()) addresses.erase(addresses.begin(), caller);
   return {std::move(addresses), ""};
 }
 

@@ -1,3 +1,5 @@
+#include <gpuexpect/errors.h>
+
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -202,12 +204,28 @@ class TraceReader {
   std::vector<std::shared_ptr<const Stack>> stacks_;
 };
 
+// The analyses add up durations with no check for overflow.
+Trace WithSummableTimes(Trace trace, const std::filesystem::path& path) {
+  for (const Pass& pass : trace.passes) {
+    Nanos left = kLatestTime;
+    const auto add = [&](const auto& record) {
+      left -= record.end - record.start;
+      if (left < 0 || record.end > kLatestTime)
+        throw Error(path.string() + ": the times of one pass add up to more than 73 years");
+    };
+    std::for_each(pass.calls.begin(), pass.calls.end(), add);
+    std::for_each(pass.ops.begin(), pass.ops.end(), add);
+  }
+  return trace;
+}
+
 }  // namespace
 
 Trace LoadTrace(const std::filesystem::path& path) {
-  if (std::optional<Trace> imported = ImportPyTorchTrace(path)) return std::move(*imported);
+  if (std::optional<Trace> imported = ImportPyTorchTrace(path))
+    return WithSummableTimes(std::move(*imported), path);
   const JsonFile file(path, kTraceFormat, kTraceVersion, kLargestTrace);
-  return TraceReader().Read(file.Root());
+  return WithSummableTimes(TraceReader().Read(file.Root()), path);
 }
 
 }  // namespace gpuexpect::detail

@@ -6,8 +6,18 @@ add_custom_command(
           "-I${PROJECT_SOURCE_DIR}" -ccbin g++ "${sketch}" -o sketch.cubin
   DEPENDS "${sketch}")
 
-add_executable(capture_tests assemble_test.cpp cubin_test.cpp nvtx_test.cpp python_stack_test.cpp
-                             record_command_test.cpp threads_test.cpp watchdog_test.cpp sketch.cubin)
+add_executable(
+  capture_tests
+  assemble_test.cpp
+  call_stacks_test.cpp
+  cubin_test.cpp
+  nvtx_test.cpp
+  python_stack_test.cpp
+  record_command_test.cpp
+  threads_test.cpp
+  watchdog_test.cpp
+  sketch.cubin)
+gpuexpect_name_lines(capture_tests)
 add_dependencies(capture_tests gpuexpect_cli)
 target_link_libraries(capture_tests PRIVATE handwritten_traces CUDA::cupti CUDA::nvtx3)
 target_compile_definitions(

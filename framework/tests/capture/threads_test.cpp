@@ -41,7 +41,16 @@ void AnnounceCall(Hold& hold, std::uint32_t correlation) {
   }
 }
 
-TEST(Threads, HoldKeepsEveryCallWhileItIsSwitchedAndCopied) {
+// CUPTI and NVTX each set themselves up in their first call, with no lock.
+class Threads : public testing::Test {
+ protected:
+  Threads() {
+    CuptiNow();
+    nvtxMarkA("start");
+  }
+};
+
+TEST_F(Threads, HoldKeepsEveryCallWhileItIsSwitchedAndCopied) {
   CudaThread cuda_thread;
   Hold hold(cuda_thread, /*patience=*/1'000'000);
   OnManyThreads([&](std::uint32_t thread, std::uint32_t round) {
@@ -57,7 +66,7 @@ TEST(Threads, HoldKeepsEveryCallWhileItIsSwitchedAndCopied) {
   EXPECT_EQ(held.call_by_correlation.size(), kThreads * kRounds);
 }
 
-TEST(Threads, HoldEndsWhileCallsAreUnderWay) {
+TEST_F(Threads, HoldEndsWhileCallsAreUnderWay) {
   CudaThread cuda_thread;
   Hold hold(cuda_thread, /*patience=*/1'000'000);
   std::size_t at_the_end = 0;
@@ -71,7 +80,7 @@ TEST(Threads, HoldEndsWhileCallsAreUnderWay) {
   EXPECT_EQ(hold.Take().pass.calls.size(), at_the_end);
 }
 
-TEST(Threads, RangesAreKeptWhileTheyAreRead) {
+TEST_F(Threads, RangesAreKeptWhileTheyAreRead) {
   const RangeCollector collector(&CuptiNow);
   OnManyThreads([&](std::uint32_t thread, std::uint32_t round) {
     const nvtxRangeId_t id = nvtxRangeStartA("started");
@@ -83,7 +92,7 @@ TEST(Threads, RangesAreKeptWhileTheyAreRead) {
   EXPECT_EQ(collector.Ranges().size(), 2 * kThreads * kRounds);
 }
 
-TEST(Threads, StreamsAndModulesComeAndGo) {
+TEST_F(Threads, StreamsAndModulesComeAndGo) {
   const std::string cubin = ReadFile(SKETCH_CUBIN);
   Registry& registry = Registry::Get();
   OnManyThreads([&](std::uint32_t thread, std::uint32_t round) {

@@ -29,12 +29,12 @@ std::string WithOneValueChanged(const std::string& text, unsigned seed) {
   std::mt19937 random(seed);
   const auto pick = [&](const auto& among) { return among[random() % among.size()]; };
   static const Json kExtremes = Json::parse(
-      R"([0, 1, -1, 0.5, 1e300, 4294967295, 2305843009213693952, 18446744073709551615, "", true, null, [], {},
+      R"([0, 1, -1, 0.5, 1e-300, 1e300, 1e15, 2147483647, 4294967294, 4294967295, 2305843009213693952, 18446744073709551615, "", true, null, [], {},
       "held", "timed", "program", "queue-check", "launch", "graph-launch", "copy", "kernel", "record-event", "wait-event", "wait-value", "sync-stream", "sync-event",
       "sync-device", "query-stream", "query-event", "begin-capture", "legacy", "blocking", "polling", "after-call", "bystander", "failed", "not-ready", "pageable"])");
   const Place place = pick(places);
   const Place other = pick(places);
-  switch (random() % 5) {
+  switch (random() % 6) {
     case 0:
       place.parent->erase(place.value);
       break;
@@ -47,6 +47,16 @@ std::string WithOneValueChanged(const std::string& text, unsigned seed) {
     case 3:
       *place.value = Json(*other.value);
       break;
+    case 4: {
+      // Sums overflow only when many values are large.
+      const Json extreme = pick(kExtremes);
+      for (const Place& one : places) {
+        if (one.parent->is_object() && place.parent->is_object() && one.value->is_number() &&
+            one.value.key() == place.value.key())
+          *one.value = extreme;
+      }
+      break;
+    }
     default:
       if (place.parent->is_array()) {
         place.parent->push_back(Json(*place.value));

@@ -1,4 +1,3 @@
-#include "capture/call_stacks.h"
 #include "report/phrases.h"
 #include "support/program.h"
 
@@ -43,16 +42,6 @@ TEST(Blame, UsersOwnCudaNamesAreNotMistakenForNvidias) {
 TEST(Blame, StrippedCodeGivesModuleAndOffsetAndThenTheFirstLine) {
   EXPECT_EQ(Place("cudaFree", {{"", 0, "", "libmine.so", 0x10}, {"", 0, "", "libmine.so", 0x2f0}}),
             " at libmine.so+0x2f0 (called from user.cu:41 in Run())");
-}
-
-TEST(CallStacks, GiveThisFileAndLine) {
-  const int line = __LINE__ + 1;
-  const std::shared_ptr<const Stack> stack = Symbolize(CurrentStack());
-  ASSERT_FALSE(stack->empty());
-  EXPECT_THAT(stack->front().file, testing::EndsWith("blame_test.cpp"));
-  EXPECT_EQ(stack->front().line, line);
-  EXPECT_THAT(stack->front().function, Says("CallStacks_GiveThisFileAndLine_Test::TestBody"));
-  EXPECT_EQ(stack->front().module, "unit_tests");
 }
 
 }  // namespace
