@@ -78,7 +78,8 @@ void Judge(FigureVerdict& verdict, const Measurements& baseline, const Timing& t
   const FigureKind kind = KindOf(verdict.name);
   const Figure& before = baseline.figures.at(verdict.name);
   const Figure& now = timing.measurements.figures.at(verdict.name);
-  const MachineEffect effect = EffectOn(verdict.name, baseline, timing.measurements);
+  MachineEffect effect = EffectOn(verdict.name, baseline, timing.measurements);
+  AddColdCaches(effect, verdict.name, baseline, timing);
   const Shift explained = TowardsWorse(effect.explained, kind);
   const Shift doubt = TowardsWorse(effect.doubt, kind);
   const double worse = IsRatio(kind) ? -1 : 1;

@@ -12,6 +12,9 @@ namespace {
 // Measured clocks differ by up to 1.2% between processes, and kernel times with them.
 constexpr double kClockJitter = 0.015;
 
+// On an idle machine, unchanged calls have taken up to 1.8 times as long beside the same reference.
+constexpr double kMostColdSlowdown = 2;
+
 // What a machine can do to a figure when no calibration says otherwise.
 constexpr double kUnknownGpuSlowdown = 0.2;
 constexpr double kUnknownHostSlowdown = 2;
@@ -129,6 +132,33 @@ MachineEffect EffectOn(const std::string& figure, const Measurements& baseline,
     Allow(effect.explained, host * (before.centre - in_calls));
   }
   return effect;
+}
+
+void AddColdCaches(MachineEffect& effect, const std::string& figure, const Measurements& baseline,
+                   const Timing& now) {
+  const Calibration& then = baseline.calibration;
+  const Calibration& calibration = now.measurements.calibration;
+  if (!IsCalibrated(then) || !IsCalibrated(calibration)) return;
+  const auto latency = baseline.figures.find(std::string(Word(FigureKind::kLaunchLatency)));
+  const double launch_time_us =
+      latency != baseline.figures.end() ? now.launches * latency->second.centre : 0;
+  const double host = HostSlowdown(then, calibration);
+  const double expected_us = host * (then.call_time_us - launch_time_us);
+  const double lost_us =
+      std::min(now.other_call_time_us, kMostColdSlowdown * expected_us) - expected_us;
+  if (expected_us <= 0 || lost_us <= 0) return;
+
+  const FigureKind kind = KindOf(figure);
+  double in_calls_us = 0;
+  if (kind == FigureKind::kHostTime) in_calls_us = then.call_time_us;
+  if (kind == FigureKind::kLaunchLatency) in_calls_us = baseline.figures.at(figure).centre;
+  if (kind == FigureKind::kSpan) in_calls_us = std::min(then.paced_time_us, then.call_time_us);
+  if (in_calls_us == 0) return;
+  effect.doubt.most += lost_us * in_calls_us / then.call_time_us;
+  if (!effect.reason.empty()) return;
+  effect.reason = fmt::format(
+      "the CPU's caches may be cold: the calls that launch nothing took {:.0f} us, not {:.0f}",
+      now.other_call_time_us, expected_us);
 }
 
 }  // namespace gpuexpect::detail

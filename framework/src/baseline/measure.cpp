@@ -5,6 +5,7 @@
 #include <cmath>
 #include <iterator>
 #include <limits>
+#include <numeric>
 #include <optional>
 #include <set>
 
@@ -164,22 +165,24 @@ class Measurer {
     timing_.gpu_shared = static_cast<std::size_t>(delayed) * 4 > passes_.size();
   }
 
+  [[nodiscard]] Nanos TimeInCalls(const Pass& pass, bool that_wait) const {
+    Nanos time = 0;
+    for (const Call& call : pass.calls) {
+      const bool waits = waiting_ && waiting_->count(call.name.str()) != 0;
+      if (!call.out_of_scope && waits == that_wait) time += call.end - call.start;
+    }
+    return time;
+  }
+
   // Returns the host's time in microseconds, or that of its calls if it is not known.
   double AddHostTime() {
-    const std::optional<std::set<std::string>> waiting = WaitingCalls(trace_);
-    const auto time_in_calls = [&](const Pass& pass, bool that_wait) {
-      Nanos time = 0;
-      for (const Call& call : pass.calls) {
-        const bool waits = waiting && waiting->count(call.name.str()) != 0;
-        if (!call.out_of_scope && waits == that_wait) time += call.end - call.start;
-      }
-      return time;
-    };
+    waiting_ = WaitingCalls(trace_);
     double& call_time = timing_.measurements.calibration.call_time_us;
-    call_time = HostTimeUs(calm_, [&](const Pass& pass) { return time_in_calls(pass, false); });
-    if (!waiting || first().conditions.host_time == 0) return call_time;
+    call_time = HostTimeUs(calm_, [&](const Pass& pass) { return TimeInCalls(pass, false); });
+    timing_.other_call_time_us = call_time;
+    if (!waiting_ || first().conditions.host_time == 0) return call_time;
     const Samples samples = EachOf(calm_, [&](const Pass& pass) {
-      return std::max<Nanos>(0, pass.conditions.host_time - time_in_calls(pass, true));
+      return std::max<Nanos>(0, pass.conditions.host_time - TimeInCalls(pass, true));
     });
     return Add(FigureKind::kHostTime, samples, {kHostTolerance, {}}).centre;
   }
@@ -233,17 +236,23 @@ class Measurer {
       Add(FigureKind::kKernelTime, kernel.times, {{kKernelShare, amount}, kernel.origins}, name)
           .crowding = crowding;
     }
-    if (!HasEveryCall(first())) return;
+    if (HasEveryCall(first())) AddLaunchLatency(launches);
+  }
+
+  void AddLaunchLatency(const Origins& origins) {
+    const SelectorSpec kernels = ParseSelector("kernels");
+    const auto latencies = [&](const Pass& pass) { return LaunchLatencySamples({&pass}, kernels); };
+    timing_.launches = static_cast<double>(latencies(first()).size());
+    timing_.other_call_time_us = HostTimeUs(calm_, [&](const Pass& pass) {
+      const Samples each = latencies(pass);
+      return static_cast<double>(TimeInCalls(pass, false)) -
+             std::accumulate(each.begin(), each.end(), 0.0);
+    });
     // The launches of one pass rise and fall together, so a pass counts as one sample.
-    const SelectorSpec all_kernels = ParseSelector("kernels");
-    const auto launch_count =
-        static_cast<double>(LaunchLatencySamples({&first()}, all_kernels).size());
     Add(FigureKind::kLaunchLatency,
-        EachOf(
-            passes_,
-            [&](const Pass& pass) { return Median(LaunchLatencySamples({&pass}, all_kernels)); }),
-        {{kLaunchTolerance.share + (kColdLaunchShare / launch_count), kLaunchTolerance.amount},
-         launches});
+        EachOf(passes_, [&](const Pass& pass) { return Median(latencies(pass)); }),
+        {{kLaunchTolerance.share + (kColdLaunchShare / timing_.launches), kLaunchTolerance.amount},
+         origins});
   }
 
   void AddRatios() {
@@ -263,6 +272,7 @@ class Measurer {
   const Trace& trace_;
   Passes passes_;
   Passes calm_;  // Those that kept their CPU core, if enough did. The host paces their timelines.
+  std::optional<std::set<std::string>> waiting_;  // See WaitingCalls.
   Timing timing_;
 };
 

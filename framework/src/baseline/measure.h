@@ -35,6 +35,9 @@ struct Timing {
   std::map<std::string, FigureNotes> notes;  // For each figure.
   bool gpu_shared = false;                   // Another process was taking turns on the GPU.
   bool cpu_contended = false;                // Nearly every pass lost its CPU core for a while.
+  // Of one pass: its kernel launches, and the host time of its other calls that do not wait.
+  double launches = 0;
+  double other_call_time_us = 0;
 };
 
 // Throws CannotJudge if the timed passes lost records or did different work.

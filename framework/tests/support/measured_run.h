@@ -11,12 +11,14 @@ struct MeasuredRun {
   double kernel_us = 400;
   double hidden = 0.9;  // The share of the kernel that the upload overlaps.
   double launch_us = 5;
+  double upload_call_us = 5;
   double host_code_us = 1;
   bool extra_memset = false;
 
   // The machine.
   std::string model = "Model A";
   double host_slowdown = 1;
+  double cold_slowdown = 1;  // Of the body's calls, but not of the reference launches.
   double upload_us = 1000;
   std::uint32_t gpu_mhz = 2000;
   bool gpu_shared = false;
@@ -52,11 +54,14 @@ struct MeasuredRun {
       pass->ops[0].end = nanos(100 + upload_us);
       pass->ops[1].start = nanos(100 + upload_us - (hidden * kernel));
       pass->ops[1].end = pass->ops[1].start + nanos(kernel);
-      for (ge::detail::Call& call : pass->calls)
-        call.end = call.start + nanos(launch_us * host_slowdown);
+      Nanos in_calls = 0;
+      for (ge::detail::Call& call : pass->calls) {
+        const double warm_us = &call == &pass->calls.front() ? upload_call_us : launch_us;
+        call.end = call.start + nanos(warm_us * host_slowdown * cold_slowdown);
+        in_calls += call.end - call.start;
+      }
       if (!calibrated) continue;
-      const double in_calls = static_cast<double>(pass->calls.size()) * launch_us * host_slowdown;
-      pass->conditions = {nanos(in_calls + host_code_us), preempted, nanos(4 * host_slowdown),
+      pass->conditions = {in_calls + nanos(host_code_us), preempted, nanos(4 * host_slowdown),
                           nanos(gpu_shared ? 2000 : 2), gpu_mhz};
     }
     return trace;

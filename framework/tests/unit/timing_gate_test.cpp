@@ -76,13 +76,34 @@ TEST_F(TimingGate, GainPassesAndSuggestsAnUpdate) {
 }
 
 TEST_F(TimingGate, HostFiguresAreJudgedAgainstTheCalibration) {
+  const R launching = base_.With(&R::launch_us, 50);
+  Update(launching);
   for (const char* figure : {"launch_latency_us", "host_time_us"}) {
-    EXPECT_EQ(Verdict(figure, base_.With(&R::host_slowdown, 2.5)), "passed: unchanged");
-    EXPECT_EQ(Verdict(figure, base_.With(&R::host_slowdown, 0.5)), "passed: unchanged");
+    EXPECT_EQ(Verdict(figure, launching.With(&R::host_slowdown, 2.5)), "passed: unchanged");
+    EXPECT_EQ(Verdict(figure, launching.With(&R::host_slowdown, 0.5)), "passed: unchanged");
     // No slower than the baseline by the clock, but twice what it should be here.
-    EXPECT_EQ(Verdict(figure, base_.With(&R::host_slowdown, 0.5).With(&R::launch_us, 12)),
+    EXPECT_EQ(Verdict(figure, launching.With(&R::host_slowdown, 0.5).With(&R::launch_us, 100)),
               "failed: regressed");
   }
+}
+
+// The proportions are those of the Reduction suite on an H200.
+TEST_F(TimingGate, ColdCachesLeaveTheHostUndecidedAndExcuseOnlyWhatTheyCanCause) {
+  const R warm = base_.With(&R::upload_call_us, 60);
+  Update(warm);
+  const R cold = warm.With(&R::cold_slowdown, 1.8);
+  for (const char* figure : {"launch_latency_us", "host_time_us"}) {
+    EXPECT_THAT(Verdict(figure, cold),
+                Says("passed: undecided: the CPU's caches may be cold", "took 108 us, not 60"));
+    EXPECT_EQ(Verdict(figure, warm.With(&R::cold_slowdown, 1.3)), "passed: unchanged");
+    EXPECT_EQ(Verdict(figure, warm.With(&R::cold_slowdown, 3)), "failed: regressed");
+  }
+  EXPECT_EQ(Check(cold, ge::BaselineOptions().Strict()).outcome, "failed");
+  EXPECT_EQ(Verdict(kKernel, cold.With(&R::kernel_us, 420)), "failed: regressed");
+  EXPECT_EQ(Verdict("host_time_us", cold.With(&R::host_code_us, 50)), "failed: regressed");
+  // As much again in the launch alone, or in the body's own code, has no such excuse.
+  EXPECT_EQ(Verdict("launch_latency_us", warm.With(&R::launch_us, 9)), "failed: regressed");
+  EXPECT_EQ(Verdict("host_time_us", warm.With(&R::host_code_us, 53)), "failed: regressed");
 }
 
 TEST_F(TimingGate, OwnHostCodeNeedNotSpeedUpWithTheLaunches) {
