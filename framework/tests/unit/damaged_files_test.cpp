@@ -32,6 +32,8 @@ struct Kind {
   const char* number;  // A key of the sample that takes one.
 };
 
+void PrintTo(const Kind& kind, std::ostream* out) { *out << kind.name; }
+
 class Files : public testing::TestWithParam<Kind> {
  protected:
   [[nodiscard]] static bool IsBaseline() { return GetParam().name == std::string("baseline"); }
@@ -118,7 +120,7 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(Kind{"trace", kFormats + std::string("/trace_v3.json"), "start"},
                     Kind{"baseline", kFormats + std::string("/baseline_v3.json"), "centre"},
                     Kind{"pytorch", kFuzz + std::string("/seeds/pytorch.json"), "ts"}),
-    [](const auto& info) { return info.param.name; });
+    testing::PrintToStringParamName());
 
 class Baseline : public BaselineTest {
  protected:

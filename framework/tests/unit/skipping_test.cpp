@@ -1,3 +1,4 @@
+#include "capture/capture.h"
 #include "support/command.h"
 #include "support/expectations.h"
 
@@ -26,7 +27,11 @@ TEST(Skipping, WithoutAGpuTestsSkipWithTheReasonAndBuildNoFixture) {
   EXPECT_EQ(result.status, 0);
   EXPECT_THAT(result.output,
               Says("(skipped) 9 tests", "skipping_program.cpp:14", "no GPU can be used: "));
-  EXPECT_THAT(result.output, AnyOf(Says("no NVIDIA driver"), Says("sees no GPU")));
+  if (gpuexpect::detail::HasCapture()) {
+    EXPECT_THAT(result.output, AnyOf(Says("no NVIDIA driver"), Says("sees no GPU")));
+  } else {
+    EXPECT_THAT(result.output, Says("built without the CUDA Toolkit"));
+  }
   EXPECT_THAT(result.output, Not(AnyOf(Says("BUILT"), Says("RAN"))));
 }
 
