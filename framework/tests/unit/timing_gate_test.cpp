@@ -106,6 +106,21 @@ TEST_F(TimingGate, ColdCachesLeaveTheHostUndecidedAndExcuseOnlyWhatTheyCanCause)
   EXPECT_EQ(Verdict("host_time_us", warm.With(&R::host_code_us, 53)), "failed: regressed");
 }
 
+// The price of that rule: code that slows every call alike cannot be told from cold caches.
+TEST_F(TimingGate, EveryCallSlowingAlikeIsUndecidedUntilColdCachesCannotExplainIt) {
+  const auto each_call = [](const R& run, double us) {
+    return run.With(&R::launch_us, us).With(&R::upload_call_us, us);
+  };
+  const R on_faster_host = each_call(base_.With(&R::host_slowdown, 0.5), 12);
+  EXPECT_EQ(Verdict("launch_latency_us", on_faster_host), "failed: regressed");
+  EXPECT_THAT(Verdict("host_time_us", on_faster_host),
+              Says("failed: undecided: the CPU's caches may be cold"));
+  EXPECT_THAT(Verdict("launch_latency_us", each_call(base_, 10)),
+              Says("passed: undecided: the CPU's caches may be cold"));
+  EXPECT_EQ(Check(each_call(base_, 10), ge::BaselineOptions().Strict()).outcome, "failed");
+  EXPECT_EQ(Verdict("launch_latency_us", each_call(base_, 11)), "failed: regressed");
+}
+
 TEST_F(TimingGate, OwnHostCodeNeedNotSpeedUpWithTheLaunches) {
   const R computing = base_.With(&R::host_code_us, 500);
   Update(computing);
