@@ -63,6 +63,13 @@ add_library(
   src/baseline/snapshot.cpp
   src/baseline/store.cpp
   src/benchmark/timed_runs.cpp
+  src/import/pytorch_events.cpp
+  src/import/pytorch_import.cpp
+  src/io/input_file.cpp
+  src/io/json_file.cpp
+  src/io/json_parser.cpp
+  src/io/trace_reader.cpp
+  src/io/trace_writer.cpp
   src/record/ctest_gpu.cpp
   src/record/delays.cpp
   src/record/hold_switch.cpp
@@ -92,54 +99,47 @@ add_library(
   src/report/view.cpp
   src/report/wait_text.cpp
   src/trace/evidence.cpp
-  src/trace/input_file.cpp
-  src/trace/json_file.cpp
-  src/trace/json_parser.cpp
   src/trace/nearest.cpp
-  src/trace/pytorch_events.cpp
-  src/trace/pytorch_import.cpp
   src/trace/ranges.cpp
   src/trace/select.cpp
   src/trace/select_calls.cpp
   src/trace/symbols.cpp
-  src/trace/this_library.cpp
-  src/trace/trace_reader.cpp
-  src/trace/trace_writer.cpp)
+  src/trace/this_library.cpp)
 if(GPUEXPECT_CAPTURE)
   target_sources(
     gpuexpect_core
-    PRIVATE src/capture/activity.cpp
-            src/capture/activity_decoder.cpp
-            src/capture/assemble.cpp
-            src/capture/call_stacks.cpp
-            src/capture/capture.cpp
-            src/capture/cubin.cpp
-            src/capture/cuda_thread.cpp
-            src/capture/cupti_api.cpp
-            src/capture/device_code.cpp
-            src/capture/driver.cpp
-            src/capture/driver_call.cpp
-            src/capture/gate_ledger.cpp
-            src/capture/gatekeeper.cpp
-            src/capture/graph_reader.cpp
-            src/capture/graphs.cpp
-            src/capture/hold.cpp
-            src/capture/kernel_details.cpp
-            src/capture/launch_counter.cpp
-            src/capture/nvtx.cpp
-            src/capture/nvtx_injection.cpp
-            src/capture/pageable_download.cpp
-            src/capture/pass_ending.cpp
-            src/capture/pc_sampler.cpp
-            src/capture/profiling_errors.cpp
+    PRIVATE src/capture/capture.cpp
+            src/capture/cuda/cuda_thread.cpp
+            src/capture/cuda/cupti_api.cpp
+            src/capture/cuda/driver.cpp
+            src/capture/cuda/driver_call.cpp
+            src/capture/cuda/pageable_download.cpp
+            src/capture/cuda/subscriber.cpp
+            src/capture/hold/gate_ledger.cpp
+            src/capture/hold/gatekeeper.cpp
+            src/capture/hold/hold.cpp
+            src/capture/hold/watchdog.cpp
+            src/capture/host/call_stacks.cpp
+            src/capture/host/nvtx.cpp
+            src/capture/host/nvtx_injection.cpp
+            src/capture/host/python_stack.cpp
+            src/capture/known/cubin.cpp
+            src/capture/known/device_code.cpp
+            src/capture/known/graph_reader.cpp
+            src/capture/known/graphs.cpp
+            src/capture/known/kernel_details.cpp
+            src/capture/known/registry.cpp
+            src/capture/profile/launch_counter.cpp
+            src/capture/profile/pc_sampler.cpp
+            src/capture/profile/profiling_errors.cpp
+            src/capture/profile/range_profiler.cpp
+            src/capture/profile/sampling.cpp
             src/capture/program_capture.cpp
-            src/capture/python_stack.cpp
-            src/capture/range_profiler.cpp
-            src/capture/reference_kernel.cpp
-            src/capture/registry.cpp
-            src/capture/sampling.cpp
-            src/capture/subscriber.cpp
-            src/capture/watchdog.cpp
+            src/capture/timeline/activity.cpp
+            src/capture/timeline/activity_decoder.cpp
+            src/capture/timeline/assemble.cpp
+            src/capture/timeline/pass_ending.cpp
+            src/capture/timeline/reference_kernel.cpp
             src/record/early_attach.cpp
             src/record/program.cpp)
   target_link_libraries(gpuexpect_core PRIVATE CUDA::cupti CUDA::toolkit backtrace)

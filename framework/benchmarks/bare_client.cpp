@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "capture/activity.h"
+#include "capture/timeline/activity.h"
 
 namespace {
 

@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "io/json_parser.h"
+#include "io/trace_file.h"
 #include "measuring.h"
 #include "report/summary.h"
-#include "trace/json_parser.h"
 #include "trace/select.h"
-#include "trace/trace_file.h"
 
 namespace {
 

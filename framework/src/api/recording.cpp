@@ -6,6 +6,7 @@
 
 #include "analysis/waits.h"
 #include "api/recording_access.h"
+#include "io/trace_file.h"
 #include "report/call_text.h"
 #include "report/phrases.h"
 #include "report/schedule_text.h"
@@ -14,7 +15,6 @@
 #include "trace/ranges.h"
 #include "trace/select.h"
 #include "trace/select_calls.h"
-#include "trace/trace_file.h"
 
 namespace gpuexpect {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "baseline/baseline.h"
-#include "trace/json_file.h"
+#include "io/json_file.h"
 
 namespace gpuexpect::detail {
 

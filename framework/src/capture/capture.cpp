@@ -11,20 +11,20 @@
 #include <cstdlib>
 #include <utility>
 
-#include "capture/activity.h"
-#include "capture/assemble.h"
-#include "capture/cuda_thread.h"
-#include "capture/driver.h"
-#include "capture/hold.h"
-#include "capture/kernel_details.h"
-#include "capture/launch_counter.h"
-#include "capture/nvtx.h"
-#include "capture/pass_ending.h"
-#include "capture/profiling_errors.h"
-#include "capture/reference_kernel.h"
-#include "capture/registry.h"
-#include "capture/sampling.h"
-#include "capture/subscriber.h"
+#include "capture/cuda/cuda_thread.h"
+#include "capture/cuda/driver.h"
+#include "capture/cuda/subscriber.h"
+#include "capture/hold/hold.h"
+#include "capture/host/nvtx.h"
+#include "capture/known/kernel_details.h"
+#include "capture/known/registry.h"
+#include "capture/profile/launch_counter.h"
+#include "capture/profile/profiling_errors.h"
+#include "capture/profile/sampling.h"
+#include "capture/timeline/activity.h"
+#include "capture/timeline/assemble.h"
+#include "capture/timeline/pass_ending.h"
+#include "capture/timeline/reference_kernel.h"
 
 namespace gpuexpect::detail {
 namespace {

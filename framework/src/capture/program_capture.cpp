@@ -6,12 +6,12 @@
 #include <iterator>
 #include <utility>
 
-#include "capture/assemble.h"
 #include "capture/capture.h"
-#include "capture/kernel_details.h"
-#include "capture/nvtx.h"
-#include "capture/pass_ending.h"
-#include "capture/sampling.h"
+#include "capture/host/nvtx.h"
+#include "capture/known/kernel_details.h"
+#include "capture/profile/sampling.h"
+#include "capture/timeline/assemble.h"
+#include "capture/timeline/pass_ending.h"
 
 namespace gpuexpect::detail {
 namespace {

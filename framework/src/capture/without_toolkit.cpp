@@ -3,7 +3,7 @@
 #include <gpuexpect/experimental/profile.h>
 
 #include "capture/capture.h"
-#include "capture/pageable_download.h"
+#include "capture/cuda/pageable_download.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -4,13 +4,13 @@
 #include "analysis/order_graph.h"
 #include "analysis/waits.h"
 #include "capture/capture.h"
-#include "capture/pageable_download.h"
+#include "capture/cuda/pageable_download.h"
 #include "cli/commands.h"
+#include "io/trace_file.h"
 #include "record/settings.h"
 #include "report/markup.h"
 #include "report/phrases.h"
 #include "trace/evidence.h"
-#include "trace/trace_file.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -2,11 +2,11 @@
 #include <utility>
 
 #include "cli/commands.h"
+#include "io/trace_file.h"
 #include "report/kernel_view.h"
 #include "trace/evidence.h"
 #include "trace/ranges.h"
 #include "trace/select.h"
-#include "trace/trace_file.h"
 
 namespace gpuexpect::detail {
 

@@ -15,10 +15,10 @@
 
 #include "capture/capture.h"
 #include "cli/commands.h"
+#include "io/json_file.h"
 #include "record/program.h"
 #include "record/settings.h"
 #include "report/commands_text.h"
-#include "trace/json_file.h"
 #include "trace/this_library.h"
 
 namespace gpuexpect::detail {

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "cli/commands.h"
+#include "io/json_file.h"
+#include "io/trace_file.h"
 #include "report/view.h"
-#include "trace/json_file.h"
 #include "trace/ranges.h"
-#include "trace/trace_file.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -2,10 +2,10 @@
 #include <utility>
 
 #include "cli/commands.h"
+#include "io/trace_file.h"
 #include "report/summary.h"
 #include "trace/ranges.h"
 #include "trace/select.h"
-#include "trace/trace_file.h"
 
 namespace gpuexpect::detail {
 

@@ -17,12 +17,12 @@
 #include <mutex>
 #include <thread>
 
-#include "capture/nvtx.h"
+#include "capture/host/nvtx.h"
 #include "capture/program_capture.h"
+#include "io/trace_file.h"
 #include "record/hold_switch.h"
 #include "record/settings.h"
 #include "trace/evidence.h"
-#include "trace/trace_file.h"
 
 namespace gpuexpect::detail {
 namespace {

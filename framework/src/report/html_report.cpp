@@ -4,6 +4,7 @@
 #include <set>
 
 #include "analysis/blame.h"
+#include "io/json_file.h"
 #include "report/kernel_text.h"
 #include "report/markup.h"
 #include "report/page_files.h"
@@ -11,7 +12,6 @@
 #include "report/schedule_text.h"
 #include "report/source_files.h"
 #include "report/view.h"
-#include "trace/json_file.h"
 
 namespace gpuexpect::detail {
 namespace {

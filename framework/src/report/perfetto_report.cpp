@@ -3,10 +3,10 @@
 #include <map>
 #include <set>
 
+#include "io/json_file.h"
 #include "report/phrases.h"
 #include "report/schedule_text.h"
 #include "report/view.h"
-#include "trace/json_file.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -1,5 +1,5 @@
 // CUPTI's records, out of order and with losses, on their way into passes.
-#include "capture/assemble.h"
+#include "capture/timeline/assemble.h"
 
 #include "support/program.h"
 

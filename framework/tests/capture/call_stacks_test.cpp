@@ -1,4 +1,4 @@
-#include "capture/call_stacks.h"
+#include "capture/host/call_stacks.h"
 
 #include "support/program.h"
 

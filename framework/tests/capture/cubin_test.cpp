@@ -1,4 +1,4 @@
-#include "capture/cubin.h"
+#include "capture/known/cubin.h"
 
 #include <random>
 

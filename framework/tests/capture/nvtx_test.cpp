@@ -1,5 +1,5 @@
 // Real NVTX calls, which reach gpuexpect through its injection with or without a GPU.
-#include "capture/nvtx.h"
+#include "capture/host/nvtx.h"
 
 #include <nvtx3/nvToolsExtCudaRt.h>
 

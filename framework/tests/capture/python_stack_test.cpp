@@ -1,4 +1,4 @@
-#include "capture/python_stack.h"
+#include "capture/host/python_stack.h"
 
 #include "support/program.h"
 

@@ -4,11 +4,11 @@
 #include <array>
 #include <thread>
 
-#include "capture/cuda_thread.h"
-#include "capture/device_code.h"
-#include "capture/hold.h"
-#include "capture/nvtx.h"
-#include "capture/registry.h"
+#include "capture/cuda/cuda_thread.h"
+#include "capture/hold/hold.h"
+#include "capture/host/nvtx.h"
+#include "capture/known/device_code.h"
+#include "capture/known/registry.h"
 #include "support/expectations.h"
 
 namespace gpuexpect::detail {

@@ -1,5 +1,5 @@
 // The watchdog's and the gate ledger's decisions, which depend only on calls and elapsed time.
-#include "capture/watchdog.h"
+#include "capture/hold/watchdog.h"
 
 #include <array>
 

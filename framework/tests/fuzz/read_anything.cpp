@@ -5,10 +5,10 @@
 #include "api/recording_access.h"
 #include "baseline/candidates.h"
 #include "baseline/pool.h"
+#include "io/trace_file.h"
 #include "report/baseline_text.h"
 #include "report/summary.h"
 #include "report/view.h"
-#include "trace/trace_file.h"
 
 namespace {
 

@@ -1,0 +1,77 @@
+#include "capture/cuda/cuda_thread.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+
+#include "capture/cuda/driver.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+thread_local int own_call_depth = 0;
+
+}  // namespace
+
+OwnCalls::OwnCalls() { ++own_call_depth; }
+OwnCalls::~OwnCalls() { --own_call_depth; }
+bool OwnCalls::Active() { return own_call_depth > 0; }
+
+struct CudaThread::Queue {
+  std::mutex mutex;
+  std::condition_variable posted;
+  std::deque<std::function<void()>> tasks;  // An empty one ends the thread.
+  std::atomic<bool> stuck = false;
+
+  std::function<void()> Take() {
+    std::unique_lock lock(mutex);
+    posted.wait(lock, [this] { return !tasks.empty(); });
+    std::function<void()> task = std::move(tasks.front());
+    tasks.pop_front();
+    return task;
+  }
+};
+
+CudaThread::CudaThread()
+    : queue_(std::make_shared<Queue>()), thread_([queue = queue_] {
+        const OwnCalls own;
+        // The driver may still be starting until there is a task.
+        std::function<void()> task = queue->Take();
+        // Otherwise the body's stream captures would forbid this thread's calls.
+        CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+        if (task) TheDriver().cuThreadExchangeStreamCaptureMode(&mode);
+        for (; task; task = queue->Take()) task();
+      }) {}
+
+std::uint32_t CudaThread::id() {
+  return Run([] { return static_cast<std::uint32_t>(gettid()); });
+}
+
+CudaThread::~CudaThread() {
+  Post(nullptr);
+  if (queue_->stuck) {
+    thread_.detach();
+  } else {
+    thread_.join();
+  }
+}
+
+void CudaThread::Post(std::function<void()> task) {
+  const std::scoped_lock lock(queue_->mutex);
+  queue_->tasks.push_back(std::move(task));
+  queue_->posted.notify_one();
+}
+
+void CudaThread::GiveUp() {
+  queue_->stuck = true;
+  throw Error(fmt::format(
+      "the GPU did not finish within {} s. The body must leave no work behind that waits for "
+      "something the test does later",
+      kTimeLimit.count()));
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,77 @@
+#include "capture/cuda/driver.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <gpuexpect/errors.h>
+
+#include "capture/capture.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+std::string ErrorName(const Driver& driver, CUresult result) {
+  const char* name = nullptr;
+  return driver.cuGetErrorName(result, &name) == CUDA_SUCCESS
+             ? name
+             : fmt::format("error {}", static_cast<int>(result));
+}
+
+std::optional<std::string> Load(Driver& driver) {
+  void* library = dlopen("libcuda.so.1", RTLD_NOW);
+  if (library == nullptr) return fmt::format("no NVIDIA driver is installed ({})", dlerror());
+
+// Two levels, so that cuda.h's macros first rename a function to its current version.
+#define GPUEXPECT_QUOTE(symbol) #symbol
+#define GPUEXPECT_LOAD(function)                                                              \
+  driver.function =                                                                           \
+      reinterpret_cast<decltype(driver.function)>(dlsym(library, GPUEXPECT_QUOTE(function))); \
+  if (driver.function == nullptr) return "the NVIDIA driver is too old: it has no " #function;
+  GPUEXPECT_DRIVER_FUNCTIONS(GPUEXPECT_LOAD)
+#undef GPUEXPECT_LOAD
+#undef GPUEXPECT_QUOTE
+
+  int devices = 0;
+  int version = 0;
+  CUresult result = driver.cuInit(0);
+  if (result == CUDA_SUCCESS) result = driver.cuDeviceGetCount(&devices);
+  if (result == CUDA_SUCCESS) result = driver.cuDriverGetVersion(&version);
+  if (result == CUDA_ERROR_NO_DEVICE || (result == CUDA_SUCCESS && devices == 0)) {
+    return "the NVIDIA driver sees no GPU (check nvidia-smi and CUDA_VISIBLE_DEVICES)";
+  }
+  if (result != CUDA_SUCCESS) {
+    return fmt::format("the NVIDIA driver does not start ({})", ErrorName(driver, result));
+  }
+  if (version / 1000 < CUDA_VERSION / 1000) {
+    return fmt::format("the NVIDIA driver supports CUDA {}, and this program needs CUDA {}",
+                       version / 1000, CUDA_VERSION / 1000);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+const Driver& TheDriver() {
+  static const Driver& kDriver = *new Driver([] {
+    Driver driver;
+    driver.why_unusable = Load(driver);
+    return driver;
+  }());
+  return kDriver;
+}
+
+void CheckDriver(CUresult result, const char* function) {
+  if (result == CUDA_SUCCESS) return;
+  throw Error(fmt::format("{} failed with {}", function, ErrorName(TheDriver(), result)));
+}
+
+int DeviceCount() {
+  int devices = 0;
+  GPUEXPECT_DRIVER(cuDeviceGetCount, &devices);
+  return devices;
+}
+
+bool HasCapture() { return true; }
+
+std::optional<std::string> WhyNoDevice() { return TheDriver().why_unusable; }
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,214 @@
+#include "capture/cuda/subscriber.h"
+
+#include <fmt/format.h>
+#include <gpuexpect/errors.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <utility>
+
+#include "capture/capture.h"
+#include "capture/cuda/cuda_thread.h"
+#include "capture/cuda/driver.h"
+#include "capture/known/device_code.h"
+#include "capture/known/graphs.h"
+#include "capture/known/registry.h"
+#include "capture/profile/sampling.h"
+#include "capture/program_capture.h"
+#include "capture/timeline/activity.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+struct Subscription {
+  CUpti_SubscriberHandle handle = nullptr;
+  std::shared_ptr<ApiObserver> observer;  // Only through std::atomic_load and std::atomic_store.
+  std::mutex fault_mutex;
+  std::optional<std::string> fault;
+};
+
+// Never destroyed: CUDA's exit handlers make callbacks.
+Subscription& TheSubscription() {
+  static auto* const kSubscription = new Subscription();
+  return *kSubscription;
+}
+
+std::shared_ptr<ApiObserver> Observer() {
+  return OwnCalls::Active() ? nullptr : std::atomic_load(&TheSubscription().observer);
+}
+
+void SetFault(std::string fault) {
+  const std::scoped_lock lock(TheSubscription().fault_mutex);
+  TheSubscription().fault = std::move(fault);
+}
+
+void OnStreamCreated(CUcontext context, CUstream handle) {
+  StreamId id;
+  if (cuptiGetContextId(context, &id.context) != CUPTI_SUCCESS ||
+      cuptiGetStreamIdEx(context, handle, /*perThreadStream=*/0, &id.stream) != CUPTI_SUCCESS) {
+    return;  // Its work is still recorded, on a stream with no known handle.
+  }
+  Stream stream;
+  stream.handle = reinterpret_cast<std::uint64_t>(handle);
+  Registry::Get().AddStream(id, stream);
+}
+
+void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+    Registry::Get().AddContext(data.context);
+    SamplingOnContextCreated(data.context);
+  } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    if (const auto observer = Observer()) observer->OnContextDestroyed(data.context);
+    SamplingOnContextDestroyed(data.context);
+    Registry::Get().RemoveContext(data.context);
+  } else if (id == CUPTI_CBID_RESOURCE_STREAM_CREATED) {
+    OnStreamCreated(data.context, data.resourceHandle.stream);
+  } else if (id == CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING) {
+    Registry::Get().StreamDestroyed(reinterpret_cast<std::uint64_t>(data.resourceHandle.stream));
+  } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+    const auto& module = *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+    if (module.pCubin != nullptr) AddModule({module.pCubin, module.cubinSize}, WillSample());
+    SamplingOnModuleLoaded();
+    if (const auto observer = Observer()) observer->OnModuleLoaded();
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
+    OnGraphNodeCloned(*static_cast<const CUpti_GraphData*>(data.resourceDescriptor));
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING) {
+    OnGraphNodeDestroyed(*static_cast<const CUpti_GraphData*>(data.resourceDescriptor));
+  }
+}
+
+void CUPTIAPI OnCallback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                         const void* data) {
+  try {
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+      OnResource(id, *static_cast<const CUpti_ResourceData*>(data));
+    } else if (domain == CUPTI_CB_DOMAIN_STATE) {
+      const char* message = static_cast<const CUpti_StateData*>(data)->notification.message;
+      SetFault(
+          fmt::format("CUPTI shut down: {}", message != nullptr ? message : "no reason given"));
+    } else {
+      const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+      if (domain == CUPTI_CB_DOMAIN_DRIVER_API) OnGraphCall(id, call);
+      if (const auto observer = Observer()) observer->OnApiCall(domain, id, call);
+    }
+  } catch (const std::exception& error) {
+    SetFault(fmt::format("a CUPTI callback failed: {}", error.what()));
+  }
+}
+
+// Primary contexts made before the subscription sent no callback.
+void AddActivePrimaryContexts() {
+  const int devices = DeviceCount();
+  for (CUdevice device = 0; device < devices; ++device) {
+    unsigned flags = 0;
+    int active = 0;
+    GPUEXPECT_DRIVER(cuDevicePrimaryCtxGetState, device, &flags, &active);
+    if (active == 0) continue;
+    CUcontext context = nullptr;
+    GPUEXPECT_DRIVER(cuDevicePrimaryCtxRetain, &context, device);
+    Registry::Get().AddContext(context);
+    GPUEXPECT_DRIVER(cuDevicePrimaryCtxRelease, device);
+  }
+}
+
+int CuptiVersion() {
+  std::uint32_t version = 0;
+  GPUEXPECT_CUPTI(cuptiGetVersion, &version);
+  return static_cast<int>(version);
+}
+
+void Attach() {
+  CUpti_SubscriberHandle& handle = TheSubscription().handle;
+  const CUptiResult result = cuptiSubscribe(&handle, &OnCallback, nullptr);
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    throw Error(
+        "another tool holds CUPTI (such as Nsight, compute-sanitizer, cuda-gdb or a profiler "
+        "library)");
+  }
+  CheckCupti(result, "cuptiSubscribe");
+  constexpr int kDefectiveVersion = 130000;
+  if (CuptiVersion() == kDefectiveVersion) {
+    throw Error("the CUPTI of CUDA 13.0.0 can deadlock; install 13.0 Update 1 or later");
+  }
+  GPUEXPECT_CUPTI(cuptiSetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+  RegisterActivityBuffers();
+  for (const CUpti_CallbackId id :
+       {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+        CUPTI_CBID_RESOURCE_STREAM_CREATED, CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING,
+        CUPTI_CBID_RESOURCE_MODULE_LOADED}) {
+    GPUEXPECT_CUPTI(cuptiEnableCallback, 1, handle, CUPTI_CB_DOMAIN_RESOURCE, id);
+  }
+  GPUEXPECT_CUPTI(cuptiEnableCallback, 1, handle, CUPTI_CB_DOMAIN_STATE,
+                  CUPTI_CBID_STATE_FATAL_ERROR);
+  WatchGraphs(handle);
+}
+
+template <typename Step>
+std::optional<std::string> ErrorFrom(Step step) {
+  try {
+    step();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+const std::optional<std::string>& WhyNotSubscribed() {
+  static const pid_t kProcess = getpid();
+  if (getpid() != kProcess) {
+    throw Error(
+        "CUDA cannot be used in a forked child. For death tests, set the style to \"threadsafe\"");
+  }
+  static const auto& kReason = *new std::optional(ErrorFrom(&Attach));
+  return kReason;
+}
+
+constexpr std::array kApiDomains{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API};
+
+}  // namespace
+
+std::optional<std::string> SubscribeToCupti() { return WhyNotSubscribed(); }
+
+std::optional<std::string> WhyNoTracing() {
+  if (ProgramCapture::Exists()) return "`gpuexpect record` is tracing this program";
+  if (const std::optional<std::string>& reason = WhyNotSubscribed()) return reason;
+  static const std::optional<std::string> kReason = ErrorFrom(&AddActivePrimaryContexts);
+  return kReason;
+}
+
+Device CurrentDevice() {
+  CUdevice ordinal = 0;
+  if (TheDriver().cuCtxGetDevice(&ordinal) != CUDA_SUCCESS) ordinal = 0;
+  std::array<char, 256> model{};
+  GPUEXPECT_DRIVER(cuDeviceGetName, model.data(), static_cast<int>(model.size()), ordinal);
+  Device device;
+  device.model = model.data();
+  GPUEXPECT_DRIVER(cuDriverGetVersion, &device.driver_version);
+  device.cupti_version = CuptiVersion();
+  return device;
+}
+
+Observation::Observation(std::shared_ptr<ApiObserver> observer) {
+  for (const CUpti_CallbackDomain domain : kApiDomains) {
+    GPUEXPECT_CUPTI(cuptiEnableDomain, 1, TheSubscription().handle, domain);
+  }
+  std::atomic_store(&TheSubscription().observer, std::move(observer));
+}
+
+Observation::~Observation() {
+  std::atomic_store(&TheSubscription().observer, {});
+  for (const CUpti_CallbackDomain domain : kApiDomains) {
+    cuptiEnableDomain(0, TheSubscription().handle, domain);
+  }
+  if (const auto error = ErrorFrom([] { WatchGraphs(TheSubscription().handle); })) SetFault(*error);
+}
+
+std::optional<std::string> TracingFault() {
+  const std::scoped_lock lock(TheSubscription().fault_mutex);
+  return TheSubscription().fault;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,35 @@
+// This process's one CUPTI subscription, which is never given up.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "capture/cuda/cupti_api.h"
+
+namespace gpuexpect::detail {
+
+// Called on the thread that makes the CUDA call, never for gpuexpect's own calls.
+class ApiObserver {
+ public:
+  virtual ~ApiObserver() = default;
+
+  virtual void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                         const CUpti_CallbackData& data) = 0;
+  virtual void OnModuleLoaded() = 0;
+  virtual void OnContextDestroyed(CUcontext context) = 0;
+};
+
+// Switches API callbacks on while it lives. A callback in progress keeps the observer alive.
+class Observation {
+ public:
+  explicit Observation(std::shared_ptr<ApiObserver> observer);
+  ~Observation();
+  Observation(const Observation&) = delete;
+  Observation& operator=(const Observation&) = delete;
+};
+
+// Set once CUPTI has shut itself down or a callback has thrown. No later recording is complete.
+std::optional<std::string> TracingFault();
+
+}  // namespace gpuexpect::detail

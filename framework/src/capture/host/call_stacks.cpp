@@ -1,0 +1,137 @@
+#include "capture/host/call_stacks.h"
+
+#include <backtrace.h>
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <link.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <unordered_map>
+
+#include "capture/host/python_stack.h"
+#include "trace/symbols.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// Missing debug information is expected: such a frame keeps its module and offset.
+void IgnoreError(void* /*data*/, const char* /*message*/, int /*number*/) {}
+
+unsigned long long ModulesEverLoaded() {
+  unsigned long long count = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t /*size*/, void* result) {
+        *static_cast<unsigned long long*>(result) = info->dlpi_adds;
+        return 1;
+      },
+      &count);
+  return count;
+}
+
+class Symbolizer {
+ public:
+  struct Resolved {
+    Stack frames;
+    bool ours = false;
+  };
+
+  // libbacktrace reads the list of modules once, so a dlopen needs a new state. A state cannot be
+  // freed.
+  void Refresh() {
+    const unsigned long long loaded = ModulesEverLoaded();
+    if (loaded == modules_loaded_) return;
+    modules_loaded_ = loaded;
+    state_ = backtrace_create_state(nullptr, /*threaded=*/0, &IgnoreError, nullptr);
+    resolved_.clear();
+  }
+
+  const Resolved& Resolve(void* return_address) {
+    const auto [entry, added] = resolved_.try_emplace(return_address);
+    // One byte back is inside the call instruction, and so on the caller's line.
+    if (added) entry->second = Read(static_cast<char*>(return_address) - 1);
+    return entry->second;
+  }
+
+ private:
+  Resolved Read(void* address) {
+    Resolved resolved;
+    const auto pc = reinterpret_cast<std::uintptr_t>(address);
+    backtrace_pcinfo(
+        state_, pc,
+        [](void* frames, std::uintptr_t /*pc*/, const char* file, int line, const char* function) {
+          SourceLocation& frame = static_cast<Stack*>(frames)->emplace_back();
+          if (file != nullptr) frame.file = ShortPath(file);
+          if (function != nullptr) frame.function = Demangle(function);
+          frame.line = line;
+          return 0;
+        },
+        &IgnoreError, &resolved.frames);
+    if (resolved.frames.empty()) resolved.frames.emplace_back();
+    // Debug information names a static function without its namespace; the symbol table has both.
+    backtrace_syminfo(
+        state_, pc,
+        [](void* frame, std::uintptr_t /*pc*/, const char* symbol, std::uintptr_t /*start*/,
+           std::uintptr_t /*size*/) {
+          if (symbol == nullptr) return;
+          const std::string_view name = symbol;  // A clone ends in ".cold" or ".isra.0".
+          static_cast<SourceLocation*>(frame)->function = Demangle(name.substr(0, name.find('.')));
+        },
+        &IgnoreError, &resolved.frames.back());
+
+    Dl_info module{};
+    Dl_info own_module{};
+    link_map* map = nullptr;
+    if (dladdr1(address, &module, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP) != 0) {
+      dladdr(reinterpret_cast<void*>(&IgnoreError), &own_module);
+      resolved.ours = module.dli_fbase == own_module.dli_fbase;
+      for (SourceLocation& frame : resolved.frames) {
+        frame.module = std::filesystem::path(module.dli_fname).filename().string();
+        frame.offset = pc - map->l_addr;
+      }
+    }
+    return resolved;
+  }
+
+  backtrace_state* state_ = nullptr;
+  unsigned long long modules_loaded_ = 0;
+  std::unordered_map<void*, Resolved> resolved_;
+};
+
+}  // namespace
+
+std::string ShortPath(const char* file) {
+  const std::filesystem::path path = std::filesystem::path(file).lexically_normal();
+  std::error_code no_directory;
+  const std::filesystem::path relative =
+      path.lexically_relative(std::filesystem::current_path(no_directory));
+  return relative.empty() || *relative.begin() == ".." ? path.string() : relative.string();
+}
+
+RawStack CurrentStack() {
+  constexpr int kMostFrames = 128;
+  std::vector<void*> addresses(kMostFrames);
+  addresses.resize(static_cast<std::size_t>(backtrace(addresses.data(), kMostFrames)));
+  // A sanitizer wraps backtrace, and its frame would pass for the innermost of the user's.
+  const auto caller = std::find(addresses.begin(), addresses.end(), __builtin_return_address(0));
+  if (caller != addresses.end()) addresses.erase(addresses.begin(), caller);
+  return {std::move(addresses), ""};
+}
+
+std::shared_ptr<const Stack> Symbolize(const RawStack& raw) {
+  if (raw.addresses.empty()) return std::make_shared<const Stack>(PythonFrames(raw.python));
+  static Symbolizer& symbolizer = *new Symbolizer();  // Outlives the exit handlers.
+  symbolizer.Refresh();
+  Stack stack;
+  for (void* address : raw.addresses) {
+    const Symbolizer::Resolved& resolved = symbolizer.Resolve(address);
+    if (resolved.ours && !stack.empty()) break;
+    const bool in_cupti =
+        stack.empty() && resolved.frames.front().module.rfind("libcupti.", 0) == 0;
+    if (!resolved.ours && !in_cupti)
+      stack.insert(stack.end(), resolved.frames.begin(), resolved.frames.end());
+  }
+  return std::make_shared<const Stack>(std::move(stack));
+}
+
+}  // namespace gpuexpect::detail

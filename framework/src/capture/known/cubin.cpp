@@ -1,0 +1,87 @@
+#include "capture/known/cubin.h"
+
+#include <elf.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace gpuexpect::detail {
+namespace {
+
+std::string_view Part(std::string_view bytes, std::uint64_t offset, std::uint64_t size) {
+  return offset <= bytes.size() ? bytes.substr(offset, size) : std::string_view();
+}
+
+// All zeros if it does not fit.
+template <typename Record>
+Record RecordAt(std::string_view bytes, std::uint64_t offset) {
+  Record record{};
+  const std::string_view part = Part(bytes, offset, sizeof(Record));
+  if (part.size() == sizeof(Record)) std::memcpy(&record, part.data(), part.size());
+  return record;
+}
+
+std::string_view TextAt(std::string_view table, std::uint64_t offset) {
+  const std::string_view rest = Part(table, offset, table.size());
+  return rest.substr(0, rest.find('\0'));
+}
+
+// The note has "Cuda compilation tools, release 13.0, V13.0.88".
+std::string VersionIn(std::string_view note) {
+  constexpr std::string_view kBefore = ", V";
+  const std::size_t at = note.find(kBefore);
+  return at == std::string_view::npos ? "" : std::string(TextAt(note, at + kBefore.size()));
+}
+
+void AddSymbols(std::string_view symbols, std::string_view names, Cubin& cubin) {
+  std::vector<Elf64_Sym> inner;
+  std::vector<std::string_view> by_section;
+  for (std::size_t at = 0; at < symbols.size(); at += sizeof(Elf64_Sym)) {
+    const auto symbol = RecordAt<Elf64_Sym>(symbols, at);
+    const std::string_view name = TextAt(names, symbol.st_name);
+    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || name.empty()) continue;
+    if (name.front() == '$') {
+      inner.push_back(symbol);
+    } else if (symbol.st_shndx != SHN_UNDEF) {
+      cubin.functions.push_back(name);
+      by_section.resize(std::max<std::size_t>(by_section.size(), symbol.st_shndx + 1U));
+      by_section[symbol.st_shndx] = name;
+    }
+  }
+  // These are called "$KERNEL$FUNCTION", or "$__internal_0_$FUNCTION" if the compiler supplies
+  // them.
+  for (const Elf64_Sym& symbol : inner) {
+    if (symbol.st_shndx >= by_section.size()) continue;
+    const std::string_view name = TextAt(names, symbol.st_name);
+    cubin.subroutines.push_back({by_section[symbol.st_shndx], name.substr(name.rfind('$') + 1),
+                                 symbol.st_value, symbol.st_size});
+  }
+}
+
+}  // namespace
+
+Cubin ReadCubin(std::string_view file) {
+  Cubin cubin;
+  const auto header = RecordAt<Elf64_Ehdr>(file, 0);
+  if (file.substr(0, SELFMAG) != ELFMAG || header.e_ident[EI_CLASS] != ELFCLASS64) return cubin;
+  // CUDA 12 has no note, and puts its own version here.
+  if (header.e_version > EV_CURRENT)
+    cubin.compiler = fmt::format("{}.{}", header.e_version / 10, header.e_version % 10);
+
+  const auto section = [&](std::uint64_t number) {
+    return RecordAt<Elf64_Shdr>(file, header.e_shoff + (number * sizeof(Elf64_Shdr)));
+  };
+  const auto contents = [&](const Elf64_Shdr& of) { return Part(file, of.sh_offset, of.sh_size); };
+  const std::string_view section_names = contents(section(header.e_shstrndx));
+  for (unsigned number = 0; number < header.e_shnum; ++number) {
+    const Elf64_Shdr one = section(number);
+    const std::string_view name = TextAt(section_names, one.sh_name);
+    if (name == ".note.nv.tkinfo") cubin.compiler = VersionIn(contents(one));
+    if (name == ".debug_line") cubin.has_lines = true;
+    if (name == ".symtab") AddSymbols(contents(one), contents(section(one.sh_link)), cubin);
+  }
+  return cubin;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "capture/cuda/cupti_api.h"
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// What gates and the reference kernel need in one context.
+struct GateResources {
+  static constexpr std::size_t kWords = 16384;
+
+  std::atomic<std::uint32_t>* words = nullptr;  // Never freed: the context can go at any time.
+  CUdeviceptr device_words = 0;
+  CUstream private_stream = nullptr;
+  std::optional<CUfunction> reference_kernel;  // Loaded on first use. Null if that failed.
+};
+
+// The contexts and streams of this process that outlive a pass. Thread-safe.
+class Registry {
+ public:
+  static Registry& Get();
+
+  void AddContext(CUcontext context);
+  void RemoveContext(CUcontext context);
+  [[nodiscard]] std::vector<CUcontext> Contexts() const;
+
+  [[nodiscard]] std::optional<GateResources> FindGates(CUcontext context) const;
+  void SetGates(CUcontext context, const GateResources& gates);
+
+  void AddStream(StreamId id, const Stream& stream);
+  // A destroyed stream keeps the name it had, since its records may still be unread.
+  void StreamDestroyed(std::uint64_t handle);
+  // While no recording needs them, destroyed streams are dropped at once.
+  void KeepDestroyedStreams(bool keep);
+  // A stream never seen before has only its context filled in.
+  [[nodiscard]] Stream FindStream(StreamId id) const;
+
+ private:
+  struct KnownStream {
+    Stream stream;
+    bool destroyed = false;
+  };
+
+  mutable std::mutex mutex_;
+  std::map<CUcontext, std::optional<GateResources>> contexts_;
+  std::map<StreamId, KnownStream> streams_;
+  std::map<std::uint64_t, StreamId> live_handles_;
+  bool keep_destroyed_ = false;
+};
+
+// The calling thread's context, or any other, since a body may leave all its CUDA calls to other
+// threads. Null if there is none.
+CUcontext BodyContext();
+
+}  // namespace gpuexpect::detail

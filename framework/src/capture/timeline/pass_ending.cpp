@@ -1,0 +1,29 @@
+#include "capture/timeline/pass_ending.h"
+
+#include <utility>
+
+#include "capture/capture.h"
+#include "capture/cuda/driver.h"
+#include "capture/cuda/subscriber.h"
+#include "capture/known/registry.h"
+
+namespace gpuexpect::detail {
+
+void SynchronizeContexts() {
+  for (CUcontext context : Registry::Get().Contexts()) {
+    const CurrentContext current(context);
+    const CUresult result = TheDriver().cuCtxSynchronize();
+    if (result == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
+      Registry::Get().RemoveContext(context);
+    } else {
+      CheckDriver(result, "the body's GPU work");
+    }
+  }
+}
+
+void AddSharedGaps(Pass& pass) {
+  if (auto fault = TracingFault()) pass.gaps.push_back({GapKind::kRecords, std::move(*fault)});
+  if (auto reason = WhyNoRanges()) pass.gaps.push_back({GapKind::kRanges, std::move(*reason)});
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,231 @@
+#include <gpuexpect/errors.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "import/pytorch_import.h"
+#include "io/json_file.h"
+#include "io/trace_fields.h"
+#include "io/trace_file.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// Leaves room to add two times without overflow.
+constexpr Nanos kLatestTime = Nanos{1} << 61;
+
+void CheckIndex(const Field& record, const char* key, Index index, std::size_t table_size) {
+  if (index >= table_size) {
+    record[key].Fail(fmt::format("is {}, but that table has {} entries", index, table_size));
+  }
+}
+
+template <typename Record>
+void CheckTimes(const Field& field, const Record& record) {
+  if (record.end < record.start) field.Fail("ends before it starts");
+}
+
+bool NamesStream(Action action) {
+  return Enqueues(action) || action == Action::kSyncStream || action == Action::kQueryStream;
+}
+
+// Checks one record against the tables of `pass` that were read before it.
+template <typename Record>
+void Check(const Field& /*field*/, const Record& /*record*/, const Pass& /*pass*/) {}
+
+void Check(const Field& field, const Call& call, const Pass& pass) {
+  CheckTimes(field, call);
+  if (call.stream != kNone || NamesStream(call.action)) {
+    CheckIndex(field, "stream", call.stream, pass.streams.size());
+  }
+  if (call.graph != kNone) CheckIndex(field, "graph", call.graph, pass.graphs.size());
+  if (call.event == kNone && NamesEvent(call.action)) field.Fail("has no \"event\"");
+}
+
+void Check(const Field& field, const Op& op, const Pass& pass) {
+  CheckTimes(field, op);
+  CheckIndex(field, "call", op.call, pass.calls.size());
+  CheckIndex(field, "stream", op.stream, pass.streams.size());
+  if (const Index graph = pass.calls[op.call].graph; graph != kNone && op.node != kNone) {
+    CheckIndex(field, "node", op.node, pass.graphs[graph].nodes.size());
+  }
+  if (!pass.ops.empty() && op.call < pass.ops.back().call) {
+    field.Fail("is out of order: operations are sorted by \"call\"");
+  }
+}
+
+void Check(const Field& field, const Graph& graph, const Pass& /*pass*/) {
+  for (Index at = 0; at < SizeOf(graph.nodes); ++at) {
+    const GraphNode& node = graph.nodes[at];
+    for (const auto* earlier : {&node.after_end, &node.after_start}) {
+      if (std::any_of(earlier->begin(), earlier->end(), [&](Index other) { return other >= at; })) {
+        field["nodes"].Items()[at].Fail("follows a node that does not come before it");
+      }
+    }
+  }
+}
+
+void Check(const Field& field, const Range& range, const Pass& /*pass*/) {
+  CheckTimes(field, range);
+}
+
+void Check(const Field& field, const Stall& stall, const Pass& pass) {
+  if (stall.call != kNone || stall.place != StallPlace::kAfterCall) {
+    CheckIndex(field, "call", stall.call, pass.calls.size());
+  }
+}
+
+void Check(const Field& field, const LaunchCounters& counters, const Pass& pass) {
+  CheckIndex(field, "operation", counters.op, pass.ops.size());
+}
+
+// Before version 3, gpuexpect read the local memory of just the kernels launched outside a graph.
+// A trace with no CUPTI version was imported, and has none.
+void MarkKnownLocalBytes(Trace& trace) {
+  if (trace.device.cupti_version == 0) return;
+  for (Pass& pass : trace.passes) {
+    for (Op& op : pass.ops) op.local_bytes_known = pass.calls[op.call].action == Action::kLaunch;
+  }
+}
+
+class TraceReader {
+ public:
+  Trace Read(const Field& root) {
+    for (const Field& name : root["names"].Items()) names_.emplace_back(name.Text());
+    for (const Field& frames : root["stacks"].Items()) {
+      Stack stack;
+      for (const Field& frame : frames.Items()) stack.push_back(Object<SourceLocation>(frame));
+      stacks_.push_back(std::make_shared<const Stack>(std::move(stack)));
+    }
+    Trace trace;
+    trace.device = Object<Device>(root["device"]);
+    trace.cold = root["cold"].Flag();
+    for (const Field& pass : root["passes"].Items()) trace.passes.push_back(ReadPass(pass));
+    if (root["version"].Whole<int>() < 3) MarkKnownLocalBytes(trace);
+    return trace;
+  }
+
+ private:
+  struct ObjectReader {
+    template <typename Value>
+    void Required(const char* key, Value& value) {
+      keys.emplace_back(key);
+      reader->Decode((*object)[key], value);
+    }
+    template <typename Value>
+    void Optional(const char* key, Value& value, const Value& /*default_value*/) {
+      keys.emplace_back(key);
+      if (object->Has(key)) reader->Decode((*object)[key], value);
+    }
+    void Shared(const char* key, std::string& text) {
+      Name name;
+      Optional(key, name, name);
+      text = name.str();
+    }
+
+    const TraceReader* reader;
+    const Field* object;
+    std::vector<std::string_view> keys;
+  };
+
+  [[nodiscard]] Pass ReadPass(const Field& field) const {
+    Pass pass;
+    pass.kind = field["kind"].Member<PassKind>();
+    if (field.Has("conditions")) pass.conditions = Object<Conditions>(field["conditions"]);
+    pass.counted = field.Has("counted") && field["counted"].Flag();
+    pass.sampled = field.Has("sampled") && field["sampled"].Flag();
+    std::vector<std::string_view> keys{"kind", "conditions", "counted", "sampled"};
+    ForEachTable(pass, [&](const char* key, auto& table, Presence presence) {
+      keys.emplace_back(key);
+      if (presence == Presence::kOptional && !field.Has(key)) return;
+      for (const Field& item : field[key].Items()) {
+        auto record = Object<typename std::decay_t<decltype(table)>::value_type>(item);
+        Check(item, record, pass);
+        table.push_back(std::move(record));
+      }
+    });
+    field.AllowOnly(keys);
+    return pass;
+  }
+
+  template <typename Record>
+  [[nodiscard]] Record Object(const Field& field) const {
+    Record record;
+    ObjectReader fields{this, &field, {}};
+    ForEachField(fields, record);
+    // A misspelt optional key would otherwise read as its default.
+    field.AllowOnly(fields.keys);
+    return record;
+  }
+
+  template <typename Entry>
+  static const Entry& Lookup(const Field& field, const std::vector<Entry>& table) {
+    const auto index = field.Whole<std::size_t>();
+    if (index >= table.size()) {
+      field.Fail(fmt::format("is {}, but that table has {} entries", index, table.size()));
+    }
+    return table[index];
+  }
+
+  template <typename Value>
+  void Decode(const Field& field, Value& value) const {
+    if constexpr (std::is_enum_v<Value>) {
+      value = field.Member<Value>();
+    } else if constexpr (std::is_same_v<Value, bool>) {
+      value = field.Flag();
+    } else if constexpr (std::is_same_v<Value, Nanos>) {
+      value = field.Whole(kLatestTime);
+    } else if constexpr (std::is_same_v<Value, double>) {
+      value = field.Number();
+    } else if constexpr (std::is_integral_v<Value>) {
+      value = field.Whole<Value>();
+    } else if constexpr (std::is_same_v<Value, std::string>) {
+      value = field.Text();
+    } else if constexpr (std::is_same_v<Value, Name>) {
+      value = Lookup(field, names_);
+    } else if constexpr (std::is_same_v<Value, std::shared_ptr<const Stack>>) {
+      value = Lookup(field, stacks_);
+    } else if constexpr (std::is_same_v<Value, std::vector<GraphNode>>) {
+      for (const Field& item : field.Items()) value.push_back(Object<GraphNode>(item));
+    } else if constexpr (std::is_same_v<Value, std::vector<Index>>) {
+      for (const Field& item : field.Items()) value.push_back(item.Whole<Index>());
+    } else {
+      const std::vector<Field> items = field.Items();
+      if (items.size() != value.size()) field.Fail(fmt::format("needs {} numbers", value.size()));
+      for (std::size_t at = 0; at < items.size(); ++at) Decode(items[at], value.at(at));
+    }
+  }
+
+  std::vector<Name> names_;
+  std::vector<std::shared_ptr<const Stack>> stacks_;
+};
+
+// The analyses add up durations with no check for overflow.
+Trace WithSummableTimes(Trace trace, const std::filesystem::path& path) {
+  for (const Pass& pass : trace.passes) {
+    Nanos left = kLatestTime;
+    const auto add = [&](const auto& record) {
+      left -= record.end - record.start;
+      if (left < 0 || record.end > kLatestTime)
+        throw Error(path.string() + ": the times of one pass add up to more than 73 years");
+    };
+    std::for_each(pass.calls.begin(), pass.calls.end(), add);
+    std::for_each(pass.ops.begin(), pass.ops.end(), add);
+  }
+  return trace;
+}
+
+}  // namespace
+
+Trace LoadTrace(const std::filesystem::path& path) {
+  if (std::optional<Trace> imported = ImportPyTorchTrace(path))
+    return WithSummableTimes(std::move(*imported), path);
+  const JsonFile file(path, kTraceFormat, kTraceVersion, kLargestTrace);
+  return WithSummableTimes(TraceReader().Read(file.Root()), path);
+}
+
+}  // namespace gpuexpect::detail

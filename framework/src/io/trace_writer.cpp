@@ -1,0 +1,130 @@
+#include <string>
+#include <type_traits>
+#include <unordered_map>
+#include <vector>
+
+#include "io/json_file.h"
+#include "io/trace_fields.h"
+#include "io/trace_file.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// A JSON array with one element a line, so that the file can be read and searched.
+std::string Lines(const std::vector<std::string>& elements) {
+  return elements.empty() ? "[]" : fmt::format("[\n{}\n]", fmt::join(elements, ",\n"));
+}
+
+// Numbers each distinct text in order of first use.
+class TextTable {
+ public:
+  std::size_t Add(const std::string& text) {
+    const auto [entry, added] = numbers_.try_emplace(text, texts_.size());
+    if (added) texts_.push_back(text);
+    return entry->second;
+  }
+  [[nodiscard]] const std::vector<std::string>& texts() const { return texts_; }
+
+ private:
+  std::unordered_map<std::string, std::size_t> numbers_;
+  std::vector<std::string> texts_;
+};
+
+class TraceWriter {
+ public:
+  std::string Write(const Trace& trace) {
+    std::vector<std::string> passes;
+    for (const Pass& pass : trace.passes) {
+      std::string text = fmt::format(R"({{"kind":"{}")", Word(pass.kind));
+      if (const Json conditions = Object(pass.conditions); !conditions.empty()) {
+        text += ",\"conditions\":" + JsonText(conditions);
+      }
+      if (pass.counted) text += ",\"counted\":true";
+      if (pass.sampled) text += ",\"sampled\":true";
+      ForEachTable(pass, [&](const char* key, const auto& table, Presence presence) {
+        if (table.empty() && presence == Presence::kOptional) return;
+        text += fmt::format(",\n\"{}\":{}", key, Table(table));
+      });
+      passes.push_back(text + "}");
+    }
+    return fmt::format(
+        "{{\"format\":\"{}\",\"version\":{},\n\"device\":{},\n\"cold\":{},\n\"names\":{},\n"
+        "\"stacks\":{},\n\"passes\":{}}}\n",
+        kTraceFormat, kTraceVersion, JsonText(Object(trace.device)), trace.cold,
+        Lines(names_.texts()), Lines(stacks_.texts()), Lines(passes));
+  }
+
+ private:
+  struct ObjectWriter {
+    template <typename Value>
+    void Required(const char* key, const Value& value) {
+      object[key] = writer->Encode(value);
+    }
+    template <typename Value>
+    void Optional(const char* key, const Value& value, const Value& default_value) {
+      if (value != default_value) Required(key, value);
+    }
+    void Optional(const char* key, const Name& name, const Name& /*default_name*/) {
+      if (!name.str().empty()) Required(key, name);
+    }
+    void Shared(const char* key, const std::string& text) {
+      if (!text.empty()) object[key] = writer->names_.Add(JsonText(text));
+    }
+
+    TraceWriter* writer;
+    Json object = Json::object();
+  };
+
+  template <typename Record>
+  Json Object(const Record& record) {
+    ObjectWriter fields{this};
+    ForEachField(fields, record);
+    return std::move(fields.object);
+  }
+
+  template <typename Record>
+  std::string Table(const std::vector<Record>& records) {
+    std::vector<std::string> lines;
+    lines.reserve(records.size());
+    for (const Record& record : records) lines.push_back(JsonText(Object(record)));
+    return Lines(lines);
+  }
+
+  template <typename Value>
+  Json Encode(const Value& value) {
+    if constexpr (std::is_enum_v<Value>) {
+      return Word(value);
+    } else if constexpr (std::is_same_v<Value, Name>) {
+      return Number(&value.str(), [&] { return names_.Add(JsonText(value.str())); });
+    } else if constexpr (std::is_same_v<Value, std::shared_ptr<const Stack>>) {
+      return Number(value.get(), [&] { return stacks_.Add(Table(*value)); });
+    } else if constexpr (std::is_same_v<Value, std::vector<GraphNode>>) {
+      Json nodes = Json::array();
+      for (const GraphNode& node : value) nodes.push_back(Object(node));
+      return nodes;
+    } else {
+      return value;
+    }
+  }
+
+  // Encodes each shared object once.
+  template <typename Add>
+  std::size_t Number(const void* shared, Add add) {
+    const auto found = numbers_.find(shared);
+    return found != numbers_.end() ? found->second : numbers_.emplace(shared, add()).first->second;
+  }
+
+  TextTable names_;
+  TextTable stacks_;
+  std::unordered_map<const void*, std::size_t> numbers_;
+};
+
+}  // namespace
+
+void SaveTrace(const Trace& trace, const std::filesystem::path& path) {
+  WriteAtomically(path, TraceWriter().Write(trace));
+}
+
+}  // namespace gpuexpect::detail
