@@ -23,6 +23,7 @@ add_library(
   gpuexpect_core SHARED
   src/analysis/allowances.cpp
   src/analysis/blame.cpp
+  src/analysis/confirmation.cpp
   src/analysis/direct_edges.cpp
   src/analysis/fork_join.cpp
   src/analysis/hotspots.cpp
@@ -63,20 +64,29 @@ add_library(
   src/baseline/snapshot.cpp
   src/baseline/store.cpp
   src/benchmark/timed_runs.cpp
+  src/import/load_trace.cpp
+  src/import/polling_loops.cpp
   src/import/pytorch_events.cpp
   src/import/pytorch_import.cpp
   src/io/input_file.cpp
   src/io/json_file.cpp
   src/io/json_parser.cpp
+  src/io/output_file.cpp
   src/io/trace_reader.cpp
+  src/io/trace_upgrade.cpp
   src/io/trace_writer.cpp
   src/record/ctest_gpu.cpp
+  src/record/deadlock.cpp
   src/record/delays.cpp
+  src/record/doubt.cpp
+  src/record/early_work.cpp
   src/record/hold_switch.cpp
   src/record/passes.cpp
   src/record/ranks.cpp
+  src/record/runner.cpp
   src/record/sampling.cpp
   src/record/settings.cpp
+  src/record/settling.cpp
   src/report/advice_text.cpp
   src/report/baseline_text.cpp
   src/report/call_text.cpp
@@ -98,11 +108,14 @@ add_library(
   src/report/summary_text.cpp
   src/report/view.cpp
   src/report/wait_text.cpp
+  src/trace/cuda_calls.cpp
   src/trace/evidence.cpp
   src/trace/nearest.cpp
+  src/trace/pending_work.cpp
   src/trace/ranges.cpp
   src/trace/select.cpp
   src/trace/select_calls.cpp
+  src/trace/stream_rules.cpp
   src/trace/symbols.cpp
   src/trace/this_library.cpp)
 if(GPUEXPECT_CAPTURE)
@@ -115,9 +128,13 @@ if(GPUEXPECT_CAPTURE)
             src/capture/cuda/driver_call.cpp
             src/capture/cuda/pageable_download.cpp
             src/capture/cuda/subscriber.cpp
+            src/capture/hold/call_log.cpp
+            src/capture/hold/cuda_gate_driver.cpp
             src/capture/hold/gate_ledger.cpp
             src/capture/hold/gatekeeper.cpp
             src/capture/hold/hold.cpp
+            src/capture/hold/releases.cpp
+            src/capture/hold/thread_watch.cpp
             src/capture/hold/watchdog.cpp
             src/capture/host/call_stacks.cpp
             src/capture/host/nvtx.cpp
@@ -129,6 +146,7 @@ if(GPUEXPECT_CAPTURE)
             src/capture/known/graphs.cpp
             src/capture/known/kernel_details.cpp
             src/capture/known/registry.cpp
+            src/capture/known/shared_events.cpp
             src/capture/profile/launch_counter.cpp
             src/capture/profile/pc_sampler.cpp
             src/capture/profile/profiling_errors.cpp
@@ -138,6 +156,7 @@ if(GPUEXPECT_CAPTURE)
             src/capture/timeline/activity.cpp
             src/capture/timeline/activity_decoder.cpp
             src/capture/timeline/assemble.cpp
+            src/capture/timeline/conditional_work.cpp
             src/capture/timeline/pass_ending.cpp
             src/capture/timeline/reference_kernel.cpp
             src/record/early_attach.cpp

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "import/load_trace.h"
 #include "io/json_parser.h"
-#include "io/trace_file.h"
 #include "measuring.h"
 #include "report/summary.h"
 #include "trace/select.h"
@@ -23,8 +23,8 @@ class LongTrace {
   // The shipped run `repeats` times, end to end. `padding` adds so many events of Python's to each
   // event, as with_stack=True does.
   LongTrace(int repeats, int padding) {
-    const json original =
-        ParseJsonFile(SOURCE_FOLDER "/recordings/pytorch_prefetch.json.gz", ~std::uint64_t{0});
+    InputFile shipped(SOURCE_FOLDER "/recordings/pytorch_prefetch.json.gz", kLargestImport);
+    const json original = ParseJsonFile(shipped);
     const std::string filler = json{{"ph", "X"},
                                     {"cat", "python_function"},
                                     {"name", "train.py(12): step"},

@@ -9,6 +9,9 @@ target_include_directories(handwritten_traces PUBLIC ../src)
 target_link_libraries(handwritten_traces PUBLIC test_support gpuexpect::main)
 target_compile_options(handwritten_traces PUBLIC -O0)
 
+add_library(planted_waits STATIC support/planted_waits.cpp)
+target_link_libraries(planted_waits PUBLIC test_support)
+
 add_subdirectory(fuzz)
 add_subdirectory(unit)
 if(GPUEXPECT_CAPTURE)

@@ -2,6 +2,7 @@
 #include <gpuexpect/errors.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "analysis/blame.h"
@@ -12,19 +13,6 @@
 
 namespace gpuexpect::detail {
 namespace {
-
-bool Covers(const AllowanceSpec& allowance, const HostWait& wait) {
-  if (allowance.by == AllowanceSpec::By::kKind) {
-    return std::count(allowance.kinds.begin(), allowance.kinds.end(), wait.kind) != 0;
-  }
-  if (wait.call == nullptr) return false;
-  const std::string& glob = allowance.glob;
-  if (allowance.by == AllowanceSpec::By::kCall) {
-    return wait.kind != WaitKind::kHostCode &&
-           MatchesGlob(PlainCallName(glob), wait.call->name.str());
-  }
-  return IsBelowFunction(*wait.call, glob) || BalancedRanges(*wait.pass, glob).Contains(*wait.call);
-}
 
 // Shares waits out among allowances so that as many as possible are covered, whatever order the
 // allowances were written in.
@@ -39,6 +27,25 @@ class Allocation {
   }
 
  private:
+  bool Covers(const AllowanceSpec& allowance, const HostWait& wait) {
+    if (allowance.by == AllowanceSpec::By::kKind) {
+      return std::count(allowance.kinds.begin(), allowance.kinds.end(), wait.kind) != 0;
+    }
+    if (wait.call == nullptr) return false;
+    const std::string& glob = allowance.glob;
+    const bool host_code = wait.kind == WaitKind::kHostCode;
+    if (allowance.by == AllowanceSpec::By::kCall) {
+      return !host_code && MatchesGlob(PlainCallName(glob), wait.call->name.str());
+    }
+    if (IsBelowFunction(*wait.call, glob)) return true;
+    auto ranges = ranges_.find({wait.pass, &allowance});
+    if (ranges == ranges_.end())
+      ranges =
+          ranges_.emplace(std::pair(wait.pass, &allowance), BalancedRanges(*wait.pass, glob)).first;
+    return host_code ? ranges->second.ContainsHostCode(wait.pass->stalls[wait.stall])
+                     : ranges->second.CertainlyContains(*wait.call);
+  }
+
   // Recurses at most once for each allowance.
   bool Place(const HostWait& wait, std::vector<bool>& visited) {  // NOLINT(misc-no-recursion)
     for (std::size_t at = 0; at < allowed_.size(); ++at) {
@@ -59,6 +66,7 @@ class Allocation {
 
   const std::vector<AllowanceSpec>& allowed_;
   std::vector<std::vector<const HostWait*>> taken_;
+  std::map<std::pair<const Pass*, const AllowanceSpec*>, RangeScope> ranges_;
 };
 
 // Tracing takes room in the launch queue, so the untraced pass has the last word on a full one.
@@ -66,15 +74,21 @@ std::vector<HostWait> AllWaits(const Trace& trace, const Pass& held) {
   std::vector<HostWait> waits = FindWaits(held);
   const Pass* queue_check = FindPass(trace, PassKind::kQueueCheck);
   const auto queue_full = [](const HostWait& wait) { return wait.kind == WaitKind::kQueueFull; };
+  if (held.kind == PassKind::kProgram) {
+    waits.erase(std::remove_if(waits.begin(), waits.end(), queue_full), waits.end());
+    return waits;
+  }
   if (queue_check == nullptr) {
-    // As many plain launches fit with tracing as without.
-    const bool only_launches = std::all_of(held.ops.begin(), held.ops.end(), [&](const Op& op) {
-      return held.calls[op.call].action == Action::kLaunch;
-    });
+    // About as many plain launches fit with tracing and gates as without.
+    const bool only_launches =
+        std::all_of(held.calls.begin(), held.calls.end(), [](const Call& call) {
+          return call.action == Action::kLaunch || call.action == Action::kHostFunction ||
+                 !Enqueues(call.action);
+        });
     for (HostWait& wait : waits) wait.confirmed &= only_launches || !queue_full(wait);
     return waits;
   }
-  RequireNoGap(*queue_check, GapKind::kRecords);
+  RequireEvidence(*queue_check, Evidence::kRecords);
   waits.erase(std::remove_if(waits.begin(), waits.end(), queue_full), waits.end());
   for (const HostWait& wait : FindWaits(*queue_check)) {
     if (queue_full(wait)) waits.push_back(wait);
@@ -113,9 +127,6 @@ std::string WhyUnconfirmed(const HostWait& wait) {
   const std::string what = wait.call != nullptr ? CallAndLine(*wait.call) : "the start of the body";
   const bool program = wait.pass->kind == PassKind::kProgram;
   if (wait.kind == WaitKind::kQueueFull) {
-    if (program)
-      return what +
-             " found the launch queue full, but tracing takes room in it. Hold a shorter range";
     return what +
            " found the launch queue full, but tracing takes room in it. Record it without "
            "Once(), so that it can be tried again untraced";
@@ -139,19 +150,29 @@ bool WaitsAreInferred(const Trace& trace) {
   });
 }
 
+bool HoldFilledTheQueue(const Trace& trace) {
+  const Pass* program = FindPass(trace, PassKind::kProgram);
+  return program != nullptr &&
+         std::any_of(program->stalls.begin(), program->stalls.end(), [&](const Stall& stall) {
+           return stall.queue_full && stall.call != kNone &&
+                  !program->calls[stall.call].out_of_scope;
+         });
+}
+
 std::vector<HostWait> UnallowedWaits(const Trace& trace,
                                      const std::vector<AllowanceSpec>& allowed) {
-  const Pass& held = HeldPass(trace);
-  RequireNoGap(held, GapKind::kCold);
+  const Pass& held = HeldPass(trace, Question::kWaits);
   const JudgedCalls judged(held);
   // Without this, a --hold range that never came would leave the start-up's waits to be blamed.
-  if (held.kind == PassKind::kProgram && !judged.any_held()) RequireNoGap(held, GapKind::kHold);
+  if (held.kind == PassKind::kProgram && !judged.any_held())
+    RequireEvidence(held, Evidence::kWaits);
   if (std::none_of(held.calls.begin(), held.calls.end(), judged)) {
     throw CannotJudge("every call in that range is in an occurrence that --skip left out");
   }
   std::vector<HostWait> waits = AllWaits(trace, held);
   const auto left_out = [&](const HostWait& wait) {
-    return wait.call != nullptr && !judged(*wait.call);
+    // Host code stalls only while the streams are held.
+    return wait.kind == WaitKind::kHostCode ? !wait.InScope() : !judged(*wait.call);
   };
   waits.erase(std::remove_if(waits.begin(), waits.end(), left_out), waits.end());
   Allocation allocation(allowed);
@@ -163,8 +184,7 @@ std::vector<HostWait> UnallowedWaits(const Trace& trace,
   for (const HostWait& wait : waits) {
     if (!wait.confirmed && !allocation.TryAdd(wait)) throw CannotJudge(WhyUnconfirmed(wait));
   }
-  RequireNoGap(held, GapKind::kHold);
-  RequireNoGap(held, GapKind::kIncomplete);
+  RequireToRuleOut(held, Question::kWaits);
   return unallowed;
 }
 

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <initializer_list>
 
+#include "trace/cuda_calls.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -85,7 +86,7 @@ bool IsUsers(const SourceLocation& frame) { return !IsPlumbing(frame) && !IsGpuL
 Blame BlameFor(const Call& call) {
   Blame blame;
   if (!call.stack) return blame;
-  bool runtime_frame_due = StartsWithAny(call.name.str(), {"cuda"});
+  bool runtime_frame_due = IsRuntimeCall(call);
   const SourceLocation* inner = nullptr;
   for (const SourceLocation& frame : *call.stack) {
     const bool users = IsUsers(frame) && (inner == nullptr || !IsKernelWrapper(frame, *inner));

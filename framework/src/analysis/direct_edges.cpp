@@ -7,6 +7,8 @@
 namespace gpuexpect::detail {
 namespace {
 
+constexpr std::size_t kMostImpliedEdges = 16;
+
 // An operation directly before a node, with the most notable edge since.
 struct Before {
   Index op;
@@ -26,8 +28,9 @@ EdgeKind MoreNotable(EdgeKind a, EdgeKind b) {
 // with one thread, where each wait covers the earlier ones, a frontier only refers to the last.
 class EdgeFinder {
  public:
-  explicit EdgeFinder(const OrderGraph& graph)
+  EdgeFinder(const OrderGraph& graph, ImpliedEdges implied)
       : graph_(graph),
+        implied_(implied),
         pass_(graph.pass()),
         last_wait_(graph.size(), kNone),
         last_call_(pass_.streams.size()),
@@ -76,10 +79,18 @@ class EdgeFinder {
     for (const auto& [from, through] : frontier_)
       edges_.push_back({from, kNone, kNone, graph_.CallOf(node), through});
     const bool waits = one_thread_ && !frontier_.empty();
+    const Index newest_call = waits ? pass_.ops[frontier_.back().op].call : kNone;
     const Index earlier_wait = Gather(node, &IsGuaranteed);
-    Settle(waits ? earlier_wait : kNone);
+    Settle(waits && !IsImplied(earlier_wait, newest_call) ? earlier_wait : kNone);
     last_wait_[node] = waits ? node : earlier_wait;
     before_.insert(before_.end(), frontier_.begin(), frontier_.end());
+  }
+
+  // Whether the operations that `wait` covers can be left out, since they are before those of
+  // `call`.
+  [[nodiscard]] bool IsImplied(Index wait, Index call) const {
+    return implied_ == ImpliedEdges::kLeftOut && wait != kNone && graph_.CallOf(wait) < call &&
+           first_before_[wait + 1] - first_before_[wait] > kMostImpliedEdges;
   }
 
   void Take(Index node, EdgeKind through) {
@@ -139,6 +150,7 @@ class EdgeFinder {
   }
 
   const OrderGraph& graph_;
+  ImpliedEdges implied_;
   const Pass& pass_;
   bool one_thread_ = false;
   Frontier frontier_;  // Of the node at hand.
@@ -155,8 +167,8 @@ class EdgeFinder {
 
 }  // namespace
 
-std::vector<DirectEdge> FindDirectEdges(const OrderGraph& graph) {
-  return EdgeFinder(graph).Find();
+std::vector<DirectEdge> FindDirectEdges(const OrderGraph& graph, ImpliedEdges implied) {
+  return EdgeFinder(graph, implied).Find();
 }
 
 }  // namespace gpuexpect::detail

@@ -18,7 +18,12 @@ struct DirectEdge {
   EdgeKind through = EdgeKind::kStream;  // The most notable edge on the way.
 };
 
+// After a host wait, new work has an edge from the last operation of every stream that the host has
+// ever waited for. With hundreds of streams, most of those are implied by a later wait.
+enum class ImpliedEdges : bool { kLeftOut, kKept };
+
 // In the order of what they lead to. Leaves out what an earlier edge into the same stream implies.
-std::vector<DirectEdge> FindDirectEdges(const OrderGraph& graph);
+std::vector<DirectEdge> FindDirectEdges(const OrderGraph& graph,
+                                        ImpliedEdges implied = ImpliedEdges::kLeftOut);
 
 }  // namespace gpuexpect::detail

@@ -66,8 +66,9 @@ Hotspots RequireHotspots(const Pass& pass, const std::vector<Index>& ops) {
     throw CannotJudge(
         "the recording has no samples. Record it with experimental::WithSampling(), or `gpuexpect "
         "record --sample`");
-  if (pass.samples.empty()) RequireNoGap(pass, GapKind::kNoProfiling);
-  RequireNoGap(pass, GapKind::kSamples);
+  // A machine can give samples and refuse counters.
+  pass.samples.empty() ? RequireToAnswer(pass, Question::kSamples)
+                       : RequireEvidence(pass, Evidence::kSamples);
   const std::set<std::string> kernels = KernelNames(pass, ops);
   for (Index at = 0; at < SizeOf(pass.ops); ++at) {
     const std::string& name = pass.ops[at].name.str();

@@ -5,23 +5,14 @@
 #include <set>
 #include <string>
 
+#include "trace/cuda_calls.h"
+#include "trace/stream_rules.h"
+
 namespace gpuexpect::detail {
 namespace {
 
-// A run of not-ready queries is one call. One that is this long was a loop.
-constexpr Nanos kShortestPoll = 50'000;
-
 bool CanWaitForTheDevice(const Call& call) {
-  return call.loaded_module ||
-         (!Enqueues(call.action) && !call.name.Has("Async") &&
-          (call.name.Has("Free") || call.name.Has("Unregister") || call.name.Has("SetLimit")));
-}
-
-// These return only when their own stream has got to them.
-bool AlwaysWaits(const Call& call, const Op& op) {
-  if (op.kind != OperationKind::kCopy || op.direction == Direction::kDeviceToDevice) return false;
-  return call.blocking_form || op.direction == Direction::kHostToHost ||
-         (op.direction == Direction::kDeviceToHost && op.destination == MemoryKind::kPageable);
+  return call.loaded_module || (call.action == Action::kNone && FactsOf(call).drains_device);
 }
 
 // Whether work that was pending when the call began had ended when it returned.
@@ -52,12 +43,14 @@ std::vector<Stall> InferStalls(const Pass& pass) {
           {which, place, pass.calls[which].start, call.end, call.end, call.loaded_module});
     };
     const bool has_op = op != pass.ops.end() && op->call == at;
+    const Blocks blocks = has_op ? RuleForReturn(*op, call.blocking_form).blocks : Blocks::kNever;
     const bool copy_waited =
-        has_op && (AlwaysWaits(call, *op) ||
-                   (op->TouchesPageable() && Outlasts(call, stream_busy_until[op->stream])));
+        blocks == Blocks::kAlways ||
+        (blocks == Blocks::kSometimes && Outlasts(call, stream_busy_until[op->stream]));
     if (copy_waited || (CanWaitForTheDevice(call) && Outlasts(call, busy_until)))
       add(at, StallPlace::kInCall);
 
+    // A run of not-ready queries is one call.
     Index& previous = last_call.try_emplace(call.thread, at).first->second;
     const Call& before = pass.calls[previous];
     if (Queries(call.action) && before.outcome == Outcome::kNotReady &&

@@ -1,6 +1,7 @@
 #include "analysis/kernel_figures.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gpuexpect/errors.h>
 
 #include <algorithm>
@@ -17,6 +18,7 @@ namespace {
 // The occupancy is weighted by how long each launch was active.
 void Add(const LaunchCounters& launch, LaunchCounters& sum) {
   for (const auto count : kLaunchCounts) sum.*count += launch.*count;
+  sum.missing |= launch.missing;
   const double weight = static_cast<double>(launch.active_cycles) /
                         std::max(1.0, static_cast<double>(sum.active_cycles));
   sum.achieved_occupancy += weight * (launch.achieved_occupancy - sum.achieved_occupancy);
@@ -95,9 +97,19 @@ std::vector<LaunchCounters> RequireCounters(const Pass& pass, const std::vector<
         fmt::format("{} runs in a graph, whose kernels CUPTI cannot count. Launch it directly",
                     QualifiedName(pass.ops[op].name.str())));
   }
-  RequireNoGap(pass, GapKind::kNoProfiling);
-  RequireNoGap(pass, GapKind::kCounters);
+  RequireToAnswer(pass, Question::kCounters);
   throw CannotJudge("CUPTI gave no counters for some of the launches");
+}
+
+bool HasCounter(const std::vector<LaunchCounters>& runs, KernelFigure figure) {
+  LaunchCounters lacking;  // One for each count that is missing.
+  const std::uint32_t missing = runs.front().missing;
+  for (std::size_t at = 0; at < kLaunchCounts.size(); ++at)
+    lacking.*kLaunchCounts.at(at) = (missing >> at) & 1U;
+  if (figure == KernelFigure::kAchievedOccupancy)
+    return (missing >> kLaunchCounts.size()) == 0 && lacking.active_cycles == 0;
+  if (figure == KernelFigure::kSectorsPerRequest && lacking.load_requests != 0) return false;
+  return CounterOf(lacking, figure) == 0;
 }
 
 KernelValue CounterOver(const std::vector<LaunchCounters>& runs, KernelFigure figure) {

@@ -50,6 +50,9 @@ std::vector<LaunchCounters> CountersByRun(const Pass& pass, const std::vector<In
 // The same, but having none is CannotJudge, with the reason.
 std::vector<LaunchCounters> RequireCounters(const Pass& pass, const std::vector<Index>& ops);
 
+// Whether the GPU can count it at all.
+bool HasCounter(const std::vector<LaunchCounters>& runs, KernelFigure figure);
+
 struct KernelValue {
   double value = 0;   // For a counter, the median over the runs.
   double spread = 0;  // From the lowest run to the highest.

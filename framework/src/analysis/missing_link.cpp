@@ -80,7 +80,6 @@ MissingLink FindMissingLink(const OrderGraph& graph, OpPair unordered) {
   const Op& b = pass.ops[unordered.b];
   if (FindPath(graph, {unordered.b, unordered.a})) return {Kind::kReversed};
   if (a.call == b.call && pass.calls[a.call].graph != kNone) return {Kind::kNoGraphEdge};
-  if (pass.calls[b.call].programmatic && a.stream == b.stream) return {Kind::kProgrammatic};
   if (const std::optional<MissingLink> link = LinkFinder(pass, unordered).Find()) return *link;
   if (a.call > b.call) return {Kind::kSubmittedLater};
   if (pass.calls[a.call].blocking_form && a.source == MemoryKind::kPageable) {

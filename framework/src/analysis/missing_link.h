@@ -19,7 +19,6 @@ struct MissingLink {
     kNobodyWaits,       // b's stream never waits for `record`.
     kStagedCopy,        // a is a plain copy from pageable memory, which returns before it is done.
     kNoGraphEdge,       // Both are in one graph launch.
-    kProgrammatic,      // b may start before the kernel ahead of it ends.
   };
 
   Kind kind = Kind::kNoAttempt;

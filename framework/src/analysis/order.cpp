@@ -11,7 +11,6 @@
 #include <unordered_map>
 
 #include "analysis/blame.h"
-#include "trace/evidence.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -24,7 +23,7 @@ constexpr std::size_t kSourcesPerSweep = 64;
 std::vector<Sources> Sweep(const OrderGraph& graph, const std::vector<Sources>& starts,
                            Certainty certainty) {
   std::vector<Sources> before(graph.size());
-  if (certainty == Certainty::kPossible) {
+  if (certainty >= Certainty::kPossible) {
     for (const Index node : graph.blind_waits()) before[node] = ~Sources{0};
   }
   for (Index node = 0; node < graph.size(); ++node) {
@@ -46,13 +45,74 @@ bool InUnknownPartOfGraph(const Pass& pass, OpPair pair) {
          (call.graph == kNone || a.node == kNone || b.node == kNone);
 }
 
-[[noreturn]] void ThrowUnknownOrder(const OrderGraph& graph, OpPair pair) {
+std::string WhyEdgeIsUnknown(const OrderGraph& graph, Index node, EdgeKind kind) {
+  const Index at = graph.CallOf(node);
+  const std::string call = at != kNone ? CallAndLine(graph.pass().calls[at]) : "a launch's event";
+  if (kind == EdgeKind::kLegacyWait) {
+    return "the order may come from " + call +
+           ", which is on the legacy stream. That orders blocking streams only if it has something "
+           "to wait for. Put the wait on another stream";
+  }
+  if (kind == EdgeKind::kInsideKernel) {
+    return call +
+           " makes a programmatic dependency, so the order is inside the kernel, where it calls "
+           "cudaGridDependencySynchronize. CUDA's calls do not show that";
+  }
+  if (kind == EdgeKind::kAllocator) {
+    return call +
+           " may reuse memory that another stream is freeing, and then waits for that stream. Set "
+           "the pool's cudaMemPoolReuseAllowInternalDependencies to 0 to rule that out";
+  }
+  return "the order depends on how the host threads coordinate, which CUDA's calls do not show. "
+         "Use an event";
+}
+
+std::string WhyWaitIsBlind(const Call& call) {
+  if (call.action == Action::kGraphLaunch && call.graph == kNone) {
+    return "the order may come from a graph whose nodes are not known, because it was instantiated "
+           "before gpuexpect could attach to CUPTI. Unset CUDA_INJECTION64_PATH, or instantiate it "
+           "after a first Record";
+  }
+  if (call.foreign_event)
+    return fmt::format("the order may come from {}, whose event another process can record",
+                       CallAndLine(call));
+  return fmt::format(
+      "the order may come from {}, which waits for something that CUDA's calls do not show. Use an "
+      "event as well",
+      CallAndLine(call));
+}
+
+// Names the last uncertain step on the way from the nodes in `after` to those in `before`.
+std::string WhyUnknown(const OrderGraph& graph, const std::vector<bool>& after,
+                       const std::vector<bool>& before, Certainty certainty) {
+  for (const Index blind : graph.blind_waits()) {
+    if (before[blind]) return WhyWaitIsBlind(graph.pass().calls[graph.CallOf(blind)]);
+  }
+  for (Index node = graph.size(); node-- > 0;) {
+    for (const OrderGraph::Edge& edge : graph.Into(node)) {
+      if (before[node] && after[edge.from] && !IsGuaranteed(edge.kind) &&
+          Counts(edge.kind, certainty))
+        return WhyEdgeIsUnknown(graph, node, edge.kind);
+    }
+  }
+  return "CUDA's calls do not show the order";
+}
+
+[[noreturn]] void ThrowUnknownOrder(const OrderGraph& graph, OpPair pair, Certainty certainty,
+                                    const std::vector<Index>& sources) {
   const Pass& pass = graph.pass();
   if (InUnknownPartOfGraph(pass, pair) && pass.calls[pass.ops[pair.a].call].graph != kNone) {
     throw CannotJudge(
         "work in a graph could not be matched to its node, as in a conditional node's body");
   }
-  throw CannotJudge(WhyOrderIsUnknown(graph));
+  std::vector<Sources> starts(graph.size());
+  for (const Index op : sources) starts[graph.NodeOfOp(op)] = 1;
+  const std::vector<Sources> reached = Sweep(graph, starts, certainty);
+  std::vector<bool> after(graph.size());
+  for (Index node = 0; node < graph.size(); ++node)
+    after[node] = (starts[node] | reached[node]) != 0;
+  throw CannotJudge(
+      WhyUnknown(graph, after, UpToNode(graph, graph.NodeOfOp(pair.b), certainty), certainty));
 }
 
 // Calls `for_each_target(i, visit)`, which calls `visit(b)` for each b that sources[i] must
@@ -86,7 +146,7 @@ std::optional<OpPair> FirstUnordered(const OrderGraph& graph, const std::vector<
   }
   if (unordered || !unknown) return unordered;
   if (FindPath(graph, {unknown->b, unknown->a})) return unknown;
-  ThrowUnknownOrder(graph, *unknown);
+  ThrowUnknownOrder(graph, *unknown, Certainty::kPossible, {unknown->a});
 }
 
 // Breadth-first, backwards from `b` to the nearest of `sources`.
@@ -171,36 +231,15 @@ std::optional<Dependence> FindWaitBetween(const Pass& pass, const std::vector<In
   if (in_doubt) {
     throw CannotJudge("the host took long between the two sides, and may have been waiting");
   }
-  RequireNoGap(pass, GapKind::kHold);
+
   return std::nullopt;
 }
 
 }  // namespace
 
 std::string WhyOrderIsUnknown(const OrderGraph& graph) {
-  if (graph.blind_waits().empty()) {
-    for (Index node = 0; node < graph.size(); ++node) {
-      for (const OrderGraph::Edge& edge : graph.Into(node)) {
-        if (edge.kind != EdgeKind::kLegacyWait) continue;
-        return "the order may come from " + CallAndLine(graph.pass().calls[graph.CallOf(node)]) +
-               ", which is on the legacy stream. That orders blocking streams only if it has "
-               "something to wait for. Put the wait on another stream";
-      }
-    }
-    return "the order depends on how the host threads coordinate, which CUDA's calls do not show. "
-           "Use an event";
-  }
-  const Call& call = graph.pass().calls[graph.CallOf(graph.blind_waits().front())];
-  if (call.action == Action::kGraphLaunch && call.graph == kNone) {
-    return "the order may come from a graph whose nodes are not known, because it was instantiated "
-           "before gpuexpect could attach to CUPTI. Unset CUDA_INJECTION64_PATH, or instantiate it "
-           "after "
-           "a first Record";
-  }
-  return fmt::format(
-      "the order may come from {}, which waits for something that CUDA's calls do not show. Use an "
-      "event as well",
-      CallAndLine(call));
+  const std::vector<bool> all(graph.size(), true);
+  return WhyUnknown(graph, all, all, Certainty::kPossible);
 }
 
 std::optional<OrderPath> FindPath(const OrderGraph& graph, OpPair pair) {
@@ -240,8 +279,8 @@ std::optional<Dependence> FindDependence(const OrderGraph& graph, const std::vec
   }
   if (std::optional<Dependence> waited = FindWaitBetween(graph.pass(), a, b)) return waited;
   for (const auto& [from, to] : both_ways) {
-    if (const std::optional<Index> later = FirstReached(graph, *from, *to, Certainty::kPossible)) {
-      ThrowUnknownOrder(graph, {from->front(), *later});
+    if (const std::optional<Index> later = FirstReached(graph, *from, *to, Certainty::kMayDelay)) {
+      ThrowUnknownOrder(graph, {from->front(), *later}, Certainty::kMayDelay, *from);
     }
   }
   std::unordered_map<Index, Index> a_by_call;
@@ -250,7 +289,7 @@ std::optional<Dependence> FindDependence(const OrderGraph& graph, const std::vec
   for (const Index op : b) {
     const auto shared = a_by_call.find(graph.pass().ops[op].call);
     if (shared != a_by_call.end() && InUnknownPartOfGraph(graph.pass(), {shared->second, op})) {
-      ThrowUnknownOrder(graph, {shared->second, op});
+      ThrowUnknownOrder(graph, {shared->second, op}, Certainty::kMayDelay, a);
     }
   }
   return std::nullopt;

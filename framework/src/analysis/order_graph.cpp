@@ -3,43 +3,20 @@
 #include <gpuexpect/errors.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <queue>
 #include <unordered_map>
 
+#include "trace/cuda_calls.h"
 #include "trace/evidence.h"
+#include "trace/stream_rules.h"
 
 namespace gpuexpect::detail {
-namespace {
-
-// What is certain to be finished when the synchronous form of a copy or memset returns.
-enum class Finished : std::uint8_t { kNothing, kEarlierWork, kItself };
-
-Finished FinishedOnReturn(const Op& op) {
-  if (op.kind == OperationKind::kMemset) {
-    return op.destination == MemoryKind::kPinned ? Finished::kItself : Finished::kNothing;
-  }
-  if (op.source == MemoryKind::kManaged || op.destination == MemoryKind::kManaged) {
-    return Finished::kNothing;
-  }
-  if (op.direction == Direction::kHostToDevice) {
-    // From pageable memory it returns once the data is staged.
-    return op.source == MemoryKind::kPinned ? Finished::kItself : Finished::kEarlierWork;
-  }
-  return op.direction == Direction::kDeviceToHost || op.direction == Direction::kHostToHost
-             ? Finished::kItself
-             : Finished::kNothing;
-}
-
-bool FollowsLegacyStream(StreamKind kind) {
-  return kind == StreamKind::kBlocking || kind == StreamKind::kPerThread;
-}
-
-}  // namespace
-
 class OrderGraph::Builder {
  public:
   explicit Builder(OrderGraph& graph)
-      : graph_(graph), pass_(*graph.pass_), streams_(pass_.streams.size()) {
+      : graph_(graph), pass_(*graph.pass_), streams_(pass_.streams.size()), links_(pass_.streams) {
     graph_.call_nodes_.assign(pass_.calls.size(), {kNone, kNone});
     graph_.op_nodes_.assign(pass_.ops.size(), kNone);
     graph_.tails_.assign(pass_.streams.size(), kNone);
@@ -48,11 +25,6 @@ class OrderGraph::Builder {
     graph_.ops_.reserve(pass_.calls.size());
     graph_.first_edge_.reserve(pass_.calls.size() + 1);
     graph_.edges_.reserve(2 * pass_.calls.size());
-    for (Index stream = 0; stream < SizeOf(pass_.streams); ++stream) {
-      if (pass_.streams[stream].kind == StreamKind::kLegacy) {
-        legacy_streams_[pass_.streams[stream].context] = stream;
-      }
-    }
   }
 
   void Build() {
@@ -78,15 +50,11 @@ class OrderGraph::Builder {
     Index before_last = kNone;
     const Call* last_call = nullptr;
   };
-  struct Return {
-    Index node;
-    Nanos time;
-  };
   struct ThreadState {
     Index knows = kNone;  // A node after all the work that this thread has seen finish.
-    std::vector<Return> returns;
-    std::map<std::uint32_t, std::size_t> returns_heard;  // Of each other thread.
+    Index heard = kNone;  // What `returned_` was when it last looked.
   };
+  using Return = std::pair<Nanos, Index>;  // The time at which a wait returned, and its node.
 
   void Link(Index from, EdgeKind kind) {
     if (from != kNone) graph_.edges_.push_back({from, kind});
@@ -102,24 +70,9 @@ class OrderGraph::Builder {
 
   Index& Tail(Index stream) { return graph_.tails_[stream]; }
 
-  void LinkStreams(std::uint32_t context, bool only_blocking, EdgeKind kind) {
-    for (Index other = 0; other < SizeOf(pass_.streams); ++other) {
-      const Stream& stream = pass_.streams[other];
-      if (stream.context == context && (!only_blocking || FollowsLegacyStream(stream.kind))) {
-        Link(Tail(other), kind);
-      }
-    }
-  }
-
   // Links what the legacy stream's rules put before new work on a stream.
-  void LinkLegacyRules(Index number, EdgeKind kind) {
-    const Stream& stream = pass_.streams[number];
-    if (stream.kind == StreamKind::kLegacy) {
-      LinkStreams(stream.context, /*only_blocking=*/true, kind);
-    } else if (const auto legacy = legacy_streams_.find(stream.context);
-               legacy != legacy_streams_.end() && FollowsLegacyStream(stream.kind)) {
-      Link(Tail(legacy->second), kind);
-    }
+  void LinkLegacyRules(Index stream, EdgeKind kind, bool whole = false) {
+    for (const Index other : links_.ByLegacyRule(stream, whole)) Link(Tail(other), kind);
   }
 
   // The node that an event recorded now stands for.
@@ -131,32 +84,74 @@ class OrderGraph::Builder {
     return AddNode(record_call);
   }
 
+  // Any thread may have been told of a wait that returned before its call began.
   void HearFromOtherThreads(const Call& call) {
     ThreadState& thread = threads_[call.thread];
-    const std::size_t edges_before = graph_.edges_.size();
-    for (const auto& [id, other] : threads_) {
-      if (id == call.thread || other.returns.empty()) continue;
-      std::size_t& heard = thread.returns_heard[id];
-      const std::size_t heard_before = heard;
-      while (heard < other.returns.size() && other.returns[heard].time <= call.start) ++heard;
-      if (heard > heard_before) Link(other.returns[heard - 1].node, EdgeKind::kOtherThread);
+    if (threads_.size() == 1) return;
+    if (!returns_.empty() && returns_.top().first <= call.start) {
+      Link(returned_, EdgeKind::kOtherThread);
+      for (; !returns_.empty() && returns_.top().first <= call.start; returns_.pop())
+        Link(returns_.top().second, EdgeKind::kOtherThread);
+      returned_ = AddNode(kNone);
     }
-    if (graph_.edges_.size() == edges_before) return;
+    if (std::exchange(thread.heard, returned_) == returned_) return;
+    Link(returned_, EdgeKind::kOtherThread);
     Link(thread.knows, EdgeKind::kHostOrder);
     thread.knows = AddNode(kNone);
+  }
+
+  void LinkLegacyRulesOf(const Call& call, bool follows_tail) {
+    if (!ObeysLegacyRule(call, pass_.streams[call.stream].kind)) return;
+    const bool certain = call.action != Action::kWaitEvent;
+    LinkLegacyRules(call.stream, certain ? EdgeKind::kLegacy : EdgeKind::kLegacyWait,
+                    !follows_tail);
+    if (certain) links_.FollowedLegacyRule(call.stream);
+  }
+
+  // Notes what later calls can take order from, once the call has its nodes.
+  void Remember(Index at, Index follows) {
+    const Call& call = pass_.calls[at];
+    const auto [start, end] = graph_.call_nodes_[at];
+    StreamState& stream = streams_[call.stream];
+    links_.Touch(call.stream);
+    stream.before_last = follows;
+    stream.last_call = &call;
+    if (call.action == Action::kRecordEvent) {
+      records_[call.event] = Snapshot(at);
+    } else {
+      stream.floor = call.action == Action::kLaunch ? follows : Tail(call.stream);
+    }
+    // An event in a launch's attributes fires when the kernel has started, not when it has ended.
+    if (call.action == Action::kLaunch && call.event != kNone) {
+      Link(follows, EdgeKind::kStream);
+      Link(end, EdgeKind::kInsideKernel);
+      records_[call.event] = AddNode(kNone);
+    }
+    if (call.action == Action::kStreamWork && FactsOf(call).role == Role::kFree) {
+      Link(frees_, EdgeKind::kAllocator);
+      Link(end, EdgeKind::kAllocator);
+      frees_ = AddNode(kNone);
+    }
+    // A graph whose nodes are unknown may wait for any event, and record any.
+    const bool unknown_graph = call.action == Action::kGraphLaunch && call.graph == kNone;
+    any_unknown_graph_ = any_unknown_graph_ || unknown_graph;
+    if (call.action == Action::kWaitValue || unknown_graph ||
+        (call.action == Action::kWaitEvent && (any_unknown_graph_ || call.foreign_event))) {
+      graph_.blind_waits_.push_back(start);
+    }
   }
 
   void AddWork(Index at, const Op* first_op) {
     const Call& call = pass_.calls[at];
     HearFromOtherThreads(call);
-    StreamState& stream = streams_[call.stream];
+    const StreamState& stream = streams_[call.stream];
     const Index tail = Tail(call.stream);
     const bool raced = stream.last_call != nullptr && stream.last_call->thread != call.thread &&
                        stream.last_call->end > call.start;
     const Index follows = call.programmatic ? stream.floor : raced ? stream.before_last : tail;
 
-    const Finished finished = call.blocking_form && first_op != nullptr
-                                  ? FinishedOnReturn(*first_op)
+    const Finished finished = first_op != nullptr
+                                  ? RuleForReturn(*first_op, call.blocking_form).finished
                                   : Finished::kNothing;
     if (finished == Finished::kEarlierWork) {
       Link(follows, EdgeKind::kHostWait);
@@ -166,19 +161,20 @@ class OrderGraph::Builder {
 
     Link(follows, EdgeKind::kStream);
     if (raced) Link(tail, EdgeKind::kRace);
-    // A blocking stream takes on the legacy stream's work only with work of its own. After a mere
-    // event record or wait, synchronising it does not wait for the legacy stream.
-    if (!NamesEvent(call.action) || !FollowsLegacyStream(pass_.streams[call.stream].kind)) {
-      LinkLegacyRules(call.stream, call.action == Action::kWaitEvent ? EdgeKind::kLegacyWait
-                                                                     : EdgeKind::kLegacy);
-    }
+    if (call.programmatic) Link(tail, EdgeKind::kInsideKernel);
+    LinkLegacyRulesOf(call, follows == tail);
+    if (call.action == Action::kStreamWork && FactsOf(call).role == Role::kAllocate &&
+        !call.isolated_pool)
+      Link(frees_, EdgeKind::kAllocator);
     if (call.action == Action::kWaitEvent) Link(Recorded(call.event), EdgeKind::kEvent);
     Link(threads_[call.thread].knows, EdgeKind::kHostOrder);
     if (call.graph != kNone) {
       Link(Lookup(last_launches_, pass_.graphs[call.graph].executable), EdgeKind::kGraph);
     }
     const Index start = AddNode(at);
-    const Index node = Tail(call.stream) = PlaceOps(at, first_op, start);
+    const Index node = Tail(call.stream) = call.action == Action::kStreamWork && first_op == nullptr
+                                               ? start
+                                               : PlaceOps(at, first_op, start);
     graph_.call_nodes_[at] = {start, node};
     if (follows != tail) {
       // What comes next follows both.
@@ -187,22 +183,7 @@ class OrderGraph::Builder {
       Tail(call.stream) = AddNode(kNone);
     }
 
-    stream.before_last = follows;
-    stream.last_call = &call;
-    if (call.action == Action::kRecordEvent) {
-      records_[call.event] = Snapshot(at);
-    } else {
-      stream.floor = call.action == Action::kLaunch ? follows : Tail(call.stream);
-    }
-    // An event in a launch's attributes fires when the kernel has started, not when it has ended.
-    if (call.action == Action::kLaunch && call.event != kNone) records_[call.event] = follows;
-    // A graph whose nodes are unknown may wait for any event, and record any.
-    const bool unknown_graph = call.action == Action::kGraphLaunch && call.graph == kNone;
-    any_unknown_graph_ = any_unknown_graph_ || unknown_graph;
-    if (call.action == Action::kWaitValue || unknown_graph ||
-        (call.action == Action::kWaitEvent && any_unknown_graph_)) {
-      graph_.blind_waits_.push_back(start);
-    }
+    Remember(at, follows);
     if (finished == Finished::kItself) {
       Link(Tail(call.stream), EdgeKind::kHostWait);
       AddReturn(at);
@@ -250,6 +231,7 @@ class OrderGraph::Builder {
         const Edges into = graph_.Into(nodes[earlier]);
         for (const Edge& edge : std::vector<Edge>(into.begin(), into.end()))
           Link(edge.from, edge.kind);
+        Link(nodes[earlier], EdgeKind::kInsideKernel);
       }
       if (node.action == Action::kWaitEvent) Link(Recorded(node.event), EdgeKind::kEvent);
       nodes.push_back(AddNode(at));
@@ -262,24 +244,24 @@ class OrderGraph::Builder {
   void AddHostWait(Index at) {
     const Call& call = pass_.calls[at];
     if (call.action == Action::kSyncDevice) {
-      LinkStreams(call.context, /*only_blocking=*/false, EdgeKind::kHostWait);
+      for (const Index stream : links_.TakeContext(call.context, call.thread))
+        Link(Tail(stream), EdgeKind::kHostWait);
     } else if (call.action == Action::kSyncEvent || call.action == Action::kQueryEvent) {
       Link(Recorded(call.event), EdgeKind::kHostWait);
     } else {
       Link(Tail(call.stream), EdgeKind::kHostWait);
-      if (call.action == Action::kSyncStream &&
-          pass_.streams[call.stream].kind == StreamKind::kLegacy) {
+      if (ObeysLegacyRule(call, pass_.streams[call.stream].kind))
         LinkLegacyRules(call.stream, EdgeKind::kHostWait);
-      }
     }
     AddReturn(at);
+    if (call.foreign_event) graph_.blind_waits_.push_back(threads_[call.thread].knows);
   }
 
   void AddReturn(Index at) {
     ThreadState& thread = threads_[pass_.calls[at].thread];
     Link(thread.knows, EdgeKind::kHostOrder);
     thread.knows = AddNode(at);
-    thread.returns.push_back({thread.knows, pass_.calls[at].end});
+    returns_.emplace(pass_.calls[at].end, thread.knows);
   }
 
   // An event not recorded in the pass is complete, because the device was idle before it.
@@ -293,7 +275,11 @@ class OrderGraph::Builder {
   OrderGraph& graph_;
   const Pass& pass_;
   std::vector<StreamState> streams_;
-  std::map<std::uint32_t, Index> legacy_streams_;  // By context.
+  StreamLinks links_;
+  std::priority_queue<Return, std::vector<Return>, std::greater<>>
+      returns_;             // Not yet in returned_.
+  Index returned_ = kNone;  // A node that may follow every wait that has returned.
+  Index frees_ = kNone;     // A node that may follow every stream-ordered free.
   std::map<std::uint32_t, ThreadState> threads_;
   std::unordered_map<Index, Index> records_;        // The node that each event stands for now.
   std::unordered_map<Index, Index> last_launches_;  // Where each executable graph last ended.
@@ -301,7 +287,7 @@ class OrderGraph::Builder {
 };
 
 OrderGraph::OrderGraph(const Pass& pass) : pass_(&pass) {
-  RequireNoGap(pass, GapKind::kOrder);
+  RequireEvidence(pass, Evidence::kOrder);
   Builder(*this).Build();
 }
 

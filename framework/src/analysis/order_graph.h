@@ -23,6 +23,10 @@ enum class EdgeKind : std::uint8_t {
   // From a blocking stream to an event wait on the legacy stream. CUDA's documentation promises
   // this order, but the driver drops a wait that has nothing to wait for.
   kLegacyWait,
+  // To a programmatic launch, which can start early and then wait inside its own code.
+  kInsideKernel,
+  // From a stream-ordered free to an allocation, which the pool may make wait for it.
+  kAllocator,
 };
 
 constexpr bool IsGuaranteed(EdgeKind kind) { return kind < EdgeKind::kOtherThread; }
@@ -86,12 +90,14 @@ class OrderGraph {
 enum class Certainty : std::uint8_t {
   kOnGpu,  // Guaranteed, and not through the host.
   kGuaranteed,
-  kPossible,
+  kPossible,  // What the program may be relying on.
+  kMayDelay,  // What may keep two operations from running together.
 };
 
 constexpr bool Counts(EdgeKind kind, Certainty certainty) {
   if (certainty == Certainty::kOnGpu) return kind < EdgeKind::kHostWait;
-  return certainty == Certainty::kPossible || IsGuaranteed(kind);
+  if (certainty == Certainty::kPossible) return kind != EdgeKind::kAllocator;
+  return certainty == Certainty::kMayDelay ? kind != EdgeKind::kInsideKernel : IsGuaranteed(kind);
 }
 
 // For each node, whether it is `node` itself or comes after it; or before it.

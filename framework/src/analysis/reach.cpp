@@ -7,7 +7,7 @@ namespace gpuexpect::detail {
 std::vector<bool> FromNode(const OrderGraph& graph, Index node, Certainty certainty) {
   std::vector<bool> after(graph.size());
   after[node] = true;
-  if (certainty == Certainty::kPossible) {
+  if (certainty >= Certainty::kPossible) {
     for (const Index blind : graph.blind_waits()) after[blind] = true;
   }
   for (Index at = 0; at < graph.size(); ++at) {
@@ -27,7 +27,7 @@ std::vector<bool> UpToNode(const OrderGraph& graph, Index node, Certainty certai
     }
   }
   const std::vector<Index>& blind = graph.blind_waits();
-  if (certainty == Certainty::kPossible &&
+  if (certainty >= Certainty::kPossible &&
       std::any_of(blind.begin(), blind.end(), [&](Index one) { return before[one]; })) {
     before.assign(graph.size(), true);
   }

@@ -4,16 +4,15 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <string_view>
 
 #include "analysis/blame.h"
+#include "analysis/confirmation.h"
 #include "analysis/inferred_stalls.h"
+#include "trace/cuda_calls.h"
+#include "trace/pending_work.h"
 
 namespace gpuexpect::detail {
 namespace {
-
-// A call that was waiting returns this soon after what it waited for. A slow one returns whenever.
-constexpr Nanos kPromptReturn = 30'000'000;
 
 // Launch queues hold about a thousand entries.
 constexpr std::size_t kManyPendingCalls = 500;
@@ -37,33 +36,35 @@ WaitKind KindOfStalledCall(const Stall& stall, const HostWait& wait) {
     return WaitKind::kPageableCopy;
   }
   if (!Enqueues(call.action)) {
-    if (call.name.Has("Free") || call.name.Has("Unregister")) return WaitKind::kFree;
-    if (call.name.Has("SetLimit") || call.name.Has("Config") || call.name.Has("Reset")) {
+    if (FactsOf(call).Frees()) return WaitKind::kFree;
+    if (FactsOf(call).role == Role::kDeviceSetting && stall.behind == kNone)
       return WaitKind::kDeviceSetting;
-    }
   }
+
   if (stall.grew_local_memory) return WaitKind::kLocalMemory;
   if (stall.loaded_module) return WaitKind::kModuleLoad;
+  if (stall.behind != kNone) return WaitKind::kOther;
   return Enqueues(call.action) && wait.calls_before >= kManyPendingCalls ? WaitKind::kQueueFull
                                                                          : WaitKind::kOther;
 }
 
-// A call that was merely under way counts only if it is of a kind that always waits.
 bool AlwaysWaits(const HostWait& wait) {
-  const bool download = wait.op != nullptr && wait.op->direction == Direction::kDeviceToHost;
-  return wait.kind == WaitKind::kFree || (download && (wait.kind == WaitKind::kPageableCopy ||
-                                                       wait.kind == WaitKind::kBlockingCall));
+  return wait.kind == WaitKind::kFree || wait.kind == WaitKind::kHostCopy ||
+         (wait.op != nullptr &&
+          RuleForReturn(*wait.op, wait.call->blocking_form).blocks == Blocks::kAlways);
 }
 
 class WaitFinder {
  public:
   explicit WaitFinder(const Pass& pass)
-      : pass_(pass), inferred_(InferStalls(pass)), covered_by_(pass.streams.size()) {
-    for (const Op& op : pass.ops) op_ends_.push_back(op.end);
-    std::sort(op_ends_.begin(), op_ends_.end());
-    for (const auto* stalls : {&pass.stalls, &inferred_}) {
-      for (const Stall& stall : *stalls) stalls_.emplace(stall.call, &stall);
-    }
+      : pass_(pass),
+        inferred_(InferStalls(pass)),
+        confirmation_(pass),
+        pending_(pass),
+        streams_(pass.streams.size()) {
+    for (Index at = 0; at < SizeOf(pass.stalls); ++at)
+      stalls_.emplace(pass.stalls[at].call, std::pair(&pass.stalls[at], at));
+    for (const Stall& stall : inferred_) stalls_.emplace(stall.call, std::pair(&stall, kNone));
   }
 
   std::vector<HostWait> Find() && {
@@ -76,14 +77,17 @@ class WaitFinder {
       const bool waited_for_itself = AddStalls(at);
       if (!Enqueues(call.action) || !call.TookEffect()) continue;
       ++enqueued_;
-      if (!waited_for_itself) NotePending(call);
+      if (!waited_for_itself) NotePending(at);
     }
     return std::move(waits_);
   }
 
  private:
-  // A wait after which nothing has been enqueued on what it waited for.
-  using Cover = std::optional<HostWait>;
+  struct StreamState {
+    std::size_t work = 0;        // Calls enqueued, not counting event records.
+    std::size_t waits_then = 0;  // How many waits there were at the last of those.
+    Index cover = kNone;         // The last wait for the stream itself.
+  };
   struct Recorded {
     Index stream;
     std::size_t work_before;
@@ -104,95 +108,121 @@ class WaitFinder {
     bool copy_waited = false;
     const auto [first, last] = stalls_.equal_range(call);
     for (auto entry = first; entry != last; ++entry) {
-      const Stall& stall = *entry->second;
-      if (stall.place == StallPlace::kAfterCall) {
-        waits_.push_back({&pass_, call != kNone ? &pass_.calls[call] : nullptr, WaitKind::kHostCode,
-                          IsConfirmed(stall)});
-      } else if (stall.place == StallPlace::kPolling) {
-        Add(ForWhatItNames(pass_.calls[call], WaitKind::kPoll));
-      } else if (const std::optional<HostWait> wait = StalledCall(stall)) {
-        Add(*wait);
-        copy_waited = wait->call->action == Action::kCopy && wait->kind != WaitKind::kQueueFull;
+      const auto [stall, number] = entry->second;
+      HostWait wait{&pass_, call != kNone ? &pass_.calls[call] : nullptr, WaitKind::kHostCode};
+      if (stall->place == StallPlace::kPolling) {
+        wait = ForWhatItNames(pass_.calls[call], WaitKind::kPoll);
+      } else if (stall->place == StallPlace::kAfterCall) {
+        wait.confirmed = confirmation_.OfHostCode(*stall);
+        wait.calls_before = enqueued_;
+      } else {
+        wait = StalledCall(*stall);
       }
+      wait.stall = number;
+      // A call that was merely under way counts only if it always waits, or was kept for long.
+      if (stall->place == StallPlace::kBystander && !AlwaysWaits(wait) && wait.behind == nullptr)
+        continue;
+      Add(wait);
+      if (stall->place == StallPlace::kInCall || stall->place == StallPlace::kBystander)
+        copy_waited = wait.call->action == Action::kCopy && wait.kind != WaitKind::kQueueFull;
     }
     return copy_waited;
   }
 
-  [[nodiscard]] std::optional<HostWait> StalledCall(const Stall& stall) const {
+  [[nodiscard]] HostWait StalledCall(const Stall& stall) const {
     HostWait wait = ForWhatItNames(pass_.calls[stall.call], WaitKind::kOther);
     wait.op = FirstOpOf(pass_, stall.call);
     wait.kind = KindOfStalledCall(stall, wait);
-    wait.confirmed = IsConfirmed(stall);
-    wait.device_wide = wait.stream == kNone || wait.kind == WaitKind::kModuleLoad ||
-                       wait.kind == WaitKind::kLocalMemory;
-    if (stall.place == StallPlace::kBystander && !AlwaysWaits(wait)) return std::nullopt;
+    if (stall.behind != kNone) wait.behind = &pass_.calls[stall.behind];
+    wait.confirmed = confirmation_.OfCall(stall) || (wait.op != nullptr && AlwaysWaits(wait));
+    wait.device_wide = (wait.stream == kNone && wait.behind == nullptr) ||
+                       wait.kind == WaitKind::kModuleLoad || wait.kind == WaitKind::kLocalMemory;
     return wait;
-  }
-
-  // The GPU work that was let through can itself take long, so its end counts like the release.
-  [[nodiscard]] bool IsConfirmed(const Stall& stall) const {
-    const auto op_end =
-        std::lower_bound(op_ends_.begin(), op_ends_.end(), stall.resumed - kPromptReturn);
-    return stall.repeated || stall.queue_full || stall.resumed - stall.released <= kPromptReturn ||
-           (op_end != op_ends_.end() && *op_end <= stall.resumed);
   }
 
   // Gates shut again after a wait, so a download right after a synchronise stalls although nothing
   // is pending. And to its caller, a library function that waits twice for the same work waits
   // once.
-  [[nodiscard]] static bool Absorbs(const Cover& cover, const HostWait& wait) {
-    if (!cover || cover->call->thread != wait.call->thread ||
-        cover->call->out_of_scope != wait.call->out_of_scope ||
-        cover->call->holding != wait.call->holding) {
+  [[nodiscard]] static bool Absorbs(const HostWait& cover, const HostWait& wait) {
+    if (cover.call->thread != wait.call->thread ||
+        cover.call->out_of_scope != wait.call->out_of_scope ||
+        cover.call->holding != wait.call->holding) {
       return false;
     }
-    const bool guaranteed = cover->kind == WaitKind::kSynchronize || cover->kind == WaitKind::kPoll;
+    const bool guaranteed = cover.kind == WaitKind::kSynchronize || cover.kind == WaitKind::kPoll;
     const bool only_if_busy = wait.kind == WaitKind::kPageableCopy ||
                               wait.kind == WaitKind::kFree || wait.kind == WaitKind::kHostCopy;
-    return (guaranteed && only_if_busy) || InSameLibraryCall(*cover->call, *wait.call);
+    return (guaranteed && only_if_busy) || InSameLibraryCall(*cover.call, *wait.call);
+  }
+
+  // The last wait for the stream, or kNone if something has been enqueued on it since.
+  [[nodiscard]] Index CoverOf(Index stream) const {
+    Index cover = streams_[stream].cover;
+    const auto whole = context_covers_.find(pass_.streams[stream].context);
+    if (whole != context_covers_.end() && (cover == kNone || whole->second > cover))
+      cover = whole->second;
+    return cover != kNone && cover >= streams_[stream].waits_then ? cover : kNone;
+  }
+
+  // Returns whether the wait had work to wait for.
+  bool Finish(const HostWait& wait) {
+    if (!wait.device_wide && wait.call->action == Action::kNone) return true;
+    const std::vector<Index> finished = wait.device_wide
+                                            ? pending_.FinishContext(wait.call->context)
+                                            : pending_.FinishFor(*wait.call);
+    return std::any_of(finished.begin(), finished.end(),
+                       [&](Index call) { return MakesWork(pass_.calls[call].action); });
   }
 
   void Add(const HostWait& wait) {
-    if (wait.kind == WaitKind::kQueueFull) {
+    if (wait.kind == WaitKind::kHostCode || wait.kind == WaitKind::kQueueFull) {
       // Once full, a queue fills again and again.
-      if (wait.call->out_of_scope || full_queues_.insert(wait.stream).second)
+      if (wait.kind == WaitKind::kHostCode || wait.call->out_of_scope ||
+          full_queues_.insert(wait.stream).second)
         waits_.push_back(wait);
       return;
     }
     const bool has_stream = !wait.device_wide && wait.stream != kNone;
-    if (Absorbs(has_stream ? covered_by_[wait.stream] : device_covered_by_, wait)) return;
+    const bool had_work = !wait.confirmed || Finish(wait);
+    const Index cover = has_stream ? CoverOf(wait.stream) : device_cover_;
+    if (!had_work && cover != kNone && Absorbs(waits_[cover], wait)) return;
+    const Index number = SizeOf(waits_);
     waits_.push_back(wait);
     if (!wait.confirmed) return;
-    if (wait.call->action == Action::kCopy) device_covered_by_.reset();
+    if (wait.call->action == Action::kCopy) device_cover_ = kNone;
     if (wait.device_wide) {
-      device_covered_by_ = wait;
-      for (Index stream = 0; stream < SizeOf(covered_by_); ++stream) {
-        if (pass_.streams[stream].context == wait.call->context) covered_by_[stream] = wait;
-      }
-    } else if (has_stream && (wait.call->stream != kNone ||
-                              records_.at(wait.call->event).work_before == work_[wait.stream])) {
-      covered_by_[wait.stream] = wait;
+      device_cover_ = context_covers_[wait.call->context] = number;
+    } else if (has_stream &&
+               (wait.call->stream != kNone ||
+                records_.at(wait.call->event).work_before == streams_[wait.stream].work)) {
+      streams_[wait.stream].cover = number;
     }
   }
 
-  void NotePending(const Call& call) {
+  void NotePending(Index at) {
+    const Call& call = pass_.calls[at];
+    pending_.Add(at);
+    StreamState& stream = streams_[call.stream];
     if (call.action == Action::kRecordEvent) {
-      records_[call.event] = {call.stream, work_[call.stream]};
+      records_[call.event] = {call.stream, stream.work};
       return;
     }
-    ++work_[call.stream];
-    covered_by_[call.stream].reset();
-    device_covered_by_.reset();
+    ++stream.work;
+    stream.waits_then = waits_.size();
+    device_cover_ = kNone;
   }
 
   const Pass& pass_;
   const std::vector<Stall> inferred_;
-  std::vector<Nanos> op_ends_;
-  std::multimap<Index, const Stall*> stalls_;  // By call.
-  std::vector<Cover> covered_by_;              // By stream.
-  Cover device_covered_by_;
+  const Confirmation confirmation_;
+  std::multimap<Index, std::pair<const Stall*, Index>> stalls_;  // By call, with their numbers.
+  PendingWork pending_;
+  std::vector<StreamState> streams_;
+  // Positions in waits_: the last wait for each context, and that for the device if nothing has
+  // been enqueued since.
+  std::map<std::uint32_t, Index> context_covers_;
+  Index device_cover_ = kNone;
   std::map<Index, Recorded> records_;  // By event.
-  std::map<Index, std::size_t> work_;  // By stream: calls enqueued, not counting event records.
   std::set<Index> full_queues_;
   std::size_t enqueued_ = 0;
   std::vector<HostWait> waits_;

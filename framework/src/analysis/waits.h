@@ -20,6 +20,12 @@ struct HostWait {
   Index stream = kNone;
   const Op* op = nullptr;        // The first operation of the call, if it has any.
   std::size_t calls_before = 0;  // How many calls had enqueued something before it.
+  Index stall = kNone;           // Of the pass, unless it is a synchronise or was inferred.
+  const Call* behind = nullptr;  // Another thread's wait, which kept this call from returning.
+
+  [[nodiscard]] bool InScope() const {
+    return kind == WaitKind::kHostCode ? !pass->stalls[stall].out_of_scope : !call->out_of_scope;
+  }
 };
 
 // In call order. One wait that shows in several calls is reported at the first.
@@ -27,6 +33,9 @@ std::vector<HostWait> FindWaits(const Pass& pass);
 
 // Whether UnallowedWaits rests on a timeline rather than on holding the streams.
 bool WaitsAreInferred(const Trace& trace);
+
+// Whether a program's launch queue filled while its streams were held. That is no wait of its own.
+bool HoldFilledTheQueue(const Trace& trace);
 
 // The confirmed waits of the recording that no allowance covers. Unless they are inferred, an empty
 // result is a proof: where it would not be, this throws CannotJudge.

@@ -12,15 +12,15 @@ namespace detail {
 namespace {
 
 struct Sides {
-  Sides(const Trace& trace, const Selector& first, const Selector& second)
-      : graph(HeldPass(trace)),
+  Sides(const Trace& trace, Question question, const Selector& first, const Selector& second)
+      : graph(HeldPass(trace, question)),
         a(SelectSome(graph.pass(), SpecOf(first))),
         b(SelectSome(graph.pass(), SpecOf(second))) {}
 
   // `example` is any pair that was asked about.
   [[nodiscard]] Verdict Ordered(std::optional<OpPair> unordered, OpPair example) const {
     if (unordered) {
-      RequireNoGap(graph.pass(), GapKind::kSomeOrder);
+      RequireToRuleOut(graph.pass(), Question::kHappensBefore);
       return {false, UnorderedText(graph, *unordered)};
     }
     const std::optional<OrderPath> path = FindPath(graph, example);
@@ -34,8 +34,7 @@ struct Sides {
 
 Verdict StaysOn(const Recording& recording, const Selector& stream, CallSite site) {
   return Ask(recording, site, [&](const Trace& trace) -> Verdict {
-    const Pass& pass = HeldPass(trace);
-    RequireNoGap(pass, GapKind::kSomeOrder);
+    const Pass& pass = HeldPass(trace, Question::kForkAndJoin);
     if (const std::optional<Escape> escape = FindEscape(pass, SpecOf(stream)))
       return {false, EscapeText(pass, *escape)};
     return {true, "all work forks from that stream and joins it"};
@@ -65,12 +64,13 @@ std::vector<OpPair> PairUp(const Sides& sides, int offset) {
 }  // namespace
 }  // namespace detail
 
+using detail::Question;
 using detail::Sides;
 using detail::Trace;
 
 Verdict Recording::HappensBefore(const Selector& a, const Selector& b, Site site) const {
   return Ask(*this, site, [&](const Trace& trace) {
-    const Sides sides(trace, a, b);
+    const Sides sides(trace, Question::kHappensBefore, a, b);
     RequireDisjoint(sides.a, SpecOf(a), sides.b, SpecOf(b));
     return sides.Ordered(FindUnordered(sides.graph, sides.a, sides.b),
                          {sides.a.back(), sides.b.front()});
@@ -80,7 +80,7 @@ Verdict Recording::HappensBefore(const Selector& a, const Selector& b, Site site
 Verdict Recording::HappensBeforePairwise(const Selector& a, const Selector& b, int offset,
                                          Site site) const {
   return Ask(*this, site, [&](const Trace& trace) {
-    const Sides sides(trace, a, b);
+    const Sides sides(trace, Question::kHappensBefore, a, b);
     const std::vector<detail::OpPair> pairs = PairUp(sides, offset);
     return sides.Ordered(FindUnordered(sides.graph, pairs), pairs.front());
   });
@@ -97,12 +97,12 @@ Verdict Recording::ForksFromAndJoins(const std::string& stream_name, Site site) 
 
 Verdict Recording::Independent(const Selector& a, const Selector& b, Site site) const {
   return Ask(*this, site, [&](const Trace& trace) -> Verdict {
-    const Sides sides(trace, a, b);
+    const Sides sides(trace, Question::kIndependent, a, b);
     RequireDisjoint(sides.a, SpecOf(a), sides.b, SpecOf(b));
     if (const auto dependence = FindDependence(sides.graph, sides.a, sides.b)) {
       return {false, DependenceText(sides.graph.pass(), *dependence)};
     }
-    RequireNoGap(sides.graph.pass(), detail::GapKind::kSomeOrder);
+    RequireToRuleOut(sides.graph.pass(), Question::kIndependent);
     return {true, "nothing orders them, and the host does not wait between them"};
   });
 }

@@ -57,8 +57,7 @@ Options WithCounters(Options options) {
 std::optional<std::string> WhyNoProfiling(const Recording& run) {
   if (run.WhyNotRecorded()) return run.WhyNotRecorded();
   const Pass* pass = FindDetailedPass(detail::RecordingAccess::TraceOf(run));
-  const detail::Gap* gap =
-      pass != nullptr ? FindGap(*pass, detail::GapKind::kNoProfiling) : nullptr;
+  const detail::Gap* gap = pass != nullptr ? FindGap(*pass, detail::Evidence::kProfiling) : nullptr;
   return gap != nullptr ? std::optional("the GPU cannot be profiled: " + gap->reason)
                         : std::nullopt;
 }
@@ -70,9 +69,14 @@ Counters CountersOf(const Recording& run, const Selector& selector, detail::Call
     const auto count = [&](KernelFigure figure) {
       return static_cast<std::uint64_t>(value(figure));
     };
-    return Counters{count(KernelFigure::kInstructions),  count(KernelFigure::kDramBytes),
-                    count(KernelFigure::kL2Bytes),       value(KernelFigure::kSectorsPerRequest),
-                    count(KernelFigure::kBankConflicts), value(KernelFigure::kAchievedOccupancy)};
+    Counters counters{count(KernelFigure::kInstructions),  count(KernelFigure::kDramBytes),
+                      count(KernelFigure::kL2Bytes),       value(KernelFigure::kSectorsPerRequest),
+                      count(KernelFigure::kBankConflicts), value(KernelFigure::kAchievedOccupancy)};
+    for (const KernelFigure figure : detail::Members<KernelFigure>()) {
+      if (IsCounter(figure) && !HasCounter(runs, figure))
+        counters.missing.emplace_back(Word(figure));
+    }
+    return counters;
   });
 }
 

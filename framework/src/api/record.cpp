@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/recording_access.h"
+#include "baseline/measure.h"
 #include "capture/capture.h"
 #include "record/passes.h"
 #include "record/settings.h"
@@ -63,7 +64,7 @@ Recording detail::RecordBody(const Options& options, const Body& body) {
     RunWithoutTracing(plan, body);
     return RecordingAccess::Unrecorded("the body ran, but was not recorded: " + *reason);
   }
-  return RecordingAccess::FromTrace(RunPasses(plan, body));
+  return RecordingAccess::FromTrace(RunPasses(plan, body, &IsSteady));
 }
 
 }  // namespace gpuexpect

@@ -6,6 +6,7 @@
 
 #include "analysis/waits.h"
 #include "api/recording_access.h"
+#include "import/load_trace.h"
 #include "io/trace_file.h"
 #include "report/call_text.h"
 #include "report/phrases.h"
@@ -43,6 +44,16 @@ void RethrowAt(CallSite site, const CannotJudge& error) {
   throw CannotJudge(fmt::format("{}cannot judge: {}", place, error.what()));
 }
 
+namespace {
+
+std::vector<Index> SelectWork(const Pass& pass, const Selector& selector) {
+  const SelectorSpec& spec = SpecOf(selector);
+  std::vector<Index> selected = Select(pass, spec);
+  if (selected.empty()) RequireToRuleOut(pass, Question::kOperations);
+  return selected;
+}
+
+}  // namespace
 }  // namespace detail
 
 using detail::RecordingAccess;
@@ -74,9 +85,9 @@ std::vector<Wait> Recording::Waits(const std::vector<Allow>& allowed, Site site)
 
 std::vector<Operation> Recording::Operations(const Selector& selector, Site site) const {
   return Ask(*this, site, [&](const Trace& trace) {
-    const detail::Pass& pass = HeldPass(trace);
+    const detail::Pass& pass = HeldPass(trace, detail::Question::kOperations);
     std::vector<Operation> operations;
-    for (const detail::Index index : Select(pass, SpecOf(selector))) {
+    for (const detail::Index index : detail::SelectWork(pass, selector)) {
       operations.push_back(ToOperation(pass, index));
     }
     return operations;
@@ -84,8 +95,13 @@ std::vector<Operation> Recording::Operations(const Selector& selector, Site site
 }
 
 std::size_t Recording::Count(const Selector& selector, Site site) const {
-  return Ask(*this, site,
-             [&](const Trace& trace) { return Select(HeldPass(trace), SpecOf(selector)).size(); });
+  return Ask(*this, site, [&](const Trace& trace) {
+    const detail::Pass& pass = HeldPass(trace, detail::Question::kOperations);
+    std::size_t count = 0;
+    for (const detail::Index index : detail::SelectWork(pass, selector))
+      count += pass.ops[index].copies;
+    return count;
+  });
 }
 
 std::vector<ApiCall> Recording::Calls(const CallSelector& selector, Site site) const {
@@ -116,7 +132,7 @@ std::vector<std::string> Recording::UnbalancedRanges(Site site) const {
   return Ask(*this, site, [](const Trace& trace) {
     const detail::Pass* held = FindDetailedPass(trace);
     if (held == nullptr) throw CannotJudge("the recording has no held pass");
-    RequireNoGap(*held, detail::GapKind::kRanges);
+    RequireToAnswer(*held, detail::Question::kRanges);
     return detail::UnbalancedRanges(*held);
   });
 }

@@ -29,7 +29,7 @@ template <typename Query>
 auto Ask(const Recording& recording, CallSite site, Query query) {
   const Trace& trace = RecordingAccess::TraceOf(recording);
   try {
-    for (const Pass& pass : trace.passes) RequireNoGap(pass, GapKind::kIncomplete);
+    for (const Pass& pass : trace.passes) RequireEvidence(pass, Evidence::kEnd);
     return query(trace);
   } catch (const CannotJudge& error) {
     RethrowAt(site, error);

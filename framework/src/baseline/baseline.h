@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
-#include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "analysis/kernel_figures.h"
@@ -62,9 +62,18 @@ constexpr auto WordsFor(FigureKind /*kind*/) {
                     "kernel_time_us"};
 }
 
-inline FigureKind KindOf(std::string_view figure) {
-  return FromWord<FigureKind>(figure).value_or(FigureKind::kKernelTime);
-}
+struct FigureKey {
+  FigureKind kind = FigureKind::kSpan;
+  std::string kernel{};  // For kKernelTime.
+
+  // As files, messages and tolerances have it.
+  [[nodiscard]] std::string Name() const {
+    return std::string(Word(kind)) + (kind == FigureKind::kKernelTime ? " " + kernel : "");
+  }
+  bool operator<(const FigureKey& other) const {
+    return std::tie(kind, kernel) < std::tie(other.kind, other.kernel);
+  }
+};
 
 // Whether it runs from 0 to 1, and lower is worse.
 constexpr bool IsRatio(FigureKind kind) {
@@ -100,7 +109,7 @@ struct Measurements {
   int cupti_version = 0;
   std::size_t processes = 1;
   Calibration calibration;
-  std::map<std::string, Figure> figures;
+  std::map<FigureKey, Figure> figures;
 };
 
 // To the three decimals that files hold, so that a stored figure is judged as a fresh one is.
@@ -124,6 +133,9 @@ struct Baseline {
   std::map<std::string, Structure> overrides;
   std::map<std::string, Measurements> measurements;
   std::map<std::string, StoredKernels> kernels;
+  // Its structure is from before version 4, when a range covered no helper thread and no implied
+  // edge was left out.
+  bool by_earlier_rules = false;
 
   [[nodiscard]] const Structure& StructureFor(const std::string& model) const {
     const auto found = overrides.find(model);

@@ -1,13 +1,29 @@
 #include "baseline/baseline_file.h"
 
+#include "io/output_file.h"
+
 namespace gpuexpect::detail {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
 constexpr const char* kFormat = "gpuexpect baseline";
-constexpr int kVersion = 3;
+constexpr int kVersion = 4;
+constexpr int kVersionOfEarlierRules = 3;
 constexpr auto kSections = WordsFor(Section{});
+
+FigureKey KeyOf(const std::string& name, const Field& figure) {
+  const std::size_t space = name.find(' ');
+  const std::optional<FigureKind> kind = FromWord<FigureKind>(name.substr(0, space));
+  FigureKey key{kind.value_or(FigureKind{}),
+                space == std::string::npos ? "" : name.substr(space + 1)};
+  if (!kind || key.Name() != name) {
+    figure.Fail(fmt::format(
+        "is not a known figure; those are {}, the last with a kernel's name after a space",
+        fmt::join(WordsFor(FigureKind{}), ", ")));
+  }
+  return key;
+}
 
 }  // namespace
 
@@ -66,9 +82,10 @@ Measurements ReadMeasurements(const Field& field) {
   }
   for (const auto& [name, figure] : field["figures"].Members()) {
     figure.AllowOnly({"centre", "spread", "samples", "process_spread", "crowding"});
-    measurements.figures[name] = {figure["centre"].Number(), figure["spread"].Number(),
-                                  figure["samples"].Whole<std::size_t>(),
-                                  optional(figure, "process_spread"), optional(figure, "crowding")};
+    measurements.figures[KeyOf(name, figure)] = {
+        figure["centre"].Number(), figure["spread"].Number(),
+        figure["samples"].Whole<std::size_t>(), optional(figure, "process_spread"),
+        optional(figure, "crowding")};
   }
   return measurements;
 }
@@ -78,8 +95,10 @@ Json WriteMeasurements(const Measurements& measurements) {
   for (const auto& [key, member] : kCalibrationFields) {
     if (measurements.calibration.*member != 0) calibration[key] = measurements.calibration.*member;
   }
+  std::map<std::string, Figure> by_name;
+  for (const auto& [key, figure] : measurements.figures) by_name[key.Name()] = figure;
   Json figures = Json::object();
-  for (const auto& [name, figure] : measurements.figures) {
+  for (const auto& [name, figure] : by_name) {
     figures[name] = {
         {"centre", figure.centre}, {"spread", figure.spread}, {"samples", figure.samples}};
     if (figure.process_spread != 0) figures[name]["process_spread"] = figure.process_spread;
@@ -139,11 +158,13 @@ Json WriteKernels(const StoredKernels& kernels) {
 }
 
 Baseline LoadBaseline(const std::filesystem::path& path) {
-  const JsonFile file(path, kFormat, kVersion);
+  InputFile input(path, kLargestBaseline);
+  const JsonFile file(input, kFormat, kVersion);
   const Field root = file.Root();
   root.AllowOnly(
       {"format", "version", "structure_from", "structure", "overrides", "kernels", "measurements"});
   Baseline baseline;
+  baseline.by_earlier_rules = root["version"].Whole<int>() <= kVersionOfEarlierRules;
   baseline.structure_model = root["structure_from"].Text();
   baseline.structure = ReadStructure(root["structure"]);
   for (const auto& [model, structure] : root["overrides"].Members()) {
@@ -160,7 +181,7 @@ Baseline LoadBaseline(const std::filesystem::path& path) {
 
 void SaveBaseline(const Baseline& baseline, const std::filesystem::path& path) {
   Json root = {{"format", kFormat},
-               {"version", kVersion},
+               {"version", baseline.by_earlier_rules ? kVersionOfEarlierRules : kVersion},
                {"structure_from", baseline.structure_model},
                {"structure", WriteStructure(baseline.structure)},
                {"overrides", Json::object()},
@@ -174,7 +195,7 @@ void SaveBaseline(const Baseline& baseline, const std::filesystem::path& path) {
   for (const auto& [model, measurements] : baseline.measurements) {
     root["measurements"][model] = WriteMeasurements(measurements);
   }
-  WriteAtomically(path, JsonText(root, 2) + "\n");
+  WriteWholeFile(path, JsonText(root, 2) + "\n", &LoadBaseline);
 }
 
 }  // namespace gpuexpect::detail

@@ -8,6 +8,7 @@
 
 #include "baseline/baseline_file.h"
 #include "baseline/store.h"
+#include "io/output_file.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -31,7 +32,8 @@ bool IsCurrent(const fs::path& path, const Structure& structure, const fs::path&
 }  // namespace
 
 Candidate LoadCandidate(const fs::path& path) {
-  const JsonFile file(path, kFormat, kVersion);
+  InputFile input(path, kLargestBaseline);
+  const JsonFile file(input, kFormat, kVersion);
   const Field root = file.Root();
   root.AllowOnly({"format", "version", "baseline", "project", "shows_a_change", "model",
                   "structure", "measurements", "kernels", "keeps_timing", "keeps_counters"});
@@ -112,7 +114,7 @@ fs::path OwnCandidates::Add(const Candidate& candidate, const Baseline& whole) c
                 {"keeps_counters", candidate.contribution.keeps_counters},
                 {"measurements", WriteMeasurements(candidate.contribution.measurements)}},
                2);
-  WriteAtomically(folder_ / (prefix_ + Fingerprint(text) + kExtension), text + "\n");
+  WriteWholeFile(folder_ / (prefix_ + Fingerprint(text) + kExtension), text + "\n", &LoadCandidate);
   fs::path path = folder_ / baseline_.filename();
   SaveBaseline(whole, path);
   return path;

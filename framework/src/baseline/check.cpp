@@ -3,20 +3,25 @@
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "baseline/candidates.h"
 #include "baseline/store.h"
+#include "record/settings.h"
+#include "trace/evidence.h"
+#include "trace/ranges.h"
 
 namespace gpuexpect::detail {
 namespace {
 
 using Status = BaselineResult::Status;
+using Verdict = BaselineResult::Outcome;
 
 class BaselineUse {
  public:
   BaselineUse(const Trace& trace, const BaselineRequest& request)
-      : request_(request), now_(TakeSnapshot(trace)) {
+      : trace_(trace), request_(request), now_(TakeSnapshot(trace)) {
     result_.file = request.file;
     result_.model = now_.model;
     result_.now = WorthStoring(now_.timing);
@@ -24,7 +29,7 @@ class BaselineUse {
     result_.kernels = now_.kernels;
   }
 
-  BaselineResult Run() && {
+  BaselineResult Use() && {
     if (request_.mode == BaselineMode::kCheck) Check();
     if (request_.mode == BaselineMode::kUpdate) Update();
     if (request_.mode == BaselineMode::kCollect) Collect();
@@ -36,9 +41,7 @@ class BaselineUse {
     const std::optional<Baseline> own = LoadBaselineIfAny(request_.file);
     const bool shows_a_change = CompareWith(own);
     RequireEvidence();
-    const Finding worst_allowed = request_.strict ? Finding::kImproved : Finding::kUndecided;
-    result_.passes =
-        result_.status == Status::kCompared && result_.comparison.finding() <= worst_allowed;
+    result_.outcome = OutcomeOfCheck();
     if (!request_.candidate_folder) return;
     Candidates().Clear();
     try {
@@ -46,6 +49,33 @@ class BaselineUse {
     } catch (const Error& failure) {
       result_.candidate_error = failure.what();  // The verdict matters more than its by-product.
     }
+  }
+
+  [[nodiscard]] Verdict OutcomeOfCheck() const {
+    const Finding finding = result_.comparison.finding();
+    if (result_.status != Status::kCompared || finding == Finding::kRegressed)
+      return Verdict::kFails;
+    if (request_.strict && finding == Finding::kUndecided) return Verdict::kUndecided;
+    return result_.kernels.why_no_counters ? Verdict::kHoldsWithoutCounters : Verdict::kHolds;
+  }
+
+  // An earlier release's baseline of unchanged code still passes. Returns whether it is one.
+  bool MatchesByEarlierRules(const Baseline& baseline) {
+    if (!baseline.by_earlier_rules || result_.comparison.structure.empty()) return false;
+    const std::vector<Call>& calls = HeldPass(trace_).calls;
+    std::shared_ptr<const Trace> narrower;
+    if (std::any_of(calls.begin(), calls.end(), [](const Call& call) { return call.helps_scope; }))
+      narrower = std::make_shared<const Trace>(WithoutHelpers(trace_));
+    try {
+      const Snapshot then = TakeSnapshot(narrower ? *narrower : trace_, ImpliedEdges::kKept);
+      if (then.structure != baseline.StructureFor(then.model)) return false;
+      result_.comparison = Compare(baseline, then, request_.tolerances);
+      result_.kernels = then.kernels;
+    } catch (const CannotJudge&) {
+      return false;  // Nothing is left of the range without its helpers.
+    }
+    result_.without_helpers = std::move(narrower);
+    return true;
   }
 
   void Update() {
@@ -74,13 +104,14 @@ class BaselineUse {
       baseline = LoadBaseline(result_.file);
     }
     if (baseline) result_.comparison = Compare(*baseline, now_, request_.tolerances);
+    const bool outdated = baseline && MatchesByEarlierRules(*baseline);
     const Comparison& comparison = result_.comparison;
     // A rule may name a kernel that is gone, which the change of structure says better.
     if (comparison.structure.empty())
       CheckRules(request_.tolerances, now_.structure, now_.timing.measurements);
     if (!baseline) result_.status = Status::kMissing;
 
-    const bool same_work = baseline && comparison.structure.empty();
+    const bool same_work = baseline && comparison.structure.empty() && !outdated;
     // A test gives up timing by choice. A program that was held or sampled just cannot give any.
     const bool drops_timing = comparison.timing_missing && !now_.is_program;
     const bool new_timing = !result_.gpu_shared && comparison.TimingShowsAChange();
@@ -123,6 +154,7 @@ class BaselineUse {
     result_.candidate = Candidates().Add(candidate, Updated(own, candidate.contribution));
   }
 
+  const Trace& trace_;
   const BaselineRequest& request_;
   const Snapshot now_;
   BaselineResult result_;
@@ -132,8 +164,19 @@ class BaselineUse {
 
 }  // namespace
 
+BaselineRequest WithSettings(BaselineRequest request, Run run) {
+  request.strict = SwitchSetting("GPUEXPECT_STRICT") || request.strict;
+  if (run == Run::kStored || request.mode == BaselineMode::kUpdate) return request;
+  const bool update = SwitchSetting("GPUEXPECT_UPDATE");
+  const bool collect = request.candidate_folder && SwitchSetting("GPUEXPECT_COLLECT");
+  if (update && collect)
+    throw Error("GPUEXPECT_UPDATE and GPUEXPECT_COLLECT are both set; choose one");
+  if (update || collect) request.mode = update ? BaselineMode::kUpdate : BaselineMode::kCollect;
+  return request;
+}
+
 BaselineResult CheckBaseline(const Trace& trace, const BaselineRequest& request) {
-  return BaselineUse(trace, request).Run();
+  return BaselineUse(trace, request).Use();
 }
 
 }  // namespace gpuexpect::detail

@@ -1,8 +1,9 @@
-// One use of a baseline, from a test or the command line.
+// One use of a baseline. Every front follows this one policy for checking, collecting and updating.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,12 +31,27 @@ struct BaselineRequest {
   bool strict = false;
 };
 
+// Whether GPUEXPECT_UPDATE counts. It does not for a trace that was recorded earlier.
+enum class Run : bool { kStored, kFresh };
+
+// Adds what the environment asks for to what the front has set. Throws Error.
+BaselineRequest WithSettings(BaselineRequest request, Run run);
+
 // Points into its trace.
 struct BaselineResult {
   enum class Status : std::uint8_t { kCompared, kMissing, kUpdated, kUpToDate, kCollected };
 
+  enum class Outcome : std::uint8_t {
+    kHolds,
+    kHoldsWithoutCounters,  // The machine gave none, so the front skips or cannot judge.
+    kUndecided,             // Under a strict check.
+    kFails,
+  };
+
+  [[nodiscard]] bool passes() const { return outcome <= Outcome::kHoldsWithoutCounters; }
+
   Status status = Status::kCompared;
-  bool passes = true;
+  Outcome outcome = Outcome::kHolds;
   std::filesystem::path file;  // That was compared or written.
   std::string model;
   Comparison comparison;
@@ -44,6 +60,8 @@ struct BaselineResult {
   bool gpu_shared = false;                         // So this run's timing is not stored anywhere.
   std::optional<std::filesystem::path> candidate;  // If one was written.
   std::string candidate_error;                     // If that failed.
+  // Set if the baseline matched only without a range's helper threads. It is what was compared.
+  std::shared_ptr<const Trace> without_helpers;
 };
 
 // Throws CannotJudge on missing evidence, and Error on a file that cannot be read or updated.

@@ -15,9 +15,8 @@ typename Table::mapped_type ValueOrEmpty(const Table& table, const typename Tabl
   return found != table.end() ? found->second : typename Table::mapped_type{};
 }
 
-template <typename Verdict>
-bool AnyChange(const std::vector<Verdict>& verdicts) {
-  return std::any_of(verdicts.begin(), verdicts.end(), [](const Verdict& verdict) {
+bool AnyChange(const std::vector<FigureVerdict>& verdicts) {
+  return std::any_of(verdicts.begin(), verdicts.end(), [](const FigureVerdict& verdict) {
     return verdict.finding == Finding::kRegressed || verdict.outdated;
   });
 }
@@ -48,7 +47,7 @@ Finding Comparison::finding() const {
   if (!structure.empty()) return Finding::kRegressed;
   Finding worst = timing_unchecked ? Finding::kUndecided : Finding::kUnchanged;
   for (const FigureVerdict& figure : figures) worst = std::max(worst, figure.finding);
-  for (const KernelVerdict& figure : kernels.verdicts) worst = std::max(worst, figure.finding);
+  for (const FigureVerdict& figure : kernels.verdicts) worst = std::max(worst, figure.finding);
   return worst;
 }
 
@@ -88,7 +87,12 @@ Comparison Compare(const Baseline& baseline, const Snapshot& now,
 Baseline Updated(std::optional<Baseline> baseline, const Contribution& now) {
   Baseline updated =
       baseline ? std::move(*baseline) : Baseline{now.structure, now.model, {}, {}, {}};
-  if (updated.structure_model == now.model) updated.structure = now.structure;
+  if (updated.structure_model == now.model) {
+    updated.structure = now.structure;
+    // Other models' own structures stay as they were made.
+    updated.overrides.erase(now.model);
+    updated.by_earlier_rules &= !updated.overrides.empty();
+  }
   if (updated.structure == now.structure) {
     updated.overrides.erase(now.model);
   } else {

@@ -46,7 +46,7 @@ std::set<std::string> FigureNames(const Structure& structure) {
     for (const char* word : WordsFor(KernelFigure{}))
       names.insert(fmt::format("{} {}", word, key.second));
     names.insert(fmt::format("{} {}", kLaunchShapeFigure, key.second));
-    names.insert(fmt::format("{} {}", Word(FigureKind::kKernelTime), key.second));
+    names.insert(FigureKey{FigureKind::kKernelTime, key.second}.Name());
   }
   return names;
 }
@@ -73,19 +73,19 @@ Shift TowardsWorse(Shift shift, FigureKind kind) {
   return IsRatio(kind) ? Shift{-shift.most, -shift.least} : shift;
 }
 
-void Judge(FigureVerdict& verdict, const Measurements& baseline, const Timing& timing,
-           std::optional<double> custom_tolerance) {
-  const FigureKind kind = KindOf(verdict.name);
-  const Figure& before = baseline.figures.at(verdict.name);
-  const Figure& now = timing.measurements.figures.at(verdict.name);
-  MachineEffect effect = EffectOn(verdict.name, baseline, timing.measurements);
-  AddColdCaches(effect, verdict.name, baseline, timing);
+void Judge(const FigureKey& key, FigureVerdict& verdict, const Measurements& baseline,
+           const Timing& timing, std::optional<double> custom_tolerance) {
+  const FigureKind kind = key.kind;
+  const Figure& before = baseline.figures.at(key);
+  const Figure& now = timing.measurements.figures.at(key);
+  MachineEffect effect = EffectOn(key, baseline, timing.measurements);
+  AddColdCaches(effect, key, baseline, timing);
   const Shift explained = TowardsWorse(effect.explained, kind);
   const Shift doubt = TowardsWorse(effect.doubt, kind);
   const double worse = IsRatio(kind) ? -1 : 1;
 
   const double expected = before.centre + (worse * explained.most);
-  const double by_default = timing.notes.at(verdict.name).tolerance.At(expected);
+  const double by_default = timing.notes.at(key).tolerance.At(expected);
   const double tolerance =
       custom_tolerance ? *custom_tolerance * (IsRatio(kind) ? 1 : expected) : by_default;
   const double error = ErrorOfDifference(before, baseline.processes, now, by_default);
@@ -121,8 +121,8 @@ void Judge(FigureVerdict& verdict, const Measurements& baseline, const Timing& t
   verdict.outdated |= verdict.finding == Finding::kImproved;
 }
 
-std::optional<double> CentreIn(const Measurements& measurements, const std::string& name) {
-  const auto found = measurements.figures.find(name);
+std::optional<double> CentreIn(const Measurements& measurements, const FigureKey& key) {
+  const auto found = measurements.figures.find(key);
   return found != measurements.figures.end() ? std::optional(found->second.centre) : std::nullopt;
 }
 
@@ -137,23 +137,25 @@ const ToleranceSpec* RuleFor(const std::vector<ToleranceSpec>& rules, const std:
 
 std::vector<FigureVerdict> JudgeTiming(const Measurements& baseline, const Timing& now,
                                        const std::vector<ToleranceSpec>& rules) {
-  std::set<std::pair<FigureKind, std::string>> names;
-  for (const auto& [name, figure] : baseline.figures) names.emplace(KindOf(name), name);
-  for (const auto& [name, notes] : now.notes) {
-    if (!IsRatio(KindOf(name))) names.emplace(KindOf(name), name);
+  std::set<FigureKey> keys;
+  for (const auto& [key, figure] : baseline.figures) keys.insert(key);
+  for (const auto& [key, notes] : now.notes) {
+    if (!IsRatio(key.kind)) keys.insert(key);
   }
   std::vector<FigureVerdict> verdicts;
-  for (const auto& entry : names) {
+  for (const FigureKey& key : keys) {
     FigureVerdict& verdict = verdicts.emplace_back();
-    verdict.name = entry.second;
-    verdict.baseline = CentreIn(baseline, verdict.name);
-    verdict.now = CentreIn(now.measurements, verdict.name);
+    verdict.name = key.Name();
+    verdict.kind = key.kind;
+    verdict.kernel = key.kernel;
+    verdict.baseline = CentreIn(baseline, key);
+    verdict.now = CentreIn(now.measurements, key);
     const ToleranceSpec* rule = RuleFor(rules, verdict.name);
     if (rule != nullptr && !rule->tolerance) {
       verdict.finding = Finding::kIgnored;
     } else if (verdict.baseline && verdict.now) {
-      verdict.origins = now.notes.at(verdict.name).origins;
-      Judge(verdict, baseline, now, rule != nullptr ? rule->tolerance : std::nullopt);
+      verdict.origins = now.notes.at(key).origins;
+      Judge(key, verdict, baseline, now, rule != nullptr ? rule->tolerance : std::nullopt);
     } else {
       verdict.finding = Finding::kUndecided;
       verdict.reason =
@@ -168,7 +170,7 @@ void CheckRules(const std::vector<ToleranceSpec>& rules, const Structure& struct
                 const Measurements& now) {
   if (rules.empty()) return;
   std::set<std::string> names = FigureNames(structure);
-  for (const auto& [name, figure] : now.figures) names.insert(name);
+  for (const auto& [key, figure] : now.figures) names.insert(key.Name());
   for (const ToleranceSpec& rule : rules) {
     if (rule.tolerance && (*rule.tolerance <= 0 || !std::isfinite(*rule.tolerance))) {
       throw Error(

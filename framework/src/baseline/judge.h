@@ -23,6 +23,10 @@ constexpr auto WordsFor(Finding /*finding*/) {
 // Points into the trace.
 struct FigureVerdict {
   std::string name;
+  // At most one of these two is set. With neither, it is about a kernel's launch shapes.
+  std::optional<FigureKind> kind;
+  std::optional<KernelFigure> figure;
+  std::string kernel;  // If it is about one.
   std::optional<double> baseline;
   std::optional<double> now;
   std::optional<double> limit;  // A worse value than this has regressed.

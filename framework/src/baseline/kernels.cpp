@@ -1,6 +1,7 @@
 #include "baseline/kernels.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -31,7 +32,7 @@ StoredKernel Describe(const Pass& pass, const std::vector<Index>& ops) {
   for (const Index op : ops) ++kernel.launch_shapes[ShapeName(pass.ops[op].shape)];
   const std::vector<LaunchCounters> runs = CountersByRun(pass, ops);
   for (const KernelFigure figure : Members<KernelFigure>()) {
-    if (IsCounter(figure) && !runs.empty()) {
+    if (IsCounter(figure) && !runs.empty() && HasCounter(runs, figure)) {
       const KernelValue counted = CounterOver(runs, figure);
       kernel.figures[figure] = {Rounded(counted.value), Rounded(counted.spread)};
     } else if (const std::optional<double> worst = WorstResource(pass, ops, figure)) {
@@ -63,7 +64,7 @@ Tolerance DefaultTolerance(KernelFigure figure, const Pass& pass, const std::vec
 }
 
 void Judge(const KernelValue& before, const KernelValue& now, double tolerance, bool lower_is_worse,
-           KernelVerdict& verdict) {
+           FigureVerdict& verdict) {
   const double worse = lower_is_worse ? -1 : 1;
   const double change = worse * (now.value - before.value);
   const double margin =
@@ -102,7 +103,7 @@ class Comparer {
     const StoredKernel& now = now_.kernels.at(name);
     if (before.launch_shapes.empty()) {
       result.resources_unchecked = true;
-    } else if (KernelVerdict& verdict = Add(name, std::nullopt);
+    } else if (FigureVerdict& verdict = Add(name, std::nullopt);
                verdict.finding != Finding::kIgnored && before.launch_shapes != now.launch_shapes) {
       verdict.finding = Finding::kRegressed;
       verdict.reason =
@@ -122,8 +123,8 @@ class Comparer {
     return found != kernel.figures.end() ? &found->second : nullptr;
   }
 
-  KernelVerdict& Add(const std::string& kernel, std::optional<KernelFigure> figure) {
-    KernelVerdict& verdict = result.verdicts.emplace_back();
+  FigureVerdict& Add(const std::string& kernel, std::optional<KernelFigure> figure) {
+    FigureVerdict& verdict = result.verdicts.emplace_back();
     verdict.kernel = kernel;
     verdict.figure = figure;
     verdict.name = fmt::format("{} {}", figure ? Word(*figure) : kLaunchShapeFigure, kernel);
@@ -140,7 +141,7 @@ class Comparer {
       result.resources_unchecked = true;
       return;
     }
-    KernelVerdict& verdict = Add(kernel, figure);
+    FigureVerdict& verdict = Add(kernel, figure);
     if (before != nullptr) verdict.baseline = before->value;
     if (now != nullptr) verdict.now = now->value;
     if (verdict.finding == Finding::kIgnored) return;
@@ -167,10 +168,9 @@ class Comparer {
 }  // namespace
 
 KernelSnapshot SnapshotKernels(const Pass& pass) {
-  RequireNoGap(pass, GapKind::kCounters);
   KernelSnapshot snapshot;
   snapshot.pass = &pass;
-  const Gap* refusal = FindGap(pass, GapKind::kNoProfiling);
+  const Gap* refusal = FindGap(pass, Evidence::kProfiling);
   if (pass.counted && pass.counters.empty() && refusal != nullptr)
     snapshot.why_no_counters = refusal->reason;
   OpLabels label;

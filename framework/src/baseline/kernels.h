@@ -19,16 +19,10 @@ struct KernelSnapshot {
   std::optional<std::string> why_no_counters;  // They were asked for, and the machine has none.
 };
 
-// Throws CannotJudge if the counted runs did other work than the held one.
 KernelSnapshot SnapshotKernels(const Pass& pass);
 
-struct KernelVerdict : FigureVerdict {
-  std::string kernel;
-  std::optional<KernelFigure> figure;  // Otherwise it is about the launch shapes.
-};
-
 struct KernelComparison {
-  std::vector<KernelVerdict> verdicts;  // Of what either side has.
+  std::vector<FigureVerdict> verdicts;  // Of what either side has.
   bool resources_unchecked = false;  // The baseline lacks some, as one from before version 3 does.
   bool counters_missing = false;     // The baseline has some that the recording could have had.
   std::map<std::string, std::string>

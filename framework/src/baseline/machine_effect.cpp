@@ -95,9 +95,9 @@ double HostSlowdown(const Calibration& baseline, const Calibration& now) {
              : 1;
 }
 
-MachineEffect EffectOn(const std::string& figure, const Measurements& baseline,
+MachineEffect EffectOn(const FigureKey& figure, const Measurements& baseline,
                        const Measurements& now) {
-  const FigureKind kind = KindOf(figure);
+  const FigureKind kind = figure.kind;
   const Figure& before = baseline.figures.at(figure);
   const Calibration& then = baseline.calibration;
   if (!IsCalibrated(then)) return Uncalibrated(kind, before.centre, "baseline");
@@ -134,12 +134,12 @@ MachineEffect EffectOn(const std::string& figure, const Measurements& baseline,
   return effect;
 }
 
-void AddColdCaches(MachineEffect& effect, const std::string& figure, const Measurements& baseline,
+void AddColdCaches(MachineEffect& effect, const FigureKey& figure, const Measurements& baseline,
                    const Timing& now) {
   const Calibration& then = baseline.calibration;
   const Calibration& calibration = now.measurements.calibration;
   if (!IsCalibrated(then) || !IsCalibrated(calibration)) return;
-  const auto latency = baseline.figures.find(std::string(Word(FigureKind::kLaunchLatency)));
+  const auto latency = baseline.figures.find({FigureKind::kLaunchLatency});
   const double launch_time_us =
       latency != baseline.figures.end() ? now.launches * latency->second.centre : 0;
   const double host = HostSlowdown(then, calibration);
@@ -148,7 +148,7 @@ void AddColdCaches(MachineEffect& effect, const std::string& figure, const Measu
       std::min(now.other_call_time_us, kMostColdSlowdown * expected_us) - expected_us;
   if (expected_us <= 0 || lost_us <= 0) return;
 
-  const FigureKind kind = KindOf(figure);
+  const FigureKind kind = figure.kind;
   double in_calls_us = 0;
   if (kind == FigureKind::kHostTime) in_calls_us = then.call_time_us;
   if (kind == FigureKind::kLaunchLatency) in_calls_us = baseline.figures.at(figure).centre;

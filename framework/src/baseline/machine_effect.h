@@ -21,13 +21,13 @@ struct MachineEffect {
 };
 
 // Both must have the figure.
-MachineEffect EffectOn(const std::string& figure, const Measurements& baseline,
+MachineEffect EffectOn(const FigureKey& figure, const Measurements& baseline,
                        const Measurements& now);
 
 // The reference launches run warm, in a loop. A body's calls run once a pass, and miss the CPU's
 // caches on a machine that is busy with other work. When its calls that launch nothing have lost
 // time, this adds the doubt that the figure has lost the same share.
-void AddColdCaches(MachineEffect& effect, const std::string& figure, const Measurements& baseline,
+void AddColdCaches(MachineEffect& effect, const FigureKey& figure, const Measurements& baseline,
                    const Timing& now);
 
 bool IsCalibrated(const Calibration& run);

@@ -1,7 +1,5 @@
 #include "baseline/measure.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <iterator>
 #include <limits>
@@ -138,11 +136,10 @@ class Measurer {
 
   Figure& Add(FigureKind kind, Samples samples, FigureNotes notes, const std::string& kernel = "") {
     for (double& sample : samples) sample /= IsRatio(kind) ? 1 : kMicrosecond;
-    const std::string name =
-        fmt::format("{}{}{}", Word(kind), kind == FigureKind::kKernelTime ? " " : "", kernel);
-    timing_.notes[name] = std::move(notes);
+    const FigureKey key{kind, kernel};
+    timing_.notes[key] = std::move(notes);
     const bool on_host = kind == FigureKind::kHostTime || kind == FigureKind::kLaunchLatency;
-    return timing_.measurements.figures[name] = {
+    return timing_.measurements.figures[key] = {
                Rounded(on_host ? Percentile(samples, kHostPercentile) : Median(samples)),
                Rounded(Spread(samples)), samples.size()};
   }
@@ -292,11 +289,24 @@ Timing MeasureTiming(const Trace& trace) {
 
 Measurements WorthStoring(const Timing& timing) {
   Measurements stored = timing.measurements;
-  for (const auto& [name, notes] : timing.notes) {
-    if (IsRatio(KindOf(name)) && stored.figures.at(name).centre <= 2 * notes.tolerance.amount)
-      stored.figures.erase(name);
+  for (const auto& [key, notes] : timing.notes) {
+    if (IsRatio(key.kind) && stored.figures.at(key).centre <= 2 * notes.tolerance.amount)
+      stored.figures.erase(key);
   }
   return stored;
+}
+
+bool IsSteady(const Trace& trace, std::size_t least_samples) {
+  // Below this share of its tolerance, a figure's sampling error is smaller than what it moves by
+  // between processes, which no number of passes reduces.
+  constexpr double kSteadyError = 1.0 / 8;
+  const Timing timing = MeasureTiming(trace);
+  const auto& figures = timing.measurements.figures;
+  return std::all_of(figures.begin(), figures.end(), [&](const auto& entry) {
+    const auto& [key, figure] = entry;
+    return figure.samples >= least_samples &&
+           SamplingError(figure) <= kSteadyError * timing.notes.at(key).tolerance.At(figure.centre);
+  });
 }
 
 double SamplingError(const Figure& figure) {

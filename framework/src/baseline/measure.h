@@ -31,10 +31,10 @@ struct FigureNotes {
 
 // Points into its trace.
 struct Timing {
-  Measurements measurements;                 // No figures if the recording has no timed GPU work.
-  std::map<std::string, FigureNotes> notes;  // For each figure.
-  bool gpu_shared = false;                   // Another process was taking turns on the GPU.
-  bool cpu_contended = false;                // Nearly every pass lost its CPU core for a while.
+  Measurements measurements;               // No figures if the recording has no timed GPU work.
+  std::map<FigureKey, FigureNotes> notes;  // For each figure.
+  bool gpu_shared = false;                 // Another process was taking turns on the GPU.
+  bool cpu_contended = false;              // Nearly every pass lost its CPU core for a while.
   // Of one pass: its kernel launches, and the host time of its other calls that do not wait.
   double launches = 0;
   double other_call_time_us = 0;
@@ -45,6 +45,9 @@ Timing MeasureTiming(const Trace& trace);
 
 // Without the ratios that are too low to fall by much more than their tolerance.
 Measurements WorthStoring(const Timing& timing);
+
+// Whether more passes would tell little more. Throws CannotJudge as MeasureTiming does.
+bool IsSteady(const Trace& trace, std::size_t least_samples);
 
 // The standard error of the figure's centre, from its passes alone.
 double SamplingError(const Figure& figure);

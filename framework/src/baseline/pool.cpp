@@ -17,13 +17,13 @@ double MedianOf(const std::vector<Record>& records, double Record::* member) {
 }
 
 // How far the processes lie from the pooled figure, beyond what their machines explain.
-double ProcessSpread(const std::string& name, const Measurements& pooled,
+double ProcessSpread(const FigureKey& key, const Measurements& pooled,
                      const std::vector<Measurements>& processes) {
   std::vector<double> residuals;
   for (const Measurements& process : processes) {
-    if (process.figures.count(name) == 0) continue;
-    const Shift explained = EffectOn(name, pooled, process).explained;
-    const double change = process.figures.at(name).centre - pooled.figures.at(name).centre;
+    if (process.figures.count(key) == 0) continue;
+    const Shift explained = EffectOn(key, pooled, process).explained;
+    const double change = process.figures.at(key).centre - pooled.figures.at(key).centre;
     const double residual = change - std::clamp(change, explained.least, explained.most);
     // With its mirror image, so that the spread is taken around zero.
     residuals.insert(residuals.end(), {residual, -residual});
@@ -37,23 +37,23 @@ Measurements Pooled(const std::vector<Measurements>& processes) {
   Measurements pooled;
   pooled.processes = processes.size();
   std::vector<Calibration> calibrations;
-  std::map<std::string, std::vector<Figure>> figures;
+  std::map<FigureKey, std::vector<Figure>> figures;
   for (const Measurements& process : processes) {
     pooled.driver_version = std::max(pooled.driver_version, process.driver_version);
     pooled.cupti_version = std::max(pooled.cupti_version, process.cupti_version);
     calibrations.push_back(process.calibration);
-    for (const auto& [name, figure] : process.figures) figures[name].push_back(figure);
+    for (const auto& [key, figure] : process.figures) figures[key].push_back(figure);
   }
   for (const auto& [key, member] : kCalibrationFields)
     pooled.calibration.*member = MedianOf(calibrations, member);
-  for (const auto& [name, each] : figures) {
-    Figure& figure = pooled.figures[name];
+  for (const auto& [key, each] : figures) {
+    Figure& figure = pooled.figures[key];
     for (const auto member : {&Figure::centre, &Figure::spread, &Figure::crowding})
       figure.*member = MedianOf(each, member);
     for (const Figure& one : each) figure.samples += one.samples;
   }
-  for (auto& [name, figure] : pooled.figures)
-    figure.process_spread = ProcessSpread(name, pooled, processes);
+  for (auto& [key, figure] : pooled.figures)
+    figure.process_spread = ProcessSpread(key, pooled, processes);
   return pooled;
 }
 

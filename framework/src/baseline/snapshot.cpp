@@ -3,24 +3,15 @@
 #include <fmt/format.h>
 
 #include <optional>
-#include <set>
 
-#include "analysis/direct_edges.h"
 #include "analysis/waits.h"
 #include "baseline/op_labels.h"
+#include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {
-
-// Adding an error check is no regression.
-bool OnlyReadsErrors(const std::string& call) {
-  static const std::set<std::string> kCalls{"cudaGetLastError", "cudaPeekAtLastError",
-                                            "cudaGetErrorName", "cudaGetErrorString",
-                                            "cuGetErrorName",   "cuGetErrorString"};
-  return kCalls.count(call) != 0;
-}
 
 // Nothing for an edge that only follows a stream's own order, or leaves the recording's scope.
 std::optional<std::string> EdgeName(const Pass& pass, const DirectEdge& edge, OpLabels& label) {
@@ -40,8 +31,8 @@ std::optional<std::string> EdgeName(const Pass& pass, const DirectEdge& edge, Op
                      to != nullptr ? end_label(*to) + " on" : "the end of", edge.to_stream);
 }
 
-void AddStructure(const Trace& trace, Snapshot& snapshot) {
-  const Pass& pass = HeldPass(trace);
+void AddStructure(const Trace& trace, ImpliedEdges implied, Snapshot& snapshot) {
+  const Pass& pass = HeldPass(trace, Question::kBaseline);
   const auto add = [&](Section section, std::string name, const Call* origin,
                        std::uint64_t amount = 1) {
     if (amount == 0 || (origin != nullptr && origin->out_of_scope)) return;
@@ -61,7 +52,8 @@ void AddStructure(const Trace& trace, Snapshot& snapshot) {
               pass.calls[op.call]);
   }
   for (const Call& call : pass.calls) {
-    if (OnlyReadsErrors(call.name.str())) continue;
+    // Adding an error check is no regression.
+    if (FactsOf(call).role == Role::kErrorGetter) continue;
     add(Queries(call.action) ? Section::kQueries : Section::kCalls, call.name.str(), &call);
   }
 
@@ -73,12 +65,13 @@ void AddStructure(const Trace& trace, Snapshot& snapshot) {
         wait.kind == WaitKind::kHostCode
             ? std::string(Word(wait.kind))
             : fmt::format("{} in {}", Word(wait.kind), wait.call->name.str()),
-        wait.call);
+        wait.call != nullptr && !wait.call->out_of_scope ? wait.call : nullptr);
   }
+  RequireToRuleOut(pass, Question::kBaseline);
 
-  if (FindGap(pass, GapKind::kSomeOrder) != nullptr)
+  if (WhyMissing(pass, Evidence::kAllOrder))
     add(Section::kEdges, "others that the trace does not show", nullptr);
-  for (const DirectEdge& edge : FindDirectEdges(OrderGraph(pass))) {
+  for (const DirectEdge& edge : FindDirectEdges(OrderGraph(pass), implied)) {
     if (const std::optional<std::string> name = EdgeName(pass, edge, label)) {
       add(Section::kEdges, *name,
           &pass.calls[pass.ops[edge.to != kNone ? edge.to : edge.from].call]);
@@ -88,10 +81,10 @@ void AddStructure(const Trace& trace, Snapshot& snapshot) {
 
 }  // namespace
 
-Snapshot TakeSnapshot(const Trace& trace) {
+Snapshot TakeSnapshot(const Trace& trace, ImpliedEdges implied) {
   Snapshot snapshot;
   snapshot.model = trace.device.model;
-  AddStructure(trace, snapshot);
+  AddStructure(trace, implied, snapshot);
   snapshot.kernels = SnapshotKernels(HeldPass(trace));
   snapshot.is_program = HeldPass(trace).kind == PassKind::kProgram;
   snapshot.timing = MeasureTiming(trace);

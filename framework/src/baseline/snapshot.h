@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "analysis/direct_edges.h"
 #include "baseline/baseline.h"
 #include "baseline/kernels.h"
 #include "baseline/measure.h"
@@ -23,6 +24,6 @@ struct Snapshot {
 };
 
 // Throws CannotJudge if evidence for any part is missing.
-Snapshot TakeSnapshot(const Trace& trace);
+Snapshot TakeSnapshot(const Trace& trace, ImpliedEdges implied = ImpliedEdges::kLeftOut);
 
 }  // namespace gpuexpect::detail

@@ -10,6 +10,8 @@
 #include <regex>
 #include <system_error>
 
+#include "io/output_file.h"
+
 namespace gpuexpect::detail {
 namespace {
 
@@ -82,9 +84,9 @@ std::optional<Baseline> LoadBaselineIfAny(const std::filesystem::path& path) {
 
 bool ChangeBaseline(const std::filesystem::path& path,
                     const std::function<std::optional<Baseline>(std::optional<Baseline>)>& change) {
-  // The lock is on the folder, because the file is replaced. If the folder cannot be made, saving
-  // says why.
-  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+  // The lock is on the folder that the file is really in, because the file is replaced. If the
+  // folder cannot be made, saving says why.
+  const std::filesystem::path folder = WriteTarget(path).parent_path();
   std::error_code reported_on_saving;
   std::filesystem::create_directories(folder, reported_on_saving);
   const std::unique_ptr<DIR, CloseFolder> lock(opendir(folder.c_str()));

@@ -7,6 +7,7 @@
 #include "capture/capture.h"
 #include "record/history.h"
 #include "record/only_recording.h"
+#include "record/runner.h"
 #include "record/settings.h"
 #include "trace/evidence.h"
 #include "trace/select.h"
@@ -22,7 +23,7 @@ class Tally {
   void Add(const Pass& pass) {
     constexpr double kMicrosecond = 1e3;
     constexpr double kSecond = 1e9;
-    RequireNoGap(pass, GapKind::kRecords);
+    RequireEvidence(pass, Evidence::kRecords);
     const std::vector<Index> all = Select(pass, {});
     if (all.empty()) throw CannotJudge("the body put no work on the GPU");
     const std::vector<Index> kernels = Select(pass, kernels_);
@@ -54,12 +55,13 @@ class Tally {
 TimedRuns TimeOrThrow(const RecordPlan& plan, const std::function<void()>& body,
                       std::int64_t count) {
   const OnlyRecording only_recording;
-  Capture capture(body, plan.before_each);
-  for (int pass = 0; pass < plan.warmup_passes; ++pass) capture.RunUntraced();
+  BodyRunner runner(body, plan.before_each);
+  for (int pass = 0; pass < plan.warmup_passes; ++pass) runner.RunUntraced();
   Tally tally;
   for (std::int64_t left = count; left > 0; left -= kPassesPerBatch) {
-    const std::vector<Pass> batch =
-        capture.RunTimed(static_cast<int>(std::min(left, kPassesPerBatch)), Calibrated::kNo);
+    for (std::int64_t pass = 0; pass < std::min(left, kPassesPerBatch); ++pass)
+      runner.RunTimed(Calibrated::kNo);
+    const std::vector<Pass> batch = runner.TakeTimed();
     History::Get().AddKernels(batch.front());
     for (const Pass& pass : batch) tally.Add(pass);
   }

@@ -1,19 +1,17 @@
 #include "capture/capture.h"
 
-#include <fmt/format.h>
 #include <gpuexpect/errors.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
-#include <cstdlib>
 #include <utility>
 
 #include "capture/cuda/cuda_thread.h"
 #include "capture/cuda/driver.h"
 #include "capture/cuda/subscriber.h"
+#include "capture/hold/cuda_gate_driver.h"
 #include "capture/hold/hold.h"
 #include "capture/host/nvtx.h"
 #include "capture/known/kernel_details.h"
@@ -36,9 +34,6 @@ void AddCurrentContext() {
   if (current != nullptr) Registry::Get().AddContext(current);
 }
 
-// With a time limit, for work that has not yet been seen to finish.
-void WaitUntilIdle(CudaThread& cuda_thread) { cuda_thread.Run(&SynchronizeContexts); }
-
 // A time that is clear of this thread's calls by more than CUPTI's timestamps differ.
 Nanos WindowEdge() {
   constexpr Nanos kClearance = 10'000;
@@ -53,137 +48,125 @@ long Preemptions() {
   return usage.ru_nivcsw;
 }
 
-// A forked child has none of the threads that the rest of a pass waits for.
-void EndIfForked(pid_t process) {
-  if (getpid() == process) return;
-  std::fputs(
-      "gpuexpect: a child that the body forked came back into Record. End it with _exit or exec\n",
-      stderr);
-  _exit(EXIT_FAILURE);
-}
+std::uint32_t ThisThread() { return static_cast<std::uint32_t>(gettid()); }
 
-// Leaves the device idle when the body throws, so that the unwinding frees no memory in use.
-void RunBody(const std::function<void()>& body, CudaThread& cuda_thread, Hold* hold = nullptr) {
-  const pid_t process = getpid();
-  try {
-    body();
-    EndIfForked(process);
-  } catch (...) {
-    EndIfForked(process);
-    if (hold != nullptr) hold->End();
-    try {
-      WaitUntilIdle(cuda_thread);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the body's exception says more.
-    }
-    throw;
-  }
+std::vector<CUpti_ActivityKind> KindsFor(PassKind kind) {
+  std::vector<CUpti_ActivityKind> kinds =
+      kind == PassKind::kHeld ? CallsAndGpuWork() : std::vector<CUpti_ActivityKind>();
+  kinds.push_back(CUPTI_ACTIVITY_KIND_OVERHEAD);
+  return kinds;
 }
 
 }  // namespace
 
-Capture::Capture(std::function<void()> body, std::function<void()> before_each)
-    : body_(std::move(body)),
-      before_each_(std::move(before_each)),
-      cuda_thread_(std::make_unique<CudaThread>()) {
-  AddCurrentContext();
+struct Capture::State {
+  void PauseSampling() {
+    if (!sampling_pause) sampling_pause.emplace();
+  }
+
+  CudaThread cuda_thread;
+  std::unique_ptr<GateDriver> driver = MakeCudaGateDriver(cuda_thread);
+  std::optional<SamplingPause> sampling_pause;  // From the first pass that is not a warm-up.
+  std::unique_ptr<ActivityTracing> tracing;
+  std::unique_ptr<RangeCollector> collector;
+
+  // Of a held pass.
+  PassKind kind = PassKind::kHeld;
+  std::shared_ptr<Hold> hold;
+  std::optional<Observation> observation;
+
+  // Of the timed passes so far: the reference kernel's and the body's by turns.
+  std::vector<PassWindow> windows;
+  long preemptions = 0;
+  Nanos entered = 0;
+};
+
+Capture::Capture() : state_(std::make_unique<State>()) {
+  WaitUntilIdle();
   Registry::Get().KeepDestroyedStreams(true);
   KeepDestroyedGraphs(true);
-  WaitUntilIdle(*cuda_thread_);
 }
 
 Capture::~Capture() {
+  if (state_->hold) state_->hold->End();
   Registry::Get().KeepDestroyedStreams(false);
   KeepDestroyedGraphs(false);
 }
 
-void Capture::Prepare() {
-  if (!before_each_) return;
-  RunBody(before_each_, *cuda_thread_);
-  WaitUntilIdle(*cuda_thread_);
-}
-
-void Capture::PauseSampling() {
-  if (!sampling_pause_) sampling_pause_ = std::make_unique<SamplingPause>();
-}
-
-std::chrono::nanoseconds Capture::RunUntraced() {
-  Prepare();
-  const auto start = std::chrono::steady_clock::now();
-  RunBody(body_, *cuda_thread_);
-  const auto host_time = std::chrono::steady_clock::now() - start;
+void Capture::WaitUntilIdle() {
+  // Between timed passes this thread must not sleep. The body would then start on a cold CPU core,
+  // and its host times would be half as long again in some processes.
+  if (!state_->windows.empty()) return SynchronizeContexts();
   AddCurrentContext();
-  WaitUntilIdle(*cuda_thread_);
-  return host_time;
+  state_->cuda_thread.Run(&SynchronizeContexts);  // With a time limit.
 }
 
-Pass Capture::RunHeld(PassKind kind, std::chrono::nanoseconds patience) {
-  return RunBehindGates(kind, patience, std::nullopt);
-}
-
-Pass Capture::RunDelayed(Index stream, std::chrono::nanoseconds delay) {
-  return RunBehindGates(PassKind::kHeld, delay, stream);
-}
-
-Pass Capture::RunBehindGates(PassKind kind, std::chrono::nanoseconds patience,
-                             std::optional<Index> delayed) {
-  Prepare();
-  PauseSampling();
-  const auto hold = std::make_shared<Hold>(*cuda_thread_, patience.count(), delayed);
-  for (CUcontext context : Registry::Get().Contexts()) hold->Prepare(context);
-  std::vector<CUpti_ActivityKind> kinds =
-      kind == PassKind::kHeld ? CallsAndGpuWork() : std::vector<CUpti_ActivityKind>();
-  kinds.push_back(CUPTI_ACTIVITY_KIND_OVERHEAD);
-  ActivityTracing tracing(kinds);
-  std::vector<Range> ranges;
-  {
-    RangeCollector collector(&CuptiNow);
-    const Observation observation(hold);
-    RunBody(body_, *cuda_thread_, hold.get());
-    hold->End();
-    ranges = collector.Ranges();
+void Capture::Abandon() noexcept {
+  if (const std::shared_ptr<Hold> hold = std::exchange(state_->hold, nullptr)) hold->End();
+  state_->observation.reset();
+  state_->collector.reset();
+  state_->windows.clear();
+  try {
+    WaitUntilIdle();
+  } catch (
+      const std::exception&) {  // NOLINT(bugprone-empty-catch): the body's exception says more.
   }
-  WaitUntilIdle(*cuda_thread_);
-  Activity activity = tracing.Finish();
+  state_->tracing.reset();
+}
+
+void Capture::BeginHeld(const HoldPlan& plan) {
+  state_->PauseSampling();
+  state_->kind = plan.kind;
+  state_->hold = std::make_shared<Hold>(*state_->driver, plan);
+  for (CUcontext context : Registry::Get().Contexts()) state_->hold->Prepare(context);
+  state_->tracing = std::make_unique<ActivityTracing>(KindsFor(plan.kind));
+  state_->collector = std::make_unique<RangeCollector>(&CuptiNow);
+  state_->observation.emplace(state_->hold);
+}
+
+HeldRun Capture::EndHeld() {
+  const std::shared_ptr<Hold> hold = std::exchange(state_->hold, nullptr);
+  hold->End();
+  std::vector<Range> ranges = std::exchange(state_->collector, nullptr)->Ranges();
+  state_->observation.reset();
+  WaitUntilIdle();
+  Activity activity = std::exchange(state_->tracing, nullptr)->Finish();
   AddKernelDetails(activity.gpu);
-  Pass pass = AssembleHeldPass(
-      kind, hold->Take(), activity, std::move(ranges),
+  HeldRun run = AssembleHeldPass(
+      state_->kind, hold->Take(), activity, std::move(ranges), ThreadRoles(ThisThread()),
       [](StreamId id, const Stream& stream) { Registry::Get().AddStream(id, stream); });
-  AddSharedGaps(pass);
-  return pass;
+  AddSharedGaps(run.pass);
+  return run;
 }
 
-// The calling thread never sleeps here, because the body would then start on a cold CPU core and
-// its host times would be half as long again in some processes.
-std::vector<Pass> Capture::RunTimed(int count, Calibrated calibrated) {
-  if (count == 0) return {};
-  PauseSampling();
-  // Tracing stays on between the passes, so that none of them pays for switching it on.
-  ActivityTracing tracing(CallsAndGpuWork());
-  std::vector<PassWindow> windows;  // The reference kernel's and the body's by turns.
-  for (int pass = 0; pass < count; ++pass) {
-    if (before_each_) {
-      RunBody(before_each_, *cuda_thread_);
-      SynchronizeContexts();
-    }
-    const Nanos reference_start = WindowEdge();
-    if (calibrated == Calibrated::kYes) RunReferenceKernel();
-    const Nanos body_start = WindowEdge();
-    windows.push_back({reference_start, body_start, {}, {}});
+void Capture::BeginTimed(Calibrated calibrated) {
+  state_->PauseSampling();
+  if (!state_->tracing) state_->tracing = std::make_unique<ActivityTracing>(CallsAndGpuWork());
+  const Nanos reference_start = WindowEdge();
+  if (calibrated == Calibrated::kYes) RunReferenceKernel();
+  const Nanos body_start = WindowEdge();
+  state_->windows.push_back({reference_start, body_start, {}});
+  state_->windows.push_back({body_start, body_start, {}});
+  state_->collector = std::make_unique<RangeCollector>(&CuptiNow);
+  state_->preemptions = Preemptions();
+  state_->entered = CuptiNow();
+}
 
-    Conditions conditions;
-    RangeCollector collector(&CuptiNow);
-    const long preemptions = Preemptions();
-    const Nanos entered = CuptiNow();
-    RunBody(body_, *cuda_thread_);
-    conditions.host_time = std::max<Nanos>(0, CuptiNow() - entered);
-    conditions.preempted = Preemptions() != preemptions;
-    std::vector<Range> ranges = collector.Ranges();
-    windows.push_back({body_start, WindowEdge(), std::move(ranges), conditions});
-    SynchronizeContexts();
-  }
-  std::vector<Pass> both =
-      AssembleTimedPasses(std::move(windows), tracing.Finish(), cuda_thread_->id(),
-                          [](StreamId id) { return Registry::Get().FindStream(id); });
+void Capture::EndTimed() {
+  PassWindow& window = state_->windows.back();
+  window.conditions.host_time = std::max<Nanos>(0, CuptiNow() - state_->entered);
+  window.conditions.preempted = Preemptions() != state_->preemptions;
+  window.ranges = std::exchange(state_->collector, nullptr)->Ranges();
+  window.end = WindowEdge();
+  SynchronizeContexts();
+  window.idle = CuptiNow();
+}
+
+std::vector<Pass> Capture::TakeTimed() {
+  if (state_->windows.empty()) return {};
+  std::vector<Pass> both = AssembleTimedPasses(
+      std::exchange(state_->windows, {}), std::exchange(state_->tracing, nullptr)->Finish(),
+      ThreadRoles(ThisThread()), [](StreamId id) { return Registry::Get().FindStream(id); });
   std::vector<Pass> passes;
   for (std::size_t at = 0; at < both.size(); at += 2) {
     Pass& pass = passes.emplace_back(std::move(both[at + 1]));
@@ -193,35 +176,37 @@ std::vector<Pass> Capture::RunTimed(int count, Calibrated calibrated) {
   return passes;
 }
 
-void Capture::AddCounters(Pass& held) {
+void Capture::AddCounters(Pass& held, const std::function<void()>& prepare,
+                          const std::function<void()>& body) {
   // More than one run shows which counters vary by themselves, as those of a spin loop do.
   constexpr Index kMostRuns = 3;
   constexpr std::chrono::seconds kMostTime{5};
   held.counted = true;
   CUcontext context = BodyContext();
   if (context == nullptr) return;
-  PauseSampling();
+  state_->PauseSampling();
   std::shared_ptr<LaunchCounter> counter;
   try {
     const CurrentContext current(context);
     counter = std::make_shared<LaunchCounter>(context);
   } catch (const NoProfiling& error) {
-    held.gaps.push_back({GapKind::kNoProfiling, error.what()});
+    held.gaps.push_back({Evidence::kProfiling, error.what()});
     return;
   }
   const auto deadline = std::chrono::steady_clock::now() + kMostTime;
   for (Index run = 0; run < kMostRuns && std::chrono::steady_clock::now() < deadline; ++run) {
-    Prepare();
+    if (prepare) prepare();
     {
       const Observation observation(counter);
-      RunBody(body_, *cuda_thread_);
+      body();
     }
-    WaitUntilIdle(*cuda_thread_);
+    WaitUntilIdle();
     counter->AddTo(held, run);
   }
 }
 
-void Capture::AddSamples(Pass& held) {
+void Capture::AddSamples(Pass& held, const std::function<void()>& prepare,
+                         const std::function<void()>& body) {
   // At the shortest period that drops nothing, a busy H100 gives a sample a nanosecond.
   constexpr double kShortestPeriod = 8;
   constexpr double kWorkToSample = 2e6;  // Nanoseconds.
@@ -231,7 +216,7 @@ void Capture::AddSamples(Pass& held) {
   held.sampled = true;
   CUcontext context = BodyContext();
   if (context == nullptr) return;
-  PauseSampling();
+  state_->PauseSampling();
 
   double work = 1;
   for (const Op& op : held.ops) {
@@ -240,14 +225,17 @@ void Capture::AddSamples(Pass& held) {
   const double period = kShortestPeriod + std::max(0.0, std::ceil(std::log2(work / kWorkToSample)));
   // Starting the sampler is slow, but BeforeEach must stay outside it.
   const auto runs =
-      before_each_ ? 1 : static_cast<int>(std::clamp(kWorkToSample / work, 1.0, kMostRunsAtOnce));
+      prepare ? 1 : static_cast<int>(std::clamp(kWorkToSample / work, 1.0, kMostRunsAtOnce));
   const auto deadline = std::chrono::steady_clock::now() + kMostTime;
   SamplingPause::Sample(
-      context, static_cast<std::uint32_t>(period), [&] { Prepare(); },
+      context, static_cast<std::uint32_t>(period),
+      [&] {
+        if (prepare) prepare();
+      },
       [&] {
         for (int run = 0; run < runs; ++run) {
-          RunBody(body_, *cuda_thread_);
-          WaitUntilIdle(*cuda_thread_);
+          body();
+          WaitUntilIdle();
         }
       },
       [&](std::uint64_t count) {

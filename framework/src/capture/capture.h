@@ -1,4 +1,15 @@
 // The way into capture/. This header needs no CUDA Toolkit.
+//
+// A thread that takes several of the capture's locks takes them in this order:
+//   1. the program recorder's, in record/program.cpp
+//   2. Hold::callbacks_mutex_
+//   3. Gatekeeper::gating_mutex_
+//   4. Hold::mutex_, the pass mutex
+//   5. the Registry's, or that of the graphs or of the shared events
+//   6. NVTX's
+//   7. those that guard one table and call nothing else, such as that of CUDA's calls
+// Locks 4 to 7 are never held across a call into CUDA's driver, which another thread's stalled call
+// can block. So the watchdog, which takes only 4 and below, can always open a gate.
 #pragma once
 
 #include <chrono>
@@ -8,6 +19,7 @@
 #include <string>
 #include <vector>
 
+#include "capture/held_run.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
@@ -34,49 +46,46 @@ int DeviceCount();
 // The calling thread's device, or the first.
 Device CurrentDevice();
 
-class CudaThread;
-class SamplingPause;
-
-// Whether the reference kernel runs before each timed pass.
+// Whether the reference kernel runs before a timed pass.
 enum class Calibrated : bool { kNo, kYes };
 
-// Runs passes of one body. Only one may exist at a time. All but RunUntraced need tracing.
-// Every pass starts and ends with the device idle, and opens its gates if the body throws.
+// Records passes, each from a Begin to its End on one thread. Only one Capture may exist at a time.
+// All but untraced passes need tracing. Every pass starts and ends with the device idle. Methods
+// throw Error.
 class Capture {
  public:
-  Capture(std::function<void()> body, std::function<void()> before_each);
+  Capture();
   ~Capture();
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
 
-  // Returns the host time the body took.
-  std::chrono::nanoseconds RunUntraced();
+  // After work that is no pass, such as a warm-up or the set-up for the next one.
+  void WaitUntilIdle();
 
-  // `kind` is kHeld or kQueueCheck. `patience` is how long the body may make no progress before
-  // the gates are opened for it.
-  Pass RunHeld(PassKind kind, std::chrono::nanoseconds patience);
-
-  // Holds back one stream, numbered by first use, or none for kNone. When the body needs its work,
-  // the other streams get `delay` to run ahead.
-  Pass RunDelayed(Index stream, std::chrono::nanoseconds delay);
+  void BeginHeld(const HoldPlan& plan);
+  HeldRun EndHeld();
 
   // Calibrating takes a context that an earlier pass has held.
-  std::vector<Pass> RunTimed(int count, Calibrated calibrated);
+  void BeginTimed(Calibrated calibrated);
+  void EndTimed();
+  // The timed passes since the last time. Tracing stays on until then, so that none of them pays
+  // for switching it on, and no other kind of pass may come between.
+  std::vector<Pass> TakeTimed();
+
+  // In place of an End, when the body has thrown. Opens the gates and leaves the device idle, so
+  // that the unwinding frees no memory in use.
+  void Abandon() noexcept;
 
   // Each runs the body some more, and adds what it finds, or a gap, to the body's held pass.
-  void AddCounters(Pass& held);
-  void AddSamples(Pass& held);
+  // `prepare`, which may be empty, comes before each run and leaves the device idle.
+  void AddCounters(Pass& held, const std::function<void()>& prepare,
+                   const std::function<void()>& body);
+  void AddSamples(Pass& held, const std::function<void()>& prepare,
+                  const std::function<void()>& body);
 
  private:
-  void Prepare();
-  void PauseSampling();
-  Pass RunBehindGates(PassKind kind, std::chrono::nanoseconds patience,
-                      std::optional<Index> delayed);
-
-  std::function<void()> body_;
-  std::function<void()> before_each_;
-  std::unique_ptr<CudaThread> cuda_thread_;
-  std::unique_ptr<SamplingPause> sampling_pause_;  // From the first pass that is not a warm-up.
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace gpuexpect::detail

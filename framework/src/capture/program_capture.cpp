@@ -1,12 +1,15 @@
 #include "capture/program_capture.h"
 
 #include <gpuexpect/errors.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <iterator>
 #include <utility>
 
 #include "capture/capture.h"
+#include "capture/hold/cuda_gate_driver.h"
+#include "capture/hold/hold.h"
 #include "capture/host/nvtx.h"
 #include "capture/known/kernel_details.h"
 #include "capture/profile/sampling.h"
@@ -15,9 +18,6 @@
 
 namespace gpuexpect::detail {
 namespace {
-
-// There is no second try, so a slow call must have ample time to show that it is only slow.
-constexpr Nanos kPatience = 1'000'000'000;
 
 std::atomic<bool> exists = false;
 
@@ -28,8 +28,8 @@ std::vector<CUpti_ActivityKind> Kinds() {
   return kinds;
 }
 
-std::shared_ptr<Hold> OpenHold(CudaThread& cuda_thread) {
-  auto hold = std::make_shared<Hold>(cuda_thread, kPatience);
+std::shared_ptr<Hold> OpenHold(GateDriver& driver, const HoldPlan& plan) {
+  auto hold = std::make_shared<Hold>(driver, plan);
   hold->Switch(Holding::kFree);
   return hold;
 }
@@ -37,6 +37,7 @@ std::shared_ptr<Hold> OpenHold(CudaThread& cuda_thread) {
 }  // namespace
 
 struct ProgramCapture::State {
+  explicit State(const HoldPlan& plan) : hold(OpenHold(*driver, plan)) {}
   // Calls come from the callbacks, so their records are dropped.
   void Keep(Activity more) {
     AddKernelDetails(more.gpu);
@@ -44,33 +45,35 @@ struct ProgramCapture::State {
     activity.overheads.insert(activity.overheads.end(), more.overheads.begin(),
                               more.overheads.end());
     activity.lost += more.lost;
+    activity.unmeasured.insert(activity.unmeasured.end(), more.unmeasured.begin(),
+                               more.unmeasured.end());
   }
 
-  Trace Assemble(HeldCalls calls, const std::optional<std::string>& why_incomplete) {
+  ProgramRun Assemble(HeldCalls calls, const std::optional<std::string>& why_incomplete) {
     if (why_incomplete)
-      calls.pass.gaps.push_back(
-          {GapKind::kIncomplete, "the trace is incomplete: " + *why_incomplete});
+      calls.run.pass.gaps.push_back(
+          {Evidence::kEnd, "the trace is incomplete: " + *why_incomplete});
     std::vector<Range> ranges = collector.Ranges();
     // A range that was opened before CUDA started lacks nothing.
     for (Range& range : ranges) range.never_opened = range.never_opened && range.name.str().empty();
-    Trace trace;
-    trace.cold = true;
+
     // A program with no context may be one whose driver has not started.
-    if (device.model.empty() && !calls.pass.streams.empty())
+    if (device.model.empty() && !calls.run.pass.streams.empty())
       device = cuda_thread.Run(&CurrentDevice);
-    trace.device = device;
-    trace.passes.push_back(AssembleHeldPass(PassKind::kProgram, std::move(calls), activity,
-                                            std::move(ranges),
-                                            [](StreamId /*id*/, const Stream& /*stream*/) {}));
-    AddSharedGaps(trace.passes.back());
-    trace.passes.back().sampled = sampled;
-    return trace;
+    HeldRun run =
+        AssembleHeldPass(PassKind::kProgram, std::move(calls), activity, std::move(ranges),
+                         ThreadRoles(static_cast<std::uint32_t>(getpid())),
+                         [](StreamId /*id*/, const Stream& /*stream*/) {});
+    AddSharedGaps(run.pass);
+    run.pass.sampled = sampled;
+    return {device, std::move(run)};
   }
 
   ActivityTracing tracing{Kinds()};
   CudaThread cuda_thread;
+  std::unique_ptr<GateDriver> driver = MakeCudaGateDriver(cuda_thread);
   RangeCollector collector{&CuptiNow};
-  std::shared_ptr<Hold> hold = OpenHold(cuda_thread);
+  std::shared_ptr<Hold> hold;
   Observation observation{hold};
   std::atomic<bool> held = false;
   bool sampled = false;
@@ -81,7 +84,7 @@ struct ProgramCapture::State {
 
 bool ProgramCapture::Exists() { return exists; }
 
-ProgramCapture::ProgramCapture() : state_(std::make_unique<State>()) {
+ProgramCapture::ProgramCapture(const HoldPlan& plan) : state_(std::make_unique<State>(plan)) {
   KeepDestroyedGraphs(true);
   exists = true;
 }
@@ -98,23 +101,23 @@ void ProgramCapture::Switch(Holding holding) {
   state_->hold->Switch(holding);
 }
 
-std::optional<Trace> ProgramCapture::SoFar() {
+std::optional<ProgramRun> ProgramCapture::SoFar() {
   // Flushing could meet a driver lock that a stalled call holds, and pass for a stall itself.
   if (!state_->held) state_->Keep(state_->tracing.TakeFinished());
   HeldCalls calls = state_->hold->Copy();
-  const std::size_t records = calls.pass.calls.size() + state_->activity.gpu.size();
+  const std::size_t records = calls.run.pass.calls.size() + state_->activity.gpu.size();
   if (std::exchange(state_->records_seen, records) == records) return std::nullopt;
   return state_->Assemble(
       std::move(calls), "the program is still running, was killed, or left through _exit or exec");
 }
 
-Trace ProgramCapture::Abandon(const std::string& reason) {
+ProgramRun ProgramCapture::Abandon(const std::string& reason) {
   Switch(Holding::kFree);
   state_->Keep(state_->tracing.Finish());
   return state_->Assemble(state_->hold->Copy(), reason);
 }
 
-Trace ProgramCapture::Finish() {
+ProgramRun ProgramCapture::Finish() {
   state_->hold->End();
   std::optional<std::string> failure;
   try {
@@ -123,9 +126,9 @@ Trace ProgramCapture::Finish() {
     failure = error.what();
   }
   state_->Keep(state_->tracing.Finish());
-  Trace trace = state_->Assemble(state_->hold->Take(), failure);
-  if (state_->sampled) FinishProgramSampling(trace.passes.front());
-  return trace;
+  ProgramRun program = state_->Assemble(state_->hold->Take(), failure);
+  if (state_->sampled) FinishProgramSampling(program.run.pass);
+  return program;
 }
 
 }  // namespace gpuexpect::detail

@@ -5,9 +5,15 @@
 #include <optional>
 #include <string>
 
+#include "capture/held_run.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
+
+struct ProgramRun {
+  Device device;
+  HeldRun run;
+};
 
 // One may be made in a process, while the driver starts or before, and is never destroyed.
 class ProgramCapture {
@@ -15,7 +21,7 @@ class ProgramCapture {
   static bool Exists();
 
   // Throws Error if CUPTI cannot be had.
-  ProgramCapture();
+  explicit ProgramCapture(const HoldPlan& plan);
   ~ProgramCapture();
   ProgramCapture(const ProgramCapture&) = delete;
   ProgramCapture& operator=(const ProgramCapture&) = delete;
@@ -30,11 +36,11 @@ class ProgramCapture {
 
   // What there is so far, marked incomplete. Nothing if no call has come since the last time and no
   // record either.
-  std::optional<Trace> SoFar();
+  std::optional<ProgramRun> SoFar();
   // The same for a process that is about to die, with every record that can be had without waiting.
-  Trace Abandon(const std::string& reason);
+  ProgramRun Abandon(const std::string& reason);
   // Waits for the GPU. Later calls are not seen.
-  Trace Finish();
+  ProgramRun Finish();
 
  private:
   struct State;

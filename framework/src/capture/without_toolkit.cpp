@@ -14,8 +14,7 @@ constexpr const char* kReason = "this gpuexpect was built without the CUDA Toolk
 
 }  // namespace
 
-class CudaThread {};
-class SamplingPause {};
+struct Capture::State {};
 
 bool HasCapture() { return false; }
 bool PrepareForSampling() noexcept { return true; }
@@ -26,16 +25,23 @@ std::optional<std::string> WhyNoRanges() { return kReason; }
 // Callers ask the three above first.
 int DeviceCount() { Refuse(); }
 Device CurrentDevice() { Refuse(); }
-// NOLINTBEGIN(readability-named-parameter, performance-unnecessary-value-param)
-Capture::Capture(std::function<void()>, std::function<void()>) { Refuse(); }
+// NOLINTBEGIN(readability-named-parameter)
+Capture::Capture() { Refuse(); }
 Capture::~Capture() = default;
-std::chrono::nanoseconds Capture::RunUntraced() { Refuse(); }
-Pass Capture::RunHeld(PassKind, std::chrono::nanoseconds) { Refuse(); }
-Pass Capture::RunDelayed(Index, std::chrono::nanoseconds) { Refuse(); }
-std::vector<Pass> Capture::RunTimed(int, Calibrated) { Refuse(); }
-void Capture::AddCounters(Pass&) { Refuse(); }
-void Capture::AddSamples(Pass&) { Refuse(); }
-// NOLINTEND(readability-named-parameter, performance-unnecessary-value-param)
+void Capture::WaitUntilIdle() { Refuse(); }
+void Capture::BeginHeld(const HoldPlan&) { Refuse(); }
+HeldRun Capture::EndHeld() { Refuse(); }
+void Capture::BeginTimed(Calibrated) { Refuse(); }
+void Capture::EndTimed() { Refuse(); }
+std::vector<Pass> Capture::TakeTimed() { Refuse(); }
+void Capture::Abandon() noexcept {}
+void Capture::AddCounters(Pass&, const std::function<void()>&, const std::function<void()>&) {
+  Refuse();
+}
+void Capture::AddSamples(Pass&, const std::function<void()>&, const std::function<void()>&) {
+  Refuse();
+}
+// NOLINTEND(readability-named-parameter)
 PageableDownload::PageableDownload() { Refuse(); }
 PageableDownload::~PageableDownload() {}
 void PageableDownload::Enqueue() const { Refuse(); }

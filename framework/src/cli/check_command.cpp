@@ -49,8 +49,9 @@ Check OrderCheck(const SelectorPair& sides, const char* relation,
 
 Verdict JudgeAsync(const Recording& run) {
   const std::vector<Wait> waits = run.Waits({}, kNoSite);
+  const Trace& trace = RecordingAccess::TraceOf(run);
   return {waits.empty(),
-          "the host " + WaitsText(waits) + EvidenceLine(RecordingAccess::TraceOf(run))};
+          "the host " + WaitsText(waits, WaitsAreInferred(trace)) + EvidenceLine(trace)};
 }
 
 Check BaselineCheck(const std::string& file, const CheckArguments& arguments) {
@@ -62,10 +63,9 @@ Check BaselineCheck(const std::string& file, const CheckArguments& arguments) {
         TextSetting("GPUEXPECT_CANDIDATES").value_or(arguments.candidates->first);
     request.project = arguments.candidates->second;
     if (arguments.program) request.program = *arguments.program;
-    if (!arguments.update && SwitchSetting("GPUEXPECT_COLLECT"))
-      request.mode = BaselineMode::kCollect;
   }
-  request.strict = SwitchSetting("GPUEXPECT_STRICT") || arguments.strict;
+  request.strict = arguments.strict;
+  request = WithSettings(std::move(request), arguments.just_recorded ? Run::kFresh : Run::kStored);
   for (const auto& [figures, tolerance] : arguments.tolerances)
     request.tolerances.push_back({figures, std::stod(tolerance)});
   for (const std::string& figures : arguments.ignored)
@@ -75,15 +75,13 @@ Check BaselineCheck(const std::string& file, const CheckArguments& arguments) {
             const BaselineResult result = Ask(
                 run, kNoSite, [&](const Trace& trace) { return CheckBaseline(trace, request); });
             const std::string text = BaselineText(result, kHowToUpdate);
-            if (result.passes && result.kernels.why_no_counters &&
-                result.status == BaselineResult::Status::kCompared)
+            using Outcome = BaselineResult::Outcome;
+            if (result.outcome == Outcome::kHoldsWithoutCounters ||
+                result.outcome == Outcome::kUndecided)
               throw CannotJudge(text);
-            if (result.passes) {
+            if (result.passes())
               NotePassingBaseline(result, request.file.stem().string(), kHowToUpdate, kNoSite);
-            } else if (result.comparison.finding() == Finding::kUndecided) {
-              throw CannotJudge(text);
-            }
-            return Verdict{result.passes, text};
+            return Verdict{result.passes(), text};
           }};
 }
 

@@ -32,6 +32,7 @@ struct CheckArguments {
   std::optional<std::string> range;
   std::optional<std::string> baseline;
   bool update = false;
+  bool just_recorded = false;
   bool strict = false;
   std::optional<std::pair<std::string, std::string>>
       candidates;                                               // Their folder, and the project's.

@@ -1,16 +1,20 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gpuexpect/core.h>
+
+#include <utility>
 
 #include "analysis/order_graph.h"
 #include "analysis/waits.h"
 #include "capture/capture.h"
 #include "capture/cuda/pageable_download.h"
 #include "cli/commands.h"
-#include "io/trace_file.h"
+#include "import/load_trace.h"
 #include "record/settings.h"
 #include "report/markup.h"
 #include "report/phrases.h"
 #include "trace/evidence.h"
+#include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -103,7 +107,7 @@ Status ExamineTrace(const Trace& trace) {
   Findings findings;
   findings.Add("GPU", [&] { return DevicePhrase(trace.device); });
   const bool has_records = findings.Add("records", [&] {
-    RequireNoGap(HeldPass(trace), GapKind::kIncomplete);
+    RequireEvidence(HeldPass(trace), Evidence::kEnd);
     return fmt::format("{}, none lost, and {}", Counted(HeldPass(trace).calls.size(), "call"),
                        WorkPhrase(trace));
   });
@@ -114,19 +118,19 @@ Status ExamineTrace(const Trace& trace) {
            (WaitsAreInferred(trace) ? " inferred" : " found");
   });
   findings.Add("order", [&] {
-    RequireNoGap(held, GapKind::kSomeOrder);
+    RequireEvidence(held, Evidence::kAllOrder);
     return "known for " + Counted(OrderGraph(held).tails().size(), "stream");
   });
   findings.Add("NVTX", [&] {
-    RequireNoGap(held, GapKind::kRanges);
+    RequireEvidence(held, Evidence::kRanges);
     return Counted(held.ranges.size(), "range");
   });
   findings.Add("timing",
                [&] { return Counted(TimedPasses(trace).size(), "timed pass", "timed passes"); });
   if (held.counted || held.sampled) {
     findings.Add("profile", [&] {
-      for (const GapKind kind : {GapKind::kNoProfiling, GapKind::kCounters, GapKind::kSamples})
-        RequireNoGap(held, kind);
+      for (const Question question : {Question::kCounters, Question::kSamples})
+        RequireToAnswer(held, question);
       return fmt::format("{}, {}", held.counted ? "counters" : "no counters",
                          held.sampled ? "samples" : "no samples");
     });
@@ -134,10 +138,43 @@ Status ExamineTrace(const Trace& trace) {
   return findings.status();
 }
 
+std::string EvidenceList(EvidenceSet kinds) {
+  std::vector<std::string_view> words;
+  for (const Evidence kind : Members<Evidence>()) {
+    if (kinds.Contains(kind)) words.push_back(Word(kind));
+  }
+  return fmt::format("{}", fmt::join(words, ", "));
+}
+
+void PrintQuestions() {
+  fmt::print(
+      "\nThe evidence that each question needs. That after a semicolon is needed only to say "
+      "that\nsomething is not there, such as a wait.\n");
+  for (const QuestionNeeds& question : kQuestions) {
+    const std::string more = EvidenceList(question.to_rule_out);
+    fmt::print("  {:<30}{}{}{}\n", question.name, EvidenceList(question.to_answer),
+               more.empty() ? "" : "; ", more);
+  }
+}
+
+void PrintMissingEvidence(const Trace& trace) {
+  const Pass* pass = FindDetailedPass(trace);
+  if (pass == nullptr) return;
+  const char* heading = "\nThe evidence that this recording lacks\n";
+  for (const Evidence kind : Members<Evidence>()) {
+    if (const std::optional<std::string> reason = WhyMissing(*pass, kind))
+      fmt::print("{}  {:<30}{}\n", std::exchange(heading, ""), Word(kind), OneLine(*reason));
+  }
+}
+
 }  // namespace
 
 Status RunDoctor(const std::optional<std::string>& trace) {
-  return trace ? ExamineTrace(LoadTrace(*trace)) : ExamineMachine();
+  const std::optional<Trace> loaded = trace ? std::optional(LoadTrace(*trace)) : std::nullopt;
+  const Status status = loaded ? ExamineTrace(*loaded) : ExamineMachine();
+  PrintQuestions();
+  if (loaded) PrintMissingEvidence(*loaded);
+  return status;
 }
 
 }  // namespace gpuexpect::detail

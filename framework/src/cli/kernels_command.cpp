@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "cli/commands.h"
-#include "io/trace_file.h"
+#include "import/load_trace.h"
 #include "report/kernel_view.h"
 #include "trace/evidence.h"
 #include "trace/ranges.h"
@@ -17,7 +17,7 @@ Status RunKernels(const KernelsArguments& arguments) {
   if (arguments.range) trace = Narrowed(std::move(trace), {*arguments.range, std::nullopt});
   const Pass& pass = HeldPass(trace);
   KernelViews views = ViewKernels(pass, SelectKernels(pass, selector));
-  if (const Gap* gap = FindGap(pass, GapKind::kIncomplete))
+  if (const Gap* gap = FindGap(pass, Evidence::kEnd))
     views.caveats.push_back("Evidence is missing: " + gap->reason);
   std::cout << KernelsText(views);
   if (!pass.sampled)

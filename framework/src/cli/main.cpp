@@ -1,7 +1,10 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cerrno>
+#include <cstdio>
 #include <exception>
 #include <iostream>
+#include <system_error>
 
 #include "cli/commands.h"
 
@@ -12,6 +15,11 @@ constexpr const char* kFooter =
     "A selector is kernels, kernels:GLOB, kernels:!GLOB, copies, copies:h2d, copies:d2h,\n"
     "copies:d2d or memsets.\n"
     "Exit status: 0 holds, 1 an expectation failed, 2 could not judge.";
+
+// CLI11 would read an empty word as zero.
+std::string WhyNoNumber(const std::string& word) {
+  return word.empty() ? "a number is needed, and this is empty" : CLI::Number(word);
+}
 
 void AddTrace(CLI::App& command, std::string& trace) {
   command.add_option("TRACE", trace, "A recording, or a PyTorch profiler trace")->required();
@@ -32,13 +40,14 @@ void AddChecks(CLI::App& command, CheckArguments& check) {
           ->type_name("FILE");
   command.add_flag("--update", check.update, "Write the baseline instead")->needs(baseline);
   add_repeatable("--tolerance", check.tolerances, "FIGURES AMOUNT", "How much worse they may get")
-      ->check(CLI::Number.application_index(1))
+      ->check(CLI::Validator(&WhyNoNumber, "").application_index(1))
       ->needs(baseline);
   add_repeatable("--ignore", check.ignored, "FIGURES", "Do not judge them")->needs(baseline);
   command.add_flag("--strict", check.strict, "Undecided timing does not hold")->needs(baseline);
   command.add_flag("--async", check.async, "The host never waits for the GPU");
   add_repeatable("--min-overlap", check.min_overlaps, "A B RATIO",
-                 "A and B overlap at least so much");
+                 "A and B overlap at least so much")
+      ->check(CLI::Validator(&WhyNoNumber, "").application_index(2));
   add_repeatable("--before", check.befores, "A B", "Every A is ordered before every B");
   add_repeatable("--independent", check.independents, "A B", "No A and B are ordered");
 }
@@ -53,6 +62,7 @@ void AddRecording(CLI::App& command, RecordArguments& record) {
                           ->type_name("RANGE");
   command.add_option("--skip", record.skip, "Leave its first N occurrences free")
       ->type_name("N")
+      ->check(CLI::Validator(&WhyNoNumber, ""))
       ->check(CLI::NonNegativeNumber)
       ->needs(hold);
   command.add_flag("--sample", record.sample, "Sample the kernels' source lines (experimental)")
@@ -164,7 +174,10 @@ int Run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    return gpuexpect::detail::Run(argc, argv);
+    const int status = gpuexpect::detail::Run(argc, argv);
+    if (!std::cout.flush() || std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+    return status;
   } catch (const std::exception& error) {
     std::cerr << "gpuexpect: " << error.what() << '\n';
     return static_cast<int>(gpuexpect::detail::Status::kCannotJudge);

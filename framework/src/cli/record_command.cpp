@@ -11,11 +11,13 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <memory>
+#include <sstream>
 #include <system_error>
 
 #include "capture/capture.h"
 #include "cli/commands.h"
-#include "io/json_file.h"
+#include "io/output_file.h"
 #include "record/program.h"
 #include "record/settings.h"
 #include "report/commands_text.h"
@@ -115,7 +117,29 @@ std::optional<std::string> NewestFileAmong(const std::vector<std::string>& words
   return newest;
 }
 
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    std::string pattern = fs::temp_directory_path() / "gpuexpect-XXXXXX";
+    if (mkdtemp(pattern.data()) == nullptr)
+      throw std::system_error(errno, std::generic_category(), "cannot make " + pattern);
+    path_ = pattern;
+  }
+  ~TemporaryFolder() {
+    std::error_code left_behind;
+    fs::remove_all(path_, left_behind);
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
 struct Recorded {
+  std::unique_ptr<TemporaryFolder> drafts;  // Where the traces are, if the output is no plain file.
   int status = 0;
   std::vector<fs::path> traces;
   bool every_process_saved = true;
@@ -124,14 +148,18 @@ struct Recorded {
 Recorded RecordProgram(const RecordArguments& arguments) {
   if (arguments.program.empty()) throw Error("there is no program to record. Put it after --");
   if (!HasCapture()) throw Error(WhyNoDevice().value_or(""));
-  const fs::path trace = fs::absolute(arguments.output);
-  if (fs::is_directory(trace) || trace.extension() == ".gz") {
+  if (fs::is_directory(arguments.output) || fs::path(arguments.output).extension() == ".gz") {
     throw Error(fmt::format("cannot write {}: name a file such as trace.json", arguments.output));
   }
+  // A program saves its trace again and again, which only a plain file can take.
+  Recorded recorded;
+  if (IsWrittenThrough(arguments.output)) recorded.drafts = std::make_unique<TemporaryFolder>();
+  const fs::path trace =
+      recorded.drafts ? recorded.drafts->path() / "trace.json" : WriteTarget(arguments.output);
   // Finds out now whether the folder can be written.
   const fs::path list =
       RankedPath(trace.parent_path() / fmt::format(".gpuexpect-{}.list", getpid()));
-  WriteAtomically(list, "");
+  WriteWholeFile(list, "");
   const auto set = [](const char* variable, const std::string& value) {
     setenv(variable, value.c_str(), /*overwrite=*/1);
   };
@@ -143,7 +171,6 @@ Recorded RecordProgram(const RecordArguments& arguments) {
   set(kSkipVariable, std::to_string(arguments.skip));
   set(kSampleVariable, arguments.sample ? "1" : "");
 
-  Recorded recorded;
   try {
     recorded.status = RunProgram(arguments.program);
   } catch (const Error&) {
@@ -156,9 +183,20 @@ Recorded RecordProgram(const RecordArguments& arguments) {
   if (fs::is_regular_file(RankedPath(trace))) fs::remove(RankedPath(trace));
   recorded.traces = Renamed(listed);
   recorded.every_process_saved = recorded.traces.size() == listed.size();
-  for (const fs::path& path : recorded.traces)
-    fmt::print(stderr, "gpuexpect: wrote {}\n",
-               fs::path(arguments.output).replace_filename(path.filename()).string());
+  for (const fs::path& path : recorded.traces) {
+    if (recorded.drafts) {
+      if (recorded.traces.size() > 1)
+        throw Error(fmt::format("cannot write {}: {} processes made traces. Name a plain file",
+                                arguments.output, recorded.traces.size()));
+      std::ostringstream text;
+      text << std::ifstream(path).rdbuf();
+      WriteWholeFile(arguments.output, text.str());
+    }
+    const fs::path beside = fs::is_symlink(arguments.output)
+                                ? path
+                                : fs::path(arguments.output).replace_filename(path.filename());
+    fmt::print(stderr, "gpuexpect: wrote {}\n", path == trace ? arguments.output : beside.string());
+  }
   if (arguments.sample && !recorded.traces.empty())
     fmt::print(stderr, "gpuexpect: `gpuexpect kernels TRACE` shows the samples\n");
   if (listed.empty())
@@ -172,7 +210,7 @@ Recorded RecordProgram(const RecordArguments& arguments) {
 int RunRecord(const RecordArguments& arguments) { return RecordProgram(arguments).status; }
 
 int RunTest(const RecordArguments& record, CheckArguments check) {
-  check.update = check.update || (check.baseline && SwitchSetting("GPUEXPECT_UPDATE"));
+  check.just_recorded = true;
   RequireSomethingToCheck(check);
   if (const std::optional<std::string> reason = WhyNoGpu()) {
     if (const auto failure = FailureUnder(kRequireGpu, "no GPU can be used: " + *reason))
@@ -192,7 +230,8 @@ int RunTest(const RecordArguments& record, CheckArguments check) {
     check.trace = trace.string();
     // A program that failed must not become the baseline.
     const Status checked = recorded.status == 0 ? RunCheck(check) : status;
-    if (checked != Status::kHolds) fmt::print("To see it, run\n  {}\n", ReportCommand(trace));
+    if (checked != Status::kHolds && !recorded.drafts)
+      fmt::print("To see it, run\n  {}\n", ReportCommand(trace));
     status = std::max(status, checked);
   }
   return static_cast<int>(status);

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "cli/commands.h"
-#include "io/json_file.h"
-#include "io/trace_file.h"
+#include "import/load_trace.h"
+#include "io/output_file.h"
 #include "report/view.h"
 #include "trace/ranges.h"
 
@@ -33,7 +33,7 @@ Status RunReport(const ReportArguments& arguments) {
   Report report;
   for (const std::string& path : paths) {
     std::error_code absent;
-    if (fs::equivalent(path, arguments.output, absent))
+    if (fs::is_regular_file(path, absent) && fs::equivalent(path, arguments.output, absent))
       throw Error(fmt::format("the report would replace the trace {}", path));
     Trace& trace = traces.emplace_back(LoadTrace(path));
     if (arguments.range) trace = Narrowed(std::move(trace), {*arguments.range, std::nullopt});
@@ -45,8 +45,9 @@ Status RunReport(const ReportArguments& arguments) {
   const auto write = format == "html"       ? &HtmlReport
                      : format == "markdown" ? &MarkdownReport
                                             : &PerfettoReport;
-  WriteAtomically(arguments.output, write(report));
-  fmt::print("gpuexpect: wrote {}\n", arguments.output);
+  WriteWholeFile(arguments.output, write(report));
+  // That may be standard output itself.
+  if (!IsWrittenThrough(arguments.output)) fmt::print("gpuexpect: wrote {}\n", arguments.output);
   return Status::kHolds;
 }
 

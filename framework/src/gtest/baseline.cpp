@@ -15,7 +15,6 @@
 #include "gtest/ci_output.h"
 #include "gtest/folders.h"
 #include "gtest/skip.h"
-#include "record/settings.h"
 #include "report/baseline_text.h"
 #include "report/github.h"
 
@@ -23,15 +22,6 @@ namespace gpuexpect::detail {
 namespace {
 
 constexpr const char* kHowToUpdate = "run the test with GPUEXPECT_UPDATE=1";
-
-BaselineMode Mode() {
-  const bool update = SwitchSetting("GPUEXPECT_UPDATE");
-  const bool collect = SwitchSetting("GPUEXPECT_COLLECT");
-  if (update && collect)
-    throw Error("GPUEXPECT_UPDATE and GPUEXPECT_COLLECT are both set; choose one");
-  if (collect) return BaselineMode::kCollect;
-  return update ? BaselineMode::kUpdate : BaselineMode::kCheck;
-}
 
 // Numbers the uses of a baseline from 1, anew in each run of a test.
 class UseCounter : public ::testing::EmptyTestEventListener {
@@ -64,17 +54,18 @@ NamedRequest RequestFor(const ::testing::TestInfo& test, const BaselineSpec& spe
     return folder / BaselineFileName(test.test_suite_name(), test.name(), spec.name, repeat);
   };
   BaselineRequest request;
-  request.mode = Mode();
+  request.candidate_folder = CandidateFolder();
+  request.strict = spec.strict;
+  request = WithSettings(std::move(request), Run::kFresh);
   const int repeat = InstalledListener<UseCounter>().Next(file(1), request.mode);
   request.file = file(repeat);
   std::error_code absent;
   for (int earlier = repeat - 1; earlier > 0 && !request.shared_file; --earlier) {
     if (std::filesystem::exists(file(earlier), absent)) request.shared_file = file(earlier);
   }
-  request.candidate_folder = CandidateFolder();
   request.project = ProjectFolder();
   request.tolerances = spec.tolerances;
-  request.strict = SwitchSetting("GPUEXPECT_STRICT") || spec.strict;
+
   const std::string name = spec.name + (repeat > 1 ? "~" + std::to_string(repeat) : "");
   return {request, name.empty() ? "" : "[" + name + "] "};
 }
@@ -83,8 +74,8 @@ void RecordFigures(const BaselineResult& result, const std::string& label) {
   RecordFigure(label + "verdict", std::string(VerdictWord(result)));
   RecordFigure(label + "gpu", result.model);
   const auto number = [](double value) { return ::testing::PrintToString(value); };
-  for (const auto& [name, figure] : result.now.figures)
-    RecordFigure(label + name, number(figure.centre));
+  for (const auto& [key, figure] : result.now.figures)
+    RecordFigure(label + key.Name(), number(figure.centre));
   std::vector<FigureVerdict> figures = result.comparison.figures;
   figures.insert(figures.end(), result.comparison.kernels.verdicts.begin(),
                  result.comparison.kernels.verdicts.end());
@@ -112,11 +103,12 @@ void ExpectBaseline(CallSite site, const Recording& recording, const BaselineOpt
         recording, site, [&](const Trace& trace) { return CheckBaseline(trace, named.request); });
     const std::string title = named.label + RunningTestName();
     RecordFigures(result, named.label);
-    if (result.passes) {
+    if (result.passes()) {
       std::cout << "gpuexpect: " << BaselineText(result, kHowToUpdate) << '\n';
       NotePassingBaseline(result, title, kHowToUpdate, site);
-      if (result.kernels.why_no_counters && named.request.mode == BaselineMode::kCheck)
-        SkipForLackOfProfiling("counters are unchecked: " + *result.kernels.why_no_counters, site);
+      if (result.outcome == BaselineResult::Outcome::kHoldsWithoutCounters)
+        SkipForLackOfProfiling(
+            "counters are unchecked: " + result.kernels.why_no_counters.value_or(""), site);
     } else {
       WatchForFailure(&recording, site, BaselineMarkdown(result, title, kHowToUpdate));
       ADD_FAILURE_AT(site.file, site.line) << BaselineText(result, kHowToUpdate);

@@ -1,5 +1,7 @@
 #include <gpuexpect/matchers.h>
 
+#include <algorithm>
+
 #include "api/recording_access.h"
 #include "gtest/expectation.h"
 #include "report/kernel_text.h"
@@ -16,7 +18,7 @@ using ::testing::Matcher;
 template <typename Query>
 auto AskKernels(const Recording& run, const Selector& selector, CallSite site, const Query& query) {
   return Ask(run, site, [&](const Trace& trace) {
-    const Pass& pass = HeldPass(trace);
+    const Pass& pass = HeldPass(trace, Question::kOperations);
     return query(pass, SelectKernels(pass, SpecOf(selector)));
   });
 }
@@ -92,7 +94,10 @@ RecordingMatcher Counter(const std::string& noun, KernelFigure figure,
       Text(noun, " of ", selector), bound, site,
       [=](const Recording& run) {
         LeaveTestUnlessProfiled(experimental::WhyNoProfiling(run), site);
-        return experimental::CountersOf(run, selector, site).*member;
+        const experimental::Counters counters = experimental::CountersOf(run, selector, site);
+        if (std::count(counters.missing.begin(), counters.missing.end(), Word(figure)) != 0)
+          RethrowAt(site, CannotJudge(Text("this GPU has no counter for the ", noun)));
+        return counters.*member;
       },
       [=](const Recording& run) { return AskKernels(run, selector, site, explain); });
 }

@@ -40,10 +40,10 @@ RecordingMatcher IsAsync(std::vector<Allow> allowed, CallSite site) {
       allowed.empty() ? "waits for the GPU" : "waits for the GPU more than is allowed", site,
       [allowed = std::move(allowed), site](const Recording& run) {
         const std::vector<Wait> waits = run.Waits(allowed, site);
-        return Verdict{
-            waits.empty(),
-            Text("which ", allowed.empty() ? "" : "beyond that ", detail::WaitsText(waits),
-                 detail::EvidenceLine(detail::RecordingAccess::TraceOf(run)))};
+        const detail::Trace& trace = detail::RecordingAccess::TraceOf(run);
+        return Verdict{waits.empty(), Text("which ", allowed.empty() ? "" : "beyond that ",
+                                           detail::WaitsText(waits, WaitsAreInferred(trace)),
+                                           detail::EvidenceLine(trace))};
       });
 }
 

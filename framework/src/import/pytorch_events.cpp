@@ -14,7 +14,6 @@
 #include <tuple>
 #include <utility>
 
-#include "io/input_file.h"
 #include "io/json_parser.h"
 
 namespace gpuexpect::detail {
@@ -93,7 +92,7 @@ Key KeyOf(std::string_view word) {
 // Depth 1 is the file's object, 2 a list in it, 3 an event, 4 its "args" and 5 a list in those.
 class EventReader final : public Json::json_sax_t {
  public:
-  explicit EventReader(std::string file_name) : file_name_(std::move(file_name)) {}
+  explicit EventReader(InputFile& file) : file_(file) {}
 
   std::optional<ProfilerEvents> Take() && {
     return has_events_ ? std::optional(std::move(result_)) : std::nullopt;
@@ -150,6 +149,7 @@ class EventReader final : public Json::json_sax_t {
 
   bool start_array(std::size_t /*size*/) override {
     has_events_ = has_events_ || (depth_ == 1 && keys_[1] == Key::kTraceEvents);
+    if (has_events_) file_.StopKeeping();
     axis_ = 0;
     Descend();
     return depth_ > 1;
@@ -162,7 +162,7 @@ class EventReader final : public Json::json_sax_t {
   bool parse_error(std::size_t /*position*/, const std::string& token,
                    const Json::exception& error) override {
     if (!has_events_) return false;
-    FailSyntax(file_name_, token, error);
+    FailSyntax(file_.name(), token, error);
   }
 
  private:
@@ -172,9 +172,9 @@ class EventReader final : public Json::json_sax_t {
 
   void Descend() {
     if (++depth_ > kDeepestNesting)
-      FailNesting(file_name_, keys_[1] == Key::kTraceEvents
-                                  ? fmt::format("/traceEvents/{}", position_)
-                                  : "a value");
+      FailNesting(file_.name(), keys_[1] == Key::kTraceEvents
+                                    ? fmt::format("/traceEvents/{}", position_)
+                                    : "a value");
     if (depth_ < keys_.size()) keys_.at(depth_) = Key::kOther;
   }
 
@@ -203,7 +203,7 @@ class EventReader final : public Json::json_sax_t {
     if (!microseconds || *microseconds < 0 || *microseconds > kLatestMicroseconds) {
       throw Error(
           fmt::format("{}: /traceEvents/{}/{} should be a number of microseconds, 0 or more",
-                      file_name_, position_, key));
+                      file_.name(), position_, key));
     }
     return std::llroundl(*microseconds * 1000);
   }
@@ -230,7 +230,7 @@ class EventReader final : public Json::json_sax_t {
     ++position_;
   }
 
-  std::string file_name_;
+  InputFile& file_;
   ProfilerEvents result_;
   bool has_events_ = false;
   std::size_t depth_ = 0;
@@ -249,10 +249,9 @@ class EventReader final : public Json::json_sax_t {
 
 }  // namespace
 
-std::optional<ProfilerEvents> ReadProfilerEvents(const std::filesystem::path& path) {
-  InputFile file(path, kLargestImport);
+std::optional<ProfilerEvents> ReadProfilerEvents(InputFile& file) {
   std::istream stream(&file);
-  EventReader reader(path.string());
+  EventReader reader(file);
   Json::sax_parse(stream, &reader);
   return std::move(reader).Take();
 }

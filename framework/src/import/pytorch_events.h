@@ -3,11 +3,11 @@
 
 #include <cstdint>
 #include <deque>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "io/input_file.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
@@ -57,7 +57,8 @@ struct ProfilerEvents {
   int driver_version = 0;
 };
 
-// Nothing if the file is no such trace. Throws Error if it is a damaged one.
-std::optional<ProfilerEvents> ReadProfilerEvents(const std::filesystem::path& path);
+// Nothing if the file is no such trace. It can then be rewound. Throws Error if it is a damaged
+// one.
+std::optional<ProfilerEvents> ReadProfilerEvents(InputFile& file);
 
 }  // namespace gpuexpect::detail

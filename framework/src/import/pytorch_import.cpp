@@ -10,7 +10,10 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "import/polling_loops.h"
 #include "import/pytorch_events.h"
+#include "trace/cuda_calls.h"
+#include "trace/stream_rules.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -77,7 +80,9 @@ class Operators {
     for (const ProfilerOperator* one : sorted) {
       auto& outermost = by_thread_[one->thread];
       if (outermost.empty() || outermost.back()->end <= one->start) outermost.push_back(one);
-      if (one->is_backward) backward_.emplace(one->start, one->thread);
+      if (!one->is_backward) continue;
+      backward_.emplace(one->start, one->thread);
+      backward_threads_.insert(one->thread);
     }
   }
 
@@ -100,7 +105,12 @@ class Operators {
            first->second != annotation.thread;
   }
 
+  [[nodiscard]] bool RunsBackward(std::int64_t thread) const {
+    return backward_threads_.count(thread) != 0;
+  }
+
  private:
+  std::set<std::int64_t> backward_threads_;
   std::map<std::int64_t, std::vector<const ProfilerOperator*>> by_thread_;
   std::map<Nanos, std::int64_t> backward_;  // The thread, by start.
   std::unordered_map<const std::string*, std::shared_ptr<const Stack>> stacks_;
@@ -126,6 +136,10 @@ class Importer {
 
   Pass Import() && {
     pass_.kind = PassKind::kProgram;
+    pass_.collected = {Evidence::kRecords,  Evidence::kWaits,           Evidence::kFirstUse,
+                       Evidence::kOrder,    Evidence::kRanges,          Evidence::kEnd,
+                       Evidence::kAllOrder, Evidence::kCounters,        Evidence::kKnownCalls,
+                       Evidence::kAllWork,  Evidence::kOnlyHostLaunches};
 
     for (const auto& [event, work] : CallsInOrder()) {
       Call& call = pass_.calls.emplace_back();
@@ -136,7 +150,11 @@ class Importer {
       call.thread = ThreadNumber(event.thread);
       call.start = event.start - origin_;
       call.end = event.end - origin_;
-      work.empty() ? DescribeOrder(event, call) : AddWork(work, call);
+      if (event.category == Category::kSync) {
+        call.unexplained = true;
+      } else {
+        work.empty() ? DescribeOrder(event, call) : AddWork(work, call);
+      }
     }
     for (const Event* event : by_category_[Category::kAnnotation]) {
       pass_.ranges.push_back({event->name,
@@ -148,6 +166,8 @@ class Importer {
     }
     std::stable_sort(pass_.ranges.begin(), pass_.ranges.end(),
                      [](const Range& a, const Range& b) { return a.start < b.start; });
+    AddThreads();
+    AddPollingLoops(pass_);
     AddGaps();
     return std::move(pass_);
   }
@@ -180,6 +200,15 @@ class Importer {
         ++work_without_call_;
       }
     }
+    // The profiler leaves out the driver's synchronises, and sometimes drops a call.
+    for (const Event* sync : by_category_[Category::kSync]) {
+      if (starts.count(sync->correlation) != 0) continue;
+      if (sync->name.Has("Stream Wait")) {
+        ++unresolved_;
+      } else {
+        calls.emplace_back(*sync, Events()).first.thread = Event::kAbsent;
+      }
+    }
     std::stable_sort(calls.begin(), calls.end(), [](const auto& a, const auto& b) {
       return std::tie(a.first.start, a.first.correlation) <
              std::tie(b.first.start, b.first.correlation);
@@ -189,6 +218,16 @@ class Importer {
 
   std::uint32_t ThreadNumber(std::int64_t thread) {
     return threads_.emplace(thread, SizeOf(threads_)).first->second;
+  }
+
+  // Annotations already cover the backward pass that they wait for.
+  void AddThreads() {
+    pass_.threads.resize(threads_.size());
+    const bool first_has_calls = !pass_.calls.empty() && !pass_.calls.front().name.str().empty();
+    for (const auto& [id, number] : threads_) {
+      if (operators_.RunsBackward(id) || (number == 0 && first_has_calls))
+        pass_.threads[number].role = ThreadRole::kApart;
+    }
   }
 
   // PyTorch's own streams do not follow the legacy one, so none gets a kind.
@@ -215,10 +254,13 @@ class Importer {
     }
     const Op& last = pass_.ops.back();
     constexpr std::array kActions{Action::kLaunch, Action::kCopy, Action::kMemset};
-    call.action = call.name.Has("Graph") ? Action::kGraphLaunch
-                                         : kActions.at(static_cast<std::size_t>(last.kind));
-    call.blocking_form =
-        (call.name.Has("Memcpy") || call.name.Has("Memset")) && !call.name.Has("Async");
+    const CallFacts& facts = FactsOf(call);
+    call.action = facts.action == Action::kGraphLaunch
+                      ? Action::kGraphLaunch
+                      : kActions.at(static_cast<std::size_t>(last.kind));
+    call.blocking_form = facts.blocking_form;
+    call.unexplained = call.name.str().empty() &&
+                       RuleForReturn(last, /*blocking_form=*/false).blocks != Blocks::kNever;
     call.stream = last.stream;
     call.context = pass_.streams[last.stream].context;
     // A graph's nodes run on streams of the driver's, so with several the caller's is not known.
@@ -242,28 +284,29 @@ class Importer {
     const Event* sync = found != syncs_.end() ? found->second : nullptr;
     const auto record = sync != nullptr ? events_.find(sync->record_correlation) : events_.end();
     const bool has_stream = sync != nullptr && sync->stream >= 0;
+    const Action action = FactsOf(call).action;
     bool resolved = true;
     if (const auto wait = awaited_.find(event.correlation); wait != awaited_.end()) {
       call.action = Action::kRecordEvent;
       call.stream = StreamNumber(wait->second->device, wait->second->record_stream);
       call.event = events_[event.correlation] = event_count_++;
-    } else if (call.name.Has("StreamWaitEvent")) {
+    } else if (action == Action::kWaitEvent) {
       resolved = has_stream && record != events_.end();
       if (resolved) {
         call.action = Action::kWaitEvent;
         call.stream = StreamNumber(sync->device, sync->stream);
         call.event = record->second;
       }
-    } else if (call.name.Has("EventSynchronize")) {
+    } else if (action == Action::kSyncEvent) {
       resolved = record != events_.end();
       call.action = Action::kSyncEvent;
       call.event = resolved ? record->second : event_count_++;
-    } else if (call.name.Has("StreamSynchronize")) {
+    } else if (action == Action::kSyncStream) {
       resolved = has_stream;
       call.action = Action::kSyncStream;
       call.stream = resolved ? StreamNumber(sync->device, sync->stream)
                              : StreamNumber(first_device(), Event::kAbsent);
-    } else if (call.name.Has("DeviceSynchronize") || call.name.Has("CtxSynchronize")) {
+    } else if (action == Action::kSyncDevice) {
       resolved = sync != nullptr || devices_.size() <= 1;
       call.action = Action::kSyncDevice;
       call.context =
@@ -271,27 +314,34 @@ class Importer {
                    : kNone;
     } else {
       // The trace does not say whether a query succeeded, which would order later work.
-      resolved = !call.name.Has("EventQuery") && !call.name.Has("StreamQuery") &&
-                 !call.name.Has("WaitValue");
+      resolved = !Queries(action) && action != Action::kWaitValue && !FactsOf(call).orders_context;
+      NoteMissingWork(action, call);
     }
     unresolved_ += resolved ? 0U : 1U;
+  }
+
+  // A call has no work if it was captured into a graph, or if the profiler lost that work.
+  void NoteMissingWork(Action action, Call& call) {
+    if (action == Action::kBeginCapture) ++open_captures_;
+    if (action == Action::kEndCapture && open_captures_ > 0) --open_captures_;
+    call.unexplained = MakesOperations(action) && open_captures_ == 0;
   }
 
   void AddGaps() {
     if (pass_.ops.empty()) {
       pass_.gaps.push_back(
-          {GapKind::kRecords, "the trace has no GPU work. Profile with ProfilerActivity.CUDA"});
+          {Evidence::kRecords, "the trace has no GPU work. Profile with ProfilerActivity.CUDA"});
     }
     if (work_without_call_ > 0) {
       const std::string reason = fmt::format(
           "the trace lacks the calls that submitted {} of its operations", work_without_call_);
-      pass_.gaps.push_back({GapKind::kSomeOrder, reason});
-      if (by_category_[Category::kCall].empty()) pass_.gaps.push_back({GapKind::kHold, reason});
-      if (by_category_[Category::kCall].empty()) pass_.gaps.push_back({GapKind::kRanges, reason});
+      pass_.gaps.push_back({Evidence::kAllOrder, reason});
+      if (by_category_[Category::kCall].empty()) pass_.gaps.push_back({Evidence::kWaits, reason});
+      if (by_category_[Category::kCall].empty()) pass_.gaps.push_back({Evidence::kRanges, reason});
     }
     if (unresolved_ > 0) {
       pass_.gaps.push_back(
-          {GapKind::kSomeOrder,
+          {Evidence::kAllOrder,
            fmt::format("the trace does not say what {} of its waits, queries and graph launches "
                        "refer to. {}",
                        unresolved_,
@@ -321,14 +371,15 @@ class Importer {
   std::map<std::pair<std::int64_t, std::int64_t>, Index> streams_;
   std::map<Index, Nanos> busy_until_;  // By stream.
   Index event_count_ = 0;
+  std::size_t open_captures_ = 0;
   std::size_t unresolved_ = 0;
   std::size_t work_without_call_ = 0;
 };
 
 }  // namespace
 
-std::optional<Trace> ImportPyTorchTrace(const std::filesystem::path& path) {
-  const std::optional<ProfilerEvents> file = ReadProfilerEvents(path);
+std::optional<Trace> ImportPyTorchTrace(InputFile& input) {
+  const std::optional<ProfilerEvents> file = ReadProfilerEvents(input);
   if (!file) return std::nullopt;
   Importer importer(*file);
   const auto device = static_cast<std::size_t>(importer.first_device());

@@ -4,6 +4,7 @@
 #include <gpuexpect/errors.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -25,15 +26,21 @@ constexpr std::uint64_t kSmallFile = 16 * kMebibyte;
 InputFile::InputFile(const std::filesystem::path& path, std::uint64_t most_bytes)
     : name_(path.string()), most_bytes_(most_bytes) {
   std::error_code not_a_plain_file;
-  if (const std::uint64_t size = std::filesystem::file_size(path, not_a_plain_file);
-      !not_a_plain_file)
-    CheckSize(size);
+  const std::uint64_t size = std::filesystem::file_size(path, not_a_plain_file);
+  if (!not_a_plain_file) size_ = size;
+  CheckSize(size_);
   file_ = gzopen(path.c_str(), "rbe");
   if (file_ == nullptr) Fail(name_, std::generic_category().message(errno));
-  buffer_.resize(kBufferBytes);
 }
 
 InputFile::~InputFile() { gzclose(file_); }
+
+void InputFile::Rewind(std::uint64_t most_bytes) {
+  most_bytes_ = most_bytes;
+  CheckSize(size_);
+  StopKeeping();
+  setg(buffer_.data(), buffer_.data(), buffer_.data() + buffer_.size());
+}
 
 void InputFile::CheckSize(std::uint64_t bytes) const {
   if (bytes > most_bytes_)
@@ -41,7 +48,11 @@ void InputFile::CheckSize(std::uint64_t bytes) const {
 }
 
 InputFile::int_type InputFile::underflow() {
-  const int count = gzread(file_, buffer_.data(), kBufferBytes);
+  const std::size_t kept = keeping_ ? buffer_.size() : 0;
+  buffer_.resize(kept + kBufferBytes);
+  const int count = gzread(file_, buffer_.data() + kept, kBufferBytes);
+  buffer_.resize(kept + static_cast<std::size_t>(std::max(count, 0)));
+  setg(buffer_.data(), buffer_.data() + kept, buffer_.data() + buffer_.size());
   int error = Z_OK;
   gzerror(file_, &error);
   if (error == Z_ERRNO) Fail(name_, std::generic_category().message(errno));
@@ -56,8 +67,7 @@ InputFile::int_type InputFile::underflow() {
       unpacked / kMostExpansion > static_cast<std::uint64_t>(packed))
     Fail(name_,
          fmt::format("its gzip data unpacks to more than {} times its size", kMostExpansion));
-  setg(buffer_.data(), buffer_.data(), buffer_.data() + count);
-  return traits_type::to_int_type(buffer_.front());
+  return traits_type::to_int_type(*gptr());
 }
 
 }  // namespace gpuexpect::detail

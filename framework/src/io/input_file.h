@@ -26,6 +26,13 @@ class InputFile : public std::streambuf {
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
 
+  [[nodiscard]] const std::string& name() const { return name_; }
+
+  // Starts again from the first byte, once, and with a new limit. It works on a pipe too, because
+  // what was read is kept until this or StopKeeping is called.
+  void Rewind(std::uint64_t most_bytes);
+  void StopKeeping() { keeping_ = false; }
+
  private:
   int_type underflow() override;
   void CheckSize(std::uint64_t bytes) const;
@@ -34,6 +41,8 @@ class InputFile : public std::streambuf {
   std::uint64_t most_bytes_;
   gzFile_s* file_ = nullptr;
   std::vector<char> buffer_;
+  std::uint64_t size_ = 0;  // If it is a plain file.
+  bool keeping_ = true;
 };
 
 }  // namespace gpuexpect::detail

@@ -1,13 +1,10 @@
-#include "trace/json_file.h"
+#include "io/json_file.h"
 
+#include <fmt/ranges.h>
 #include <gpuexpect/errors.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <fstream>
-#include <system_error>
 
 namespace gpuexpect::detail {
 
@@ -87,9 +84,8 @@ void JsonFile::Fail(const nlohmann::json& value, std::string_view problem) const
                           &value == &document_ ? "the file" : PlaceOf(value, document_), problem));
 }
 
-JsonFile::JsonFile(const std::filesystem::path& path, std::string_view format, int newest_version,
-                   std::uint64_t most_bytes)
-    : name_(path.string()), document_(ParseJsonFile(path, most_bytes)) {
+JsonFile::JsonFile(InputFile& file, std::string_view format, int newest_version)
+    : name_(file.name()), document_(ParseJsonFile(file)) {
   const Field root = Root();
   if (!root.Has("format")) root.Fail(fmt::format("is not a {}: it has no \"format\"", format));
   if (root["format"].Text() != format) {
@@ -105,29 +101,6 @@ JsonFile::JsonFile(const std::filesystem::path& path, std::string_view format, i
 
 std::string JsonText(const nlohmann::ordered_json& value, int indent) {
   return value.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
-void WriteAtomically(const std::filesystem::path& path, std::string_view text) {
-  std::error_code error;
-  // Resolved first, so that a symbolic link is written through rather than replaced.
-  const std::filesystem::path target =
-      std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
-  if (!error) std::filesystem::create_directories(target.parent_path(), error);
-  if (!error) {
-    const std::filesystem::path draft =
-        target.parent_path() / fmt::format(".gpuexpect-{}.tmp", gettid());
-    std::ofstream file(draft, std::ios::binary);
-    file << text;
-    file.close();
-    if (file) {
-      std::filesystem::rename(draft, target, error);
-    } else {
-      error.assign(errno, std::generic_category());
-    }
-    std::error_code already_gone;
-    std::filesystem::remove(draft, already_gone);
-  }
-  if (error) throw Error(fmt::format("cannot write {}: {}", path.string(), error.message()));
 }
 
 }  // namespace gpuexpect::detail

@@ -1,8 +1,8 @@
-// What the trace and baseline files share: reading with errors that name the place, and writing
-// that leaves either the old file or the new one.
+// What the trace and baseline files share: reading with errors that name the place.
 #pragma once
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 #include <limits>
@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include "trace/input_file.h"
-#include "trace/json_parser.h"
+#include "io/input_file.h"
+#include "io/json_parser.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
@@ -63,8 +63,7 @@ class Field {
 // A parsed file whose "format" is the one asked for, in a version this release reads.
 class JsonFile {
  public:
-  JsonFile(const std::filesystem::path& path, std::string_view format, int newest_version,
-           std::uint64_t most_bytes = kLargestBaseline);
+  JsonFile(InputFile& file, std::string_view format, int newest_version);
 
   [[nodiscard]] Field Root() const { return {document_, *this}; }
   [[noreturn]] void Fail(const nlohmann::json& value, std::string_view problem) const;
@@ -76,8 +75,5 @@ class JsonFile {
 
 // Bytes that are not UTF-8 become U+FFFD. A negative `indent` gives one line.
 std::string JsonText(const nlohmann::ordered_json& value, int indent = -1);
-
-// Creates missing folders. Throws Error.
-void WriteAtomically(const std::filesystem::path& path, std::string_view text);
 
 }  // namespace gpuexpect::detail

@@ -1,4 +1,4 @@
-#include "trace/json_parser.h"
+#include "io/json_parser.h"
 
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
@@ -8,8 +8,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "trace/input_file.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -80,11 +78,11 @@ std::optional<std::string> Find(const Json& value, const Json& within) {
 
 }  // namespace
 
-Json ParseJsonFile(const std::filesystem::path& path, std::uint64_t most_bytes) {
-  InputFile file(path, most_bytes);
+Json ParseJsonFile(InputFile& file) {
+  file.StopKeeping();
   std::istream stream(&file);
   Json root;
-  DocumentBuilder builder(path.string(), root);
+  DocumentBuilder builder(file.name(), root);
   Json::sax_parse(stream, &builder);
   return root;
 }

@@ -1,15 +1,15 @@
 // Parsing that refuses, with the place, what nlohmann/json would take in silence or without end.
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <string>
+
+#include "io/input_file.h"
 
 namespace gpuexpect::detail {
 
 // Throws Error, also on a repeated key and on nesting past the limit.
-nlohmann::json ParseJsonFile(const std::filesystem::path& path, std::uint64_t most_bytes);
+nlohmann::json ParseJsonFile(InputFile& file);
 
 // For a SAX handler's parse_error. Throws Error.
 [[noreturn]] void FailSyntax(const std::string& file, const std::string& token,

@@ -40,6 +40,9 @@ void ForEachField(Io& io, Record& record) {
     optional("context", &Type::context);
     optional("handle", &Type::handle);
     optional("name", &Type::name);
+    optional("parent_context", &Type::parent_context);
+  } else if constexpr (std::is_same_v<Type, Thread>) {
+    io.Required("role", record.role);
   } else if constexpr (std::is_same_v<Type, Call>) {
     io.Required("name", record.name);
     io.Required("start", record.start);
@@ -53,8 +56,12 @@ void ForEachField(Io& io, Record& record) {
     optional("captured", &Type::captured);
     optional("programmatic", &Type::programmatic);
     optional("loaded_module", &Type::loaded_module);
+    optional("unexplained", &Type::unexplained);
+    optional("foreign_event", &Type::foreign_event);
+    optional("isolated_pool", &Type::isolated_pool);
     optional("out_of_scope", &Type::out_of_scope);
     optional("begins_scope", &Type::begins_scope);
+    optional("helps_scope", &Type::helps_scope);
     optional("graph", &Type::graph);
     optional("stream", &Type::stream);
     optional("event", &Type::event);
@@ -74,6 +81,8 @@ void ForEachField(Io& io, Record& record) {
     optional("compiler", &Type::compiler);
     optional("occupancy_limit", &Type::occupancy_limit);
     optional("local_bytes_known", &Type::local_bytes_known);
+    optional("launches_work", &Type::launches_work);
+    optional("copies", &Type::copies);
     ForEachField(io, record.shape);
     ForEachField(io, record.resources);
   } else if constexpr (std::is_same_v<Type, LaunchShape>) {
@@ -97,6 +106,7 @@ void ForEachField(Io& io, Record& record) {
     optional("shared_wavefronts", &Type::shared_wavefronts);
     optional("active_cycles", &Type::active_cycles);
     optional("achieved_occupancy", &Type::achieved_occupancy);
+    optional("missing", &Type::missing);
   } else if constexpr (std::is_same_v<Type, SampleCount>) {
     io.Required("kernel", record.kernel);
     io.Required("function", record.function);
@@ -131,6 +141,8 @@ void ForEachField(Io& io, Record& record) {
     optional("grew_local_memory", &Type::grew_local_memory);
     optional("queue_full", &Type::queue_full);
     optional("repeated", &Type::repeated);
+    optional("behind", &Type::behind);
+    optional("out_of_scope", &Type::out_of_scope);
   } else {
     static_assert(std::is_same_v<Type, Gap>);
     io.Required("kind", record.kind);
@@ -144,6 +156,7 @@ enum class Presence : bool { kOptional, kRequired };
 template <typename PassType, typename Visit>
 void ForEachTable(PassType& pass, Visit visit) {
   visit("gaps", pass.gaps, Presence::kRequired);
+  visit("threads", pass.threads, Presence::kOptional);
   visit("streams", pass.streams, Presence::kRequired);
   visit("graphs", pass.graphs, Presence::kOptional);
   visit("calls", pass.calls, Presence::kRequired);

@@ -7,10 +7,10 @@
 #include <type_traits>
 #include <vector>
 
-#include "import/pytorch_import.h"
 #include "io/json_file.h"
 #include "io/trace_fields.h"
 #include "io/trace_file.h"
+#include "io/trace_upgrade.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -77,24 +77,17 @@ void Check(const Field& field, const Stall& stall, const Pass& pass) {
   if (stall.call != kNone || stall.place != StallPlace::kAfterCall) {
     CheckIndex(field, "call", stall.call, pass.calls.size());
   }
+  if (stall.behind != kNone) CheckIndex(field, "behind", stall.behind, pass.calls.size());
 }
 
 void Check(const Field& field, const LaunchCounters& counters, const Pass& pass) {
   CheckIndex(field, "operation", counters.op, pass.ops.size());
 }
 
-// Before version 3, gpuexpect read the local memory of just the kernels launched outside a graph.
-// A trace with no CUPTI version was imported, and has none.
-void MarkKnownLocalBytes(Trace& trace) {
-  if (trace.device.cupti_version == 0) return;
-  for (Pass& pass : trace.passes) {
-    for (Op& op : pass.ops) op.local_bytes_known = pass.calls[op.call].action == Action::kLaunch;
-  }
-}
-
 class TraceReader {
  public:
   Trace Read(const Field& root) {
+    version_ = root["version"].Whole<int>();
     for (const Field& name : root["names"].Items()) names_.emplace_back(name.Text());
     for (const Field& frames : root["stacks"].Items()) {
       Stack stack;
@@ -105,7 +98,7 @@ class TraceReader {
     trace.device = Object<Device>(root["device"]);
     trace.cold = root["cold"].Flag();
     for (const Field& pass : root["passes"].Items()) trace.passes.push_back(ReadPass(pass));
-    if (root["version"].Whole<int>() < 3) MarkKnownLocalBytes(trace);
+    Upgrade(trace, version_);
     return trace;
   }
 
@@ -139,6 +132,11 @@ class TraceReader {
     pass.counted = field.Has("counted") && field["counted"].Flag();
     pass.sampled = field.Has("sampled") && field["sampled"].Flag();
     std::vector<std::string_view> keys{"kind", "conditions", "counted", "sampled"};
+    if (version_ >= 4) {
+      keys.emplace_back("collected");
+      for (const Field& kind : field["collected"].Items())
+        pass.collected.Add(kind.Member<Evidence>());
+    }
     ForEachTable(pass, [&](const char* key, auto& table, Presence presence) {
       keys.emplace_back(key);
       if (presence == Presence::kOptional && !field.Has(key)) return;
@@ -173,7 +171,11 @@ class TraceReader {
 
   template <typename Value>
   void Decode(const Field& field, Value& value) const {
-    if constexpr (std::is_enum_v<Value>) {
+    if constexpr (std::is_same_v<Value, Evidence>) {
+      const std::optional<Evidence> old =
+          version_ < 4 ? EvidenceOfOldGap(field.Text()) : std::nullopt;
+      value = old ? *old : field.Member<Evidence>();
+    } else if constexpr (std::is_enum_v<Value>) {
       value = field.Member<Value>();
     } else if constexpr (std::is_same_v<Value, bool>) {
       value = field.Flag();
@@ -200,32 +202,31 @@ class TraceReader {
     }
   }
 
+  int version_ = 0;
   std::vector<Name> names_;
   std::vector<std::shared_ptr<const Stack>> stacks_;
 };
 
-// The analyses add up durations with no check for overflow.
-Trace WithSummableTimes(Trace trace, const std::filesystem::path& path) {
+}  // namespace
+
+void RequireSummableTimes(const Trace& trace, const std::string& file_name) {
   for (const Pass& pass : trace.passes) {
     Nanos left = kLatestTime;
     const auto add = [&](const auto& record) {
       left -= record.end - record.start;
       if (left < 0 || record.end > kLatestTime)
-        throw Error(path.string() + ": the times of one pass add up to more than 73 years");
+        throw Error(file_name + ": the times of one pass add up to more than 73 years");
     };
     std::for_each(pass.calls.begin(), pass.calls.end(), add);
     std::for_each(pass.ops.begin(), pass.ops.end(), add);
   }
-  return trace;
 }
 
-}  // namespace
-
-Trace LoadTrace(const std::filesystem::path& path) {
-  if (std::optional<Trace> imported = ImportPyTorchTrace(path))
-    return WithSummableTimes(std::move(*imported), path);
-  const JsonFile file(path, kTraceFormat, kTraceVersion, kLargestTrace);
-  return WithSummableTimes(TraceReader().Read(file.Root()), path);
+Trace ReadTrace(InputFile& file) {
+  const JsonFile parsed(file, kTraceFormat, kTraceVersion);
+  Trace trace = TraceReader().Read(parsed.Root());
+  RequireSummableTimes(trace, file.name());
+  return trace;
 }
 
 }  // namespace gpuexpect::detail

@@ -1,9 +1,13 @@
+#include <fmt/ranges.h>
+#include <gpuexpect/errors.h>
+
 #include <string>
 #include <type_traits>
 #include <unordered_map>
 #include <vector>
 
 #include "io/json_file.h"
+#include "io/output_file.h"
 #include "io/trace_fields.h"
 #include "io/trace_file.h"
 
@@ -15,6 +19,14 @@ using Json = nlohmann::ordered_json;
 // A JSON array with one element a line, so that the file can be read and searched.
 std::string Lines(const std::vector<std::string>& elements) {
   return elements.empty() ? "[]" : fmt::format("[\n{}\n]", fmt::join(elements, ",\n"));
+}
+
+Json Collected(const Pass& pass) {
+  Json kinds = Json::array();
+  for (const Evidence kind : Members<Evidence>()) {
+    if (pass.collected.Contains(kind)) kinds.push_back(Word(kind));
+  }
+  return kinds;
 }
 
 // Numbers each distinct text in order of first use.
@@ -41,6 +53,7 @@ class TraceWriter {
       if (const Json conditions = Object(pass.conditions); !conditions.empty()) {
         text += ",\"conditions\":" + JsonText(conditions);
       }
+      text += ",\"collected\":" + JsonText(Collected(pass));
       if (pass.counted) text += ",\"counted\":true";
       if (pass.sampled) text += ",\"sampled\":true";
       ForEachTable(pass, [&](const char* key, const auto& table, Presence presence) {
@@ -124,7 +137,13 @@ class TraceWriter {
 }  // namespace
 
 void SaveTrace(const Trace& trace, const std::filesystem::path& path) {
-  WriteAtomically(path, TraceWriter().Write(trace));
+  RequireSummableTimes(trace, "cannot write " + path.string());
+  const std::string text = TraceWriter().Write(trace);
+  if (text.size() > kLargestTrace) {
+    throw Error(fmt::format("cannot write {}: it would be larger than the limit of {} MiB",
+                            path.string(), kLargestTrace / kMebibyte));
+  }
+  WriteWholeFile(path, text);
 }
 
 }  // namespace gpuexpect::detail

@@ -4,9 +4,10 @@
 #include <chrono>
 #include <set>
 
-#include "capture/capture.h"
+#include "record/deadlock.h"
 #include "record/history.h"
 #include "record/only_recording.h"
+#include "record/runner.h"
 #include "trace/evidence.h"
 
 namespace gpuexpect::detail {
@@ -28,25 +29,33 @@ DelayOutcome RunDelays(const RecordPlan& plan, const std::function<bool()>& body
     throw Error("DelayEachStream runs the body many times, so it takes neither Cold() nor Once()");
   const OnlyRecording only_recording;
   bool right = true;
-  Capture capture([&] { right = body(); }, plan.before_each);
+  BodyRunner runner([&] { right = body(); }, plan.before_each);
 
   // The body waits for its own results, so its host time covers its GPU work.
   std::chrono::nanoseconds body_time{};
   for (int pass = 0; pass < std::max(plan.warmup_passes, 1); ++pass)
-    body_time = capture.RunUntraced();
-  const std::chrono::nanoseconds delay = 20ms + 4 * body_time;
+    body_time = runner.RunUntraced();
+  const auto run_delayed = [delay = 20ms + 4 * body_time, &runner](Index stream) {
+    HoldPlan hold;
+    hold.patience = delay.count();
+    hold.warm = true;
+
+    hold.delayed = stream;
+    hold.on_deadlock = &EndDeadlockedProcess;
+    return runner.RunHeld(hold).pass;
+  };
 
   DelayOutcome outcome;
-  outcome.undelayed = capture.RunDelayed(kNone, delay);
+  outcome.undelayed = run_delayed(kNone);
   outcome.right_undelayed = right;
   History::Get().AddBody(IdentityOf(body));
   History::Get().AddKernels(outcome.undelayed);
-  RequireNoGap(outcome.undelayed, GapKind::kRecords);
+  RequireEvidence(outcome.undelayed, Evidence::kRecords);
   const std::set<Index> streams = StreamsWithWork(outcome.undelayed);
   if (streams.empty()) throw CannotJudge("the body put no work on any stream");
   for (const Index stream : streams) {
-    const Pass pass = capture.RunDelayed(stream, delay);
-    RequireNoGap(pass, GapKind::kRecords);
+    const Pass pass = run_delayed(stream);
+    RequireEvidence(pass, Evidence::kRecords);
     if (right && StreamsWithWork(pass) != streams) {
       throw CannotJudge("the body uses other streams from one run to the next");
     }

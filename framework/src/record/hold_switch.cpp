@@ -25,7 +25,7 @@ void HoldSwitch::Mark(Pass& pass) const {
     reason =
         fmt::format("--skip {} left out all {} occurrences of {:?}", skip_, occurrences_, glob_);
   }
-  pass.gaps.push_back({GapKind::kHold, "nothing was held: " + reason});
+  pass.gaps.push_back({Evidence::kWaits, "nothing was held: " + reason});
 }
 
 }  // namespace gpuexpect::detail

@@ -1,15 +1,15 @@
 #include "record/passes.h"
 
 #include <algorithm>
-#include <chrono>
-#include <set>
 #include <utility>
 
 #include "analysis/waits.h"
-#include "capture/capture.h"
+#include "record/deadlock.h"
+#include "record/doubt.h"
+#include "record/early_work.h"
 #include "record/history.h"
 #include "record/only_recording.h"
-#include "record/sampling.h"
+#include "trace/evidence.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -17,105 +17,165 @@ namespace {
 using std::chrono::nanoseconds;
 using namespace std::chrono_literals;
 
-// A call may take this many times as long as it did before, and still only be slow.
+// The body may take this many times as long as its warm-up did, and still only be slow.
 constexpr int kSlowFactor = 4;
 constexpr nanoseconds kBasePatience = 100ms;
-constexpr nanoseconds kPatienceWithoutWarmup = 1s;
+// Not a round figure, so that a sleep is unlikely to end just as the gates open.
+constexpr nanoseconds kPatienceWithoutWarmup = 1007ms;
 
-// A stall with no known cause may be a slow call that happened to end just after the release.
-bool IsInDoubt(const HostWait& wait) {
-  return !wait.confirmed || wait.kind == WaitKind::kOther || wait.kind == WaitKind::kHostCode;
-}
+// With no second pass to check a full launch queue, gates must not fill it.
+constexpr std::size_t kGatesAfterEventsInOneRun = 64;
 
-bool IsQueueFull(const HostWait& wait) { return wait.kind == WaitKind::kQueueFull; }
-
-bool HasWait(const Pass& pass, bool (*predicate)(const HostWait&)) {
+bool FilledTheQueue(const Pass& pass) {
   const std::vector<HostWait> waits = FindWaits(pass);
-  return std::any_of(waits.begin(), waits.end(), predicate);
+  return std::any_of(waits.begin(), waits.end(),
+                     [](const HostWait& wait) { return wait.kind == WaitKind::kQueueFull; });
 }
 
-// Equal for stalls at the same place in two passes.
-auto PlaceOf(const Pass& pass, const Stall& stall) {
-  std::vector<std::uint64_t> offsets;
-  if (stall.call != kNone) {
-    for (const SourceLocation& frame : *pass.calls[stall.call].stack)
-      offsets.push_back(frame.offset);
-  }
-  return std::pair(stall.place, offsets);
+int WarmupPasses(const RecordPlan& plan) { return plan.cold || plan.once ? 0 : plan.warmup_passes; }
+
+}  // namespace
+
+HoldPlan PlanWithoutWarmup() {
+  HoldPlan plan;
+  plan.patience = kPatienceWithoutWarmup.count();
+  plan.on_deadlock = &EndDeadlockedProcess;
+  return plan;
 }
 
-void RequireRunsForProfiling(const RecordPlan& plan) {
+PassSequence::PassSequence(const RecordPlan& plan, Runner& runner, SteadinessTest is_steady)
+    : plan_(plan),
+      runner_(runner),
+      is_steady_(std::move(is_steady)),
+      // Counters and samples come last, so that nothing they leave behind reaches a timed pass.
+      stages_{&PassSequence::WarmUp,     &PassSequence::Hold,   &PassSequence::Confirm,
+              &PassSequence::CheckQueue, &PassSequence::Settle, &PassSequence::Time,
+              &PassSequence::Count,      &PassSequence::Sample},
+      hold_plan_(PlanWithoutWarmup()) {
   if (plan.once && (plan.counters || plan.sampling))
     throw Error("counters and samples take runs of their own, so they cannot be had with Once()");
   if (plan.sampling && (plan.cold || plan.warmup_passes == 0))
     throw Error(
         "code that loads in the held pass cannot be sampled, so WithSampling needs a warm-up");
+  if (plan.once) hold_plan_.most_gates_after_events = kGatesAfterEventsInOneRun;
+  trace_.cold = WarmupPasses(plan) == 0;
+  trace_.passes.emplace_back();  // For the held pass.
 }
 
-// Gives each stall several times as long as it took. What was only slow now finishes in time.
-Pass HoldAgain(Capture& capture, const Pass& first, nanoseconds patience) {
-  std::set<decltype(PlaceOf(first, {}))> places;
-  for (const Stall& stall : first.stalls) {
-    if (stall.place == StallPlace::kBystander) continue;
-    places.insert(PlaceOf(first, stall));
-    patience = std::max(patience, kSlowFactor * nanoseconds(stall.resumed - stall.start));
+bool PassSequence::Step() {
+  for (; !stages_.empty(); stages_.pop_front(), steps_in_stage_ = 0) {
+    if (!(this->*stages_.front())()) continue;
+    ++steps_in_stage_;
+    return true;
   }
-  Pass second = capture.RunHeld(PassKind::kHeld, patience);
-  for (Stall& stall : second.stalls) stall.repeated = places.count(PlaceOf(second, stall)) != 0;
-  return second;
+  return false;
 }
 
-}  // namespace
+bool PassSequence::WarmUp() {
+  if (steps_in_stage_ == WarmupPasses(plan_)) return false;
+  hold_plan_.patience = (kBasePatience + kSlowFactor * runner_.RunUntraced()).count();
+  hold_plan_.warm = true;
+  return true;
+}
+
+bool PassSequence::Hold() {
+  if (steps_in_stage_ > 0) return false;
+  HoldPlan plan = hold_plan_;
+  plan.hurries = plan.warm;
+  held_ = runner_.RunHeld(plan);
+  return true;
+}
+
+bool PassSequence::Confirm() {
+  // A second look at a first run would no longer see its first-use waits.
+  const auto plan =
+      steps_in_stage_ == 0 && hold_plan_.warm ? PlanToConfirm(hold_plan_, held_) : std::nullopt;
+  if (!plan) return false;
+  HeldRun second = runner_.RunHeld(*plan);
+  MarkRepeatedStalls(held_, second);
+  held_ = std::move(second);
+  return true;
+}
+
+bool PassSequence::CheckQueue() {
+  if (steps_in_stage_ > 0 || plan_.once) return false;
+  Settling& settling = settling_.emplace(held_, hold_plan_);
+  if (!FilledTheQueue(held_.pass)) return false;
+  HoldPlan plan = hold_plan_;
+  plan.kind = PassKind::kQueueCheck;
+  plan.only_gates = held_.useful_gates;
+  HeldRun check = runner_.RunHeld(plan);
+  trace_.passes.push_back(check.pass);
+  // If it was only tracing and gates that filled it, no wait needed the work that made room.
+  if (!FilledTheQueue(check.pass)) settling.ContinueFrom(plan, std::move(check));
+  return true;
+}
+
+bool PassSequence::Settle() {
+  if (steps_in_stage_ == 0) {
+    // Later runs cannot show what only a first run waits for.
+    if (trace_.cold) AddGapForEarlyWork(held_);
+    if (settling_ && !WhyMissing(held_.pass, Evidence::kWaits))
+      settling_->AddStreams(StreamsWithEarlyWork(held_, OwnWork::kCounts));
+  }
+  if (const std::optional<HoldPlan> plan = settling_ ? settling_->Next() : std::nullopt;
+      plan && settling_) {
+    settling_->Add(runner_.RunHeld(*plan));
+    return true;
+  }
+  trace_.passes.front() = std::move(held_.pass);
+  return false;
+}
+
+int PassSequence::MoreTimedPasses() const {
+  if (plan_.once) return 0;
+  return plan_.timed_passes ? *plan_.timed_passes - steps_in_stage_
+                            : MorePasses(trace_, time_in_timed_passes_, is_steady_);
+}
+
+bool PassSequence::Time() {
+  const auto start = std::chrono::steady_clock::now();
+  if (timed_passes_due_ == 0) timed_passes_due_ = MoreTimedPasses();
+  if (timed_passes_due_ == 0) return false;
+  runner_.RunTimed(Calibrated::kYes);
+  if (--timed_passes_due_ == 0) {
+    for (Pass& pass : runner_.TakeTimed()) trace_.passes.push_back(std::move(pass));
+  }
+  time_in_timed_passes_ += std::chrono::steady_clock::now() - start;
+  return true;
+}
+
+bool PassSequence::Count() {
+  if (steps_in_stage_ > 0 || !plan_.counters) return false;
+  runner_.AddCounters(trace_.passes.front());
+  return true;
+}
+
+bool PassSequence::Sample() {
+  if (steps_in_stage_ > 0 || !plan_.sampling) return false;
+  runner_.AddSamples(trace_.passes.front());
+  return true;
+}
 
 void RunWithoutTracing(const RecordPlan& plan, const Body& body) {
   const OnlyRecording only_recording;
-  Capture([&body] { body.run(body.callable); }, plan.before_each).RunUntraced();
+  BodyRunner([&body] { body.run(body.callable); }, plan.before_each).RunUntraced();
 }
 
-Trace RunPasses(const RecordPlan& plan, const Body& body) {
-  RequireRunsForProfiling(plan);
+Trace RunPasses(const RecordPlan& plan, const Body& body, const SteadinessTest& is_steady) {
   const OnlyRecording only_recording;
+  BodyRunner runner([&body] { body.run(body.callable); }, plan.before_each);
+  PassSequence passes(plan, runner, is_steady);
   const bool body_ran_before = History::Get().AddBody(body.identity);
-  Capture capture([&body] { body.run(body.callable); }, plan.before_each);
-
-  nanoseconds patience = kPatienceWithoutWarmup;
-  const int warmup_passes = plan.cold || plan.once ? 0 : plan.warmup_passes;
-  for (int pass = 0; pass < warmup_passes; ++pass) {
-    patience = kBasePatience + kSlowFactor * capture.RunUntraced();
+  while (passes.Step()) {
   }
-
-  Pass held = capture.RunHeld(PassKind::kHeld, patience);
-  // A second look at a first run would no longer see its first-use waits.
-  if (warmup_passes > 0 && HasWait(held, &IsInDoubt)) held = HoldAgain(capture, held, patience);
-  const bool kernels_ran_before = History::Get().AddKernels(held);
+  Trace trace = passes.Take();
+  const bool kernels_ran_before = History::Get().AddKernels(trace.passes.front());
   if (plan.cold && (body_ran_before || kernels_ran_before)) {
-    held.gaps.push_back(
-        {GapKind::kCold,
-         "this cold run is not the first: an earlier Record in this process ran the "
-         "same code. Give the test a process of its own, as ctest does"});
+    AddGap(trace.passes.front(), Evidence::kFirstUse,
+           "this cold run is not the first: an earlier Record in this process ran the same code. "
+           "Give the test a process of its own, as ctest does");
   }
-
-  Trace trace;
-  trace.cold = warmup_passes == 0;
-  const bool queue_was_full = HasWait(held, &IsQueueFull);
-  trace.passes.push_back(std::move(held));
-  if (!plan.once) {
-    if (queue_was_full) trace.passes.push_back(capture.RunHeld(PassKind::kQueueCheck, patience));
-    const auto add_timed_passes = [&](int count) {
-      for (Pass& pass : capture.RunTimed(count, Calibrated::kYes))
-        trace.passes.push_back(std::move(pass));
-    };
-    if (plan.timed_passes) {
-      add_timed_passes(*plan.timed_passes);
-    } else {
-      const auto start = std::chrono::steady_clock::now();
-      while (const int more = MorePasses(trace, std::chrono::steady_clock::now() - start))
-        add_timed_passes(more);
-    }
-  }
-  // Last, so that nothing they leave behind reaches a timed pass.
-  if (plan.counters) capture.AddCounters(trace.passes.front());
-  if (plan.sampling) capture.AddSamples(trace.passes.front());
   trace.device = CurrentDevice();
   return trace;
 }

@@ -1,15 +1,66 @@
+// Which passes Record runs.
 #pragma once
 
 #include <gpuexpect/record.h>
 
-#include "trace/trace.h"
+#include <chrono>
+#include <deque>
+#include <optional>
+
+#include "record/runner.h"
+#include "record/sampling.h"
+#include "record/settling.h"
 
 namespace gpuexpect::detail {
 
+// The passes of one recording, one at a time, so that two recordings can take turns.
+class PassSequence {
+ public:
+  // `plan` and `runner` must outlive it. Throws Error if the plan's options do not go together.
+  PassSequence(const RecordPlan& plan, Runner& runner, SteadinessTest is_steady);
+  PassSequence(const PassSequence&) = delete;
+  PassSequence& operator=(const PassSequence&) = delete;
+
+  // Runs the body once, or for counters and samples a few times. Returns false, having run
+  // nothing, when the recording is complete.
+  bool Step();
+  // After that. It has no device.
+  Trace Take() { return std::move(trace_); }
+
+ private:
+  // Each returns false if it has nothing more to run.
+  bool WarmUp();
+  bool Hold();
+  bool Confirm();
+  bool CheckQueue();
+  bool Settle();
+  bool Time();
+  bool Count();
+  bool Sample();
+
+  [[nodiscard]] int MoreTimedPasses() const;
+
+  const RecordPlan& plan_;
+  Runner& runner_;
+  SteadinessTest is_steady_;
+  std::deque<bool (PassSequence::*)()> stages_;
+  int steps_in_stage_ = 0;
+
+  HoldPlan hold_plan_;
+  HeldRun held_;
+  std::optional<Settling> settling_;
+  int timed_passes_due_ = 0;
+  std::chrono::nanoseconds time_in_timed_passes_{};
+  Trace trace_;
+};
+
 // Runs the passes of Record. Tracing must be possible.
-Trace RunPasses(const RecordPlan& plan, const Body& body);
+Trace RunPasses(const RecordPlan& plan, const Body& body, const SteadinessTest& is_steady);
 
 // Runs the body once, for when another tool holds CUPTI.
 void RunWithoutTracing(const RecordPlan& plan, const Body& body);
+
+// For a body that runs once, or whose first run counts.
+HoldPlan PlanWithoutWarmup();
 
 }  // namespace gpuexpect::detail

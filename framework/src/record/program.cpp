@@ -20,7 +20,9 @@
 #include "capture/host/nvtx.h"
 #include "capture/program_capture.h"
 #include "io/trace_file.h"
+#include "record/early_work.h"
 #include "record/hold_switch.h"
+#include "record/passes.h"
 #include "record/settings.h"
 #include "trace/evidence.h"
 
@@ -75,7 +77,7 @@ class Recorder {
     std::string failure;
     try {
       const std::scoped_lock lock(mutex_);
-      capture_ = std::make_unique<ProgramCapture>();
+      capture_ = std::make_unique<ProgramCapture>(PlanWithoutWarmup());
       if (switch_) capture_->Switch(switch_->holding());
       if (TextSetting(kSampleVariable)) capture_->Sample([] { Get().End(kExit); });
       sem_init(&wake_, 0, 0);
@@ -86,10 +88,9 @@ class Recorder {
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (failure.empty()) return;
-    Trace empty;
-    empty.passes.emplace_back().kind = PassKind::kProgram;
-    empty.passes.back().gaps.push_back(
-        {GapKind::kRecords, "the program was not traced: " + failure});
+    ProgramRun empty;
+    empty.run.pass.kind = PassKind::kProgram;
+    AddGap(empty.run.pass, Evidence::kRecords, "the program was not traced: " + failure);
     Save(std::move(empty));
   }
 
@@ -102,10 +103,10 @@ class Recorder {
   }
 
   // A launcher that only counts the GPUs has nothing to check.
-  void SaveOrWithdraw(Trace trace) {
-    const Pass& pass = trace.passes.front();
-    if (!pass.streams.empty() || FindGap(pass, GapKind::kRecords) != nullptr) {
-      Save(std::move(trace));
+  void SaveOrWithdraw(ProgramRun program) {
+    const Pass& pass = program.run.pass;
+    if (!pass.streams.empty() || FindGap(pass, Evidence::kRecords) != nullptr) {
+      Save(std::move(program));
       return;
     }
     std::filesystem::remove(path_);
@@ -153,8 +154,8 @@ class Recorder {
         } else if (ending != 0) {
           Save(capture_->Abandon(
               fmt::format("the program died of signal {} ({})", ending, strsignal(ending))));
-        } else if (std::optional<Trace> trace = capture_->SoFar()) {
-          Save(std::move(*trace));
+        } else if (std::optional<ProgramRun> program = capture_->SoFar()) {
+          Save(std::move(*program));
         }
       } catch (const std::exception& error) {
         fmt::print(stderr, "gpuexpect: {}\n", error.what());
@@ -167,7 +168,10 @@ class Recorder {
     }
   }
 
-  void Save(Trace trace) {
+  void Save(ProgramRun program) {
+    AddGapForEarlyWork(program.run);
+    Trace trace{program.device, /*cold=*/true, {}};
+    trace.passes.push_back(std::move(program.run.pass));
     if (switch_) {
       const std::scoped_lock lock(mutex_);
       switch_->Mark(trace.passes.front());

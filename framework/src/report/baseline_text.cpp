@@ -1,6 +1,7 @@
 #include "report/baseline_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -72,9 +73,9 @@ std::vector<FigureVerdict> KernelRows(const BaselineResult& result) {
 }
 
 std::string KernelHeading(const BaselineResult& result) {
-  const std::vector<KernelVerdict>& verdicts = result.comparison.kernels.verdicts;
+  const std::vector<FigureVerdict>& verdicts = result.comparison.kernels.verdicts;
   std::array<std::size_t, 2> unchanged{};
-  for (const KernelVerdict& verdict : verdicts) {
+  for (const FigureVerdict& verdict : verdicts) {
     if (verdict.finding == Finding::kUnchanged)
       ++unchanged.at(verdict.figure && IsCounter(*verdict.figure) ? 1 : 0);
   }
@@ -117,15 +118,15 @@ std::string Diagnosis(const BaselineResult& result, const std::string& kernel,
 
 std::string KernelDiagnoses(const BaselineResult& result) {
   std::map<std::string, std::vector<KernelFigure>> regressed;
-  for (const KernelVerdict& verdict : result.comparison.kernels.verdicts) {
+  for (const FigureVerdict& verdict : result.comparison.kernels.verdicts) {
     if (verdict.finding != Finding::kRegressed) continue;
     std::vector<KernelFigure>& figures = regressed[verdict.kernel];
     if (verdict.figure) figures.push_back(*verdict.figure);
   }
   for (const FigureVerdict& verdict : result.comparison.figures) {
-    const std::string kernel = verdict.name.substr(verdict.name.find(' ') + 1);
-    if (verdict.finding == Finding::kRegressed && result.kernels.launches.count(kernel) != 0)
-      regressed.try_emplace(kernel);
+    if (verdict.finding == Finding::kRegressed &&
+        result.kernels.launches.count(verdict.kernel) != 0)
+      regressed.try_emplace(verdict.kernel);
   }
   std::string text;
   for (const auto& [kernel, figures] : regressed) text += Diagnosis(result, kernel, figures);
@@ -200,7 +201,7 @@ std::string Headline(const BaselineResult& result) {
       std::any_of(comparison.figures.begin(), comparison.figures.end(), undecided);
   return fmt::format("the structure matches the baseline {}, and {} undecided{}", file,
                      in_timing ? "timing is" : "a kernel's figures are",
-                     result.passes ? "" : ", which a strict check does not allow");
+                     result.passes() ? "" : ", which a strict check does not allow");
 }
 
 std::string NextSteps(const BaselineResult& result, std::string_view how) {
@@ -211,6 +212,11 @@ std::string NextSteps(const BaselineResult& result, std::string_view how) {
     aim = "create it";
   } else if (result.status == Status::kCompared && comparison.finding() == Finding::kRegressed) {
     aim = "accept the change";
+  } else if (result.status == Status::kCompared && result.without_helpers) {
+    text =
+        "\nThe work of the threads that help the range, such as a backward pass, is unchecked: the "
+        "baseline is from a release that left it out.";
+    aim = "add it";
   } else if (result.status == Status::kCompared && comparison.timing_unchecked) {
     text = fmt::format("\nTiming is unchecked: the baseline has no measurements for {}.",
                        OneLine(result.model));
@@ -251,9 +257,8 @@ std::string Clipped(const std::string& name) {
 }
 
 std::array<std::string, 4> FigureNumbers(const FigureVerdict& figure) {
-  const std::optional<KernelFigure> of_kernel =
-      FromWord<KernelFigure>(figure.name.substr(0, figure.name.find(' ')));
-  const bool is_ratio = of_kernel ? IsRatio(*of_kernel) : IsRatio(KindOf(figure.name));
+  const std::optional<KernelFigure> of_kernel = figure.figure;
+  const bool is_ratio = of_kernel ? IsRatio(*of_kernel) : figure.kind && IsRatio(*figure.kind);
   const auto number = [&](std::optional<double> value) {
     if (!value) return std::string("-");
     if (of_kernel)
@@ -307,13 +312,13 @@ std::string BaselineMarkdown(const BaselineResult& result, std::string_view titl
   const std::string body =
       MarkdownBlock(details + KernelDiagnoses(result) + NextSteps(result, how_to_update)) +
       FigureTable(result);
-  if (result.passes && verdict != Word(Finding::kUndecided) &&
+  if (result.passes() && verdict != Word(Finding::kUndecided) &&
       verdict != Word(Finding::kImproved)) {
     return fmt::format("<details><summary><code>{}</code>: {}</summary>\n\n{}\n</details>\n",
                        HtmlText(OneLine(title)), verdict, body);
   }
   return fmt::format("### {} {}: {}\n\n{}",
-                     result.passes ? ":warning:" : ":x:", MarkdownCode(title), verdict, body);
+                     result.passes() ? ":warning:" : ":x:", MarkdownCode(title), verdict, body);
 }
 
 }  // namespace gpuexpect::detail

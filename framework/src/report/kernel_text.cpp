@@ -1,6 +1,7 @@
 #include "report/kernel_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <functional>
@@ -61,15 +62,23 @@ std::string ResourcesPhrase(const Op& op) {
 std::string CountersPhrase(const std::vector<LaunchCounters>& runs) {
   const auto value = [&](KernelFigure figure) { return CounterOver(runs, figure).value; };
   const auto count = [&](KernelFigure figure) { return static_cast<std::uint64_t>(value(figure)); };
-  return fmt::format(
-      "{}, {} of DRAM, {} of L2, {:.3g} sectors a request, {} ({} of shared memory's cycles), "
-      "achieved occupancy {:.2f}",
-      Counted(count(KernelFigure::kInstructions), "instruction"),
-      FormatBytes(count(KernelFigure::kDramBytes)), FormatBytes(count(KernelFigure::kL2Bytes)),
-      value(KernelFigure::kSectorsPerRequest),
-      Counted(count(KernelFigure::kBankConflicts), "bank conflict"),
-      Percent(runs.front().bank_conflicts, runs.front().shared_wavefronts),
-      value(KernelFigure::kAchievedOccupancy));
+  std::vector<std::string> parts;
+  const auto add = [&](KernelFigure figure, std::string text) {
+    parts.push_back(HasCounter(runs, figure) ? std::move(text)
+                                             : fmt::format("no {} on this GPU", Word(figure)));
+  };
+  add(KernelFigure::kInstructions, Counted(count(KernelFigure::kInstructions), "instruction"));
+  add(KernelFigure::kDramBytes, FormatBytes(count(KernelFigure::kDramBytes)) + " of DRAM");
+  add(KernelFigure::kL2Bytes, FormatBytes(count(KernelFigure::kL2Bytes)) + " of L2");
+  add(KernelFigure::kSectorsPerRequest,
+      fmt::format("{:.3g} sectors a request", value(KernelFigure::kSectorsPerRequest)));
+  add(KernelFigure::kBankConflicts,
+      fmt::format("{} ({} of shared memory's cycles)",
+                  Counted(count(KernelFigure::kBankConflicts), "bank conflict"),
+                  Percent(runs.front().bank_conflicts, runs.front().shared_wavefronts)));
+  add(KernelFigure::kAchievedOccupancy,
+      fmt::format("achieved occupancy {:.2f}", value(KernelFigure::kAchievedOccupancy)));
+  return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 std::string_view CauseOf(KernelFigure figure) {

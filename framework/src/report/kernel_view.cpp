@@ -98,7 +98,7 @@ std::string TableText(const ProfileTable& table) {
 
 KernelViews ViewKernels(const Pass& pass, const std::vector<Index>& ops) {
   KernelViews views;
-  for (const GapKind kind : {GapKind::kNoProfiling, GapKind::kCounters, GapKind::kSamples}) {
+  for (const Evidence kind : {Evidence::kProfiling, Evidence::kCounters, Evidence::kSamples}) {
     if (const Gap* gap = FindGap(pass, kind))
       views.caveats.push_back("Counters or samples are missing: " + gap->reason);
   }

@@ -104,9 +104,6 @@ std::string LinkText(const OrderGraph& graph, OpPair pair) {
     case Kind::kNoGraphEdge:
       return "They are in one graph, and no path of edges makes the second wait for the first to "
              "end.";
-    case Kind::kProgrammatic:
-      return "The second is a programmatic dependent launch, which may start before the first "
-             "ends.";
     case Kind::kNoAttempt:
       break;
   }

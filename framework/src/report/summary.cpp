@@ -65,7 +65,7 @@ TimingSummary Measure(const Passes& passes, const SelectorSpec& a, const Selecto
 Summary Summarize(const Trace& trace, const SelectorSpec& a, const SelectorSpec& b) {
   if (trace.passes.empty()) throw CannotJudge("the recording has no passes");
   const Pass& first = trace.passes.front();
-  RequireNoGap(first, GapKind::kRecords);
+  RequireEvidence(first, Evidence::kRecords);
   RequireDisjoint(Select(first, a), a, Select(first, b), b);
   Summary summary;
   summary.work = WorkPhrase(trace);
@@ -74,8 +74,8 @@ Summary Summarize(const Trace& trace, const SelectorSpec& a, const SelectorSpec&
   for (const Op& op : first.ops)
     summary.counts.at(static_cast<std::size_t>(op.kind)) += first.InScope(op) ? 1U : 0U;
   summary.unbalanced_ranges = UnbalancedRanges(first);
-  if (const Gap* gap = FindGap(first, GapKind::kIncomplete)) summary.why_incomplete = gap->reason;
-  if (const Gap* gap = FindGap(first, GapKind::kSomeOrder))
+  if (const Gap* gap = FindGap(first, Evidence::kEnd)) summary.why_incomplete = gap->reason;
+  if (const Gap* gap = FindGap(first, Evidence::kAllOrder))
     summary.why_order_is_partial = gap->reason;
   summary.waits_inferred = WaitsAreInferred(trace);
   summary.evidence_line = EvidenceLine(trace);

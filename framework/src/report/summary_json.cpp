@@ -1,5 +1,5 @@
+#include "io/json_file.h"
 #include "report/summary.h"
-#include "trace/json_file.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -108,7 +109,8 @@ std::string SummaryText(const Summary& summary) {
     if (problem) text += "Warning: " + *problem + "\n";
   }
   text += summary.waits.value
-              ? "\nThe host " + WaitsText(*summary.waits.value) + summary.evidence_line
+              ? "\nThe host " + WaitsText(*summary.waits.value, summary.waits_inferred) +
+                    summary.evidence_line
               : "\nWaits cannot be judged: " + summary.waits.why_not;
   if (!summary.timing.value)
     return text + "\n\nTiming cannot be judged: " + summary.timing.why_not + "\n";

@@ -110,7 +110,7 @@ void AddTiming(const Pass& pass, RunView& view) {
 }
 
 void AddKernelChanges(const Snapshot& then, const Snapshot& now, Changes& changes) {
-  for (const KernelVerdict& figure :
+  for (const FigureVerdict& figure :
        CompareKernels(then.kernels.kernels, now.kernels, {}).verdicts) {
     const bool in_both = figure.baseline.has_value() == figure.now.has_value();
     if (!in_both || figure.finding == Finding::kUnchanged) continue;
@@ -144,13 +144,13 @@ RunView ViewOf(const Trace& trace, std::string name) {
   const Pass* detailed = FindDetailedPass(trace);
   const Pass& first = detailed != nullptr ? *detailed : trace.passes.front();
   if (first.calls.empty()) {
-    RequireNoGap(first, GapKind::kRecords);
+    RequireEvidence(first, Evidence::kRecords);
     throw CannotJudge("the recording is empty: it has no CUDA call");
   }
   RunView view;
   view.name = std::move(name);
   view.facts = {{"GPU", trace.device.model}, {"Work", WorkPhrase(trace)}};
-  for (const GapKind kind : {GapKind::kIncomplete, GapKind::kRecords, GapKind::kSomeOrder}) {
+  for (const Evidence kind : {Evidence::kEnd, Evidence::kRecords, Evidence::kAllOrder}) {
     if (const Gap* gap = FindGap(first, kind))
       view.caveats.push_back("Evidence is missing: " + gap->reason);
   }
@@ -188,7 +188,7 @@ Changes ChangesBetween(const Trace& before, const Trace& now) {
     changes.caveats.emplace_back(
         "The runs are from different GPU models, so their times are not compared.");
   Try(changes.caveats, "The runs cannot be compared", [&] {
-    for (const Trace* trace : {&before, &now}) RequireNoGap(HeldPass(*trace), GapKind::kIncomplete);
+    for (const Trace* trace : {&before, &now}) RequireEvidence(HeldPass(*trace), Evidence::kEnd);
     const Snapshot then = TakeSnapshot(before);
     const Snapshot snapshot = TakeSnapshot(now);
     for (const StructureChange& change : CompareStructure(then.structure, snapshot)) {

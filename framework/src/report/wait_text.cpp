@@ -6,11 +6,16 @@
 
 #include "analysis/blame.h"
 #include "report/phrases.h"
+#include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {
+
+constexpr const char* kHoldFilledTheQueue =
+    "\n    Note: the launch queue filled while the streams were held, so their oldest work was let "
+    "through. A wait for work that is several hundred launches old would go unseen.";
 
 struct Remedy {
   std::string cause;
@@ -28,15 +33,17 @@ Remedy PageableCopyRemedy(const Op& copy) {
           "Allocate it with cudaMallocHost."};
 }
 
-Remedy BlockingCallRemedy(const Op* op) {
+Remedy BlockingCallRemedy(const Call& call, const Op* op) {
+  if (call.action == Action::kLaunch || call.action == Action::kGraphLaunch)
+    return {"CUDA_LAUNCH_BLOCKING is set, which makes every launch wait", "Unset it."};
   const bool pageable = op != nullptr && op->TouchesPageable();
   return {"it is the synchronous form of the call",
           fmt::format("Use the Async form with a stream{}.",
                       pageable ? ", and allocate the host memory with cudaMallocHost" : "")};
 }
 
-Remedy FreeRemedy(const std::string& call) {
-  if (Has(call, "Host")) {
+Remedy FreeRemedy(const Call& call) {
+  if (FactsOf(call).role == Role::kFreeHost) {
     return {"releasing pinned memory waits for all streams, related or not",
             "Keep the buffer and reuse it."};
   }
@@ -62,9 +69,9 @@ Remedy RemedyFor(const HostWait& wait) {
     case WaitKind::kHostCopy:
       return {"it copies from host memory to host memory", "Copy inside cudaLaunchHostFunc."};
     case WaitKind::kBlockingCall:
-      return BlockingCallRemedy(wait.op);
+      return BlockingCallRemedy(*wait.call, wait.op);
     case WaitKind::kFree:
-      return FreeRemedy(wait.call->name.str());
+      return FreeRemedy(*wait.call);
     case WaitKind::kDeviceSetting:
       return {"the device must be idle for this change", "Make it once, at start-up."};
     case WaitKind::kModuleLoad:
@@ -82,6 +89,11 @@ Remedy RemedyFor(const HostWait& wait) {
               "Look for a spin on mapped memory, or for a lock that a host function releases."};
     case WaitKind::kOther:
       break;
+  }
+  if (wait.behind != nullptr) {
+    return {fmt::format("the driver keeps it until {} returns on another thread",
+                        CallAndLine(*wait.behind)),
+            "Make this call once, at start-up, or remove that wait."};
   }
   return {"it returned only when pending GPU work was let through",
           "Move it to start-up" + OrAllow(wait)};
@@ -110,7 +122,16 @@ bool ReadsOnHost(const HostWait& wait) {
 std::string WaitsFor(const HostWait& wait) {
   if (wait.device_wide) return "the whole device";
   if (wait.kind == WaitKind::kHostCode) return "the GPU";
+  if (wait.behind != nullptr && wait.stream == kNone) return "another thread's call";
   return wait.stream != kNone ? StreamPhrase(*wait.pass, wait.stream) : "an event";
+}
+
+std::string ThreadPhrase(const HostWait& wait) {
+  const std::vector<Thread>& threads = wait.pass->threads;
+  const ThreadRole role =
+      wait.call->thread < threads.size() ? threads[wait.call->thread].role : ThreadRole::kMain;
+  if (role == ThreadRole::kAutograd) return ", on PyTorch's thread for the backward pass,";
+  return role == ThreadRole::kOther ? ", on another thread than the main one," : "";
 }
 
 }  // namespace
@@ -127,7 +148,7 @@ Wait ExplainWait(const HostWait& found) {
     wait.call = found.call->name.str();
     const Blame blame = BlameFor(*found.call);
     if (blame.site != nullptr) wait.location = *blame.site;
-    subject = CallPhrase(*found.call);
+    subject = CallPhrase(*found.call) + ThreadPhrase(found);
     if (found.kind == WaitKind::kHostCode) {
       subject = "host code after " + subject;
     } else if (IsFromPython(*found.call) && ReadsOnHost(found)) {
@@ -150,8 +171,8 @@ Wait ExplainWait(const HostWait& found) {
   return wait;
 }
 
-std::string WaitsText(const std::vector<Wait>& waits) {
-  if (waits.empty()) return "never waits";
+std::string WaitsText(const std::vector<Wait>& waits, bool inferred) {
+  if (waits.empty()) return inferred ? "was not seen to wait in a CUDA call" : "never waits";
   std::vector<std::string> descriptions;
   descriptions.reserve(waits.size());
   for (const Wait& wait : waits) descriptions.push_back(wait.description);
@@ -160,10 +181,11 @@ std::string WaitsText(const std::vector<Wait>& waits) {
 
 std::string EvidenceLine(const Trace& trace) {
   if (FindPass(trace, PassKind::kProgram) == nullptr) return "";
-  return fmt::format("\n    {}",
+  return fmt::format("\n    {}{}",
                      WaitsAreInferred(trace)
                          ? kWaitsAreInferred
-                         : "That is with the streams held, in the range given to --hold.");
+                         : "That is with the streams held, in the range given to --hold.",
+                     HoldFilledTheQueue(trace) ? kHoldFilledTheQueue : "");
 }
 
 std::string Describe(const AllowanceSpec& allowance) {

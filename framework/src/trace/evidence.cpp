@@ -7,7 +7,9 @@
 #include <map>
 #include <string_view>
 #include <tuple>
+#include <utility>
 
+#include "trace/cuda_calls.h"
 #include "trace/symbols.h"
 #include "trace/words.h"
 
@@ -42,6 +44,78 @@ void RequireSameWork(WorkCounts expected, std::string_view expected_pass, WorkCo
   }
 }
 
+// For a pass whose maker does not collect it. In the order of Evidence.
+constexpr std::array<const char*, WordsFor(Evidence{}).size()> kNotCollected{
+    "the recording does not say that its records are complete",
+    "the recording cannot show every wait",
+    "the recording does not say whether its code had run before",
+    "the recording does not say how its calls order the streams",
+    "the recording has no NVTX ranges or stream names",
+    "the recording does not say that it has the program's end",
+    "the recording may not show all the order between its streams",
+    "the recording does not say whether its GPU can be profiled",
+    "the recording does not say that its counters are complete",
+    "the recording does not say that its samples are complete",
+    "the trace does not say which kind of stream each is. Use `gpuexpect record`",
+    "the trace does not show the modules that CUDA loads on first use. Use `gpuexpect record`",
+    "the recording does not say what each call did",
+    "the recording does not say that it has the work of each call",
+    "the recording does not say whether kernels launch work from the device"};
+
+std::string WhyUnexplained(const Call& call) {
+  if (call.name.str().empty())
+    return "the trace shows a synchronise or a copy that can wait, but lacks the call that made it";
+  const CallFacts& facts = FactsOf(call);
+  if (!facts.known) {
+    return fmt::format(
+        "gpuexpect does not know what {} does, and it may enqueue work or wait. Upgrade gpuexpect",
+        call.name.str());
+  }
+  if (Queries(facts.action)) {
+    return fmt::format(
+        "{} is called again as GPU work ends, which may be a polling loop. Use `gpuexpect record`",
+        call.name.str());
+  }
+  return fmt::format("the trace has a call to {}, but not {}", call.name.str(),
+                     MakesWork(facts.action) ? "the work that it enqueued" : "what it did");
+}
+
+bool MayHideWork(const Call& call) {
+  const CallFacts& facts = FactsOf(call);
+  return !call.name.str().empty() && (!facts.known || MakesWork(facts.action));
+}
+
+// What the calls and operations themselves say against evidence that the pass collects.
+std::optional<std::string> Contradiction(const Pass& pass, Evidence kind) {
+  if (kind == Evidence::kOnlyHostLaunches) {
+    for (const Op& op : pass.ops) {
+      if (!op.launches_work || !pass.InScope(op)) continue;
+      return fmt::format(
+          "{} can launch kernels or graphs from the device, and CUPTI does not trace those",
+          QualifiedName(op.name.str()));
+    }
+  }
+  const bool about_calls =
+      kind == Evidence::kKnownCalls || kind == Evidence::kAllWork || kind == Evidence::kAllOrder;
+  if (!about_calls || pass.kind == PassKind::kTimed) return std::nullopt;
+  for (const Call& call : pass.calls) {
+    // Order inside a range can come from outside it.
+    if ((call.out_of_scope && kind != Evidence::kAllOrder) || !IsUnexplained(call)) continue;
+    if (kind != Evidence::kAllWork || MayHideWork(call)) return WhyUnexplained(call);
+  }
+  return std::nullopt;
+}
+
+void RequireEach(const Pass& pass, EvidenceSet kinds) {
+  for (const Evidence kind : Members<Evidence>()) {
+    if (kinds.Contains(kind)) RequireEvidence(pass, kind);
+  }
+}
+
+const QuestionNeeds& NeedsOf(Question question) {
+  return kQuestions.at(static_cast<std::size_t>(question));
+}
+
 }  // namespace
 
 const Pass* FindPass(const Trace& trace, PassKind kind) {
@@ -55,20 +129,38 @@ const Pass* FindDetailedPass(const Trace& trace) {
   return held != nullptr ? held : FindPass(trace, PassKind::kProgram);
 }
 
-const Gap* FindGap(const Pass& pass, GapKind kind) {
+const Gap* FindGap(const Pass& pass, Evidence kind) {
   const auto found = std::find_if(pass.gaps.begin(), pass.gaps.end(),
                                   [&](const Gap& gap) { return gap.kind == kind; });
   return found == pass.gaps.end() ? nullptr : &*found;
 }
 
-void RequireNoGap(const Pass& pass, GapKind kind) {
-  if (const Gap* gap = FindGap(pass, kind)) throw CannotJudge(gap->reason);
+void AddGap(Pass& pass, Evidence kind, std::string reason) {
+  if (FindGap(pass, kind) == nullptr) pass.gaps.push_back({kind, std::move(reason)});
 }
 
-const Pass& HeldPass(const Trace& trace) {
+std::optional<std::string> WhyMissing(const Pass& pass, Evidence kind) {
+  if (const Gap* gap = FindGap(pass, kind)) return gap->reason;
+  if (!pass.collected.Contains(kind)) return kNotCollected.at(static_cast<std::size_t>(kind));
+  return Contradiction(pass, kind);
+}
+
+void RequireEvidence(const Pass& pass, Evidence kind) {
+  if (const std::optional<std::string> reason = WhyMissing(pass, kind)) throw CannotJudge(*reason);
+}
+
+void RequireToAnswer(const Pass& pass, Question question) {
+  RequireEach(pass, NeedsOf(question).to_answer);
+}
+
+void RequireToRuleOut(const Pass& pass, Question question) {
+  RequireEach(pass, NeedsOf(question).to_rule_out);
+}
+
+const Pass& HeldPass(const Trace& trace, Question question) {
   const Pass* held = FindDetailedPass(trace);
   if (held == nullptr) throw CannotJudge("the recording has no held pass");
-  RequireNoGap(*held, GapKind::kRecords);
+  RequireToAnswer(*held, question);
   if (held->calls.empty()) {
     throw CannotJudge("the recording is empty: the body made no CUDA call");
   }
@@ -90,7 +182,7 @@ bool HasTiming(const Trace& trace) {
 
 std::vector<const Pass*> TimedPasses(const Trace& trace) {
   if (const Pass* program = FindPass(trace, PassKind::kProgram)) {
-    RequireNoGap(*program, GapKind::kRecords);
+    RequireToAnswer(*program, Question::kTiming);
     if (HasTiming(trace)) return {program};
     throw CannotJudge(program->sampled
                           ? "sampling can change the times. Record again without --sample"
@@ -99,15 +191,17 @@ std::vector<const Pass*> TimedPasses(const Trace& trace) {
   std::vector<const Pass*> timed;
   for (const Pass& pass : trace.passes) {
     if (pass.kind != PassKind::kTimed) continue;
-    RequireNoGap(pass, GapKind::kRecords);
+    RequireEvidence(pass, Evidence::kRecords);
     timed.push_back(&pass);
   }
   if (timed.empty()) {
     throw CannotJudge("the recording has no timed pass; Once() and Passes(0) leave them out");
   }
-  // A cold held pass is the first run, and may well do one-time work.
-  const Pass* held = trace.cold ? nullptr : FindPass(trace, PassKind::kHeld);
-  if (held != nullptr) RequireNoGap(*held, GapKind::kRecords);
+  // Only the held pass knows what the calls and kernels can do.
+  const Pass* held = FindPass(trace, PassKind::kHeld);
+  if (held != nullptr) RequireToAnswer(*held, Question::kTiming);
+  // A cold one is the first run, and may well do one-time work.
+  if (trace.cold) held = nullptr;
   const WorkCounts expected = CountWork(held != nullptr ? *held : *timed.front());
   for (std::size_t at = 0; at < timed.size(); ++at) {
     RequireSameWork(expected, held != nullptr ? "the held pass" : "timed pass 1",

@@ -1,11 +1,16 @@
 // Which calls are inside NVTX ranges. GPU work belongs where its call does. A glob is tried on a
 // range's name and on "domain:name".
+//
+// A range covers its own thread, and the threads that help it: those that open no range in its
+// domain, such as OpenMP's, and PyTorch's autograd threads. The main thread helps no other.
 #pragma once
 
 #include <gpuexpect/detail/specs.h>
 
+#include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "trace/trace.h"
@@ -14,30 +19,58 @@ namespace gpuexpect::detail {
 
 bool Matches(std::string_view glob, const Range& range);
 
-// The union of some ranges.
-class RangeScope {
+// The union of some ranges, each on its own thread.
+class RangeUnion {
  public:
-  explicit RangeScope(const std::vector<const Range*>& ranges);
+  explicit RangeUnion(const std::vector<const Range*>& ranges);
 
-  // Equal for two calls in the same occurrence, and kNone outside all. Ranges that nest or overlap
-  // are one occurrence.
-  [[nodiscard]] Index OccurrenceOf(const Call& call) const;
-  [[nodiscard]] bool Contains(const Call& call) const { return OccurrenceOf(call) != kNone; }
+  // Equal for two moments in the same occurrence, and kNone outside all. Ranges that nest or
+  // overlap are one occurrence.
+  [[nodiscard]] Index On(std::uint32_t thread, Nanos time) const;
+  [[nodiscard]] Index OnAnyThread(Nanos time) const;
 
  private:
   struct Interval {
-    std::uint64_t thread;  // kAnyThread for start/end ranges.
+    std::uint64_t thread;  // kEveryThread for start/end ranges.
     Nanos start;
     Nanos end;
   };
-  static constexpr std::uint64_t kAnyThread = ~std::uint64_t{0};
+  static constexpr std::uint64_t kEveryThread = ~std::uint64_t{0};
 
   [[nodiscard]] Index Covering(std::uint64_t thread, Nanos time) const;
 
   std::vector<Interval> ranges_;  // Sorted, and disjoint within a thread.
+  // By start: that start, and of the ranges up to there the one that ends last.
+  std::vector<std::pair<Nanos, Index>> latest_;
 };
 
-// The ranges that match, or none if any of them is unbalanced.
+// Some ranges of a pass, with the threads that help them.
+class RangeScope {
+ public:
+  struct Place {
+    Index occurrence = kNone;  // As in RangeUnion.
+    bool as_helper = false;
+  };
+
+  RangeScope(const Pass& pass, const std::vector<const Range*>& ranges);
+
+  // Throws CannotJudge if the call may as well be helping another thread's range.
+  [[nodiscard]] Place PlaceOf(const Call& call) const;
+  // Host code belongs where its thread stood when the gates were opened for it.
+  [[nodiscard]] bool ContainsHostCode(const Stall& stall) const;
+  // Leaves out the helpers that may only happen to run at the same time.
+  [[nodiscard]] bool CertainlyContains(const Call& call) const;
+
+ private:
+  [[nodiscard]] bool Helps(std::uint32_t thread) const;
+
+  const Pass* pass_;
+  RangeUnion ranges_;
+  std::set<std::uint32_t> with_own_ranges_;
+  RangeUnion rivals_{{}};  // The ranges of the threads that have none of `ranges_`.
+};
+
+// The ranges that match, or none if any of them is unbalanced or the pass lacks its ranges.
 RangeScope BalancedRanges(const Pass& pass, std::string_view glob);
 
 // Admits the calls that are in the recording's scope and inside each of the ranges.
@@ -54,6 +87,9 @@ class RangeFilter {
 
 // Marks the calls outside the range. They stay, because order inside it can come from them.
 Trace Narrowed(Trace trace, const RangeSpec& range);
+
+// A narrowed trace, with only the calls of the ranges' own threads in scope.
+Trace WithoutHelpers(Trace trace);
 
 // One sentence for each range that the body opens and does not close, or the reverse.
 std::vector<std::string> UnbalancedRanges(const Pass& pass);

@@ -58,7 +58,8 @@ std::string WhyNothingMatches(const Pass& pass, SelectorSpec selector) {
 }  // namespace
 
 std::vector<bool> MatchingStreams(const Pass& pass, const SelectorSpec& selector) {
-  if (selector.stream_name) RequireNoGap(pass, GapKind::kRanges);
+  if (selector.stream_name) RequireToAnswer(pass, Question::kRanges);
+  if (selector.stream_handle) RequireToAnswer(pass, Question::kLegacyStream);
   std::vector<bool> matching;
   std::set<std::string> names;
   bool name_exists = !selector.stream_name;

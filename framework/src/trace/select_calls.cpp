@@ -5,9 +5,10 @@
 
 #include <algorithm>
 #include <array>
-#include <initializer_list>
 #include <map>
 
+#include "trace/cuda_calls.h"
+#include "trace/evidence.h"
 #include "trace/ranges.h"
 #include "trace/symbols.h"
 
@@ -15,24 +16,6 @@ namespace gpuexpect::detail {
 namespace {
 
 using Group = CallSelectorSpec::Group;
-
-bool NameIs(const Call& call, std::initializer_list<const char*> globs) {
-  return std::any_of(globs.begin(), globs.end(),
-                     [&](const char* glob) { return MatchesGlob(glob, call.name.str()); });
-}
-
-// Stream-ordered allocations have an action, and are the remedy rather than the fault.
-bool Allocates(const Call& call) {
-  return call.action == Action::kNone &&
-         NameIs(call, {"cudaMalloc*", "cudaHostAlloc", "cudaHostRegister", "cuMemAlloc*",
-                       "cuMemHostAlloc", "cuMemHostRegister", "cuMemCreate", "cu*ArrayCreate",
-                       "cuArray3DCreate"});
-}
-
-bool CreatesResource(const Call& call) {
-  return NameIs(call, {"*Create*", "*GraphInstantiate*"}) && !Allocates(call) &&
-         !NameIs(call, {"cudaCreateChannelDesc"});
-}
 
 std::vector<bool> PageableCopies(const Pass& pass) {
   std::vector<bool> pageable(pass.calls.size());
@@ -67,11 +50,12 @@ bool InGroup(const Pass& pass, const Call& call, const CallSelectorSpec& selecto
     case Group::kGraphLaunches:
       return call.action == Action::kGraphLaunch;
     case Group::kAllocations:
-      return Allocates(call);
+      // Stream-ordered allocations have an action, and are the remedy rather than the fault.
+      return FactsOf(call).role == Role::kAllocate && FactsOf(call).action == Action::kNone;
     case Group::kModuleLoads:
-      return call.loaded_module || NameIs(call, {"cuModuleLoad*", "cu*LibraryLoad*"});
+      return call.loaded_module || FactsOf(call).role == Role::kLoad;
     case Group::kResourceCreations:
-      return CreatesResource(call);
+      return FactsOf(call).role == Role::kCreate;
     case Group::kOnLegacyStream:
       return call.stream != kNone && pass.streams[call.stream].kind == StreamKind::kLegacy;
     default:
@@ -79,9 +63,26 @@ bool InGroup(const Pass& pass, const Call& call, const CallSelectorSpec& selecto
   }
 }
 
+Question QuestionFor(Group group) {
+  switch (group) {
+    case Group::kModuleLoads:
+      return Question::kModuleLoads;
+    case Group::kOnLegacyStream:
+      return Question::kLegacyStream;
+    case Group::kGraphLaunches:
+    case Group::kPageableCopies:
+    case Group::kCaptureEscapes:
+      return Question::kOperations;
+    default:
+      return Question::kCalls;
+  }
+}
+
 }  // namespace
 
 std::vector<Index> SelectCalls(const Pass& pass, const CallSelectorSpec& selector) {
+  RequireToAnswer(pass, QuestionFor(selector.group));
+  if (selector.group == Group::kOnLegacyStream) RequireToAnswer(pass, Question::kOperations);
   const RangeFilter ranges(pass, selector.ranges);
   std::vector<bool> marked;
   if (selector.group == Group::kPageableCopies) marked = PageableCopies(pass);

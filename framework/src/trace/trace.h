@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <limits>
 #include <memory>
 #include <string>
@@ -19,6 +20,9 @@ using Nanos = std::int64_t;
 
 // The GPU's clock is only mapped onto the host's, so times from the two compare no finer than this.
 inline constexpr Nanos kClockTolerance = 5'000;
+
+// Queries that go on for this long are a loop.
+inline constexpr Nanos kShortestPoll = 50'000;
 
 // A position in one of a pass's tables.
 using Index = std::uint32_t;
@@ -49,6 +53,20 @@ struct Stream {
   std::uint32_t context = 0;
   std::uint64_t handle = 0;  // 0 if unknown.
   std::string name;          // From NVTX.
+  // If `context` is a green one, the primary context that it takes its multiprocessors from.
+  std::uint32_t parent_context = kNone;
+};
+
+// Whose NVTX ranges cover a thread's calls. trace/ranges.h has the rules.
+enum class ThreadRole : std::uint8_t {
+  kMain,  // It runs the body, or the program's main().
+  kOther,
+  kAutograd,  // PyTorch runs other threads' backward passes on it.
+  kApart,     // The trace's ranges already say when it works for another thread.
+};
+
+struct Thread {
+  ThreadRole role = ThreadRole::kOther;
 };
 
 // What an API call does to streams, events and the host.
@@ -79,6 +97,10 @@ constexpr bool Enqueues(Action action) {
 constexpr bool MakesWork(Action action) {
   return action >= Action::kLaunch && action <= Action::kStreamWork;
 }
+// Whether CUPTI has a record of that work.
+constexpr bool MakesOperations(Action action) {
+  return action >= Action::kLaunch && action <= Action::kMemset;
+}
 constexpr bool Synchronizes(Action action) {
   return action >= Action::kSyncStream && action <= Action::kSyncDevice;
 }
@@ -107,13 +129,18 @@ struct Call {
   Action action = Action::kNone;
   Outcome outcome = Outcome::kSucceeded;
   Holding holding = Holding::kFree;
-  bool blocking_form = false;  // cudaMemcpy rather than cudaMemcpyAsync.
-  bool captured = false;       // Its stream was building a graph, so nothing ran.
-  bool programmatic = false;   // A launch that may start before the previous kernel ends.
+  // cudaMemcpy rather than cudaMemcpyAsync, or a launch under CUDA_LAUNCH_BLOCKING.
+  bool blocking_form = false;
+  bool captured = false;      // Its stream was building a graph, so nothing ran.
+  bool programmatic = false;  // A launch that may start before the previous kernel ends.
   bool loaded_module = false;
-  bool out_of_scope = false;  // Outside the NVTX range that the recording was narrowed to.
-  bool begins_scope = false;  // The first call in an occurrence of that range.
-  Index graph = kNone;        // What a graph launch launched, if that is known.
+  bool unexplained = false;    // It may have enqueued or waited, and the trace does not say how.
+  bool foreign_event = false;  // Another process can record its event.
+  bool isolated_pool = false;  // It allocates from a pool that may not add dependencies.
+  bool out_of_scope = false;   // Outside the NVTX range that the recording was narrowed to.
+  bool begins_scope = false;   // The first call in an occurrence of that range.
+  bool helps_scope = false;    // It is in that range only as another thread's helper.
+  Index graph = kNone;         // What it launched or uploaded, if that is known.
   Index stream = kNone;
   Index event = kNone;  // Numbered by first use; a launch can name one in its attributes.
   std::shared_ptr<const Stack> stack;
@@ -133,6 +160,8 @@ struct Op {
   MemoryKind destination = MemoryKind::kUnknown;
   OccupancyLimit occupancy_limit = OccupancyLimit::kNone;
   bool local_bytes_known = false;
+  bool launches_work = false;  // Its code can launch kernels or graphs, which CUPTI does not trace.
+  std::uint32_t copies = 1;    // How many copies of a batch CUPTI merged into it.
   Index call = kNone;
   Index stream = kNone;
   Index node = kNone;  // In its call's graph, if that is known.
@@ -162,6 +191,9 @@ struct LaunchCounters {
   std::uint64_t shared_wavefronts = 0;  // Cycles of shared memory, the conflicts among them.
   std::uint64_t active_cycles = 0;      // Of an average multiprocessor.
   double achieved_occupancy = 0;
+  // The members above that this GPU cannot count: a bit for each of kLaunchCounts, and then one for
+  // the occupancy.
+  std::uint32_t missing = 0;
 };
 
 inline constexpr std::array kLaunchCounts{
@@ -223,26 +255,57 @@ struct Stall {
   bool loaded_module = false;
   bool grew_local_memory = false;
   bool queue_full = false;
-  bool repeated =
-      false;  // It stalled here again when given several times as long as it first took.
+  // It stalled here again when given several times as long as it first took.
+  bool repeated = false;
+  Index behind = kNone;       // For a bystander that was blocked for long: the other thread's call.
+  bool out_of_scope = false;  // For host code, as for a call.
 };
 
-// Which questions missing evidence leaves open.
-enum class GapKind : std::uint8_t {
-  kRecords,  // All of them.
-  kHold,     // A wait may have gone unseen.
-  kCold,     // First-use waits may have happened before the recording.
-  kOrder,
+// What a pass can know. trace/evidence.h says which questions need each.
+enum class Evidence : std::uint8_t {
+  kRecords,      // Of every call and operation that CUPTI traces.
+  kWaits,        // No wait can have gone unseen.
+  kFirstUse,     // A cold run was the first run of its code.
+  kOrder,        // The order that the calls show is real.
   kRanges,       // NVTX ranges and stream names.
-  kIncomplete,   // The program's end is missing. What is there can be shown, but not checked.
-  kSomeOrder,    // The order that shows is real, but there may be more.
-  kNoProfiling,  // This machine gives no counters and no samples.
-  kCounters,     // Some launches have none.
-  kSamples,
+  kEnd,          // Without the program's end, what is there can be shown but not checked.
+  kAllOrder,     // There is no order but what the calls show.
+  kProfiling,    // The machine gave counters and samples, if they were asked for.
+  kCounters,     // For every launch, if they were asked for.
+  kSamples,      // Likewise.
+  kStreamKinds,  // Each stream's kind and handle.
+  kModuleLoads,  // Those that CUDA makes by itself too.
+  // These three also depend on the calls and operations in scope.
+  kKnownCalls,        // What each call did.
+  kAllWork,           // No call can have enqueued work that is not in the pass.
+  kOnlyHostLaunches,  // No kernel can have launched work from the device.
 };
 
+class EvidenceSet {
+ public:
+  constexpr EvidenceSet() = default;
+  constexpr EvidenceSet(std::initializer_list<Evidence> kinds) {
+    for (const Evidence kind : kinds) bits_ |= Bit(kind);
+  }
+  static constexpr EvidenceSet All() {
+    EvidenceSet all;
+    all.bits_ = (2 * Bit(Evidence::kOnlyHostLaunches)) - 1;
+    return all;
+  }
+
+  [[nodiscard]] constexpr bool Contains(Evidence kind) const { return (bits_ & Bit(kind)) != 0; }
+  constexpr void Add(Evidence kind) { bits_ |= Bit(kind); }
+  constexpr void Remove(Evidence kind) { bits_ &= ~Bit(kind); }
+
+ private:
+  static constexpr std::uint32_t Bit(Evidence kind) { return 1U << static_cast<unsigned>(kind); }
+
+  std::uint32_t bits_ = 0;
+};
+
+// Why a pass lacks evidence that its kind of pass usually has.
 struct Gap {
-  GapKind kind = GapKind::kRecords;
+  Evidence kind = Evidence::kRecords;
   std::string reason;
 };
 
@@ -266,10 +329,13 @@ struct Conditions {
 // One run of the body.
 struct Pass {
   PassKind kind = PassKind::kTimed;
+  // What its maker collects. A pass has no other evidence, and a gap takes one of these away.
+  EvidenceSet collected;
   // Whether `counters` and `samples` were asked for. A held pass has them from runs of their own.
   bool counted = false;
   bool sampled = false;
   Conditions conditions;
+  std::vector<Thread> threads;  // By their number in calls and ranges. Empty if not known.
   std::vector<Stream> streams;  // In order of first use.
   std::vector<Graph> graphs;
   std::vector<Call> calls;  // In order of entry.

@@ -34,10 +34,13 @@ constexpr auto WordsFor(Outcome) { return std::array{"succeeded", "not-ready", "
 constexpr auto WordsFor(StallPlace) {
   return std::array{"in-call", "polling", "after-call", "bystander"};
 }
-constexpr auto WordsFor(GapKind) {
-  return std::array{"records",    "hold",       "cold",         "order",    "ranges",
-                    "incomplete", "some-order", "no-profiling", "counters", "samples"};
+constexpr auto WordsFor(Evidence) {
+  return std::array{"records",     "waits",    "first-use",         "order",
+                    "ranges",      "end",      "all-order",         "profiling",
+                    "counters",    "samples",  "stream-kinds",      "module-loads",
+                    "known-calls", "all-work", "only-host-launches"};
 }
+constexpr auto WordsFor(ThreadRole) { return std::array{"main", "other", "autograd", "apart"}; }
 constexpr auto WordsFor(PassKind) { return std::array{"held", "queue-check", "timed", "program"}; }
 constexpr auto WordsFor(Holding) { return std::array{"free", "skipped", "held"}; }
 constexpr auto WordsFor(WaitKind) {

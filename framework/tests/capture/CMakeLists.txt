@@ -11,15 +11,18 @@ add_executable(
   assemble_test.cpp
   call_stacks_test.cpp
   cubin_test.cpp
+  driver_call_test.cpp
+  hold_test.cpp
   nvtx_test.cpp
   python_stack_test.cpp
   record_command_test.cpp
+  scripted_gpu.cpp
   threads_test.cpp
   watchdog_test.cpp
   sketch.cubin)
 gpuexpect_name_lines(capture_tests)
 add_dependencies(capture_tests gpuexpect_cli)
-target_link_libraries(capture_tests PRIVATE handwritten_traces CUDA::cupti CUDA::nvtx3)
+target_link_libraries(capture_tests PRIVATE handwritten_traces planted_waits CUDA::cupti CUDA::nvtx3)
 target_compile_definitions(
   capture_tests PRIVATE NVCC_VERSION="${CUDAToolkit_VERSION}"
                         GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"

@@ -12,12 +12,13 @@ void Decode(const Record& record, Activity& activity) {
 }
 
 void AddKernel(std::uint32_t correlation, std::uint64_t start, std::uint64_t end,
-               Activity& activity) {
+               Activity& activity, std::uint32_t graph = 0) {
   KernelRecord record{};
   record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
   record.name = "_Z4stepPi";
   record.correlationId = correlation;
   record.streamId = 13;
+  record.graphId = graph;
   record.start = start;
   record.end = end;
   Decode(record, activity);
@@ -33,18 +34,26 @@ void AddCall(const char* name, std::uint32_t thread, std::uint32_t correlation, 
   activity.api.push_back({call, correlation});
 }
 
+// Thread 9 is gpuexpect's own.
+std::optional<ThreadRole> RoleOf(std::uint32_t thread) {
+  return thread == 9 ? std::nullopt : std::optional(ThreadRole::kMain);
+}
+
 class Assembling : public ProgramTest {
  protected:
   // Call n has correlation id n + 100.
   Pass Held() {
     HeldCalls held;
-    held.pass = p_.pass;
-    held.pass.ops.clear();
-    for (Index at = 0; at < SizeOf(held.pass.calls); ++at) held.call_by_correlation[at + 100] = at;
-    return AssembleHeldPass(PassKind::kHeld, held, activity_, {}, [](StreamId, const Stream&) {});
+    held.run.pass = p_.pass;
+    held.run.pass.ops.clear();
+    for (Index at = 0; at < SizeOf(held.run.pass.calls); ++at)
+      held.call_by_correlation[at + 100] = at;
+    return AssembleHeldPass(PassKind::kHeld, held, activity_, {}, &RoleOf,
+                            [](StreamId, const Stream&) {})
+        .pass;
   }
   std::vector<Pass> Timed() {
-    return AssembleTimedPasses({{1000, 2000, {}}, {3000, 4000, {}}}, activity_, /*own_thread=*/9,
+    return AssembleTimedPasses({{1000, 2000, {}}, {3000, 4000, {}}}, activity_, &RoleOf,
                                [](StreamId) { return Stream{}; });
   }
 
@@ -95,13 +104,34 @@ TEST_F(Assembling, TimedPassesKeepOnlyTheBodysOutermostCalls) {
   EXPECT_THAT(Timed()[1].gaps.at(0).reason, Says("lost 1"));
 }
 
-TEST(DriverCalls, StreamZeroDependsOnTheEntryPoint) {
-  const cuStreamSynchronize_params legacy{nullptr};
-  const cuStreamSynchronize_ptsz_params per_thread{nullptr};
-  EXPECT_EQ(DecodeDriverCall(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize, &legacy).stream,
-            CU_STREAM_LEGACY);
-  EXPECT_EQ(DecodeDriverCall(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize_ptsz, &per_thread).stream,
-            CU_STREAM_PER_THREAD);
+TEST_F(Assembling, WorkOfACallFromBeforeThePassIsNoLoss) {
+  p_.Launch("", a_);
+  AddKernel(100, 50, 60, activity_);
+  AddKernel(99, 10, 20, activity_);
+  AddKernel(101, 0, 0, activity_);
+  EXPECT_TRUE(Held().gaps.empty());
+}
+
+TEST_F(Assembling, ConditionalWorkGoesToTheLaunchThatWasRunning) {
+  constexpr std::uint32_t kGraph = 5;
+  p_.LaunchGraph(kNone, a_, {}).LaunchGraph(kNone, a_, {});
+  AddKernel(100, 1000, 1010, activity_, kGraph);
+  AddKernel(101, 2000, 2010, activity_, kGraph);
+  for (const std::uint64_t start : {1100U, 1200U, 2100U})
+    AddKernel(0, start, start + 10, activity_, kGraph);
+  const Pass pass = Held();
+  std::vector<Index> calls;
+  for (const Op& op : pass.ops) calls.push_back(op.call);
+  EXPECT_THAT(calls, testing::ElementsAre(0, 0, 0, 1, 1));
+  EXPECT_TRUE(pass.gaps.empty());
+}
+
+TEST_F(Assembling, ConditionalWorkThatMayBelongBeforeOtherWorkLeavesItsOrderOpen) {
+  p_.LaunchGraph(kNone, a_, {}).LaunchGraph(kNone, a_, {});
+  AddKernel(0, 90'000, 90'010, activity_, /*graph=*/5);
+  EXPECT_TRUE(Held().gaps.empty());
+  p_.Memset(a_).LaunchGraph(kNone, a_, {});
+  EXPECT_THAT(WhyMissing(Held(), Evidence::kOrder).value_or(""), Says("which launch of a graph"));
 }
 
 }  // namespace

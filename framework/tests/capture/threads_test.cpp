@@ -4,11 +4,12 @@
 #include <array>
 #include <thread>
 
-#include "capture/cuda/cuda_thread.h"
 #include "capture/hold/hold.h"
 #include "capture/host/nvtx.h"
 #include "capture/known/device_code.h"
 #include "capture/known/registry.h"
+#include "capture/scripted_gpu.h"
+#include "record/passes.h"
 #include "support/expectations.h"
 
 namespace gpuexpect::detail {
@@ -51,8 +52,8 @@ class Threads : public testing::Test {
 };
 
 TEST_F(Threads, HoldKeepsEveryCallWhileItIsSwitchedAndCopied) {
-  CudaThread cuda_thread;
-  Hold hold(cuda_thread, /*patience=*/1'000'000);
+  ScriptedGpu gpu;
+  Hold hold(gpu, PlanWithoutWarmup());
   OnManyThreads([&](std::uint32_t thread, std::uint32_t round) {
     AnnounceCall(hold, (thread * kRounds) + round);
     if (thread == 0 && round % 10 == 0)
@@ -62,22 +63,22 @@ TEST_F(Threads, HoldKeepsEveryCallWhileItIsSwitchedAndCopied) {
   });
   hold.End();
   const HeldCalls held = hold.Take();
-  EXPECT_EQ(held.pass.calls.size(), kThreads * kRounds);
+  EXPECT_EQ(held.run.pass.calls.size(), kThreads * kRounds);
   EXPECT_EQ(held.call_by_correlation.size(), kThreads * kRounds);
 }
 
 TEST_F(Threads, HoldEndsWhileCallsAreUnderWay) {
-  CudaThread cuda_thread;
-  Hold hold(cuda_thread, /*patience=*/1'000'000);
+  ScriptedGpu gpu;
+  Hold hold(gpu, PlanWithoutWarmup());
   std::size_t at_the_end = 0;
   OnManyThreads([&](std::uint32_t thread, std::uint32_t round) {
     AnnounceCall(hold, (thread * kRounds) + round);
     if (thread != 0 || round != kRounds / 2) return;
     hold.End();
-    at_the_end = hold.Copy().pass.calls.size();
+    at_the_end = hold.Copy().run.pass.calls.size();
   });
   EXPECT_GT(at_the_end, kRounds / 2);
-  EXPECT_EQ(hold.Take().pass.calls.size(), at_the_end);
+  EXPECT_EQ(hold.Take().run.pass.calls.size(), at_the_end);
 }
 
 TEST_F(Threads, RangesAreKeptWhileTheyAreRead) {

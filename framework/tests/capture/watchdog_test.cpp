@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "record/deadlock.h"
 #include "support/program.h"
 
 namespace gpuexpect::detail {
@@ -11,32 +12,41 @@ namespace {
 class Watching : public ProgramTest {
  protected:
   Watching() {
-    for (const Index stream : {a_, b_, c_})
-      gates_.AddStream(p_.pass.streams[stream], &words_.at(stream));
+    for (const Index stream : {a_, b_, c_}) {
+      run_.pass.streams.push_back(p_.pass.streams[stream]);
+      run_.stream_keys.push_back(stream);
+      gates_.AddStream(&words_.at(stream));
+    }
     gates_.AddContext(0, &private_word_);
+  }
+
+  static HoldPlan Plan() {
+    HoldPlan plan;
+    plan.patience = 100 * kMillisecond;
+    plan.warm = true;
+    return plan;
   }
 
   // Enters the program's last call as Hold would. Equal names make equal sites.
   Index Enter() {
-    const Index index = SizeOf(p_.pass.calls) - 1;
-    Call& call = p_.call();
+    const Index index = SizeOf(run_.pass.calls);
+    Call& call = run_.pass.calls.emplace_back(p_.call());
     call.start = call.end = now_;
-    watchdog_.Entered(index, static_cast<Index>(std::hash<std::string>()(call.name.str())));
-    if (Synchronizes(call.action)) {
-      watchdog_.Synchronizing(index, now_);
-      return index;
-    }
-    gates_.GateForContext(0);
+    run_.sites.push_back(std::hash<std::string>()(call.name.str()));
+    watchdog_.Entered(index);
     if (Enqueues(call.action)) gates_.GateForWork(call.stream);
     if (call.action == Action::kQueryStream) gates_.GateForQuery(call.stream);
+    if (!Synchronizes(call.action)) gates_.GateForContext(0);
+    watchdog_.InDriver(index, Synchronizes(call.action) ? Expect::kSynchronize : Expect::kNothing,
+                       now_);
     return index;
   }
   void Leave(Index index, Outcome outcome = Outcome::kSucceeded) {
-    Call& call = p_.pass.calls[index];
+    Call& call = run_.pass.calls[index];
     call.end = now_;
     call.outcome = outcome;
-    if (Enqueues(call.action)) gates_.Enqueued(call);
-    watchdog_.Returned(index);
+    watchdog_.Returned(
+        index, !Enqueues(call.action) || gates_.Enqueued(index, gates_.LastGate(call.stream)));
   }
   void Make(const Program& /*with_a_new_call*/, Outcome outcome = Outcome::kSucceeded) {
     Leave(Enter(), outcome);
@@ -51,8 +61,10 @@ class Watching : public ProgramTest {
 
   std::array<GateLedger::Word, 3> words_{};
   GateLedger::Word private_word_{};
-  GateLedger gates_;
-  Watchdog watchdog_{p_.pass, gates_, 100 * kMillisecond};
+  const HoldPlan plan_ = Plan();
+  HeldRun run_;
+  GateLedger gates_{plan_, run_};
+  Watchdog watchdog_{plan_, run_, gates_};
   Nanos now_ = 0;
 };
 
@@ -67,8 +79,8 @@ TEST_F(Watching, SlowProgressKeepsTheGatesShutToTheEnd) {
   }
   EXPECT_THAT(Words(), ElementsAre(0, 0, 0, 0));
   watchdog_.BodyReturned(now_);
-  EXPECT_THAT(Words(), ElementsAre(1, 0, 0, 1));
-  EXPECT_TRUE(p_.pass.stalls.empty());
+  EXPECT_THAT(Words(), ElementsAre(1, 0, 0, 0));
+  EXPECT_TRUE(run_.pass.stalls.empty());
 }
 
 TEST_F(Watching, SynchroniseOpensJustWhatItFollows) {
@@ -91,11 +103,11 @@ TEST_F(Watching, StalledCopyGetsItsStreamFirstAndThenEverything) {
   Elapse(100);
   EXPECT_THAT(Words(), ElementsAre(1, 0, 0, 0));
   Elapse(100);
-  EXPECT_THAT(Words(), ElementsAre(1, 1, 0, 1));
+  EXPECT_THAT(Words(), ElementsAre(1, 1, 0, 0));
   Elapse(1);
   Leave(copy);
-  ASSERT_EQ(p_.pass.stalls.size(), 1U);
-  EXPECT_EQ(p_.stall().resumed - p_.stall().released, kMillisecond);
+  ASSERT_EQ(run_.pass.stalls.size(), 1U);
+  EXPECT_EQ(run_.pass.stalls.back().resumed - run_.pass.stalls.back().released, kMillisecond);
 }
 
 TEST_F(Watching, EarliestOfTwoStalledCallsIsBlamed) {
@@ -104,9 +116,8 @@ TEST_F(Watching, EarliestOfTwoStalledCallsIsBlamed) {
   p_.OnThread(1).Launch("k", a_);
   Enter();
   Elapse(110);
-  ASSERT_EQ(p_.pass.stalls.size(), 2U);
-  EXPECT_EQ(p_.pass.stalls[0].call, 0U);
-  EXPECT_EQ(p_.pass.stalls[1].place, StallPlace::kBystander);
+  ASSERT_EQ(run_.pass.stalls.size(), 1U);
+  EXPECT_EQ(run_.pass.stalls[0].call, 0U);
 }
 
 TEST_F(Watching, NotReadyQueriesAndRepeatedIdleCallsAreNoProgress) {
@@ -117,32 +128,44 @@ TEST_F(Watching, NotReadyQueriesAndRepeatedIdleCallsAreNoProgress) {
     Elapse(1);
   }
   Make(p_.Call("cudaStreamQuery", Action::kQueryStream, a_));
-  ASSERT_EQ(p_.pass.stalls.size(), 1U);
-  EXPECT_EQ(p_.stall().place, StallPlace::kPolling);
+  ASSERT_EQ(run_.pass.stalls.size(), 1U);
+  EXPECT_EQ(run_.pass.stalls.back().place, StallPlace::kPolling);
 }
 
 TEST_F(Watching, HostCodeStallsOnlyWhileWorkIsHeld) {
   Make(p_.Call("cudaMalloc"));
   Elapse(500);
-  EXPECT_TRUE(p_.pass.stalls.empty());
+  EXPECT_TRUE(run_.pass.stalls.empty());
   Make(p_.Launch("k", a_));
   Elapse(150);
   watchdog_.BodyReturned(now_);
-  ASSERT_EQ(p_.pass.stalls.size(), 1U);
-  EXPECT_EQ(p_.stall().place, StallPlace::kAfterCall);
-  EXPECT_EQ(p_.stall().resumed - p_.stall().released, 50 * kMillisecond);
+  ASSERT_EQ(run_.pass.stalls.size(), 1U);
+  EXPECT_EQ(run_.pass.stalls.back().place, StallPlace::kAfterCall);
+  EXPECT_EQ(run_.pass.stalls.back().resumed - run_.pass.stalls.back().released, 50 * kMillisecond);
 }
 
-TEST_F(Watching, QueryOfAnEventThatWasForcedThroughLeavesAGap) {
-  Make(p_.Record(0, b_));
-  p_.Launch("fills the queue", a_);
+TEST_F(Watching, WorkThatIsForcedThroughIsNotedAsEarly) {
+  Make(p_.Launch("k", b_));
+  p_.Launch("stalls for no known reason", a_);
   const Index launch = Enter();
   Elapse(100);
   Leave(launch);
   EXPECT_EQ(gates_.GateForQuery(b_), 2U);
-  Make(p_.Call("cudaEventQuery", Action::kQueryEvent, kNone, 0));
-  ASSERT_EQ(p_.pass.gaps.size(), 1U);
-  EXPECT_EQ(p_.pass.gaps[0].kind, GapKind::kHold);
+  ASSERT_EQ(run_.early_work.size(), 2U);
+  EXPECT_THAT(run_.early_work[0].streams, ElementsAre(b_));
+  EXPECT_TRUE(run_.early_work[1].own);
+}
+
+TEST_F(Watching, BodyThatGetsNoFurtherWithEveryGateOpenIsDeadlocked) {
+  Make(p_.Call("cudaLaunchHostFunc", Action::kHostFunction, a_));
+  p_.Sync(a_);
+  Enter();
+  Elapse(5000);
+  EXPECT_FALSE(watchdog_.Deadlock());
+  Elapse(1500);
+  EXPECT_THAT(
+      DeadlockText(run_.pass, watchdog_.Deadlock().value_or(std::vector<Standing>())),
+      Says("thread 1 is in cudaStreamSynchronize at user.cu:2", "cudaLaunchHostFunc at user.cu:1"));
 }
 
 TEST_F(Watching, EndlessProgressOnOneThreadCannotHoldAnothersWorkForever) {
@@ -152,7 +175,7 @@ TEST_F(Watching, EndlessProgressOnOneThreadCannotHoldAnothersWorkForever) {
     Elapse(10);
   }
   EXPECT_EQ(words_[a_], 1U);
-  EXPECT_EQ(p_.pass.gaps.size(), 1U);
+  EXPECT_EQ(run_.pass.gaps.size(), 1U);
 }
 
 }  // namespace

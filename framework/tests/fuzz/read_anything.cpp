@@ -5,6 +5,7 @@
 #include "api/recording_access.h"
 #include "baseline/candidates.h"
 #include "baseline/pool.h"
+#include "import/load_trace.h"
 #include "io/trace_file.h"
 #include "report/baseline_text.h"
 #include "report/summary.h"

@@ -10,7 +10,7 @@
 using ge::Direction;
 using ge::MemoryKind;
 using ge::detail::Action;
-using ge::detail::GapKind;
+using ge::detail::Evidence;
 using ge::detail::Index;
 using ge::detail::kNone;
 using ge::detail::Nanos;
@@ -22,6 +22,8 @@ inline constexpr Nanos kMillisecond = 1000 * kMicrosecond;
 
 class Program {
  public:
+  Program() { pass.collected = ge::detail::EvidenceSet::All(); }
+
   Index AddStream(std::string name, StreamKind kind = StreamKind::kNonBlocking,
                   std::uint32_t context = 0);
 

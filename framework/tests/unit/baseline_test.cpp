@@ -144,7 +144,7 @@ TEST_F(Baselines, MissingEvidenceNeitherPassesNorUpdates) {
   Update(Pipeline());
   EXPECT_THAT(MessageOf([] { Check(Pipeline(), 0); }), Says("baselines.h:", "no timed pass"));
   Program lossy = Pipeline();
-  lossy.pass.gaps.push_back({GapKind::kRecords, "CUPTI lost 1"});
+  lossy.pass.gaps.push_back({Evidence::kRecords, "CUPTI lost 1"});
   EXPECT_THAT(MessageOf([&] { Update(lossy); }), Says("CUPTI lost 1"));
 }
 

@@ -45,7 +45,7 @@ class InsideKernels : public BaselineTest {
   void Refuse() {
     p_.pass.counted = true;
     p_.pass.counters.clear();
-    p_.pass.gaps.push_back({GapKind::kNoProfiling, "it is for administrators. Run as root"});
+    p_.pass.gaps.push_back({Evidence::kProfiling, "it is for administrators. Run as root"});
   }
   [[nodiscard]] ge::Recording Run() const { return p_.Run(0); }
   ge::KernelResources& resources() { return p_.pass.ops[1].resources; }
@@ -92,7 +92,7 @@ TEST_F(InsideKernels, MissingEvidenceCannotBeJudgedEvenUnderNot) {
   AddSamples(3, 1000);
   EXPECT_THAT(reason(gx::HottestLine(Kernels().Nth(0), 0)),
               Says("only some launches of lib::scale"));
-  p_.pass.gaps.push_back({GapKind::kSamples, "the GPU dropped many"});
+  p_.pass.gaps.push_back({Evidence::kSamples, "the GPU dropped many"});
   EXPECT_THAT(reason(gx::HottestLine(Kernels(), 0)), Says("dropped many"));
 }
 

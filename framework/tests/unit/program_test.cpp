@@ -92,7 +92,7 @@ TEST_F(WholeProgram, TimesCountOnlyWhereNothingWasHeld) {
 }
 
 TEST_F(WholeProgram, IncompleteOneIsShownButNeverPasses) {
-  p_.Launch("k", a_).pass.gaps.push_back({GapKind::kIncomplete, "it died"});
+  p_.Launch("k", a_).pass.gaps.push_back({Evidence::kEnd, "it died"});
   EXPECT_THAT(MessageOf([&] { Run().Count(ge::Kernels()); }), Says("it died"));
   const TemporaryFolder folder;
   Run().Save(folder / "run.json");

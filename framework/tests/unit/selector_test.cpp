@@ -65,7 +65,7 @@ TEST_F(Selecting, MisspeltRangeOrStreamIsNoCountOfZero) {
   EXPECT_THAT(MessageOf([&] { run.Count(Kernels().In("decdoe")); }),
               Says("Nearest NVTX ranges: \"decode\""));
   EXPECT_THAT(MessageOf([&] { run.Count(Kernels().On("D")); }), Says("names no stream", "\"A\""));
-  p_.pass.gaps.push_back({GapKind::kRanges, "NVTX went elsewhere"});
+  p_.pass.gaps.push_back({Evidence::kRanges, "NVTX went elsewhere"});
   EXPECT_THAT(MessageOf([&] { p_.Run().Count(Kernels().In("decode")); }),
               Says("NVTX went elsewhere"));
 }

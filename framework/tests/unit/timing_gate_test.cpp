@@ -1,5 +1,6 @@
 // The verdicts on timing, and when sampling stops.
 #include "baseline/baseline.h"
+#include "baseline/measure.h"
 #include "record/sampling.h"
 #include "support/baselines.h"
 #include "support/measured_run.h"
@@ -153,7 +154,7 @@ TEST_F(TimingGate, BacklogOfDownloadsExplainsOneChunkOfOverlap) {
     Update(run);
     ge::detail::Baseline baseline = ge::detail::LoadBaseline(file_);
     ge::detail::Measurements& stored = baseline.measurements.begin()->second;
-    stored.figures.at("copy_kernel_overlap").centre += overlap;
+    stored.figures.at({ge::detail::FigureKind::kOverlap}).centre += overlap;
     stored.calibration.download_time_us = download_share * stored.calibration.upload_time_us;
     ge::detail::SaveBaseline(baseline, file_);
     return Verdict("copy_kernel_overlap", run);
@@ -292,7 +293,8 @@ TEST_F(TimingGate, CommandTakesTheSameSettings) {
 
 TEST(Sampling, StopsWhenSteadyOrWhenMoreWouldCostTooMuch) {
   const auto more = [](const R& run, int passes, std::chrono::nanoseconds spent = 1ms) {
-    return ge::detail::MorePasses(run.With(&R::passes, passes).ToTrace(), spent);
+    return ge::detail::MorePasses(run.With(&R::passes, passes).ToTrace(), spent,
+                                  &ge::detail::IsSteady);
   };
   const R noisy = R().With(&R::noise, 0.2);
   EXPECT_EQ(more(R(), 0), 10);

@@ -77,7 +77,7 @@ TEST_F(Timing, MissingOrMixedEvidenceCannotBeJudged) {
   trace.passes[2].ops.pop_back();
   EXPECT_THAT(MessageOf([&] { Program::AsRecording(trace).Span(); }),
               Says("the held pass has 1 of kernel y, and timed pass 2 has 0"));
-  trace.passes[1].gaps.push_back({GapKind::kRecords, "CUPTI lost 3"});
+  trace.passes[1].gaps.push_back({Evidence::kRecords, "CUPTI lost 3"});
   EXPECT_THAT(MessageOf([&] { Program::AsRecording(trace).Span(); }), Says("CUPTI lost 3"));
 }
 

@@ -47,7 +47,7 @@ TEST_F(TraceFile, KeepsGraphsAndAScope) {
 }
 
 TEST_F(TraceFile, KeepsItsGaps) {
-  p_.pass.gaps.push_back({GapKind::kRecords, "CUPTI lost 2"});
+  p_.pass.gaps.push_back({Evidence::kRecords, "CUPTI lost 2"});
   p_.Run().Save(file_);
   EXPECT_THAT(MessageOf([&] { ge::Recording::Load(file_).Count(ge::Kernels()); }),
               Says("CUPTI lost 2"));

@@ -117,11 +117,11 @@ TEST_F(Waiting, BystanderCountsOnlyIfItsKindAlwaysWaits) {
 TEST_F(Waiting, MissingEvidenceNeverPasses) {
   EXPECT_THAT(WhyNotJudged(), Says("the body made no CUDA call"));
   p_.Launch("k", a_);
-  for (const GapKind kind : {GapKind::kRecords, GapKind::kHold, GapKind::kCold}) {
+  for (const Evidence kind : {Evidence::kRecords, Evidence::kWaits, Evidence::kFirstUse}) {
     p_.pass.gaps = {{kind, "something was missed"}};
     EXPECT_THAT(WhyNotJudged(), Says("waits_test.cpp:", "something was missed"));
   }
-  p_.pass.gaps = {{GapKind::kHold, "a wait may be unseen"}};
+  p_.pass.gaps = {{Evidence::kWaits, "a wait may be unseen"}};
   EXPECT_THAT(p_.Sync(a_).Run(), Not(ge::IsAsync()));
 }
 

@@ -27,7 +27,7 @@ class Workflow : public BaselineTest {
   [[nodiscard]] double KernelTime(const std::string& model) const {
     return LoadBaseline(file_)
         .measurements.at(model)
-        .figures.at("kernel_time_us lib::scale<float>")
+        .figures.at({ge::detail::FigureKind::kKernelTime, "lib::scale<float>"})
         .centre;
   }
 
@@ -103,9 +103,11 @@ TEST_F(Workflow, CandidatesOfSeveralMachinesAndModelsMerge) {
   EXPECT_TRUE(LoadBaseline(file_).overrides.empty());
   EXPECT_EQ(KernelTime("Model A"), 402);
   // The slower machine is no sign of noise.
-  EXPECT_EQ(
-      LoadBaseline(file_).measurements.at("Model A").figures.at("launch_latency_us").process_spread,
-      0);
+  EXPECT_EQ(LoadBaseline(file_)
+                .measurements.at("Model A")
+                .figures.at({ge::detail::FigureKind::kLaunchLatency})
+                .process_spread,
+            0);
 }
 
 TEST_F(Workflow, CandidatesFromDifferentCodeAreRefusedAndKept) {

@@ -46,6 +46,8 @@ struct Counters {
   double sectors_per_request = 0;  // Of global loads: 4 where a warp reads adjacent words.
   std::uint64_t bank_conflicts = 0;
   double achieved_occupancy = 0;  // From 0 to 1.
+  // The names of the members above that this GPU cannot count, which are then 0.
+  std::vector<std::string> missing{};
 };
 Counters CountersOf(const Recording& run, const Selector& selector = Kernels(),
                     detail::CallSite site = detail::CallSite::Here());

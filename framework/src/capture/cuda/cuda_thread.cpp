@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <set>
 
 #include "capture/cuda/driver.h"
 
@@ -14,6 +15,26 @@ namespace gpuexpect::detail {
 namespace {
 
 thread_local int own_call_depth = 0;
+
+struct OwnThreads {
+  std::mutex mutex;
+  std::set<std::uint32_t> ids;
+};
+
+OwnThreads& TheOwnThreads() {
+  static auto* const kThreads = new OwnThreads();  // Some run until the process ends.
+  return *kThreads;
+}
+
+void ListThisThread(bool running) {
+  const auto id = static_cast<std::uint32_t>(gettid());
+  const std::scoped_lock lock(TheOwnThreads().mutex);
+  if (running) {
+    TheOwnThreads().ids.insert(id);
+  } else {
+    TheOwnThreads().ids.erase(id);
+  }
+}
 
 }  // namespace
 
@@ -39,16 +60,19 @@ struct CudaThread::Queue {
 CudaThread::CudaThread()
     : queue_(std::make_shared<Queue>()), thread_([queue = queue_] {
         const OwnCalls own;
+        ListThisThread(true);
         // The driver may still be starting until there is a task.
         std::function<void()> task = queue->Take();
         // Otherwise the body's stream captures would forbid this thread's calls.
         CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
         if (task) TheDriver().cuThreadExchangeStreamCaptureMode(&mode);
         for (; task; task = queue->Take()) task();
+        ListThisThread(false);
       }) {}
 
-std::uint32_t CudaThread::id() {
-  return Run([] { return static_cast<std::uint32_t>(gettid()); });
+bool CudaThread::Is(std::uint32_t thread) {
+  const std::scoped_lock lock(TheOwnThreads().mutex);
+  return TheOwnThreads().ids.count(thread) != 0;
 }
 
 CudaThread::~CudaThread() {

@@ -32,7 +32,8 @@ class CudaThread {
   CudaThread(const CudaThread&) = delete;
   CudaThread& operator=(const CudaThread&) = delete;
 
-  std::uint32_t id();
+  // Whether that system thread is one of these, now.
+  static bool Is(std::uint32_t thread);
 
   // Returns the task's result or rethrows its exception. Throws Error if it takes longer than
   // kTimeLimit; the task then lives on, so it must capture by value.

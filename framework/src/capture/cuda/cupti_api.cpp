@@ -1,5 +1,6 @@
 #include "capture/cuda/cupti_api.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
 
@@ -10,6 +11,32 @@ void CheckCupti(CUptiResult result, const char* function) {
   const char* name = "an unknown error";
   cuptiGetResultString(result, &name);
   throw Error(fmt::format("{} failed with {}", function, name));
+}
+
+int CuptiVersion() {
+  std::uint32_t version = 0;
+  GPUEXPECT_CUPTI(cuptiGetVersion, &version);
+  return static_cast<int>(version);
+}
+
+std::string LoadedCuptiAndRemedy(std::string_view wanted) {
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(&cuptiGetVersion), &library);
+  return fmt::format(
+      "This process has loaded {}. Upgrade the package that it comes with, or name the libcupti of "
+      "{} in LD_PRELOAD",
+      library.dli_fname, wanted);
+}
+
+void RequireUsableCupti() {
+  constexpr int kOfCuda12Point4 = 22;
+  constexpr int kDefective = 130000;
+  if (CuptiVersion() < kOfCuda12Point4)
+    throw Error("its CUPTI is older than that of CUDA 12.4. " +
+                LoadedCuptiAndRemedy("CUDA 12.4 or later"));
+  if (CuptiVersion() == kDefective)
+    throw Error("the CUPTI of CUDA 13.0.0 can deadlock. " +
+                LoadedCuptiAndRemedy("CUDA 13.0 Update 1 or later"));
 }
 
 Nanos CuptiNow() {

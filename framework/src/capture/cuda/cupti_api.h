@@ -4,6 +4,8 @@
 #include <cupti.h>
 
 #include <cstdint>
+#include <string>
+#include <string_view>
 #include <tuple>
 
 #include "trace/trace.h"
@@ -40,6 +42,13 @@ void CheckCupti(CUptiResult result, const char* function);
 
 #define GPUEXPECT_CUPTI(function, ...) \
   ::gpuexpect::detail::CheckCupti(function(__VA_ARGS__), #function)
+
+// Of the CUPTI that the process has loaded, which may be another than gpuexpect was built with.
+int CuptiVersion();
+// Its file, and how to get another loaded.
+std::string LoadedCuptiAndRemedy(std::string_view wanted);
+// Throws Error, with those, if it is too old or is known to be defective.
+void RequireUsableCupti();
 
 // The clock of activity records.
 Nanos CuptiNow();

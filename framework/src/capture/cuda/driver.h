@@ -12,12 +12,14 @@ namespace gpuexpect::detail {
   X(cuCtxGetCurrent)                  \
   X(cuCtxGetDevice)                   \
   X(cuCtxGetLimit)                    \
+  X(cuCtxGetStreamPriorityRange)      \
   X(cuCtxPopCurrent)                  \
   X(cuCtxPushCurrent)                 \
   X(cuCtxSetCurrent)                  \
   X(cuCtxSynchronize)                 \
   X(cuDeviceGetAttribute)             \
   X(cuDeviceGetCount)                 \
+  X(cuDeviceGetMemPool)               \
   X(cuDeviceGetName)                  \
   X(cuDevicePrimaryCtxGetState)       \
   X(cuDevicePrimaryCtxRelease)        \
@@ -40,11 +42,14 @@ namespace gpuexpect::detail {
   X(cuMemcpyDtoH)                     \
   X(cuMemHostGetDevicePointer)        \
   X(cuMemHostRegister)                \
+  X(cuMemPoolGetAttribute)            \
   X(cuModuleGetFunction)              \
   X(cuModuleLoadData)                 \
-  X(cuStreamCreate)                   \
+  X(cuPointerGetAttributes)           \
+  X(cuStreamCreateWithPriority)       \
   X(cuStreamGetCtx)                   \
   X(cuStreamGetFlags)                 \
+  X(cuStreamGetGreenCtx)              \
   X(cuStreamIsCapturing)              \
   X(cuStreamSynchronize)              \
   X(cuStreamWaitValue32)              \

@@ -1,5 +1,9 @@
 #include "capture/cuda/driver_call.h"
 
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <optional>
 #include <type_traits>
 
 namespace gpuexpect::detail {
@@ -43,167 +47,250 @@ void ReadLaunchAttributes(const CUlaunchConfig* config, DriverCall& call) {
   }
 }
 
+template <typename Parameters, typename = void>
+constexpr bool kNamesPool = false;
 template <typename Parameters>
-DriverCall OnStream(const void* raw, CUstream stream_zero, Action action,
-                    HandleEffect effect = HandleEffect::kNone) {
+constexpr bool kNamesPool<Parameters, std::void_t<decltype(Parameters::pool)>> = true;
+
+template <typename Parameters, typename... Candidates>
+constexpr bool kIsOneOf = (std::is_same_v<Parameters, Candidates> || ...);
+
+// A handle or an address, from a struct in which it and all before it take a word each.
+template <typename Value>
+Value WordAt(const void* parameters, std::size_t position) {
+  static_assert(sizeof(void*) == sizeof(CUdeviceptr));
+  Value value{};
+  std::memcpy(static_cast<void*>(&value),
+              static_cast<const char*>(parameters) + (position * sizeof(void*)), sizeof(void*));
+  return value;
+}
+
+template <typename Parameters>
+DriverCall OnStream(const void* raw, CUstream stream_zero) {
   const auto& parameters = *static_cast<const Parameters*>(raw);
-  DriverCall call{action, effect, StreamOf(parameters)};
-  if (call.stream == nullptr) call.stream = stream_zero;
+  DriverCall call;
+  call.stream = StreamOf(parameters) != nullptr ? StreamOf(parameters) : stream_zero;
   if constexpr (kNamesEvent<Parameters>) call.event = parameters.hEvent;
-  if constexpr (std::is_same_v<Parameters, cuGraphLaunch_params>) call.graph = parameters.hGraph;
-  if constexpr (std::is_same_v<Parameters, cuGraphLaunch_ptsz_params>)
-    call.graph = parameters.hGraphExec;
   if constexpr (kNamesKernel<Parameters>) call.kernel = parameters.f;
-  if constexpr (std::is_same_v<Parameters, cuLaunchKernelEx_params> ||
-                std::is_same_v<Parameters, cuLaunchKernelEx_ptsz_params>) {
+  if constexpr (kNamesPool<Parameters>) call.pool = parameters.pool;
+  if constexpr (kIsOneOf<Parameters, cuGraphLaunch_params, cuGraphLaunch_ptsz_params,
+                         cuGraphUpload_params, cuGraphUpload_ptsz_params>)
+    call.graph = WordAt<CUgraphExec>(raw, 0);
+  if constexpr (kIsOneOf<Parameters, cuLaunchKernelEx_params, cuLaunchKernelEx_ptsz_params>)
     ReadLaunchAttributes(parameters.config, call);
+  return call;
+}
+
+DriverCall OnDefaultStream(CUstream stream_zero) {
+  DriverCall call;
+  call.stream = stream_zero;
+  return call;
+}
+
+DriverCall OnEvent(const void* parameters, HandleEffect effect = HandleEffect::kNone) {
+  DriverCall call;
+  call.effect = effect;
+  call.event = WordAt<CUevent>(parameters, 0);
+  return call;
+}
+
+// The calls that are newer than the oldest supported Toolkit. A build with that one has neither
+// their ids nor their structs, and must still see them in a newer driver. CUPTI never changes an
+// id.
+struct NewerCall {
+  CUpti_CallbackId id;
+  CUpti_CallbackId per_thread_id;
+  std::size_t stream_position;
+};
+constexpr std::array kNewerCalls{
+    NewerCall{761, 762, 4},  // cuMemBatchDecompressAsync
+    NewerCall{776, 777, 8},  // cuMemcpyBatchAsync
+    NewerCall{778, 779, 4},  // cuMemcpy3DBatchAsync
+    NewerCall{783, 814, 0},  // cuStreamBeginCaptureToCig
+    NewerCall{784, 785, 7},  // cuMemPrefetchBatchAsync
+    NewerCall{789, 790, 4},  // cuMemDiscardBatchAsync
+    NewerCall{791, 792, 7},  // cuMemDiscardAndPrefetchBatchAsync
+    NewerCall{796, 797, 7},  // cuMemcpyBatchAsync_v2
+    NewerCall{798, 799, 3},  // cuMemcpy3DBatchAsync_v2
+    NewerCall{815, 816, 0},  // cuStreamEndCaptureToCig
+    NewerCall{831, 832, 0},  // cuLaunchHostFunc_v2
+    NewerCall{837, 838, 4},  // cuMemcpyWithAttributesAsync
+    NewerCall{839, 840, 2},  // cuMemcpy3DWithAttributesAsync
+    NewerCall{846, 847, 0},  // cuStreamBeginRecaptureToGraph
+};
+constexpr CUpti_CallbackId kCtxSynchronizeV2 = 800;
+
+std::optional<DriverCall> ReadNewerCall(CUpti_CallbackId id, const void* parameters) {
+  DriverCall call;
+  if (id == kCtxSynchronizeV2) {
+    call.context = WordAt<CUcontext>(parameters, 0);
+    return call;
   }
+  const auto* const found =
+      std::find_if(kNewerCalls.begin(), kNewerCalls.end(),
+                   [&](const NewerCall& one) { return one.id == id || one.per_thread_id == id; });
+  if (found == kNewerCalls.end()) return std::nullopt;
+  call.stream = WordAt<CUstream>(parameters, found->stream_position);
+  if (call.stream == nullptr)
+    call.stream = id == found->id ? CU_STREAM_LEGACY : CU_STREAM_PER_THREAD;
   return call;
 }
 
-template <typename Parameters>
-DriverCall OnEvent(const void* raw, Action action, HandleEffect effect = HandleEffect::kNone) {
-  return {action, effect, nullptr, static_cast<const Parameters*>(raw)->hEvent};
-}
+// Each function that can use a default stream has a second entry point, in which stream 0 is the
+// per-thread one.
+#define GPUEXPECT_ON_STREAM(function)                                 \
+  case CUPTI_DRIVER_TRACE_CBID_##function:                            \
+    return OnStream<function##_params>(parameters, CU_STREAM_LEGACY); \
+  case CUPTI_DRIVER_TRACE_CBID_##function##_ptsz:                     \
+    return OnStream<function##_ptsz_params>(parameters, CU_STREAM_PER_THREAD)
 
-DriverCall Blocking(CUstream default_stream, Action action,
-                    HandleEffect effect = HandleEffect::kNone) {
-  DriverCall call{action, effect, default_stream};
-  call.blocking_form = true;
-  return call;
+#define GPUEXPECT_BLOCKING(function)              \
+  case CUPTI_DRIVER_TRACE_CBID_##function:        \
+    return OnDefaultStream(CU_STREAM_LEGACY);     \
+  case CUPTI_DRIVER_TRACE_CBID_##function##_ptds: \
+    return OnDefaultStream(CU_STREAM_PER_THREAD)
+
+// NOLINTBEGIN(bugprone-branch-clone): a table, in which many rows are alike.
+std::optional<DriverCall> ReadHandles(CUpti_CallbackId id, const void* parameters) {
+  switch (id) {
+    GPUEXPECT_ON_STREAM(cuLaunchKernel);
+    GPUEXPECT_ON_STREAM(cuLaunchKernelEx);
+    GPUEXPECT_ON_STREAM(cuLaunchCooperativeKernel);
+    GPUEXPECT_ON_STREAM(cuGraphLaunch);
+    GPUEXPECT_ON_STREAM(cuLaunchHostFunc);
+    GPUEXPECT_ON_STREAM(cuStreamAddCallback);
+
+    GPUEXPECT_ON_STREAM(cuMemcpyAsync);
+    GPUEXPECT_ON_STREAM(cuMemcpyHtoDAsync_v2);
+    GPUEXPECT_ON_STREAM(cuMemcpyDtoHAsync_v2);
+    GPUEXPECT_ON_STREAM(cuMemcpyDtoDAsync_v2);
+    GPUEXPECT_ON_STREAM(cuMemcpyHtoAAsync_v2);
+    GPUEXPECT_ON_STREAM(cuMemcpyAtoHAsync_v2);
+    GPUEXPECT_ON_STREAM(cuMemcpy2DAsync_v2);
+    GPUEXPECT_ON_STREAM(cuMemcpy3DAsync_v2);
+    GPUEXPECT_ON_STREAM(cuMemcpyPeerAsync);
+    GPUEXPECT_ON_STREAM(cuMemcpy3DPeerAsync);
+    GPUEXPECT_BLOCKING(cuMemcpy);
+    GPUEXPECT_BLOCKING(cuMemcpyHtoD_v2);
+    GPUEXPECT_BLOCKING(cuMemcpyDtoH_v2);
+    GPUEXPECT_BLOCKING(cuMemcpyDtoD_v2);
+    GPUEXPECT_BLOCKING(cuMemcpyDtoA_v2);
+    GPUEXPECT_BLOCKING(cuMemcpyAtoD_v2);
+    GPUEXPECT_BLOCKING(cuMemcpyHtoA_v2);
+    GPUEXPECT_BLOCKING(cuMemcpyAtoH_v2);
+    GPUEXPECT_BLOCKING(cuMemcpyAtoA_v2);
+    GPUEXPECT_BLOCKING(cuMemcpy2D_v2);
+    GPUEXPECT_BLOCKING(cuMemcpy2DUnaligned_v2);
+    GPUEXPECT_BLOCKING(cuMemcpy3D_v2);
+    GPUEXPECT_BLOCKING(cuMemcpyPeer);
+    GPUEXPECT_BLOCKING(cuMemcpy3DPeer);
+
+    GPUEXPECT_ON_STREAM(cuMemsetD8Async);
+    GPUEXPECT_ON_STREAM(cuMemsetD16Async);
+    GPUEXPECT_ON_STREAM(cuMemsetD32Async);
+    GPUEXPECT_ON_STREAM(cuMemsetD2D8Async);
+    GPUEXPECT_ON_STREAM(cuMemsetD2D16Async);
+    GPUEXPECT_ON_STREAM(cuMemsetD2D32Async);
+    GPUEXPECT_BLOCKING(cuMemsetD8_v2);
+    GPUEXPECT_BLOCKING(cuMemsetD16_v2);
+    GPUEXPECT_BLOCKING(cuMemsetD32_v2);
+    GPUEXPECT_BLOCKING(cuMemsetD2D8_v2);
+    GPUEXPECT_BLOCKING(cuMemsetD2D16_v2);
+    GPUEXPECT_BLOCKING(cuMemsetD2D32_v2);
+
+    GPUEXPECT_ON_STREAM(cuMemAllocAsync);
+    GPUEXPECT_ON_STREAM(cuMemAllocFromPoolAsync);
+    GPUEXPECT_ON_STREAM(cuMemFreeAsync);
+    GPUEXPECT_ON_STREAM(cuMemMapArrayAsync);
+    GPUEXPECT_ON_STREAM(cuMemPrefetchAsync);
+    GPUEXPECT_ON_STREAM(cuMemPrefetchAsync_v2);
+    GPUEXPECT_ON_STREAM(cuStreamAttachMemAsync);
+    GPUEXPECT_ON_STREAM(cuGraphUpload);
+    GPUEXPECT_ON_STREAM(cuGraphicsMapResources);
+    GPUEXPECT_ON_STREAM(cuGraphicsUnmapResources);
+    GPUEXPECT_ON_STREAM(cuSignalExternalSemaphoresAsync);
+    GPUEXPECT_ON_STREAM(cuWaitExternalSemaphoresAsync);
+
+    GPUEXPECT_ON_STREAM(cuStreamWriteValue32);
+    GPUEXPECT_ON_STREAM(cuStreamWriteValue32_v2);
+    GPUEXPECT_ON_STREAM(cuStreamWriteValue64);
+    GPUEXPECT_ON_STREAM(cuStreamWriteValue64_v2);
+    GPUEXPECT_ON_STREAM(cuStreamWaitValue32);
+    GPUEXPECT_ON_STREAM(cuStreamWaitValue32_v2);
+    GPUEXPECT_ON_STREAM(cuStreamWaitValue64);
+    GPUEXPECT_ON_STREAM(cuStreamWaitValue64_v2);
+    GPUEXPECT_ON_STREAM(cuStreamBatchMemOp);
+    GPUEXPECT_ON_STREAM(cuStreamBatchMemOp_v2);
+
+    GPUEXPECT_ON_STREAM(cuEventRecord);
+    GPUEXPECT_ON_STREAM(cuEventRecordWithFlags);
+    GPUEXPECT_ON_STREAM(cuStreamWaitEvent);
+    GPUEXPECT_ON_STREAM(cuStreamSynchronize);
+    GPUEXPECT_ON_STREAM(cuStreamQuery);
+    GPUEXPECT_ON_STREAM(cuStreamBeginCapture);
+    GPUEXPECT_ON_STREAM(cuStreamBeginCapture_v2);
+    GPUEXPECT_ON_STREAM(cuStreamBeginCaptureToGraph);
+    GPUEXPECT_ON_STREAM(cuStreamEndCapture);
+
+    case CUPTI_DRIVER_TRACE_CBID_cuStreamDestroy_v2: {
+      DriverCall call = OnStream<cuStreamDestroy_v2_params>(parameters, nullptr);
+      call.effect = HandleEffect::kDestroysStream;
+      return call;
+    }
+    case CUPTI_DRIVER_TRACE_CBID_cuEventDestroy_v2:
+      return OnEvent(parameters, HandleEffect::kDestroysEvent);
+    case CUPTI_DRIVER_TRACE_CBID_cuEventSynchronize:
+    case CUPTI_DRIVER_TRACE_CBID_cuEventQuery:
+      return OnEvent(parameters);
+    case CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize:
+      return DriverCall();
+    default:
+      return ReadNewerCall(id, parameters);
+  }
+}
+// NOLINTEND(bugprone-branch-clone)
+
+// These copies all begin with their destination and their source, and these frees with the address.
+void ReadAddresses(CUpti_CallbackId id, const void* parameters, DriverCall& call) {
+  switch (id) {
+    case CUPTI_DRIVER_TRACE_CBID_cuMemcpy:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemcpy_ptds:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync_ptsz:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2_ptds:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoH_v2:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoH_v2_ptds:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoHAsync_v2:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoHAsync_v2_ptsz:
+      call.destination = WordAt<CUdeviceptr>(parameters, 0);
+      call.source = WordAt<CUdeviceptr>(parameters, 1);
+      break;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemFreeHost:
+    case CUPTI_DRIVER_TRACE_CBID_cuMemHostUnregister:
+      call.freed = WordAt<CUdeviceptr>(parameters, 0);
+      break;
+    default:
+      break;
+  }
 }
 
 }  // namespace
 
-// Each function that can use a default stream has a second entry point, in which stream 0 is the
-// per-thread one.
-#define GPUEXPECT_ON_STREAM(function, ...)                                         \
-  case CUPTI_DRIVER_TRACE_CBID_##function:                                         \
-    return OnStream<function##_params>(parameters, CU_STREAM_LEGACY, __VA_ARGS__); \
-  case CUPTI_DRIVER_TRACE_CBID_##function##_ptsz:                                  \
-    return OnStream<function##_ptsz_params>(parameters, CU_STREAM_PER_THREAD, __VA_ARGS__)
-
-#define GPUEXPECT_BLOCKING(function, ...)           \
-  case CUPTI_DRIVER_TRACE_CBID_##function:          \
-    return Blocking(CU_STREAM_LEGACY, __VA_ARGS__); \
-  case CUPTI_DRIVER_TRACE_CBID_##function##_ptds:   \
-    return Blocking(CU_STREAM_PER_THREAD, __VA_ARGS__)
-
-// NOLINTBEGIN(bugprone-branch-clone): a table, in which many rows are alike.
-DriverCall DecodeDriverCall(CUpti_CallbackId id, const void* parameters) {
-  switch (id) {
-    GPUEXPECT_ON_STREAM(cuLaunchKernel, Action::kLaunch);
-    GPUEXPECT_ON_STREAM(cuLaunchKernelEx, Action::kLaunch);
-    GPUEXPECT_ON_STREAM(cuLaunchCooperativeKernel, Action::kLaunch);
-    GPUEXPECT_ON_STREAM(cuGraphLaunch, Action::kGraphLaunch);
-
-    GPUEXPECT_ON_STREAM(cuMemcpyAsync, Action::kCopy);
-    GPUEXPECT_ON_STREAM(cuMemcpyHtoDAsync_v2, Action::kCopy);
-    GPUEXPECT_ON_STREAM(cuMemcpyDtoHAsync_v2, Action::kCopy);
-    GPUEXPECT_ON_STREAM(cuMemcpyDtoDAsync_v2, Action::kCopy);
-    GPUEXPECT_ON_STREAM(cuMemcpyHtoAAsync_v2, Action::kCopy);
-    GPUEXPECT_ON_STREAM(cuMemcpyAtoHAsync_v2, Action::kCopy);
-    GPUEXPECT_ON_STREAM(cuMemcpy2DAsync_v2, Action::kCopy);
-    GPUEXPECT_ON_STREAM(cuMemcpy3DAsync_v2, Action::kCopy);
-    GPUEXPECT_ON_STREAM(cuMemcpyPeerAsync, Action::kCopy);
-    GPUEXPECT_ON_STREAM(cuMemcpy3DPeerAsync, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpy, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpyHtoD_v2, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpyDtoH_v2, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpyDtoD_v2, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpyDtoA_v2, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpyAtoD_v2, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpyHtoA_v2, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpyAtoH_v2, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpyAtoA_v2, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpy2D_v2, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpy2DUnaligned_v2, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpy3D_v2, Action::kCopy);
-    GPUEXPECT_BLOCKING(cuMemcpyPeer, Action::kCopy, HandleEffect::kOrdersContext);
-    GPUEXPECT_BLOCKING(cuMemcpy3DPeer, Action::kCopy, HandleEffect::kOrdersContext);
-
-    GPUEXPECT_ON_STREAM(cuMemsetD8Async, Action::kMemset);
-    GPUEXPECT_ON_STREAM(cuMemsetD16Async, Action::kMemset);
-    GPUEXPECT_ON_STREAM(cuMemsetD32Async, Action::kMemset);
-    GPUEXPECT_ON_STREAM(cuMemsetD2D8Async, Action::kMemset);
-    GPUEXPECT_ON_STREAM(cuMemsetD2D16Async, Action::kMemset);
-    GPUEXPECT_ON_STREAM(cuMemsetD2D32Async, Action::kMemset);
-    GPUEXPECT_BLOCKING(cuMemsetD8_v2, Action::kMemset);
-    GPUEXPECT_BLOCKING(cuMemsetD16_v2, Action::kMemset);
-    GPUEXPECT_BLOCKING(cuMemsetD32_v2, Action::kMemset);
-    GPUEXPECT_BLOCKING(cuMemsetD2D8_v2, Action::kMemset);
-    GPUEXPECT_BLOCKING(cuMemsetD2D16_v2, Action::kMemset);
-    GPUEXPECT_BLOCKING(cuMemsetD2D32_v2, Action::kMemset);
-
-    GPUEXPECT_ON_STREAM(cuLaunchHostFunc, Action::kHostFunction);
-    GPUEXPECT_ON_STREAM(cuStreamAddCallback, Action::kHostFunction);
-
-    GPUEXPECT_ON_STREAM(cuMemAllocAsync, Action::kStreamWork);
-    GPUEXPECT_ON_STREAM(cuMemAllocFromPoolAsync, Action::kStreamWork);
-    GPUEXPECT_ON_STREAM(cuMemFreeAsync, Action::kStreamWork);
-    GPUEXPECT_ON_STREAM(cuMemMapArrayAsync, Action::kStreamWork);
-    GPUEXPECT_ON_STREAM(cuMemPrefetchAsync, Action::kStreamWork);
-    GPUEXPECT_ON_STREAM(cuMemPrefetchAsync_v2, Action::kStreamWork);
-    GPUEXPECT_ON_STREAM(cuStreamAttachMemAsync, Action::kStreamWork);
-    GPUEXPECT_ON_STREAM(cuGraphUpload, Action::kStreamWork);
-    GPUEXPECT_ON_STREAM(cuStreamWriteValue32_v2, Action::kStreamWork);
-    GPUEXPECT_ON_STREAM(cuStreamWriteValue64_v2, Action::kStreamWork);
-    GPUEXPECT_ON_STREAM(cuSignalExternalSemaphoresAsync, Action::kStreamWork);
-
-    GPUEXPECT_ON_STREAM(cuStreamWaitValue32_v2, Action::kWaitValue);
-    GPUEXPECT_ON_STREAM(cuStreamWaitValue64_v2, Action::kWaitValue);
-    GPUEXPECT_ON_STREAM(cuStreamBatchMemOp_v2, Action::kWaitValue);
-    GPUEXPECT_ON_STREAM(cuWaitExternalSemaphoresAsync, Action::kWaitValue);
-
-    GPUEXPECT_ON_STREAM(cuEventRecord, Action::kRecordEvent);
-    GPUEXPECT_ON_STREAM(cuEventRecordWithFlags, Action::kRecordEvent);
-    GPUEXPECT_ON_STREAM(cuStreamWaitEvent, Action::kWaitEvent);
-    GPUEXPECT_ON_STREAM(cuStreamSynchronize, Action::kSyncStream);
-    GPUEXPECT_ON_STREAM(cuStreamQuery, Action::kQueryStream);
-    GPUEXPECT_ON_STREAM(cuStreamEndCapture, Action::kEndCapture);
-    GPUEXPECT_ON_STREAM(cuStreamBeginCapture_v2, Action::kBeginCapture);
-    GPUEXPECT_ON_STREAM(cuStreamBeginCaptureToGraph, Action::kBeginCapture);
-
-    case CUPTI_DRIVER_TRACE_CBID_cuStreamDestroy_v2:
-      return OnStream<cuStreamDestroy_v2_params>(parameters, nullptr, Action::kNone,
-                                                 HandleEffect::kDestroysStream);
-    case CUPTI_DRIVER_TRACE_CBID_cuEventDestroy_v2:
-      return OnEvent<cuEventDestroy_v2_params>(parameters, Action::kNone,
-                                               HandleEffect::kDestroysEvent);
-    case CUPTI_DRIVER_TRACE_CBID_cuEventSynchronize:
-      return OnEvent<cuEventSynchronize_params>(parameters, Action::kSyncEvent);
-    case CUPTI_DRIVER_TRACE_CBID_cuEventQuery:
-      return OnEvent<cuEventQuery_params>(parameters, Action::kQueryEvent);
-    case CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize:
-      return {Action::kSyncDevice};
-
-#if CUPTI_API_VERSION >= 23
-    case CUPTI_DRIVER_TRACE_CBID_cuCtxRecordEvent:
-    case CUPTI_DRIVER_TRACE_CBID_cuCtxWaitEvent:
-#endif
-    case CUPTI_DRIVER_TRACE_CBID_cuGreenCtxRecordEvent:
-    case CUPTI_DRIVER_TRACE_CBID_cuGreenCtxWaitEvent:
-      return {Action::kNone, HandleEffect::kOrdersContext};
-
-#if CUPTI_API_VERSION >= 26
-      GPUEXPECT_ON_STREAM(cuMemcpyBatchAsync, Action::kCopy);
-      GPUEXPECT_ON_STREAM(cuMemcpy3DBatchAsync, Action::kCopy);
-      GPUEXPECT_ON_STREAM(cuMemBatchDecompressAsync, Action::kStreamWork);
-#endif
-#if CUPTI_API_VERSION >= 130000
-      GPUEXPECT_ON_STREAM(cuMemcpyBatchAsync_v2, Action::kCopy);
-      GPUEXPECT_ON_STREAM(cuMemcpy3DBatchAsync_v2, Action::kCopy);
-      GPUEXPECT_ON_STREAM(cuMemPrefetchBatchAsync, Action::kStreamWork);
-      GPUEXPECT_ON_STREAM(cuMemDiscardBatchAsync, Action::kStreamWork);
-      GPUEXPECT_ON_STREAM(cuMemDiscardAndPrefetchBatchAsync, Action::kStreamWork);
-    case CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize_v2:
-      return {Action::kSyncDevice, HandleEffect::kNone, nullptr, nullptr,
-              static_cast<const cuCtxSynchronize_v2_params*>(parameters)->ctx};
-#endif
-    default:
-      return {};
+DriverCall DecodeDriverCall(CUpti_CallbackId id, const CallFacts& facts, const void* parameters) {
+  const std::optional<DriverCall> read =
+      parameters != nullptr || id == CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize
+          ? ReadHandles(id, parameters)
+          : std::nullopt;
+  DriverCall call = read.value_or(DriverCall());
+  if (read || facts.action == Action::kNone) {
+    call.facts = facts;
+  } else {
+    call.facts.known = false;
   }
+  if (parameters != nullptr) ReadAddresses(id, parameters, call);
+  return call;
 }
-// NOLINTEND(bugprone-branch-clone)
 
 }  // namespace gpuexpect::detail

@@ -1,10 +1,11 @@
-// What a driver API call does, read from its parameters. The runtime API and closed libraries all
-// come down to these calls, so no other parameters are read.
+// The handles that a driver API call names, read from its parameters. The runtime API and closed
+// libraries all come down to these calls, so no other parameters are read.
 #pragma once
 
 #include <cstdint>
 
 #include "capture/cuda/cupti_api.h"
+#include "trace/cuda_calls.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
@@ -14,21 +15,26 @@ enum class HandleEffect : std::uint8_t {
   kNone,
   kDestroysStream,
   kDestroysEvent,
-  kOrdersContext,  // It orders work across a whole context, which the model leaves unknown.
+
 };
 
 struct DriverCall {
-  Action action = Action::kNone;
+  // As the table has them, but unknown if the call has an action and its parameters cannot be read.
+  CallFacts facts;
   HandleEffect effect = HandleEffect::kNone;
   CUstream stream = nullptr;  // A default stream is CU_STREAM_LEGACY or CU_STREAM_PER_THREAD.
   CUevent event = nullptr;
   CUcontext context = nullptr;  // If the call names one.
   CUfunction kernel = nullptr;  // May also be a CUkernel.
   CUgraphExec graph = nullptr;
-  bool blocking_form = false;
+  CUmemoryPool pool = nullptr;
+  // Of a plain copy that may have the host at one end, and of a free.
+  CUdeviceptr source = 0;
+  CUdeviceptr destination = 0;
+  CUdeviceptr freed = 0;
   bool programmatic = false;
 };
 
-DriverCall DecodeDriverCall(CUpti_CallbackId id, const void* parameters);
+DriverCall DecodeDriverCall(CUpti_CallbackId id, const CallFacts& facts, const void* parameters);
 
 }  // namespace gpuexpect::detail

@@ -16,6 +16,7 @@
 #include "capture/known/device_code.h"
 #include "capture/known/graphs.h"
 #include "capture/known/registry.h"
+#include "capture/known/shared_events.h"
 #include "capture/profile/sampling.h"
 #include "capture/program_capture.h"
 #include "capture/timeline/activity.h"
@@ -66,6 +67,7 @@ void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
     Registry::Get().RemoveContext(data.context);
   } else if (id == CUPTI_CBID_RESOURCE_STREAM_CREATED) {
     OnStreamCreated(data.context, data.resourceHandle.stream);
+    if (const auto observer = Observer()) observer->OnStreamCreated(data.resourceHandle.stream);
   } else if (id == CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING) {
     Registry::Get().StreamDestroyed(reinterpret_cast<std::uint64_t>(data.resourceHandle.stream));
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
@@ -91,8 +93,12 @@ void CUPTIAPI OnCallback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti
           fmt::format("CUPTI shut down: {}", message != nullptr ? message : "no reason given"));
     } else {
       const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-      if (domain == CUPTI_CB_DOMAIN_DRIVER_API) OnGraphCall(id, call);
-      if (const auto observer = Observer()) observer->OnApiCall(domain, id, call);
+      const auto observer = Observer();
+      if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+        OnGraphCall(id, call, /*recording=*/observer != nullptr);
+        OnEventCall(id, call);
+      }
+      if (observer) observer->OnApiCall(domain, id, call);
     }
   } catch (const std::exception& error) {
     SetFault(fmt::format("a CUPTI callback failed: {}", error.what()));
@@ -114,13 +120,14 @@ void AddActivePrimaryContexts() {
   }
 }
 
-int CuptiVersion() {
-  std::uint32_t version = 0;
-  GPUEXPECT_CUPTI(cuptiGetVersion, &version);
-  return static_cast<int>(version);
+// What these see cannot be asked for later, so they stay on outside recordings.
+void WatchHandles() {
+  WatchGraphs(TheSubscription().handle);
+  WatchSharedEvents(TheSubscription().handle);
 }
 
 void Attach() {
+  RequireUsableCupti();
   CUpti_SubscriberHandle& handle = TheSubscription().handle;
   const CUptiResult result = cuptiSubscribe(&handle, &OnCallback, nullptr);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
@@ -129,10 +136,6 @@ void Attach() {
         "library)");
   }
   CheckCupti(result, "cuptiSubscribe");
-  constexpr int kDefectiveVersion = 130000;
-  if (CuptiVersion() == kDefectiveVersion) {
-    throw Error("the CUPTI of CUDA 13.0.0 can deadlock; install 13.0 Update 1 or later");
-  }
   GPUEXPECT_CUPTI(cuptiSetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   RegisterActivityBuffers();
   for (const CUpti_CallbackId id :
@@ -143,7 +146,7 @@ void Attach() {
   }
   GPUEXPECT_CUPTI(cuptiEnableCallback, 1, handle, CUPTI_CB_DOMAIN_STATE,
                   CUPTI_CBID_STATE_FATAL_ERROR);
-  WatchGraphs(handle);
+  WatchHandles();
 }
 
 template <typename Step>
@@ -203,7 +206,7 @@ Observation::~Observation() {
   for (const CUpti_CallbackDomain domain : kApiDomains) {
     cuptiEnableDomain(0, TheSubscription().handle, domain);
   }
-  if (const auto error = ErrorFrom([] { WatchGraphs(TheSubscription().handle); })) SetFault(*error);
+  if (const auto error = ErrorFrom(&WatchHandles)) SetFault(*error);
 }
 
 std::optional<std::string> TracingFault() {

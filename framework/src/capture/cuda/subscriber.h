@@ -17,6 +17,7 @@ class ApiObserver {
   virtual void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const CUpti_CallbackData& data) = 0;
   virtual void OnModuleLoaded() = 0;
+  virtual void OnStreamCreated(CUstream /*stream*/) {}
   virtual void OnContextDestroyed(CUcontext context) = 0;
 };
 

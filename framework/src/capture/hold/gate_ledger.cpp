@@ -5,29 +5,26 @@
 namespace gpuexpect::detail {
 namespace {
 
-// A gate behind an event record keeps later work held when the event is waited for. But gates take
-// room in the launch queue, and many would fill it for a body that fits.
-constexpr int kMostGatesAfterEvents = 8;
+// A launch queue has about a thousand slots, of which a launch, an event or a gate takes one. With
+// a gate after every so many, a full queue can be given room and keep its newer work held.
+constexpr std::size_t kSlotsOfASection = 128;
+constexpr std::size_t kSlotsThatMayFill = 2 * kSlotsOfASection;
+constexpr std::size_t kSlotsOfAHostFunction = 17;
 
-template <typename Clock>
-void Merge(const Clock& from, Clock& into) {
-  for (const auto& [stream, gate] : from) into[stream] = std::max(into[stream], gate);
+bool HasEvents(const Graph& graph) {
+  return std::any_of(graph.nodes.begin(), graph.nodes.end(),
+                     [](const GraphNode& node) { return node.action == Action::kRecordEvent; });
 }
 
 }  // namespace
 
-bool GateLedger::Lane::OpenUpTo(Gate gate) const {
-  if (*word >= gate) return false;
-  *word = gate;
-  return true;
-}
-
-void GateLedger::AddStream(const Stream& stream, Word* word) {
+void GateLedger::AddStream(Word* word) {
   *word = 0;
-  StreamLane& lane = streams_.emplace_back();
+  const Index stream = SizeOf(lanes_);
+  Lane& lane = lanes_.emplace_back();
   lane.word = word;
-  lane.kind = stream.kind;
-  lane.context = stream.context;
+  lane.held = plan_.delayed.value_or(stream) == stream &&
+              (!plan_.only_streams || plan_.only_streams->count(run_.stream_keys[stream]) != 0);
 }
 
 void GateLedger::AddContext(std::uint32_t context, Word* word) {
@@ -36,115 +33,172 @@ void GateLedger::AddContext(std::uint32_t context, Word* word) {
 }
 
 std::optional<GateLedger::Gate> GateLedger::GateForContext(std::uint32_t context) {
-  Lane& lane = contexts_.at(context);
-  if (lane.IsShut()) return std::nullopt;
+  PrivateLane& lane = contexts_.at(context);
+  const auto in_context = [&](Index stream) {
+    return run_.pass.streams[stream].context == context;
+  };
+  if (plan_.delayed || plan_.only_streams || *lane.word < lane.last_gate ||
+      std::any_of(shut_lanes_.begin(), shut_lanes_.end(), in_context)) {
+    return std::nullopt;
+  }
   return ++lane.last_gate;
 }
 
 std::optional<GateLedger::Gate> GateLedger::GateForWork(Index stream) {
-  StreamLane& lane = streams_[stream];
-  if (!lane.IsShut()) return Shut(stream);
-  if (!lane.event_recorded || lane.gates_after_events == kMostGatesAfterEvents) return std::nullopt;
-  ++lane.gates_after_events;
-  return Shut(stream);
+  const Lane& lane = lanes_[stream];
+  if (!lane.held) return std::nullopt;
+  if (lane.shut.empty()) return Shut(stream);
+  const Section& last = lane.shut.back();
+  const bool wanted =
+      plan_.only_gates
+          ? plan_.only_gates->count({run_.stream_keys[stream], lane.calls}) != 0
+          : last.slots >= kSlotsOfASection ||
+                (lane.was_followed && lane.shut.size() <= plan_.most_gates_after_events);
+  return wanted && last.last_call != kNone ? std::optional(Shut(stream)) : std::nullopt;
 }
 
 std::optional<GateLedger::Gate> GateLedger::GateForQuery(Index stream) {
-  if (streams_[stream].held_for_queries) return std::nullopt;
-  return Shut(stream);
+  const Lane& lane = lanes_[stream];
+  return lane.held && !lane.held_for_queries ? std::optional(Shut(stream)) : std::nullopt;
 }
 
 GateLedger::Gate GateLedger::Shut(Index stream) {
-  StreamLane& lane = streams_[stream];
-  if (!lane.IsShut()) lane.gates_after_events = 0;
+  Lane& lane = lanes_[stream];
   lane.held_for_queries = true;
-  lane.event_recorded = false;
-  return lane.clock[stream] = ++lane.last_gate;
+  lane.was_followed = false;
+  lane.shut.push_back({++lane.last_gate, lane.calls, time_});
+  shut_lanes_.insert(stream);
+  return lane.last_gate;
 }
 
-void GateLedger::FollowLegacyRules(StreamLane& lane) {
-  if (lane.kind == StreamKind::kNonBlocking) return;
-  for (const StreamLane& other : streams_) {
-    if (other.context == lane.context && other.kind != StreamKind::kNonBlocking &&
-        (lane.kind == StreamKind::kLegacy) != (other.kind == StreamKind::kLegacy)) {
-      Merge(other.clock, lane.clock);
-    }
+std::size_t GateLedger::SlotsOf(const Call& call) const {
+  if (call.action == Action::kHostFunction) return kSlotsOfAHostFunction;
+  if (call.action != Action::kGraphLaunch) return 1;
+  return call.graph != kNone ? 1 + run_.pass.graphs[call.graph].nodes.size() : kSlotsOfASection;
+}
+
+bool GateLedger::Enqueued(Index call, Gate gate) {
+  const Call& enqueued = run_.pass.calls[call];
+  for (const Index other : pending_.Add(call)) lanes_[other].was_followed = true;
+  Lane& lane = lanes_[enqueued.stream];
+  ++lane.calls;
+  lane.was_followed |= enqueued.action == Action::kGraphLaunch
+                           ? enqueued.graph != kNone && HasEvents(run_.pass.graphs[enqueued.graph])
+                           : enqueued.action != Action::kWaitEvent && enqueued.event != kNone;
+  gate_of_call_.resize(std::max<std::size_t>(gate_of_call_.size(), call + 1));
+  gate_of_call_[call] = lane.last_gate;
+  if (!lane.shut.empty()) {
+    Section& section = lane.shut.back();
+    section.last_call = call;
+    if (MakesWork(enqueued.action)) section.last_work = call;
+    section.slots += SlotsOf(enqueued);
+    lane.slots += SlotsOf(enqueued);
   }
+  return !lane.held || *lane.word < gate;
 }
 
-void GateLedger::Enqueued(const Call& call, const Graph* launched) {
-  StreamLane& lane = streams_[call.stream];
-  FollowLegacyRules(lane);
-  const auto use_event = [&](Action action, Index event) {
-    if (action == Action::kWaitEvent) {
-      Merge(events_[event].clock, lane.clock);
-    } else if (event != kNone) {
-      events_[event] = {lane.clock};
-      lane.event_recorded = true;
-    }
-  };
-  use_event(call.action, call.event);
-  if (launched == nullptr) return;
-  for (const GraphNode& node : launched->nodes) use_event(node.action, node.event);
+bool GateLedger::OpenUpTo(Index stream, Gate gate) {
+  Lane& lane = lanes_[stream];
+  if (lane.shut.empty() || lane.shut.front().gate > gate) return false;
+  bool early = false;
+  for (; !lane.shut.empty() && lane.shut.front().gate <= gate; lane.shut.pop_front()) {
+    early = early || pending_.IsPending(lane.shut.front().last_work);
+    lane.slots -= lane.shut.front().slots;
+  }
+  *lane.word = gate;
+  if (early) early_.push_back(stream);
+  if (lane.shut.empty()) shut_lanes_.erase(stream);
+  return true;
+}
+
+bool GateLedger::OpenBefore(const std::vector<Index>& finished) {
+  std::map<Index, Gate> needed;  // By stream.
+  for (const Index call : finished) {
+    Gate& gate = needed[run_.pass.calls[call].stream];
+    gate = std::max(gate, gate_of_call_[call]);
+  }
+  bool opened = OpenPrivateStreams();
+  for (const auto& [stream, gate] : needed) opened |= OpenUpTo(stream, gate);
+  return opened;
 }
 
 bool GateLedger::OpenFor(const Call& call) {
-  if (call.action == Action::kSyncDevice) return OpenContext(call.context);
-  if (call.stream == kNone) return Open(events_[call.event].clock);
-  StreamLane& lane = streams_[call.stream];
-  lane.held_for_queries = true;
-  FollowLegacyRules(lane);
-  return Open(lane.clock);
-}
-
-bool GateLedger::Open(const Clock& clock) {
-  bool opened = false;
-  for (const auto& [stream, gate] : clock) opened |= streams_[stream].OpenUpTo(gate);
-  return opened;
-}
-
-bool GateLedger::OpenContext(std::uint32_t context) {
-  bool opened = false;
-  for (StreamLane& lane : streams_) {
-    if (lane.context != context) continue;
-    lane.held_for_queries = true;
-    opened |= Open(lane.clock);
+  const bool whole_context = call.stream == kNone && call.event == kNone;
+  const std::vector<Index> finished =
+      whole_context ? pending_.FinishContext(call.context) : pending_.FinishFor(call);
+  bool opened = OpenBefore(finished);
+  // A gate may have no call behind it yet.
+  const auto open_whole = [&](Index stream) {
+    lanes_[stream].held_for_queries = true;
+    opened |= OpenUpTo(stream, LastGate(stream));
+  };
+  if (call.stream != kNone) open_whole(call.stream);
+  for (Index stream = 0; whole_context && stream < SizeOf(lanes_); ++stream) {
+    if (ContextCovers(call.context, run_.pass.streams[stream])) open_whole(stream);
   }
-  const auto found = contexts_.find(context);
-  if (found != contexts_.end()) opened |= found->second.OpenUpTo(found->second.last_gate);
-  return opened;
-}
-
-bool GateLedger::OpenAll() {
-  bool opened = false;
-  for (const StreamLane& lane : streams_) opened |= lane.OpenUpTo(lane.last_gate);
-  for (const auto& [context, lane] : contexts_) opened |= lane.OpenUpTo(lane.last_gate);
-  return opened;
-}
-
-bool GateLedger::ForceStreamsOpen() {
-  for (auto& entry : events_) {
-    for (const auto& [stream, gate] : entry.second.clock) {
-      entry.second.forced |= *streams_[stream].word < gate;
-    }
-  }
-  bool opened = false;
-  for (StreamLane& lane : streams_) {
-    if (!lane.OpenUpTo(lane.last_gate)) continue;
-    lane.held_for_queries = false;
-    opened = true;
+  for (const Index done : finished) {
+    const Index stream = run_.pass.calls[done].stream;
+    if (!lanes_[stream].shut.empty())
+      run_.useful_gates.emplace(run_.stream_keys[stream], lanes_[stream].shut.front().position);
   }
   return opened;
 }
 
-bool GateLedger::ForceAllOpen() {
-  const bool opened_streams = ForceStreamsOpen();
-  return OpenAll() || opened_streams;
+bool GateLedger::OpenOldest(Index stream, bool more_than_last_time) {
+  Lane& lane = lanes_[stream];
+  if (lane.slots < kSlotsThatMayFill) return false;
+  if (lane.slots_when_full == 0) lane.slots_when_full = lane.slots;
+  lane.slots_to_free =
+      std::max(kSlotsOfASection, (more_than_last_time ? 2 : 1) * lane.slots_to_free);
+  auto section = lane.shut.begin();
+  for (std::size_t freed = section->slots;
+       freed < lane.slots_to_free && section + 1 != lane.shut.end();)
+    freed += (++section)->slots;
+  const Gate gate = section->gate;
+  // The newest work is more than a full queue needs, so it counts as early.
+  if (section + 1 != lane.shut.end()) OpenBefore(pending_.FinishThrough(section->last_call));
+  OpenPrivateStreams();
+  OpenUpTo(stream, gate);
+  return true;
 }
 
-bool GateLedger::WasForced(Index event) const {
-  const auto found = events_.find(event);
-  return found != events_.end() && found->second.forced;
+bool GateLedger::Force() {
+  bool opened = OpenPrivateStreams();
+  for (const Index stream : std::vector(shut_lanes_.begin(), shut_lanes_.end())) {
+    opened |= OpenUpTo(stream, LastGate(stream));
+    lanes_[stream].held_for_queries = false;
+  }
+  return opened;
+}
+
+bool GateLedger::OpenPrivateStreams() {
+  bool opened = false;
+  for (const auto& [context, lane] : contexts_)
+    opened |= lane.word->exchange(lane.last_gate) < lane.last_gate;
+  return opened;
+}
+
+void GateLedger::OpenForGood() {
+  Force();
+  early_.clear();
+}
+
+bool GateLedger::HoldsWorkOn(Index stream) const {
+  const std::deque<Section>& shut = lanes_[stream].shut;
+  return std::any_of(shut.rbegin(), shut.rend(),
+                     [&](const Section& section) { return pending_.IsPending(section.last_work); });
+}
+
+bool GateLedger::IsAboutAsFullAsBefore(Index stream) const {
+  const Lane& lane = lanes_[stream];
+  return lane.slots_when_full > 0 && 4 * lane.slots >= 3 * lane.slots_when_full;
+}
+
+Nanos GateLedger::LongestShut() const {
+  Nanos longest = 0;
+  for (const Index stream : shut_lanes_)
+    longest = std::max(longest, time_ - lanes_[stream].shut.front().shut_at);
+  return longest;
 }
 
 }  // namespace gpuexpect::detail

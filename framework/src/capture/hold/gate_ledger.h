@@ -2,80 +2,106 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
-#include "trace/trace.h"
+#include "capture/held_run.h"
+#include "trace/pending_work.h"
 
 namespace gpuexpect::detail {
 
 // Knows which gates are shut and opens them. It makes no CUDA call and is not thread-safe.
 //
 // Each stream has a host word and numbered gates: gate n holds the stream until the word reaches n.
-// The ledger tracks which gates each stream and event is behind, so that a wait is given just the
-// work it needs. Everything else stays held, and a later wait for it still shows.
+// A wait is given just the work that it needs. Everything else stays held, so that a later wait for
+// it still shows, and the ledger notes the streams for which that was not possible.
 class GateLedger {
  public:
   using Word = std::atomic<std::uint32_t>;
   using Gate = std::uint32_t;
 
-  // Streams are numbered in the order they are added.
-  void AddStream(const Stream& stream, Word* word);
+  // Both must outlive this.
+  GateLedger(const HoldPlan& plan, HeldRun& run) : plan_(plan), run_(run), pending_(run.pass) {}
+
+  // For the stream that was last added to the run.
+  void AddStream(Word* word);
   // The context's private stream. It carries no work, so only a device-wide wait feels its gate.
   void AddContext(std::uint32_t context, Word* word);
 
   // Each returns the gate that must be enqueued now, if any, and counts it as shut.
-  std::optional<Gate> GateForContext(std::uint32_t context);
   std::optional<Gate> GateForWork(Index stream);
   // A stream that the body itself has waited for must go on saying that it is ready.
   std::optional<Gate> GateForQuery(Index stream);
+  // None while one of its streams is shut, since each shut stream blocks a hardware queue.
+  std::optional<Gate> GateForContext(std::uint32_t context);
 
-  // Notes a call that has enqueued something.
-  void Enqueued(const Call& call, const Graph* launched = nullptr);
+  [[nodiscard]] Gate LastGate(Index stream) const { return lanes_[stream].last_gate; }
+  // Notes a call that has enqueued something behind `gate`. Returns false if that was open by then.
+  bool Enqueued(Index call, Gate gate);
 
-  // Each returns whether it opened a gate.
-  bool OpenFor(const Call& call);  // What a synchronise, query or copy needs in order to finish.
-  bool OpenAll();                  // For a call that waits for the whole device.
-  // For a stall that needs less than everything, though it is not known what.
-  bool ForceStreamsOpen();
-  bool ForceAllOpen();
+  // Each returns whether it opened a gate, and opens the private streams too.
+  bool OpenFor(const Call& call);  // What a synchronise, query, copy or free needs.
+  // Makes room in a stream's launch queue, unless too little is pending there to fill it.
+  bool OpenOldest(Index stream, bool more_than_last_time);
+  bool Force();  // Everything, for a stall whose need is not known.
+  bool OpenPrivateStreams();
+  void OpenForGood();
 
-  // Whether the event completed only because gates were forced open. A loop that polls it would
-  // then end at once and go unseen.
-  [[nodiscard]] bool WasForced(Index event) const;
+  // The streams whose work was let through without need since this was last asked.
+  std::vector<Index> TakeEarlyStreams() { return std::exchange(early_, {}); }
+
+  [[nodiscard]] bool HoldsAnyStream() const { return !shut_lanes_.empty(); }
+  [[nodiscard]] bool HoldsWorkOn(Index stream) const;
+  [[nodiscard]] bool IsAboutAsFullAsBefore(Index stream) const;
+
+  // For the age of the gates.
+  void SetTime(Nanos time) { time_ = time; }
+  [[nodiscard]] Nanos LongestShut() const;
 
  private:
-  using Clock = std::map<Index, Gate>;  // The last gate of each stream that something is behind.
-
+  // A shut gate, and the calls between it and the next.
+  struct Section {
+    Gate gate = 0;
+    std::size_t position = 0;
+    Nanos shut_at = 0;
+    Index last_call = kNone;
+    Index last_work = kNone;
+    std::size_t slots = 0;  // About how many it takes in the launch queue.
+  };
   struct Lane {
     Word* word = nullptr;
+    bool held = true;
     Gate last_gate = 0;
-
-    [[nodiscard]] bool IsShut() const { return *word < last_gate; }
-    bool OpenUpTo(Gate gate) const;
-  };
-  struct StreamLane : Lane {
-    StreamKind kind = StreamKind::kUnknown;
-    std::uint32_t context = 0;
-    Clock clock;
+    std::deque<Section> shut;
+    std::size_t calls = 0;
+    std::size_t slots = 0;
+    std::size_t slots_when_full = 0;
+    std::size_t slots_to_free = 0;
+    bool was_followed = false;  // An event or another stream stands for its work so far.
     bool held_for_queries = false;
-    bool event_recorded = false;  // Since its last gate.
-    int gates_after_events = 0;
   };
-  struct Event {
-    Clock clock;
-    bool forced = false;
+  struct PrivateLane {
+    Word* word = nullptr;
+    Gate last_gate = 0;
   };
 
   Gate Shut(Index stream);
-  void FollowLegacyRules(StreamLane& lane);
-  bool Open(const Clock& clock);
-  bool OpenContext(std::uint32_t context);
+  bool OpenBefore(const std::vector<Index>& finished);
+  bool OpenUpTo(Index stream, Gate gate);
+  [[nodiscard]] std::size_t SlotsOf(const Call& call) const;
 
-  std::vector<StreamLane> streams_;
-  std::map<std::uint32_t, Lane> contexts_;
-  std::map<Index, Event> events_;
+  const HoldPlan& plan_;
+  HeldRun& run_;
+  PendingWork pending_;
+  std::vector<Lane> lanes_;
+  std::set<Index> shut_lanes_;
+  std::map<std::uint32_t, PrivateLane> contexts_;
+  std::vector<Gate> gate_of_call_;
+  std::vector<Index> early_;
+  Nanos time_ = 0;
 };
 
 }  // namespace gpuexpect::detail

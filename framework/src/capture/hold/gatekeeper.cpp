@@ -1,134 +1,86 @@
 #include "capture/hold/gatekeeper.h"
 
 #include <fmt/format.h>
+#include <gpuexpect/errors.h>
 #include <unistd.h>
 
-#include <array>
 #include <iterator>
-#include <memory>
 #include <utility>
 
-#include "capture/cuda/driver.h"
 #include "capture/host/nvtx.h"
-#include "capture/known/device_code.h"
 
 namespace gpuexpect::detail {
 namespace {
 
-// Word 0 belongs to the private stream, and word n + 1 to stream n.
-struct alignas(4096) GateWords {
-  std::array<GateLedger::Word, GateResources::kWords> words{};
-};
-
-GateResources CreateGateResources() {
-  auto memory = std::make_unique<GateWords>();
-  GateResources gates;
-  GPUEXPECT_DRIVER(cuMemHostRegister, memory.get(), sizeof(GateWords),
-                   CU_MEMHOSTREGISTER_DEVICEMAP);
-  gates.words = memory.release()->words.data();
-  GPUEXPECT_DRIVER(cuMemHostGetDevicePointer, &gates.device_words, gates.words, 0);
-  GPUEXPECT_DRIVER(cuStreamCreate, &gates.private_stream, CU_STREAM_NON_BLOCKING);
-  return gates;
-}
-
-// The driver raises this limit when a launch needs more local memory than any before.
-std::size_t StackBytes(CUcontext context) {
-  std::size_t bytes = 0;
-  GPUEXPECT_DRIVER(cuCtxSetCurrent, context);
-  GPUEXPECT_DRIVER(cuCtxGetLimit, &bytes, CU_LIMIT_STACK_SIZE);
-  return bytes;
-}
-
-std::pair<StreamKind, CUcontext> Inspect(CUstream handle, CUcontext current) {
-  GPUEXPECT_DRIVER(cuCtxSetCurrent, current);
-  unsigned flags = 0;
-  CUcontext owner = nullptr;
-  GPUEXPECT_DRIVER(cuStreamGetFlags, handle, &flags);
-  GPUEXPECT_DRIVER(cuStreamGetCtx, handle, &owner);
-  return {(flags & CU_STREAM_NON_BLOCKING) != 0 ? StreamKind::kNonBlocking : StreamKind::kBlocking,
-          owner};
+bool IsDefault(CUstream handle) {
+  return handle == CU_STREAM_PER_THREAD || handle == CU_STREAM_LEGACY;
 }
 
 }  // namespace
 
-Gatekeeper::Gatekeeper(CudaThread& cuda_thread, std::mutex& pass_mutex, Pass& pass,
-                       GateLedger& ledger)
-    : cuda_thread_(cuda_thread), pass_mutex_(pass_mutex), pass_(pass), ledger_(ledger) {}
+Gatekeeper::Gatekeeper(GateDriver& driver, std::mutex& pass_mutex, HeldRun& run, GateLedger& ledger)
+    : driver_(driver), pass_mutex_(pass_mutex), run_(run), ledger_(ledger) {}
 
-// No other thread can reach a per-thread default stream, so for that one the call is made inside
-// the callback. CUPTI does not promise that this works; the GPU tests check that it does.
-template <typename Task>
-auto Gatekeeper::RunFor(const HeldStream& stream, Task task) {
-  if (stream.handle == CU_STREAM_PER_THREAD) {
-    const OwnCalls own;
-    return task();
-  }
-  return cuda_thread_.Run([context = stream.context, task] {
-    GPUEXPECT_DRIVER(cuCtxSetCurrent, context);
-    return task();
-  });
-}
-
-Gatekeeper::Context Gatekeeper::FindOrAddContext(CUcontext context) {
+std::optional<Gatekeeper::Context> Gatekeeper::FindOrAddContext(CUcontext context) {
   {
     const std::scoped_lock lock(pass_mutex_);
     if (const auto found = contexts_.find(context); found != contexts_.end()) return found->second;
   }
-  Context added = cuda_thread_.Run([context] {
-    Context created;
-    created.stack_bytes = StackBytes(context);
-    const std::optional<GateResources> known = Registry::Get().FindGates(context);
-    created.gates = known ? *known : CreateGateResources();
-    Registry::Get().SetGates(context, created.gates);
-    return created;
-  });
+  const auto facts = context != nullptr ? driver_.Prepare(context) : std::nullopt;
+  if (!facts) return std::nullopt;
+  if (facts->parent != nullptr) any_green_context_ = true;
   const std::scoped_lock lock(pass_mutex_);
-  added.number = context_count_;
-  const auto [entry, first] = contexts_.emplace(context, added);
-  if (first) ledger_.AddContext(context_count_++, added.gates.words);
+  const auto [entry, first] = contexts_.emplace(context, Context{context_count_, *facts});
+  // Word 0 belongs to the private stream, and word n + 1 to stream n.
+  if (first) ledger_.AddContext(context_count_++, facts->gates.words);
   return entry->second;
 }
 
-bool Gatekeeper::IsAlive(CUcontext context) {
-  {
-    const std::scoped_lock lock(pass_mutex_);
-    if (contexts_.count(context) != 0) return true;
-  }
-  return context != nullptr && cuda_thread_.Run([context] {
-    std::size_t bytes = 0;
-    GPUEXPECT_DRIVER(cuCtxSetCurrent, context);
-    return TheDriver().cuCtxGetLimit(&bytes, CU_LIMIT_STACK_SIZE) !=
-           CUDA_ERROR_CONTEXT_IS_DESTROYED;
-  });
+std::optional<std::uint32_t> Gatekeeper::ContextNumber(CUcontext context) {
+  const std::optional<Context> known = FindOrAddContext(context);
+  return known ? std::optional(known->number) : std::nullopt;
 }
 
-std::uint32_t Gatekeeper::ContextNumber(CUcontext context) {
-  return FindOrAddContext(context).number;
+CUcontext Gatekeeper::ActingContext(CUcontext reported, Action action, CUstream stream) {
+  const bool matters = action == Action::kSyncDevice || (IsDefault(stream) && any_green_context_);
+  return matters && reported != nullptr ? driver_.ThreadsContext() : reported;
 }
 
-std::uint32_t Gatekeeper::HoldContext(CUcontext context) {
-  const Context known = FindOrAddContext(context);
+void Gatekeeper::HoldContext(CUcontext context) {
+  const std::optional<Context> known = FindOrAddContext(context);
+  if (!known) return;
   const std::scoped_lock gating(gating_mutex_);
   std::unique_lock lock(pass_mutex_);
-  const std::optional<GateLedger::Gate> gate = ledger_.GateForContext(known.number);
+  const std::optional<GateLedger::Gate> gate = ledger_.GateForContext(known->number);
   lock.unlock();
-  if (gate) Enqueue({known.gates.private_stream, context, known.gates.device_words}, *gate);
-  return known.number;
+  const GateResources& gates = known->facts.gates;
+  if (gate) driver_.EnqueueGate(gates.private_stream, context, gates.device_words, *gate);
 }
 
-Index Gatekeeper::StreamNumber(CUstream handle, CUcontext current) {
+// Threads that run the same code have per-thread streams with one key.
+StreamKey Gatekeeper::KeyOf(CUstream handle, std::uint32_t context, SiteKey site) const {
+  if (handle == CU_STREAM_PER_THREAD) return site;
+  if (handle == CU_STREAM_LEGACY) return context;
+  const auto created = created_streams_.find(handle);
+  return created != created_streams_.end() ? created->second : reinterpret_cast<StreamKey>(handle);
+}
+
+Index Gatekeeper::StreamNumber(CUstream handle, CUcontext current, SiteKey site) {
   const bool per_thread = handle == CU_STREAM_PER_THREAD;
-  const bool is_default = per_thread || handle == CU_STREAM_LEGACY;
-  const StreamKey key{handle, is_default ? current : nullptr, per_thread ? gettid() : 0};
+  const Handle key{handle, IsDefault(handle) ? current : nullptr, per_thread ? gettid() : 0};
   {
     const std::scoped_lock lock(pass_mutex_);
     if (const auto found = live_streams_.find(key); found != live_streams_.end())
       return found->second;
   }
   const auto [kind, owner] =
-      is_default ? std::pair(per_thread ? StreamKind::kPerThread : StreamKind::kLegacy, current)
-                 : cuda_thread_.Run([=] { return Inspect(handle, current); });
-  const Context context = FindOrAddContext(owner);
+      IsDefault(handle)
+          ? GateDriver::StreamFacts{per_thread ? StreamKind::kPerThread : StreamKind::kLegacy,
+                                    current}
+          : driver_.Inspect(handle, current);
+  const std::optional<Context> context = FindOrAddContext(owner);
+  if (!context) throw Error("it has no context");
+  const std::uint32_t parent = ContextNumber(context->facts.parent).value_or(kNone);
 
   const std::scoped_lock lock(pass_mutex_);
   const std::size_t word = streams_.size() + 1;
@@ -137,34 +89,34 @@ Index Gatekeeper::StreamNumber(CUstream handle, CUcontext current) {
   }
   const auto [entry, first] = live_streams_.emplace(key, SizeOf(streams_));
   if (first) {
-    streams_.push_back(
-        {handle, owner, context.gates.device_words + (word * sizeof(std::uint32_t))});
-    pass_.streams.push_back({kind, context.number, reinterpret_cast<std::uint64_t>(handle), ""});
-    ledger_.AddStream(pass_.streams.back(), &context.gates.words[word]);
+    const GateResources& gates = context->facts.gates;
+    streams_.push_back({handle, owner, gates.device_words + (word * sizeof(std::uint32_t))});
+    run_.pass.streams.push_back(
+        {kind, context->number, reinterpret_cast<std::uint64_t>(handle), "", parent});
+    run_.stream_keys.push_back(KeyOf(handle, context->number, site));
+    ledger_.AddStream(&gates.words[word]);
   }
   return entry->second;
 }
 
-void Gatekeeper::HoldStream(Index stream, Action action) {
+GateLedger::Gate Gatekeeper::HoldStream(Index stream, Action action) {
   // On a capturing stream the gate would become a node of the user's graph.
-  if ((!Enqueues(action) && action != Action::kQueryStream) || IsCapturing(stream)) return;
+  if ((!Enqueues(action) && action != Action::kQueryStream) || IsCapturing(stream)) return 0;
   const std::scoped_lock gating(gating_mutex_);
   std::unique_lock lock(pass_mutex_);
   const std::optional<GateLedger::Gate> gate =
       Enqueues(action) ? ledger_.GateForWork(stream) : ledger_.GateForQuery(stream);
+  const GateLedger::Gate last = ledger_.LastGate(stream);
+  const HeldStream held = streams_[stream];
   lock.unlock();
-  if (gate) Enqueue(Find(stream), *gate);
+  if (gate) driver_.EnqueueGate(held.handle, held.context, held.word, *gate);
+  return last;
 }
 
 bool Gatekeeper::IsCapturing(Index stream) {
   if (!any_capture_) return false;
   const HeldStream held = Find(stream);
-  return RunFor(held, [handle = held.handle] {
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    // This fails for the legacy stream while a blocking stream captures, when it is unusable too.
-    return TheDriver().cuStreamIsCapturing(handle, &status) != CUDA_SUCCESS ||
-           status != CU_STREAM_CAPTURE_STATUS_NONE;
-  });
+  return driver_.IsCapturing(held.handle, held.context);
 }
 
 std::uint32_t Gatekeeper::LocalMemoryOf(CUfunction kernel, Index stream) {
@@ -173,25 +125,27 @@ std::uint32_t Gatekeeper::LocalMemoryOf(CUfunction kernel, Index stream) {
     return known->second;
   CUcontext context = streams_[stream].context;
   lock.unlock();
-  const std::uint32_t bytes = cuda_thread_.Run([=] {
-    GPUEXPECT_DRIVER(cuCtxSetCurrent, context);
-    return LearnKernel(kernel);
-  });
+  const std::uint32_t bytes = driver_.LocalBytes(kernel, context);
   lock.lock();
   return local_bytes_[kernel] = bytes;
 }
 
 bool Gatekeeper::LocalMemoryGrew(CUcontext context) {
-  const std::size_t bytes = cuda_thread_.Run([context] { return StackBytes(context); });
+  const std::size_t bytes = driver_.StackBytes(context);
   const std::scoped_lock lock(pass_mutex_);
   const auto found = contexts_.find(context);
-  return found != contexts_.end() && std::exchange(found->second.stack_bytes, bytes) < bytes;
+  return found != contexts_.end() && std::exchange(found->second.facts.stack_bytes, bytes) < bytes;
+}
+
+void Gatekeeper::StreamCreated(CUstream handle, SiteKey site) {
+  const std::scoped_lock lock(pass_mutex_);
+  created_streams_[handle] = site + ++streams_created_at_[site];
 }
 
 void Gatekeeper::ForgetStream(CUstream handle) {
   const std::scoped_lock lock(pass_mutex_);
   if (const auto live = live_streams_.extract({handle, nullptr, 0})) {
-    Stream& stream = pass_.streams[live.mapped()];
+    Stream& stream = run_.pass.streams[live.mapped()];
     stream.name = NvtxStreamName(stream.handle);
   }
 }
@@ -207,20 +161,13 @@ void Gatekeeper::ForgetContext(CUcontext context) {
 void Gatekeeper::NameStreams() {
   const std::scoped_lock lock(pass_mutex_);
   for (const auto& [key, number] : live_streams_) {
-    pass_.streams[number].name = NvtxStreamName(pass_.streams[number].handle);
+    run_.pass.streams[number].name = NvtxStreamName(run_.pass.streams[number].handle);
   }
 }
 
 Gatekeeper::HeldStream Gatekeeper::Find(Index stream) {
   const std::scoped_lock lock(pass_mutex_);
   return streams_[stream];
-}
-
-void Gatekeeper::Enqueue(const HeldStream& stream, GateLedger::Gate gate) {
-  RunFor(stream, [stream, gate] {
-    GPUEXPECT_DRIVER(cuStreamWaitValue32, stream.handle, stream.word, gate,
-                     CU_STREAM_WAIT_VALUE_GEQ);
-  });
 }
 
 }  // namespace gpuexpect::detail

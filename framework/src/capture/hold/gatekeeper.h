@@ -6,13 +6,13 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <tuple>
 #include <vector>
 
-#include "capture/cuda/cuda_thread.h"
+#include "capture/held_run.h"
+#include "capture/hold/gate_driver.h"
 #include "capture/hold/gate_ledger.h"
-#include "capture/known/registry.h"
-#include "trace/trace.h"
 
 namespace gpuexpect::detail {
 
@@ -20,28 +20,31 @@ namespace gpuexpect::detail {
 // Methods are called from API callbacks on any thread, and throw Error if CUDA refuses.
 class Gatekeeper {
  public:
-  // `pass_mutex` guards `pass` and `ledger`. It is never held across a CUDA call, so the watchdog
-  // can always take it.
-  Gatekeeper(CudaThread& cuda_thread, std::mutex& pass_mutex, Pass& pass, GateLedger& ledger);
+  // `pass_mutex` guards `run` and `ledger`.
+  Gatekeeper(GateDriver& driver, std::mutex& pass_mutex, HeldRun& run, GateLedger& ledger);
 
-  // After a device reset, a thread's current context is a destroyed one until it is made again.
-  bool IsAlive(CUcontext context);
-  // Shuts the context's private stream, if it is open. Returns the context's number.
-  std::uint32_t HoldContext(CUcontext context);
-  std::uint32_t ContextNumber(CUcontext context);
+  // Nothing for a null or destroyed context.
+  std::optional<std::uint32_t> ContextNumber(CUcontext context);
+  // The context that a call without a handle of its own acts on.
+  CUcontext ActingContext(CUcontext reported, Action action, CUstream stream);
+  // Shuts the context's private stream, if that is needed.
+  void HoldContext(CUcontext context);
+
   // `current` says whose default stream a special handle is.
-  Index StreamNumber(CUstream handle, CUcontext current);
-  // Shuts the stream, if the action needs that and it is not capturing.
-  void HoldStream(Index stream, Action action);
+  Index StreamNumber(CUstream handle, CUcontext current, SiteKey site);
+  // Shuts the stream, if the action needs that and it is not capturing. Returns its last gate.
+  GateLedger::Gate HoldStream(Index stream, Action action);
 
   void CaptureBegins() { any_capture_ = true; }
   bool IsCapturing(Index stream);
 
-  // Bytes a thread, for a kernel that was just launched. CUPTI's kernel records always say zero.
+  // Bytes a thread, for a kernel that was just launched.
   std::uint32_t LocalMemoryOf(CUfunction kernel, Index stream);
   // Whether the context's local memory per thread has grown since this was last asked.
   bool LocalMemoryGrew(CUcontext context);
 
+  // A stream that the body makes is known by where it was made, since its handle varies.
+  void StreamCreated(CUstream handle, SiteKey site);
   // The handle may be handed out again.
   void ForgetStream(CUstream handle);
   void ForgetContext(CUcontext context);
@@ -51,8 +54,7 @@ class Gatekeeper {
  private:
   struct Context {
     std::uint32_t number = 0;
-    GateResources gates;
-    std::size_t stack_bytes = 0;
+    GateDriver::ContextFacts facts;
   };
   struct HeldStream {
     CUstream handle;
@@ -60,29 +62,30 @@ class Gatekeeper {
     CUdeviceptr word;
   };
   // Context and thread are set only for default streams.
-  using StreamKey = std::tuple<CUstream, CUcontext, std::uint32_t>;
+  using Handle = std::tuple<CUstream, CUcontext, std::uint32_t>;
 
-  Context FindOrAddContext(CUcontext context);
+  std::optional<Context> FindOrAddContext(CUcontext context);
   HeldStream Find(Index stream);
-  void Enqueue(const HeldStream& stream, GateLedger::Gate gate);
-  template <typename Task>
-  auto RunFor(const HeldStream& stream, Task task);
+  [[nodiscard]] StreamKey KeyOf(CUstream handle, std::uint32_t context, SiteKey site) const;
 
-  CudaThread& cuda_thread_;
+  GateDriver& driver_;
   std::mutex& pass_mutex_;
-  Pass& pass_;
+  HeldRun& run_;
   GateLedger& ledger_;
 
   // Held from deciding on a gate until it is enqueued, so that no other thread's work gets ahead of
-  // it. Taken before pass_mutex_.
+  // it.
   std::mutex gating_mutex_;
   std::atomic<bool> any_capture_ = false;
+  std::atomic<bool> any_green_context_ = false;
 
   // Guarded by pass_mutex_.
   std::map<CUcontext, Context> contexts_;
   std::uint32_t context_count_ = 0;
-  std::map<StreamKey, Index> live_streams_;
+  std::map<Handle, Index> live_streams_;
   std::vector<HeldStream> streams_;
+  std::map<CUstream, StreamKey> created_streams_;
+  std::map<SiteKey, std::uint64_t> streams_created_at_;
   std::map<CUfunction, std::uint32_t> local_bytes_;
 };
 

@@ -1,25 +1,41 @@
 #include "capture/hold/hold.h"
 
 #include <fmt/format.h>
+#include <gpuexpect/errors.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
-#include <string_view>
+#include <cstdlib>
+#include <ctime>
 #include <utility>
 
 #include "capture/host/python_stack.h"
 #include "capture/timeline/activity.h"
+#include "trace/evidence.h"
+#include "trace/stream_rules.h"
 
 namespace gpuexpect::detail {
 namespace {
 
+constexpr std::chrono::milliseconds kTick{1};
+
 std::uint32_t ThisThread() { return static_cast<std::uint32_t>(gettid()); }
 
-// Calls that come with a launch and are not the user's: nvcc's, which carry the <<<>>> arguments,
-// and the runtime's, which looks up the kernel's name.
-bool ComesWithLaunch(std::string_view name) {
-  return name.find("CallConfiguration") != std::string_view::npos || name == "cuKernelGetName";
+ThreadWatch::CpuClock ThisThreadsCpuClock() {
+  clockid_t clock{};
+  pthread_getcpuclockid(pthread_self(), &clock);
+  return [clock]() -> std::optional<Nanos> {
+    timespec used{};
+    if (clock_gettime(clock, &used) != 0) return std::nullopt;
+    return (used.tv_sec * 1000 * kMillisecond) + used.tv_nsec;
+  };
+}
+
+bool LaunchesBlock() {
+  const char* value = std::getenv("CUDA_LAUNCH_BLOCKING");
+  return value != nullptr && std::strtol(value, nullptr, 10) != 0;
 }
 
 // Whether a nested driver call says more about its runtime call than an earlier one did.
@@ -27,32 +43,48 @@ bool Outranks(Action later, Action earlier) {
   return later != Action::kNone && (earlier == Action::kNone || Queries(earlier));
 }
 
+bool OnHost(MemoryKind kind) {
+  return kind == MemoryKind::kPageable || kind == MemoryKind::kPinned;
+}
+
 }  // namespace
 
-Hold::Hold(CudaThread& cuda_thread, Nanos patience, std::optional<Index> delayed)
-    : delayed_(delayed),
-      watchdog_(held_.pass, ledger_, patience),
-      gatekeeper_(cuda_thread, mutex_, held_.pass, ledger_) {
+Hold::Hold(GateDriver& driver, HoldPlan plan)
+    : driver_(driver),
+      plan_(std::move(plan)),
+      launches_block_(LaunchesBlock()),
+      log_(held_.run),
+      ledger_(plan_, held_.run),
+      watchdog_(plan_, held_.run, ledger_),
+      gatekeeper_(driver, mutex_, held_.run, ledger_) {
   CurrentStack();  // The first unwinding loads a library, which must not happen in a callback.
+  ThisThreadsCall();
   watcher_ = std::thread(&Hold::Watch, this);
 }
 
 Hold::~Hold() { End(); }
 
 void Hold::Watch() {
-  constexpr std::chrono::milliseconds kPeriod{1};
   // A longer sleep means that the process was paused or starved, and the body with it.
-  constexpr std::chrono::nanoseconds kLongestTick = 4 * kPeriod;
+  constexpr std::chrono::nanoseconds kLongestTick = 4 * kTick;
   std::unique_lock lock(mutex_);
   auto last = std::chrono::steady_clock::now();
-  while (!stop_watching_.wait_for(lock, kPeriod, [this] { return !watching_; })) {
+  bool gave_up = false;
+  while (!stop_watching_.wait_for(lock, kTick, [this] { return !watching_; })) {
     const auto now = std::chrono::steady_clock::now();
+    const std::chrono::nanoseconds elapsed = now - std::exchange(last, now);
     if (ended_ || !Gates()) {
-      ledger_.OpenAll();  // Another thread's callback may still have been enqueueing a gate.
-    } else {
-      watchdog_.Tick(std::min(now - last, kLongestTick).count(), CuptiNow());
+      ledger_.OpenForGood();  // Another thread's callback may still have been enqueueing a gate.
+      continue;
     }
-    last = now;
+    watchdog_.Tick(std::min(elapsed, kLongestTick).count(), CuptiNow());
+    watchdog_changed_.notify_all();
+    const auto threads = plan_.on_deadlock && !gave_up ? watchdog_.Deadlock() : std::nullopt;
+    if (!threads) continue;
+    gave_up = true;
+    lock.unlock();
+    plan_.on_deadlock(Copy().run.pass, *threads);
+    lock.lock();
   }
 }
 
@@ -62,11 +94,15 @@ void Hold::End() noexcept {
     const std::scoped_lock lock(mutex_);
     watchdog_.BodyReturned(CuptiNow());
   }
+  watchdog_changed_.notify_all();
   {
     const std::scoped_lock no_callback(callbacks_mutex_);
     const std::scoped_lock lock(mutex_);
-    ledger_.OpenAll();
+    ledger_.OpenForGood();
     watching_ = false;
+    for (const auto& [thread, open] : open_calls_) {
+      if (open.depth > 0) held_.unfinished_calls.insert(open.call);
+    }
   }
   stop_watching_.notify_one();
   watcher_.join();
@@ -81,38 +117,37 @@ void Hold::Switch(Holding holding) {
 
 HeldCalls Hold::Take() {
   gatekeeper_.NameStreams();
-  std::unique_lock lock(mutex_);
-  return WithStacks(std::move(lock), std::move(held_));
+  log_.stacks().AddTo(held_.run);
+  return std::move(held_);
 }
 
 HeldCalls Hold::Copy() {
   gatekeeper_.NameStreams();
   std::unique_lock lock(mutex_);
   HeldCalls held = held_;
-  return WithStacks(std::move(lock), std::move(held));
-}
-
-HeldCalls Hold::WithStacks(std::unique_lock<std::mutex> lock, HeldCalls held) {
-  const std::map<RawStack, Index> sites = sites_;
-  const std::vector<Index> site_of_call = site_of_call_;
-  lock.unlock();  // Reading debug information is slow.
-  std::vector<std::shared_ptr<const Stack>> stacks(sites.size());
-  for (const auto& [raw, site] : sites) stacks[site] = Symbolize(raw);
-  for (std::size_t at = 0; at < site_of_call.size(); ++at)
-    held.pass.calls[at].stack = stacks[site_of_call[at]];
+  const CallLog::Stacks stacks = log_.stacks();
+  lock.unlock();
+  stacks.AddTo(held.run);
   return held;
 }
 
 Hold::OpenCall& Hold::ThisThreadsCall() {
   const std::uint32_t thread = ThisThread();
   const std::scoped_lock lock(mutex_);
-  return open_calls_[thread];
+  const auto [open, added] = open_calls_.try_emplace(thread);
+  if (added) watchdog_.AddThread(thread, ThisThreadsCpuClock());
+  return open->second;
 }
 
 void Hold::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                      const CUpti_CallbackData& data) {
   const std::shared_lock in_callback(callbacks_mutex_);
-  if (ended_ || ComesWithLaunch(data.functionName)) return;
+  if (ended_) return;
+  std::unique_lock lock(mutex_);
+  const Name name = call_names_.Get(data.functionName);
+  lock.unlock();
+  const CallFacts& facts = FactsOf(name.str());
+  if (facts.role == Role::kLaunchPlumbing) return;
   OpenCall& open = ThisThreadsCall();
   const bool driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
   if (data.callbackSite == CUPTI_API_EXIT) {
@@ -122,126 +157,141 @@ void Hold::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
     try {
       LeaveCall(open, data);
     } catch (const Error& error) {
-      const std::scoped_lock lock(mutex_);
-      held_.pass.gaps.push_back({GapKind::kRecords, error.what()});
+      lock.lock();
+      AddGap(held_.run.pass, Evidence::kRecords, error.what());
     }
     return;
   }
-  if (open.depth++ == 0) EnterCall(open, data);
-  {
-    const std::scoped_lock lock(mutex_);
-    held_.call_by_correlation[data.correlationId] = open.call;
-  }
+  if (open.depth++ == 0) EnterCall(open, name, facts);
+  lock.lock();
+  held_.call_by_correlation[data.correlationId] = open.call;
+  lock.unlock();
   // Inside another driver call this thread may hold locks that gating needs.
   if (!driver || open.driver_depth++ > 0) return;
   try {
-    EnterDriverCall(open, DecodeDriverCall(id, data.functionParams), data.context);
+    EnterDriverCall(open, DecodeDriverCall(id, facts, data.functionParams), data.context);
   } catch (const Error& error) {
     open.gating_error = error.what();
   }
 }
 
-void Hold::EnterCall(OpenCall& open, const CUpti_CallbackData& data) {
+void Hold::EnterCall(OpenCall& open, const Name& name, const CallFacts& facts) {
   std::unique_lock lock(mutex_);
   Call call;
   call.holding = holding_.value_or(Holding::kFree);
-  open.gated = Gates();
+  open.watched = Gates();
   const bool in_program = holding_.has_value();
   lock.unlock();
   // A Python stack takes ten times as long as a launch, so only where time is of no account.
-  const bool has_time = open.gated || std::string_view(data.functionName).find("Synchronize") !=
-                                          std::string_view::npos;
+  const bool has_time = (open.watched && !facts.OnlyReads()) || Synchronizes(facts.action);
   RawStack stack =
       in_program && RunsPython() ? (has_time ? CurrentPythonStack() : RawStack()) : CurrentStack();
+  call.name = name;
   call.thread = ThisThread();
-  call.start = call.end = CuptiNow();
-  lock.lock();
-  call.name = call_names_.Get(data.functionName);
-  open.call = SizeOf(held_.pass.calls);
   open.context = nullptr;
+  open.gate = 0;
   open.loaded_module = false;
   open.gating_error.clear();
-  held_.pass.calls.push_back(std::move(call));
-  site_of_call_.push_back(sites_.emplace(std::move(stack), SizeOf(sites_)).first->second);
-  watchdog_.Entered(open.call, site_of_call_.back());
+  lock.lock();
+  call.start = call.end = CuptiNow();
+  open.call = log_.Add(std::move(call), std::move(stack));
+  open.site = held_.run.sites.back();
+  if (open.watched) watchdog_.Entered(open.call);
 }
 
-void Hold::EnterDriverCall(OpenCall& open, const DriverCall& driver_call, CUcontext context) {
-  ApplyEffect(driver_call);
-  const Action action = driver_call.action;
-  if (driver_call.context != nullptr) context = driver_call.context;
-  std::uint32_t context_number = 0;
-  if (gatekeeper_.IsAlive(context)) {
-    open.context = context;
-    context_number = Synchronizes(action) || delayed_ || !open.gated
-                         ? gatekeeper_.ContextNumber(context)
-                         : gatekeeper_.HoldContext(context);
-  }
+void Hold::EnterDriverCall(OpenCall& open, DriverCall driver_call, CUcontext context) {
+  ApplyEffect(open, driver_call);
+  const Action action = driver_call.facts.action;
+  if (launches_block_ && (action == Action::kLaunch || action == Action::kGraphLaunch))
+    driver_call.facts.blocking_form = true;
+  context = driver_call.context != nullptr
+                ? driver_call.context
+                : gatekeeper_.ActingContext(context, action, driver_call.stream);
+  const std::optional<std::uint32_t> context_number = gatekeeper_.ContextNumber(context);
+  if (context_number) open.context = context;
   Index stream = kNone;
-  if (driver_call.stream != nullptr && driver_call.effect != HandleEffect::kDestroysStream) {
-    stream = gatekeeper_.StreamNumber(driver_call.stream, context);
+  if (driver_call.stream != nullptr && driver_call.effect != HandleEffect::kDestroysStream)
+    stream = gatekeeper_.StreamNumber(driver_call.stream, context, open.site);
+  const bool isolated_pool = action == Action::kStreamWork &&
+                             driver_call.facts.role == Role::kAllocate &&
+                             !driver_.MayAddDependencies(driver_call.pool, context);
+
+  std::unique_lock lock(mutex_);
+  Call& call = held_.run.pass.calls[open.call];
+  if (call.action == Action::kNone) call.context = context_number.value_or(0);
+  const bool describes = Outranks(action, call.action);
+  if (describes) {
+    open.kernel = driver_call.kernel;
+    call.isolated_pool = isolated_pool;
+    log_.Describe(open.call, driver_call, stream);
   }
-  {
-    const std::scoped_lock lock(mutex_);
-    Call& call = held_.pass.calls[open.call];
-    if (call.action == Action::kNone) call.context = context_number;
-    if (Outranks(action, call.action)) {
-      open.kernel = driver_call.kernel;
-      Describe(driver_call, stream, call);
-      if (Synchronizes(action) && !delayed_) watchdog_.Synchronizing(open.call, CuptiNow());
-    }
+  const bool speaks_for_call = describes || call.action == Action::kNone;
+  lock.unlock();
+  if (!open.watched) return;
+
+  const Expect expect =
+      context_number && speaks_for_call ? ExpectationFor(driver_call, context) : Expect::kNothing;
+  if (!launches_block_) {
+    if (stream != kNone) open.gate = gatekeeper_.HoldStream(stream, action);
+    if (!Synchronizes(action)) gatekeeper_.HoldContext(context);
   }
-  if (stream != kNone && open.gated && delayed_.value_or(stream) == stream)
-    gatekeeper_.HoldStream(stream, action);
+  lock.lock();
+  if (launches_block_)
+    AddGap(held_.run.pass, Evidence::kWaits,
+           "CUDA_LAUNCH_BLOCKING is set, so the streams cannot be held. Unset it");
+  watchdog_changed_.wait_for(lock, 5 * kTick,
+                             [&] { return ended_ || !watchdog_.MustYield(ThisThread()); });
+  watchdog_.InDriver(open.call, expect, CuptiNow());
 }
 
-void Hold::Describe(const DriverCall& driver_call, Index stream, Call& call) {
-  call.action = driver_call.action;
-  call.stream = stream;
-  call.blocking_form = driver_call.blocking_form;
-  call.programmatic = driver_call.programmatic;
-  if (driver_call.event != nullptr || NamesEvent(call.action))
-    call.event = EventNumber(driver_call.event);
-  if (driver_call.graph != nullptr) call.graph = GraphNumber(driver_call.graph);
+Expect Hold::ExpectationFor(const DriverCall& driver_call, CUcontext context) {
+  const CallFacts& facts = driver_call.facts;
+  if (Synchronizes(facts.action)) return Expect::kSynchronize;
+  if (facts.blocking_form &&
+      (facts.action == Action::kLaunch || facts.action == Action::kGraphLaunch))
+    return Expect::kCertainWait;
+  if (driver_call.freed != 0)
+    return driver_.Describe(driver_call.freed, context).from_pool ? Expect::kNothing
+                                                                  : Expect::kWait;
+  if (driver_call.source == 0 || driver_call.destination == 0) return Expect::kNothing;
+  Op copy;
+  copy.kind = OperationKind::kCopy;
+  copy.destination = driver_.Describe(driver_call.destination, context).kind;
+  if (!OnHost(copy.destination) && !facts.blocking_form) return Expect::kNothing;
+  copy.source = driver_.Describe(driver_call.source, context).kind;
+  copy.direction =
+      OnHost(copy.source)
+          ? (OnHost(copy.destination) ? Direction::kHostToHost : Direction::kHostToDevice)
+          : (OnHost(copy.destination) ? Direction::kDeviceToHost : Direction::kDeviceToDevice);
+  const ReturnRule rule = RuleForReturn(copy, facts.blocking_form);
+  // What only the driver knows of a copy, such as whether it stages it, is left to be seen.
+  const bool certain =
+      rule.finished == Finished::kItself ||
+      (rule.blocks == Blocks::kAlways && copy.destination == MemoryKind::kPageable);
+  return certain ? Expect::kWait : Expect::kNothing;
 }
 
-Index Hold::EventNumber(CUevent event) {
-  const auto [entry, added] = live_events_.try_emplace(event, event_count_);
-  if (added) ++event_count_;
-  return entry->second;
-}
-
-Index Hold::GraphNumber(CUgraphExec executable) {
-  const std::shared_ptr<const GraphTopology> topology = FindGraph(executable);
-  if (!topology) return kNone;
-  const auto [entry, added] = graphs_.try_emplace(topology, SizeOf(held_.pass.graphs));
-  if (added) {
-    Graph& graph = held_.pass.graphs.emplace_back(topology->graph);
-    for (const auto& [node, event] : topology->events) graph.nodes[node].event = EventNumber(event);
-  }
-  return entry->second;
-}
-
-void Hold::ApplyEffect(const DriverCall& driver_call) {
-  if (driver_call.action == Action::kBeginCapture) {
-    gatekeeper_.CaptureBegins();
-  } else if (driver_call.effect == HandleEffect::kDestroysStream) {
+void Hold::ApplyEffect(const OpenCall& open, const DriverCall& driver_call) {
+  if (driver_call.facts.action == Action::kBeginCapture) gatekeeper_.CaptureBegins();
+  if (driver_call.effect == HandleEffect::kDestroysStream)
     gatekeeper_.ForgetStream(driver_call.stream);
-  } else if (driver_call.effect == HandleEffect::kDestroysEvent) {
-    const std::scoped_lock lock(mutex_);
-    live_events_.erase(driver_call.event);
-  } else if (driver_call.effect == HandleEffect::kOrdersContext) {
-    const std::scoped_lock lock(mutex_);
-    held_.pass.gaps.push_back({GapKind::kOrder,
-                               "the body orders work across a whole context, with a plain peer "
-                               "copy or a context's event"});
+  const std::scoped_lock lock(mutex_);
+  if (open.watched) watchdog_.InOwnCode(ThisThread());
+  if (driver_call.effect == HandleEffect::kDestroysEvent) log_.ForgetEvent(driver_call.event);
+  held_.run.pass.calls[open.call].unexplained |= !driver_call.facts.known;
+  if (driver_call.facts.orders_context) {
+    AddGap(
+        held_.run.pass, Evidence::kOrder,
+        "the body orders work across a whole context, with a plain peer copy or a context's event");
   }
 }
 
 void Hold::LeaveCall(OpenCall& open, const CUpti_CallbackData& data) {
   const Nanos end = CuptiNow();
+  Pass& pass = held_.run.pass;
   std::unique_lock lock(mutex_);
-  Call call = held_.pass.calls[open.call];
+  Call call = pass.calls[open.call];
+  if (open.watched) watchdog_.InOwnCode(call.thread);
   lock.unlock();
 
   call.end = end;
@@ -259,46 +309,41 @@ void Hold::LeaveCall(OpenCall& open, const CUpti_CallbackData& data) {
                                         : 0;
 
   lock.lock();
-  held_.pass.calls[open.call] = call;
+  pass.calls[open.call] = call;
   if (local_bytes != 0) held_.local_bytes_by_call[open.call] = local_bytes;
-  if (Enqueues(call.action) && call.TookEffect())
-    ledger_.Enqueued(call, call.graph != kNone ? &held_.pass.graphs[call.graph] : nullptr);
   if (!open.gating_error.empty() && call.outcome != Outcome::kFailed) {
-    held_.pass.gaps.push_back(
-        {GapKind::kRecords, fmt::format("the stream of {} could not be held: {}", call.name.str(),
-                                        open.gating_error)});
+    AddGap(
+        pass, Evidence::kRecords,
+        fmt::format("the stream of {} could not be held: {}", call.name.str(), open.gating_error));
   }
-  const std::optional<Index> stall = watchdog_.Returned(FoldRepeatedQuery(open));
+  const bool not_ready = Queries(call.action) && call.outcome == Outcome::kNotReady;
+  const Index position =
+      not_ready ? log_.FoldRepeatedQuery(open.call, open.last_not_ready) : open.call;
+  open.last_not_ready = not_ready ? position : kNone;
+  if (!open.watched) return;
+
+  const bool held = !Enqueues(call.action) || !call.TookEffect() ||
+                    ledger_.Enqueued(position, open.gate) || ended_ || !Gates() || launches_block_;
+  const std::optional<Index> stall = watchdog_.Returned(position, held);
+  watchdog_changed_.notify_all();
+  if (!not_ready) watchdog_changed_.wait(lock, [&] { return ended_ || !watchdog_.MustLinger(); });
   if (!stall) return;
-  held_.pass.stalls[*stall].loaded_module = open.loaded_module;
+  pass.stalls[*stall].loaded_module = open.loaded_module;
   lock.unlock();
-
-  if (open.context == nullptr || call.outcome != Outcome::kSucceeded) return;
-  const bool grew = gatekeeper_.LocalMemoryGrew(open.context);
-  lock.lock();
-  held_.pass.stalls[*stall].grew_local_memory = grew;
-}
-
-// A polling loop makes thousands of identical queries, of which the first says it all.
-Index Hold::FoldRepeatedQuery(OpenCall& open) {
-  std::vector<Call>& calls = held_.pass.calls;
-  const Index previous = std::exchange(open.last_not_ready, kNone);
-  const Call& call = calls[open.call];
-  if (call.outcome != Outcome::kNotReady || !Queries(call.action)) return open.call;
-  const std::vector<Stall>& stalls = held_.pass.stalls;
-  if (previous == kNone || open.call + 1 != calls.size() ||
-      site_of_call_[previous] != site_of_call_[open.call] ||
-      calls[previous].stream != call.stream || calls[previous].event != call.event ||
-      (!stalls.empty() && stalls.back().call == open.call)) {
-    return open.last_not_ready = open.call;
+  if (open.context != nullptr && call.outcome == Outcome::kSucceeded &&
+      call.action != Action::kCopy) {
+    const bool grew = gatekeeper_.LocalMemoryGrew(open.context);
+    lock.lock();
+    pass.stalls[*stall].grew_local_memory = grew;
   }
-  calls[previous].end = call.end;
-  calls.pop_back();
-  site_of_call_.pop_back();
-  return open.last_not_ready = previous;
 }
 
 void Hold::OnModuleLoaded() { ThisThreadsCall().loaded_module = true; }
+
+void Hold::OnStreamCreated(CUstream stream) {
+  const std::shared_lock in_callback(callbacks_mutex_);
+  if (!ended_) gatekeeper_.StreamCreated(stream, ThisThreadsCall().site);
+}
 
 void Hold::OnContextDestroyed(CUcontext context) {
   const std::shared_lock in_callback(callbacks_mutex_);

@@ -1,96 +1,190 @@
 #include "capture/hold/watchdog.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "trace/evidence.h"
 
 namespace gpuexpect::detail {
 namespace {
 
-constexpr Nanos kMillisecond = 1'000'000;
+constexpr Nanos kSecond = 1000 * kMillisecond;
 
-// A loop that waits a thousand times must not take a thousand times the patience.
-constexpr Nanos kLeastPatience = 5 * kMillisecond;
-Nanos Halved(Nanos patience) { return std::max(patience / 2, kLeastPatience); }
+// Long enough for a call that does not block to have returned.
+constexpr Nanos kMoment = 3 * kMillisecond;
 
 // One thread can keep making progress while another waits for the gates in host code.
-Nanos LongestHold(Nanos patience) { return (5000 * kMillisecond) + (10 * patience); }
+Nanos LongestHold(const HoldPlan& plan) { return (5 * kSecond) + (10 * plan.patience); }
 
 }  // namespace
 
-Watchdog::Watchdog(Pass& pass, GateLedger& gates, Nanos patience)
-    : pass_(pass), gates_(gates), patience_(patience), escalation_delay_(patience) {}
+Watchdog::Watchdog(const HoldPlan& plan, HeldRun& run, GateLedger& gates)
+    : plan_(plan), run_(run), pass_(run.pass), gates_(gates), patience_(plan) {}
+
+void Watchdog::AddThread(std::uint32_t thread, ThreadWatch::CpuClock clock) {
+  callers_.try_emplace(thread);
+  threads_.Add(thread, std::move(clock), watched_);
+}
 
 void Watchdog::BodyEntered() {
-  last_progress_ = last_all_open_ = watched_;
-  for (auto& entry : threads_) {
-    entry.second.tried.clear();
-    entry.second.poll.reset();
+  last_progress_ = last_headway_ = watched_;
+  any_host_function_ = false;
+  released_threads_.clear();
+  for (auto& [thread, caller] : callers_) {
+    caller.tried.clear();
+    caller.poll.reset();
   }
 }
 
-void Watchdog::Entered(Index call, Index site) {
-  threads_[pass_.calls[call].thread].call =
-      Attempt{call, site, watched_ + PatienceAt(site), false, std::nullopt};
+void Watchdog::BodyReturned(Nanos now) {
+  ResumeHostCode(now);
+  for (auto& [thread, caller] : callers_) EndPoll(caller, nullptr, now);
+  watch_.reset();
+  gates_.OpenForGood();
 }
 
-void Watchdog::Synchronizing(Index call, Nanos now) {
-  std::optional<Attempt>& attempt = threads_[pass_.calls[call].thread].call;
-  if (!attempt) return;
-  attempt->released = true;
-  attempt->deadline = watched_ + escalation_delay_;
-  if (gates_.OpenFor(pass_.calls[call])) NoteBystanders(&*attempt, now);
+void Watchdog::Tick(Nanos elapsed, Nanos now) {
+  gates_.SetTime(watched_ += elapsed);
+  if (callers_.size() > 1) threads_.Sample(watched_);
+  if (watch_ && watched_ >= watch_->deadline) EndWatch(now);
+  if (ReleaseOverdueCall(now) || ReleaseOverduePoll(now) || watch_) {
+    last_progress_ = watched_;
+    return;
+  }
+  // A call or poll under way will be released in its own name. The longer limit is for a loop of
+  // short calls that achieve nothing.
+  const bool attempting = std::any_of(callers_.begin(), callers_.end(), [](const auto& entry) {
+    return entry.second.call || (entry.second.poll && entry.second.polls > 1);
+  });
+  if (watched_ - last_progress_ >=
+      (attempting ? 3 * plan_.patience : patience_.At(host_code_.site))) {
+    ReleaseHostCode(now);
+    last_progress_ = watched_;
+  } else if (gates_.LongestShut() >= LongestHold(plan_)) {
+    gates_.OpenForGood();
+    last_headway_ = watched_;
+    AddGap(pass_, Evidence::kWaits,
+           "the body ran for so long that the gates were opened, so a wait may have gone unseen");
+  }
 }
 
-std::optional<Index> Watchdog::Returned(Index call_index) {
+void Watchdog::Entered(Index call) {
+  const std::uint32_t thread = pass_.calls[call].thread;
+  const SiteKey site = run_.sites[call];
+  callers_[thread].call =
+      Attempt{call, site, watched_ + patience_.At(site), Expect::kNothing, watched_};
+  threads_.NoteCall(thread, watched_);
+  if (watch_ && watch_->cause != thread && threads_.ChangedThread())
+    EndWatch(pass_.calls[call].start);
+}
+
+void Watchdog::InOwnCode(std::uint32_t thread) {
+  if (std::optional<Attempt>& attempt = callers_[thread].call) attempt->in_driver_since.reset();
+}
+
+void Watchdog::InDriver(Index call_index, Expect expect, Nanos now) {
   const Call& call = pass_.calls[call_index];
-  Thread& thread = threads_[call.thread];
-  if (!thread.call) return std::nullopt;
-  Attempt attempt = *thread.call;
-  attempt.call = call_index;
-  thread.call.reset();
+  std::optional<Attempt>& attempt = callers_[call.thread].call;
+  if (!attempt) return;
+  attempt->in_driver_since = watched_;
+  any_host_function_ |= call.action == Action::kHostFunction || call.action == Action::kGraphLaunch;
+  if (plan_.delayed) return;
+  if (expect == Expect::kNothing) {
+    if (Enqueues(call.action) && !attempt->released && gates_.IsAboutAsFullAsBefore(call.stream))
+      attempt->deadline = std::min(attempt->deadline, watched_ + kMoment);
+    return;
+  }
+  attempt->expect = expect;
+  attempt->released = false;
+  // An earlier pass has left it in doubt.
+  if (expect == Expect::kWait && plan_.patience_at.count(attempt->site) != 0) return;
+  const bool believed = expect != Expect::kWait || sites_that_wait_.count(attempt->site) != 0;
+  attempt->deadline = watched_ + (believed ? 0 : kMoment);
+  if (believed && MayRelease(*attempt)) Release(*attempt, now);
+}
+
+bool Watchdog::MustYield(std::uint32_t thread) const {
+  const auto own = callers_.find(thread);
+  const std::optional<Attempt> later = own != callers_.end() ? own->second.call : std::nullopt;
+  return later && std::any_of(callers_.begin(), callers_.end(), [&](const auto& entry) {
+           const std::optional<Attempt>& other = entry.second.call;
+           return other && other->call < later->call && !other->released &&
+                  other->expect != Expect::kSynchronize &&
+                  watched_ - other->in_driver_since.value_or(watched_) < kMoment;
+         });
+}
+
+std::optional<Index> Watchdog::Returned(Index call_index, bool held) {
+  const Call& call = pass_.calls[call_index];
+  Caller& caller = callers_[call.thread];
+  if (!caller.call) return std::nullopt;
+  Attempt attempt = *std::exchange(caller.call, std::nullopt);
+  attempt.call = caller.last_call = call_index;
+  threads_.NoteCall(call.thread, watched_);
   if (attempt.stall) pass_.stalls[*attempt.stall].resumed = call.end;
 
+  // A copy that has waited is done.
+  const bool waited = attempt.released && !attempt.only_oldest &&
+                      (call.action == Action::kCopy || call.blocking_form);
+  if (!held && !waited && MakesWork(call.action))
+    run_.early_work.push_back({kNone, {call.stream}, attempt.released});
+  // It found nothing held to wait for, but its stream must now say that it is ready.
+  if (attempt.expect == Expect::kSynchronize && !attempt.released && call.TookEffect()) {
+    gates_.OpenFor(call);
+    NoteRelease(attempt, /*forced=*/false, call.end);
+  }
+
   if (Queries(call.action) && call.outcome == Outcome::kNotReady) {
-    NoteNotReady(thread, attempt);
+    NoteNotReady(caller, attempt);
     return attempt.stall;
   }
-  if (call.action == Action::kQueryEvent && !(thread.poll && thread.poll->stall) &&
-      gates_.WasForced(call.event)) {
-    AddGap(
-        "the body queried an event that had been let through to end an earlier stall, so a loop "
-        "that polls it would go unseen");
-  }
-  if (Enqueues(call.action) || attempt.released) thread.tried.clear();
-  if (thread.tried.emplace(attempt.site, call.stream, call.event).second) {
-    EndPoll(thread, Queries(call.action), call.end);
-    ResumeHostCode(call.start);
-    host_code_.call = call_index;
-    host_code_.site = attempt.site;
-    last_progress_ = watched_;
-  }
+  if (watch_ && watch_->cause == call.thread && !std::exchange(watch_->cause_returned, true))
+    watch_->deadline = watched_ + (3 * ThreadWatch::kRest / 2);
+  NoteProgress(caller, attempt);
   return attempt.stall;
 }
 
-void Watchdog::NoteNotReady(Thread& thread, const Attempt& query) {
-  if (!thread.poll) {
-    thread.poll = Attempt{query.call, query.site, watched_ + PatienceAt(query.site), false, {}};
-    thread.poll_start = pass_.calls[query.call].start;
-    thread.asked_again = false;
-    return;
-  }
-  // A loop over several events may have moved on to one that was not released.
-  if (!thread.poll->released) thread.poll->call = query.call;
-  thread.asked_again = true;
+void Watchdog::NoteProgress(Caller& caller, const Attempt& attempt) {
+  const Call& call = pass_.calls[attempt.call];
+  if (Enqueues(call.action) || attempt.released) caller.tried.clear();
+  const bool answered = caller.poll && Queries(call.action) &&
+                        pass_.calls[caller.poll->call].event == call.event &&
+                        pass_.calls[caller.poll->call].stream == call.stream;
+  if (!caller.tried.emplace(attempt.site, call.stream, call.event).second && !answered) return;
+  EndPoll(caller, Queries(call.action) ? &call : nullptr, call.end);
+  ResumeHostCode(call.start);
+  host_code_.call = attempt.call;
+  host_code_.site = attempt.site;
+  last_progress_ = last_headway_ = watched_;
 }
 
-void Watchdog::EndPoll(Thread& thread, bool answered, Nanos now) {
-  if (thread.poll && thread.poll->stall) {
-    Stall& stall = pass_.stalls[*thread.poll->stall];
-    stall.resumed = now;
-    if (!answered) stall.place = StallPlace::kAfterCall;
+void Watchdog::NoteNotReady(Caller& caller, const Attempt& query) {
+  if (!caller.poll) {
+    caller.poll = Attempt{query.call, query.site, watched_ + patience_.At(query.site)};
+    caller.poll_start = pass_.calls[query.call].start;
+    caller.polls = 0;
   }
-  thread.poll.reset();
+  // A loop over several events may have moved on to one that was not released.
+  if (!caller.poll->released) caller.poll->call = query.call;
+  ++caller.polls;
+}
+
+void Watchdog::EndPoll(Caller& caller, const Call* answer, Nanos now) {
+  const std::optional<Attempt> poll = std::exchange(caller.poll, std::nullopt);
+  if (!poll) return;
+  if (poll->stall) {
+    Stall& stall = pass_.stalls[*poll->stall];
+    stall.resumed = now;
+    if (answer == nullptr) stall.place = StallPlace::kAfterCall;
+    return;
+  }
+  // The loop was waiting for work that was let through for another thread.
+  const Call& query = pass_.calls[poll->call];
+  if (answer != nullptr && answer->event == query.event && answer->stream == query.stream &&
+      caller.polls > 1 && now - caller.poll_start >= kShortestPoll && !plan_.only_streams &&
+      released_threads_.size() > released_threads_.count(query.thread)) {
+    pass_.stalls.push_back({poll->call, StallPlace::kPolling, caller.poll_start, now, now});
+  }
 }
 
 void Watchdog::ResumeHostCode(Nanos now) {
@@ -100,128 +194,18 @@ void Watchdog::ResumeHostCode(Nanos now) {
   host_code_.stall.reset();
 }
 
-void Watchdog::Tick(Nanos elapsed, Nanos now) {
-  watched_ += elapsed;
-  if (ReleaseOverdueCall(now) || ReleaseOverduePoll(now)) {
-    last_progress_ = watched_;
-    return;
-  }
-  // A call or poll under way will be released in its own name. The longer limit is for a loop of
-  // short calls that achieve nothing.
-  const bool attempting = std::any_of(threads_.begin(), threads_.end(), [](const auto& entry) {
-    return entry.second.call || (entry.second.poll && entry.second.asked_again);
-  });
-  if (watched_ - last_progress_ >= (attempting ? 2 * patience_ : PatienceAt(host_code_.site))) {
-    ReleaseHostCode(now);
-    last_progress_ = watched_;
-  } else if (watched_ - last_all_open_ >= LongestHold(patience_)) {
-    last_all_open_ = watched_;
-    if (gates_.ForceStreamsOpen()) {
-      AddGap("the body ran for so long that the gates were opened, so a wait may have gone unseen");
-    }
-  }
-}
-
-bool Watchdog::ReleaseOverdueCall(Nanos now) {
-  // A stalled call can hold a driver lock that blocks later ones, so the earliest is to blame.
-  Attempt* earliest = nullptr;
-  for (auto& entry : threads_) {
-    std::optional<Attempt>& attempt = entry.second.call;
-    if (!attempt || attempt->deadline > watched_) continue;
-    if (earliest == nullptr || attempt->call < earliest->call) earliest = &*attempt;
-  }
-  if (earliest == nullptr) return false;
-  const Call& call = pass_.calls[earliest->call];
-  if (earliest->released) {
-    Escalate(*earliest, now);
-    return true;
-  }
-  // A copy waits for its own stream. A launch may wait for room in the queue, or for everything.
-  const bool own_stream =
-      call.action == Action::kCopy || call.blocking_form || Synchronizes(call.action);
-  const bool opened = own_stream              ? gates_.OpenFor(call)
-                      : Enqueues(call.action) ? gates_.ForceAllOpen()
-                                              : gates_.OpenAll();
-  earliest->deadline = watched_ + escalation_delay_;
-  if (!opened && !(own_stream && gates_.ForceAllOpen())) return true;
-  if (!own_stream) last_all_open_ = watched_;
-  ResumeHostCode(call.start);
-  NoteRelease(*earliest, StallPlace::kInCall, call.start, now);
-  return true;
-}
-
-bool Watchdog::ReleaseOverduePoll(Nanos now) {
-  for (auto& entry : threads_) {
-    Thread& thread = entry.second;
-    if (!thread.poll || !thread.asked_again || thread.poll->deadline > watched_) continue;
-    Attempt& poll = *thread.poll;
-    if (poll.released) {
-      Escalate(poll, now);
-    } else if (gates_.OpenFor(pass_.calls[poll.call]) || gates_.ForceStreamsOpen()) {
-      NoteRelease(poll, StallPlace::kPolling, thread.poll_start, now);
-    }
-    poll.deadline = watched_ + escalation_delay_;
-    return true;
-  }
-  return false;
-}
-
-void Watchdog::ReleaseHostCode(Nanos now) {
-  // Host code cannot wait for the private stream, so with only that shut it is merely slow.
-  if (!gates_.ForceStreamsOpen()) return;
-  last_all_open_ = watched_;
-  NoteRelease(host_code_, StallPlace::kAfterCall,
-              host_code_.call != kNone ? pass_.calls[host_code_.call].end : now, now);
-}
-
-// Streams share hardware queues, so one that was opened can still be stuck behind a held one.
-void Watchdog::Escalate(Attempt& attempt, Nanos now) {
-  last_all_open_ = watched_;
-  if (gates_.ForceAllOpen()) {
-    escalation_delay_ = Halved(escalation_delay_);
-    if (attempt.stall) pass_.stalls[*attempt.stall].released = now;
-    NoteBystanders(&attempt, now);
-  }
-  attempt.deadline = watched_ + escalation_delay_;
-}
-
-void Watchdog::NoteRelease(Attempt& attempt, StallPlace place, Nanos start, Nanos now) {
-  if (!attempt.stall) {
-    attempt.stall = SizeOf(pass_.stalls);
-    pass_.stalls.emplace_back();
-  }
-  pass_.stalls[*attempt.stall] = {attempt.call, place, start, now, now};
-  attempt.released = true;
-  patience_at_[attempt.site] = Halved(PatienceAt(attempt.site));
-  NoteBystanders(&attempt, now);
-}
-
-void Watchdog::NoteBystanders(const Attempt* cause, Nanos now) {
-  for (auto& entry : threads_) {
-    std::optional<Attempt>& attempt = entry.second.call;
-    if (!attempt || &*attempt == cause || attempt->released) continue;
-    // It may only have been blocked by the stalled call, so its patience starts again.
-    attempt->deadline = watched_ + PatienceAt(attempt->site);
-    const Call& call = pass_.calls[attempt->call];
-    if (attempt->stall || Queries(call.action) || entry.second.poll) continue;
-    attempt->stall = SizeOf(pass_.stalls);
-    pass_.stalls.push_back({attempt->call, StallPlace::kBystander, call.start, now, now});
-  }
-}
-
-void Watchdog::BodyReturned(Nanos now) {
-  ResumeHostCode(now);
-  for (auto& entry : threads_) EndPoll(entry.second, /*answered=*/false, now);
-  gates_.OpenAll();
-}
-
-void Watchdog::AddGap(const char* reason) {
-  if (FindGap(pass_, GapKind::kHold) == nullptr) pass_.gaps.push_back({GapKind::kHold, reason});
-}
-
-Nanos Watchdog::PatienceAt(Index site) const {
-  const auto found = patience_at_.find(site);
-  return found == patience_at_.end() ? patience_ : found->second;
+std::optional<std::vector<Standing>> Watchdog::Deadlock() const {
+  // Without a warm-up nothing says how long the body takes, and only a host function that ran late
+  // gives a reason to blame the hold.
+  if (!plan_.warm && !any_host_function_) return std::nullopt;
+  const Nanos limit = LongestHold(plan_) + (plan_.warm && any_host_function_ ? 0 : 100 * kSecond);
+  if (gates_.HoldsAnyStream() || watched_ - last_headway_ < limit) return std::nullopt;
+  std::vector<Standing> threads;
+  threads.reserve(callers_.size());
+  for (const auto& [thread, caller] : callers_)
+    threads.push_back(
+        {caller.call ? caller.call->call : caller.last_call, caller.call.has_value()});
+  return threads;
 }
 
 }  // namespace gpuexpect::detail

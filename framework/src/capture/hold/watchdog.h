@@ -5,72 +5,129 @@
 #include <optional>
 #include <set>
 #include <tuple>
+#include <vector>
 
+#include "capture/held_run.h"
 #include "capture/hold/gate_ledger.h"
-#include "trace/trace.h"
+#include "capture/hold/patience.h"
+#include "capture/hold/thread_watch.h"
 
 namespace gpuexpect::detail {
 
-// Decides when the body of a held pass has stalled, opens gates for it, and writes the stalls into
-// the pass. It makes no CUDA call, reads no clock and is not thread-safe.
+// What CUDA's rules say of a call before it is made.
+enum class Expect : std::uint8_t {
+  kNothing,
+  kWait,         // It is watched for a moment the first time at its site, and then believed.
+  kCertainWait,  // It is believed at once.
+  kSynchronize,  // Likewise, and it is a wait without a stall.
+};
+
+// Decides when the body of a held pass has stalled, opens gates for it, and writes the stalls and
+// the early work into the run. It makes no CUDA call, reads no clock and is not thread-safe.
 //
 // Patience is counted in the time given to Tick, so that a pause of the whole process is no stall.
-// Calls are positions in pass.calls, and a `site` stands for a call stack.
+// Calls are positions in the pass, and `now` is on the pass's clock.
 class Watchdog {
  public:
-  Watchdog(Pass& pass, GateLedger& gates, Nanos patience);
+  // All three must outlive this.
+  Watchdog(const HoldPlan& plan, HeldRun& run, GateLedger& gates);
 
+  void AddThread(std::uint32_t thread, ThreadWatch::CpuClock clock);
   // For a program, which is held several times.
   void BodyEntered();
-  void Entered(Index call, Index site);
-  // The call turned out to be an explicit synchronise, which needs no patience to be called a wait.
-  void Synchronizing(Index call, Nanos now);
-  // `call` has its end and outcome. Returns its stall, if it had one.
-  std::optional<Index> Returned(Index call);
-  void Tick(Nanos elapsed, Nanos now);
   // Opens every gate for good.
   void BodyReturned(Nanos now);
+  void Tick(Nanos elapsed, Nanos now);
+
+  // The steps of one call. The middle ones come once for each driver call inside it.
+  void Entered(Index call);
+  void InOwnCode(std::uint32_t thread);
+  void InDriver(Index call, Expect expect, Nanos now);
+  // `call` has its end and outcome. `held` is false if its work had no shut gate before it. Returns
+  // its stall, if it had one.
+  std::optional<Index> Returned(Index call, bool held);
+
+  // Whether another thread's earlier call has yet to show if it blocks. If this one went ahead, it
+  // could miss a driver lock that it meets in a free run.
+  [[nodiscard]] bool MustYield(std::uint32_t thread) const;
+  // Whether a call that has returned must be kept from its caller, for the ThreadWatch.
+  [[nodiscard]] bool MustLinger() const { return watch_.has_value(); }
+
+  // Where each thread stands, if the body has got no further for long with every gate open.
+  [[nodiscard]] std::optional<std::vector<Standing>> Deadlock() const;
 
  private:
-  // Something a thread may be stuck in: a call, or a run of not-ready queries.
+  // Something a thread may be stuck in: a call, a run of not-ready queries, or host code.
   struct Attempt {
     Index call = kNone;
-    Index site = kNone;
+    SiteKey site = 0;
     Nanos deadline = 0;
-    bool released = false;  // Gates were opened for it, so the next step is to open them all.
-    std::optional<Index> stall;
+    Expect expect = Expect::kNothing;
+    std::optional<Nanos> in_driver_since{};
+    std::optional<Nanos> due_since{};
+    // Other threads' calls that began by then get their time to show if they are blocked.
+    std::optional<Nanos> cutoff{};
+    bool released = false;     // Gates were opened for it, so the next step is to open them all.
+    bool only_oldest = false;  // Those were only to make room in its launch queue.
+    std::optional<Index> stall{};
   };
-  struct Thread {
+  struct Caller {
     std::optional<Attempt> call;
     std::optional<Attempt> poll;
+    Index last_call = kNone;
     Nanos poll_start = 0;
-    bool asked_again = false;
+    std::size_t polls = 0;  // Not-ready answers in a row.
     // Site, stream and event of each call since it last enqueued. A repeat is not progress.
-    std::set<std::tuple<Index, Index, Index>> tried;
+    std::set<std::tuple<SiteKey, Index, Index>> tried;
+  };
+  struct Watch {
+    std::uint32_t cause = 0;  // The thread whose wait was released.
+    Nanos released = 0;       // On the pass's clock.
+    Nanos deadline = 0;
+    bool cause_returned = false;
   };
 
+  // watchdog.cpp follows the calls.
+  void NoteNotReady(Caller& caller, const Attempt& query);
+  void EndPoll(Caller& caller, const Call* answer, Nanos now);
+  void ResumeHostCode(Nanos now);
+  void NoteProgress(Caller& caller, const Attempt& attempt);
+
+  // releases.cpp opens the gates.
   bool ReleaseOverdueCall(Nanos now);
   bool ReleaseOverduePoll(Nanos now);
   void ReleaseHostCode(Nanos now);
+  bool MayRelease(Attempt& attempt);
+  [[nodiscard]] bool IsKeptWaitingBy(const Attempt& attempt, const Attempt& other) const;
+  void Release(Attempt& attempt, Nanos now);
+  bool MakeRoom(Attempt& attempt, Nanos now);
   void Escalate(Attempt& attempt, Nanos now);
-  void NoteRelease(Attempt& attempt, StallPlace place, Nanos start, Nanos now);
-  void NoteBystanders(const Attempt* cause, Nanos now);
-  void NoteNotReady(Thread& thread, const Attempt& query);
-  void EndPoll(Thread& thread, bool answered, Nanos now);
-  void ResumeHostCode(Nanos now);
-  void AddGap(const char* reason);
-  [[nodiscard]] Nanos PatienceAt(Index site) const;
+  void NoteStall(Attempt& attempt, StallPlace place, Nanos start, Nanos now);
+  void NoteRelease(const Attempt& cause, bool forced, Nanos now);
+  [[nodiscard]] bool WantsWatch(const Attempt& attempt) const;
+  void BeginWatch(const Attempt& attempt, Nanos now);
+  void EndWatch(Nanos now);
+  [[nodiscard]] std::set<std::uint32_t> ThreadsInCalls() const;
 
+  const HoldPlan& plan_;
+  HeldRun& run_;
   Pass& pass_;
   GateLedger& gates_;
-  Nanos patience_;
-  Nanos escalation_delay_;
-  std::map<Index, Nanos> patience_at_;  // Shrinks at sites that have stalled.
-  std::map<std::uint32_t, Thread> threads_;
+  Patience patience_;
+  std::map<std::uint32_t, Caller> callers_;  // By thread.
+  Attempt host_code_;                        // Its call is the last that made progress.
+  std::set<SiteKey> sites_that_wait_;
+  std::set<std::uint32_t> released_threads_;
+  bool any_host_function_ = false;
+
+  ThreadWatch threads_;
+  std::optional<Watch> watch_;
+  std::set<SiteKey> watched_sites_;
+
+  // In the time given to Tick.
   Nanos watched_ = 0;
-  Nanos last_progress_ = 0;
-  Nanos last_all_open_ = 0;
-  Attempt host_code_;  // Its call is the last that made progress.
+  Nanos last_progress_ = 0;  // Or the last time that anything was tried for the body.
+  Nanos last_headway_ = 0;   // Progress, or a gate that opened.
 };
 
 }  // namespace gpuexpect::detail

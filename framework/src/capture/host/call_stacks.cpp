@@ -7,16 +7,28 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
+#include <mutex>
 #include <unordered_map>
 
 #include "capture/host/python_stack.h"
 #include "trace/symbols.h"
+
+// The linker's names for where this library's code begins and ends.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" __attribute__((visibility("hidden"))) const char __ehdr_start[], __etext[];
+// NOLINTEND(bugprone-reserved-identifier)
 
 namespace gpuexpect::detail {
 namespace {
 
 // Missing debug information is expected: such a frame keeps its module and offset.
 void IgnoreError(void* /*data*/, const char* /*message*/, int /*number*/) {}
+
+bool IsOurs(const void* address) {
+  const std::less<const void*> below;
+  return !below(address, __ehdr_start) && below(address, __etext);
+}
 
 unsigned long long ModulesEverLoaded() {
   unsigned long long count = 0;
@@ -31,11 +43,6 @@ unsigned long long ModulesEverLoaded() {
 
 class Symbolizer {
  public:
-  struct Resolved {
-    Stack frames;
-    bool ours = false;
-  };
-
   // libbacktrace reads the list of modules once, so a dlopen needs a new state. A state cannot be
   // freed.
   void Refresh() {
@@ -46,7 +53,7 @@ class Symbolizer {
     resolved_.clear();
   }
 
-  const Resolved& Resolve(void* return_address) {
+  const Stack& Resolve(void* return_address) {
     const auto [entry, added] = resolved_.try_emplace(return_address);
     // One byte back is inside the call instruction, and so on the caller's line.
     if (added) entry->second = Read(static_cast<char*>(return_address) - 1);
@@ -54,20 +61,20 @@ class Symbolizer {
   }
 
  private:
-  Resolved Read(void* address) {
-    Resolved resolved;
+  Stack Read(void* address) {
+    Stack frames;
     const auto pc = reinterpret_cast<std::uintptr_t>(address);
     backtrace_pcinfo(
         state_, pc,
-        [](void* frames, std::uintptr_t /*pc*/, const char* file, int line, const char* function) {
-          SourceLocation& frame = static_cast<Stack*>(frames)->emplace_back();
+        [](void* stack, std::uintptr_t /*pc*/, const char* file, int line, const char* function) {
+          SourceLocation& frame = static_cast<Stack*>(stack)->emplace_back();
           if (file != nullptr) frame.file = ShortPath(file);
           if (function != nullptr) frame.function = Demangle(function);
           frame.line = line;
           return 0;
         },
-        &IgnoreError, &resolved.frames);
-    if (resolved.frames.empty()) resolved.frames.emplace_back();
+        &IgnoreError, &frames);
+    if (frames.empty()) frames.emplace_back();
     // Debug information names a static function without its namespace; the symbol table has both.
     backtrace_syminfo(
         state_, pc,
@@ -77,25 +84,23 @@ class Symbolizer {
           const std::string_view name = symbol;  // A clone ends in ".cold" or ".isra.0".
           static_cast<SourceLocation*>(frame)->function = Demangle(name.substr(0, name.find('.')));
         },
-        &IgnoreError, &resolved.frames.back());
+        &IgnoreError, &frames.back());
 
     Dl_info module{};
-    Dl_info own_module{};
+
     link_map* map = nullptr;
     if (dladdr1(address, &module, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP) != 0) {
-      dladdr(reinterpret_cast<void*>(&IgnoreError), &own_module);
-      resolved.ours = module.dli_fbase == own_module.dli_fbase;
-      for (SourceLocation& frame : resolved.frames) {
+      for (SourceLocation& frame : frames) {
         frame.module = std::filesystem::path(module.dli_fname).filename().string();
         frame.offset = pc - map->l_addr;
       }
     }
-    return resolved;
+    return frames;
   }
 
   backtrace_state* state_ = nullptr;
   unsigned long long modules_loaded_ = 0;
-  std::unordered_map<void*, Resolved> resolved_;
+  std::unordered_map<void*, Stack> resolved_;
 };
 
 }  // namespace
@@ -115,21 +120,30 @@ RawStack CurrentStack() {
   // A sanitizer wraps backtrace, and its frame would pass for the innermost of the user's.
   const auto caller = std::find(addresses.begin(), addresses.end(), __builtin_return_address(0));
   if (caller != addresses.end()) addresses.erase(addresses.begin(), caller);
+  const auto users = std::find_if_not(addresses.begin(), addresses.end(), &IsOurs);
+  addresses.erase(std::find_if(users, addresses.end(), &IsOurs), addresses.end());
+  addresses.erase(addresses.begin(), users);
   return {std::move(addresses), ""};
+}
+
+std::uint64_t RawStack::Hash() const {
+  const std::string_view bytes(reinterpret_cast<const char*>(addresses.data()),
+                               addresses.size() * sizeof(void*));
+  return std::hash<std::string_view>()(addresses.empty() ? python : bytes);
 }
 
 std::shared_ptr<const Stack> Symbolize(const RawStack& raw) {
   if (raw.addresses.empty()) return std::make_shared<const Stack>(PythonFrames(raw.python));
   static Symbolizer& symbolizer = *new Symbolizer();  // Outlives the exit handlers.
+  static std::mutex& mutex = *new std::mutex();
+  const std::scoped_lock lock(mutex);
   symbolizer.Refresh();
   Stack stack;
   for (void* address : raw.addresses) {
-    const Symbolizer::Resolved& resolved = symbolizer.Resolve(address);
-    if (resolved.ours && !stack.empty()) break;
-    const bool in_cupti =
-        stack.empty() && resolved.frames.front().module.rfind("libcupti.", 0) == 0;
-    if (!resolved.ours && !in_cupti)
-      stack.insert(stack.end(), resolved.frames.begin(), resolved.frames.end());
+    const Stack& frames = symbolizer.Resolve(address);
+
+    const bool in_cupti = stack.empty() && frames.front().module.rfind("libcupti.", 0) == 0;
+    if (!in_cupti) stack.insert(stack.end(), frames.begin(), frames.end());
   }
   return std::make_shared<const Stack>(std::move(stack));
 }

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "trace/trace.h"
@@ -14,15 +13,14 @@ struct RawStack {
   std::vector<void*> addresses;
   std::string python;
 
-  bool operator<(const RawStack& other) const {
-    return std::tie(addresses, python) < std::tie(other.addresses, other.python);
-  }
+  [[nodiscard]] std::uint64_t Hash() const;
 };
 
+// Up to gpuexpect's call of the body, so that it is the same in every pass.
 RawStack CurrentStack();
 
 // Gives the frames between CUPTI's callback and gpuexpect's call of the body. Files below the
-// working directory are relative to it. Not thread-safe.
+// working directory are relative to it.
 std::shared_ptr<const Stack> Symbolize(const RawStack& raw);
 
 // Relative to the working directory, if it is below that.

@@ -12,6 +12,9 @@
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
+#include <array>
+#include <cstdint>
+
 #include "capture/capture.h"
 #include "capture/host/nvtx_state.h"
 #include "trace/this_library.h"
@@ -138,6 +141,52 @@ void Install(const NvtxExportTableCallbacks& callbacks) {
   runtime.Set(NVTX_CBID_CUDART_NameCudaStreamW, &NameCudaStream<wchar_t>);
 }
 
+// The payload extension's side of the interface, which older Toolkits do not declare. NCCL pushes
+// a range in the plain way and pops it through this.
+struct ExtensionSegment {
+  std::size_t id;
+  std::size_t slot_count;
+  std::intptr_t* slots;
+};
+struct ExtensionModule {
+  std::uint16_t nvtx_version;
+  std::uint16_t struct_size;
+  std::uint16_t id;
+  std::uint16_t compatibility;
+  std::size_t segment_count;
+  ExtensionSegment* segments;
+};
+
+// A range's name may be anywhere in its payload, so these have none.
+int PayloadPush(nvtxDomainHandle_t domain, const void* /*payloads*/, std::size_t /*count*/) {
+  return PushRange(Interned(domain), Name());
+}
+int PayloadPop(nvtxDomainHandle_t domain, const void* /*payloads*/, std::size_t /*count*/) {
+  return PopRange(Interned(domain));
+}
+nvtxRangeId_t PayloadStart(nvtxDomainHandle_t domain, const void* /*payloads*/,
+                           std::size_t /*count*/) {
+  return StartRange(Interned(domain), Name());
+}
+void PayloadEnd(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id, const void* /*payloads*/,
+                std::size_t /*count*/) {
+  EndRange(id);
+}
+std::uint8_t IsEnabled(nvtxDomainHandle_t /*domain*/) { return 1; }
+
+void Install(const ExtensionModule& module) {
+  constexpr std::uint16_t kPayloadModule = 2;
+  constexpr std::size_t kFirstSlot = 3;
+  const std::array functions{
+      reinterpret_cast<std::intptr_t>(&PayloadPush), reinterpret_cast<std::intptr_t>(&PayloadPop),
+      reinterpret_cast<std::intptr_t>(&PayloadStart), reinterpret_cast<std::intptr_t>(&PayloadEnd),
+      reinterpret_cast<std::intptr_t>(&IsEnabled)};
+  if (module.id != kPayloadModule || module.segment_count == 0) return;
+  const ExtensionSegment& segment = *module.segments;
+  for (std::size_t at = 0; at < functions.size() && kFirstSlot + at < segment.slot_count; ++at)
+    segment.slots[kFirstSlot + at] = functions.at(at);
+}
+
 // Each module reads the variable at its first NVTX call and never again, so this cannot wait.
 __attribute__((constructor)) void OfferInjection() {
   setenv(kVariable, ThisLibrary().c_str(), /*overwrite=*/0);
@@ -161,5 +210,10 @@ extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_tabl
       static_cast<const NvtxExportTableCallbacks*>(get_export_table(NVTX_ETID_CALLBACKS));
   if (callbacks == nullptr) return 0;
   gpuexpect::detail::Install(*callbacks);
+  return 1;
+}
+
+extern "C" int InitializeInjectionNvtxExtension(const void* module) {
+  gpuexpect::detail::Install(*static_cast<const gpuexpect::detail::ExtensionModule*>(module));
   return 1;
 }

@@ -5,6 +5,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
+#include <set>
+
+#include "trace/cuda_calls.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -59,6 +63,35 @@ void AddSymbols(std::string_view symbols, std::string_view names, Cubin& cubin) 
   }
 }
 
+// The call graph begins with pairs of a caller's and a callee's symbol. A pair with no caller heads
+// each list, and the later lists are of other things.
+void AddLaunchers(std::string_view call_graph, std::string_view symbols, std::string_view names,
+                  Cubin& cubin) {
+  struct Edge {
+    std::uint32_t caller;
+    std::uint32_t callee;
+  };
+  const auto name_of = [&](std::uint32_t symbol) {
+    return TextAt(names, RecordAt<Elf64_Sym>(symbols, symbol * sizeof(Elf64_Sym)).st_name);
+  };
+  std::multimap<std::uint32_t, std::uint32_t> callers;
+  std::vector<std::uint32_t> unvisited;
+  for (std::size_t at = sizeof(Edge); at < call_graph.size(); at += sizeof(Edge)) {
+    const auto edge = RecordAt<Edge>(call_graph, at);
+    if (edge.caller == 0) break;
+    callers.emplace(edge.callee, edge.caller);
+    if (LaunchesFromDevice(name_of(edge.callee))) unvisited.push_back(edge.caller);
+  }
+  for (std::set<std::uint32_t> found; !unvisited.empty();) {
+    const std::uint32_t launcher = unvisited.back();
+    unvisited.pop_back();
+    if (!found.insert(launcher).second) continue;
+    cubin.launchers.push_back(name_of(launcher));
+    const auto [first, last] = callers.equal_range(launcher);
+    for (auto entry = first; entry != last; ++entry) unvisited.push_back(entry->second);
+  }
+}
+
 }  // namespace
 
 Cubin ReadCubin(std::string_view file) {
@@ -74,13 +107,19 @@ Cubin ReadCubin(std::string_view file) {
   };
   const auto contents = [&](const Elf64_Shdr& of) { return Part(file, of.sh_offset, of.sh_size); };
   const std::string_view section_names = contents(section(header.e_shstrndx));
+  std::string_view call_graph;
+  Elf64_Shdr symbols{};
   for (unsigned number = 0; number < header.e_shnum; ++number) {
     const Elf64_Shdr one = section(number);
     const std::string_view name = TextAt(section_names, one.sh_name);
     if (name == ".note.nv.tkinfo") cubin.compiler = VersionIn(contents(one));
     if (name == ".debug_line") cubin.has_lines = true;
-    if (name == ".symtab") AddSymbols(contents(one), contents(section(one.sh_link)), cubin);
+    if (name == ".nv.callgraph") call_graph = contents(one);
+    if (name == ".symtab") symbols = one;
   }
+  const std::string_view names = contents(section(symbols.sh_link));
+  AddSymbols(contents(symbols), names, cubin);
+  AddLaunchers(call_graph, contents(symbols), names, cubin);
   return cubin;
 }
 

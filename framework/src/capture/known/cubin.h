@@ -22,6 +22,9 @@ struct Cubin {
   bool has_lines = false;
   std::vector<std::string_view> functions;  // Mangled.
   std::vector<Subroutine> subroutines;
+  // The functions that can launch a kernel or a graph from the device, themselves or through
+  // others.
+  std::vector<std::string_view> launchers;
 };
 
 // NVIDIA does not specify these files, so what is not as expected is left out.

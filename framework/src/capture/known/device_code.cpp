@@ -81,6 +81,8 @@ void AddModule(std::string_view cubin, bool for_sampling) {
   const std::scoped_lock lock(TheCode().mutex);
   for (const std::string_view function : contents.functions)
     TheCode().Kernel(function).compiler = compiler;
+  for (const std::string_view function : contents.launchers)
+    TheCode().Kernel(function).launches_work = true;
 }
 
 std::uint32_t LearnKernel(CUfunction kernel) {

@@ -55,11 +55,13 @@ struct Clone {
 // a call, this has the clones in the order they were made.
 thread_local std::optional<std::vector<Clone>> clones;
 thread_local CUcontext calling_context = nullptr;
+thread_local bool calling_in_recording = false;
 
 // An unreadable graph is one whose order cannot be judged, and must not disturb the program.
 std::optional<ReadGraph> TryRead(CUgraph graph) {
   try {
-    return CudaThread().Run([graph, context = calling_context] { return Read(graph, context); });
+    static CudaThread& reader = *new CudaThread();  // Starting one takes longer than a read.
+    return reader.Run([graph, context = calling_context] { return Read(graph, context); });
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -139,6 +141,9 @@ void OnInstantiated(const void* raw) {
 
 template <typename Parameters>
 void OnUpdated(const void* raw) {
+  // Reading costs several times the update. Without events it gives only new kernels' local memory.
+  const std::shared_ptr<const GraphTopology> known = FindGraph(As<Parameters>(raw).hGraphExec);
+  if (!known || (known->events.empty() && !calling_in_recording)) return;
   Learn(As<Parameters>(raw).hGraphExec, As<Parameters>(raw).hGraph, /*is_update=*/true);
 }
 
@@ -200,7 +205,7 @@ void WatchGraphs(CUpti_SubscriberHandle subscriber) {
   }
 }
 
-void OnGraphCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
+void OnGraphCall(CUpti_CallbackId id, const CUpti_CallbackData& data, bool recording) {
   const auto handler = Handlers().find(id);
   if (handler == Handlers().end()) return;
   if (data.callbackSite == CUPTI_API_ENTER) {
@@ -208,6 +213,7 @@ void OnGraphCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
     return;
   }
   calling_context = data.context;
+  calling_in_recording = recording;
   if (*static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS)
     handler->second(data.functionParams);
   clones.reset();

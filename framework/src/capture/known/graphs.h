@@ -19,7 +19,7 @@ struct GraphTopology {
 
 // Enables the callbacks that the three functions below need.
 void WatchGraphs(CUpti_SubscriberHandle subscriber);
-void OnGraphCall(CUpti_CallbackId id, const CUpti_CallbackData& data);
+void OnGraphCall(CUpti_CallbackId id, const CUpti_CallbackData& data, bool recording);
 void OnGraphNodeCloned(const CUpti_GraphData& data);
 void OnGraphNodeDestroyed(const CUpti_GraphData& data);
 

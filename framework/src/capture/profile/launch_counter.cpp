@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "capture/cuda/cuda_thread.h"
-#include "capture/cuda/driver_call.h"
+#include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 
 namespace gpuexpect::detail {
@@ -18,10 +18,10 @@ thread_local std::unique_lock<std::mutex> turn;
 
 }  // namespace
 
-void LaunchCounter::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+void LaunchCounter::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId /*id*/,
                               const CUpti_CallbackData& data) {
   if (domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
-  const Action action = DecodeDriverCall(id, data.functionParams).action;
+  const Action action = FactsOf(PlainCallName(data.functionName)).action;
   const OwnCalls own;
   if (data.callbackSite == CUPTI_API_ENTER) {
     // The profiler synchronises, which would ruin a capture.
@@ -97,8 +97,7 @@ void LaunchCounter::AddTo(Pass& held, Index run) {
       held.counters.push_back(*counters);
     }
   }
-  if (!problem_.empty() && FindGap(held, GapKind::kCounters) == nullptr)
-    held.gaps.push_back({GapKind::kCounters, problem_});
+  if (!problem_.empty()) AddGap(held, Evidence::kCounters, problem_);
 }
 
 }  // namespace gpuexpect::detail

@@ -145,7 +145,7 @@ void PcSampler::AddTo(Pass& pass) const {
   // The hardware drops samples when they come fastest, which skews the shares.
   if (overflowed_ || dropped_ * 20 > count_) {
     pass.gaps.push_back(
-        {GapKind::kSamples,
+        {Evidence::kSamples,
          overflowed_ ? "the GPU's buffer for samples overflowed. Sample less work"
                      : fmt::format("the GPU dropped {} samples and kept {}", dropped_, count_)});
   }

@@ -14,6 +14,22 @@
 #include <map>
 #include <vector>
 
+// The process may have loaded an older CUPTI, which lacks these. They all came in one release.
+#pragma weak cuptiProfilerHostConfigAddMetrics
+#pragma weak cuptiProfilerHostEvaluateToGpuValues
+#pragma weak cuptiProfilerHostGetConfigImage
+#pragma weak cuptiProfilerHostGetConfigImageSize
+#pragma weak cuptiProfilerHostInitialize
+#pragma weak cuptiRangeProfilerCounterDataImageInitialize
+#pragma weak cuptiRangeProfilerDecodeData
+#pragma weak cuptiRangeProfilerDisable
+#pragma weak cuptiRangeProfilerEnable
+#pragma weak cuptiRangeProfilerGetCounterDataInfo
+#pragma weak cuptiRangeProfilerGetCounterDataSize
+#pragma weak cuptiRangeProfilerSetConfig
+#pragma weak cuptiRangeProfilerStart
+#pragma weak cuptiRangeProfilerStop
+
 // Declares one of CUPTI's parameter structs, with its size filled in.
 #define GPUEXPECT_PARAMETERS(type, name) \
   type name{};                           \
@@ -38,13 +54,18 @@ constexpr std::array kMetrics{"smsp__inst_executed.sum",
 // One more than is wanted, so that a second kernel shows. Each costs 1 ms to start.
 constexpr std::uint32_t kRanges = 2;
 
-// CUPTI only reads the names.
-const char** MetricNames() { return const_cast<const char**>(kMetrics.data()); }
-
 // How one GPU measures the metrics.
 struct Configuration {
   CUpti_Profiler_Host_Object* host = nullptr;
+  std::vector<const char*>
+      metrics;                // Those that the chip has: Orin and Thor have no DRAM counters.
+  std::uint32_t missing = 0;  // As in LaunchCounters.
   Bytes image;
+
+  // CUPTI only reads the names.
+  [[nodiscard]] const char** MetricNames() const {
+    return const_cast<const char**>(metrics.data());
+  }
 };
 
 Configuration Configure(std::uint32_t device, CUcontext context) {
@@ -67,16 +88,28 @@ Configuration Configure(std::uint32_t device, CUcontext context) {
   host.pCounterAvailabilityImage = availability.data();
   GPUEXPECT_PROFILING(cuptiProfilerHostInitialize, &host);
 
-  GPUEXPECT_PARAMETERS(CUpti_Profiler_Host_ConfigAddMetrics_Params, metrics);
-  metrics.pHostObject = host.pHostObject;
-  metrics.ppMetricNames = MetricNames();
-  metrics.numMetrics = kMetrics.size();
-  GPUEXPECT_PROFILING(cuptiProfilerHostConfigAddMetrics, &metrics);
+  Configuration configuration;
+  configuration.host = host.pHostObject;
+  CUptiResult result = CUPTI_SUCCESS;
+  for (std::size_t at = 0; at < kMetrics.size(); ++at) {
+    const char* name = kMetrics.at(at);
+    GPUEXPECT_PARAMETERS(CUpti_Profiler_Host_ConfigAddMetrics_Params, metric);
+    metric.pHostObject = host.pHostObject;
+    metric.ppMetricNames = &name;
+    metric.numMetrics = 1;
+    result = cuptiProfilerHostConfigAddMetrics(&metric);
+    if (result == CUPTI_SUCCESS) {
+      configuration.metrics.push_back(name);
+    } else {
+      configuration.missing |= 1U << at;
+    }
+  }
+  if (configuration.metrics.empty()) CheckProfiling(result, "cuptiProfilerHostConfigAddMetrics");
 
   GPUEXPECT_PARAMETERS(CUpti_Profiler_Host_GetConfigImageSize_Params, size);
   size.pHostObject = host.pHostObject;
   GPUEXPECT_PROFILING(cuptiProfilerHostGetConfigImageSize, &size);
-  Configuration configuration{host.pHostObject, Bytes(size.configImageSize)};
+  configuration.image.resize(size.configImageSize);
   GPUEXPECT_PARAMETERS(CUpti_Profiler_Host_GetConfigImage_Params, image);
   image.pHostObject = host.pHostObject;
   image.configImageSize = configuration.image.size();
@@ -125,8 +158,8 @@ struct RangeProfiler::State {
     evaluate.pHostObject = configuration->host;
     evaluate.pCounterDataImage = data.data();
     evaluate.counterDataImageSize = data.size();
-    evaluate.ppMetricNames = MetricNames();
-    evaluate.numMetrics = kMetrics.size();
+    evaluate.ppMetricNames = configuration->MetricNames();
+    evaluate.numMetrics = configuration->metrics.size();
     evaluate.pMetricValues = values.data();
     GPUEXPECT_CUPTI(cuptiProfilerHostEvaluateToGpuValues, &evaluate);
     // A counter that was not collected reads as NaN.
@@ -134,9 +167,14 @@ struct RangeProfiler::State {
       return std::nullopt;
 
     LaunchCounters counters;
+    counters.missing = configuration->missing;
+    std::size_t next = 0;
+    const auto take = [&](std::size_t metric) {
+      return ((counters.missing >> metric) & 1U) == 0 ? values.at(next++) : 0;
+    };
     for (std::size_t at = 0; at < kLaunchCounts.size(); ++at)
-      counters.*kLaunchCounts.at(at) = static_cast<std::uint64_t>(std::llround(values.at(at)));
-    counters.achieved_occupancy = std::round(values.back() * 10) / 1000;
+      counters.*kLaunchCounts.at(at) = static_cast<std::uint64_t>(std::llround(take(at)));
+    counters.achieved_occupancy = std::round(take(kLaunchCounts.size()) * 10) / 1000;
     return counters;
   }
 
@@ -146,6 +184,9 @@ struct RangeProfiler::State {
 };
 
 RangeProfiler::RangeProfiler(CUcontext context) : state_(std::make_unique<State>()) {
+  if (&cuptiRangeProfilerEnable == nullptr)
+    throw NoProfiling("its CUPTI has no range profiler. " +
+                      LoadedCuptiAndRemedy("CUDA 12.6 Update 2 or later"));
   state_->configuration = &ConfigurationFor(context);
   GPUEXPECT_PARAMETERS(CUpti_RangeProfiler_Enable_Params, enable);
   enable.ctx = context;
@@ -154,8 +195,8 @@ RangeProfiler::RangeProfiler(CUcontext context) : state_(std::make_unique<State>
 
   GPUEXPECT_PARAMETERS(CUpti_RangeProfiler_GetCounterDataSize_Params, size);
   size.pRangeProfilerObject = enable.pRangeProfilerObject;
-  size.pMetricNames = MetricNames();
-  size.numMetrics = kMetrics.size();
+  size.pMetricNames = state_->configuration->MetricNames();
+  size.numMetrics = state_->configuration->metrics.size();
   size.maxNumOfRanges = size.maxNumRangeTreeNodes = kRanges;
   GPUEXPECT_PROFILING(cuptiRangeProfilerGetCounterDataSize, &size);
   state_->data.resize(size.counterDataSize);

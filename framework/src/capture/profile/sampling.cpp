@@ -30,9 +30,9 @@ struct Samplers {
       step();
       return true;
     } catch (const NoProfiling& error) {
-      found.gaps.push_back({GapKind::kNoProfiling, error.what()});
+      found.gaps.push_back({Evidence::kProfiling, error.what()});
     } catch (const Error& error) {
-      found.gaps.push_back({GapKind::kSamples, error.what()});
+      found.gaps.push_back({Evidence::kSamples, error.what()});
     }
     return false;
   }

@@ -6,6 +6,11 @@
 
 #include "capture/known/graphs.h"
 
+// The process may have loaded an older CUPTI, which lacks it.
+#if CUPTI_API_VERSION >= 24
+#pragma weak cuptiActivityEnableDriverApi
+#endif
+
 namespace gpuexpect::detail {
 namespace {
 
@@ -140,7 +145,8 @@ Activity ActivityTracing::Finish() {
 
 void LeaveOutNameLookups() {
 #if CUPTI_API_VERSION >= 24
-  cuptiActivityEnableDriverApi(CUPTI_DRIVER_TRACE_CBID_cuKernelGetName, 0);
+  if (&cuptiActivityEnableDriverApi != nullptr)
+    cuptiActivityEnableDriverApi(CUPTI_DRIVER_TRACE_CBID_cuKernelGetName, 0);
 #endif
 }
 

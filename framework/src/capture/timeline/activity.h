@@ -17,7 +17,8 @@ struct GpuRecord {
   Op op;  // Without its call and stream.
   std::uint32_t correlation = 0;
   StreamId stream;
-  std::uint64_t graph_node = 0;  // CUPTI's id, or 0.
+  std::uint64_t graph_node = 0;  // CUPTI's ids, or 0.
+  std::uint32_t graph = 0;
   // For kernels.
   Name symbol{};
   std::uint32_t device = 0;
@@ -39,7 +40,8 @@ struct Activity {
   std::vector<GpuRecord> gpu;
   std::vector<ApiRecord> api;
   std::vector<Overhead> overheads;
-  std::size_t lost = 0;  // Dropped, unreadable, or without usable timestamps.
+  std::size_t lost = 0;                   // Dropped or unreadable.
+  std::vector<std::uint32_t> unmeasured;  // The correlation ids of work without usable timestamps.
 };
 
 class ActivityDecoder {

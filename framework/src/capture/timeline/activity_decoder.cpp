@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <type_traits>
 #include <utility>
 
 #include "capture/timeline/activity.h"
@@ -57,7 +59,7 @@ bool WasMeasured(const Record& record) {
 template <typename Record>
 void AddGpuWork(const Record& record, Op op, Activity& activity) {
   if (!WasMeasured(record)) {
-    ++activity.lost;
+    activity.unmeasured.push_back(record.correlationId);
     return;
   }
   op.start = static_cast<Nanos>(record.start);
@@ -65,7 +67,8 @@ void AddGpuWork(const Record& record, Op op, Activity& activity) {
   activity.gpu.push_back({std::move(op),
                           record.correlationId,
                           {record.contextId, record.streamId},
-                          record.graphNodeId});
+                          record.graphNodeId,
+                          record.graphId});
 }
 
 template <typename Record>
@@ -76,6 +79,13 @@ void AddCopy(const Record& record, Activity& activity) {
   op.direction = DirectionOf(record.copyKind);
   op.source = MemoryKindOf(record.srcKind);
   op.destination = MemoryKindOf(record.dstKind);
+#if CUPTI_API_VERSION >= 26
+  static const bool kCountsCopies = CuptiVersion() >= 26;
+  if constexpr (std::is_same_v<Record, CopyRecord>) {
+    if (kCountsCopies)
+      op.copies = static_cast<std::uint32_t>(std::max<std::uint64_t>(1, record.copyCount));
+  }
+#endif
   AddGpuWork(record, std::move(op), activity);
 }
 

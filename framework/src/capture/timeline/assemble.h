@@ -2,18 +2,22 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
-#include "capture/hold/hold.h"
+#include "capture/hold/call_log.h"
 #include "capture/timeline/activity.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
 
+// Of a system thread id. Nothing for a thread of gpuexpect's own.
+using RoleOfThread = std::function<std::optional<ThreadRole>(std::uint32_t)>;
+
 // `learn_stream` is told which CUPTI stream each of the pass's streams turned out to be.
-Pass AssembleHeldPass(PassKind kind, HeldCalls held, const Activity& activity,
-                      std::vector<Range> ranges,
-                      const std::function<void(StreamId, const Stream&)>& learn_stream);
+HeldRun AssembleHeldPass(PassKind kind, HeldCalls held, const Activity& activity,
+                         std::vector<Range> ranges, const RoleOfThread& role_of,
+                         const std::function<void(StreamId, const Stream&)>& learn_stream);
 
 // When one timed pass ran. No call was made near either end.
 struct PassWindow {
@@ -21,11 +25,12 @@ struct PassWindow {
   Nanos end = 0;
   std::vector<Range> ranges;
   Conditions conditions{};
+  Nanos idle = 0;  // By when its GPU work had finished.
 };
 
-// Calls outside the windows or on `own_thread` are left out, with their GPU work.
+// Calls outside the windows or on gpuexpect's own threads are left out, with their GPU work.
 std::vector<Pass> AssembleTimedPasses(std::vector<PassWindow> windows, Activity activity,
-                                      std::uint32_t own_thread,
+                                      const RoleOfThread& role_of,
                                       const std::function<Stream(StreamId)>& find_stream);
 
 }  // namespace gpuexpect::detail

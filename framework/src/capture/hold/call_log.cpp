@@ -1,0 +1,76 @@
+#include "capture/hold/call_log.h"
+
+#include <utility>
+
+#include "capture/known/shared_events.h"
+
+namespace gpuexpect::detail {
+
+Index CallLog::Add(Call call, RawStack stack) {
+  const SiteKey site = stack.Hash();
+  stacks_.by_site.try_emplace(site, std::move(stack));
+  run_.sites.push_back(site);
+  run_.pass.calls.push_back(std::move(call));
+  return SizeOf(run_.pass.calls) - 1;
+}
+
+void CallLog::Describe(Index call, const DriverCall& driver_call, Index stream) {
+  Call& described = run_.pass.calls[call];
+  described.action = driver_call.facts.action;
+  described.stream = stream;
+  described.blocking_form = driver_call.facts.blocking_form;
+  described.programmatic = driver_call.programmatic;
+  if (driver_call.event != nullptr || NamesEvent(described.action)) {
+    described.event = EventNumber(driver_call.event);
+    described.foreign_event = IsSharedEvent(driver_call.event);
+  }
+  if (driver_call.graph != nullptr) described.graph = GraphNumber(driver_call.graph);
+}
+
+Index CallLog::EventNumber(CUevent event) {
+  const auto [entry, added] = live_events_.try_emplace(event, event_count_);
+  if (added) ++event_count_;
+  return entry->second;
+}
+
+Index CallLog::GraphNumber(CUgraphExec executable) {
+  const std::shared_ptr<const GraphTopology> topology = FindGraph(executable);
+  if (!topology) return kNone;
+  const auto [entry, added] = graphs_.try_emplace(topology, SizeOf(run_.pass.graphs));
+  if (added) {
+    Graph& graph = run_.pass.graphs.emplace_back(topology->graph);
+    for (const auto& [node, event] : topology->events) {
+      graph.nodes[node].event = EventNumber(event);
+      // Another process may record it, which the calls do not show.
+      if (graph.nodes[node].action == Action::kWaitEvent && IsSharedEvent(event))
+        graph.nodes[node] = {Action::kWaitValue, kNone, graph.nodes[node].after_end,
+                             graph.nodes[node].after_start};
+    }
+  }
+  return entry->second;
+}
+
+Index CallLog::FoldRepeatedQuery(Index call, Index previous_query) {
+  std::vector<Call>& calls = run_.pass.calls;
+  const std::vector<Stall>& stalls = run_.pass.stalls;
+  if (previous_query == kNone || call + 1 != calls.size() ||
+      run_.sites[previous_query] != run_.sites[call] ||
+      calls[previous_query].stream != calls[call].stream ||
+      calls[previous_query].event != calls[call].event ||
+      (!stalls.empty() && stalls.back().call == call)) {
+    return call;
+  }
+  calls[previous_query].end = calls[call].end;
+  calls.pop_back();
+  run_.sites.pop_back();
+  return previous_query;
+}
+
+void CallLog::Stacks::AddTo(HeldRun& run) const {
+  std::unordered_map<SiteKey, std::shared_ptr<const Stack>> stacks;
+  for (const auto& [site, raw] : by_site) stacks[site] = Symbolize(raw);
+  for (std::size_t at = 0; at < run.sites.size(); ++at)
+    run.pass.calls[at].stack = stacks[run.sites[at]];
+}
+
+}  // namespace gpuexpect::detail

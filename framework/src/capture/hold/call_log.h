@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "capture/cuda/driver_call.h"
+#include "capture/held_run.h"
+#include "capture/host/call_stacks.h"
+#include "capture/known/graphs.h"
+
+namespace gpuexpect::detail {
+
+// What the callbacks of a held pass saw. Times are absolute and threads are system thread ids.
+struct HeldCalls {
+  HeldRun run;  // With its streams, calls and stalls.
+  std::unordered_map<std::uint32_t, Index> call_by_correlation;
+  std::unordered_map<Index, std::uint32_t> local_bytes_by_call;  // Of the launches that use any.
+  std::set<Index> unfinished_calls;  // Other threads were still in them when the pass ended.
+};
+
+// Writes calls into a pass, and numbers the events and graphs that they name. Not thread-safe.
+class CallLog {
+ public:
+  explicit CallLog(HeldRun& run) : run_(run) {}
+
+  Index Add(Call call, RawStack stack);
+  // Gives the call the action and the handles of a driver call inside it.
+  void Describe(Index call, const DriverCall& driver_call, Index stream);
+  void ForgetEvent(CUevent event) { live_events_.erase(event); }
+
+  // A polling loop makes thousands of identical queries, of which the first says it all. Returns
+  // the position that `call` has now.
+  Index FoldRepeatedQuery(Index call, Index previous_query);
+
+  // Cheap to copy, so that the slow reading of debug information needs no lock.
+  struct Stacks {
+    std::unordered_map<SiteKey, RawStack> by_site;
+
+    void AddTo(HeldRun& run) const;
+  };
+  [[nodiscard]] const Stacks& stacks() const { return stacks_; }
+
+ private:
+  Index EventNumber(CUevent event);
+  Index GraphNumber(CUgraphExec executable);
+
+  HeldRun& run_;
+  Stacks stacks_;
+  std::map<CUevent, Index> live_events_;
+  Index event_count_ = 0;
+  std::map<std::shared_ptr<const GraphTopology>, Index> graphs_;
+};
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,172 @@
+#include "capture/hold/cuda_gate_driver.h"
+
+#include <array>
+
+#include "capture/cuda/driver.h"
+#include "capture/known/device_code.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+struct alignas(4096) GateWords {
+  std::array<std::atomic<std::uint32_t>, GateResources::kWords> words{};
+};
+
+GateResources CreateGateResources() {
+  auto memory = std::make_unique<GateWords>();
+  GateResources gates;
+  GPUEXPECT_DRIVER(cuMemHostRegister, memory.get(), sizeof(GateWords),
+                   CU_MEMHOSTREGISTER_DEVICEMAP);
+  gates.words = memory.release()->words.data();
+  GPUEXPECT_DRIVER(cuMemHostGetDevicePointer, &gates.device_words, gates.words, 0);
+  // Streams of different priorities do not share hardware queues, so its gate blocks no other.
+  int greatest = 0;
+  GPUEXPECT_DRIVER(cuCtxGetStreamPriorityRange, nullptr, &greatest);
+  GPUEXPECT_DRIVER(cuStreamCreateWithPriority, &gates.private_stream, CU_STREAM_NON_BLOCKING,
+                   greatest);
+  return gates;
+}
+
+// Of the current context.
+CUcontext ParentIfGreen(CUstream its_stream) {
+  CUgreenCtx green = nullptr;
+  if (TheDriver().cuStreamGetGreenCtx(its_stream, &green) != CUDA_SUCCESS || green == nullptr)
+    return nullptr;
+  CUdevice device = 0;
+  CUcontext primary = nullptr;
+  GPUEXPECT_DRIVER(cuCtxGetDevice, &device);
+  GPUEXPECT_DRIVER(cuDevicePrimaryCtxRetain, &primary, device);
+  GPUEXPECT_DRIVER(cuDevicePrimaryCtxRelease, device);  // The green context keeps it alive.
+  return primary;
+}
+
+MemoryKind KindOf(unsigned memory_type, bool managed) {
+  if (managed) return MemoryKind::kManaged;
+  if (memory_type == CU_MEMORYTYPE_HOST) return MemoryKind::kPinned;
+  return memory_type == 0 ? MemoryKind::kPageable : MemoryKind::kDevice;
+}
+
+class CudaGateDriver final : public GateDriver {
+ private:
+  template <typename Task>
+  auto In(CUcontext context, Task task) {
+    return cuda_thread_.Run([context, task] {
+      GPUEXPECT_DRIVER(cuCtxSetCurrent, context);
+      return task();
+    });
+  }
+
+  // No other thread can reach a per-thread default stream, so for that one the call is made inside
+  // the callback. CUPTI does not promise that this works; the GPU tests check that it does.
+  template <typename Task>
+  auto On(CUstream stream, CUcontext context, Task task) {
+    if (stream != CU_STREAM_PER_THREAD) return In(context, task);
+    const OwnCalls own;
+    return task();
+  }
+
+ public:
+  explicit CudaGateDriver(CudaThread& cuda_thread) : cuda_thread_(cuda_thread) {}
+
+  std::optional<ContextFacts> Prepare(CUcontext context) override {
+    return In(context, [context]() -> std::optional<ContextFacts> {
+      ContextFacts facts;
+      const CUresult result = TheDriver().cuCtxGetLimit(&facts.stack_bytes, CU_LIMIT_STACK_SIZE);
+      if (result == CUDA_ERROR_CONTEXT_IS_DESTROYED) return std::nullopt;
+      CheckDriver(result, "cuCtxGetLimit");
+      const std::optional<GateResources> known = Registry::Get().FindGates(context);
+      facts.gates = known ? *known : CreateGateResources();
+      Registry::Get().SetGates(context, facts.gates);
+      facts.parent = ParentIfGreen(CU_STREAM_LEGACY);
+      return facts;
+    });
+  }
+
+  // It only reads a variable of the calling thread's.
+  CUcontext ThreadsContext() override {
+    const OwnCalls own;
+    CUcontext context = nullptr;
+    GPUEXPECT_DRIVER(cuCtxGetCurrent, &context);
+    return context;
+  }
+
+  StreamFacts Inspect(CUstream stream, CUcontext current) override {
+    return In(current, [stream] {
+      unsigned flags = 0;
+      CUcontext owner = nullptr;
+      GPUEXPECT_DRIVER(cuStreamGetFlags, stream, &flags);
+      GPUEXPECT_DRIVER(cuStreamGetCtx, stream, &owner);
+      return StreamFacts{
+          (flags & CU_STREAM_NON_BLOCKING) != 0 ? StreamKind::kNonBlocking : StreamKind::kBlocking,
+          owner};
+    });
+  }
+
+  void EnqueueGate(CUstream stream, CUcontext context, CUdeviceptr word,
+                   std::uint32_t gate) override {
+    On(stream, context, [=] {
+      GPUEXPECT_DRIVER(cuStreamWaitValue32, stream, word, gate, CU_STREAM_WAIT_VALUE_GEQ);
+    });
+  }
+
+  bool IsCapturing(CUstream stream, CUcontext context) override {
+    return On(stream, context, [stream] {
+      CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+      // This fails for the legacy stream while a blocking stream captures, when it is unusable too.
+      return TheDriver().cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS ||
+             status != CU_STREAM_CAPTURE_STATUS_NONE;
+    });
+  }
+
+  std::uint32_t LocalBytes(CUfunction kernel, CUcontext context) override {
+    return In(context, [kernel] { return LearnKernel(kernel); });
+  }
+
+  std::size_t StackBytes(CUcontext context) override {
+    return In(context, [] {
+      std::size_t bytes = 0;
+      GPUEXPECT_DRIVER(cuCtxGetLimit, &bytes, CU_LIMIT_STACK_SIZE);
+      return bytes;
+    });
+  }
+
+  MemoryFacts Describe(CUdeviceptr address, CUcontext context) override {
+    return In(context, [address] {
+      unsigned type = 0;
+      unsigned managed = 0;
+      CUmemoryPool pool = nullptr;
+      std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                            CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE};
+      std::array<void*, 3> values{&type, &managed, static_cast<void*>(&pool)};
+      // For memory that CUDA does not know, this succeeds and gives zeros.
+      if (TheDriver().cuPointerGetAttributes(unsigned{attributes.size()}, attributes.data(),
+                                             values.data(), address) != CUDA_SUCCESS)
+        return MemoryFacts{};
+      return MemoryFacts{KindOf(type, managed != 0), pool != nullptr};
+    });
+  }
+
+  bool MayAddDependencies(CUmemoryPool pool, CUcontext context) override {
+    return In(context, [pool] {
+      CUmemoryPool asked = pool;
+      CUdevice device = 0;
+      int allowed = 1;
+      GPUEXPECT_DRIVER(cuCtxGetDevice, &device);
+      if (asked == nullptr) GPUEXPECT_DRIVER(cuDeviceGetMemPool, &asked, device);
+      GPUEXPECT_DRIVER(cuMemPoolGetAttribute, asked,
+                       CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, &allowed);
+      return allowed != 0;
+    });
+  }
+
+ private:
+  CudaThread& cuda_thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<GateDriver> MakeCudaGateDriver(CudaThread& cuda_thread) {
+  return std::make_unique<CudaGateDriver>(cuda_thread);
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+
+#include "capture/held_run.h"
+
+namespace gpuexpect::detail {
+
+inline constexpr Nanos kMillisecond = 1'000'000;
+
+// How long the body may stand still at each place. It shrinks with every stall, because a body that
+// waits a thousand times must not take a thousand times the patience.
+class Patience {
+ public:
+  explicit Patience(const HoldPlan& plan)
+      : plan_(plan), anywhere_(plan.patience), escalation_(plan.patience), at_(plan.patience_at) {}
+
+  [[nodiscard]] Nanos anywhere() const { return anywhere_; }
+  [[nodiscard]] Nanos At(SiteKey site) const {
+    const auto found = at_.find(site);
+    return found != at_.end() ? found->second : anywhere_;
+  }
+  // For a call that was given what it needs, before every gate is opened.
+  [[nodiscard]] Nanos escalation() const { return escalation_; }
+
+  // Returns whether the stall was hurried by those at other sites.
+  bool NoteStall(SiteKey site) {
+    const bool hurried = at_.count(site) == 0 && anywhere_ < plan_.patience;
+    const Nanos patience = At(site);
+    at_[site] = Halved(patience);
+    if (plan_.hurries) anywhere_ = Halved(anywhere_);
+    return hurried;
+  }
+  void NoteEscalation() { escalation_ = Halved(escalation_); }
+
+ private:
+  static Nanos Halved(Nanos patience) { return std::max(patience / 2, 5 * kMillisecond); }
+
+  const HoldPlan& plan_;
+  Nanos anywhere_;
+  Nanos escalation_;
+  std::map<SiteKey, Nanos> at_;
+};
+
+}  // namespace gpuexpect::detail

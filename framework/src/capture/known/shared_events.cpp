@@ -1,0 +1,54 @@
+#include "capture/known/shared_events.h"
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <set>
+
+namespace gpuexpect::detail {
+namespace {
+
+constexpr std::array<CUpti_CallbackId, 3> kCalls{CUPTI_DRIVER_TRACE_CBID_cuIpcOpenEventHandle,
+                                                 CUPTI_DRIVER_TRACE_CBID_cuIpcGetEventHandle,
+                                                 CUPTI_DRIVER_TRACE_CBID_cuEventDestroy_v2};
+
+struct SharedEvents {
+  std::mutex mutex;
+  std::set<CUevent> events;
+};
+
+// Never destroyed: CUDA's exit handlers make callbacks.
+SharedEvents& TheEvents() {
+  static auto* const kEvents = new SharedEvents();
+  return *kEvents;
+}
+
+}  // namespace
+
+void WatchSharedEvents(CUpti_SubscriberHandle subscriber) {
+  for (const CUpti_CallbackId id : kCalls)
+    GPUEXPECT_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+}
+
+void OnEventCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  if (std::count(kCalls.begin(), kCalls.end(), id) == 0 || data.callbackSite != CUPTI_API_EXIT ||
+      *static_cast<const CUresult*>(data.functionReturnValue) != CUDA_SUCCESS) {
+    return;
+  }
+  const std::scoped_lock lock(TheEvents().mutex);
+  std::set<CUevent>& events = TheEvents().events;
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuIpcOpenEventHandle) {
+    events.insert(*static_cast<const cuIpcOpenEventHandle_params*>(data.functionParams)->phEvent);
+  } else if (id == CUPTI_DRIVER_TRACE_CBID_cuIpcGetEventHandle) {
+    events.insert(static_cast<const cuIpcGetEventHandle_params*>(data.functionParams)->event);
+  } else {
+    events.erase(static_cast<const cuEventDestroy_v2_params*>(data.functionParams)->hEvent);
+  }
+}
+
+bool IsSharedEvent(CUevent event) {
+  const std::scoped_lock lock(TheEvents().mutex);
+  return TheEvents().events.count(event) != 0;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,15 @@
+// The events that this process shares with another through CUDA IPC, whether or not a recording is
+// running when it does so. Thread-safe.
+#pragma once
+
+#include "capture/cuda/cupti_api.h"
+
+namespace gpuexpect::detail {
+
+// Enables the callbacks that OnEventCall needs.
+void WatchSharedEvents(CUpti_SubscriberHandle subscriber);
+void OnEventCall(CUpti_CallbackId id, const CUpti_CallbackData& data);
+
+bool IsSharedEvent(CUevent event);
+
+}  // namespace gpuexpect::detail

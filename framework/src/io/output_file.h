@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string_view>
+
+namespace gpuexpect::detail {
+
+// Where writing to `path` ends up: absolute, and past every link, even one to a missing file.
+std::filesystem::path WriteTarget(const std::filesystem::path& path);
+
+// Whether it is a device or a pipe, which takes what is written and cannot be replaced.
+bool IsWrittenThrough(const std::filesystem::path& path);
+
+// Leaves either the old plain file or the new one, and creates missing folders. Throws Error, also
+// if `read_back` throws it for a draft of the file.
+void WriteWholeFile(const std::filesystem::path& path, std::string_view text,
+                    const std::function<void(const std::filesystem::path&)>& read_back = nullptr);
+
+}  // namespace gpuexpect::detail

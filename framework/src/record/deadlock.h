@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "capture/held_run.h"
+
+namespace gpuexpect::detail {
+
+std::string DeadlockText(const Pass& pass, const std::vector<Standing>& threads);
+
+// For HoldPlan::on_deadlock. A thread cannot be taken out of a CUDA call or a lock, so this prints
+// where each stands and ends the process with status 2.
+[[noreturn]] void EndDeadlockedProcess(const Pass& pass, const std::vector<Standing>& threads);
+
+}  // namespace gpuexpect::detail

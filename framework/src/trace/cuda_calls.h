@@ -1,0 +1,58 @@
+// What each function of CUDA's runtime and driver does. No other file tests a call's name.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+// What a call is for, beside its action on streams.
+enum class Role : std::uint8_t {
+  kOther,
+  kAllocate,
+  kFree,
+  kFreeHost,  // Of pinned memory.
+  kLoad,      // Of a module or a library.
+  kCreate,    // Of a handle, such as a stream or an event.
+  kSetting,
+  kDeviceSetting,  // One for which the device may have to be idle.
+  kGetter,
+  kErrorGetter,
+  kLaunchPlumbing,  // nvcc or the runtime adds it to a launch, so it is not the user's.
+};
+
+struct CallFacts {
+  Action action = Action::kNone;
+  Role role = Role::kOther;
+  bool blocking_form = false;   // cudaMemcpy rather than cudaMemcpyAsync.
+  bool drains_device = false;   // It waits for all pending work, whatever its stream.
+  bool orders_context = false;  // It orders work across a whole context.
+  bool known = true;            // Otherwise it may do anything.
+
+  [[nodiscard]] bool Frees() const { return role == Role::kFree || role == Role::kFreeHost; }
+  [[nodiscard]] bool OnlyReads() const {
+    return role == Role::kGetter || role == Role::kErrorGetter;
+  }
+};
+
+// `name` is as PlainCallName gives it. Thread-safe.
+const CallFacts& FactsOf(std::string_view name);
+inline const CallFacts& FactsOf(const Call& call) { return FactsOf(call.name.str()); }
+
+// Whether a call of a held pass or a program may have enqueued or waited in a way that the pass
+// does not show.
+bool IsUnexplained(const Call& call);
+
+// Whether a version of the trace format before 4 could leave this call without its action,
+// although it enqueued something.
+bool WasUnknownToVersion3(std::string_view name);
+
+// Whether this function of the device runtime launches a kernel or a graph.
+bool LaunchesFromDevice(std::string_view symbol);
+
+// Whether it belongs to the runtime API, and so reaches the driver through the runtime's frames.
+bool IsRuntimeCall(const Call& call);
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,84 @@
+#include "trace/stream_rules.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace gpuexpect::detail {
+
+bool ObeysLegacyRule(const Call& call, StreamKind kind) {
+  if (kind == StreamKind::kLegacy)
+    return Enqueues(call.action) || call.action == Action::kSyncStream;
+  return FollowsLegacyStream(kind) && Enqueues(call.action) && !NamesEvent(call.action);
+}
+
+// The guarantees are those of "API synchronization behavior" in CUDA's reference.
+ReturnRule RuleForReturn(const Op& op, bool blocking_form) {
+  if (op.kind == OperationKind::kKernel) return {blocking_form ? Blocks::kAlways : Blocks::kNever};
+  if (op.kind == OperationKind::kMemset) {
+    if (!blocking_form || op.destination != MemoryKind::kPinned) return {};
+    return {Blocks::kAlways, Finished::kItself};
+  }
+  if (op.direction == Direction::kDeviceToDevice) return {};
+  if (!blocking_form) {
+    if (op.direction == Direction::kHostToHost || op.destination == MemoryKind::kPageable)
+      return {Blocks::kAlways};
+    // A small upload from pageable memory is staged at once.
+    return {op.source == MemoryKind::kPageable ? Blocks::kSometimes : Blocks::kNever};
+  }
+  if (op.source == MemoryKind::kManaged || op.destination == MemoryKind::kManaged ||
+      op.direction == Direction::kUnknown) {
+    return {Blocks::kAlways};
+  }
+  // From pageable memory it returns once the data is staged.
+  const bool staged = op.direction == Direction::kHostToDevice && op.source != MemoryKind::kPinned;
+  return {Blocks::kAlways, staged ? Finished::kEarlierWork : Finished::kItself};
+}
+
+void StreamLinks::Recent::Touch(Index stream, Stamp now) {
+  Stamp& stamp = stamps[stream];
+  if (stamp > last_read) return;
+  streams.erase(std::exchange(stamp, now));
+  streams.emplace_hint(streams.end(), now, stream);
+}
+
+std::vector<Index> StreamLinks::Recent::Since(Stamp time) const {
+  std::vector<Index> since;
+  for (auto entry = streams.upper_bound(time); entry != streams.end(); ++entry)
+    since.push_back(entry->second);
+  std::sort(since.begin(), since.end());
+  return since;
+}
+
+void StreamLinks::Touch(Index stream) {
+  const Stream& touched = streams_[stream];
+  Context& context = contexts_[touched.context];
+  context.covered.Touch(stream, ++now_);
+  if (touched.parent_context != kNone)
+    contexts_[touched.parent_context].covered.Touch(stream, now_);
+  if (touched.kind == StreamKind::kLegacy) context.legacy = stream;
+  if (FollowsLegacyStream(touched.kind)) context.blocking.Touch(stream, now_);
+}
+
+std::vector<Index> StreamLinks::ByLegacyRule(Index stream, bool whole) const {
+  const StreamKind kind = streams_[stream].kind;
+  const auto found = contexts_.find(streams_[stream].context);
+  if (found == contexts_.end()) return {};
+  const Context& context = found->second;
+  if (kind == StreamKind::kLegacy)
+    return context.blocking.Since(whole ? 0 : context.blocking.last_read);
+  if (FollowsLegacyStream(kind) && context.legacy != kNone) return {context.legacy};
+  return {};
+}
+
+void StreamLinks::FollowedLegacyRule(Index stream) {
+  if (streams_[stream].kind == StreamKind::kLegacy)
+    contexts_[streams_[stream].context].blocking.last_read = now_;
+}
+
+std::vector<Index> StreamLinks::TakeContext(std::uint32_t context, std::uint32_t waiter) {
+  Context& taken = contexts_[context];
+  taken.covered.last_read = now_;
+  return taken.covered.Since(std::exchange(taken.waiters[waiter], now_));
+}
+
+}  // namespace gpuexpect::detail

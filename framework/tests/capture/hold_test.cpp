@@ -1,0 +1,196 @@
+// The hold, the gatekeeper and the choice of passes together, against scripted calls.
+
+#include "capture/scripted_gpu.h"
+#include "record/passes.h"
+#include "support/program.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::MatchesRegex;
+
+Recording RecordOn(ScriptedGpu& gpu, std::function<void()> body,
+                   const Options& options = Options().Passes(0)) {
+  gpu.body = std::move(body);
+  gpu.passes.clear();
+  PassSequence passes(PlanOf(options), gpu, [](const Trace& trace, std::size_t /*least_samples*/) {
+    return trace.passes.size() > 15;
+  });
+  while (passes.Step()) {
+  }
+  return Program::AsRecording(passes.Take());
+}
+
+std::vector<WaitKind> KindsBeyondSynchronises(const Recording& run) {
+  std::vector<WaitKind> kinds;
+  for (const Wait& wait : run.Waits({Allow::Call("*Synchronize")})) kinds.push_back(wait.kind);
+  return kinds;
+}
+
+class Scripted : public testing::Test {
+ protected:
+  void Spin() {
+    while (!gpu_.FlagIsSet()) std::this_thread::yield();
+  }
+  // The synchronise cannot end while the streams before it are held.
+  static void SyncBehindManyStreams(ScriptedGpu& gpu) {
+    gpu.LaunchFlagSetter(0);
+    for (std::size_t stream = 1; stream < 12; ++stream) gpu.Launch(stream);
+    gpu.SyncStream(11);
+  }
+
+  ScriptedGpu gpu_;
+};
+
+TEST_F(Scripted, EachStepRunsTheBodyOnceUntilTheFiguresAreSteady) {
+  int runs = 0;
+  gpu_.body = [&] {
+    gpu_.Launch(0);
+    ++runs;
+  };
+  const Options options;
+  PassSequence passes(PlanOf(options), gpu_, [](const Trace& trace, std::size_t /*least_samples*/) {
+    return trace.passes.size() > 15;
+  });
+  for (int steps = 1; passes.Step(); ++steps) EXPECT_EQ(runs, steps);
+  EXPECT_THAT(gpu_.passes, MatchesRegex("uuht{20}"));
+  EXPECT_THAT(Program::AsRecording(passes.Take()), IsAsync());
+}
+
+TEST_F(Scripted, OnceIsOnePassAndColdHasNoWarmUp) {
+  RecordOn(gpu_, [&] { gpu_.Launch(0); }, Options().Once());
+  EXPECT_EQ(gpu_.passes, "h");
+  RecordOn(gpu_, [&] { gpu_.Launch(0); }, Options().Cold().Passes(2));
+  EXPECT_EQ(gpu_.passes, "htt");
+}
+
+TEST_F(Scripted, SpinIsConfirmedByASecondPass) {
+  const Recording run = RecordOn(gpu_, [&] {
+    gpu_.LaunchFlagSetter(0);
+    Spin();
+  });
+  EXPECT_THAT(KindsBeyondSynchronises(run), ElementsAre(WaitKind::kHostCode));
+  EXPECT_EQ(gpu_.passes, "uuhh");
+}
+
+TEST_F(Scripted, EveryReadBackIsCountedInOnePass) {
+  const Recording run = RecordOn(gpu_, [&] {
+    for (int step = 0; step < 100; ++step) {
+      gpu_.Launch(0);
+      gpu_.DownloadToPageable(0);
+    }
+  });
+  EXPECT_EQ(run.Waits().size(), 100U);
+  EXPECT_EQ(gpu_.passes, "uuh");
+}
+
+TEST_F(Scripted, SynchroniseOfOneOfManyEventsHidesNoLaterPoll) {
+  const Recording run = RecordOn(gpu_, [&] {
+    for (std::size_t event = 0; event < GpuApi::kEvents; ++event) {
+      gpu_.Launch(0);
+      gpu_.Record(event, 0);
+    }
+    gpu_.SyncEvent(GpuApi::kEvents - 2);
+    while (!gpu_.IsDone(GpuApi::kEvents - 1)) std::this_thread::yield();
+  });
+  EXPECT_THAT(KindsBeyondSynchronises(run), ElementsAre(WaitKind::kPoll));
+}
+
+TEST_F(Scripted, StreamsThatHadToBeLetThroughAreHeldAgainAFewAtATime) {
+  EXPECT_THAT(KindsBeyondSynchronises(RecordOn(gpu_, [&] { SyncBehindManyStreams(gpu_); })),
+              IsEmpty());
+  EXPECT_THAT(gpu_.passes, MatchesRegex("uuh+p{3,}"));
+  const Recording run = RecordOn(gpu_, [&] {
+    SyncBehindManyStreams(gpu_);
+    Spin();
+  });
+  EXPECT_THAT(KindsBeyondSynchronises(run), ElementsAre(WaitKind::kHostCode));
+}
+
+TEST_F(Scripted, WhatNoPassCanSettleCannotBeJudged) {
+  const Recording once = RecordOn(gpu_, [&] { SyncBehindManyStreams(gpu_); }, Options().Once());
+  EXPECT_THAT(MessageOf([&] { KindsBeyondSynchronises(once); }),
+              Says("more work had to be let through", "without Once()"));
+  ScriptedGpu one_queue(1);
+  const Recording narrow = RecordOn(one_queue, [&] {
+    one_queue.Launch(0);
+    one_queue.Launch(1);
+    one_queue.SyncStream(1);
+  });
+  EXPECT_THAT(MessageOf([&] { KindsBeyondSynchronises(narrow); }),
+              Says("CUDA_DEVICE_MAX_CONNECTIONS"));
+}
+
+TEST_F(Scripted, FullQueueKeepsOtherStreamsAndItsOwnNewWorkHeld) {
+  for (const std::size_t flag_stream : {0U, 1U}) {
+    const Recording run = RecordOn(gpu_, [&] {
+      if (flag_stream == 0) gpu_.LaunchFlagSetter(0);
+      for (int launch = 0; launch < 1300; ++launch) gpu_.Launch(1);
+      if (flag_stream == 1) gpu_.LaunchFlagSetter(1);
+      Spin();
+    });
+    EXPECT_THAT(KindsBeyondSynchronises(run),
+                ElementsAre(WaitKind::kQueueFull, WaitKind::kHostCode));
+  }
+}
+
+TEST_F(Scripted, QueueThatOnlyGatesFillIsNoWait) {
+  const Recording run = RecordOn(gpu_, [&] {
+    for (std::size_t step = 0; step < 400; ++step) {
+      gpu_.Launch(0);
+      gpu_.Record(step % GpuApi::kEvents, 0);
+    }
+    gpu_.SyncEvent(GpuApi::kEvents - 2);
+  });
+  EXPECT_THAT(KindsBeyondSynchronises(run), IsEmpty());
+  EXPECT_THAT(gpu_.passes, Says("q"));
+}
+
+TEST_F(Scripted, SpinForWorkThatAnotherThreadSynchronisesIsFound) {
+  for (const bool spins : {false, true}) {
+    const Recording run = RecordOn(gpu_, [&] {
+      gpu_.LaunchFlagSetter(0);
+      std::thread other([&] { gpu_.SyncDevice(); });
+      if (spins) Spin();
+      other.join();
+    });
+    EXPECT_EQ(KindsBeyondSynchronises(run), std::vector(spins ? 1 : 0, WaitKind::kHostCode));
+  }
+}
+
+TEST_F(Scripted, CallThatAnotherThreadsCopyBlocksIsAWaitOfItsOwn) {
+  const Recording run = RecordOn(gpu_, [&] {
+    std::thread other([&] { gpu_.DownloadToPageable(0); });
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    gpu_.SetAttribute();
+    other.join();
+  });
+  EXPECT_THAT(FailureOf(run, IsAsync(Allow::Call("cuMemcpyDtoHAsync"))),
+              Says("cuFuncSetAttribute", "until cuMemcpyDtoHAsync", "another thread"));
+}
+
+TEST_F(Scripted, UnknownCallCannotBeJudged) {
+  const Recording run = RecordOn(gpu_, [&] { gpu_.CallTheUnknown(); });
+  EXPECT_THAT(MessageOf([&] { run.Waits(); }), Says("does not know what cuTeleportAsync does"));
+}
+
+TEST_F(Scripted, LaunchBlockingIsNamed) {
+  const ScopedVariable blocking("CUDA_LAUNCH_BLOCKING", "1");
+  EXPECT_THAT(FailureOf(RecordOn(gpu_, [&] { gpu_.Launch(0); }), IsAsync()),
+              Says("waits once", "CUDA_LAUNCH_BLOCKING is set"));
+}
+
+TEST_F(Scripted, RandomProgramsShowTheirHiddenWaitAndNoOther) {
+  for (unsigned seed = 1; seed <= 6; ++seed) {
+    const PlantedProgram program(seed);
+    for (const bool planted : {false, true}) {
+      const Recording run = RecordOn(gpu_, [&] { program.Run(gpu_, planted); });
+      EXPECT_EQ(KindsBeyondSynchronises(run).size(), planted ? 1U : 0U) << program.Describe();
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gpuexpect::detail

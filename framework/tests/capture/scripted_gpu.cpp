@@ -1,0 +1,259 @@
+#include "capture/scripted_gpu.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "capture/timeline/assemble.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+constexpr std::size_t kQueueSlots = 1020;
+constexpr CUdeviceptr kDeviceAddress = 0x1000;
+
+// Handles are the addresses of these.
+std::array<char, GpuApi::kStreams + 1> stream_objects;
+std::array<char, GpuApi::kEvents> event_objects;
+char context_object;
+
+CUstream StreamHandle(std::size_t stream) {
+  return reinterpret_cast<CUstream>(&stream_objects.at(stream));
+}
+CUevent EventHandle(std::size_t event) {
+  return reinterpret_cast<CUevent>(&event_objects.at(event));
+}
+
+}  // namespace
+
+ScriptedGpu::ScriptedGpu(std::size_t hardware_queues)
+    : hardware_queues_(hardware_queues),
+      words_(std::make_unique<decltype(words_)::element_type>()) {
+  CuptiNow();  // CUPTI sets itself up in its first call, with no lock.
+  device_ = std::thread([this] {
+    for (std::unique_lock lock(mutex_); running_;
+         progressed_.wait_for(lock, std::chrono::microseconds(200)))
+      RunEntries();
+  });
+}
+
+ScriptedGpu::~ScriptedGpu() {
+  {
+    const std::scoped_lock lock(mutex_);
+    running_ = false;
+  }
+  device_.join();
+}
+
+void ScriptedGpu::RunEntries() {
+  for (bool ran = true; std::exchange(ran, false);) {
+    std::vector<Queue*> busy;
+    for (Queue& queue : queues_) {
+      if (!queue.entries.empty()) busy.push_back(&queue);
+    }
+    std::sort(busy.begin(), busy.end(), [](const Queue* a, const Queue* b) {
+      return a->entries.front().sequence < b->entries.front().sequence;
+    });
+    std::size_t blocked = 0;
+    for (Queue* queue : busy) {
+      const Entry& entry = queue->entries.front();
+      if (entry.may_start && !entry.may_start()) {
+        if (++blocked == hardware_queues_) break;
+        continue;
+      }
+      if (entry.run) entry.run();
+      queue->entries.pop_front();
+      ++queue->done;
+      ran = true;
+      progressed_.notify_all();
+      break;
+    }
+  }
+}
+
+void ScriptedGpu::WaitUntil(const std::function<bool()>& condition) {
+  std::unique_lock lock(mutex_);
+  progressed_.wait(lock, condition);
+}
+
+void ScriptedGpu::WaitUntilIdle() {
+  std::vector<Mark> marks;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (std::size_t stream = 0; stream < queues_.size(); ++stream)
+      marks.emplace_back(stream, queues_.at(stream).enqueued);
+  }
+  WaitUntil([&] {
+    return std::all_of(marks.begin(), marks.end(), [&](Mark mark) { return Reached(mark); });
+  });
+}
+
+ScriptedGpu::Mark ScriptedGpu::Push(std::size_t stream, Entry entry) {
+  Queue& queue = queues_.at(stream);
+  std::unique_lock lock(mutex_);
+  progressed_.wait(lock, [&] { return queue.entries.size() < kQueueSlots; });
+  entry.sequence = ++sequence_;
+  queue.entries.push_back(std::move(entry));
+  return {stream, ++queue.enqueued};
+}
+
+ScriptedGpu::Mark ScriptedGpu::PushWork(std::size_t stream, std::uint32_t correlation, const Op& op,
+                                        const std::function<void()>& effect) {
+  return Push(stream, {nullptr, [this, correlation, op, effect] {
+                         GpuRecord& record =
+                             activity_.gpu.emplace_back(GpuRecord{op, correlation, {}});
+                         record.op.start = record.op.end = CuptiNow();
+                         if (effect) effect();
+                       }});
+}
+
+CUresult ScriptedGpu::Call(const char* name, CUpti_CallbackId id, const void* parameters,
+                           const std::function<CUresult(std::uint32_t)>& act) {
+  CUresult result = CUDA_SUCCESS;
+  CUpti_CallbackData data{};
+  data.functionName = name;
+  data.functionParams = parameters;
+  data.functionReturnValue = &result;
+  data.context = ThreadsContext();
+  data.correlationId = ++correlation_;
+  if (hold_) hold_->OnApiCall(CUPTI_CB_DOMAIN_DRIVER_API, id, data);
+  result = act(data.correlationId);
+  data.callbackSite = CUPTI_API_EXIT;
+  if (hold_) hold_->OnApiCall(CUPTI_CB_DOMAIN_DRIVER_API, id, data);
+  return result;
+}
+
+#define SCRIPTED_CALL(function, parameters, ...)                  \
+  Call(#function, CUPTI_DRIVER_TRACE_CBID_##function, parameters, \
+       [&]([[maybe_unused]] std::uint32_t correlation) {          \
+         __VA_ARGS__;                                             \
+         return CUDA_SUCCESS;                                     \
+       })
+
+void ScriptedGpu::LaunchKernel(std::size_t stream, const std::function<void()>& effect) {
+  cuLaunchKernel_params parameters{};
+  parameters.hStream = StreamHandle(stream);
+  SCRIPTED_CALL(cuLaunchKernel, &parameters, PushWork(stream, correlation, {}, effect));
+}
+
+void ScriptedGpu::Launch(std::size_t stream) { LaunchKernel(stream, nullptr); }
+
+void ScriptedGpu::LaunchFlagSetter(std::size_t stream) {
+  flag_ = false;
+  LaunchKernel(stream, [this] { flag_ = true; });
+}
+
+void ScriptedGpu::Record(std::size_t event, std::size_t stream) {
+  const cuEventRecord_params parameters{EventHandle(event), StreamHandle(stream)};
+  SCRIPTED_CALL(cuEventRecord, &parameters, events_.at(event) = Push(stream, {}));
+}
+
+void ScriptedGpu::WaitEvent(std::size_t stream, std::size_t event) {
+  const cuStreamWaitEvent_params parameters{StreamHandle(stream), EventHandle(event), 0};
+  SCRIPTED_CALL(
+      cuStreamWaitEvent, &parameters,
+      Push(stream, {[this, mark = events_.at(event)] { return Reached(mark); }, nullptr}));
+}
+
+bool ScriptedGpu::IsDone(std::size_t event) {
+  const cuEventQuery_params parameters{EventHandle(event)};
+  return Call("cuEventQuery", CUPTI_DRIVER_TRACE_CBID_cuEventQuery, &parameters,
+              [&](std::uint32_t /*correlation*/) {
+                const std::scoped_lock lock(mutex_);
+                return Reached(events_.at(event)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+              }) == CUDA_SUCCESS;
+}
+
+void ScriptedGpu::SyncStream(std::size_t stream) {
+  const cuStreamSynchronize_params parameters{StreamHandle(stream)};
+  SCRIPTED_CALL(cuStreamSynchronize, &parameters,
+                WaitUntil([&, mark = std::optional<Mark>()]() mutable {
+                  if (!mark) mark.emplace(stream, queues_.at(stream).enqueued);
+                  return Reached(*mark);
+                }));
+}
+
+void ScriptedGpu::SyncEvent(std::size_t event) {
+  const cuEventSynchronize_params parameters{EventHandle(event)};
+  SCRIPTED_CALL(cuEventSynchronize, &parameters,
+                WaitUntil([&] { return Reached(events_.at(event)); }));
+}
+
+void ScriptedGpu::SyncDevice() { SCRIPTED_CALL(cuCtxSynchronize, nullptr, WaitUntilIdle()); }
+
+void ScriptedGpu::DownloadToPageable(std::size_t stream) {
+  int value = 0;
+  const cuMemcpyDtoHAsync_v2_params parameters{&value, kDeviceAddress, sizeof(value),
+                                               StreamHandle(stream)};
+  Op copy;
+  copy.kind = OperationKind::kCopy;
+  copy.direction = Direction::kDeviceToHost;
+  copy.destination = MemoryKind::kPageable;
+  SCRIPTED_CALL(
+      cuMemcpyDtoHAsync_v2, &parameters, const std::scoped_lock lock(download_mutex_); WaitUntil(
+          [this, mark = PushWork(stream, correlation, copy, nullptr)] { return Reached(mark); }));
+}
+
+void ScriptedGpu::SetAttribute() {
+  const cuFuncSetAttribute_params parameters{};
+  SCRIPTED_CALL(cuFuncSetAttribute, &parameters, const std::scoped_lock lock(download_mutex_));
+}
+
+void ScriptedGpu::CallTheUnknown() {
+  constexpr CUpti_CallbackId kUnusedId = 5000;
+  Call("cuTeleportAsync", kUnusedId, &context_object,
+       [](std::uint32_t /*correlation*/) { return CUDA_SUCCESS; });
+}
+
+std::optional<GateDriver::ContextFacts> ScriptedGpu::Prepare(CUcontext /*context*/) {
+  return ContextFacts{{words_->data(), 0, StreamHandle(kStreams), std::nullopt}};
+}
+
+CUcontext ScriptedGpu::ThreadsContext() { return reinterpret_cast<CUcontext>(&context_object); }
+
+GateDriver::StreamFacts ScriptedGpu::Inspect(CUstream /*stream*/, CUcontext current) {
+  return {StreamKind::kNonBlocking, current};
+}
+
+void ScriptedGpu::EnqueueGate(CUstream stream, CUcontext /*context*/, CUdeviceptr word,
+                              std::uint32_t gate) {
+  Push(static_cast<std::size_t>(reinterpret_cast<char*>(stream) - stream_objects.data()),
+       {[this, word, gate] { return words_->at(word / sizeof(std::uint32_t)) >= gate; }, nullptr});
+}
+
+GateDriver::MemoryFacts ScriptedGpu::Describe(CUdeviceptr address, CUcontext /*context*/) {
+  return {address == kDeviceAddress ? MemoryKind::kDevice : MemoryKind::kPageable};
+}
+
+std::chrono::nanoseconds ScriptedGpu::RunUntraced() {
+  passes += 'u';
+  const auto start = std::chrono::steady_clock::now();
+  body();
+  const auto host_time = std::chrono::steady_clock::now() - start;
+  WaitUntilIdle();
+  return host_time;
+}
+
+HeldRun ScriptedGpu::RunHeld(const HoldPlan& plan) {
+  passes += plan.only_streams ? 'p' : plan.kind == PassKind::kQueueCheck ? 'q' : 'h';
+  activity_ = {};
+  hold_ = std::make_shared<Hold>(*this, plan);
+  body();
+  const std::shared_ptr<Hold> hold = std::exchange(hold_, nullptr);
+  hold->End();
+  WaitUntilIdle();
+  if (plan.kind == PassKind::kQueueCheck) activity_ = {};
+  const auto role_of = [main = static_cast<std::uint32_t>(gettid())](std::uint32_t thread) {
+    return thread == main ? ThreadRole::kMain : ThreadRole::kOther;
+  };
+  return AssembleHeldPass(plan.kind, hold->Take(), activity_, {}, role_of,
+                          [](StreamId /*id*/, const Stream& /*stream*/) {});
+}
+
+void ScriptedGpu::RunTimed(Calibrated /*calibrated*/) {
+  RunUntraced();
+  passes.back() = 't';
+  timed_.emplace_back().collected = EvidenceSet::All();
+}
+
+}  // namespace gpuexpect::detail
