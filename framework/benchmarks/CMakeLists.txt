@@ -1,6 +1,6 @@
 find_package(nlohmann_json 3.11 REQUIRED)
 
-add_executable(analysis_benchmarks analysis_benchmark.cpp import_benchmark.cpp)
+add_executable(analysis_benchmarks analysis_benchmark.cpp growth_benchmark.cpp import_benchmark.cpp)
 target_include_directories(analysis_benchmarks PRIVATE ../src .)
 target_link_libraries(analysis_benchmarks PRIVATE gpuexpect::core benchmark::benchmark_main
                                                   nlohmann_json::nlohmann_json)
@@ -17,7 +17,8 @@ target_compile_definitions(analysis_benchmarks PRIVATE NVCC="${CMAKE_CUDA_COMPIL
 add_library(launch_loop SHARED launch_loop.cu)
 target_include_directories(launch_loop PUBLIC .)
 
-add_executable(capture_benchmarks capture_benchmark.cpp bare_client.cpp launch_cost.cpp)
+add_executable(capture_benchmarks capture_benchmark.cpp bare_client.cpp hold_benchmark.cpp
+                                  launch_cost.cpp)
 target_compile_definitions(
   capture_benchmarks PRIVATE LAUNCH_LOOP="$<TARGET_FILE:launch_loop>"
                              PYTORCH_SIDE="${CMAKE_CURRENT_SOURCE_DIR}/pytorch_launch_cost.py")

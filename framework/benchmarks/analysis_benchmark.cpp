@@ -19,6 +19,7 @@ class Generator {
  public:
   ge::Recording Make(Index operations) && {
     pass_.kind = PassKind::kProgram;
+    pass_.collected = EvidenceSet::All();
     pass_.streams.resize(kStreams, {StreamKind::kNonBlocking, 0, 0, ""});
     pass_.calls.reserve(operations * std::size_t{2});
     pass_.ops.reserve(operations);

@@ -11,17 +11,16 @@
 #include "api/recording_access.h"
 #include "bare_client.h"
 #include "baseline/check.h"
-#include "capture/capture.h"
 #include "kernels_under_test/chunked_pipeline.h"
 #include "launch_cost.h"
 #include "launch_loop.h"
 #include "measuring.h"
+#include "record/runner.h"
 
 namespace {
 
 namespace ge = gpuexpect;
 using ge::detail::Calibrated;
-using ge::detail::Capture;
 
 constexpr int kPasses = 100;
 
@@ -33,16 +32,23 @@ double SpanMicroseconds(workloads::ChunkedPipeline& pipeline) {
          });
 }
 
+void UpdateGraphs() { GraphUpdateLoop(300); }
+double SecondsOfGraphUpdates() { return MedianSeconds(15, &UpdateGraphs); }
+
 struct Floors {
   workloads::ChunkedPipeline pipeline;
   double untraced_span_us = 0;
 
   double bare_pass_ms = 0;
+  double untraced_updates = 0;
+  double bare_updates = 0;
 
   Floors() {
     std::vector<double> spans(kPasses);
     for (double& span : spans) span = SpanMicroseconds(pipeline);
     untraced_span_us = Median(spans);
+
+    untraced_updates = SecondsOfGraphUpdates();
 
     BareTracing::RegisterBuffers();
     bare_pass_ms = 1e3 * MedianSeconds(kPasses, [] {
@@ -50,6 +56,8 @@ struct Floors {
                      LaunchLoop(1);
                      WaitForLaunches();
                    });
+    const BareTracing tracing;
+    bare_updates = SecondsOfGraphUpdates();
   }
 };
 Floors* floors = nullptr;
@@ -83,10 +91,12 @@ COMPARISON(WholeRecord);
 void PassCost(benchmark::State& state) {
   const auto body = [] { LaunchLoop(1); };
   ge::Record(body);
-  Capture capture(body, nullptr);
+  ge::detail::BodyRunner runner(body, nullptr);
   while (state.KeepRunning()) {
-    state.counters["ms"] =
-        1e3 * MedianSeconds(kPasses, [&] { capture.RunTimed(1, Calibrated::kYes); });
+    state.counters["ms"] = 1e3 * MedianSeconds(kPasses, [&] {
+                             runner.RunTimed(Calibrated::kYes);
+                             runner.TakeTimed();
+                           });
     state.counters["bare_ms"] = floors->bare_pass_ms;
   }
 }
@@ -103,6 +113,16 @@ void Distortion(benchmark::State& state) {
   }
 }
 COMPARISON(Distortion);
+
+void GraphUpdates(benchmark::State& state) {
+  while (state.KeepRunning()) {
+    const std::chrono::duration<double> span =
+        ge::Record(ge::Options().Passes(15), [] { UpdateGraphs(); }).Span();
+    state.counters["span_over_bare"] = span.count() / floors->bare_updates;
+    state.counters["outside_over_untraced"] = SecondsOfGraphUpdates() / floors->untraced_updates;
+  }
+}
+COMPARISON(GraphUpdates);
 
 // Each makes a stream and names a range that no other has.
 void RecordMany(int first, int last) {

@@ -17,6 +17,12 @@ cudaStream_t TheStream() {
   return stream;
 }
 
+int* TheWord() {
+  static int* word = nullptr;
+  if (word == nullptr) cudaMalloc(&word, sizeof(*word));
+  return word;
+}
+
 }  // namespace
 
 double LaunchLoop(int count) {
@@ -34,3 +40,27 @@ void LaunchSpin(int microseconds) {
 }
 
 void WaitForLaunches() { cudaStreamSynchronize(TheStream()); }
+
+void ReadBack() {
+  int word = 0;
+  cudaMemcpyAsync(&word, TheWord(), sizeof(word), cudaMemcpyDeviceToHost, TheStream());
+}
+
+void GraphUpdateLoop(int count) {
+  cudaGraphExec_t executable = nullptr;
+  int* word = TheWord();
+  for (int round = 0; round < count; ++round) {
+    cudaGraph_t graph = nullptr;
+    cudaStreamBeginCapture(TheStream(), cudaStreamCaptureModeGlobal);
+    cudaMemsetAsync(word, 0, sizeof(*word), TheStream());
+    LaunchLoop(1);
+    cudaStreamEndCapture(TheStream(), &graph);
+    cudaGraphExecUpdateResultInfo result{};
+    executable != nullptr ? cudaGraphExecUpdate(executable, graph, &result)
+                          : cudaGraphInstantiate(&executable, graph);
+    cudaGraphLaunch(executable, TheStream());
+    WaitForLaunches();
+    cudaGraphDestroy(graph);
+  }
+  cudaGraphExecDestroy(executable);
+}

@@ -7,4 +7,8 @@ double LaunchLoop(int count);
 // Launches a kernel that runs for so long.
 void LaunchSpin(int microseconds);
 void WaitForLaunches();
+// Downloads a word into pageable memory.
+void ReadBack();
+// Captures a graph, updates an executable one with it, launches that and waits, `count` times.
+void GraphUpdateLoop(int count);
 }

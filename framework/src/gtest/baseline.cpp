@@ -96,8 +96,8 @@ void ExpectBaseline(CallSite site, const Recording& recording, const BaselineOpt
   if (test == nullptr)
     throw Error("GPU_EXPECT_BASELINE needs a running test to name its file after");
   WatchForFailure(&recording, site);
-  LeaveTestUnlessRecorded(recording.WhyNotRecorded(), site);
   try {
+    LeaveTestUnlessRecorded(recording.WhyNotRecorded(), site);
     const NamedRequest named = RequestFor(*test, SpecOf(options), site);
     const BaselineResult result = Ask(
         recording, site, [&](const Trace& trace) { return CheckBaseline(trace, named.request); });
@@ -113,6 +113,8 @@ void ExpectBaseline(CallSite site, const Recording& recording, const BaselineOpt
       WatchForFailure(&recording, site, BaselineMarkdown(result, title, kHowToUpdate));
       ADD_FAILURE_AT(site.file, site.line) << BaselineText(result, kHowToUpdate);
     }
+  } catch (const ::testing::AssertionException&) {
+    if (!StayInTest()) throw;
   } catch (const CannotJudge&) {
     throw;
   } catch (const Error& error) {

@@ -47,7 +47,7 @@ class Expectation {
         judge_(std::move(judge)),
         elaborate_(std::move(elaborate)) {}
 
-  bool MatchAndExplain(const Subject& subject, std::ostream* explanation) const {
+  bool MatchAndExplain(const Subject& subject, std::ostream* explanation) const try {
     WatchForFailure(RecordingIn(subject), site_);
     LeaveTestUnlessRecorded(WhyEmpty(subject), site_);
     const Verdict verdict = judge_(subject);
@@ -55,6 +55,9 @@ class Expectation {
       *explanation << verdict.explanation << (elaborate_ && !verdict ? elaborate_(subject) : "");
     }
     return verdict.holds;
+  } catch (const ::testing::AssertionException&) {
+    if (!StayInTest()) throw;
+    return true;
   }
   void DescribeTo(std::ostream* out) const { *out << description_; }
   void DescribeNegationTo(std::ostream* out) const { *out << negation_; }

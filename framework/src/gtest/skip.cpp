@@ -2,6 +2,7 @@
 
 #include <gpuexpect/gpu_test.h>
 #include <gpuexpect/record.h>
+#include <gtest/gtest-spi.h>
 
 #include <string>
 
@@ -28,7 +29,28 @@ Result SkipOrFail(CallSite site, const std::string& reason, const char* setting 
   return Report(Result::kSkip, site, "gpuexpect: " + reason);
 }
 
+class Silencer : public ::testing::EmptyTestEventListener {
+ public:
+  void Begin() {
+    if (!reporter_)
+      reporter_.emplace(::testing::ScopedFakeTestPartResultReporter::INTERCEPT_ALL_THREADS,
+                        &dropped_);
+  }
+
+ private:
+  void OnTestEnd(const ::testing::TestInfo& /*test*/) override { reporter_.reset(); }
+
+  ::testing::TestPartResultArray dropped_;
+  std::optional<::testing::ScopedFakeTestPartResultReporter> reporter_;
+};
+
 }  // namespace
+
+bool StayInTest() {
+  if (GTEST_FLAG_GET(catch_exceptions)) return false;
+  InstalledListener<Silencer>().Begin();
+  return true;
+}
 
 bool ClaimGpu() noexcept {
   const ::testing::TestInfo& test = *::testing::UnitTest::GetInstance()->current_test_info();

@@ -10,6 +10,10 @@
 #include "support/expectations.h"
 #include "trace/ranges.h"
 
+#if __has_include(<nvtx3/nvToolsExtPayload.h>)
+#include <nvtx3/nvToolsExtPayload.h>
+#endif
+
 namespace gpuexpect::detail {
 namespace {
 
@@ -33,6 +37,19 @@ std::vector<std::string> Described(const std::vector<Range>& ranges) {
 struct Codec {
   static constexpr const char* name = "codec";  // NOLINT(readability-identifier-naming): NVTX's.
 };
+
+#if __has_include(<nvtx3/nvToolsExtPayload.h>)
+TEST(Nvtx, PopWithAPayloadClosesAPlainRange) {
+  const RangeCollector collector(&Counter);
+  {
+    nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
+    const nvtx3::event_attributes attributes("reduce");
+    nvtxDomainRangePushEx(domain, attributes.get());
+    nvtxRangePopPayload(domain, nullptr, 0);
+  }
+  EXPECT_THAT(Described(collector.Ranges()), ElementsAre("library:reduce"));
+}
+#endif
 
 TEST(Nvtx, RangesOfEveryKindArrive) {
   const nvtx3::registered_string_in<Codec> registered_earlier("decode");

@@ -39,6 +39,14 @@ gpuexpect_add_test(random_program_tests SOURCES random_programs_test.cu
                    LIBRARIES test_support workloads)
 target_include_directories(random_program_tests PRIVATE ../../src)
 
+gpuexpect_add_test(hidden_wait_tests SOURCES hidden_waits_test.cu newer_cuda_test.cu
+                   LIBRARIES test_support planted_waits workloads)
+
+gpuexpect_add_test(dynamic_parallelism_tests SOURCES dynamic_parallelism_test.cu
+                   LIBRARIES test_support)
+target_include_directories(dynamic_parallelism_tests PRIVATE "${PROJECT_SOURCE_DIR}")
+set_target_properties(dynamic_parallelism_tests PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+
 gpuexpect_add_test(sturdy_tests SOURCES sturdy_test.cu LIBRARIES test_support workloads)
 target_include_directories(sturdy_tests PRIVATE ../../src)
 

@@ -139,7 +139,7 @@ GPU_TEST_F(Graphs, ProgrammaticLaunchIsNoGuaranteeInAStreamOrAGraph) {
   };
   for (const ge::Recording& run : {Hold(chain), Replay(Instantiate(CaptureGraph(a_, chain)))}) {
     EXPECT_THAT(run, ge::HappensBefore(first_, third_));
-    EXPECT_THAT(run, Not(ge::HappensBefore(second_, third_)));
+    EXPECT_THAT(MessageOf([&] { run.HappensBefore(second_, third_); }), Says("inside the kernel"));
   }
 }
 

@@ -31,6 +31,17 @@ class Recorder : public testing::Test {
   std::string trace_ = folder_ / "run.json";
 };
 
+GPU_TEST_F(Recorder, WritesThroughAPipeAndALink) {
+  const CommandResult piped = RunCommand(
+      {"sh", "-c", R"("$0" record -o /dev/fd/3 -- "$1" 3>&1 >/dev/null | "$0" summary /dev/stdin)",
+       GPUEXPECT_COMMAND, PLAIN_PROGRAM});
+  EXPECT_THAT(piped.output, Says("scale"));
+  fs::create_symlink("real.json", trace_);
+  EXPECT_EQ(Record({}, {PLAIN_PROGRAM}).status, 0);
+  EXPECT_TRUE(fs::is_symlink(trace_));
+  EXPECT_THAT(Summary(), Says("scale"));
+}
+
 GPU_TEST_F(Recorder, PassesOnOutputAndStatusAndRecordsWorkRangesAndOrder) {
   const CommandResult result = Record({}, {PLAIN_PROGRAM, "fail", "fork", "reset"});
   EXPECT_EQ(result.status, 7);
@@ -142,6 +153,16 @@ GPU_TEST_F(PyTorch, ItemIsAWaitOnItsLineOfPython) {
   EXPECT_THAT(Record(hold_, Script("training_loop", {"--read-loss"})).output, Says("total loss"));
   EXPECT_THAT(Check({"--async"}),
               Says("exit 1", "3 times: ", " at training_loop.py:21 in train()", ".item()"));
+}
+
+GPU_TEST_F(PyTorch, StepOf50000LaunchesIsProved) {
+  EXPECT_EQ(Record(hold_, Script("long_step", {"50000"})).status, 0);
+  EXPECT_THAT(Check({"--async"}), Says("exit 0", "never waits", "Note: the launch queue filled"));
+}
+
+GPU_TEST_F(PyTorch, RangeCoversTheBackwardPass) {
+  EXPECT_EQ(Record({}, Script("long_step", {"1", "--read-in-backward"})).status, 0);
+  EXPECT_THAT(Check({"--async", "--in", "step"}), Says("exit 1", "for the backward pass"));
 }
 
 GPU_TEST_F(PyTorch, PrefetchingOverlaps) {

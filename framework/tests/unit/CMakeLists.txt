@@ -10,6 +10,8 @@ add_executable(
   blame_test.cpp
   ci_test.cpp
   damaged_files_test.cpp
+  evidence_test.cpp
+  files_test.cpp
   kernels_test.cpp
   order_property_test.cpp
   order_test.cpp

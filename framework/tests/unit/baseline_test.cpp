@@ -42,7 +42,7 @@ TEST_F(Baselines, MissingOneFailsAndLeavesACandidateThatPasses) {
 TEST_F(Baselines, FileHasStructureAndFiguresAndNothingVolatile) {
   Update(Pipeline());
   EXPECT_THAT(ReadFile(file_),
-              Says("\"version\": 3", "\"lib::scale<float>\": 1", "\"copy pinned to device\": 1024",
+              Says("\"version\": 4", "\"lib::scale<float>\": 1", "\"copy pinned to device\": 1024",
                    "\"copy pinned to device on stream 0 -> finish on stream 1\": 1",
                    "\"cudaStreamWaitEvent\": 1",
                    "\"copy_kernel_overlap\": {\n          \"centre\": 0.976"));
@@ -161,7 +161,7 @@ TEST_F(Baselines, DamagedFileIsNamedAndNeverOverwritten) {
   };
   EXPECT_THAT(error_with("  \"structure\"", "<<<<<<< HEAD\n  \"structure\""),
               Says(file_, "merge conflict at line 5"));
-  EXPECT_THAT(error_with("\"version\": 3", "\"version\": 99"), Says("has version 99", "Upgrade"));
+  EXPECT_THAT(error_with("\"version\": 4", "\"version\": 99"), Says("has version 99", "Upgrade"));
   EXPECT_THAT(error_with("\"finish\": 1", "\"finish\": \"1\""),
               Says("/structure/kernels/finish should be a whole number"));
   EXPECT_THAT(error_with("\"edges\"", "\"egdes\""), Says("/structure/egdes is not a known key"));
@@ -190,6 +190,33 @@ TEST_F(Baselines, EnvironmentChoosesTheFolderAndNameChoosesTheFile) {
   GPU_EXPECT_BASELINE(Pipeline().Run(), ge::BaselineOptions().Name("large"));
   EXPECT_TRUE(std::filesystem::exists(
       folder_ / "elsewhere/Baselines.EnvironmentChoosesTheFolderAndNameChoosesTheFile.large.json"));
+}
+
+class EarlierBaseline : public BaselineTest {
+ protected:
+  void MarkAsVersion3() const {
+    std::string text = ReadFile(file_);
+    const std::string version = "\"version\": 4";
+    WriteFile(file_, text.replace(text.find(version), version.size(), "\"version\": 3"));
+  }
+};
+
+TEST_F(EarlierBaseline, WithoutARangesHelpersStillPassesAndSaysWhatIsUnchecked) {
+  const auto step = [](bool with_helper) {
+    Program p;
+    const Index stream = p.AddStream("A");
+    p.PushRange("step").Launch("forward", stream);
+    if (with_helper) p.OnThread(1).Launch("backward", stream);
+    return p.PopRange().Run().In("step");
+  };
+  Update(step(false));
+  EXPECT_EQ(Check(step(true)).outcome, "failed");
+  MarkAsVersion3();
+  const Reported reported = Check(step(true));
+  EXPECT_EQ(reported.outcome, "passed");
+  EXPECT_THAT(reported.message, Says("threads that help the range", "is unchecked"));
+  Update(step(true));
+  EXPECT_THAT(ReadFile(file_), Says("\"version\": 4", "backward"));
 }
 
 }  // namespace

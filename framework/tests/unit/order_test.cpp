@@ -168,7 +168,9 @@ TEST_F(Order, PlainDownloadFinishesButAPlainDeviceCopyDoesNot) {
 TEST_F(Order, ProgrammaticLaunchMayOverlapOnlyTheKernelBeforeIt) {
   p_.Launch("earlier", a_).Launch("x", a_).Launch("y", a_).call().programmatic = true;
   p_.Launch("later", a_);
-  EXPECT_THAT(WhyUnordered(), Says("programmatic dependent launch"));
+  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }),
+              Says("user.cu:3", "the order is inside the kernel"));
+  EXPECT_TRUE(Independent());
   EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("earlier"), y_));
   EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("?"), ge::Kernels("later")));
 }
@@ -183,6 +185,39 @@ TEST_F(Order, EventsCrossDevicesButADeviceSynchroniseDoesNot) {
       .Launch("y", a_);
   EXPECT_TRUE(Ordered());
   EXPECT_THAT(p_.Run(), Not(ge::HappensBefore(x_, ge::Kernels("early"))));
+}
+
+TEST_F(Order, GreenContextsSynchroniseCoversItselfAndItsParentsCoversItToo) {
+  const Index green = p_.AddStream("green", StreamKind::kNonBlocking, 1);
+  p_.pass.streams[green].parent_context = 0;
+  p_.Launch("primary", a_).SyncDevice().call().context = 1;
+  p_.Launch("x", green).SyncDevice().Launch("y", b_);
+  EXPECT_THAT(p_.Run(), Not(ge::HappensBefore(ge::Kernels("primary"), x_)));
+  EXPECT_TRUE(Ordered());
+}
+
+TEST_F(Order, PoolMayMakeAnAllocationWaitForAnotherStreamsFree) {
+  p_.Launch("x", a_).Call("cudaFreeAsync", Action::kStreamWork, a_);
+  p_.Call("cudaMallocAsync", Action::kStreamWork, b_).Launch("y", b_);
+  EXPECT_FALSE(Ordered());
+  EXPECT_THAT(MessageOf([&] { (void)Independent(); }),
+              Says("cudaMallocAsync at user.cu:3", "AllowInternalDependencies"));
+  p_.pass.calls[2].isolated_pool = true;
+  EXPECT_TRUE(Independent());
+}
+
+TEST_F(Order, WaitForAnEventOfAnotherProcessCannotBeJudged) {
+  p_.Launch("x", a_).Wait(b_, 0).call().foreign_event = true;
+  p_.Launch("y", b_);
+  EXPECT_THAT(MessageOf([&] { (void)Independent(); }), Says("another process can record"));
+}
+
+TEST_F(Order, UploadOfAGraphFollowsItsEarlierLaunches) {
+  const Index graph = p_.AddGraph({NodeAfter({})});
+  p_.LaunchGraph(graph, a_, {"x"}).Call("cudaGraphUpload", Action::kStreamWork, b_).call().graph =
+      graph;
+  p_.Launch("y", b_);
+  EXPECT_TRUE(Ordered());
 }
 
 TEST_F(Order, HostFunctionsAndStreamOrderedAllocationsPassOrderOn) {
@@ -204,7 +239,7 @@ TEST_F(Order, InsideAGraphOnlyEdgesCount) {
 TEST_F(Order, ProgrammaticGraphEdgePassesOnOnlyEarlierOrder) {
   const Index graph = p_.AddGraph({NodeAfter({}), NodeAfter({0}), {Action::kNone, kNone, {}, {1}}});
   p_.LaunchGraph(graph, a_, {"earlier", "x", "y"}).Launch("later", a_);
-  EXPECT_FALSE(Ordered());
+  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }), Says("the order is inside the kernel"));
   EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("earlier"), y_));
   EXPECT_THAT(p_.Run(), ge::HappensBefore(x_, ge::Kernels("later")));
 }

@@ -84,6 +84,13 @@ TEST_F(WholeProgram, WithAHoldOnlyHeldOccurrencesCountUnlessItIsNarrowed) {
               testing::AllOf(Says("waits once", "with the streams held"), Not(Says("inferred"))));
 }
 
+TEST_F(WholeProgram, QueueThatTheHoldFilledIsANote) {
+  p_.Launch("k", a_).Stalls().stall().queue_full = true;
+  p_.call().holding = Holding::kHeld;
+  EXPECT_THAT(FailureOf(Run(), Not(ge::IsAsync())),
+              Says("never waits", "Note: the launch queue filled"));
+}
+
 TEST_F(WholeProgram, TimesCountOnlyWhereNothingWasHeld) {
   Step(Holding::kSkipped, false);
   Step(Holding::kHeld, false);

@@ -114,6 +114,44 @@ TEST_F(PyTorchTrace, WaitIsInferredAndBlamedOnTheOutermostOperator) {
               Says("cudaMemcpyAsync inside aten::item waits for stream \"7\"", "inferred"));
 }
 
+TEST_F(PyTorchTrace, QueriesUntilWorkEndsAreAWaitOrElseInDoubt) {
+  Launch("long", 7)["dur"] = 350;
+  for (int query = 0; query < 4; ++query) Call("cudaEventQuery");
+  EXPECT_THAT(MessageOf([&] { Run().Waits(); }), Says("may be a polling loop"));
+  Call("cudaEventQuery");
+  EXPECT_THAT(FailureOf(Run(), ge::IsAsync()), Says("cudaEventQuery", "called in a loop"));
+  Add("cpu_op", "aten::empty", 190, 500);
+  EXPECT_THAT(Run(), ge::IsAsync()) << "the allocator asks once about each of its events";
+}
+
+TEST_F(PyTorchTrace, SynchroniseOrDownloadWithNoCallCannotBeJudged) {
+  Launch("a", 7);
+  json& lost = Add("cuda_sync", "Stream Sync", 150, 20, {{"correlation", 50}, {"stream", 7}});
+  EXPECT_THAT(MessageOf([&] { Run().Waits(); }), Says("lacks the call"));
+  lost["cat"] = "gpu_memcpy";
+  lost["name"] = "Memcpy DtoH (Device -> Pageable)";
+  EXPECT_THAT(MessageOf([&] { Run().Waits(); }), Says("lacks the call"));
+}
+
+TEST_F(PyTorchTrace, CallWithNoWorkCannotBeJudgedUnlessItWasCaptured) {
+  Launch("a", 7);
+  for (const char* call : {"cudaStreamBeginCapture", "cudaLaunchKernel", "cudaStreamEndCapture"})
+    Call(call);
+  EXPECT_THAT(Run(), ge::IsAsync());
+  Call("cudaMemcpy");
+  EXPECT_THAT(MessageOf([&] { Run().Waits(); }), Says("cudaMemcpy, but not the work"));
+  EXPECT_THAT(MessageOf([&] { Run().Count(ge::Copies()); }), Says("but not the work"));
+}
+
+TEST_F(PyTorchTrace, WhatTheProfilerDoesNotCollectIsNeverCountedAsNone) {
+  Launch("a", 7);
+  EXPECT_THAT(MessageOf([&] { Run().Count(ge::LegacyStreamCalls()); }),
+              Says("which kind of stream"));
+  EXPECT_THAT(MessageOf([&] { Run().Count(ge::ModuleLoads()); }), Says("on first use"));
+  EXPECT_THAT(Gpuexpect({"check", file_, "--async"}).output,
+              testing::AllOf(Says("was not seen to wait"), Not(Says("never"))));
+}
+
 TEST_F(PyTorchTrace, AnnotationCoversItsThreadAndTheBackwardPass) {
   Add("user_annotation", "forward", 90, 150);
   Add("user_annotation", "step", 80, 300);

@@ -71,4 +71,46 @@ TEST_F(Scopes, UnbalancedRangeIsNamedAndNeitherSelectsNorAllows) {
   EXPECT_EQ(run.Waits({ge::Allow::In("leaked")}).size(), 2U);
 }
 
+class Helpers : public ProgramTest {
+ protected:
+  [[nodiscard]] std::size_t InStep() const { return p_.Run().In("step").Count(Kernels()); }
+};
+
+TEST_F(Helpers, ThreadWithNoRangeOfItsOwnWorksForTheOpenOne) {
+  p_.Launch("before", a_)
+      .OnThread(1)
+      .Launch("early", b_)
+      .OnThread(0)
+      .PushRange("step")
+      .Launch("own", a_);
+  p_.OnThread(1).PushRange("inner", "library").Launch("helps", b_).PopRange().Sync(b_);
+  p_.OnThread(2).PushRange("load").Launch("apart", c_).PopRange().PopRange();
+  EXPECT_EQ(InStep(), 2U);
+  EXPECT_THAT(p_.Run().In("step"), Not(ge::IsAsync()));
+  EXPECT_THAT(p_.Run(), Not(ge::IsAsync(ge::Allow::In("step")))) << "it may be no helper";
+}
+
+TEST_F(Helpers, OneThatMayWorkForEitherOfTwoRangesCannotBeJudged) {
+  p_.PushRange("step").Launch("own", a_).OnThread(1).PushRange("load");
+  p_.OnThread(2).Launch("whose", b_).PopRange().PopRange();
+  EXPECT_THAT(MessageOf([&] { (void)InStep(); }), Says("not known which it works for"));
+  p_.pass.threads = {{ge::detail::ThreadRole::kMain}, {}, {ge::detail::ThreadRole::kAutograd}};
+  EXPECT_EQ(InStep(), 2U);
+}
+
+TEST_F(Helpers, MainThreadHelpsNoOther) {
+  p_.OnThread(1).PushRange("step").Launch("own", a_).OnThread(0).Launch("main", b_).PopRange();
+  EXPECT_EQ(InStep(), 1U);
+}
+
+TEST_F(Helpers, HostCodeWaitsInTheRangeWhereItStoodAndNotThatOfTheCallBefore) {
+  p_.PushRange("produce").Launch("k", a_).PopRange().PushRange("consume").Stalls(
+      StallPlace::kAfterCall);
+  p_.Launch("k", a_).PopRange();
+  EXPECT_THAT(p_.Run().In("consume"), Not(ge::IsAsync()));
+  EXPECT_THAT(p_.Run().In("produce"), ge::IsAsync());
+  EXPECT_THAT(p_.Run(), ge::IsAsync(ge::Allow::In("consume")));
+  EXPECT_THAT(p_.Run(), Not(ge::IsAsync(ge::Allow::In("produce"))));
+}
+
 }  // namespace

@@ -36,7 +36,8 @@ TEST_F(Selecting, StreamZeroIsTheCallersDefaultStream) {
 
 TEST_F(Selecting, WorkBelongsToTheRangeItWasLaunchedIn) {
   p_.Launch("before", a_).PushRange("step").Launch("late", a_).Runs(900, 950);
-  p_.PushRange("decode", "codec").Launch("nested", a_).OnThread(1).Launch("elsewhere", b_);
+  p_.PushRange("decode", "codec").Launch("nested", a_).OnThread(1);
+  p_.PushRange("own").PushRange("own", "codec").Launch("elsewhere", b_).PopRange().PopRange();
   p_.OnThread(0).PopRange().PopRange().Launch("after", a_).PushRange("step").Launch("again", a_);
   const ge::Recording run = p_.PopRange().Run();
   EXPECT_EQ(run.Count(Kernels().In("step")), 3U);

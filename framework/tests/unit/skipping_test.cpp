@@ -35,6 +35,14 @@ TEST(Skipping, WithoutAGpuTestsSkipWithTheReasonAndBuildNoFixture) {
   EXPECT_THAT(result.output, Not(AnyOf(Says("BUILT"), Says("RAN"))));
 }
 
+TEST(Skipping, NeedsNoExceptionToBeCaught) {
+  const CommandResult result = RunWith({}, "--gtest_catch_exceptions=0");
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(result.output, testing::AllOf(Says("(skipped) 9 tests"), Not(Says("RAN"))));
+  EXPECT_THAT(RunWith({"GPUEXPECT_REQUIRE_GPU=1"}, "--gtest_catch_exceptions=0").output,
+              Says("9 FAILED TESTS"));
+}
+
 TEST(Skipping, DisableSkips) {
   const CommandResult result = RunWith({"GPUEXPECT_DISABLE=1"});
   EXPECT_EQ(result.status, 0);

@@ -59,7 +59,7 @@ TEST_F(TraceFile, NameThatIsNotUtf8IsSaved) {
 }
 
 TEST_F(TraceFile, DamageIsNamedWithItsPlace) {
-  EXPECT_THAT(ErrorWith("\"version\":3", "\"version\":1000"),
+  EXPECT_THAT(ErrorWith("\"version\":4", "\"version\":1000"),
               Says("changed.json", "has version 1000"));
   EXPECT_THAT(ErrorWith("gpuexpect trace", "gpuexpect baseline"),
               Says("is a \"gpuexpect baseline\", not a gpuexpect trace"));

@@ -65,6 +65,31 @@ TEST_F(Waiting, DownloadAfterASynchroniseOfItsStreamIsNoSecondWait) {
                                    WaitKind::kPageableCopy));
 }
 
+TEST_F(Waiting, DownloadOnTheLegacyStreamWaitsAgainForABlockingStreamsNewWork) {
+  const Index legacy = p_.AddStream("", StreamKind::kLegacy);
+  p_.Sync(legacy).Launch("left", p_.AddStream("blocking", StreamKind::kBlocking));
+  p_.Download(legacy).Stalls().Launch("right", a_);
+  EXPECT_THAT(Kinds(), ElementsAre(WaitKind::kSynchronize, WaitKind::kPageableCopy));
+  EXPECT_THAT(p_.Run(), Not(ge::Independent(ge::Kernels("left"), ge::Kernels("right"))));
+}
+
+TEST_F(Waiting, HostCodeOfASingleRunMustGoOnWithinAMillisecondOfTheGpu) {
+  p_.Launch("k", a_).Runs(100'000, 110'000).Launch("k", a_).Runs(110'000, 300'000);
+  p_.Stalls(StallPlace::kAfterCall, 10 * kMillisecond);
+  EXPECT_THAT(WhyNotJudged(), Says("host code after", "may be waiting or only slow"));
+  p_.stall().resumed = 300'200 * kMicrosecond;
+  EXPECT_THAT(Kinds(), ElementsAre(WaitKind::kHostCode));
+}
+
+TEST_F(Waiting, CallThatThePassDoesNotExplainCannotBeJudged) {
+  p_.Launch("k", a_).PushRange("new").Call("cudaTeleportAsync").PopRange();
+  p_.PushRange("known").Launch("k", a_).Call("cudaStreamGetColour").PopRange();
+  EXPECT_THAT(WhyNotJudged(), Says("does not know what cudaTeleportAsync does"));
+  EXPECT_THAT(p_.Run().In("known"), ge::IsAsync());
+  p_.pass.calls[1].name = ge::detail::Name("cudaDeviceSynchronize");
+  EXPECT_THAT(WhyNotJudged(), Says("a call to cudaDeviceSynchronize, but not what it did"));
+}
+
 TEST_F(Waiting, EventSynchroniseCoversOnlyWorkBeforeTheRecord) {
   p_.Launch("k", a_).Record(0, a_).Launch("k", a_).SyncEvent(0).Download(a_).Stalls();
   EXPECT_THAT(Kinds(), ElementsAre(WaitKind::kSynchronize, WaitKind::kPageableCopy));

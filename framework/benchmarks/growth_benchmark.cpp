@@ -1,0 +1,70 @@
+// How the cost of a baseline's snapshot grows with the streams or the threads, when the host
+// synchronises after each launch. The PyTorch importer gives every graph replay a stream of its
+// own.
+#include "baseline/snapshot.h"
+#include "measuring.h"
+
+namespace {
+
+using namespace gpuexpect::detail;
+
+enum class Growing : std::uint8_t { kGraphReplays, kStreams, kThreads };
+
+Trace Generate(Growing growing, Index steps) {
+  const Name launch(growing == Growing::kGraphReplays ? "cudaGraphLaunch" : "cudaLaunchKernel");
+  const Name synchronize(growing == Growing::kThreads ? "cudaStreamSynchronize"
+                                                      : "cudaDeviceSynchronize");
+  const Name kernel("step()");
+  Trace trace;
+  Pass& pass = trace.passes.emplace_back();
+  pass.kind = PassKind::kProgram;
+  pass.collected = EvidenceSet::All();
+  pass.streams.resize(growing == Growing::kThreads ? 2 : steps,
+                      {StreamKind::kNonBlocking, 0, 0, ""});
+  for (Index step = 0; step < steps; ++step) {
+    Call call;
+    call.name = launch;
+    call.action = growing == Growing::kGraphReplays ? Action::kGraphLaunch : Action::kLaunch;
+    call.thread = growing == Growing::kThreads ? step : 0;
+    call.stream = step % SizeOf(pass.streams);
+    call.start = call.end = Nanos{20'000} * step;
+    Op& op = pass.ops.emplace_back();
+    op.name = kernel;
+    op.call = SizeOf(pass.calls);
+    op.stream = growing == Growing::kGraphReplays ? 0 : call.stream;
+    op.start = call.end + 3'000;
+    op.end = op.start + 3'000;
+    pass.calls.push_back(call);
+
+    call.name = synchronize;
+    call.action = growing == Growing::kThreads ? Action::kSyncStream : Action::kSyncDevice;
+    if (growing != Growing::kThreads) call.stream = kNone;
+    call.end = op.end + 1'000;
+    pass.calls.push_back(call);
+  }
+  return trace;
+}
+
+void TenTimesAsMany(benchmark::State& state, Growing growing) {
+  constexpr Index kFew = 5'000;
+  const auto snapshot = [&](Index steps) {
+    return [=] { benchmark::DoNotOptimize(TakeSnapshot(Generate(growing, steps))); };
+  };
+  while (state.KeepRunning()) {
+    const double few_megabytes = PeakMegabytesOf(snapshot(kFew));
+    state.counters["memory_ratio"] = PeakMegabytesOf(snapshot(10 * kFew)) / few_megabytes;
+    state.counters["time_ratio"] =
+        MedianSeconds(5, snapshot(10 * kFew)) / MedianSeconds(5, snapshot(kFew));
+  }
+}
+
+void TenTimesTheGraphReplays(benchmark::State& state) {
+  TenTimesAsMany(state, Growing::kGraphReplays);
+}
+void TenTimesTheStreams(benchmark::State& state) { TenTimesAsMany(state, Growing::kStreams); }
+void TenTimesTheThreads(benchmark::State& state) { TenTimesAsMany(state, Growing::kThreads); }
+COMPARISON(TenTimesTheGraphReplays);
+COMPARISON(TenTimesTheStreams);
+COMPARISON(TenTimesTheThreads);
+
+}  // namespace
