@@ -140,6 +140,7 @@ if(GPUEXPECT_CAPTURE)
             src/capture/host/nvtx.cpp
             src/capture/host/nvtx_injection.cpp
             src/capture/host/python_stack.cpp
+            src/capture/host/thread_roles.cpp
             src/capture/known/cubin.cpp
             src/capture/known/device_code.cpp
             src/capture/known/graph_reader.cpp
@@ -162,6 +163,11 @@ if(GPUEXPECT_CAPTURE)
             src/record/early_attach.cpp
             src/record/program.cpp)
   target_link_libraries(gpuexpect_core PRIVATE CUDA::cupti CUDA::toolkit backtrace)
+  # libbacktrace comes with GCC. Clang links from GCC's folder, but does not read its headers.
+  find_path(GPUEXPECT_BACKTRACE_HEADERS backtrace.h HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES}
+            PATH_SUFFIXES include REQUIRED)
+  set_property(SOURCE src/capture/host/call_stacks.cpp
+               PROPERTY COMPILE_OPTIONS "-idirafter${GPUEXPECT_BACKTRACE_HEADERS}")
 else()
   target_sources(gpuexpect_core PRIVATE src/capture/without_toolkit.cpp)
 endif()

@@ -149,11 +149,16 @@ GPU_TEST_F(Recorded, SelectorsApplyToTheHeldAndTheTimedPasses) {
     const Stream made_here("made here");
     spin<<<1, 1, 0, made_here>>>(1'600'000);
     std::thread([&] { second<<<1, 1, 0, b_>>>(device_.data()); }).join();
+    std::thread([&] {
+      const nvtx3::scoped_range_in<Codec> own("prefetch");
+      third<<<1, 1, 0, b_>>>(device_.data());
+    }).join();
   });
   const auto about = [](ge::Duration time) {
     return AllOf(ge::AtLeast(time * 0.9), ge::AtMost(time * 2));
   };
-  EXPECT_THAT(run, ge::Count(ge::Kernels().In("decode"), 2));
+  EXPECT_THAT(run, ge::Count(ge::Kernels().In("decode"), 3));
+  EXPECT_THAT(run, ge::Count(ge::Kernels("third").In("decode"), 0));
   EXPECT_THAT(run, ge::KernelTime(ge::Kernels().On(nullptr), about(100us)));
   EXPECT_THAT(run, ge::KernelTime(ge::Kernels().On(a_), about(400us)));
   EXPECT_THAT(run, ge::KernelTime(ge::Kernels().On("made here"), about(1600us)));

@@ -148,8 +148,9 @@ bool GateLedger::OpenOldest(Index stream, bool more_than_last_time) {
   Lane& lane = lanes_[stream];
   if (lane.slots < kSlotsThatMayFill) return false;
   if (lane.slots_when_full == 0) lane.slots_when_full = lane.slots;
-  lane.slots_to_free =
-      std::max(kSlotsOfASection, (more_than_last_time ? 2 : 1) * lane.slots_to_free);
+  // Each time costs milliseconds, so a queue that keeps filling is given up to half of itself.
+  if (more_than_last_time || 4 * lane.slots_to_free <= lane.slots_when_full + kSlotsOfASection)
+    lane.slots_to_free = std::max(kSlotsOfASection, 2 * lane.slots_to_free);
   auto section = lane.shut.begin();
   for (std::size_t freed = section->slots;
        freed < lane.slots_to_free && section + 1 != lane.shut.end();)

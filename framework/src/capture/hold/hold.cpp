@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "capture/host/python_stack.h"
+#include "capture/host/thread_roles.h"
 #include "capture/timeline/activity.h"
 #include "trace/evidence.h"
 #include "trace/stream_rules.h"
@@ -135,7 +136,10 @@ Hold::OpenCall& Hold::ThisThreadsCall() {
   const std::uint32_t thread = ThisThread();
   const std::scoped_lock lock(mutex_);
   const auto [open, added] = open_calls_.try_emplace(thread);
-  if (added) watchdog_.AddThread(thread, ThisThreadsCpuClock());
+  if (added) {
+    NoteThisThreadsRole();
+    watchdog_.AddThread(thread, ThisThreadsCpuClock());
+  }
   return open->second;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 
 namespace gpuexpect::detail {
@@ -109,7 +110,7 @@ bool Watchdog::MustYield(std::uint32_t thread) const {
   return later && std::any_of(callers_.begin(), callers_.end(), [&](const auto& entry) {
            const std::optional<Attempt>& other = entry.second.call;
            return other && other->call < later->call && !other->released &&
-                  other->expect != Expect::kSynchronize &&
+                  FactsOf(pass_.calls[other->call]).action == Action::kCopy &&
                   watched_ - other->in_driver_since.value_or(watched_) < kMoment;
          });
 }

@@ -47,7 +47,7 @@ class Watchdog {
   // its stall, if it had one.
   std::optional<Index> Returned(Index call, bool held);
 
-  // Whether another thread's earlier call has yet to show if it blocks. If this one went ahead, it
+  // Whether another thread's earlier copy has yet to show if it blocks. If this one went ahead, it
   // could miss a driver lock that it meets in a free run.
   [[nodiscard]] bool MustYield(std::uint32_t thread) const;
   // Whether a call that has returned must be kept from its caller, for the ThreadWatch.

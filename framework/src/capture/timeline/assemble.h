@@ -6,13 +6,11 @@
 #include <vector>
 
 #include "capture/hold/call_log.h"
+#include "capture/host/thread_roles.h"
 #include "capture/timeline/activity.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
-
-// Of a system thread id. Nothing for a thread of gpuexpect's own.
-using RoleOfThread = std::function<std::optional<ThreadRole>(std::uint32_t)>;
 
 // `learn_stream` is told which CUPTI stream each of the pass's streams turned out to be.
 HeldRun AssembleHeldPass(PassKind kind, HeldCalls held, const Activity& activity,
