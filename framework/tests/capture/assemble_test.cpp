@@ -72,6 +72,16 @@ TEST_F(Assembling, HeldWorkIsSortedByItsCallAndTakesItsStream) {
   EXPECT_TRUE(pass.gaps.empty());
 }
 
+TEST_F(Assembling, FullQueueExplainsOnlyTheStallOfItsOwnCall) {
+  p_.Launch("", a_).OnThread(1).Download(b_);
+  for (const Index call : {0U, 1U})
+    p_.pass.stalls.push_back({call, StallPlace::kInCall, 10, 20, 30});
+  activity_.overheads = {{true, 10, 30, 100}, {true, 10, 30, 0}};
+  const Pass pass = Held();
+  EXPECT_TRUE(pass.stalls[0].queue_full);
+  EXPECT_FALSE(pass.stalls[1].queue_full);
+}
+
 TEST_F(Assembling, LaunchWithNoRecordOrNoTimestampsIsALoss) {
   p_.Launch("", a_);
   EXPECT_THAT(Held().gaps.at(0).reason, Says("lost 1"));

@@ -31,27 +31,34 @@ TEST(DriverCalls, CallWhoseParametersCannotBeReadIsUnknown) {
 }
 
 #if CUPTI_API_VERSION >= 130000
-#define EXPECT_STREAM_IS_READ(function)                                           \
-  {                                                                               \
-    function##_params parameters{};                                               \
-    parameters.hStream = CU_STREAM_PER_THREAD;                                    \
-    EXPECT_EQ(DECODE(function, &parameters).stream, CU_STREAM_PER_THREAD);        \
-    parameters.hStream = nullptr;                                                 \
-    EXPECT_EQ(DECODE(function, &parameters).stream, CU_STREAM_LEGACY);            \
-    EXPECT_EQ(DECODE(function##_ptsz, &parameters).stream, CU_STREAM_PER_THREAD); \
-  }
+template <typename Parameters>
+void ExpectStreamIsRead(const char* name, CUpti_CallbackId id, CUpti_CallbackId per_thread_id) {
+  SCOPED_TRACE(name);
+  Parameters parameters{};
+  parameters.hStream = CU_STREAM_PER_THREAD;
+  EXPECT_EQ(Decode(id, name, &parameters).stream, CU_STREAM_PER_THREAD);
+  parameters.hStream = nullptr;
+  EXPECT_EQ(Decode(id, name, &parameters).stream, CU_STREAM_LEGACY);
+  EXPECT_EQ(Decode(per_thread_id, name, &parameters).stream, CU_STREAM_PER_THREAD);
+}
 
-TEST(DriverCalls, NewerCallsAreReadAsTheirHeadersDeclareThem){
-    EXPECT_STREAM_IS_READ(cuMemcpyBatchAsync_v2) EXPECT_STREAM_IS_READ(cuMemcpy3DBatchAsync_v2)
-        EXPECT_STREAM_IS_READ(cuMemPrefetchBatchAsync) EXPECT_STREAM_IS_READ(cuMemDiscardBatchAsync)
-            EXPECT_STREAM_IS_READ(cuMemDiscardAndPrefetchBatchAsync)
+#define EXPECT_STREAM_IS_READ(function)                                                \
+  ExpectStreamIsRead<function##_params>(#function, CUPTI_DRIVER_TRACE_CBID_##function, \
+                                        CUPTI_DRIVER_TRACE_CBID_##function##_ptsz)
+
+TEST(DriverCalls, NewerCallsAreReadAsTheirHeadersDeclareThem) {
+  EXPECT_STREAM_IS_READ(cuMemcpyBatchAsync_v2);
+  EXPECT_STREAM_IS_READ(cuMemcpy3DBatchAsync_v2);
+  EXPECT_STREAM_IS_READ(cuMemPrefetchBatchAsync);
+  EXPECT_STREAM_IS_READ(cuMemDiscardBatchAsync);
+  EXPECT_STREAM_IS_READ(cuMemDiscardAndPrefetchBatchAsync);
 #if CUPTI_API_VERSION >= 130500
-                EXPECT_STREAM_IS_READ(cuMemcpyWithAttributesAsync)
-                    EXPECT_STREAM_IS_READ(cuMemcpy3DWithAttributesAsync)
-                        EXPECT_STREAM_IS_READ(cuLaunchHostFunc_v2)
-                            EXPECT_STREAM_IS_READ(cuStreamBeginRecaptureToGraph)
-                                EXPECT_STREAM_IS_READ(cuStreamBeginCaptureToCig)
-                                    EXPECT_STREAM_IS_READ(cuStreamEndCaptureToCig)
+  EXPECT_STREAM_IS_READ(cuMemcpyWithAttributesAsync);
+  EXPECT_STREAM_IS_READ(cuMemcpy3DWithAttributesAsync);
+  EXPECT_STREAM_IS_READ(cuLaunchHostFunc_v2);
+  EXPECT_STREAM_IS_READ(cuStreamBeginRecaptureToGraph);
+  EXPECT_STREAM_IS_READ(cuStreamBeginCaptureToCig);
+  EXPECT_STREAM_IS_READ(cuStreamEndCaptureToCig);
 #endif
 }
 #endif

@@ -29,6 +29,12 @@ class Watching : public ProgramTest {
 
   // Enters the program's last call as Hold would. Equal names make equal sites.
   Index Enter() {
+    const Index index = EnterUpToItsGate();
+    watchdog_.InDriver(
+        index, Synchronizes(p_.call().action) ? Expect::kSynchronize : Expect::kNothing, now_);
+    return index;
+  }
+  Index EnterUpToItsGate() {
     const Index index = SizeOf(run_.pass.calls);
     Call& call = run_.pass.calls.emplace_back(p_.call());
     call.start = call.end = now_;
@@ -37,8 +43,6 @@ class Watching : public ProgramTest {
     if (Enqueues(call.action)) gates_.GateForWork(call.stream);
     if (call.action == Action::kQueryStream) gates_.GateForQuery(call.stream);
     if (!Synchronizes(call.action)) gates_.GateForContext(0);
-    watchdog_.InDriver(index, Synchronizes(call.action) ? Expect::kSynchronize : Expect::kNothing,
-                       now_);
     return index;
   }
   void Leave(Index index, Outcome outcome = Outcome::kSucceeded) {
@@ -50,6 +54,9 @@ class Watching : public ProgramTest {
   }
   void Make(const Program& /*with_a_new_call*/, Outcome outcome = Outcome::kSucceeded) {
     Leave(Enter(), outcome);
+  }
+  void MakeLaunches(int count, Index stream) {
+    for (int launch = 0; launch < count; ++launch) Make(p_.Launch("k", stream));
   }
   void Elapse(int milliseconds) {
     for (int tick = 0; tick < milliseconds; ++tick)
@@ -118,6 +125,44 @@ TEST_F(Watching, EarliestOfTwoStalledCallsIsBlamed) {
   Elapse(110);
   ASSERT_EQ(run_.pass.stalls.size(), 1U);
   EXPECT_EQ(run_.pass.stalls[0].call, 0U);
+}
+
+TEST_F(Watching, QueueThatFillsAgainGetsRoomAtOnceThoughItBlocksAnEarlierCall) {
+  MakeLaunches(1000, a_);
+  const Index first = Enter();
+  Elapse(100);
+  Leave(first);
+  EXPECT_THAT(Words(), ElementsAre(1, 0, 0, 0));
+  MakeLaunches(128, a_);
+
+  p_.OnThread(1).Launch("k", b_);
+  Enter();
+  p_.OnThread(0).Launch("k", a_);
+  Enter();
+  Elapse(3);
+  EXPECT_THAT(Words(), ElementsAre(3, 0, 0, 0));
+}
+
+TEST_F(Watching, DownloadWhoseGateMeetsAFullQueueIsStillAWait) {
+  MakeLaunches(1024, a_);
+  p_.Download(a_);
+  const Index copy = EnterUpToItsGate();
+  Elapse(100);
+  ASSERT_EQ(run_.pass.stalls.size(), 1U);
+  EXPECT_TRUE(run_.pass.stalls[0].queue_full);
+  watchdog_.InDriver(copy, Expect::kWait, now_);
+  Elapse(3);
+  EXPECT_EQ(words_[a_], gates_.LastGate(a_));
+  EXPECT_FALSE(run_.pass.stalls[0].queue_full);
+}
+
+TEST_F(Watching, UploadThatNeedsMoreThanRoomIsNoFullQueue) {
+  MakeLaunches(384, a_);
+  p_.Call("cudaMemcpyAsync", Action::kCopy, a_);
+  Enter();
+  while (words_[a_] < gates_.LastGate(a_)) Elapse(1);
+  ASSERT_EQ(run_.pass.stalls.size(), 1U);
+  EXPECT_FALSE(run_.pass.stalls[0].queue_full);
 }
 
 TEST_F(Watching, NotReadyQueriesAndRepeatedIdleCallsAreNoProgress) {

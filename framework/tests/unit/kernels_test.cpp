@@ -116,6 +116,21 @@ TEST_F(InsideKernels, CountersAreSummedOverLaunchesAndEachMatcherFails) {
               Says("is 0.5", "Fewer warps"));
 }
 
+TEST_F(InsideKernels, CounterThatTheGpuLacksCostsOnlyItsOwnFigure) {
+  AddCounters();
+  for (ge::detail::LaunchCounters& launch : p_.pass.counters) {
+    launch.dram_bytes = 0;
+    launch.missing = 0b10;
+  }
+  EXPECT_THAT(gx::CountersOf(Run()).missing, testing::ElementsAre("dram_bytes"));
+  EXPECT_THAT(MessageOf([&] { FailureOf(Run(), gx::DramBytes(Kernels(), 0)); }),
+              Says("this GPU has no counter"));
+  EXPECT_THAT(Run(), gx::Instructions(Kernels(), 3000));
+  Update(Run());
+  EXPECT_THAT(ReadFile(file_), AllOf(Says("l2_bytes"), Not(Says("dram_bytes"))));
+  EXPECT_EQ(Check(Run()).outcome, "passed");
+}
+
 TEST_F(InsideKernels, RefusedProfilingSkipsOrFailsWithTheRemedy) {
   AddCounters();
   Update(Run());

@@ -151,9 +151,10 @@ bool GateLedger::OpenOldest(Index stream, bool more_than_last_time) {
   // Each time costs milliseconds, so a queue that keeps filling is given up to half of itself.
   if (more_than_last_time || 4 * lane.slots_to_free <= lane.slots_when_full + kSlotsOfASection)
     lane.slots_to_free = std::max(kSlotsOfASection, 2 * lane.slots_to_free);
+  // The newest section stays shut if it can, so that a call that needs more than room still shows.
   auto section = lane.shut.begin();
   for (std::size_t freed = section->slots;
-       freed < lane.slots_to_free && section + 1 != lane.shut.end();)
+       freed < lane.slots_to_free && lane.shut.end() - section > 2;)
     freed += (++section)->slots;
   const Gate gate = section->gate;
   // The newest work is more than a full queue needs, so it counts as early.
@@ -192,7 +193,8 @@ bool GateLedger::HoldsWorkOn(Index stream) const {
 
 bool GateLedger::IsAboutAsFullAsBefore(Index stream) const {
   const Lane& lane = lanes_[stream];
-  return lane.slots_when_full > 0 && 4 * lane.slots >= 3 * lane.slots_when_full;
+  return lane.slots_when_full > 0 && lane.slots >= kSlotsThatMayFill &&
+         4 * lane.slots >= 3 * lane.slots_when_full;
 }
 
 Nanos GateLedger::LongestShut() const {

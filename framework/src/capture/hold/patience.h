@@ -9,6 +9,9 @@ namespace gpuexpect::detail {
 
 inline constexpr Nanos kMillisecond = 1'000'000;
 
+// Long enough for a call that does not block to have returned.
+inline constexpr Nanos kMoment = 3 * kMillisecond;
+
 // How long the body may stand still at each place. It shrinks with every stall, because a body that
 // waits a thousand times must not take a thousand times the patience.
 class Patience {

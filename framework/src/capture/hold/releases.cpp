@@ -17,6 +17,20 @@ bool BlocksEveryThread(const Call& call) {
 
 }  // namespace
 
+// A queue that has filled before needs no patience. Nor does its call wait for those of other
+// threads, which its driver lock may be blocking.
+bool Watchdog::MakeRoomAgain(Nanos now) {
+  bool made = false;
+  for (auto& [thread, caller] : callers_) {
+    std::optional<Attempt>& attempt = caller.call;
+    if (!attempt || attempt->released || watched_ - caller.entered < kMoment) continue;
+    const Call& call = pass_.calls[attempt->call];
+    if (!plan_.delayed && Enqueues(call.action) && gates_.IsAboutAsFullAsBefore(call.stream))
+      made |= MakeRoom(*attempt, now);
+  }
+  return made;
+}
+
 bool Watchdog::ReleaseOverdueCall(Nanos now) {
   // A stalled call can hold a driver lock that blocks later ones, so the earliest is to blame.
   Attempt* earliest = nullptr;

@@ -11,9 +11,6 @@ namespace {
 
 constexpr Nanos kSecond = 1000 * kMillisecond;
 
-// Long enough for a call that does not block to have returned.
-constexpr Nanos kMoment = 3 * kMillisecond;
-
 // One thread can keep making progress while another waits for the gates in host code.
 Nanos LongestHold(const HoldPlan& plan) { return (5 * kSecond) + (10 * plan.patience); }
 
@@ -48,7 +45,7 @@ void Watchdog::Tick(Nanos elapsed, Nanos now) {
   gates_.SetTime(watched_ += elapsed);
   if (callers_.size() > 1) threads_.Sample(watched_);
   if (watch_ && watched_ >= watch_->deadline) EndWatch(now);
-  if (ReleaseOverdueCall(now) || ReleaseOverduePoll(now) || watch_) {
+  if (MakeRoomAgain(now) || ReleaseOverdueCall(now) || ReleaseOverduePoll(now) || watch_) {
     last_progress_ = watched_;
     return;
   }
@@ -74,6 +71,7 @@ void Watchdog::Entered(Index call) {
   const SiteKey site = run_.sites[call];
   callers_[thread].call =
       Attempt{call, site, watched_ + patience_.At(site), Expect::kNothing, watched_};
+  callers_[thread].entered = watched_;
   threads_.NoteCall(thread, watched_);
   if (watch_ && watch_->cause != thread && threads_.ChangedThread())
     EndWatch(pass_.calls[call].start);
@@ -89,14 +87,9 @@ void Watchdog::InDriver(Index call_index, Expect expect, Nanos now) {
   if (!attempt) return;
   attempt->in_driver_since = watched_;
   any_host_function_ |= call.action == Action::kHostFunction || call.action == Action::kGraphLaunch;
-  if (plan_.delayed) return;
-  if (expect == Expect::kNothing) {
-    if (Enqueues(call.action) && !attempt->released && gates_.IsAboutAsFullAsBefore(call.stream))
-      attempt->deadline = std::min(attempt->deadline, watched_ + kMoment);
-    return;
-  }
+  if (plan_.delayed || expect == Expect::kNothing) return;
   attempt->expect = expect;
-  attempt->released = false;
+  attempt->released = attempt->only_oldest = false;  // Its gate may have met a full queue.
   // An earlier pass has left it in doubt.
   if (expect == Expect::kWait && plan_.patience_at.count(attempt->site) != 0) return;
   const bool believed = expect != Expect::kWait || sites_that_wait_.count(attempt->site) != 0;

@@ -74,6 +74,7 @@ class Watchdog {
   struct Caller {
     std::optional<Attempt> call;
     std::optional<Attempt> poll;
+    Nanos entered = 0;  // That call.
     Index last_call = kNone;
     Nanos poll_start = 0;
     std::size_t polls = 0;  // Not-ready answers in a row.
@@ -94,6 +95,7 @@ class Watchdog {
   void NoteProgress(Caller& caller, const Attempt& attempt);
 
   // releases.cpp opens the gates.
+  bool MakeRoomAgain(Nanos now);
   bool ReleaseOverdueCall(Nanos now);
   bool ReleaseOverduePoll(Nanos now);
   void ReleaseHostCode(Nanos now);

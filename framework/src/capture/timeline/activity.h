@@ -34,6 +34,7 @@ struct Overhead {
   bool queue_full = false;  // Otherwise it was loading code.
   Nanos start = 0;
   Nanos end = 0;
+  std::uint32_t correlation = 0;  // Of the call, if CUPTI knows it.
 };
 
 struct Activity {

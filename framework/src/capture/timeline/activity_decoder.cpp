@@ -102,8 +102,8 @@ void AddOverhead(const OverheadRecord& record, Activity& activity) {
   const bool queue_full = kind == CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL;
   if (queue_full || kind == CUPTI_ACTIVITY_OVERHEAD_RUNTIME_TRIGGERED_MODULE_LOADING ||
       kind == CUPTI_ACTIVITY_OVERHEAD_LAZY_FUNCTION_LOADING) {
-    activity.overheads.push_back(
-        {queue_full, static_cast<Nanos>(record.start), static_cast<Nanos>(record.end)});
+    activity.overheads.push_back({queue_full, static_cast<Nanos>(record.start),
+                                  static_cast<Nanos>(record.end), record.correlationId});
   }
   std::free(record.overheadData);  // CUPTI hands it over to the client.
 }

@@ -80,14 +80,22 @@ std::size_t CountLaunchesWithoutKernel(const Pass& pass, const std::set<Index>& 
   return missing;
 }
 
-void ExplainStalls(Pass& pass, const std::vector<Overhead>& overheads) {
+void ExplainStalls(HeldCalls& held, const std::vector<Overhead>& overheads) {
+  Pass& pass = held.run.pass;
   for (Stall& stall : pass.stalls) {
-    // The driver's overhead is that of the call that the gates were opened for.
     if (stall.place != StallPlace::kInCall) continue;
     bool reported_full = false;
     for (const Overhead& overhead : overheads) {
       if (overhead.start > stall.released || overhead.end < stall.released) continue;
-      (overhead.queue_full ? reported_full : stall.loaded_module) = true;
+      // Another thread's full queue must not excuse this call's wait. Without a call of the body's,
+      // the overhead may be that of any thread's gate.
+      const auto owner = held.call_by_correlation.find(overhead.correlation);
+      const Call& call = pass.calls[stall.call];
+      const bool is_its_own =
+          owner != held.call_by_correlation.end()
+              ? owner->second == stall.call
+              : !overhead.queue_full || (Enqueues(call.action) && call.action != Action::kCopy);
+      if (is_its_own) (overhead.queue_full ? reported_full : stall.loaded_module) = true;
     }
     stall.queue_full =
         reported_full || (stall.queue_full && !stall.loaded_module && !stall.grew_local_memory);
@@ -236,7 +244,7 @@ HeldRun AssembleHeldPass(PassKind kind, HeldCalls held, const Activity& activity
     lost = std::max(lost, CountLaunchesWithoutKernel(pass, held.unfinished_calls));
   // Work that had not finished has no record, and the pass already says that it lacks its end.
   if (FindGap(pass, Evidence::kEnd) != nullptr) lost = 0;
-  ExplainStalls(pass, activity.overheads);
+  ExplainStalls(held, activity.overheads);
   Finish(pass, lost, role_of);
   return std::move(held.run);
 }
