@@ -52,6 +52,8 @@ if(GPUEXPECT_DEVELOPER)
   set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wconversion>"
+    # Clang warns of what libstdc++ 12's own stable_sort calls, and of Google Benchmark's __COUNTER__.
+    "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations;-Wno-c2y-extensions;-Wno-unknown-warning-option>"
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
 endif()
 

@@ -30,10 +30,22 @@ need_headers() {
 
 # All that a build needs but CUDA.
 need_libraries() {
-  need_commands g++:g++ cmake:cmake ninja:ninja-build
+  need_commands g++:g++ cmake:cmake ninja:ninja-build ccache:ccache
+  # So that a second build folder with the same flags compiles nothing again.
+  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_NOHASHDIR=1
   need_headers gmock/gmock.h:libgmock-dev nlohmann/json.hpp:nlohmann-json3-dev \
     fmt/format.h:libfmt-dev CLI/CLI.hpp:libcli11-dev benchmark/benchmark.h:libbenchmark-dev \
     zlib.h:zlib1g-dev
+}
+
+need_clang() {
+  need_commands clang++-22:clang-22
+  [[ -d $(clang++-22 -print-runtime-dir) ]] || install_packages libclang-rt-22-dev
+}
+
+# Installs the newest supported fmt and GoogleTest into .deps/newest. Debian 12 has the oldest.
+need_newest_libraries() {
+  [[ -d .deps/newest ]] || micromamba create -y -q -p "$PWD/.deps/newest" -c conda-forge fmt=12 gtest=1.18
 }
 
 # Debian does not package it.

@@ -23,7 +23,7 @@ jobs:
     env:
       GPUEXPECT_REQUIRE_GPU: "1"
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: scripts/setup
       - name: Check the machine
         run: |
@@ -39,13 +39,13 @@ jobs:
           mkdir -p build/reports
           build/bin/suite_benchmarks --benchmark_out=build/reports/benchmarks.json
       # To store them: gh run download RUN --pattern 'candidates-*' --dir DIR && gpuexpect accept --from DIR
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: candidates-${{ runner.name }}-${{ github.run_attempt }}
           path: build/gpuexpect-candidates/
           if-no-files-found: ignore
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: reports-${{ runner.name }}-${{ github.run_attempt }}

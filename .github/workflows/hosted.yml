@@ -30,8 +30,8 @@ jobs:
           apt-get update -qq
           apt-get install -y -qq --no-install-recommends bzip2 ca-certificates git
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/checkout@v7
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
       # Without this step, scripts/setup installs CUDA 13.0.
