@@ -1,6 +1,7 @@
-// How the cost of a baseline's snapshot grows with the streams or the threads, when the host
+// How the cost of making a baseline grows with the streams or the threads, when the host
 // synchronises after each launch. The PyTorch importer gives every graph replay a stream of its
 // own.
+#include "baseline/baseline_file.h"
 #include "baseline/snapshot.h"
 #include "measuring.h"
 
@@ -48,7 +49,10 @@ Trace Generate(Growing growing, Index steps) {
 void TenTimesAsMany(benchmark::State& state, Growing growing) {
   constexpr Index kFew = 5'000;
   const auto snapshot = [&](Index steps) {
-    return [=] { benchmark::DoNotOptimize(TakeSnapshot(Generate(growing, steps))); };
+    return [=] {
+      benchmark::DoNotOptimize(
+          JsonText(WriteStructure(TakeSnapshot(Generate(growing, steps)).structure), 2));
+    };
   };
   while (state.KeepRunning()) {
     const double few_megabytes = PeakMegabytesOf(snapshot(kFew));

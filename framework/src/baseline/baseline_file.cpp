@@ -6,6 +6,8 @@ namespace gpuexpect::detail {
 namespace {
 
 using Json = nlohmann::ordered_json;
+// Json searches its members one by one, so a large object is collected in this.
+using SortedMembers = std::map<std::string, Json>;
 
 constexpr const char* kFormat = "gpuexpect baseline";
 constexpr int kVersion = 4;
@@ -46,18 +48,19 @@ Structure ReadStructure(const Field& field) {
 }
 
 Json WriteStructure(const Structure& structure) {
-  Json object;
-  for (const char* section : kSections) {
-    object[section] = section == Word(Section::kQueries) ? Json::array() : Json::object();
-  }
+  std::map<Section, SortedMembers> counts;
+  Json queries = Json::array();
   for (const auto& [key, count] : structure) {
-    Json& entries = object[std::string(Word(key.first))];
-    if (entries.is_array()) {
-      entries.push_back(key.second);
+    if (key.first == Section::kQueries) {
+      queries.push_back(key.second);
     } else {
-      entries[key.second] = count;
+      counts[key.first][key.second] = count;
     }
   }
+  Json object;
+  for (const Section section : Members<Section>())
+    object[std::string(Word(section))] =
+        section == Section::kQueries ? queries : Json(counts[section]);
   return object;
 }
 
@@ -95,14 +98,12 @@ Json WriteMeasurements(const Measurements& measurements) {
   for (const auto& [key, member] : kCalibrationFields) {
     if (measurements.calibration.*member != 0) calibration[key] = measurements.calibration.*member;
   }
-  std::map<std::string, Figure> by_name;
-  for (const auto& [key, figure] : measurements.figures) by_name[key.Name()] = figure;
-  Json figures = Json::object();
-  for (const auto& [name, figure] : by_name) {
-    figures[name] = {
-        {"centre", figure.centre}, {"spread", figure.spread}, {"samples", figure.samples}};
-    if (figure.process_spread != 0) figures[name]["process_spread"] = figure.process_spread;
-    if (figure.crowding != 0) figures[name]["crowding"] = figure.crowding;
+  SortedMembers figures;
+  for (const auto& [key, figure] : measurements.figures) {
+    Json& entry = figures[key.Name()];
+    entry = {{"centre", figure.centre}, {"spread", figure.spread}, {"samples", figure.samples}};
+    if (figure.process_spread != 0) entry["process_spread"] = figure.process_spread;
+    if (figure.crowding != 0) entry["crowding"] = figure.crowding;
   }
   return {{"driver_version", measurements.driver_version},
           {"cupti_version", measurements.cupti_version},
@@ -142,7 +143,7 @@ Json WriteKernels(const StoredKernels& kernels) {
                ? Json(static_cast<std::uint64_t>(value))
                : Json(value);
   };
-  Json object = Json::object();
+  SortedMembers object;
   for (const auto& [name, kernel] : kernels) {
     Json& entry = object[name];
     if (!kernel.compiler.empty()) entry["compiler"] = kernel.compiler;
