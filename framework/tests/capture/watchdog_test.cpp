@@ -143,6 +143,31 @@ TEST_F(Watching, QueueThatFillsAgainGetsRoomAtOnceThoughItBlocksAnEarlierCall) {
   EXPECT_THAT(Words(), ElementsAre(3, 0, 0, 0));
 }
 
+TEST_F(Watching, QueueAsFullAsAnotherThatFilledGetsRoomAtOnce) {
+  MakeLaunches(1000, a_);
+  const Index first = Enter();
+  Elapse(100);
+  Leave(first);
+  for (const int launches : {900, 99}) {
+    MakeLaunches(launches, b_);
+    const Index slow = Enter();
+    Elapse(3);
+    Leave(slow);
+    EXPECT_EQ(words_[b_], launches == 900 ? 0U : 1U);
+  }
+}
+
+TEST_F(Watching, StallThatNeededMoreThanRoomSaysNothingOfTheQueuesSize) {
+  MakeLaunches(300, a_);
+  const Index loads_a_module = Enter();
+  while (words_[a_] < gates_.LastGate(a_)) Elapse(1);
+  Leave(loads_a_module);
+  MakeLaunches(300, a_);
+  Enter();
+  Elapse(10);
+  EXPECT_EQ(run_.pass.stalls.size(), 1U);
+}
+
 TEST_F(Watching, DownloadWhoseGateMeetsAFullQueueIsStillAWait) {
   MakeLaunches(1024, a_);
   p_.Download(a_);

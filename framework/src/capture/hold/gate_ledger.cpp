@@ -147,7 +147,7 @@ bool GateLedger::OpenFor(const Call& call) {
 bool GateLedger::OpenOldest(Index stream, bool more_than_last_time) {
   Lane& lane = lanes_[stream];
   if (lane.slots < kSlotsThatMayFill) return false;
-  if (lane.slots_when_full == 0) lane.slots_when_full = lane.slots;
+  if (!more_than_last_time) lane.slots_when_stalled = lane.slots;
   // Each time costs milliseconds, so a queue that keeps filling is given up to half of itself.
   if (more_than_last_time || 4 * lane.slots_to_free <= lane.slots_when_full + kSlotsOfASection)
     lane.slots_to_free = std::max(kSlotsOfASection, 2 * lane.slots_to_free);
@@ -193,8 +193,15 @@ bool GateLedger::HoldsWorkOn(Index stream) const {
 
 bool GateLedger::IsAboutAsFullAsBefore(Index stream) const {
   const Lane& lane = lanes_[stream];
-  return lane.slots_when_full > 0 && lane.slots >= kSlotsThatMayFill &&
-         4 * lane.slots >= 3 * lane.slots_when_full;
+  if (lane.slots < kSlotsThatMayFill) return false;
+  if (lane.slots_when_full > 0) return 4 * lane.slots >= 3 * lane.slots_when_full;
+  return slots_of_a_full_queue_ > 0 && lane.slots >= slots_of_a_full_queue_;
+}
+
+void GateLedger::NoteWasFull(Index stream) {
+  Lane& lane = lanes_[stream];
+  if (lane.slots_when_full == 0) lane.slots_when_full = lane.slots_when_stalled;
+  slots_of_a_full_queue_ = std::max(slots_of_a_full_queue_, lane.slots_when_full);
 }
 
 Nanos GateLedger::LongestShut() const {

@@ -55,7 +55,10 @@ class GateLedger {
 
   [[nodiscard]] bool HoldsAnyStream() const { return !shut_lanes_.empty(); }
   [[nodiscard]] bool HoldsWorkOn(Index stream) const;
+  // As it was at NoteWasFull, or until then as another stream was.
   [[nodiscard]] bool IsAboutAsFullAsBefore(Index stream) const;
+  // A call on this stream needed nothing more than room in the queue.
+  void NoteWasFull(Index stream);
 
   // For the age of the gates.
   void SetTime(Nanos time) { time_ = time; }
@@ -78,6 +81,7 @@ class GateLedger {
     std::deque<Section> shut;
     std::size_t calls = 0;
     std::size_t slots = 0;
+    std::size_t slots_when_stalled = 0;
     std::size_t slots_when_full = 0;
     std::size_t slots_to_free = 0;
     bool was_followed = false;  // An event or another stream stands for its work so far.
@@ -101,6 +105,7 @@ class GateLedger {
   std::map<std::uint32_t, PrivateLane> contexts_;
   std::vector<Gate> gate_of_call_;
   std::vector<Index> early_;
+  std::size_t slots_of_a_full_queue_ = 0;
   Nanos time_ = 0;
 };
 

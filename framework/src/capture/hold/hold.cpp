@@ -24,6 +24,11 @@ constexpr std::chrono::milliseconds kTick{1};
 
 std::uint32_t ThisThread() { return static_cast<std::uint32_t>(gettid()); }
 
+std::uint64_t NextSerial() {
+  static std::atomic<std::uint64_t> last = 0;
+  return ++last;
+}
+
 ThreadWatch::CpuClock ThisThreadsCpuClock() {
   clockid_t clock{};
   pthread_getcpuclockid(pthread_self(), &clock);
@@ -51,7 +56,8 @@ bool OnHost(MemoryKind kind) {
 }  // namespace
 
 Hold::Hold(GateDriver& driver, HoldPlan plan)
-    : driver_(driver),
+    : serial_(NextSerial()),
+      driver_(driver),
       plan_(std::move(plan)),
       launches_block_(LaunchesBlock()),
       log_(held_.run),
@@ -133,6 +139,8 @@ HeldCalls Hold::Copy() {
 }
 
 Hold::OpenCall& Hold::ThisThreadsCall() {
+  thread_local std::pair<std::uint64_t, OpenCall*> last_used;
+  if (last_used.first == serial_) return *last_used.second;
   const std::uint32_t thread = ThisThread();
   const std::scoped_lock lock(mutex_);
   const auto [open, added] = open_calls_.try_emplace(thread);
@@ -140,19 +148,29 @@ Hold::OpenCall& Hold::ThisThreadsCall() {
     NoteThisThreadsRole();
     watchdog_.AddThread(thread, ThisThreadsCpuClock());
   }
+  last_used = {serial_, &open->second};
   return open->second;
+}
+
+const Hold::Function& Hold::FunctionNamed(OpenCall& open, const char* name) {
+  Function& function = open.functions[name];
+  if (function.facts == nullptr) {
+    const std::scoped_lock lock(mutex_);
+    function.name = call_names_.Get(name);
+    function.facts = &FactsOf(function.name.str());
+  }
+  return function;
 }
 
 void Hold::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                      const CUpti_CallbackData& data) {
   const std::shared_lock in_callback(callbacks_mutex_);
   if (ended_) return;
-  std::unique_lock lock(mutex_);
-  const Name name = call_names_.Get(data.functionName);
-  lock.unlock();
-  const CallFacts& facts = FactsOf(name.str());
-  if (facts.role == Role::kLaunchPlumbing) return;
   OpenCall& open = ThisThreadsCall();
+  const Function& function = FunctionNamed(open, data.functionName);
+  const CallFacts& facts = *function.facts;
+  if (facts.role == Role::kLaunchPlumbing) return;
+  std::unique_lock lock(mutex_, std::defer_lock);
   const bool driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
   if (data.callbackSite == CUPTI_API_EXIT) {
     if (open.depth == 0) return;  // It was entered before the pass began.
@@ -166,7 +184,7 @@ void Hold::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
     }
     return;
   }
-  if (open.depth++ == 0) EnterCall(open, name, facts);
+  if (open.depth++ == 0) EnterCall(open, function.name, facts);
   lock.lock();
   held_.call_by_correlation[data.correlationId] = open.call;
   lock.unlock();
@@ -230,6 +248,7 @@ void Hold::EnterDriverCall(OpenCall& open, DriverCall driver_call, CUcontext con
     log_.Describe(open.call, driver_call, stream);
   }
   const bool speaks_for_call = describes || call.action == Action::kNone;
+  const std::uint32_t thread = call.thread;
   lock.unlock();
   if (!open.watched) return;
 
@@ -244,7 +263,7 @@ void Hold::EnterDriverCall(OpenCall& open, DriverCall driver_call, CUcontext con
     AddGap(held_.run.pass, Evidence::kWaits,
            "CUDA_LAUNCH_BLOCKING is set, so the streams cannot be held. Unset it");
   watchdog_changed_.wait_for(lock, 5 * kTick,
-                             [&] { return ended_ || !watchdog_.MustYield(ThisThread()); });
+                             [&] { return ended_ || !watchdog_.MustYield(thread); });
   watchdog_.InDriver(open.call, expect, CuptiNow());
 }
 
@@ -280,7 +299,7 @@ void Hold::ApplyEffect(const OpenCall& open, const DriverCall& driver_call) {
   if (driver_call.effect == HandleEffect::kDestroysStream)
     gatekeeper_.ForgetStream(driver_call.stream);
   const std::scoped_lock lock(mutex_);
-  if (open.watched) watchdog_.InOwnCode(ThisThread());
+  if (open.watched) watchdog_.InOwnCode(held_.run.pass.calls[open.call].thread);
   if (driver_call.effect == HandleEffect::kDestroysEvent) log_.ForgetEvent(driver_call.event);
   held_.run.pass.calls[open.call].unexplained |= !driver_call.facts.known;
   if (driver_call.facts.orders_context) {

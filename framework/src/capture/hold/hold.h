@@ -8,6 +8,7 @@
 #include <shared_mutex>
 #include <string>
 #include <thread>
+#include <unordered_map>
 
 #include "capture/cuda/driver_call.h"
 #include "capture/cuda/subscriber.h"
@@ -48,6 +49,10 @@ class Hold : public ApiObserver {
   HeldCalls Copy();
 
  private:
+  struct Function {
+    Name name;
+    const CallFacts* facts = nullptr;
+  };
   // The outermost call that a thread is in. A runtime call nests driver calls.
   struct OpenCall {
     Index call = kNone;
@@ -61,9 +66,12 @@ class Hold : public ApiObserver {
     bool watched = true;
     std::string gating_error;
     Index last_not_ready = kNone;  // The thread's previous call, if it was such a query.
+    // By CUPTI's name, which is a global constant. Each thread has its own, to need no lock.
+    std::unordered_map<const char*, Function> functions;
   };
 
   OpenCall& ThisThreadsCall();
+  const Function& FunctionNamed(OpenCall& open, const char* name);
   void EnterCall(OpenCall& open, const Name& name, const CallFacts& facts);
   void EnterDriverCall(OpenCall& open, DriverCall driver_call, CUcontext context);
   Expect ExpectationFor(const DriverCall& driver_call, CUcontext context);
@@ -73,6 +81,7 @@ class Hold : public ApiObserver {
   void Watch();
   [[nodiscard]] bool Gates() const { return holding_.value_or(Holding::kHeld) == Holding::kHeld; }
 
+  const std::uint64_t serial_;  // No other hold in the process has it.
   GateDriver& driver_;
   const HoldPlan plan_;
   // Under CUDA_LAUNCH_BLOCKING every launch waits, and nothing can be held.

@@ -116,6 +116,7 @@ std::optional<Index> Watchdog::Returned(Index call_index, bool held) {
   attempt.call = caller.last_call = call_index;
   threads_.NoteCall(call.thread, watched_);
   if (attempt.stall) pass_.stalls[*attempt.stall].resumed = call.end;
+  if (attempt.only_oldest) gates_.NoteWasFull(call.stream);
 
   // A copy that has waited is done.
   const bool waited = attempt.released && !attempt.only_oldest &&
