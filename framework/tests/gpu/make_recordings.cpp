@@ -1,10 +1,12 @@
 // Makes the files in recordings/: make_recordings FOLDER
 // Run it from the top of the checkout, so that source files are stored relative to it.
 #include <gpuexpect/core.h>
+#include <nvtx3/nvToolsExt.h>
 
 #include <exception>
 #include <iostream>
 #include <string>
+#include <thread>
 
 #include "kernels_under_test/blas_step.h"
 #include "kernels_under_test/chunked_pipeline.h"
@@ -34,6 +36,17 @@ void SaveProfile(const std::string& path, workloads::Sketch::Regression in_sketc
   }).Save(path);
 }
 
+void SaveWithHelperThread(const std::string& path, cudaStream_t caller) {
+  workloads::ForkJoin fork_join;
+  workloads::BlasStep blas(workloads::BlasStep::Regression::kHostResult);
+  gpuexpect::Record(gpuexpect::Options().Passes(5), [&] {
+    nvtxRangePushA("step");
+    fork_join.Enqueue(caller);
+    std::thread([&] { blas.Enqueue(); }).join();
+    nvtxRangePop();
+  }).Save(path);
+}
+
 void SaveAll(const std::string& folder) {
   using workloads::BlasStep;
   using workloads::ChunkedPipeline;
@@ -52,6 +65,7 @@ void SaveAll(const std::string& folder) {
        ChunkedPipeline(ChunkedPipeline::Regression::kPageableOutput));
   Save(folder + "/fork_join_legacy_memset.json", ForkJoin(ForkJoin::Regression::kLegacyMemset),
        caller);
+  SaveWithHelperThread(folder + "/blas_on_helper_thread.json", caller);
   Save(folder + "/blas_host_result.json", BlasStep(BlasStep::Regression::kHostResult));
   Save(folder + "/thrust_reduce_to_host.json", ThrustStep(ThrustStep::Regression::kReduceToHost),
        caller);

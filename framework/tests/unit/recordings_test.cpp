@@ -63,6 +63,14 @@ TEST(ReleasedFormats, Version3Opens) {
   EXPECT_EQ(ge::experimental::ProfileOf(run, Kernels("transpose")).lines.at(0).location.line, 24);
 }
 
+TEST(ReleasedFormats, Version4Opens) {
+  const CommandResult result = Gpuexpect({"check", Released("trace_v4"), "--in", "step", "--strict",
+                                          "--baseline", Released("baseline_v4")});
+  EXPECT_EQ(result.status, 0) << result.output;
+  EXPECT_THAT(FailureOf(ge::Recording::Load(Released("trace_v4")).In("step"), ge::IsAsync()),
+              Says("inside cublasSdot at blas_step.cpp:", "on another thread"));
+}
+
 TEST(ReleasedFormats, OldTraceKnowsLocalMemoryButNotOccupancy) {
   const ge::Recording run = ge::Recording::Load(Released("trace_v2"));
   EXPECT_THAT(run, ge::LocalMemory(Kernels(), 0));
