@@ -39,6 +39,9 @@ struct HoldPlan {
 
   // Only these are held.
   std::optional<std::set<StreamKey>> only_streams;
+  // A call on any other stream returns only when its work has run. The driver then has idle
+  // hardware queues, and puts no stream behind a held one.
+  bool paces_other_streams = false;
   // A stream that is shut gets no further gate but these. Gates take room in the launch queue.
   std::optional<std::set<GateKey>> only_gates;
   std::size_t most_gates_after_events = std::numeric_limits<std::size_t>::max();  // In a stream.

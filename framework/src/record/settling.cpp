@@ -118,6 +118,7 @@ void Settling::Add(HeldRun run) {
 
   const std::set<StreamKey> early = KeysOf(run, StreamsWithEarlyWork(run, OwnWork::kExcused));
   if (early.empty()) return;
+  plan_.paces_other_streams = true;
   if (trial.streams.size() > 1) {
     Split(early, std::min(kStreamsOfATrial, (trial.streams.size() + 1) / 2));
   } else if (!trial.retried) {

@@ -109,6 +109,18 @@ TEST_F(Scripted, StreamsThatHadToBeLetThroughAreHeldAgainAFewAtATime) {
   EXPECT_THAT(KindsBeyondSynchronises(run), ElementsAre(WaitKind::kHostCode));
 }
 
+TEST_F(Scripted, BusyStreamsAreKeptFromSharingAHeldStreamsHardwareQueue) {
+  for (const bool spins : {false, true}) {
+    const Recording run = RecordOn(gpu_, [&] {
+      gpu_.LaunchFlagSetter(0);
+      for (std::size_t stream = 1; stream < 9; ++stream) gpu_.LaunchLong(stream);
+      gpu_.SyncStream(8);
+      if (spins) Spin();
+    });
+    EXPECT_EQ(KindsBeyondSynchronises(run), std::vector(spins ? 1 : 0, WaitKind::kHostCode));
+  }
+}
+
 TEST_F(Scripted, WhatNoPassCanSettleCannotBeJudged) {
   const Recording once = RecordOn(gpu_, [&] { SyncBehindManyStreams(gpu_); }, Options().Once());
   EXPECT_THAT(MessageOf([&] { KindsBeyondSynchronises(once); }),

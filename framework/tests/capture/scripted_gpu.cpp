@@ -20,6 +20,9 @@ char context_object;
 CUstream StreamHandle(std::size_t stream) {
   return reinterpret_cast<CUstream>(&stream_objects.at(stream));
 }
+std::size_t StreamNumber(CUstream stream) {
+  return static_cast<std::size_t>(reinterpret_cast<char*>(stream) - stream_objects.data());
+}
 CUevent EventHandle(std::size_t event) {
   return reinterpret_cast<CUevent>(&event_objects.at(event));
 }
@@ -138,6 +141,20 @@ void ScriptedGpu::LaunchKernel(std::size_t stream, const std::function<void()>& 
 
 void ScriptedGpu::Launch(std::size_t stream) { LaunchKernel(stream, nullptr); }
 
+void ScriptedGpu::LaunchLong(std::size_t stream) {
+  std::unique_lock lock(mutex_);
+  const auto taken = std::count_if(queues_.begin(), queues_.end(),
+                                   [](const Queue& queue) { return !queue.entries.empty(); });
+  const Mark behind{0,
+                    static_cast<std::size_t>(taken) >= hardware_queues_ ? queues_[0].enqueued : 0};
+  lock.unlock();
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(5);
+  Push(stream,
+       {[this, behind, end] { return Reached(behind) && std::chrono::steady_clock::now() >= end; },
+        nullptr});
+  Launch(stream);
+}
+
 void ScriptedGpu::LaunchFlagSetter(std::size_t stream) {
   flag_ = false;
   LaunchKernel(stream, [this] { flag_ = true; });
@@ -217,8 +234,13 @@ GateDriver::StreamFacts ScriptedGpu::Inspect(CUstream /*stream*/, CUcontext curr
 
 void ScriptedGpu::EnqueueGate(CUstream stream, CUcontext /*context*/, CUdeviceptr word,
                               std::uint32_t gate) {
-  Push(static_cast<std::size_t>(reinterpret_cast<char*>(stream) - stream_objects.data()),
+  Push(StreamNumber(stream),
        {[this, word, gate] { return words_->at(word / sizeof(std::uint32_t)) >= gate; }, nullptr});
+}
+
+bool ScriptedGpu::IsBusy(CUstream stream, CUcontext /*context*/) {
+  const std::scoped_lock lock(mutex_);
+  return !queues_.at(StreamNumber(stream)).entries.empty();
 }
 
 GateDriver::MemoryFacts ScriptedGpu::Describe(CUdeviceptr address, CUcontext /*context*/) {

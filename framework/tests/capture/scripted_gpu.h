@@ -41,6 +41,8 @@ class ScriptedGpu final : public GpuApi, public GateDriver, public Runner {
   void SyncEvent(std::size_t event) override;
   void SyncDevice() override;
   void DownloadToPageable(std::size_t stream) override;
+  // Its kernel takes milliseconds. If every hardware queue is taken, it goes behind stream 0.
+  void LaunchLong(std::size_t stream);
   // A call with no stream, which blocks for as long as another thread's download does.
   void SetAttribute();
   // A call of a later CUDA.
@@ -72,6 +74,7 @@ class ScriptedGpu final : public GpuApi, public GateDriver, public Runner {
   void EnqueueGate(CUstream stream, CUcontext context, CUdeviceptr word,
                    std::uint32_t gate) override;
   bool IsCapturing(CUstream /*stream*/, CUcontext /*context*/) override { return false; }
+  bool IsBusy(CUstream stream, CUcontext context) override;
   std::uint32_t LocalBytes(CUfunction /*kernel*/, CUcontext /*context*/) override { return 0; }
   std::size_t StackBytes(CUcontext /*context*/) override { return 0; }
   MemoryFacts Describe(CUdeviceptr address, CUcontext context) override;

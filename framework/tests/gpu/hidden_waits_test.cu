@@ -83,6 +83,19 @@ GPU_TEST_F(Hidden, SpinAfterASynchroniseAmong32Streams) {
   }
 }
 
+GPU_TEST_F(Hidden, SpinAfterASynchroniseAmong32BusyStreams) {
+  for (const bool spins : {false, true}) {
+    const ge::Recording run = Hold([&] {
+      LaunchFlagSetter(0);
+      for (std::size_t stream = 1; stream < kStreams; ++stream)
+        spin<<<1, 1, 0, streams_[stream]>>>(1'000'000);
+      SyncStream(kStreams - 1);
+      if (spins) Spin();
+    });
+    EXPECT_EQ(BeyondOneSynchronise(run).size(), spins ? 1U : 0U);
+  }
+}
+
 GPU_TEST_F(Hidden, PollAfterASynchroniseAmong200Events) {
   const ge::Recording run = Hold([&] {
     for (std::size_t event = 0; event < kEvents; ++event) {

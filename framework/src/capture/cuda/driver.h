@@ -51,6 +51,7 @@ namespace gpuexpect::detail {
   X(cuStreamGetFlags)                 \
   X(cuStreamGetGreenCtx)              \
   X(cuStreamIsCapturing)              \
+  X(cuStreamQuery)                    \
   X(cuStreamSynchronize)              \
   X(cuStreamWaitValue32)              \
   X(cuThreadExchangeStreamCaptureMode)

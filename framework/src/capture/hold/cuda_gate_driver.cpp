@@ -118,6 +118,11 @@ class CudaGateDriver final : public GateDriver {
     });
   }
 
+  bool IsBusy(CUstream stream, CUcontext context) override {
+    return On(stream, context,
+              [stream] { return TheDriver().cuStreamQuery(stream) == CUDA_ERROR_NOT_READY; });
+  }
+
   std::uint32_t LocalBytes(CUfunction kernel, CUcontext context) override {
     return In(context, [kernel] { return LearnKernel(kernel); });
   }

@@ -40,6 +40,8 @@ class GateDriver {
   virtual void EnqueueGate(CUstream stream, CUcontext context, CUdeviceptr word,
                            std::uint32_t gate) = 0;
   virtual bool IsCapturing(CUstream stream, CUcontext context) = 0;
+  // Must not be asked of a stream that is capturing.
+  virtual bool IsBusy(CUstream stream, CUcontext context) = 0;
   // Bytes a thread, for a kernel that was just launched. CUPTI's kernel records always say zero.
   virtual std::uint32_t LocalBytes(CUfunction kernel, CUcontext context) = 0;
   // The driver raises this limit when a launch needs more local memory than any before.

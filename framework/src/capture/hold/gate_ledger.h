@@ -53,6 +53,7 @@ class GateLedger {
   // The streams whose work was let through without need since this was last asked.
   std::vector<Index> TakeEarlyStreams() { return std::exchange(early_, {}); }
 
+  [[nodiscard]] bool IsEverHeld(Index stream) const { return lanes_[stream].held; }
   [[nodiscard]] bool HoldsAnyStream() const { return !shut_lanes_.empty(); }
   [[nodiscard]] bool HoldsWorkOn(Index stream) const;
   // As it was at NoteWasFull, or until then as another stream was.

@@ -4,7 +4,9 @@
 #include <gpuexpect/errors.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <iterator>
+#include <thread>
 #include <utility>
 
 #include "capture/host/nvtx.h"
@@ -111,6 +113,22 @@ GateLedger::Gate Gatekeeper::HoldStream(Index stream, Action action) {
   lock.unlock();
   if (gate) driver_.EnqueueGate(held.handle, held.context, held.word, *gate);
   return last;
+}
+
+void Gatekeeper::LetFinish(Index stream, Nanos limit) {
+  std::unique_lock lock(pass_mutex_);
+  const HeldStream other = streams_[stream];
+  if (any_capture_ || other.lags || ledger_.IsEverHeld(stream)) return;
+  lock.unlock();
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::nanoseconds(limit);
+  while (driver_.IsBusy(other.handle, other.context)) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      lock.lock();
+      streams_[stream].lags = true;
+      return;
+    }
+    std::this_thread::yield();
+  }
 }
 
 bool Gatekeeper::IsCapturing(Index stream) {

@@ -34,6 +34,9 @@ class Gatekeeper {
   Index StreamNumber(CUstream handle, CUcontext current, SiteKey site);
   // Shuts the stream, if the action needs that and it is not capturing. Returns its last gate.
   GateLedger::Gate HoldStream(Index stream, Action action);
+  // Waits until a stream that is not held is idle. One that takes longer than `limit` probably
+  // follows held work, and is not waited for again.
+  void LetFinish(Index stream, Nanos limit);
 
   void CaptureBegins() { any_capture_ = true; }
   bool IsCapturing(Index stream);
@@ -60,6 +63,7 @@ class Gatekeeper {
     CUstream handle;
     CUcontext context;
     CUdeviceptr word;
+    bool lags = false;
   };
   // Context and thread are set only for default streams.
   using Handle = std::tuple<CUstream, CUcontext, std::uint32_t>;

@@ -330,6 +330,9 @@ void Hold::LeaveCall(OpenCall& open, const CUpti_CallbackData& data) {
   const std::uint32_t local_bytes = call.action == Action::kLaunch && call.TookEffect()
                                         ? gatekeeper_.LocalMemoryOf(open.kernel, call.stream)
                                         : 0;
+  // While the watchdog still sees the call, so that this is never taken for a wait in host code.
+  if (plan_.paces_other_streams && Enqueues(call.action) && call.TookEffect())
+    gatekeeper_.LetFinish(call.stream, plan_.patience / 4);
 
   lock.lock();
   pass.calls[open.call] = call;
