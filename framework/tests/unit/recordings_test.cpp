@@ -64,9 +64,11 @@ TEST(ReleasedFormats, Version3Opens) {
 }
 
 TEST(ReleasedFormats, Version4Opens) {
-  const CommandResult result = Gpuexpect({"check", Released("trace_v4"), "--in", "step", "--strict",
-                                          "--baseline", Released("baseline_v4")});
+  const CommandResult result = Gpuexpect(
+      {"check", Released("trace_v4"), "--in", "step", "--baseline", Released("baseline_v4")});
   EXPECT_EQ(result.status, 0) << result.output;
+  EXPECT_THAT(result.output,
+              testing::ContainsRegex("dot_kernel.*workloads::left +724.0 +724.0 [^\n]*unchanged"));
   EXPECT_THAT(FailureOf(ge::Recording::Load(Released("trace_v4")).In("step"), ge::IsAsync()),
               Says("inside cublasSdot at blas_step.cpp:", "on another thread"));
 }
