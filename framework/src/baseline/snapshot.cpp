@@ -31,6 +31,11 @@ std::optional<std::string> EdgeName(const Pass& pass, const DirectEdge& edge, Op
                      to != nullptr ? end_label(*to) + " on" : "the end of", edge.to_stream);
 }
 
+std::string WaitName(const HostWait& wait) {
+  if (wait.kind == WaitKind::kHostCode) return std::string(Word(wait.kind));
+  return fmt::format("{} in {}", Word(wait.kind), wait.call->name.str());
+}
+
 void AddStructure(const Trace& trace, ImpliedEdges implied, Snapshot& snapshot) {
   const Pass& pass = HeldPass(trace, Question::kBaseline);
   const auto add = [&](Section section, std::string name, const Call* origin,
@@ -61,10 +66,7 @@ void AddStructure(const Trace& trace, ImpliedEdges implied, Snapshot& snapshot) 
   AllowanceSpec full_queue;
   full_queue.kinds = {WaitKind::kQueueFull};
   for (const HostWait& wait : UnallowedWaits(trace, {full_queue})) {
-    add(Section::kWaits,
-        wait.kind == WaitKind::kHostCode
-            ? std::string(Word(wait.kind))
-            : fmt::format("{} in {}", Word(wait.kind), wait.call->name.str()),
+    add(Section::kWaits, WaitName(wait),
         wait.call != nullptr && !wait.call->out_of_scope ? wait.call : nullptr);
   }
   RequireToRuleOut(pass, Question::kBaseline);

@@ -108,8 +108,8 @@ void Capture::Abandon() noexcept {
   state_->windows.clear();
   try {
     WaitUntilIdle();
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): the body's exception says more.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // The body's exception says more.
   }
   state_->tracing.reset();
 }

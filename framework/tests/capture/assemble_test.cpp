@@ -131,6 +131,7 @@ TEST_F(Assembling, ConditionalWorkGoesToTheLaunchThatWasRunning) {
     AddKernel(0, start, start + 10, activity_, kGraph);
   const Pass pass = Held();
   std::vector<Index> calls;
+  calls.reserve(pass.ops.size());
   for (const Op& op : pass.ops) calls.push_back(op.call);
   EXPECT_THAT(calls, testing::ElementsAre(0, 0, 0, 1, 1));
   EXPECT_TRUE(pass.gaps.empty());

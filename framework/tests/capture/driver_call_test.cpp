@@ -25,7 +25,7 @@ TEST(DriverCalls, StreamZeroDependsOnTheEntryPoint) {
 
 TEST(DriverCalls, CallWhoseParametersCannotBeReadIsUnknown) {
   const std::array<void*, 8> parameters{};
-  const DriverCall call = DECODE(cuLaunchGridAsync, parameters.data());
+  const DriverCall call = DECODE(cuLaunchGridAsync, &parameters);
   EXPECT_FALSE(call.facts.known);
   EXPECT_EQ(call.facts.action, Action::kNone);
 }

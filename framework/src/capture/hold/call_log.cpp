@@ -6,9 +6,9 @@
 
 namespace gpuexpect::detail {
 
-Index CallLog::Add(Call call, RawStack stack) {
+Index CallLog::Add(Call call, const RawStack& stack) {
   const SiteKey site = stack.Hash();
-  stacks_.by_site.try_emplace(site, std::move(stack));
+  stacks_.by_site.try_emplace(site, stack);
   run_.sites.push_back(site);
   run_.pass.calls.push_back(std::move(call));
   return SizeOf(run_.pass.calls) - 1;

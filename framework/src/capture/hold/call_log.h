@@ -26,7 +26,7 @@ class CallLog {
  public:
   explicit CallLog(HeldRun& run) : run_(run) {}
 
-  Index Add(Call call, RawStack stack);
+  Index Add(Call call, const RawStack& stack);
   // Gives the call the action and the handles of a driver call inside it.
   void Describe(Index call, const DriverCall& driver_call, Index stream);
   void ForgetEvent(CUevent event) { live_events_.erase(event); }

@@ -206,7 +206,7 @@ void Hold::EnterCall(OpenCall& open, const Name& name, const CallFacts& facts) {
   lock.unlock();
   // A Python stack takes ten times as long as a launch, so only where time is of no account.
   const bool has_time = (open.watched && !facts.OnlyReads()) || Synchronizes(facts.action);
-  RawStack stack =
+  const RawStack stack =
       in_program && RunsPython() ? (has_time ? CurrentPythonStack() : RawStack()) : CurrentStack();
   call.name = name;
   call.thread = ThisThread();
@@ -216,7 +216,7 @@ void Hold::EnterCall(OpenCall& open, const Name& name, const CallFacts& facts) {
   open.gating_error.clear();
   lock.lock();
   call.start = call.end = CuptiNow();
-  open.call = log_.Add(std::move(call), std::move(stack));
+  open.call = log_.Add(std::move(call), stack);
   open.site = held_.run.sites.back();
   if (open.watched) watchdog_.Entered(open.call);
 }

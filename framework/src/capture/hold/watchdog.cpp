@@ -112,7 +112,8 @@ std::optional<Index> Watchdog::Returned(Index call_index, bool held) {
   const Call& call = pass_.calls[call_index];
   Caller& caller = callers_[call.thread];
   if (!caller.call) return std::nullopt;
-  Attempt attempt = *std::exchange(caller.call, std::nullopt);
+  Attempt attempt = *caller.call;
+  caller.call.reset();
   attempt.call = caller.last_call = call_index;
   threads_.NoteCall(call.thread, watched_);
   if (attempt.stall) pass_.stalls[*attempt.stall].resumed = call.end;
