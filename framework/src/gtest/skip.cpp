@@ -5,6 +5,7 @@
 #include <gtest/gtest-spi.h>
 
 #include <string>
+#include <tuple>
 
 #include "gtest/ci_output.h"
 #include "record/settings.h"
@@ -57,10 +58,10 @@ bool ClaimGpu() noexcept {
   const CallSite site{test.file(), test.line()};
   try {
     const std::optional<std::string> reason = WhyNoGpu();
-    if (reason) SkipOrFail(site, "no GPU can be used: " + *reason);
+    if (reason) std::ignore = SkipOrFail(site, "no GPU can be used: " + *reason);
     return !reason;
   } catch (const Error& error) {
-    Report(Result::kFatalFailure, site, error.what());
+    std::ignore = Report(Result::kFatalFailure, site, error.what());
     return false;
   }
 }
@@ -75,7 +76,7 @@ void LeaveTestUnlessProfiled(const std::optional<std::string>& why_not_profiled,
 }
 
 void SkipForLackOfProfiling(const std::string& reason, CallSite site) {
-  SkipOrFail(site, reason, kRequireProfiling);
+  std::ignore = SkipOrFail(site, reason, kRequireProfiling);
 }
 
 }  // namespace gpuexpect::detail

@@ -32,3 +32,7 @@ set_target_properties(capture_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY
 
 include(GoogleTest)
 gtest_discover_tests(capture_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
+
+# NVTX's headers call even their own functions through pointers of other types.
+set_property(SOURCE nvtx_test.cpp PROPERTY COMPILE_OPTIONS
+                                           "$<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>")

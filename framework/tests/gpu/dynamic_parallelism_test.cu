@@ -5,6 +5,7 @@ namespace {
 
 class DynamicParallelism : public Scene {};
 
+// NOLINTNEXTLINE(modernize-use-nullptr): it is in the code that Clang makes for the launch.
 __device__ __noinline__ void LaunchChild() { spin<<<1, 1, 0, cudaStreamFireAndForget>>>(100'000); }
 
 __global__ void parent() { LaunchChild(); }
