@@ -63,8 +63,8 @@ class Hidden : public Scene, public GpuApi {
   // Some settings count only if they are there when CUDA starts.
   static CommandResult InNewProcess(const std::string& setting, const std::string& test) {
     return RunCommand({"env", "-u", "CUDA_INJECTION64_PATH", setting, "timeout", "100",
-                       std::filesystem::read_symlink("/proc/self/exe"),
-                       "--gtest_also_run_disabled_tests", "--gtest_filter=Hidden." + test});
+                       std::filesystem::read_symlink("/proc/self/exe"), "--gtest_color=no",
+                       "--gtest_filter=Hidden." + test});
   }
 
   std::vector<Stream> streams_;
@@ -197,17 +197,25 @@ GPU_TEST_F(Hidden, SleepJustLongerThanThePatienceOfOneRunIsNotBlamed) {
   EXPECT_THAT(MessageOf([&] { run.Waits(); }), Says("may be waiting or only slow"));
 }
 
-// The two disabled tests are run by the ones after them.
-GPU_TEST_F(Hidden, DISABLED_PlainLaunch) {
-  EXPECT_THAT(Hold([&] { Launch(0); }), ge::IsAsync());
-}
-
 GPU_TEST_F(Hidden, LaunchBlockingIsNamed) {
-  EXPECT_THAT(InNewProcess("CUDA_LAUNCH_BLOCKING=1", "DISABLED_PlainLaunch").output,
+  if (std::getenv("CUDA_LAUNCH_BLOCKING") == nullptr) {
+    const CommandResult result = InNewProcess("CUDA_LAUNCH_BLOCKING=1", "LaunchBlockingIsNamed");
+    EXPECT_THAT(result.output, Says("[  PASSED  ] 1 test"));
+    return;
+  }
+  EXPECT_THAT(FailureOf(Hold([&] { Launch(0); }), ge::IsAsync()),
               Says("waits once", "CUDA_LAUNCH_BLOCKING is set"));
 }
 
-GPU_TEST_F(Hidden, DISABLED_LockThatALateHostFunctionNeeds) {
+GPU_TEST_F(Hidden, DeadlockEndsWithWhereTheThreadsStand) {
+  if (std::getenv("GPUEXPECT_TEST_MAY_EXIT") == nullptr) {
+    const CommandResult result = InNewProcess("GPUEXPECT_TEST_MAY_EXIT=1", "Deadlock*");
+    EXPECT_EQ(result.status, 2);
+    EXPECT_THAT(result.output,
+                Says("deadlocked", "is in cudaStreamSynchronize at hidden_waits_test.cu:"));
+    return;
+  }
+  // Under the hold the host function starts late, when the body has taken the lock.
   std::mutex mutex;
   Hold([&] {
     Check(cudaLaunchHostFunc(
@@ -218,13 +226,6 @@ GPU_TEST_F(Hidden, DISABLED_LockThatALateHostFunctionNeeds) {
     SyncStream(0);
   });
   ADD_FAILURE() << "Record returned";
-}
-
-GPU_TEST_F(Hidden, DeadlockEndsWithWhereTheThreadsStand) {
-  const CommandResult result = InNewProcess("GTEST_COLOR=no", "DISABLED_Lock*");
-  EXPECT_EQ(result.status, 2);
-  EXPECT_THAT(result.output,
-              Says("deadlocked", "is in cudaStreamSynchronize at hidden_waits_test.cu:"));
 }
 
 // GPUEXPECT_TEST_SEEDS="FIRST COUNT" runs others.
