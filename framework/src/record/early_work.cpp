@@ -37,15 +37,16 @@ std::set<Index> StreamsWithEarlyWork(const HeldRun& run, OwnWork own_work) {
   return streams;
 }
 
-void AddGapForEarlyWork(HeldRun& run) {
-  const std::size_t streams = StreamsWithEarlyWork(run, OwnWork::kExcused).size();
+void AddGapForEarlyWork(HeldRun& run, OwnWork own_work) {
+  const std::size_t streams = StreamsWithEarlyWork(run, own_work).size();
   if (streams == 0) return;
   AddGap(run.pass, Evidence::kWaits,
          fmt::format("to end a stall, more work had to be let through than it needed, on {} of the "
                      "streams, so a later wait for that work would go unseen. {}",
                      streams,
                      run.pass.kind == PassKind::kProgram
-                         ? "Hold a range with fewer streams, or set CUDA_DEVICE_MAX_CONNECTIONS=32"
+                         ? "Leave out the first occurrences with --skip, hold a range with fewer "
+                           "streams, or set CUDA_DEVICE_MAX_CONNECTIONS=32"
                          : "Record it with a warm-up and without Once(), so that further passes "
                            "can settle that"));
 }

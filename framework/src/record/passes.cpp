@@ -114,7 +114,7 @@ bool PassSequence::CheckQueue() {
 bool PassSequence::Settle() {
   if (steps_in_stage_ == 0) {
     // Later runs cannot show what only a first run waits for.
-    if (trace_.cold) AddGapForEarlyWork(held_);
+    if (trace_.cold) AddGapForEarlyWork(held_, settling_ ? OwnWork::kExcused : OwnWork::kCounts);
     if (settling_ && !WhyMissing(held_.pass, Evidence::kWaits))
       settling_->AddStreams(StreamsWithEarlyWork(held_, OwnWork::kCounts));
   }

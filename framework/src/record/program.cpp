@@ -169,7 +169,7 @@ class Recorder {
   }
 
   void Save(ProgramRun program) {
-    AddGapForEarlyWork(program.run);
+    AddGapForEarlyWork(program.run, OwnWork::kCounts);
     Trace trace{program.device, /*cold=*/true, {}};
     trace.passes.push_back(std::move(program.run.pass));
     if (switch_) {

@@ -116,7 +116,7 @@ void Settling::Add(HeldRun run) {
   // What is left of the stalls has been confirmed in the first pass.
   for (Stall& stall : run.pass.stalls) stall.repeated |= CanHide(stall);
 
-  const std::set<StreamKey> early = KeysOf(run, StreamsWithEarlyWork(run, OwnWork::kExcused));
+  const std::set<StreamKey> early = KeysOf(run, StreamsWithEarlyWork(run, OwnWork::kCounts));
   if (early.empty()) return;
   plan_.paces_other_streams = true;
   if (trial.streams.size() > 1) {

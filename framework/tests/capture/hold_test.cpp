@@ -135,6 +135,39 @@ TEST_F(Scripted, WhatNoPassCanSettleCannotBeJudged) {
               Says("CUDA_DEVICE_MAX_CONNECTIONS"));
 }
 
+TEST_F(Scripted, ModuleLoadHidesNoSpinForTheKernelThatNeededIt) {
+  for (const Options& options : {Options().Once(), Options().Passes(0)}) {
+    for (const bool spins : {false, true}) {
+      const auto body = [&] {
+        gpu_.module_is_unloaded = true;
+        gpu_.LaunchFlagSetter(0);
+        if (spins) Spin();
+      };
+      const Recording run = RecordOn(gpu_, body, options);
+      EXPECT_EQ(run.Count(ModuleLoads()), 1U);
+      EXPECT_EQ(run.Waits({Allow::FirstUse()}).size(), spins ? 1U : 0U);
+    }
+  }
+}
+
+TEST_F(Scripted, LaunchThatGrowsLocalMemoryIsJudgedOnlyIfALaterRunHoldsItsKernel) {
+  const auto beyond_first_use = [&](const Options& options, bool grows_in_every_run) {
+    gpu_.needs_more_local_memory = true;
+    const auto body = [&] {
+      if (grows_in_every_run) gpu_.needs_more_local_memory = true;
+      gpu_.LaunchFlagSetter(0);
+      Spin();
+    };
+    return RecordOn(gpu_, body, options).Waits({Allow::FirstUse()});
+  };
+  EXPECT_THAT(MessageOf([&] { beyond_first_use(Options().Once(), false); }),
+              Says("more work had to be let through"));
+  EXPECT_THAT(MessageOf([&] { beyond_first_use(Options().Passes(0), true); }),
+              Says("more work had to be let through"));
+  EXPECT_THAT(beyond_first_use(Options().Cold().Passes(0), false),
+              ElementsAre(testing::Field(&Wait::kind, WaitKind::kHostCode)));
+}
+
 TEST_F(Scripted, FullQueueKeepsOtherStreamsAndItsOwnNewWorkHeld) {
   for (const std::size_t flag_stream : {0U, 1U}) {
     const Recording run = RecordOn(gpu_, [&] {

@@ -136,7 +136,19 @@ CUresult ScriptedGpu::Call(const char* name, CUpti_CallbackId id, const void* pa
 void ScriptedGpu::LaunchKernel(std::size_t stream, const std::function<void()>& effect) {
   cuLaunchKernel_params parameters{};
   parameters.hStream = StreamHandle(stream);
-  SCRIPTED_CALL(cuLaunchKernel, &parameters, PushWork(stream, correlation, {}, effect));
+  const auto prepare = [this] {
+    if (Load(nullptr, nullptr) && hold_) hold_->OnModuleLoaded();
+    if (!needs_more_local_memory.exchange(false)) return;
+    WaitUntilIdle();
+    ++stack_bytes_;
+  };
+  SCRIPTED_CALL(cuLaunchKernel, &parameters, prepare(); PushWork(stream, correlation, {}, effect));
+}
+
+bool ScriptedGpu::Load(CUfunction /*kernel*/, CUcontext /*context*/) {
+  if (!module_is_unloaded.exchange(false)) return false;
+  WaitUntilIdle();
+  return true;
 }
 
 void ScriptedGpu::Launch(std::size_t stream) { LaunchKernel(stream, nullptr); }
@@ -223,7 +235,8 @@ void ScriptedGpu::CallTheUnknown() {
 }
 
 std::optional<GateDriver::ContextFacts> ScriptedGpu::Prepare(CUcontext /*context*/) {
-  return ContextFacts{{words_->data(), 0, StreamHandle(kStreams), std::nullopt}};
+  return ContextFacts{
+      {words_->data(), 0, StreamHandle(kStreams), std::nullopt}, nullptr, stack_bytes_};
 }
 
 CUcontext ScriptedGpu::ThreadsContext() { return reinterpret_cast<CUcontext>(&context_object); }

@@ -30,6 +30,9 @@ class ScriptedGpu final : public GpuApi, public GateDriver, public Runner {
   std::function<void()> body;
   // One letter for each pass so far: untraced, held, held in part, queue check, or timed.
   std::string passes;
+  // While either is set, the next launch waits for the whole device, and clears it.
+  std::atomic<bool> module_is_unloaded = false;
+  std::atomic<bool> needs_more_local_memory = false;
 
   void Launch(std::size_t stream) override;
   void LaunchFlagSetter(std::size_t stream) override;
@@ -75,8 +78,9 @@ class ScriptedGpu final : public GpuApi, public GateDriver, public Runner {
                    std::uint32_t gate) override;
   bool IsCapturing(CUstream /*stream*/, CUcontext /*context*/) override { return false; }
   bool IsBusy(CUstream stream, CUcontext context) override;
+  bool Load(CUfunction kernel, CUcontext context) override;
   std::uint32_t LocalBytes(CUfunction /*kernel*/, CUcontext /*context*/) override { return 0; }
-  std::size_t StackBytes(CUcontext /*context*/) override { return 0; }
+  std::size_t StackBytes(CUcontext /*context*/) override { return stack_bytes_; }
   MemoryFacts Describe(CUdeviceptr address, CUcontext context) override;
   bool MayAddDependencies(CUmemoryPool /*pool*/, CUcontext /*context*/) override { return true; }
 
@@ -97,6 +101,7 @@ class ScriptedGpu final : public GpuApi, public GateDriver, public Runner {
   std::shared_ptr<Hold> hold_;  // Changes only between passes.
   std::atomic<std::uint32_t> correlation_ = 0;
   std::atomic<bool> flag_ = false;
+  std::atomic<std::size_t> stack_bytes_ = 0;
   std::vector<Pass> timed_;
   std::mutex download_mutex_;
 

@@ -1,6 +1,8 @@
 // Tests that each need a process of their own, which ctest gives them.
 #include <cupti.h>
 
+#include <thread>
+
 #include "gpu/other_module.h"
 #include "gpu/scene.cuh"
 
@@ -48,6 +50,23 @@ GPU_TEST_F(Cold, FirstLaunchFromAModuleWaitsButAWarmOneDoesNot) {
   EXPECT_THAT(FailureOf(cold, ge::Never(ge::ModuleLoads())), Says("other_module.cu:10"));
   EXPECT_THAT(Hold(body), AllOf(ge::IsAsync(), ge::Never(ge::ModuleLoads())));
   EXPECT_THAT(MessageOf([&] { RecordCold(body).Waits(); }), Says("not the first"));
+}
+
+GPU_TEST_F(Cold, ModuleLoadIsTheOnlyWaitOfASingleRun) {
+  const ge::Recording run = ge::Record(ge::Options().Once(), [&] { UseOtherModule(); });
+  EXPECT_THAT(run.Waits(), ElementsAre(WaitIn("cudaLaunchKernel", WaitKind::kModuleLoad)));
+  EXPECT_THAT(run, ge::IsAsync(ge::Allow::FirstUse()));
+}
+
+GPU_TEST_F(Cold, ModuleLoadHidesNoSpinForTheKernelThatNeededIt) {
+  volatile std::uint32_t* flag = pinned_.data();
+  *flag = 0;
+  const ge::Recording run = ge::Record(ge::Options().Once(), [&] {
+    LaunchFromOtherModule(b_, pinned_.data());
+    while (*flag == 0) std::this_thread::yield();
+  });
+  EXPECT_THAT(run.Waits({ge::Allow::FirstUse()}),
+              ElementsAre(WaitIn("cudaLaunchKernel", WaitKind::kHostCode)));
 }
 
 GPU_TEST_F(Cold, FirstLaunchWithALargeLocalArrayWaitsButALaterOneDoesNot) {

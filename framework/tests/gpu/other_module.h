@@ -4,5 +4,5 @@
 
 #include <cstdint>
 
-// Launches a kernel from a module that nothing else uses.
+// Launches a kernel from a module that nothing else uses. It sets `*out` to 5.
 void LaunchFromOtherModule(cudaStream_t stream, std::uint32_t* out);

@@ -31,6 +31,8 @@ struct Subscription {
   std::optional<std::string> fault;
 };
 
+thread_local std::size_t modules_loaded = 0;
+
 // Never destroyed: CUDA's exit handlers make callbacks.
 Subscription& TheSubscription() {
   static auto* const kSubscription = new Subscription();
@@ -73,6 +75,7 @@ void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
     const auto& module = *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
     if (module.pCubin != nullptr) AddModule({module.pCubin, module.cubinSize}, WillSample());
+    ++modules_loaded;
     SamplingOnModuleLoaded();
     if (const auto observer = Observer()) observer->OnModuleLoaded();
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
@@ -208,6 +211,8 @@ Observation::~Observation() {
   }
   if (const auto error = ErrorFrom(&WatchHandles)) SetFault(*error);
 }
+
+std::size_t ModulesLoadedByThisThread() { return modules_loaded; }
 
 std::optional<std::string> TracingFault() {
   const std::scoped_lock lock(TheSubscription().fault_mutex);

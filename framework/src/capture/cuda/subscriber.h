@@ -1,6 +1,7 @@
 // This process's one CUPTI subscription, which is never given up.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,6 +30,9 @@ class Observation {
   Observation(const Observation&) = delete;
   Observation& operator=(const Observation&) = delete;
 };
+
+// Counts those that gpuexpect's own calls load too, of which no observer hears.
+std::size_t ModulesLoadedByThisThread();
 
 // Set once CUPTI has shut itself down or a callback has thrown. No later recording is complete.
 std::optional<std::string> TracingFault();

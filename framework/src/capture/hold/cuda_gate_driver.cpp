@@ -3,7 +3,9 @@
 #include <array>
 
 #include "capture/cuda/driver.h"
+#include "capture/cuda/subscriber.h"
 #include "capture/known/device_code.h"
+#include "capture/profile/sampling.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -121,6 +123,16 @@ class CudaGateDriver final : public GateDriver {
   bool IsBusy(CUstream stream, CUcontext context) override {
     return On(stream, context,
               [stream] { return TheDriver().cuStreamQuery(stream) == CUDA_ERROR_NOT_READY; });
+  }
+
+  bool Load(CUfunction kernel, CUcontext context) override {
+    const bool loaded_module = In(context, [kernel] {
+      const std::size_t before = ModulesLoadedByThisThread();
+      LearnKernel(kernel);  // CUDA loads a kernel to give its attributes.
+      return ModulesLoadedByThisThread() != before;
+    });
+    if (loaded_module) SamplingOnModuleLoaded();  // It ignores gpuexpect's own thread.
+    return loaded_module;
   }
 
   std::uint32_t LocalBytes(CUfunction kernel, CUcontext context) override {

@@ -42,6 +42,9 @@ class GateDriver {
   virtual bool IsCapturing(CUstream stream, CUcontext context) = 0;
   // Must not be asked of a stream that is capturing.
   virtual bool IsBusy(CUstream stream, CUcontext context) = 0;
+  // Loads a kernel's code as its first launch would. Returns whether that loaded a module, which
+  // waits for all the context's work.
+  virtual bool Load(CUfunction kernel, CUcontext context) = 0;
   // Bytes a thread, for a kernel that was just launched. CUPTI's kernel records always say zero.
   virtual std::uint32_t LocalBytes(CUfunction kernel, CUcontext context) = 0;
   // The driver raises this limit when a launch needs more local memory than any before.

@@ -137,6 +137,11 @@ bool Gatekeeper::IsCapturing(Index stream) {
   return driver_.IsCapturing(held.handle, held.context);
 }
 
+bool Gatekeeper::HasLaunched(CUfunction kernel) {
+  const std::scoped_lock lock(pass_mutex_);
+  return local_bytes_.count(kernel) != 0;
+}
+
 std::uint32_t Gatekeeper::LocalMemoryOf(CUfunction kernel, Index stream) {
   std::unique_lock lock(pass_mutex_);
   if (const auto known = local_bytes_.find(kernel); known != local_bytes_.end())

@@ -41,6 +41,11 @@ class Gatekeeper {
   void CaptureBegins() { any_capture_ = true; }
   bool IsCapturing(Index stream);
 
+  bool HasLaunched(CUfunction kernel);
+  // Returns whether that loaded a module.
+  bool LoadKernel(CUfunction kernel, Index stream) {
+    return driver_.Load(kernel, Find(stream).context);
+  }
   // Bytes a thread, for a kernel that was just launched.
   std::uint32_t LocalMemoryOf(CUfunction kernel, Index stream);
   // Whether the context's local memory per thread has grown since this was last asked.
@@ -90,7 +95,7 @@ class Gatekeeper {
   std::vector<HeldStream> streams_;
   std::map<CUstream, StreamKey> created_streams_;
   std::map<SiteKey, std::uint64_t> streams_created_at_;
-  std::map<CUfunction, std::uint32_t> local_bytes_;
+  std::map<CUfunction, std::uint32_t> local_bytes_;  // Of every kernel launched so far.
 };
 
 }  // namespace gpuexpect::detail

@@ -265,6 +265,19 @@ void Hold::EnterDriverCall(OpenCall& open, DriverCall driver_call, CUcontext con
   watchdog_changed_.wait_for(lock, 5 * kTick,
                              [&] { return ended_ || !watchdog_.MustYield(thread); });
   watchdog_.InDriver(open.call, expect, CuptiNow());
+  // A copy can keep a driver lock that loading needs and the launch does not.
+  const bool may_load =
+      action == Action::kLaunch && open.gate != 0 && !watchdog_.AnyThreadIsInACopy();
+  lock.unlock();
+  if (may_load && !gatekeeper_.HasLaunched(driver_call.kernel))
+    LoadAheadOfLaunch(open, driver_call.kernel, stream);
+}
+
+// The gates have to open for a module to load. If the launch loaded it, its kernel would then run
+// with no gate before it, and a later wait for that kernel would go unseen.
+void Hold::LoadAheadOfLaunch(OpenCall& open, CUfunction kernel, Index stream) {
+  if (gatekeeper_.LoadKernel(kernel, stream)) open.loaded_module = true;
+  open.gate = gatekeeper_.HoldStream(stream, Action::kLaunch);
 }
 
 Expect Hold::ExpectationFor(const DriverCall& driver_call, CUcontext context) {

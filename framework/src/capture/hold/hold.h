@@ -74,6 +74,7 @@ class Hold : public ApiObserver {
   const Function& FunctionNamed(OpenCall& open, const char* name);
   void EnterCall(OpenCall& open, const Name& name, const CallFacts& facts);
   void EnterDriverCall(OpenCall& open, DriverCall driver_call, CUcontext context);
+  void LoadAheadOfLaunch(OpenCall& open, CUfunction kernel, Index stream);
   Expect ExpectationFor(const DriverCall& driver_call, CUcontext context);
   void LeaveCall(OpenCall& open, const CUpti_CallbackData& data);
 

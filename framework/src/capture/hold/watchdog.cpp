@@ -108,6 +108,13 @@ bool Watchdog::MustYield(std::uint32_t thread) const {
          });
 }
 
+bool Watchdog::AnyThreadIsInACopy() const {
+  return std::any_of(callers_.begin(), callers_.end(), [&](const auto& entry) {
+    const std::optional<Attempt>& attempt = entry.second.call;
+    return attempt && FactsOf(pass_.calls[attempt->call]).action == Action::kCopy;
+  });
+}
+
 std::optional<Index> Watchdog::Returned(Index call_index, bool held) {
   const Call& call = pass_.calls[call_index];
   Caller& caller = callers_[call.thread];

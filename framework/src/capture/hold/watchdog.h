@@ -50,6 +50,7 @@ class Watchdog {
   // Whether another thread's earlier copy has yet to show if it blocks. If this one went ahead, it
   // could miss a driver lock that it meets in a free run.
   [[nodiscard]] bool MustYield(std::uint32_t thread) const;
+  [[nodiscard]] bool AnyThreadIsInACopy() const;
   // Whether a call that has returned must be kept from its caller, for the ThreadWatch.
   [[nodiscard]] bool MustLinger() const { return watch_.has_value(); }
 
