@@ -168,6 +168,20 @@ TEST_F(Scripted, LaunchThatGrowsLocalMemoryIsJudgedOnlyIfALaterRunHoldsItsKernel
               ElementsAre(testing::Field(&Wait::kind, WaitKind::kHostCode)));
 }
 
+TEST_F(Scripted, WorkThatEndsWithItsContextHidesNoLaterWait) {
+  for (const Options& options : {Options().Once(), Options().Warmup(0).Passes(0)}) {
+    const auto body = [&] {
+      gpu_.module_is_unloaded = true;
+      gpu_.Launch(0);
+      gpu_.ResetDevice();
+    };
+    const Recording run = RecordOn(gpu_, body, options);
+    EXPECT_THAT(run, IsAsync(Allow::FirstUse(), Allow::Call("cuDevicePrimaryCtxReset")));
+    EXPECT_THAT(MessageOf([&] { run.Waits({Allow::FirstUse()}); }),
+                Says("cuDevicePrimaryCtxReset", "may be waiting or only slow"));
+  }
+}
+
 TEST_F(Scripted, FullQueueKeepsOtherStreamsAndItsOwnNewWorkHeld) {
   for (const std::size_t flag_stream : {0U, 1U}) {
     const Recording run = RecordOn(gpu_, [&] {

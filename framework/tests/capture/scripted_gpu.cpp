@@ -228,6 +228,16 @@ void ScriptedGpu::SetAttribute() {
   SCRIPTED_CALL(cuFuncSetAttribute, &parameters, const std::scoped_lock lock(download_mutex_));
 }
 
+void ScriptedGpu::ResetDevice() {
+  const cuDevicePrimaryCtxReset_v2_params parameters{};
+  const auto reset = [this] {
+    if (hold_) hold_->OnContextDestroyed(ThreadsContext());
+    WaitUntilIdle();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  };
+  SCRIPTED_CALL(cuDevicePrimaryCtxReset_v2, &parameters, reset());
+}
+
 void ScriptedGpu::CallTheUnknown() {
   constexpr CUpti_CallbackId kUnusedId = 5000;
   Call("cuTeleportAsync", kUnusedId, &context_object,

@@ -48,6 +48,8 @@ class ScriptedGpu final : public GpuApi, public GateDriver, public Runner {
   void LaunchLong(std::size_t stream);
   // A call with no stream, which blocks for as long as another thread's download does.
   void SetAttribute();
+  // Waits for all work, and then takes a tenth of a second more.
+  void ResetDevice();
   // A call of a later CUDA.
   void CallTheUnknown();
 

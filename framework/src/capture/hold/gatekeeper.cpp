@@ -173,12 +173,13 @@ void Gatekeeper::ForgetStream(CUstream handle) {
   }
 }
 
-void Gatekeeper::ForgetContext(CUcontext context) {
+std::optional<std::uint32_t> Gatekeeper::ForgetContext(CUcontext context) {
   const std::scoped_lock lock(pass_mutex_);
-  contexts_.erase(context);
+  const auto known = contexts_.extract(context);
   for (auto live = live_streams_.begin(); live != live_streams_.end();) {
     live = streams_[live->second].context == context ? live_streams_.erase(live) : std::next(live);
   }
+  return known ? std::optional(known.mapped().number) : std::nullopt;
 }
 
 void Gatekeeper::NameStreams() {

@@ -55,7 +55,8 @@ class Gatekeeper {
   void StreamCreated(CUstream handle, SiteKey site);
   // The handle may be handed out again.
   void ForgetStream(CUstream handle);
-  void ForgetContext(CUcontext context);
+  // Returns its number, if the pass has met it.
+  std::optional<std::uint32_t> ForgetContext(CUcontext context);
   // Gives the streams that still exist their NVTX names.
   void NameStreams();
 

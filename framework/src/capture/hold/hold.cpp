@@ -53,6 +53,17 @@ bool OnHost(MemoryKind kind) {
   return kind == MemoryKind::kPageable || kind == MemoryKind::kPinned;
 }
 
+// For the stall of a call that destroyed the context: none of that work is left to wait for. The
+// stall itself cannot show this, because such a call goes on for long after the work has ended.
+void ForgetEarlyWork(HeldRun& run, Index stall, std::uint32_t context) {
+  const auto is_gone = [&](Index stream) { return run.pass.streams[stream].context == context; };
+  for (EarlyWork& early : run.early_work) {
+    if (early.stall != stall) continue;
+    early.streams.erase(std::remove_if(early.streams.begin(), early.streams.end(), is_gone),
+                        early.streams.end());
+  }
+}
+
 }  // namespace
 
 Hold::Hold(GateDriver& driver, HoldPlan plan)
@@ -213,6 +224,7 @@ void Hold::EnterCall(OpenCall& open, const Name& name, const CallFacts& facts) {
   open.context = nullptr;
   open.gate = 0;
   open.loaded_module = false;
+  open.destroyed_context.reset();
   open.gating_error.clear();
   lock.lock();
   call.start = call.end = CuptiNow();
@@ -368,6 +380,7 @@ void Hold::LeaveCall(OpenCall& open, const CUpti_CallbackData& data) {
   if (!not_ready) watchdog_changed_.wait(lock, [&] { return ended_ || !watchdog_.MustLinger(); });
   if (!stall) return;
   pass.stalls[*stall].loaded_module = open.loaded_module;
+  if (open.destroyed_context) ForgetEarlyWork(held_.run, *stall, *open.destroyed_context);
   lock.unlock();
   if (open.context != nullptr && call.outcome == Outcome::kSucceeded &&
       call.action != Action::kCopy) {
@@ -387,8 +400,9 @@ void Hold::OnStreamCreated(CUstream stream) {
 void Hold::OnContextDestroyed(CUcontext context) {
   const std::shared_lock in_callback(callbacks_mutex_);
   if (ended_) return;
-  ThisThreadsCall().context = nullptr;
-  gatekeeper_.ForgetContext(context);
+  OpenCall& open = ThisThreadsCall();
+  open.context = nullptr;
+  if (const auto number = gatekeeper_.ForgetContext(context)) open.destroyed_context = number;
 }
 
 }  // namespace gpuexpect::detail

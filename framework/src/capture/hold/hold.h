@@ -63,6 +63,7 @@ class Hold : public ApiObserver {
     CUfunction kernel = nullptr;
     GateLedger::Gate gate = 0;  // The last one before its work.
     bool loaded_module = false;
+    std::optional<std::uint32_t> destroyed_context;
     bool watched = true;
     std::string gating_error;
     Index last_not_ready = kNone;  // The thread's previous call, if it was such a query.
