@@ -62,7 +62,7 @@ constexpr std::array<const char*, WordsFor(Evidence{}).size()> kNotCollected{
     "the recording does not say that it has the work of each call",
     "the recording does not say whether kernels launch work from the device"};
 
-std::string WhyUnexplained(const Call& call) {
+std::string WhyUnexplained(const Pass& pass, const Call& call) {
   if (call.name.str().empty())
     return "the trace shows a synchronise or a copy that can wait, but lacks the call that made it";
   const CallFacts& facts = FactsOf(call);
@@ -76,7 +76,11 @@ std::string WhyUnexplained(const Call& call) {
         "{} is called again as GPU work ends, which may be a polling loop. Use `gpuexpect record`",
         call.name.str());
   }
-  return fmt::format("the trace has a call to {}, but not {}", call.name.str(),
+  // A thread that runs on beside the body may just have entered the call when the body returned.
+  const bool on_other_thread =
+      call.thread < pass.threads.size() && pass.threads[call.thread].role == ThreadRole::kOther;
+  return fmt::format("the trace has a call to {}{}, but not {}", call.name.str(),
+                     on_other_thread ? " on another thread than the main one" : "",
                      MakesWork(facts.action) ? "the work that it enqueued" : "what it did");
 }
 
@@ -101,7 +105,7 @@ std::optional<std::string> Contradiction(const Pass& pass, Evidence kind) {
   for (const Call& call : pass.calls) {
     // Order inside a range can come from outside it.
     if ((call.out_of_scope && kind != Evidence::kAllOrder) || !IsUnexplained(call)) continue;
-    if (kind != Evidence::kAllWork || MayHideWork(call)) return WhyUnexplained(call);
+    if (kind != Evidence::kAllWork || MayHideWork(call)) return WhyUnexplained(pass, call);
   }
   return std::nullopt;
 }

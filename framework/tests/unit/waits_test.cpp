@@ -88,6 +88,9 @@ TEST_F(Waiting, CallThatThePassDoesNotExplainCannotBeJudged) {
   EXPECT_THAT(p_.Run().In("known"), ge::IsAsync());
   p_.pass.calls[1].name = ge::detail::Name("cudaDeviceSynchronize");
   EXPECT_THAT(WhyNotJudged(), Says("a call to cudaDeviceSynchronize, but not what it did"));
+  p_.pass.threads = {{ge::detail::ThreadRole::kMain}, {ge::detail::ThreadRole::kOther}};
+  p_.pass.calls[1].thread = 1;
+  EXPECT_THAT(WhyNotJudged(), Says("cudaDeviceSynchronize on another thread than the main one"));
 }
 
 TEST_F(Waiting, EventSynchroniseCoversOnlyWorkBeforeTheRecord) {
