@@ -91,6 +91,13 @@ TEST_F(WholeProgram, QueueThatTheHoldFilledIsANote) {
               Says("never waits", "Note: the launch queue filled"));
 }
 
+TEST_F(WholeProgram, HostCodeThatOutlastsTheHoldCannotBeJudged) {
+  p_.Launch("k", a_).Stalls(ge::detail::StallPlace::kAfterCall, 500'000 * kMicrosecond);
+  p_.call().holding = Holding::kHeld;
+  EXPECT_THAT(MessageOf([&] { Run().Waits(); }),
+              Says("host code after", "hold a range without the slow code"));
+}
+
 TEST_F(WholeProgram, TimesCountOnlyWhereNothingWasHeld) {
   Step(Holding::kSkipped, false);
   Step(Holding::kHeld, false);
