@@ -37,6 +37,7 @@ add_library(
   src/analysis/reach.cpp
   src/analysis/schedule.cpp
   src/analysis/statistics.cpp
+  src/analysis/timed_waits.cpp
   src/analysis/timeline.cpp
   src/analysis/timing.cpp
   src/analysis/waits.cpp

@@ -47,7 +47,8 @@ class Recording {
 
   // Exact answers, from the held pass.
 
-  // The host waits that `allowed` does not cover, in the order they happened.
+  // The host waits that `allowed` does not cover, in the order they happened. If there is none but
+  // a timed pass shows one, this throws CannotJudge.
   std::vector<Wait> Waits(const std::vector<Allow>& allowed = {}, Site site = Site::Here()) const;
   std::vector<Operation> Operations(const Selector& selector = gpuexpect::Operations(),
                                     Site site = Site::Here()) const;

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "analysis/blame.h"
+#include "analysis/timed_waits.h"
 #include "analysis/waits.h"
 #include "trace/evidence.h"
 #include "trace/ranges.h"
@@ -18,8 +19,9 @@ namespace {
 // allowances were written in.
 class Allocation {
  public:
-  explicit Allocation(const std::vector<AllowanceSpec>& allowed)
-      : allowed_(allowed), taken_(allowed.size()) {}
+  // The waits of a timed pass need `timed`.
+  explicit Allocation(const std::vector<AllowanceSpec>& allowed, const TimedWaits* timed = nullptr)
+      : allowed_(allowed), timed_(timed), taken_(allowed.size()) {}
 
   bool TryAdd(const HostWait& wait) {
     std::vector<bool> visited(allowed_.size());
@@ -37,7 +39,10 @@ class Allocation {
     if (allowance.by == AllowanceSpec::By::kCall) {
       return !host_code && MatchesGlob(PlainCallName(glob), wait.call->name.str());
     }
-    if (IsBelowFunction(*wait.call, glob)) return true;
+    if (timed_ != nullptr ? timed_->MayBeBelowFunction(*wait.call, glob)
+                          : IsBelowFunction(*wait.call, glob)) {
+      return true;
+    }
     auto ranges = ranges_.find({wait.pass, &allowance});
     if (ranges == ranges_.end())
       ranges =
@@ -65,6 +70,7 @@ class Allocation {
   }
 
   const std::vector<AllowanceSpec>& allowed_;
+  const TimedWaits* timed_;
   std::vector<std::vector<const HostWait*>> taken_;
   std::map<std::pair<const Pass*, const AllowanceSpec*>, RangeScope> ranges_;
 };
@@ -139,6 +145,26 @@ std::string WhyUnconfirmed(const HostWait& wait) {
               : "Record it with a warm-up and without Once(), so that it can be tried again");
 }
 
+// Such a wait has no line to name, so it cannot fail a test. But it rules out a pass.
+void RequireNoFurtherWait(const Trace& trace, const TimedWaits& timed,
+                          const std::vector<AllowanceSpec>& allowed) {
+  std::size_t number = 0;
+  for (const Pass& pass : trace.passes) {
+    if (pass.kind != PassKind::kTimed) continue;
+    ++number;
+    const std::vector<HostWait> waits = timed.IfMoreThanHeld(pass);
+    Allocation allocation(allowed, &timed);
+    for (const HostWait& wait : waits) {
+      if (allocation.TryAdd(wait)) continue;
+      throw CannotJudge(fmt::format(
+          "the body waits more often in timed pass {} than in the held pass, and no allowance "
+          "covers its call to {}. Make every run do the same with Options().BeforeEach, so that "
+          "the held pass can name the line, or allow the wait with Allow::Call",
+          number, CallAndThread(pass, *wait.call)));
+    }
+  }
+}
+
 }  // namespace
 
 bool WaitsAreInferred(const Trace& trace) {
@@ -159,8 +185,8 @@ bool HoldFilledTheQueue(const Trace& trace) {
          });
 }
 
-std::vector<HostWait> UnallowedWaits(const Trace& trace,
-                                     const std::vector<AllowanceSpec>& allowed) {
+std::vector<HostWait> UnallowedWaits(const Trace& trace, const std::vector<AllowanceSpec>& allowed,
+                                     WaitsOf passes) {
   const Pass& held = HeldPass(trace, Question::kWaits);
   const JudgedCalls judged(held);
   // Without this, a --hold range that never came would leave the start-up's waits to be blamed.
@@ -185,6 +211,8 @@ std::vector<HostWait> UnallowedWaits(const Trace& trace,
     if (!wait.confirmed && !allocation.TryAdd(wait)) throw CannotJudge(WhyUnconfirmed(wait));
   }
   RequireToRuleOut(held, Question::kWaits);
+  if (passes == WaitsOf::kEveryPass && FindPass(trace, PassKind::kTimed) != nullptr)
+    RequireNoFurtherWait(trace, TimedWaits(held, waits), allowed);
   return unallowed;
 }
 

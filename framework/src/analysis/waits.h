@@ -4,6 +4,7 @@
 #include <gpuexpect/detail/specs.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "trace/trace.h"
@@ -37,8 +38,12 @@ bool WaitsAreInferred(const Trace& trace);
 // Whether a program's launch queue filled while its streams were held. That is no wait of its own.
 bool HoldFilledTheQueue(const Trace& trace);
 
-// The confirmed waits of the recording that no allowance covers. Unless they are inferred, an empty
+// Which passes an empty result speaks for.
+enum class WaitsOf : std::uint8_t { kEveryPass, kHeldPass };
+
+// The confirmed waits of the held pass that no allowance covers. Unless they are inferred, an empty
 // result is a proof: where it would not be, this throws CannotJudge.
-std::vector<HostWait> UnallowedWaits(const Trace& trace, const std::vector<AllowanceSpec>& allowed);
+std::vector<HostWait> UnallowedWaits(const Trace& trace, const std::vector<AllowanceSpec>& allowed,
+                                     WaitsOf passes = WaitsOf::kEveryPass);
 
 }  // namespace gpuexpect::detail

@@ -65,7 +65,7 @@ void AddStructure(const Trace& trace, ImpliedEdges implied, Snapshot& snapshot) 
   // How much fits into a launch queue depends on the GPU and the driver.
   AllowanceSpec full_queue;
   full_queue.kinds = {WaitKind::kQueueFull};
-  for (const HostWait& wait : UnallowedWaits(trace, {full_queue})) {
+  for (const HostWait& wait : UnallowedWaits(trace, {full_queue}, WaitsOf::kHeldPass)) {
     add(Section::kWaits, WaitName(wait),
         wait.call != nullptr && !wait.call->out_of_scope ? wait.call : nullptr);
   }

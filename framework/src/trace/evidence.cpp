@@ -77,10 +77,7 @@ std::string WhyUnexplained(const Pass& pass, const Call& call) {
         call.name.str());
   }
   // A thread that runs on beside the body may just have entered the call when the body returned.
-  const bool on_other_thread =
-      call.thread < pass.threads.size() && pass.threads[call.thread].role == ThreadRole::kOther;
-  return fmt::format("the trace has a call to {}{}, but not {}", call.name.str(),
-                     on_other_thread ? " on another thread than the main one" : "",
+  return fmt::format("the trace has a call to {}, but not {}", CallAndThread(pass, call),
                      MakesWork(facts.action) ? "the work that it enqueued" : "what it did");
 }
 
@@ -121,6 +118,12 @@ const QuestionNeeds& NeedsOf(Question question) {
 }
 
 }  // namespace
+
+std::string CallAndThread(const Pass& pass, const Call& call) {
+  const bool on_other_thread =
+      call.thread < pass.threads.size() && pass.threads[call.thread].role == ThreadRole::kOther;
+  return call.name.str() + (on_other_thread ? " on another thread than the main one" : "");
+}
 
 const Pass* FindPass(const Trace& trace, PassKind kind) {
   const auto found = std::find_if(trace.passes.begin(), trace.passes.end(),

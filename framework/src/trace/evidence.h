@@ -72,6 +72,9 @@ void RequireEvidence(const Pass& pass, Evidence kind);
 void RequireToAnswer(const Pass& pass, Question question);
 void RequireToRuleOut(const Pass& pass, Question question);
 
+// Names a call that has no line to show, for a reason why something cannot be judged.
+std::string CallAndThread(const Pass& pass, const Call& call);
+
 // Null if there is none.
 const Pass* FindPass(const Trace& trace, PassKind kind);
 // The one that says what each call did: the held pass, or a whole program.

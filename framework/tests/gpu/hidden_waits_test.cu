@@ -228,6 +228,18 @@ GPU_TEST_F(Hidden, DeadlockEndsWithWhereTheThreadsStand) {
   ADD_FAILURE() << "Record returned";
 }
 
+GPU_TEST_F(Hidden, SynchroniseInEveryFourthRunIsNoPass) {
+  int runs = 0;
+  const ge::Recording run = ge::Record(ge::Options().Warmup(1).Passes(8), [&] {
+    Launch(0);
+    if (++runs % 4 == 0) SyncStream(0);
+  });
+  EXPECT_THAT([&] { run.Waits(); },
+              testing::ThrowsMessage<ge::CannotJudge>(testing::AllOf(
+                  testing::HasSubstr("timed pass"), testing::HasSubstr("cudaStreamSynchronize"))));
+  EXPECT_THAT(run, ge::IsAsync(Allow::Call("cudaStreamSynchronize").Times(1)));
+}
+
 // GPUEXPECT_TEST_SEEDS="FIRST COUNT" runs others.
 GPU_TEST_F(Hidden, RandomProgramsShowTheirPlantedWaitAndNoOther) {
   unsigned first_seed = 1;

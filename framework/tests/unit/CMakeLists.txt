@@ -29,6 +29,7 @@ add_executable(
   timing_gate_test.cpp
   timing_test.cpp
   trace_file_test.cpp
+  varying_waits_test.cpp
   waits_test.cpp
   workflow_test.cpp)
 target_include_directories(unit_tests PRIVATE ../../src)

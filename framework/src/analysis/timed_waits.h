@@ -1,0 +1,44 @@
+// The waits of timed passes. A body need not do the same in each run, so a wait that it makes only
+// now and then can be in a timed pass and not in the held one.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "analysis/waits.h"
+
+namespace gpuexpect::detail {
+
+// A timed pass shows only the calls that always wait: synchronises, and some copies and memsets.
+class TimedWaits {
+ public:
+  // `waits` are all those found in `held`, which must outlive this.
+  TimedWaits(const Pass& held, const std::vector<HostWait>& waits);
+
+  // All the waits in scope of the pass if it has more of some action than the held pass. Otherwise
+  // none, since the held pass then says more about the same waits.
+  [[nodiscard]] std::vector<HostWait> IfMoreThanHeld(const Pass& timed) const;
+
+  // A timed pass has no call stacks, so this asks whether the held pass waits in the same way below
+  // that function.
+  [[nodiscard]] bool MayBeBelowFunction(const Call& call, std::string_view glob) const;
+
+ private:
+  struct Tally {
+    std::size_t calls = 0;
+    std::size_t in_scope = 0;
+  };
+  struct InHeldPass {
+    Tally tally;
+    bool folded = false;  // One of the calls counted as part of the wait before it.
+    std::map<const Stack*, const Call*> by_stack;
+  };
+
+  [[nodiscard]] const InHeldPass& Held(Action action) const;
+
+  std::map<Action, InHeldPass> held_;
+};
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,157 @@
+// Bodies that wait in a timed pass where the held pass did not.
+#include <filesystem>
+
+#include "analysis/timed_waits.h"
+#include "import/load_trace.h"
+#include "support/baselines.h"
+#include "support/program.h"
+
+namespace {
+
+using ge::Allow;
+using ge::WaitKind;
+using ge::detail::ThreadRole;
+using testing::Not;
+
+// `held` as the held pass and the first timed one, and `later` as the second timed one. That keeps
+// only what CUPTI's activity records say of a call.
+ge::Recording Varying(const Program& held, const Program& later) {
+  ge::detail::Trace trace = held.ToTrace();
+  for (ge::detail::Call& call : trace.passes.emplace_back(later.pass).calls) {
+    call.action = Action::kNone;
+    call.stream = call.event = kNone;
+    call.blocking_form = false;
+    call.stack = nullptr;
+  }
+  return Program::AsRecording(std::move(trace));
+}
+
+std::string WhyNotJudged(const ge::Recording& run, const std::vector<Allow>& allowed = {}) {
+  return MessageOf([&] { run.Waits(allowed); });
+}
+
+class VaryingWaits : public ProgramTest {
+ protected:
+  VaryingWaits() { p_.Launch("step", a_); }
+
+  const ge::detail::Stack in_solver_{{"/src/lib.cu", 9, "lib::converged()", "app", 2}};
+};
+
+TEST_F(VaryingWaits, CallThatWaitsOnlyInATimedPassCannotBeJudged) {
+  for (const Program& later :
+       {Program(p_).Sync(a_), Program(p_).SyncEvent(0), Program(p_).SyncDevice(),
+        Program(p_).Download(a_),
+        Program(p_).PlainCopy(a_, MemoryKind::kPinned, MemoryKind::kDevice)}) {
+    EXPECT_THAT(WhyNotJudged(Varying(p_, later)),
+                Says("timed pass 2", later.pass.calls.back().name.str(), "BeforeEach"));
+  }
+}
+
+TEST_F(VaryingWaits, CallThatNeedNotWaitChangesNothing) {
+  Program later = p_;
+  later.Download(a_, MemoryKind::kPinned).Copy(a_, MemoryKind::kPageable, MemoryKind::kDevice);
+  later.Call("cudaFree").Sync(a_).call().outcome = ge::detail::Outcome::kFailed;
+  later.Call("cudaGraphLaunch").pass.ops.push_back(Program(p_).Download(a_).pass.ops.back());
+  later.pass.ops.back().call = ge::detail::SizeOf(later.pass.calls) - 1;
+  EXPECT_THAT(Varying(p_, later), ge::IsAsync());
+}
+
+TEST_F(VaryingWaits, ThreadThatTheHeldPassMissedIsNamed) {
+  Program later = Program(p_).OnThread(1).Launch("background", b_).Sync(b_);
+  later.pass.threads = {{ThreadRole::kMain}, {ThreadRole::kOther}};
+  EXPECT_THAT(WhyNotJudged(Varying(p_, later)),
+              Says("cudaStreamSynchronize on another thread than the main one"));
+}
+
+TEST_F(VaryingWaits, WaitOfTheHeldPassStillFails) {
+  p_.Sync(a_);
+  EXPECT_THAT(Varying(p_, Program(p_).SyncDevice()), Not(ge::IsAsync()));
+}
+
+TEST_F(VaryingWaits, AllowanceCoversItByCallKindOrRange) {
+  const ge::Recording run = Varying(p_, Program(p_).PushRange("log").Download(a_).PopRange());
+  EXPECT_THAT(run, ge::IsAsync(Allow::Call("cudaMemcpyAsync")));
+  EXPECT_THAT(run, ge::IsAsync(Allow::Kind(WaitKind::kPageableCopy)));
+  EXPECT_THAT(run, ge::IsAsync(Allow::In("log")));
+  EXPECT_THAT(WhyNotJudged(run, {Allow::Call("*Synchronize"), Allow::In("other")}),
+              Says("cudaMemcpyAsync"));
+}
+
+TEST_F(VaryingWaits, LimitOfAnAllowanceHoldsInEachPass) {
+  p_.Sync(a_).Launch("step", a_).SyncDevice();
+  const ge::Recording run = Varying(p_, Program(p_).Sync(b_));
+  const Allow device = Allow::Call("cudaDeviceSynchronize");
+  const Allow stream = Allow::Call("cudaStreamSynchronize");
+  EXPECT_THAT(run, ge::IsAsync(device, stream.Times(2)));
+  EXPECT_THAT(WhyNotJudged(run, {device, stream.Times(1)}), Says("cudaStreamSynchronize"));
+}
+
+TEST_F(VaryingWaits, SolverMayTakeMoreIterationsInAnAllowedFunction) {
+  const auto iterate = [&](Program program) {
+    return program.Launch("sweep", a_).Sync(a_).Under(in_solver_).Download(a_).Under(in_solver_);
+  };
+  const Program held = iterate(p_).Stalls();
+  const Allow solver = Allow::In("lib::converged");
+  EXPECT_THAT(Varying(held, iterate(iterate(held))), ge::IsAsync(solver));
+  EXPECT_THAT(WhyNotJudged(Varying(held, iterate(held)), {solver.Times(1)}), Says("timed pass 2"));
+  EXPECT_THAT(WhyNotJudged(Varying(held, Program(held).SyncDevice()), {solver}),
+              Says("cudaDeviceSynchronize"));
+}
+
+TEST_F(VaryingWaits, CallsThatMakeOneWaitInTheHeldPassMakeOneInATimedPass) {
+  const auto iterate = [&](Program program) {
+    return program.Launch("sweep", a_).Sync(a_).Download(a_);
+  };
+  const Program held = iterate(p_).Stalls();
+  const Allow synchronise = Allow::Call("cudaStreamSynchronize");
+  EXPECT_THAT(Varying(held, iterate(held)), ge::IsAsync(synchronise.Times(2)));
+  const Program later = Program(held).Launch("sweep", a_).Download(a_);
+  EXPECT_THAT(WhyNotJudged(Varying(held, later), {synchronise}), Says("cudaMemcpyAsync"));
+}
+
+TEST_F(VaryingWaits, AllowedRangeDoesNotCoverAWaitBeforeIt) {
+  const auto log = [&](Program program) { return program.PushRange("log").Sync(a_).PopRange(); };
+  const ge::Recording run = Varying(log(p_), log(Program(p_).Sync(b_)));
+  EXPECT_THAT(WhyNotJudged(run, {Allow::In("log")}), Says("cudaStreamSynchronize"));
+}
+
+TEST_F(VaryingWaits, OnlyAFurtherWaitInsideTheRangeCounts) {
+  p_.PushRange("enqueue").Launch("step", a_);
+  const Program held = Program(p_).PopRange().Sync(a_);
+  EXPECT_THAT(Varying(held, Program(held).Sync(b_)).In("enqueue"), ge::IsAsync());
+  // The two clocks differ, so a short call just after a range can seem to be in it.
+  EXPECT_THAT(Varying(held, Program(p_).Sync(a_).PopRange()).In("enqueue"), ge::IsAsync());
+  EXPECT_THAT(WhyNotJudged(Varying(held, Program(p_).Sync(b_).PopRange().Sync(a_)).In("enqueue")),
+              Says("cudaStreamSynchronize"));
+}
+
+TEST(SteadyWaits, RealTimedPassesShowTheirWaitsAndNoMoreThanTheHeldPass) {
+  using ge::detail::Pass;
+  using ge::detail::TimedWaits;
+  const TimedWaits against_nothing(Pass{}, {});
+  std::size_t waits = 0;
+  for (const auto& file : std::filesystem::directory_iterator(SOURCE_FOLDER "/recordings")) {
+    const ge::detail::Trace trace = ge::detail::LoadTrace(file.path());
+    const Pass& held = trace.passes.front();
+    const TimedWaits against_held(held, FindWaits(held));
+    for (const Pass& pass : trace.passes) {
+      if (pass.kind != ge::detail::PassKind::kTimed) continue;
+      EXPECT_THAT(against_held.IfMoreThanHeld(pass), testing::IsEmpty()) << file.path();
+      const std::size_t shown = against_nothing.IfMoreThanHeld(pass).size();
+      EXPECT_EQ(shown == 0, FindWaits(held).empty()) << file.path();
+      waits += shown;
+    }
+  }
+  EXPECT_GT(waits, 0U);
+}
+
+class VaryingBaseline : public BaselineTest {};
+
+TEST_F(VaryingBaseline, StructureIsThatOfTheHeldPass) {
+  Program held;
+  held.Launch("step", held.AddStream("A"));
+  Update(held.Run());
+  EXPECT_EQ(Check(Varying(held, Program(held).SyncDevice())).outcome, "passed");
+}
+
+}  // namespace
