@@ -17,15 +17,13 @@ struct CertainWait {
   bool follows_wait;  // No other call has enqueued work since its thread last waited.
 };
 
-std::optional<WaitKind> KindOfWaitFor(const Op& op, const CallFacts& facts) {
+std::optional<WaitKind> KindOfWaitFor(const Pass& pass, const Op& op, const CallFacts& facts) {
   if (facts.action != Action::kCopy && facts.action != Action::kMemset) return std::nullopt;
   if (RuleForReturn(op, facts.blocking_form).blocks != Blocks::kAlways) return std::nullopt;
-  if (op.direction == Direction::kHostToHost) return WaitKind::kHostCopy;
-  return facts.blocking_form ? WaitKind::kBlockingCall : WaitKind::kPageableCopy;
+  return KindByFormAndMemory(pass, facts.action, facts.blocking_form, &op);
 }
 
-// Uses only what a timed pass knows of a call, so that a held pass of the same calls gives the
-// same.
+// Uses only what a timed pass knows of a call, so that held and timed passes can be compared.
 std::vector<CertainWait> CertainWaits(const Pass& pass) {
   std::vector<CertainWait> waits;
   std::set<std::uint32_t> waited_since_work;  // Threads.
@@ -36,7 +34,7 @@ std::vector<CertainWait> CertainWaits(const Pass& pass) {
     std::optional<WaitKind> kind;
     if (Synchronizes(facts.action)) kind = WaitKind::kSynchronize;
     for (; op != pass.ops.end() && op->call == at; ++op) {
-      if (!kind) kind = KindOfWaitFor(*op, facts);
+      if (!kind) kind = KindOfWaitFor(pass, *op, facts);
     }
     if (!call.TookEffect()) continue;
     if (kind) {

@@ -14,7 +14,7 @@ namespace gpuexpect::detail {
 // A timed pass shows only the calls that always wait: synchronises, and some copies and memsets.
 class TimedWaits {
  public:
-  // `waits` are all those found in `held`, which must outlive this.
+  // `waits` are those in scope of `held`, which must outlive this.
   TimedWaits(const Pass& held, const std::vector<HostWait>& waits);
 
   // All the waits in scope of the pass if it has more of some action than the held pass. Otherwise

@@ -25,16 +25,9 @@ const Op* FirstOpOf(const Pass& pass, Index call) {
 
 WaitKind KindOfStalledCall(const Stall& stall, const HostWait& wait) {
   const Call& call = *wait.call;
-  const Op* op = wait.op;
   if (stall.queue_full) return WaitKind::kQueueFull;
-  if (call.action == Action::kCopy && wait.pass->kind != PassKind::kQueueCheck &&
-      (op == nullptr || op->direction == Direction::kHostToHost)) {
-    return WaitKind::kHostCopy;
-  }
-  if (call.blocking_form) return WaitKind::kBlockingCall;
-  if (op != nullptr && call.action == Action::kCopy && op->TouchesPageable()) {
-    return WaitKind::kPageableCopy;
-  }
+  if (const auto kind = KindByFormAndMemory(*wait.pass, call.action, call.blocking_form, wait.op))
+    return *kind;
   if (!Enqueues(call.action)) {
     if (FactsOf(call).Frees()) return WaitKind::kFree;
     if (FactsOf(call).role == Role::kDeviceSetting && stall.behind == kNone)
@@ -229,6 +222,18 @@ class WaitFinder {
 };
 
 }  // namespace
+
+std::optional<WaitKind> KindByFormAndMemory(const Pass& pass, Action action, bool blocking_form,
+                                            const Op* op) {
+  if (action == Action::kCopy && pass.kind != PassKind::kQueueCheck &&
+      (op == nullptr || op->direction == Direction::kHostToHost)) {
+    return WaitKind::kHostCopy;
+  }
+  if (blocking_form) return WaitKind::kBlockingCall;
+  if (op != nullptr && action == Action::kCopy && op->TouchesPageable())
+    return WaitKind::kPageableCopy;
+  return std::nullopt;
+}
 
 std::vector<HostWait> FindWaits(const Pass& pass) { return WaitFinder(pass).Find(); }
 

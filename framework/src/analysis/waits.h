@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "trace/trace.h"
@@ -28,6 +29,11 @@ struct HostWait {
     return kind == WaitKind::kHostCode ? !pass->stalls[stall].out_of_scope : !call->out_of_scope;
   }
 };
+
+// Why a call of the pass waited, if its form or the memory that it copies says so. `op` may be
+// null.
+std::optional<WaitKind> KindByFormAndMemory(const Pass& pass, Action action, bool blocking_form,
+                                            const Op* op);
 
 // In call order. One wait that shows in several calls is reported at the first.
 std::vector<HostWait> FindWaits(const Pass& pass);

@@ -133,12 +133,13 @@ TEST(SteadyWaits, RealTimedPassesShowTheirWaitsAndNoMoreThanTheHeldPass) {
   for (const auto& file : std::filesystem::directory_iterator(SOURCE_FOLDER "/recordings")) {
     const ge::detail::Trace trace = ge::detail::LoadTrace(file.path());
     const Pass& held = trace.passes.front();
-    const TimedWaits against_held(held, FindWaits(held));
+    const auto held_waits = FindWaits(held);
+    const TimedWaits against_held(held, held_waits);
     for (const Pass& pass : trace.passes) {
       if (pass.kind != ge::detail::PassKind::kTimed) continue;
       EXPECT_THAT(against_held.IfMoreThanHeld(pass), testing::IsEmpty()) << file.path();
       const std::size_t shown = against_nothing.IfMoreThanHeld(pass).size();
-      EXPECT_EQ(shown == 0, FindWaits(held).empty()) << file.path();
+      EXPECT_EQ(shown == 0, held_waits.empty()) << file.path();
       waits += shown;
     }
   }
