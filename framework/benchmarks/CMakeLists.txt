@@ -18,7 +18,7 @@ add_library(launch_loop SHARED launch_loop.cu)
 target_include_directories(launch_loop PUBLIC .)
 
 add_executable(capture_benchmarks capture_benchmark.cpp bare_client.cpp hold_benchmark.cpp
-                                  launch_cost.cpp)
+                                  host_cost.cpp)
 target_compile_definitions(
   capture_benchmarks PRIVATE LAUNCH_LOOP="$<TARGET_FILE:launch_loop>"
                              PYTORCH_SIDE="${CMAKE_CURRENT_SOURCE_DIR}/pytorch_launch_cost.py")

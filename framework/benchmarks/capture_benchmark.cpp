@@ -11,8 +11,8 @@
 #include "api/recording_access.h"
 #include "bare_client.h"
 #include "baseline/check.h"
+#include "host_cost.h"
 #include "kernels_under_test/chunked_pipeline.h"
-#include "launch_cost.h"
 #include "launch_loop.h"
 #include "measuring.h"
 #include "record/runner.h"
@@ -32,23 +32,15 @@ double SpanMicroseconds(workloads::ChunkedPipeline& pipeline) {
          });
 }
 
-void UpdateGraphs() { GraphUpdateLoop(300); }
-double SecondsOfGraphUpdates() { return MedianSeconds(15, &UpdateGraphs); }
-
 struct Floors {
   workloads::ChunkedPipeline pipeline;
   double untraced_span_us = 0;
-
   double bare_pass_ms = 0;
-  double untraced_updates = 0;
-  double bare_updates = 0;
 
   Floors() {
     std::vector<double> spans(kPasses);
     for (double& span : spans) span = SpanMicroseconds(pipeline);
     untraced_span_us = Median(spans);
-
-    untraced_updates = SecondsOfGraphUpdates();
 
     BareTracing::RegisterBuffers();
     bare_pass_ms = 1e3 * MedianSeconds(kPasses, [] {
@@ -56,8 +48,6 @@ struct Floors {
                      LaunchLoop(1);
                      WaitForLaunches();
                    });
-    const BareTracing tracing;
-    bare_updates = SecondsOfGraphUpdates();
   }
 };
 Floors* floors = nullptr;
@@ -114,16 +104,6 @@ void Distortion(benchmark::State& state) {
 }
 COMPARISON(Distortion);
 
-void GraphUpdates(benchmark::State& state) {
-  while (state.KeepRunning()) {
-    const std::chrono::duration<double> span =
-        ge::Record(ge::Options().Passes(15), [] { UpdateGraphs(); }).Span();
-    state.counters["span_over_bare"] = span.count() / floors->bare_updates;
-    state.counters["outside_over_untraced"] = SecondsOfGraphUpdates() / floors->untraced_updates;
-  }
-}
-COMPARISON(GraphUpdates);
-
 // Each makes a stream and names a range that no other has.
 void RecordMany(int first, int last) {
   for (int at = first; at < last; ++at) {
@@ -152,7 +132,7 @@ COMPARISON(TwoThousandRecordings);
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc == 3 && argv[1] == std::string(kServeOption)) return ServeLaunchCosts(argv[2]);
+  if (argc == 4 && argv[1] == std::string(kServeOption)) return ServeHostCosts(argv[2], argv[3]);
   benchmark::Initialize(&argc, argv);
   setenv("GPUEXPECT_DISABLE", "1", 1);  // While CUDA starts.
   Floors measured;

@@ -1,4 +1,4 @@
-"""The PyTorch profiler's side of the LaunchCost benchmark. launch_cost.cpp starts it."""
+"""The PyTorch profiler's side of the LaunchCost benchmark. host_cost.cpp starts it."""
 
 import ctypes
 import os

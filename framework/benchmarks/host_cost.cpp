@@ -1,6 +1,6 @@
-// The host's cost of a launch. CUPTI serves one client a process, so each side has its own. They
-// take turns on one core, because a host's speed can change by half within a second.
-#include "launch_cost.h"
+// What gpuexpect adds to the host's time. CUPTI serves one client a process, so each side has its
+// own. They take turns on one core, because a host's speed can change by half within a second.
+#include "host_cost.h"
 
 #include <gpuexpect/core.h>
 #include <sched.h>
@@ -28,7 +28,7 @@ namespace ge = gpuexpect;
 constexpr int kLaunches = 200;  // Too few to fill the queue.
 constexpr int kPasses = 5;
 
-constexpr int kRounds = 150;
+constexpr int kGraphUpdates = 300;
 
 // Moves the calling thread there, and leaves the threads that exist already where they are.
 class OnOneCore {
@@ -73,7 +73,7 @@ class OtherSide {
   OtherSide& operator=(const OtherSide&) = delete;
 
   // Nothing if the process has ended, as Python does without PyTorch.
-  [[nodiscard]] std::optional<double> Microseconds(int core) const {
+  [[nodiscard]] std::optional<double> Measure(int core) const {
     const std::string request = std::to_string(core) + "\n";
     send(socket_, request.data(), request.size(), MSG_NOSIGNAL);
     std::string reply;
@@ -86,55 +86,91 @@ class OtherSide {
   int socket_ = -1;
 };
 
-double InTimedPasses() {
+double MicrosecondsOfLaunch() {
+  std::vector<double> costs;
+  for (int pass = -2; pass < kPasses; ++pass) {  // Two warm up, as in Record.
+    costs.push_back(LaunchLoop(kLaunches));
+    WaitForLaunches();
+  }
+  return Median({costs.end() - kPasses, costs.end()});
+}
+
+double MicrosecondsOfLaunchInRecord() {
   std::vector<double> costs;
   ge::Record(ge::Options().Passes(kPasses), [&] { costs.push_back(LaunchLoop(kLaunches)); });
   return Median({costs.end() - kPasses, costs.end()});
 }
 
-void LaunchCost(benchmark::State& state) {
+void UpdateGraphs() { GraphUpdateLoop(kGraphUpdates); }
+double MicrosecondsOfUpdates() { return 1e6 * MedianSeconds(kPasses, &UpdateGraphs); }
+
+double MicrosecondsOfUpdatesInRecord() {
+  const ge::Duration span = ge::Record(ge::Options().Passes(kPasses), &UpdateGraphs).Span();
+  return std::chrono::duration<double, std::micro>(span).count();
+}
+
+using Sides = std::map<std::string, OtherSide>;
+
+Sides StartSides(const std::string& loop, std::initializer_list<const char*> tracers) {
   const std::string self = std::filesystem::read_symlink("/proc/self/exe");
-  std::map<std::string, OtherSide> sides;
-  for (const char* side : {"untraced", "bare"})
-    sides.emplace(side, std::vector<std::string>{self, kServeOption, side});
-  sides.emplace("pytorch", std::vector<std::string>{"python3", PYTORCH_SIDE, LAUNCH_LOOP});
-  InTimedPasses();
+  Sides sides;
+  for (const char* tracer : tracers)
+    sides.emplace(tracer, std::vector<std::string>{self, kServeOption, loop, tracer});
+  return sides;
+}
+
+void TakeTurns(benchmark::State& state, const Sides& sides, double (*measure_own)(), int rounds) {
+  measure_own();
   const int core = sched_getcpu();
   const OnOneCore pinned(core);
   while (state.KeepRunning()) {
     std::vector<double> own;
     std::map<std::string, std::vector<double>> others;
-    for (int round = 0; round < kRounds; ++round) {
+    for (int round = 0; round < rounds; ++round) {
       for (const auto& [name, side] : sides) {
-        if (const std::optional<double> cost = side.Microseconds(core))
-          others[name].push_back(*cost);
+        if (const std::optional<double> cost = side.Measure(core)) others[name].push_back(*cost);
       }
-      own.push_back(InTimedPasses());
+      own.push_back(measure_own());
     }
     state.counters["us"] = Median(own);
     for (const auto& [name, costs] : others)
       state.counters["over_" + name] = Median(own) / Median(costs);
   }
 }
+
+void LaunchCost(benchmark::State& state) {
+  Sides sides = StartSides("launches", {"untraced", "bare"});
+  sides.emplace("pytorch", std::vector<std::string>{"python3", PYTORCH_SIDE, LAUNCH_LOOP});
+  TakeTurns(state, sides, &MicrosecondsOfLaunchInRecord, 150);
+}
 COMPARISON(LaunchCost);
+
+void GraphUpdatesInRecord(benchmark::State& state) {
+  TakeTurns(state, StartSides("updates", {"bare"}), &MicrosecondsOfUpdatesInRecord, 9);
+}
+COMPARISON(GraphUpdatesInRecord);
+
+void GraphUpdatesOutsideRecord(benchmark::State& state) {
+  ge::Record(ge::Options().Passes(1), &UpdateGraphs);
+  TakeTurns(state, StartSides("updates", {"untraced", "bare_off"}), &MicrosecondsOfUpdates, 31);
+}
+COMPARISON(GraphUpdatesOutsideRecord);
 
 }  // namespace
 
-int ServeLaunchCosts(const std::string& side) {
+int ServeHostCosts(const std::string& loop, const std::string& tracer) {
+  const auto measure = loop == "launches" ? &MicrosecondsOfLaunch : &MicrosecondsOfUpdates;
   LaunchLoop(1);
   std::optional<BareTracing> tracing;
-  if (side == "bare") {
+  if (tracer != "untraced") {
     BareTracing::RegisterBuffers();
     tracing.emplace();
   }
+  measure();
+  if (tracer == "bare_off") tracing.reset();
   for (int core = 0; std::cin >> core;) {
     const OnOneCore pinned(core);
-    std::vector<double> costs;
-    for (int pass = -2; pass < kPasses; ++pass) {  // Two warm up, as in Record.
-      costs.push_back(LaunchLoop(kLaunches));
-      WaitForLaunches();
-    }
-    std::cout << Median({costs.end() - kPasses, costs.end()}) << '\n' << std::flush;
+    std::cout << measure() << '\n' << std::flush;
   }
   return 0;
 }
