@@ -39,8 +39,8 @@ class Allocation {
     if (allowance.by == AllowanceSpec::By::kCall) {
       return !host_code && MatchesGlob(PlainCallName(glob), wait.call->name.str());
     }
-    if (timed_ != nullptr ? timed_->MayBeBelowFunction(*wait.call, glob)
-                          : IsBelowFunction(*wait.call, glob)) {
+    if (wait.pass->kind == PassKind::kTimed ? timed_->MayBeBelowFunction(*wait.call, glob)
+                                            : IsBelowFunction(*wait.call, glob)) {
       return true;
     }
     auto ranges = ranges_.find({wait.pass, &allowance});
@@ -152,6 +152,7 @@ void RequireNoFurtherWait(const Trace& trace, const TimedWaits& timed,
   for (const Pass& pass : trace.passes) {
     if (pass.kind != PassKind::kTimed) continue;
     ++number;
+    RequireEvidence(pass, Evidence::kRecords);
     const std::vector<HostWait> waits = timed.IfMoreThanHeld(pass);
     Allocation allocation(allowed, &timed);
     for (const HostWait& wait : waits) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "analysis/blame.h"
 #include "trace/cuda_calls.h"
@@ -11,11 +12,17 @@
 namespace gpuexpect::detail {
 namespace {
 
-struct CertainWait {
+struct KnownWait {
   HostWait wait;
   Action action;
-  bool follows_wait;  // No other call has enqueued work since its thread last waited.
+  const Call* previous;  // Its thread's last wait, if no call has enqueued work since.
 };
+
+std::optional<WaitKind> KindOfWaitIn(const CallFacts& facts) {
+  if (Synchronizes(facts.action)) return WaitKind::kSynchronize;
+  if (!facts.drains_device) return std::nullopt;
+  return facts.Frees() ? WaitKind::kFree : WaitKind::kDeviceSetting;
+}
 
 std::optional<WaitKind> KindOfWaitFor(const Pass& pass, const Op& op, const CallFacts& facts) {
   if (facts.action != Action::kCopy && facts.action != Action::kMemset) return std::nullopt;
@@ -24,42 +31,72 @@ std::optional<WaitKind> KindOfWaitFor(const Pass& pass, const Op& op, const Call
 }
 
 // Uses only what a timed pass knows of a call, so that held and timed passes can be compared.
-std::vector<CertainWait> CertainWaits(const Pass& pass) {
-  std::vector<CertainWait> waits;
-  std::set<std::uint32_t> waited_since_work;  // Threads.
+std::vector<KnownWait> KnownWaits(const Pass& pass) {
+  std::vector<KnownWait> waits;
+  std::map<std::uint32_t, const Call*> last_since_work;  // By thread.
   auto op = pass.ops.begin();
   for (Index at = 0; at < SizeOf(pass.calls); ++at) {
     const Call& call = pass.calls[at];
     const CallFacts& facts = FactsOf(call);
-    std::optional<WaitKind> kind;
-    if (Synchronizes(facts.action)) kind = WaitKind::kSynchronize;
+    std::optional<WaitKind> kind = KindOfWaitIn(facts);
     for (; op != pass.ops.end() && op->call == at; ++op) {
       if (!kind) kind = KindOfWaitFor(pass, *op, facts);
     }
     if (!call.TookEffect()) continue;
     if (kind) {
-      const bool follows_wait = !waited_since_work.insert(call.thread).second;
-      waits.push_back({{&pass, &call, *kind}, facts.action, follows_wait});
+      waits.push_back({{&pass, &call, *kind},
+                       facts.action,
+                       std::exchange(last_since_work[call.thread], &call)});
     } else if (MakesWork(facts.action)) {
-      waited_since_work.clear();
+      last_since_work.clear();
     }
   }
   return waits;
 }
 
+// A timed pass does not say which stream a synchronise is for, so its times must tell whether the
+// next call had anything left to wait for.
+class WorkEnds {
+ public:
+  explicit WorkEnds(const Pass& pass) {
+    for (const Op& op : pass.ops) ends_.emplace(op.end - kClockTolerance, &pass.calls[op.call]);
+  }
+
+  [[nodiscard]] bool AnyAfterFirstBeforeSecond(const Call& first, const Call& second) const {
+    if (second.end <= first.end) return false;
+    return std::any_of(ends_.upper_bound(first.end), ends_.upper_bound(second.end),
+                       [&](const auto& entry) { return entry.second < &second; });
+  }
+
+ private:
+  std::multimap<Nanos, const Call*> ends_;  // With the call that enqueued the work.
+};
+
 }  // namespace
 
 TimedWaits::TimedWaits(const Pass& held, const std::vector<HostWait>& waits) {
   std::set<const Call*> reported;
-  for (const HostWait& wait : waits) reported.insert(wait.call);
-  for (const CertainWait& certain : CertainWaits(held)) {
-    const Call* call = certain.wait.call;
-    InHeldPass& seen = held_[certain.action];
+  for (const HostWait& wait : waits) {
+    if (wait.kind != WaitKind::kHostCode) reported.insert(wait.call);
+  }
+  std::map<const Call*, Action> known_calls;
+  for (const KnownWait& known : KnownWaits(held)) {
+    const Call* call = known.wait.call;
+    known_calls.emplace(call, known.action);
+    InHeldPass& seen = held_[known.action];
     ++seen.tally.calls;
     if (call->out_of_scope) continue;
     ++seen.tally.in_scope;
     seen.folded |= reported.count(call) == 0;
     seen.by_stack.emplace(call->stack.get(), call);
+  }
+  for (const HostWait& wait : waits) {
+    const auto known = known_calls.find(wait.call);
+    if (wait.kind == WaitKind::kHostCode || known == known_calls.end()) {
+      only_in_held_pass_.push_back(wait);
+    } else if (known->second == Action::kNone) {
+      held_device_waits_.push_back(wait);
+    }
   }
 }
 
@@ -70,20 +107,32 @@ const TimedWaits::InHeldPass& TimedWaits::Held(Action action) const {
 }
 
 std::vector<HostWait> TimedWaits::IfMoreThanHeld(const Pass& timed) const {
+  const std::vector<KnownWait> known_waits = KnownWaits(timed);
   std::map<Action, Tally> tallies;
-  std::vector<HostWait> waits;
-  for (const auto& [wait, action, follows_wait] : CertainWaits(timed)) {
-    ++tallies[action].calls;
-    if (!wait.InScope()) continue;
-    ++tallies[action].in_scope;
-    if (!follows_wait || !Held(action).folded) waits.push_back(wait);
+  for (const KnownWait& known : known_waits) {
+    ++tallies[known.action].calls;
+    if (known.wait.InScope()) ++tallies[known.action].in_scope;
   }
   // A short call at the edge of a range can seem to be on either side, so both counts must grow.
-  const bool more = std::any_of(tallies.begin(), tallies.end(), [&](const auto& entry) {
-    const Tally& held = Held(entry.first).tally;
-    return entry.second.calls > held.calls && entry.second.in_scope > held.in_scope;
-  });
-  if (!more) waits.clear();
+  std::set<Action> more;
+  for (const auto& [action, tally] : tallies) {
+    const Tally& held = Held(action).tally;
+    if (tally.calls > held.calls && tally.in_scope > held.in_scope) more.insert(action);
+  }
+  if (more.empty()) return {};
+
+  std::vector<HostWait> waits = only_in_held_pass_;
+  // cudaFree(nullptr) waits for nothing, and only the held pass can tell it from a real one.
+  const bool same_device_waits = more.count(Action::kNone) == 0;
+  if (same_device_waits)
+    waits.insert(waits.end(), held_device_waits_.begin(), held_device_waits_.end());
+  const WorkEnds work_ends(timed);
+  for (const auto& [wait, action, previous] : known_waits) {
+    if (!wait.InScope() || (action == Action::kNone && same_device_waits)) continue;
+    const bool folds = previous != nullptr && Held(action).folded &&
+                       !work_ends.AnyAfterFirstBeforeSecond(*previous, *wait.call);
+    if (!folds) waits.push_back(wait);
+  }
   return waits;
 }
 

@@ -11,14 +11,16 @@
 
 namespace gpuexpect::detail {
 
-// A timed pass shows only the calls that always wait: synchronises, and some copies and memsets.
+// A timed pass shows only the calls that are known to wait: synchronises, some copies and memsets,
+// and calls such as cudaFree that wait for the whole device.
 class TimedWaits {
  public:
   // `waits` are those in scope of `held`, which must outlive this.
   TimedWaits(const Pass& held, const std::vector<HostWait>& waits);
 
-  // All the waits in scope of the pass if it has more of some action than the held pass. Otherwise
-  // none, since the held pass then says more about the same waits.
+  // Nothing unless the pass has more waits of some action than the held pass, which otherwise says
+  // more about the same waits. Then first the held pass's waits that a timed pass cannot show,
+  // since it is likely to have made them too, and after them its own.
   [[nodiscard]] std::vector<HostWait> IfMoreThanHeld(const Pass& timed) const;
 
   // A timed pass has no call stacks, so this asks whether the held pass waits in the same way below
@@ -38,7 +40,9 @@ class TimedWaits {
 
   [[nodiscard]] const InHeldPass& Held(Action action) const;
 
-  std::map<Action, InHeldPass> held_;
+  std::map<Action, InHeldPass> held_;  // Calls that wait for the whole device have Action::kNone.
+  std::vector<HostWait> held_device_waits_;
+  std::vector<HostWait> only_in_held_pass_;
 };
 
 }  // namespace gpuexpect::detail

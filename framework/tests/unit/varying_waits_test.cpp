@@ -40,7 +40,7 @@ class VaryingWaits : public ProgramTest {
 TEST_F(VaryingWaits, CallThatWaitsOnlyInATimedPassCannotBeJudged) {
   for (const Program& later :
        {Program(p_).Sync(a_), Program(p_).SyncEvent(0), Program(p_).SyncDevice(),
-        Program(p_).Download(a_),
+        Program(p_).Download(a_), Program(p_).Call("cudaFree"),
         Program(p_).PlainCopy(a_, MemoryKind::kPinned, MemoryKind::kDevice)}) {
     EXPECT_THAT(WhyNotJudged(Varying(p_, later)),
                 Says("timed pass 2", later.pass.calls.back().name.str(), "BeforeEach"));
@@ -50,7 +50,7 @@ TEST_F(VaryingWaits, CallThatWaitsOnlyInATimedPassCannotBeJudged) {
 TEST_F(VaryingWaits, CallThatNeedNotWaitChangesNothing) {
   Program later = p_;
   later.Download(a_, MemoryKind::kPinned).Copy(a_, MemoryKind::kPageable, MemoryKind::kDevice);
-  later.Call("cudaFree").Sync(a_).call().outcome = ge::detail::Outcome::kFailed;
+  later.Call("cudaMalloc").Sync(a_).call().outcome = ge::detail::Outcome::kFailed;
   later.Call("cudaGraphLaunch").pass.ops.push_back(Program(p_).Download(a_).pass.ops.back());
   later.pass.ops.back().call = ge::detail::SizeOf(later.pass.calls) - 1;
   EXPECT_THAT(Varying(p_, later), ge::IsAsync());
@@ -107,6 +107,41 @@ TEST_F(VaryingWaits, CallsThatMakeOneWaitInTheHeldPassMakeOneInATimedPass) {
   EXPECT_THAT(Varying(held, iterate(held)), ge::IsAsync(synchronise.Times(2)));
   const Program later = Program(held).Launch("sweep", a_).Download(a_);
   EXPECT_THAT(WhyNotJudged(Varying(held, later), {synchronise}), Says("cudaMemcpyAsync"));
+}
+
+TEST_F(VaryingWaits, DownloadThatWaitsForOtherWorkIsNoPartOfTheSynchroniseBeforeIt) {
+  p_.Sync(a_).Download(a_);
+  const Program held = Program(p_).Stalls();
+  Program later = Program(p_).Launch("slow", b_).Runs(35, 500).Sync(a_).Download(b_);
+  later.Runs(500, 501).call().end = 502 * kMicrosecond;
+  EXPECT_THAT(WhyNotJudged(Varying(held, later), {Allow::Call("cudaStreamSynchronize")}),
+              Says("cudaMemcpyAsync"));
+}
+
+TEST_F(VaryingWaits, LimitAlsoCountsTheWaitsThatATimedPassCannotShow) {
+  const auto in_step = [&](Program program, int synchronises) {
+    program.Launch("step", a_);
+    for (int at = 0; at < synchronises; ++at) program.Sync(a_).Launch("step", a_);
+    return program.PopRange();
+  };
+  p_.PushRange("step");
+  for (const Program& start : {Program(p_).Call("cudaFree").Stalls(),
+                               Program(p_).Launch("k", a_).Stalls(StallPlace::kAfterCall)}) {
+    const ge::Recording run = Varying(in_step(start, 1), in_step(start, 2));
+    EXPECT_THAT(run, ge::IsAsync(Allow::In("step").Times(3)));
+    EXPECT_THAT(WhyNotJudged(run, {Allow::In("step").Times(2)}), Says("cudaStreamSynchronize"));
+  }
+}
+
+TEST_F(VaryingWaits, FreeThatDidNotWaitInTheHeldPassIsNoWaitInATimedOne) {
+  p_.Call("cudaFree").Sync(a_);
+  EXPECT_THAT(Varying(p_, Program(p_).Sync(b_)), ge::IsAsync(Allow::Call("*Synchronize")));
+}
+
+TEST_F(VaryingWaits, TimedPassThatLostRecordsMayHaveLostAWait) {
+  Program later = p_;
+  later.pass.gaps.push_back({Evidence::kRecords, "CUPTI lost 3 records"});
+  EXPECT_THAT(WhyNotJudged(Varying(p_, later)), Says("CUPTI lost 3 records"));
 }
 
 TEST_F(VaryingWaits, AllowedRangeDoesNotCoverAWaitBeforeIt) {
