@@ -90,6 +90,22 @@ TEST_F(Watching, SlowProgressKeepsTheGatesShutToTheEnd) {
   EXPECT_TRUE(run_.pass.stalls.empty());
 }
 
+TEST_F(Watching, PauseOfTheWholeProcessIsNoStall) {
+  Make(p_.Launch("k", a_));
+  watchdog_.Tick(5000 * kMillisecond, now_ += 5000 * kMillisecond);
+  Elapse(90);
+  EXPECT_THAT(run_.pass.stalls, testing::IsEmpty());
+}
+
+TEST(Patience, LateTickCountsInFullOnlyWhileEveryPatienceIsLong) {
+  HoldPlan plan;
+  plan.patience = 1000 * kMillisecond;
+  Patience patience(plan);
+  EXPECT_EQ(patience.LongestTick(), 40 * kMillisecond);
+  for (int stall = 0; stall < 4; ++stall) patience.NoteStall(1);
+  EXPECT_EQ(patience.LongestTick(), 4 * kMillisecond);
+}
+
 TEST_F(Watching, SynchroniseOpensJustWhatItFollows) {
   Make(p_.Launch("k", a_));
   Make(p_.Record(0, a_));

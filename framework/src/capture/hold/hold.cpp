@@ -83,8 +83,6 @@ Hold::Hold(GateDriver& driver, HoldPlan plan)
 Hold::~Hold() { End(); }
 
 void Hold::Watch() {
-  // A longer sleep means that the process was paused or starved, and the body with it.
-  constexpr std::chrono::nanoseconds kLongestTick = 4 * kTick;
   std::unique_lock lock(mutex_);
   auto last = std::chrono::steady_clock::now();
   bool gave_up = false;
@@ -95,7 +93,7 @@ void Hold::Watch() {
       ledger_.OpenForGood();  // Another thread's callback may still have been enqueueing a gate.
       continue;
     }
-    watchdog_.Tick(std::min(elapsed, kLongestTick).count(), CuptiNow());
+    watchdog_.Tick(elapsed.count(), CuptiNow());
     watchdog_changed_.notify_all();
     const auto threads = plan_.on_deadlock && !gave_up ? watchdog_.Deadlock() : std::nullopt;
     if (!threads) continue;

@@ -16,8 +16,9 @@ inline constexpr Nanos kMoment = 3 * kMillisecond;
 // waits a thousand times must not take a thousand times the patience.
 class Patience {
  public:
-  explicit Patience(const HoldPlan& plan)
-      : plan_(plan), anywhere_(plan.patience), escalation_(plan.patience), at_(plan.patience_at) {}
+  explicit Patience(const HoldPlan& plan) : plan_(plan), at_(plan.patience_at) {
+    for (const auto& [site, patience] : at_) shortest_ = std::min(shortest_, patience);
+  }
 
   [[nodiscard]] Nanos anywhere() const { return anywhere_; }
   [[nodiscard]] Nanos At(SiteKey site) const {
@@ -26,12 +27,18 @@ class Patience {
   }
   // For a call that was given what it needs, before every gate is opened.
   [[nodiscard]] Nanos escalation() const { return escalation_; }
+  // If the watchdog slept for longer, the process was paused or starved and the body with it, so
+  // the rest of that time does not count. One such sleep must use up little of any patience.
+  [[nodiscard]] Nanos LongestTick() const {
+    return std::max(4 * kMillisecond, std::min({shortest_, anywhere_, escalation_}) / 25);
+  }
 
   // Returns whether the stall was hurried by those at other sites.
   bool NoteStall(SiteKey site) {
     const bool hurried = at_.count(site) == 0 && anywhere_ < plan_.patience;
     const Nanos patience = At(site);
     at_[site] = Halved(patience);
+    shortest_ = std::min(shortest_, at_[site]);
     if (plan_.hurries) anywhere_ = Halved(anywhere_);
     return hurried;
   }
@@ -41,8 +48,9 @@ class Patience {
   static Nanos Halved(Nanos patience) { return std::max(patience / 2, 5 * kMillisecond); }
 
   const HoldPlan& plan_;
-  Nanos anywhere_;
-  Nanos escalation_;
+  Nanos anywhere_ = plan_.patience;
+  Nanos escalation_ = plan_.patience;
+  Nanos shortest_ = plan_.patience;  // Of those in `at_`.
   std::map<SiteKey, Nanos> at_;
 };
 

@@ -42,7 +42,7 @@ void Watchdog::BodyReturned(Nanos now) {
 }
 
 void Watchdog::Tick(Nanos elapsed, Nanos now) {
-  gates_.SetTime(watched_ += elapsed);
+  gates_.SetTime(watched_ += std::min(elapsed, patience_.LongestTick()));
   if (callers_.size() > 1) threads_.Sample(watched_);
   if (watch_ && watched_ >= watch_->deadline) EndWatch(now);
   if (MakeRoomAgain(now) || ReleaseOverdueCall(now) || ReleaseOverduePoll(now) || watch_) {

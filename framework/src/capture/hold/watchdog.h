@@ -37,6 +37,7 @@ class Watchdog {
   void BodyEntered();
   // Opens every gate for good.
   void BodyReturned(Nanos now);
+  // `elapsed` is the time since the last tick.
   void Tick(Nanos elapsed, Nanos now);
 
   // The steps of one call. The middle ones come once for each driver call inside it.
