@@ -31,9 +31,11 @@ add_library(
   src/analysis/inferred_stalls.cpp
   src/analysis/kernel_figures.cpp
   src/analysis/lost_overlap.cpp
+  src/analysis/memory.cpp
   src/analysis/missing_link.cpp
   src/analysis/order.cpp
   src/analysis/order_graph.cpp
+  src/analysis/queue_time.cpp
   src/analysis/reach.cpp
   src/analysis/schedule.cpp
   src/analysis/statistics.cpp
@@ -44,6 +46,7 @@ add_library(
   src/api/allow.cpp
   src/api/call_selector.cpp
   src/api/delays.cpp
+  src/api/memory_queries.cpp
   src/api/order_queries.cpp
   src/api/profile.cpp
   src/api/record.cpp
@@ -54,16 +57,21 @@ add_library(
   src/api/values.cpp
   src/baseline/accept.cpp
   src/baseline/baseline_file.cpp
+  src/baseline/breakdown.cpp
   src/baseline/candidates.cpp
   src/baseline/check.cpp
   src/baseline/compare.cpp
+  src/baseline/excuses.cpp
   src/baseline/judge.cpp
   src/baseline/kernels.cpp
-  src/baseline/machine_effect.cpp
   src/baseline/measure.cpp
+  src/baseline/memory.cpp
   src/baseline/pool.cpp
+  src/baseline/rules.cpp
   src/baseline/snapshot.cpp
   src/baseline/store.cpp
+  src/baseline/structure.cpp
+  src/baseline/tolerances.cpp
   src/benchmark/timed_runs.cpp
   src/import/load_trace.cpp
   src/import/polling_loops.cpp
@@ -84,6 +92,7 @@ add_library(
   src/record/hold_switch.cpp
   src/record/passes.cpp
   src/record/ranks.cpp
+  src/record/run_again.cpp
   src/record/runner.cpp
   src/record/sampling.cpp
   src/record/settings.cpp
@@ -91,6 +100,7 @@ add_library(
   src/report/advice_text.cpp
   src/report/baseline_text.cpp
   src/report/call_text.cpp
+  src/report/changes_text.cpp
   src/report/commands_text.cpp
   src/report/github.cpp
   src/report/html_report.cpp
@@ -99,6 +109,8 @@ add_library(
   src/report/lanes.cpp
   src/report/markdown_report.cpp
   src/report/markup.cpp
+  src/report/memory_text.cpp
+  src/report/option_text.cpp
   src/report/order_text.cpp
   src/report/perfetto_report.cpp
   src/report/phrases.cpp
@@ -142,6 +154,8 @@ if(GPUEXPECT_CAPTURE)
             src/capture/host/nvtx_injection.cpp
             src/capture/host/python_stack.cpp
             src/capture/host/thread_roles.cpp
+            src/capture/known/allocations.cpp
+            src/capture/known/creation_flags.cpp
             src/capture/known/cubin.cpp
             src/capture/known/device_code.cpp
             src/capture/known/graph_reader.cpp
@@ -159,6 +173,8 @@ if(GPUEXPECT_CAPTURE)
             src/capture/timeline/activity_decoder.cpp
             src/capture/timeline/assemble.cpp
             src/capture/timeline/conditional_work.cpp
+            src/capture/timeline/gpu_clock.cpp
+            src/capture/timeline/paging.cpp
             src/capture/timeline/pass_ending.cpp
             src/capture/timeline/reference_kernel.cpp
             src/record/early_attach.cpp

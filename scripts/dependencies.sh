@@ -71,7 +71,7 @@ need_cuda() {
     echo "No nvcc was found. Installing CUDA 13.0 into .deps/"
     need_commands pip3:python3-pip
     pip3 install --quiet --upgrade --target .deps \
-      'cuda-toolkit[cccl,crt,cublas,cudart,culibos,cupti,nvcc,nvtx,nvvm]==13.0.2'
+      'cuda-toolkit[cccl,crt,cublas,cudart,cufft,culibos,cupti,nvcc,nvtx,nvvm]==13.0.2'
     # The packages leave out the names that the linker looks for.
     for library in "$toolkit"/lib/*.so.*; do ln -sf "${library##*/}" "${library%%.so.*}.so"; done
     ln -s lib "$toolkit/lib64"

@@ -39,7 +39,7 @@ jobs:
         if: matrix.cuda == '12.9'
         run: |
           micromamba create -y -q -p /opt/cuda -c conda-forge cuda-version=12.9 cuda-nvcc \
-            cuda-cudart-static cuda-cupti-dev cuda-nvtx-dev libcublas-dev
+            cuda-cudart-static cuda-cupti-dev cuda-nvtx-dev libcublas-dev libcufft-dev
           {
             echo "CUDA_HOME=/opt/cuda"
             echo "CUDAHOSTCXX=/usr/bin/g++"

@@ -19,7 +19,8 @@ class Allow {
   static Allow In(std::string glob);
   static Allow Kind(WaitKind kind);
   static Allow QueueFull();
-  // Waits that happen once in a process: module loads and growing local memory.
+  // Waits that happen once in a process: module loads and growing local memory. A module that is
+  // loaded again in every run is not one of them.
   static Allow FirstUse();
 
   // At most this many waits in one run of the body. Without it, any number.

@@ -21,13 +21,25 @@ class BaselineOptions {
     changed.spec_.name = std::move(name);
     return changed;
   }
-  // How much worse a figure may get: a share of a time (0.05 is 5%), or an amount of a ratio.
-  [[nodiscard]] BaselineOptions Tolerance(double tolerance) const { return With({"*", tolerance}); }
+  // How much worse timing may get: a share of a time (0.05 is 5%), or an amount of a ratio.
+  [[nodiscard]] BaselineOptions Tolerance(double tolerance) const {
+    return With(&detail::BaselineRules::figures, {"*", tolerance, /*only_timing=*/true});
+  }
+  // The same for any figures, those of memory and of kernels' resources too.
   [[nodiscard]] BaselineOptions Tolerance(std::string figures, double tolerance) const {
-    return With({std::move(figures), tolerance});
+    return With(&detail::BaselineRules::figures, {std::move(figures), tolerance});
   }
   [[nodiscard]] BaselineOptions Ignore(std::string figures) const {
-    return With({std::move(figures), std::nullopt});
+    return With(&detail::BaselineRules::figures, {std::move(figures), std::nullopt});
+  }
+  // `entries` is a glob for a section of the structure and an entry in it, such as
+  // "calls cudaEvent*". A rule for kernels or transfers also covers their calls and edges.
+  [[nodiscard]] BaselineOptions IgnoreStructure(std::string entries) const {
+    return With(&detail::BaselineRules::structure, {std::move(entries), std::nullopt});
+  }
+  // Their counts may differ from the baseline's by this share, either way.
+  [[nodiscard]] BaselineOptions CountTolerance(std::string entries, double share) const {
+    return With(&detail::BaselineRules::structure, {std::move(entries), share});
   }
   // Fails when timing is undecided, as GPUEXPECT_STRICT=1 does for every test.
   [[nodiscard]] BaselineOptions Strict() const {
@@ -41,9 +53,11 @@ class BaselineOptions {
     return options.spec_;
   }
 
-  [[nodiscard]] BaselineOptions With(detail::ToleranceSpec rule) const {
+  [[nodiscard]] BaselineOptions With(
+      std::vector<detail::ToleranceSpec> detail::BaselineRules::* list,
+      detail::ToleranceSpec rule) const {
     BaselineOptions changed = *this;
-    changed.spec_.tolerances.push_back(std::move(rule));
+    (changed.spec_.rules.*list).push_back(std::move(rule));
     return changed;
   }
 

@@ -12,6 +12,8 @@ namespace gpuexpect {
 
 namespace detail {
 
+// A whole number keeps all its digits.
+std::string FormatNumber(double number);
 std::string FormatDuration(std::chrono::duration<double, std::nano> duration);
 
 // `Value` is a floating-point number or duration, so that no limit is rounded or wraps around.
@@ -37,7 +39,7 @@ class Bound {
  private:
   void Print(const char* relation, std::ostream* out) const {
     if constexpr (std::is_arithmetic_v<Value>) {
-      *out << relation << limit_;
+      *out << relation << FormatNumber(limit_);
     } else {
       *out << relation << FormatDuration(limit_);
     }

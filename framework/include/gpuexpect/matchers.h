@@ -58,6 +58,11 @@ RecordingMatcher StartLatency(const ::testing::Matcher<Duration>& bound,
 RecordingMatcher StartLatency(const Selector& selector, const ::testing::Matcher<Duration>& bound,
                               detail::CallSite site = detail::CallSite::Here());
 
+RecordingMatcher QueueTime(const ::testing::Matcher<Duration>& bound,
+                           detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher QueueTime(const Selector& selector, const ::testing::Matcher<Duration>& bound,
+                           detail::CallSite site = detail::CallSite::Here());
+
 RecordingMatcher KernelTime(const ::testing::Matcher<Duration>& bound,
                             detail::CallSite site = detail::CallSite::Here());
 RecordingMatcher KernelTime(const Selector& selector, const ::testing::Matcher<Duration>& bound,
@@ -79,6 +84,20 @@ RecordingMatcher Overlap(const Selector& a, const Selector& b,
                          detail::CallSite site = detail::CallSite::Here());
 RecordingMatcher Concurrency(const Selector& selector, const ::testing::Matcher<double>& ratio,
                              detail::CallSite site = detail::CallSite::Here());
+
+// A failure of one of these names the lines that allocated the memory.
+RecordingMatcher PeakMemory(const ::testing::Matcher<std::uint64_t>& bytes,
+                            detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher PeakMemory(MemoryKind kind, const ::testing::Matcher<std::uint64_t>& bytes,
+                            detail::CallSite site = detail::CallSite::Here());
+// Recording::RetainedMemory is zero.
+RecordingMatcher NoLeaks(detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher PoolGrowth(const ::testing::Matcher<std::uint64_t>& bytes,
+                            detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher GpuPageFaults(const ::testing::Matcher<std::uint64_t>& count,
+                               detail::CallSite site = detail::CallSite::Here());
+RecordingMatcher MigratedBytes(const ::testing::Matcher<std::uint64_t>& bytes,
+                               detail::CallSite site = detail::CallSite::Here());
 
 // The bound holds for every selected launch. Recording::Operations has the figures.
 RecordingMatcher Registers(const Selector& selector,

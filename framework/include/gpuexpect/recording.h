@@ -9,6 +9,7 @@
 #include <gpuexpect/values.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <iosfwd>
 #include <memory>
 #include <optional>
@@ -70,6 +71,20 @@ class Recording {
                             Site site = Site::Here()) const;
   Verdict ForksFromAndJoins(const std::string& stream_name, Site site = Site::Here()) const;
 
+  // Memory, in bytes, from a run with nothing held. A pool inside a library hides its blocks.
+
+  // The most that the body has allocated at once, above what there was at its start. `kind` is
+  // kDevice, which includes managed memory, kManaged or kPinned.
+  std::uint64_t PeakMemory(MemoryKind kind = MemoryKind::kDevice, Site site = Site::Here()) const;
+  // How much more device memory one run allocates than it frees, plus the same for pinned memory.
+  std::uint64_t RetainedMemory(Site site = Site::Here()) const;
+  // What stream-ordered memory pools take from the driver in one run.
+  std::uint64_t PoolGrowth(Site site = Site::Here()) const;
+  // In managed memory. The faults are counted in the groups that the driver serves.
+  std::uint64_t GpuPageFaults(Site site = Site::Here()) const;
+  // Between the host and a GPU, on a fault or by a prefetch.
+  std::uint64_t MigratedBytes(Site site = Site::Here()) const;
+
   // Measurements, from the timed passes. Each is a median unless it takes a percentile.
 
   // Host time inside the calls that submitted the selected work. `percentile` is from 0 to 100.
@@ -77,6 +92,9 @@ class Recording {
                          Site site = Site::Here()) const;
   // From the start of the call to the start of the work, where the GPU had nothing else to do.
   Duration StartLatency(const Selector& selector = Kernels(), Site site = Site::Here()) const;
+  // The longest that a selected operation waits to start once it is ready, which is when it has
+  // been submitted and all that it is ordered after has ended.
+  Duration QueueTime(const Selector& selector = Kernels(), Site site = Site::Here()) const;
   // How long at least one selected operation is running, in one run of the body.
   Duration KernelTime(const Selector& selector = Kernels(), Site site = Site::Here()) const;
   // From the first selected operation's start to the last one's end.

@@ -8,6 +8,7 @@
 #include "analysis/blame.h"
 #include "analysis/timed_waits.h"
 #include "analysis/waits.h"
+#include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 #include "trace/ranges.h"
 #include "trace/symbols.h"
@@ -30,6 +31,7 @@ class Allocation {
 
  private:
   bool Covers(const AllowanceSpec& allowance, const HostWait& wait) {
+    if (allowance.only_first_use && wait.recurs) return false;
     if (allowance.by == AllowanceSpec::By::kKind) {
       return std::count(allowance.kinds.begin(), allowance.kinds.end(), wait.kind) != 0;
     }
@@ -75,9 +77,23 @@ class Allocation {
   std::map<std::pair<const Pass*, const AllowanceSpec*>, RangeScope> ranges_;
 };
 
+// CUDA's own lazy loading happens once. A body that asks for a load after its warm-up, and in each
+// timed pass, has lost its cache.
+bool LoadsInEveryRun(const Trace& trace) {
+  const auto loads = [](const Pass& pass) {
+    return std::any_of(pass.calls.begin(), pass.calls.end(),
+                       [](const Call& call) { return FactsOf(call).role == Role::kLoad; });
+  };
+  return (!trace.cold || FindPass(trace, PassKind::kTimed) != nullptr) &&
+         FindPass(trace, PassKind::kHeld) != nullptr &&
+         std::all_of(trace.passes.begin(), trace.passes.end(), loads);
+}
+
 // Tracing takes room in the launch queue, so the untraced pass has the last word on a full one.
 std::vector<HostWait> AllWaits(const Trace& trace, const Pass& held) {
   std::vector<HostWait> waits = FindWaits(held);
+  const bool reloads = LoadsInEveryRun(trace);
+  for (HostWait& wait : waits) wait.recurs = reloads && wait.kind == WaitKind::kModuleLoad;
   const Pass* queue_check = FindPass(trace, PassKind::kQueueCheck);
   const auto queue_full = [](const HostWait& wait) { return wait.kind == WaitKind::kQueueFull; };
   if (held.kind == PassKind::kProgram) {

@@ -97,7 +97,8 @@ Blame BlameFor(const Call& call) {
       break;
     }
     // In a stripped program, the first nameless frame is the static runtime's entry point.
-    const bool nameless_runtime = users && runtime_frame_due && frame.function.empty();
+    const bool nameless_runtime =
+        users && runtime_frame_due && frame.function.empty() && frame.file.empty();
     if (nameless_runtime || IsCudaRuntime(frame)) {
       runtime_frame_due = false;
     } else if (IsGpuLibrary(frame)) {
@@ -110,6 +111,23 @@ Blame BlameFor(const Call& call) {
     }
   }
   return blame;
+}
+
+BlameChain ChainFor(const Call& call) {
+  BlameChain chain;
+  const SourceLocation* blamed = BlameFor(call).Line();
+  if (blamed == nullptr) return chain;
+  const SourceLocation* last = blamed;
+  for (const SourceLocation& frame : *call.stack) {
+    if (frame.file.empty()) continue;
+    if (&frame < blamed && frame.module == kPythonModule) chain.inside.push_back(&frame);
+    // A lambda, and the line that passes it on, are often the same.
+    if (&frame <= blamed || !IsUsers(frame) ||
+        (frame.file == last->file && frame.line == last->line))
+      continue;
+    last = chain.callers.emplace_back(&frame);
+  }
+  return chain;
 }
 
 bool IsFromPython(const Call& call) {

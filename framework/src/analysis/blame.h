@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "trace/trace.h"
 
@@ -20,6 +21,13 @@ struct Blame {
 };
 
 Blame BlameFor(const Call& call);
+
+// The frames with lines around the blamed one, each list innermost first.
+struct BlameChain {
+  std::vector<const SourceLocation*> inside;   // Of Python packages, between it and the call.
+  std::vector<const SourceLocation*> callers;  // The user's, up to the body or the program's start.
+};
+BlameChain ChainFor(const Call& call);
 
 bool IsFromPython(const Call& call);
 

@@ -23,6 +23,9 @@ Index FindOrAddStream(Pass& pass, const SelectorSpec& caller, const Call& first_
   Stream stream{StreamKind::kUnknown, first_call.context, caller.stream_handle.value_or(0), ""};
   if (stream.handle == kLegacyStreamHandle) stream.kind = StreamKind::kLegacy;
   if (stream.handle == kPerThreadStreamHandle) stream.kind = StreamKind::kPerThread;
+  for (const Stream& unused : pass.unused_streams) {
+    if (unused.handle == stream.handle) stream.kind = unused.kind;
+  }
   const auto is_legacy = [](const Stream& other) { return other.kind == StreamKind::kLegacy; };
   if (stream.kind == StreamKind::kUnknown &&
       std::any_of(pass.streams.begin(), pass.streams.end(), is_legacy)) {

@@ -94,8 +94,8 @@ std::optional<Pass> WithTimesOf(Pass pass, const Pass& timed) {
 }
 
 // The one nearest the median span, of those whose threads made the same calls as in the held pass.
-std::unique_ptr<const Pass> TypicalPass(const Trace& trace) {
-  const Passes passes = TimedPasses(trace);
+std::unique_ptr<Pass> TypicalPass(const Trace& trace) {
+  const Passes passes = PassesWithSameWork(trace);
   if (passes.front()->kind == PassKind::kProgram) return nullptr;
   const Samples spans = SpanSamples(passes, {});
   const double median = Median(spans);
@@ -104,7 +104,7 @@ std::unique_ptr<const Pass> TypicalPass(const Trace& trace) {
     by_distance.emplace(std::abs(spans[at] - median), passes[at]);
   for (const auto& entry : by_distance) {
     if (std::optional<Pass> pass = WithTimesOf(HeldPass(trace), *entry.second))
-      return std::make_unique<const Pass>(std::move(*pass));
+      return std::make_unique<Pass>(std::move(*pass));
   }
   throw CannotJudge(
       "no timed pass makes the same calls as the held pass, so times cannot be joined to order");
@@ -118,6 +118,13 @@ Timeline::Timeline(const Trace& trace)
     if (wait.confirmed && wait.call != nullptr && wait.kind != WaitKind::kQueueFull)
       waits.push_back(wait);
   }
+}
+
+bool Timeline::TakeTimesOf(const Pass& timed) {
+  if (!joined) return true;
+  std::optional<Pass> other = WithTimesOf(graph.pass(), timed);
+  if (other) *joined = std::move(*other);
+  return other.has_value();
 }
 
 }  // namespace gpuexpect::detail

@@ -14,9 +14,12 @@ struct Timeline {
   // Throws CannotJudge if no timed pass made the held pass's calls.
   explicit Timeline(const Trace& trace);
 
+  // Takes the times of another timed pass, if that made the held pass's calls. Returns whether.
+  bool TakeTimesOf(const Pass& timed);
+
   OrderGraph graph;  // Of the held pass.
   // The held pass with the timed one's times. Indices are the same. A whole program is its own.
-  std::unique_ptr<const Pass> joined;
+  std::unique_ptr<Pass> joined;
   const Pass& pass;
   std::vector<HostWait> waits;  // The confirmed ones in calls, but for a full queue.
 

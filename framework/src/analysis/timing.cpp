@@ -5,9 +5,15 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
+#include <string_view>
+#include <tuple>
 #include <utility>
 
+#include "trace/evidence.h"
 #include "trace/select.h"
+#include "trace/symbols.h"
+#include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -62,7 +68,55 @@ std::vector<Index> OnePerCall(const Pass& pass, const SelectorSpec& selector) {
   return ops;
 }
 
+using WorkKey = std::tuple<OperationKind, std::string_view, Direction, std::uint64_t>;
+using WorkCounts = std::map<WorkKey, std::size_t>;
+
+WorkCounts CountWork(const Pass& pass, const SelectorSpec& selector) {
+  WorkCounts counts;
+  for (const Index at : Select(pass, selector)) {
+    const Op& op = pass.ops[at];
+    ++counts[{op.kind, op.name.str(), op.direction, op.bytes}];
+  }
+  return counts;
+}
+
+std::optional<std::string> HowWorkDiffers(const Trace& trace, const Passes& timed,
+                                          const SelectorSpec& selector) {
+  // A cold held pass is the first run, and may well do one-time work.
+  const Pass* held = trace.cold ? nullptr : FindPass(trace, PassKind::kHeld);
+  WorkCounts expected = CountWork(held != nullptr ? *held : *timed.front(), selector);
+  for (std::size_t at = 0; at < timed.size(); ++at) {
+    WorkCounts actual = CountWork(*timed[at], selector);
+    if (actual == expected) continue;
+    for (const auto& entry : actual) expected.try_emplace(entry.first, 0);
+    for (const auto& [key, count] : expected) {
+      if (actual[key] == count) continue;
+      const auto& [kind, name, direction, bytes] = key;
+      return fmt::format(
+          "{} has {} of {} {}, and timed pass {} has {}",
+          held != nullptr ? "the held pass" : "timed pass 1", count, Word(kind),
+          kind == OperationKind::kKernel ? QualifiedName(name) : fmt::format("({} bytes)", bytes),
+          at + 1, actual[key]);
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+Passes PassesWithSameWork(const Trace& trace, const SelectorSpec& selector) {
+  Passes timed = TimedPasses(trace);
+  // All the work comes first, since a graph's operations are on other streams in a timed pass.
+  if (timed.front()->kind == PassKind::kProgram || !HowWorkDiffers(trace, timed, {})) return timed;
+  if (const std::optional<std::string> difference = HowWorkDiffers(trace, timed, selector)) {
+    throw CannotJudge(fmt::format(
+        "the body's GPU work differs between runs, so their timing cannot be combined: {}. Select "
+        "work that stays the same, reset the body's state with Options().BeforeEach, or raise "
+        "Warmup",
+        *difference));
+  }
+  return timed;
+}
 
 Nanos BusyTime(const Pass& pass, const std::vector<Index>& ops) {
   std::vector<std::pair<Nanos, Nanos>> intervals;

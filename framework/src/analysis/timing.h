@@ -14,6 +14,9 @@ namespace gpuexpect::detail {
 using Passes = std::vector<const Pass*>;
 using Samples = std::vector<double>;
 
+// The timed passes, if the selected work is the same in each and in the held pass.
+Passes PassesWithSameWork(const Trace& trace, const SelectorSpec& selector = {});
+
 // The length of the union of the operations' intervals.
 Nanos BusyTime(const Pass& pass, const std::vector<Index>& ops);
 

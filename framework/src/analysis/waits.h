@@ -24,6 +24,7 @@ struct HostWait {
   std::size_t calls_before = 0;  // How many calls had enqueued something before it.
   Index stall = kNone;           // Of the pass, unless it is a synchronise or was inferred.
   const Call* behind = nullptr;  // Another thread's wait, which kept this call from returning.
+  bool recurs = false;           // It is a module load that each run of the body makes again.
 
   [[nodiscard]] bool InScope() const {
     return kind == WaitKind::kHostCode ? !pass->stalls[stall].out_of_scope : !call->out_of_scope;

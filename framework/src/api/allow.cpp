@@ -24,6 +24,7 @@ Allow Allow::QueueFull() { return Kind(WaitKind::kQueueFull); }
 Allow Allow::FirstUse() {
   Allow allow = Kind(WaitKind::kModuleLoad);
   allow.spec_.kinds.push_back(WaitKind::kLocalMemory);
+  allow.spec_.only_first_use = true;
   return allow;
 }
 

@@ -106,7 +106,7 @@ std::size_t Recording::Count(const Selector& selector, Site site) const {
 
 std::vector<ApiCall> Recording::Calls(const CallSelector& selector, Site site) const {
   return Ask(*this, site, [&](const Trace& trace) {
-    const detail::Pass& pass = HeldPass(trace);
+    const detail::Pass& pass = PassForCalls(trace);
     std::vector<ApiCall> calls;
     for (const detail::Index index : SelectCalls(pass, SpecOf(selector)))
       calls.push_back(ToApiCall(pass, index));
@@ -116,7 +116,7 @@ std::vector<ApiCall> Recording::Calls(const CallSelector& selector, Site site) c
 
 std::size_t Recording::Count(const CallSelector& selector, Site site) const {
   return Ask(*this, site, [&](const Trace& trace) {
-    return SelectCalls(HeldPass(trace), SpecOf(selector)).size();
+    return SelectCalls(PassForCalls(trace), SpecOf(selector)).size();
   });
 }
 

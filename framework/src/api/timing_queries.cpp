@@ -3,10 +3,10 @@
 
 #include <cmath>
 
+#include "analysis/queue_time.h"
 #include "analysis/statistics.h"
 #include "analysis/timing.h"
 #include "api/recording_access.h"
-#include "trace/evidence.h"
 
 namespace gpuexpect {
 namespace {
@@ -17,7 +17,8 @@ using Sampler = detail::Samples (*)(const detail::Passes&, const detail::Selecto
 double Measure(const Recording& recording, Sampler sampler, const Selector& selector,
                detail::CallSite site, double percentile = 50) {
   return Ask(recording, site, [&](const Trace& trace) {
-    return detail::Percentile(sampler(TimedPasses(trace), SpecOf(selector)), percentile);
+    return detail::Percentile(
+        sampler(PassesWithSameWork(trace, SpecOf(selector)), SpecOf(selector)), percentile);
   });
 }
 
@@ -34,6 +35,12 @@ Duration Recording::LaunchLatency(const Selector& selector, double percentile, S
 
 Duration Recording::StartLatency(const Selector& selector, Site site) const {
   return ToDuration(Measure(*this, &detail::StartLatencySamples, selector, site));
+}
+
+Duration Recording::QueueTime(const Selector& selector, Site site) const {
+  return ToDuration(Ask(*this, site, [&](const Trace& trace) {
+    return LongestQueueTime(trace, SpecOf(selector)).time;
+  }));
 }
 
 Duration Recording::KernelTime(const Selector& selector, Site site) const {
@@ -54,7 +61,9 @@ double Recording::Concurrency(const Selector& selector, Site site) const {
 
 double Recording::Overlap(const Selector& a, const Selector& b, Site site) const {
   return Ask(*this, site, [&](const Trace& trace) {
-    return detail::Median(OverlapSamples(TimedPasses(trace), SpecOf(a), SpecOf(b)));
+    PassesWithSameWork(trace, SpecOf(a));
+    return detail::Median(
+        OverlapSamples(PassesWithSameWork(trace, SpecOf(b)), SpecOf(a), SpecOf(b)));
   });
 }
 

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gpuexpect/bounds.h>
 #include <gpuexpect/findings.h>
 #include <gpuexpect/values.h>
@@ -26,6 +27,8 @@ std::ostream& operator<<(std::ostream& out, const CriticalStep& step) {
 std::ostream& operator<<(std::ostream& out, const Advice& advice) {
   return out << advice.description;
 }
+
+std::string detail::FormatNumber(double number) { return fmt::format("{:.15g}", number); }
 
 std::string detail::FormatDuration(std::chrono::duration<double, std::nano> duration) {
   return FormatNanos(duration.count());

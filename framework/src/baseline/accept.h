@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,9 +9,15 @@
 
 namespace gpuexpect::detail {
 
-// Pools the candidates of each GPU model and stores them in the baseline. Returns one phrase for
-// each model that changed. Throws Error, and writes nothing, if one model's candidates disagree.
-std::vector<std::string> Accept(const std::filesystem::path& file,
-                                const std::vector<Candidate>& candidates);
+// What storing the candidates did for one GPU model.
+struct Accepted {
+  std::string phrase;                    // Such as "NVIDIA H200, 5 processes".
+  std::optional<Comparison> comparison;  // With the baseline as it was, if there was one.
+};
+
+// Pools the candidates of each GPU model and stores them in the baseline. Returns the models that
+// changed. Throws Error, and writes nothing, if one model's candidates disagree.
+std::vector<Accepted> Accept(const std::filesystem::path& file,
+                             const std::vector<Candidate>& candidates);
 
 }  // namespace gpuexpect::detail

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "analysis/kernel_figures.h"
+#include "analysis/memory.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
@@ -23,12 +24,19 @@ enum class Section : std::uint8_t {
   kCalls,
   kQueries,
   kWaits,
-  kEdges
+  kEdges,
+  kPriorities,
+  kEvents,
 };
 
 constexpr auto WordsFor(Section /*section*/) {
-  return std::array{"kernels", "transfers", "bytes", "calls", "queries", "waits", "edges"};
+  return std::array{"kernels", "transfers", "bytes",      "calls", "queries",
+                    "waits",   "edges",     "priorities", "events"};
 }
+
+// Older baselines and some traces do not have these. Where they are known, and the body has work or
+// records an event, they have an entry.
+constexpr bool MayBeUnknown(Section section) { return section >= Section::kPriorities; }
 
 // Exact counts, none of them zero. A query counts 1 however often it is made.
 using StructureKey = std::pair<Section, std::string>;
@@ -40,7 +48,9 @@ struct Figure {
   double spread = 0;          // Between the passes of one process.
   std::size_t samples = 0;    // Over all processes.
   double process_spread = 0;  // Between processes, beyond what their calibrations explain.
-  double crowding = 0;        // The share of a kernel's time in which another kernel ran too.
+  double crowding = 0;  // The share of a kernel's time in which another kernel ran too. For the GPU
+  // time, how much more it would be if nothing ran side by side.
+  double launches = 0;  // That a kernel's time, the GPU time or the launch latency is over.
 };
 
 enum class FigureKind : std::uint8_t {
@@ -49,6 +59,7 @@ enum class FigureKind : std::uint8_t {
   kLaunchLatency,
   kOverlap,
   kConcurrency,
+  kGpuTime,
   kKernelTime
 };
 
@@ -59,6 +70,7 @@ constexpr auto WordsFor(FigureKind /*kind*/) {
                     "launch_latency_us",
                     "copy_kernel_overlap",
                     "kernel_concurrency",
+                    "gpu_time_us",
                     "kernel_time_us"};
 }
 
@@ -87,10 +99,13 @@ struct Calibration {
   double copy_time_us = 0;  // Busy time of the body's copies to and from the host.
   double upload_time_us = 0;
   double download_time_us = 0;
-  double chunks = 0;          // How many copies go in the direction that has more.
-  double kernel_time_us = 0;  // Busy time of its kernels.
-  double call_time_us = 0;    // Host time in those of its CUDA calls that do not wait.
-  double paced_time_us = 0;   // How much of its span the GPU spent keeping up with the host.
+  double chunks = 0;               // How many copies go in the direction that has more.
+  double kernel_time_us = 0;       // Busy time of its kernels.
+  double call_time_us = 0;         // Host time in those of its CUDA calls that do not wait.
+  double paced_time_us = 0;        // How much of its span the GPU spent keeping up with the host.
+  double device_copy_time_us = 0;  // Busy time of its other copies.
+  double empty_kernel_us = 0;      // How long gpuexpect's own kernel runs when it does nothing,
+  double kernel_noise_us = 0;      // and how much that varies from one launch to the next.
 };
 
 inline constexpr std::array kCalibrationFields{
@@ -102,7 +117,19 @@ inline constexpr std::array kCalibrationFields{
     std::pair{"chunks", &Calibration::chunks},
     std::pair{"kernel_time_us", &Calibration::kernel_time_us},
     std::pair{"call_time_us", &Calibration::call_time_us},
-    std::pair{"paced_time_us", &Calibration::paced_time_us}};
+    std::pair{"paced_time_us", &Calibration::paced_time_us},
+    std::pair{"device_copy_time_us", &Calibration::device_copy_time_us},
+    std::pair{"empty_kernel_us", &Calibration::empty_kernel_us},
+    std::pair{"kernel_noise_us", &Calibration::kernel_noise_us}};
+
+// Where the time of a typical pass went. It is not judged, but says what grew when a test fails.
+enum class Breakdown : std::uint8_t { kCriticalPath, kHostTime, kQueueTime };
+
+constexpr auto WordsFor(Breakdown /*breakdown*/) {
+  return std::array{"critical_path_us", "host_time_us", "queue_time_us"};
+}
+
+using PartKey = std::pair<Breakdown, std::string>;
 
 struct Measurements {
   int driver_version = 0;
@@ -110,6 +137,7 @@ struct Measurements {
   std::size_t processes = 1;
   Calibration calibration;
   std::map<FigureKey, Figure> figures;
+  std::map<PartKey, double> parts;  // Only the larger ones.
 };
 
 // To the three decimals that files hold, so that a stored figure is judged as a fresh one is.
@@ -126,6 +154,8 @@ using StoredKernels = std::map<std::string, StoredKernel>;  // By name.
 // In the names of figures, and so in tolerances.
 inline constexpr const char* kLaunchShapeFigure = "launch_shapes";
 
+using StoredMemory = std::map<MemoryFigure, std::uint64_t>;
+
 struct Baseline {
   Structure structure;
   std::string structure_model;  // The GPU model that may rewrite `structure`.
@@ -133,6 +163,7 @@ struct Baseline {
   std::map<std::string, Structure> overrides;
   std::map<std::string, Measurements> measurements;
   std::map<std::string, StoredKernels> kernels;
+  std::map<std::string, StoredMemory> memory;
   // Its structure is from before version 4, when a range covered no helper thread and no implied
   // edge was left out.
   bool by_earlier_rules = false;

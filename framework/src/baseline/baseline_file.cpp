@@ -1,6 +1,8 @@
 #include "baseline/baseline_file.h"
 
+#include "baseline/kernels.h"
 #include "io/output_file.h"
+#include "trace/symbols.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -24,24 +26,67 @@ FigureKey KeyOf(const std::string& name, const Field& figure) {
         "is not a known figure; those are {}, the last with a kernel's name after a space",
         fmt::join(WordsFor(FigureKind{}), ", ")));
   }
+  key.kernel = WithoutEnclosingParameters(key.kernel);
   return key;
+}
+
+// A whole number is written without a fraction.
+Json PlainNumber(double value) {
+  constexpr double kExactLimit = 0x1p53;
+  return std::floor(value) == value && value < kExactLimit ? Json(static_cast<std::uint64_t>(value))
+                                                           : Json(value);
+}
+
+double NumberIfAny(const Field& object, const char* key) {
+  return object.Has(key) ? object[key].Number() : 0;
+}
+
+double LaunchesIn(const Structure& structure, const FigureKey& figure) {
+  double launches = 0;
+  for (const auto& [key, count] : structure) {
+    const bool counts =
+        figure.kind == FigureKind::kKernelTime
+            ? key == StructureKey(Section::kKernels, figure.kernel)
+            : figure.kind == FigureKind::kLaunchLatency && key.first == Section::kKernels;
+    launches += counts ? static_cast<double>(count) : 0;
+  }
+  return launches;
+}
+
+void ReadFigure(const std::string& name, const Field& field, Measurements& measurements) {
+  field.AllowOnly({"centre", "spread", "samples", "process_spread", "crowding", "launches"});
+  // Two kernels that an earlier release told apart can have one name now.
+  Figure& figure = measurements.figures[KeyOf(name, field)];
+  figure = {figure.centre + field["centre"].Number(),
+            std::hypot(figure.spread, field["spread"].Number()),
+            field["samples"].Whole<std::size_t>(),
+            std::hypot(figure.process_spread, NumberIfAny(field, "process_spread")),
+            NumberIfAny(field, "crowding"),
+            NumberIfAny(field, "launches")};
+}
+
+template <typename Enum>
+void AllowOnlyWordsOf(const Field& field) {
+  constexpr auto kWords = WordsFor(Enum{});
+  field.AllowOnly({kWords.begin(), kWords.end()});
 }
 
 }  // namespace
 
 Structure ReadStructure(const Field& field) {
-  field.AllowOnly({kSections.begin(), kSections.end()});
+  AllowOnlyWordsOf<Section>(field);
   Structure structure;
   for (std::size_t at = 0; at < kSections.size(); ++at) {
     const auto section = static_cast<Section>(at);
+    if (MayBeUnknown(section) && !field.Has(kSections.at(at))) continue;
     const Field entries = field[kSections.at(at)];
     if (section == Section::kQueries) {
       for (const Field& name : entries.Items()) structure[{section, name.Text()}] = 1;
       continue;
     }
     for (const auto& [name, value] : entries.Members()) {
-      if (const auto count = value.Whole<std::uint64_t>(); count != 0)
-        structure[{section, name}] = count;
+      const auto count = value.Whole<std::uint64_t>();
+      if (count != 0) structure[{section, WithoutEnclosingParameters(name)}] += count;
     }
   }
   return structure;
@@ -58,18 +103,18 @@ Json WriteStructure(const Structure& structure) {
     }
   }
   Json object;
-  for (const Section section : Members<Section>())
+  for (const Section section : Members<Section>()) {
+    if (MayBeUnknown(section) && counts[section].empty()) continue;
     object[std::string(Word(section))] =
         section == Section::kQueries ? queries : Json(counts[section]);
+  }
   return object;
 }
 
 // What version 1 lacks reads as "one process, not calibrated".
-Measurements ReadMeasurements(const Field& field) {
-  field.AllowOnly({"driver_version", "cupti_version", "processes", "calibration", "figures"});
-  const auto optional = [](const Field& object, const char* key) {
-    return object.Has(key) ? object[key].Number() : 0;
-  };
+Measurements ReadMeasurements(const Field& field, const Structure& structure) {
+  field.AllowOnly(
+      {"driver_version", "cupti_version", "processes", "calibration", "figures", "parts"});
   Measurements measurements;
   measurements.driver_version = field["driver_version"].Whole<int>();
   measurements.cupti_version = field["cupti_version"].Whole<int>();
@@ -78,17 +123,21 @@ Measurements ReadMeasurements(const Field& field) {
   if (field.Has("calibration")) {
     std::vector<std::string_view> keys;
     for (const auto& [key, member] : kCalibrationFields) {
-      measurements.calibration.*member = optional(field["calibration"], key);
+      measurements.calibration.*member = NumberIfAny(field["calibration"], key);
       keys.emplace_back(key);
     }
     field["calibration"].AllowOnly(keys);
   }
-  for (const auto& [name, figure] : field["figures"].Members()) {
-    figure.AllowOnly({"centre", "spread", "samples", "process_spread", "crowding"});
-    measurements.figures[KeyOf(name, figure)] = {
-        figure["centre"].Number(), figure["spread"].Number(),
-        figure["samples"].Whole<std::size_t>(), optional(figure, "process_spread"),
-        optional(figure, "crowding")};
+  for (const auto& [name, figure] : field["figures"].Members())
+    ReadFigure(name, figure, measurements);
+  for (auto& [key, figure] : measurements.figures) {
+    if (figure.launches == 0) figure.launches = LaunchesIn(structure, key);
+  }
+  if (!field.Has("parts")) return measurements;
+  AllowOnlyWordsOf<Breakdown>(field["parts"]);
+  for (const auto& [word, parts] : field["parts"].Members()) {
+    for (const auto& [name, time] : parts.Members())
+      measurements.parts[{FromWord<Breakdown>(word).value_or(Breakdown{}), name}] = time.Number();
   }
   return measurements;
 }
@@ -104,12 +153,33 @@ Json WriteMeasurements(const Measurements& measurements) {
     entry = {{"centre", figure.centre}, {"spread", figure.spread}, {"samples", figure.samples}};
     if (figure.process_spread != 0) entry["process_spread"] = figure.process_spread;
     if (figure.crowding != 0) entry["crowding"] = figure.crowding;
+    if (figure.launches != 0) entry["launches"] = PlainNumber(figure.launches);
   }
+  Json parts = Json::object();
+  for (const auto& [key, time] : measurements.parts)
+    parts[std::string(Word(key.first))][key.second] = time;
   return {{"driver_version", measurements.driver_version},
           {"cupti_version", measurements.cupti_version},
           {"processes", measurements.processes},
           {"calibration", calibration},
-          {"figures", figures}};
+          {"figures", figures},
+          {"parts", parts}};
+}
+
+StoredMemory ReadMemory(const Field& field) {
+  AllowOnlyWordsOf<MemoryFigure>(field);
+  StoredMemory memory;
+  for (const MemoryFigure figure : Members<MemoryFigure>()) {
+    const std::string key(Word(figure));
+    if (field.Has(key)) memory[figure] = field[key].Whole<std::uint64_t>();
+  }
+  return memory;
+}
+
+Json WriteMemory(const StoredMemory& memory) {
+  Json object = Json::object();
+  for (const auto& [figure, amount] : memory) object[std::string(Word(figure))] = amount;
+  return object;
 }
 
 StoredKernels ReadKernels(const Field& field) {
@@ -119,7 +189,7 @@ StoredKernels ReadKernels(const Field& field) {
   StoredKernels kernels;
   for (const auto& [name, entry] : field.Members()) {
     entry.AllowOnly(keys);
-    StoredKernel& kernel = kernels[name];
+    StoredKernel kernel;
     if (entry.Has("compiler")) kernel.compiler = entry["compiler"].Text();
     for (const auto& [shape, count] : entry[kLaunchShapeFigure].Members())
       kernel.launch_shapes[shape] = count.Whole<std::uint64_t>();
@@ -132,17 +202,13 @@ StoredKernels ReadKernels(const Field& field) {
       present.push_back(Word(figure));
     }
     if (entry.Has("spreads")) entry["spreads"].AllowOnly(present);
+    const auto [stored, added] = kernels.try_emplace(WithoutEnclosingParameters(name), kernel);
+    if (!added) stored->second = Merged(stored->second, kernel);
   }
   return kernels;
 }
 
 Json WriteKernels(const StoredKernels& kernels) {
-  const auto number = [](double value) {
-    constexpr double kExactLimit = 0x1p53;
-    return std::floor(value) == value && value < kExactLimit
-               ? Json(static_cast<std::uint64_t>(value))
-               : Json(value);
-  };
   SortedMembers object;
   for (const auto& [name, kernel] : kernels) {
     Json& entry = object[name];
@@ -150,8 +216,8 @@ Json WriteKernels(const StoredKernels& kernels) {
     entry[kLaunchShapeFigure] = kernel.launch_shapes;
     Json spreads = Json::object();
     for (const auto& [figure, measured] : kernel.figures) {
-      entry[std::string(Word(figure))] = number(measured.value);
-      if (measured.spread != 0) spreads[std::string(Word(figure))] = number(measured.spread);
+      entry[std::string(Word(figure))] = PlainNumber(measured.value);
+      if (measured.spread != 0) spreads[std::string(Word(figure))] = PlainNumber(measured.spread);
     }
     if (!spreads.empty()) entry["spreads"] = spreads;
   }
@@ -162,8 +228,8 @@ Baseline LoadBaseline(const std::filesystem::path& path) {
   InputFile input(path, kLargestBaseline);
   const JsonFile file(input, kFormat, kVersion);
   const Field root = file.Root();
-  root.AllowOnly(
-      {"format", "version", "structure_from", "structure", "overrides", "kernels", "measurements"});
+  root.AllowOnly({"format", "version", "structure_from", "structure", "overrides", "kernels",
+                  "memory", "measurements"});
   Baseline baseline;
   baseline.by_earlier_rules = root["version"].Whole<int>() <= kVersionOfEarlierRules;
   baseline.structure_model = root["structure_from"].Text();
@@ -172,7 +238,11 @@ Baseline LoadBaseline(const std::filesystem::path& path) {
     baseline.overrides[model] = ReadStructure(structure);
   }
   for (const auto& [model, measurements] : root["measurements"].Members()) {
-    baseline.measurements[model] = ReadMeasurements(measurements);
+    baseline.measurements[model] = ReadMeasurements(measurements, baseline.StructureFor(model));
+  }
+  if (root.Has("memory")) {
+    for (const auto& [model, memory] : root["memory"].Members())
+      baseline.memory[model] = ReadMemory(memory);
   }
   if (!root.Has("kernels")) return baseline;
   for (const auto& [model, kernels] : root["kernels"].Members())
@@ -187,7 +257,9 @@ void SaveBaseline(const Baseline& baseline, const std::filesystem::path& path) {
                {"structure", WriteStructure(baseline.structure)},
                {"overrides", Json::object()},
                {"kernels", Json::object()},
+               {"memory", Json::object()},
                {"measurements", Json::object()}};
+  for (const auto& [model, memory] : baseline.memory) root["memory"][model] = WriteMemory(memory);
   for (const auto& [model, kernels] : baseline.kernels)
     root["kernels"][model] = WriteKernels(kernels);
   for (const auto& [model, structure] : baseline.overrides) {

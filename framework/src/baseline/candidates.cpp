@@ -9,6 +9,7 @@
 #include "baseline/baseline_file.h"
 #include "baseline/store.h"
 #include "io/output_file.h"
+#include "trace/symbols.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -16,36 +17,66 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kFormat = "gpuexpect candidate";
-constexpr int kVersion = 2;
+constexpr int kVersion = 3;
 constexpr const char* kExtension = ".candidate";
 constexpr const char* kThisProgram = "/proc/self/exe";
 
-bool IsCurrent(const fs::path& path, const Structure& structure, const fs::path& program) {
+bool IsCurrent(const fs::path& path, const Candidate& now, const fs::path& program) {
   try {
     return fs::last_write_time(path) >= fs::last_write_time(program) &&
-           LoadCandidate(path).contribution.structure == structure;
+           HaveOneStructure(LoadCandidate(path), now);
   } catch (const std::runtime_error&) {
     return false;
   }
 }
 
+Rules ReadRules(const Field& field) {
+  Rules rules;
+  for (const Field& item : field.Items()) {
+    item.AllowOnly({"glob", "tolerance", "only_timing"});
+    rules.push_back({item["glob"].Text(), std::nullopt, item["only_timing"].Flag()});
+    if (item.Has("tolerance")) rules.back().tolerance = item["tolerance"].Number();
+  }
+  return rules;
+}
+
+nlohmann::ordered_json WriteRules(const Rules& rules) {
+  auto list = nlohmann::ordered_json::array();
+  for (const ToleranceSpec& rule : rules) {
+    list.push_back({{"glob", rule.glob}, {"only_timing", rule.only_timing}});
+    if (rule.tolerance) list.back()["tolerance"] = *rule.tolerance;
+  }
+  return list;
+}
+
 }  // namespace
+
+bool HaveOneStructure(const Candidate& a, const Candidate& b) {
+  return CompareStructure(a.contribution.structure, SnapshotOf(b.contribution), b.rules.structure)
+      .changes.empty();
+}
 
 Candidate LoadCandidate(const fs::path& path) {
   InputFile input(path, kLargestBaseline);
   const JsonFile file(input, kFormat, kVersion);
   const Field root = file.Root();
   root.AllowOnly({"format", "version", "baseline", "project", "shows_a_change", "model",
-                  "structure", "measurements", "kernels", "keeps_timing", "keeps_counters"});
-  Candidate candidate{fs::path(root["baseline"].Text()).lexically_normal(),
-                      root["project"].Text(),
-                      root["shows_a_change"].Flag(),
-                      {root["model"].Text(), ReadStructure(root["structure"]),
-                       ReadMeasurements(root["measurements"])}};
+                  "structure", "measurements", "kernels", "keeps_timing", "keeps_counters",
+                  "memory", "figure_rules", "structure_rules"});
+  const Structure structure = ReadStructure(root["structure"]);
+  Candidate candidate{
+      fs::path(root["baseline"].Text()).lexically_normal(),
+      root["project"].Text(),
+      root["shows_a_change"].Flag(),
+      {root["model"].Text(), structure, ReadMeasurements(root["measurements"], structure)}};
   if (root["version"].Whole<int>() > 1) {
     candidate.contribution.kernels = ReadKernels(root["kernels"]);
     candidate.contribution.keeps_timing = root["keeps_timing"].Flag();
     candidate.contribution.keeps_counters = root["keeps_counters"].Flag();
+  }
+  if (root["version"].Whole<int>() > 2) {
+    candidate.contribution.memory = ReadMemory(root["memory"]);
+    candidate.rules = {ReadRules(root["figure_rules"]), ReadRules(root["structure_rules"])};
   }
   if (candidate.baseline.extension() != ".json")
     root["baseline"].Fail("is not the name of a baseline");
@@ -94,9 +125,9 @@ void OwnCandidates::Clear() const {
   for (const fs::path& path : List()) DiscardCandidate(path, baseline_);
 }
 
-void OwnCandidates::ClearOutdated(const Structure& structure, const fs::path& program) const {
+void OwnCandidates::ClearOutdated(const Candidate& now, const fs::path& program) const {
   for (const fs::path& path : List()) {
-    if (!IsCurrent(path, structure, program)) DiscardCandidate(path, baseline_);
+    if (!IsCurrent(path, now, program)) DiscardCandidate(path, baseline_);
   }
 }
 
@@ -110,6 +141,9 @@ fs::path OwnCandidates::Add(const Candidate& candidate, const Baseline& whole) c
                 {"model", candidate.contribution.model},
                 {"structure", WriteStructure(candidate.contribution.structure)},
                 {"kernels", WriteKernels(candidate.contribution.kernels)},
+                {"memory", WriteMemory(candidate.contribution.memory)},
+                {"figure_rules", WriteRules(candidate.rules.figures)},
+                {"structure_rules", WriteRules(candidate.rules.structure)},
                 {"keeps_timing", candidate.contribution.keeps_timing},
                 {"keeps_counters", candidate.contribution.keeps_counters},
                 {"measurements", WriteMeasurements(candidate.contribution.measurements)}},

@@ -18,7 +18,11 @@ struct Candidate {
   std::filesystem::path project;   // The top of the source tree there, or empty.
   bool shows_a_change = true;      // As its test judged, with that test's tolerances.
   Contribution contribution;
+  BaselineRules rules{};  // Its test's.
 };
+
+// Whether their structures differ by no more than the rules of `b` allow.
+bool HaveOneStructure(const Candidate& a, const Candidate& b);
 
 // Both throw Error.
 Candidate LoadCandidate(const std::filesystem::path& path);
@@ -35,8 +39,8 @@ class OwnCandidates {
                 const std::string& model);
 
   void Clear() const;
-  // Keeps those that this build of `program` left, for the same structure.
-  void ClearOutdated(const Structure& structure, const std::filesystem::path& program) const;
+  // Keeps those that this build of `program` left, for the same structure as `now`.
+  void ClearOutdated(const Candidate& now, const std::filesystem::path& program) const;
 
   // Also writes `whole`, the baseline with this one process accepted, under the baseline's own
   // name, and returns that path. Throws Error.

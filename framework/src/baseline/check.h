@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -27,8 +28,10 @@ struct BaselineRequest {
   // Collected candidates are out of date once this file is newer.
   std::filesystem::path program = "/proc/self/exe";
   BaselineMode mode = BaselineMode::kCheck;
-  std::vector<ToleranceSpec> tolerances;
+  BaselineRules rules;
   bool strict = false;
+  // Records the same body in a new process, if the front can. It may give nothing.
+  std::function<std::optional<Trace>()> measure_again;
 };
 
 // Whether GPUEXPECT_UPDATE counts. It does not for a trace that was recorded earlier.
@@ -53,11 +56,10 @@ struct BaselineResult {
   Status status = Status::kCompared;
   Outcome outcome = Outcome::kHolds;
   std::filesystem::path file;  // That was compared or written.
-  std::string model;
   Comparison comparison;
-  Measurements now;
-  KernelSnapshot kernels;
-  bool gpu_shared = false;                         // So this run's timing is not stored anywhere.
+  Snapshot now;
+  int measurements = 1;                      // How many processes recorded the body.
+  std::shared_ptr<const Trace> later_trace;  // Set if this is the verdict on one of the later ones.
   std::optional<std::filesystem::path> candidate;  // If one was written.
   std::string candidate_error;                     // If that failed.
   // Set if the baseline matched only without a range's helper threads. It is what was compared.

@@ -1,10 +1,10 @@
 #include "baseline/compare.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
-#include "baseline/machine_effect.h"
+#include "baseline/judge.h"
+#include "baseline/memory.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -21,54 +21,63 @@ bool AnyChange(const std::vector<FigureVerdict>& verdicts) {
   });
 }
 
+std::vector<GrownPart> GrownParts(const Measurements& baseline, const Snapshot& now) {
+  constexpr double kClearlyLonger = 1.1;
+  std::vector<GrownPart> grown;
+  for (const auto& [key, time] : now.timing.measurements.parts) {
+    const auto before = baseline.parts.find(key);
+    GrownPart part{key, std::nullopt, time, ValueOrEmpty(now.part_origins, key)};
+    if (before != baseline.parts.end()) part.baseline = before->second;
+    if (time > kClearlyLonger * part.baseline.value_or(0)) grown.push_back(std::move(part));
+  }
+  std::stable_sort(grown.begin(), grown.end(), [](const GrownPart& a, const GrownPart& b) {
+    return a.now - a.baseline.value_or(0) > b.now - b.baseline.value_or(0);
+  });
+  return grown;
+}
+
 }  // namespace
 
-std::vector<StructureChange> CompareStructure(const Structure& expected, const Snapshot& now) {
-  std::set<StructureKey> keys;
-  for (const Structure* structure : {&expected, &now.structure}) {
-    for (const auto& entry : *structure) keys.insert(entry.first);
+std::vector<const FigureVerdict*> Comparison::Verdicts() const {
+  std::vector<const FigureVerdict*> all;
+  for (const std::vector<FigureVerdict>* list : {&memory, &kernels.verdicts, &figures}) {
+    for (const FigureVerdict& verdict : *list) all.push_back(&verdict);
   }
-  std::vector<StructureChange> changes;
-  for (const StructureKey& key : keys) {
-    StructureChange change{key, ValueOrEmpty(expected, key), ValueOrEmpty(now.structure, key), {}};
-    constexpr std::string_view kArrow = " -> ";
-    if (change.now > change.baseline) {
-      change.origins = ValueOrEmpty(now.origins, key);
-    } else if (const std::size_t arrow = key.second.rfind(kArrow);
-               key.first == Section::kEdges && arrow != std::string::npos) {
-      change.origins = ValueOrEmpty(now.edge_ends, key.second.substr(arrow + kArrow.size()));
-    }
-    if (change.now != change.baseline) changes.push_back(std::move(change));
-  }
-  return changes;
+  return all;
 }
 
 Finding Comparison::finding() const {
-  if (!structure.empty()) return Finding::kRegressed;
-  Finding worst = timing_unchecked ? Finding::kUndecided : Finding::kUnchanged;
-  for (const FigureVerdict& figure : figures) worst = std::max(worst, figure.finding);
-  for (const FigureVerdict& figure : kernels.verdicts) worst = std::max(worst, figure.finding);
-  return worst;
+  if (!structure.changes.empty()) return Finding::kRegressed;
+  Finding worst = timing_unchecked || !structure.recording_lacks.empty() ? Finding::kUndecided
+                                                                         : Finding::kUnchanged;
+  for (const FigureVerdict* verdict : Verdicts()) worst = std::max(worst, verdict->finding);
+  return worst == Finding::kExplained ? Finding::kUnchanged : worst;
 }
 
 bool Comparison::TimingShowsAChange() const { return timing_unchecked || AnyChange(figures); }
 
 bool Comparison::ShowsAChange() const {
-  return !structure.empty() || TimingShowsAChange() || KernelsShowAChange();
+  return !structure.changes.empty() || TimingShowsAChange() || ResourcesShowAChange();
 }
 
-bool Comparison::KernelsShowAChange() const {
-  return kernels.resources_unchecked || AnyChange(kernels.verdicts);
+bool Comparison::ResourcesShowAChange() const {
+  return kernels.resources_unchecked || memory_unchecked || !structure.baseline_lacks.empty() ||
+         !structure.recording_lacks.empty() || AnyChange(kernels.verdicts) || AnyChange(memory);
 }
 
-Comparison Compare(const Baseline& baseline, const Snapshot& now,
-                   const std::vector<ToleranceSpec>& rules) {
+Comparison Compare(const Baseline& baseline, const Snapshot& now, const BaselineRules& rules) {
   Comparison comparison;
-  comparison.structure = CompareStructure(baseline.StructureFor(now.model), now);
-  if (!comparison.structure.empty()) return comparison;
+  const Structure& expected = baseline.StructureFor(now.model);
+  const StructureComparison& structure = comparison.structure =
+      CompareStructure(expected, now, rules.structure);
+  comparison.kernels = CompareKernels(ValueOrEmpty(baseline.kernels, now.model), expected,
+                                      now.kernels, rules.figures);
+  const StoredMemory memory = ValueOrEmpty(baseline.memory, now.model);
+  comparison.memory = JudgeMemory(memory, now.MemoryTotals(), rules.figures);
+  comparison.memory_unchecked =
+      std::any_of(now.memory.begin(), now.memory.end(),
+                  [&](const auto& entry) { return memory.count(entry.first) == 0; });
 
-  comparison.kernels =
-      CompareKernels(ValueOrEmpty(baseline.kernels, now.model), now.kernels, rules);
   const Measurements stored = ValueOrEmpty(baseline.measurements, now.model);
   const bool timed = !now.timing.measurements.figures.empty();
   if (stored.figures.empty()) {
@@ -76,17 +85,29 @@ Comparison Compare(const Baseline& baseline, const Snapshot& now,
   } else if (!timed) {
     comparison.timing_missing = true;
   } else {
-    comparison.figures = JudgeTiming(stored, now.timing, rules);
+    comparison.figures = JudgeTiming(
+        stored, now.timing, rules.figures,
+        {structure.Differs(), structure.DiffersIn(Section::kBytes), structure.tolerated_growth});
     comparison.processes = stored.processes;
-    comparison.host_slowdown =
-        HostSlowdown(stored.calibration, now.timing.measurements.calibration);
+    comparison.grown_parts = GrownParts(stored, now);
   }
   return comparison;
 }
 
+Snapshot SnapshotOf(const Contribution& now) {
+  Snapshot snapshot;
+  snapshot.model = now.model;
+  snapshot.structure = now.structure;
+  snapshot.kernels.kernels = now.kernels;
+  if (now.keeps_counters) snapshot.kernels.why_no_counters = "the candidate has none";
+  for (const auto& [figure, total] : now.memory) snapshot.memory[figure].total = total;
+  snapshot.timing.measurements = now.measurements;
+  return snapshot;
+}
+
 Baseline Updated(std::optional<Baseline> baseline, const Contribution& now) {
   Baseline updated =
-      baseline ? std::move(*baseline) : Baseline{now.structure, now.model, {}, {}, {}};
+      baseline ? std::move(*baseline) : Baseline{now.structure, now.model, {}, {}, {}, {}};
   if (updated.structure_model == now.model) {
     updated.structure = now.structure;
     // Other models' own structures stay as they were made.
@@ -102,6 +123,11 @@ Baseline Updated(std::optional<Baseline> baseline, const Contribution& now) {
     updated.measurements[now.model] = now.measurements;
   } else if (!now.keeps_timing) {
     updated.measurements.erase(now.model);
+  }
+  if (now.memory.empty()) {
+    updated.memory.erase(now.model);
+  } else {
+    updated.memory[now.model] = now.memory;
   }
   // A version 1 candidate has kernels in its structure alone, and leaves the stored ones as they
   // are.

@@ -1,15 +1,12 @@
 #include "baseline/judge.h"
 
 #include <fmt/format.h>
-#include <gpuexpect/errors.h>
 
 #include <algorithm>
 #include <cmath>
 #include <set>
 
-#include "baseline/machine_effect.h"
-#include "trace/nearest.h"
-#include "trace/symbols.h"
+#include "baseline/tolerances.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -25,31 +22,10 @@ constexpr double kAssumedProcessSpread = 1.0 / 6;
 constexpr double kWeightOfAssumption = 2;
 constexpr double kShiftPerExtraSpread = 0.5;
 
-// After the space, a kernel is named as in a selector.
-bool Matches(std::string_view glob, std::string_view figure) {
-  if (MatchesGlob(glob, figure)) return true;
-  const std::size_t in_glob = glob.find(' ');
-  const std::size_t in_figure = figure.find(' ');
-  return in_glob != std::string_view::npos && in_figure != std::string_view::npos &&
-         MatchesGlob(glob.substr(0, in_glob), figure.substr(0, in_figure)) &&
-         MatchesFunction(glob.substr(in_glob + 1), figure.substr(in_figure + 1));
-}
-
-// Whether or not this run has them: a full launch queue, for one, leaves out the host time.
-std::set<std::string> FigureNames(const Structure& structure) {
-  std::set<std::string> names;
-  for (const FigureKind kind : Members<FigureKind>()) {
-    if (kind != FigureKind::kKernelTime) names.emplace(Word(kind));
-  }
-  for (const auto& [key, count] : structure) {
-    if (key.first != Section::kKernels) continue;
-    for (const char* word : WordsFor(KernelFigure{}))
-      names.insert(fmt::format("{} {}", word, key.second));
-    names.insert(fmt::format("{} {}", kLaunchShapeFigure, key.second));
-    names.insert(FigureKey{FigureKind::kKernelTime, key.second}.Name());
-  }
-  return names;
-}
+// A default tolerance grows to three times what the baseline's own processes differ by, but at most
+// to three times itself.
+constexpr double kProcessSpreadsTolerated = 3;
+constexpr double kMostWidening = 3;
 
 // More passes shrink only the sampling error: all passes of a process share its luck.
 double ErrorOfDifference(const Figure& before, std::size_t process_count, const Figure& now,
@@ -73,115 +49,172 @@ Shift TowardsWorse(Shift shift, FigureKind kind) {
   return IsRatio(kind) ? Shift{-shift.most, -shift.least} : shift;
 }
 
-void Judge(const FigureKey& key, FigureVerdict& verdict, const Measurements& baseline,
-           const Timing& timing, std::optional<double> custom_tolerance) {
-  const FigureKind kind = key.kind;
-  const Figure& before = baseline.figures.at(key);
-  const Figure& now = timing.measurements.figures.at(key);
-  MachineEffect effect = EffectOn(key, baseline, timing.measurements);
-  AddColdCaches(effect, key, baseline, timing);
-  const Shift explained = TowardsWorse(effect.explained, kind);
-  const Shift doubt = TowardsWorse(effect.doubt, kind);
-  const double worse = IsRatio(kind) ? -1 : 1;
-
-  const double expected = before.centre + (worse * explained.most);
-  const double by_default = timing.notes.at(key).tolerance.At(expected);
-  const double tolerance =
-      custom_tolerance ? *custom_tolerance * (IsRatio(kind) ? 1 : expected) : by_default;
-  const double error = ErrorOfDifference(before, baseline.processes, now, by_default);
-  const double margin = std::max(tolerance, kErrorsForAChange * error);
-  const double change = worse * (now.centre - before.centre);
-  const double unexplained = change - explained.most;
-  verdict.limit = std::max(0.0, expected + (worse * (doubt.most + margin)));
-
-  const bool may_be_worse =
-      unexplained > tolerance || unexplained + (kErrorsForNoChange * error) > 2 * tolerance;
-  const bool feels_the_cpu = kind != FigureKind::kKernelTime && kind != FigureKind::kLaunchLatency;
-  // A recording with no calibration may as well come from a faster machine.
-  const bool calibrated = IsCalibrated(timing.measurements.calibration);
-  const double doubt_about_gain =
-      calibrated || before.centre == 0 ? 0 : doubt.most * now.centre / before.centre;
-  if (timing.gpu_shared) {
-    verdict.reason = "the GPU is shared with another process";
-  } else if (may_be_worse && feels_the_cpu && timing.cpu_contended) {
-    verdict.reason = "the CPU is too busy: most passes lost their core";
-  } else if (unexplained - doubt.most > margin) {
-    verdict.finding = Finding::kRegressed;
-  } else if (unexplained - doubt.least > tolerance && doubt.least != doubt.most) {
-    verdict.reason = effect.reason;
-    verdict.outdated = calibrated;
-  } else if (may_be_worse) {
-    verdict.reason =
-        fmt::format("too noisy: chance moves it by about {:.2g}, and its tolerance is {:.2g}",
-                    error, tolerance);
-  } else if (explained.least + doubt.least - change > margin + doubt_about_gain) {
-    verdict.finding = Finding::kImproved;
+// The excuse of that sort which reaches furthest in the direction that the figure moved, or null.
+const Excuse* Strongest(const std::vector<Excuse>& excuses, bool explains, bool rose) {
+  const Excuse* strongest = nullptr;
+  double furthest = 0;
+  for (const Excuse& excuse : excuses) {
+    const double reach = rose ? excuse.shift.most : -excuse.shift.least;
+    if (Explains(excuse.reason) != explains || reach <= furthest) continue;
+    strongest = &excuse;
+    furthest = reach;
   }
-  if (!verdict.reason.empty()) verdict.finding = Finding::kUndecided;
-  verdict.outdated |= verdict.finding == Finding::kImproved;
+  return strongest;
 }
+
+class Judge {
+ public:
+  Judge(const Measurements& baseline, const Timing& timing, const Rules& rules,
+        const OtherWork& work)
+      : baseline_(baseline), timing_(timing), rules_(rules), work_(work) {}
+
+  void Decide(const FigureKey& key, std::optional<double> custom_tolerance,
+              FigureVerdict& verdict) const {
+    const FigureKind kind = key.kind;
+    const Figure& before = baseline_.figures.at(key);
+    const Figure& now = timing_.measurements.figures.at(key);
+    std::vector<Excuse> excuses = ExcusesFor(key, baseline_, timing_, work_);
+    if (kind == FigureKind::kGpuTime) excuses.push_back(OwnRulesForKernels());
+    const Shift explained = TowardsWorse(Explained(excuses), kind);
+    const Shift doubt = TowardsWorse(Doubted(excuses), kind);
+    const double worse = IsRatio(kind) ? -1 : 1;
+
+    const double expected = before.centre + (worse * explained.most);
+    const double by_default =
+        DefaultTolerance(key, timing_.measurements, baseline_.calibration).At(expected);
+    const double asked =
+        custom_tolerance ? *custom_tolerance * (IsRatio(kind) ? 1 : expected) : by_default;
+    const double tolerance = custom_tolerance
+                                 ? asked
+                                 : std::clamp(kProcessSpreadsTolerated * before.process_spread,
+                                              by_default, kMostWidening * by_default);
+    const double error = ErrorOfDifference(before, baseline_.processes, now, by_default);
+    const double margin = std::max(tolerance, kErrorsForAChange * error);
+    const double change = worse * (now.centre - before.centre);
+    const double unexplained = change - explained.most;
+    verdict.limit = std::max(0.0, expected + (worse * (doubt.most + margin)));
+
+    const bool rose = now.centre > before.centre;
+    const bool up_is_worse = !IsRatio(kind);
+    const Excuse noise{
+        Reason::kNoise,
+        {},
+        fmt::format("too noisy: chance moves it by about {:.2g}, and its tolerance is {:.2g}",
+                    error, tolerance)};
+    const auto set = [&](Finding finding, std::initializer_list<const Excuse*> reasons) {
+      const Excuse* first = *std::find_if(reasons.begin(), reasons.end(),
+                                          [](const Excuse* one) { return one != nullptr; });
+      verdict.Set(finding, first->reason, first->text);
+    };
+    // A recording with no calibration may as well come from a faster machine.
+    const bool calibrated = IsCalibrated(timing_.measurements.calibration);
+    const double doubt_about_gain =
+        calibrated || before.centre == 0 ? 0 : doubt.most * now.centre / before.centre;
+    if (unexplained - doubt.most > margin) {
+      verdict.finding = Finding::kRegressed;
+    } else if (timing_.others_turn_us) {
+      verdict.Set(Finding::kUndecided, Reason::kSharedGpu, timing_.WhyDisturbed().value_or(""));
+    } else if (unexplained - doubt.least > tolerance ||
+               unexplained + (kErrorsForNoChange * error) > 2 * tolerance) {
+      // A doubt the other way, such as a faster clock, could be hiding the change.
+      const bool by_noise = unexplained - doubt.least <= tolerance;
+      set(Finding::kUndecided,
+          {by_noise ? &noise : Strongest(excuses, false, up_is_worse == (unexplained > tolerance)),
+           &noise});
+      verdict.outdated = verdict.code == Reason::kThrottled || verdict.code == Reason::kBacklog ||
+                         (verdict.code == Reason::kNoCalibration && calibrated);
+    } else if (explained.least + doubt.least - change > margin + doubt_about_gain) {
+      verdict.finding = Finding::kImproved;
+      verdict.outdated = true;
+    } else if (std::abs(change) >
+               std::min(asked, asked * before.centre / std::max(expected, 1e-9))) {
+      const Excuse chance{Reason::kNoise, {}, "it varies that much by chance"};
+      set(Finding::kExplained,
+          {Strongest(excuses, true, rose), Strongest(excuses, false, rose), &chance});
+    }
+  }
+
+ private:
+  // What a test allows each kernel, it allows their total too.
+  [[nodiscard]] Excuse OwnRulesForKernels() const {
+    Excuse excuse{Reason::kOwnRule, {}, "the test has its own rule for a kernel's time"};
+    for (const auto& [key, now] : timing_.measurements.figures) {
+      const ToleranceSpec* rule =
+          key.kind == FigureKind::kKernelTime ? RuleFor(rules_, key) : nullptr;
+      const auto before = baseline_.figures.find(key);
+      if (rule == nullptr || before == baseline_.figures.end()) continue;
+      const double change = now.centre - before->second.centre;
+      (change > 0 ? excuse.shift.most : excuse.shift.least) +=
+          rule->tolerance ? std::min(change, *rule->tolerance * before->second.centre) : change;
+    }
+    return excuse;
+  }
+
+  const Measurements& baseline_;
+  const Timing& timing_;
+  const Rules& rules_;
+  const OtherWork& work_;
+};
 
 std::optional<double> CentreIn(const Measurements& measurements, const FigureKey& key) {
   const auto found = measurements.figures.find(key);
   return found != measurements.figures.end() ? std::optional(found->second.centre) : std::nullopt;
 }
 
-}  // namespace
-
-const ToleranceSpec* RuleFor(const std::vector<ToleranceSpec>& rules, const std::string& figure) {
-  const auto rule = std::find_if(rules.rbegin(), rules.rend(), [&](const ToleranceSpec& one) {
-    return Matches(one.glob, figure);
-  });
-  return rule != rules.rend() ? &*rule : nullptr;
+// A baseline from before the GPU time was a figure still has its kernels' busy time.
+std::optional<std::pair<Measurements, Timing>> WithKernelsAsGpuTime(Measurements baseline,
+                                                                    Timing now) {
+  const auto total = now.measurements.figures.find({FigureKind::kGpuTime});
+  if (total == now.measurements.figures.end() || baseline.calibration.kernel_time_us == 0)
+    return std::nullopt;
+  total->second.centre = now.measurements.calibration.kernel_time_us;
+  (baseline.figures[total->first] = total->second).centre = baseline.calibration.kernel_time_us;
+  return std::pair(std::move(baseline), std::move(now));
 }
 
-std::vector<FigureVerdict> JudgeTiming(const Measurements& baseline, const Timing& now,
-                                       const std::vector<ToleranceSpec>& rules) {
+std::vector<FigureVerdict> JudgeEach(const Measurements& baseline, const Timing& now,
+                                     const Rules& rules, const OtherWork& work) {
   std::set<FigureKey> keys;
   for (const auto& [key, figure] : baseline.figures) keys.insert(key);
-  for (const auto& [key, notes] : now.notes) {
-    if (!IsRatio(key.kind)) keys.insert(key);
+  for (const auto& [key, figure] : now.measurements.figures) {
+    if (!IsRatio(key.kind) && key.kind != FigureKind::kGpuTime) keys.insert(key);
   }
+  const Judge judge(baseline, now, rules, work);
   std::vector<FigureVerdict> verdicts;
   for (const FigureKey& key : keys) {
-    FigureVerdict& verdict = verdicts.emplace_back();
+    FigureVerdict verdict;
     verdict.name = key.Name();
     verdict.kind = key.kind;
     verdict.kernel = key.kernel;
     verdict.baseline = CentreIn(baseline, key);
     verdict.now = CentreIn(now.measurements, key);
-    const ToleranceSpec* rule = RuleFor(rules, verdict.name);
+    const ToleranceSpec* rule = RuleFor(rules, key);
     if (rule != nullptr && !rule->tolerance) {
       verdict.finding = Finding::kIgnored;
     } else if (verdict.baseline && verdict.now) {
-      verdict.origins = now.notes.at(key).origins;
-      Judge(key, verdict, baseline, now, rule != nullptr ? rule->tolerance : std::nullopt);
+      if (const auto found = now.origins.find(key); found != now.origins.end())
+        verdict.origins = found->second;
+      judge.Decide(key, rule != nullptr ? rule->tolerance : std::nullopt, verdict);
+    } else if (work.any) {
+      continue;
     } else {
-      verdict.finding = Finding::kUndecided;
-      verdict.reason =
-          verdict.now ? "the baseline does not have it" : "the recording does not have it";
+      verdict.SetMissing();
       verdict.outdated = true;
     }
+    verdicts.push_back(std::move(verdict));
   }
   return verdicts;
 }
 
-void CheckRules(const std::vector<ToleranceSpec>& rules, const Structure& structure,
-                const Measurements& now) {
-  if (rules.empty()) return;
-  std::set<std::string> names = FigureNames(structure);
-  for (const auto& [key, figure] : now.figures) names.insert(key.Name());
-  for (const ToleranceSpec& rule : rules) {
-    if (rule.tolerance && (*rule.tolerance <= 0 || !std::isfinite(*rule.tolerance))) {
-      throw Error(
-          fmt::format("the tolerance {} is not above 0. Give 0.05 for 5%", *rule.tolerance));
-    }
-    const auto matches = [&](const std::string& name) { return Matches(rule.glob, name); };
-    if (!now.figures.empty() && std::none_of(names.begin(), names.end(), matches)) {
-      throw Error(fmt::format("no figure matches {:?}. {}", rule.glob,
-                              Nearest(rule.glob, names, "figures")));
-    }
+}  // namespace
+
+std::vector<FigureVerdict> JudgeTiming(const Measurements& baseline, const Timing& now,
+                                       const Rules& rules, const OtherWork& work) {
+  if (work.any && baseline.figures.count({FigureKind::kGpuTime}) == 0) {
+    if (const auto both = WithKernelsAsGpuTime(baseline, now))
+      return JudgeEach(both->first, both->second, rules, work);
   }
+  return JudgeEach(baseline, now, rules, work);
 }
 
 }  // namespace gpuexpect::detail

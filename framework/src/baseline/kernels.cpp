@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "baseline/op_labels.h"
 #include "trace/evidence.h"
@@ -42,7 +43,24 @@ StoredKernel Describe(const Pass& pass, const std::vector<Index>& ops) {
   return kernel;
 }
 
-Tolerance DefaultTolerance(KernelFigure figure, const Pass& pass, const std::vector<Index>& ops) {
+double LaunchesOf(const StoredKernel& kernel) {
+  double launches = 0;
+  for (const auto& [shape, count] : kernel.launch_shapes) launches += static_cast<double>(count);
+  return launches;
+}
+
+bool IsASum(KernelFigure figure) {
+  return IsCounter(figure) && !IsRatio(figure) && figure != KernelFigure::kSectorsPerRequest;
+}
+
+double SharedWavefronts(const KernelSnapshot& run, const std::string& kernel) {
+  if (run.pass == nullptr) return 0;
+  return static_cast<double>(
+      CountersByRun(*run.pass, run.launches.at(kernel)).front().shared_wavefronts);
+}
+
+Tolerance DefaultTolerance(KernelFigure figure, const KernelSnapshot& run,
+                           const std::string& kernel) {
   // The caches write back what they like, and a launch has traffic of its own.
   constexpr double kBytesPerLaunch = 2 << 20;
   switch (figure) {
@@ -50,12 +68,12 @@ Tolerance DefaultTolerance(KernelFigure figure, const Pass& pass, const std::vec
       return {0.01, 0};
     case KernelFigure::kDramBytes:
     case KernelFigure::kL2Bytes:
-      return {0.1, kBytesPerLaunch * static_cast<double>(ops.size())};
+      return {0.1, kBytesPerLaunch * LaunchesOf(run.kernels.at(kernel))};
     case KernelFigure::kSectorsPerRequest:
       return {0.05, 0};
     case KernelFigure::kBankConflicts:
       // The counter also takes in clashes with global loads and stores, which vary.
-      return {0.1, 0.05 * static_cast<double>(CountersByRun(pass, ops).front().shared_wavefronts)};
+      return {0.1, 0.05 * SharedWavefronts(run, kernel)};
     case KernelFigure::kAchievedOccupancy:
       return {0, 0.05};
     default:
@@ -73,8 +91,7 @@ void Judge(const KernelValue& before, const KernelValue& now, double tolerance, 
   if (change > margin) {
     verdict.finding = Finding::kRegressed;
   } else if (change > tolerance) {
-    verdict.finding = Finding::kUndecided;
-    verdict.reason = "it varies that much from run to run";
+    verdict.Set(Finding::kUndecided, Reason::kNoise, "it varies that much from run to run");
   } else if (-change > margin) {
     verdict.finding = Finding::kImproved;
     verdict.outdated = true;
@@ -94,23 +111,29 @@ std::string ShapesNotIn(const StoredKernel& kernel, const StoredKernel& other) {
   return texts.empty() ? "none" : fmt::format("{}", fmt::join(texts, ", "));
 }
 
+// How often a kernel is launched is for the structure to judge.
+bool HaveTheSameShapes(const StoredKernel& a, const StoredKernel& b) {
+  if (LaunchesOf(a) == LaunchesOf(b)) return a.launch_shapes == b.launch_shapes;
+  return std::equal(a.launch_shapes.begin(), a.launch_shapes.end(), b.launch_shapes.begin(),
+                    b.launch_shapes.end(),
+                    [](const auto& x, const auto& y) { return x.first == y.first; });
+}
+
 class Comparer {
  public:
-  Comparer(const KernelSnapshot& now, const std::vector<ToleranceSpec>& rules)
-      : now_(now), rules_(rules) {}
+  Comparer(const KernelSnapshot& now, const Rules& rules) : now_(now), rules_(rules) {}
 
   void Compare(const std::string& name, const StoredKernel& before) {
     const StoredKernel& now = now_.kernels.at(name);
     if (before.launch_shapes.empty()) {
       result.resources_unchecked = true;
     } else if (FigureVerdict& verdict = Add(name, std::nullopt);
-               verdict.finding != Finding::kIgnored && before.launch_shapes != now.launch_shapes) {
+               verdict.finding != Finding::kIgnored && !HaveTheSameShapes(before, now)) {
       verdict.finding = Finding::kRegressed;
       verdict.reason =
           fmt::format("{} became {}", ShapesNotIn(before, now), ShapesNotIn(now, before));
     }
-    for (const KernelFigure figure : Members<KernelFigure>())
-      Compare(name, figure, Find(before, figure), Find(now, figure));
+    for (const KernelFigure figure : Members<KernelFigure>()) Compare(name, figure, before, now);
     if (!before.compiler.empty() && !now.compiler.empty() && before.compiler != now.compiler)
       result.earlier_compilers[name] = before.compiler;
   }
@@ -133,8 +156,10 @@ class Comparer {
     return verdict;
   }
 
-  void Compare(const std::string& kernel, KernelFigure figure, const KernelValue* before,
-               const KernelValue* now) {
+  void Compare(const std::string& kernel, KernelFigure figure, const StoredKernel& stored,
+               const StoredKernel& run) {
+    const KernelValue* before = Find(stored, figure);
+    const KernelValue* now = Find(run, figure);
     if (now == nullptr && (before == nullptr || (IsCounter(figure) && now_.why_no_counters)))
       return;
     if (before == nullptr && !IsCounter(figure)) {
@@ -146,23 +171,46 @@ class Comparer {
     if (now != nullptr) verdict.now = now->value;
     if (verdict.finding == Finding::kIgnored) return;
     if (before == nullptr || now == nullptr) {
-      verdict.finding = Finding::kUndecided;
-      verdict.reason =
-          now != nullptr ? "the baseline does not have it" : "the recording does not have it";
+      verdict.SetMissing();
       verdict.outdated = IsCounter(figure);
       result.counters_missing |= now == nullptr && IsCounter(figure);
       return;
     }
     const ToleranceSpec* rule = RuleFor(rules_, verdict.name);
-    const double tolerance =
-        rule != nullptr && rule->tolerance
-            ? *rule->tolerance * (IsRatio(figure) ? 1 : before->value)
-            : DefaultTolerance(figure, *now_.pass, now_.launches.at(kernel)).At(before->value);
-    Judge(*before, *now, tolerance, IsRatio(figure), verdict);
+    // With another count, anything from the same sum to the same for each launch is as before.
+    KernelValue expected = *before;
+    if (IsASum(figure) && LaunchesOf(stored) > 0) {
+      const double scaled = before->value * LaunchesOf(run) / LaunchesOf(stored);
+      expected.value =
+          std::clamp(now->value, std::min(scaled, before->value), std::max(scaled, before->value));
+    }
+    const double tolerance = rule != nullptr && rule->tolerance
+                                 ? *rule->tolerance * (IsRatio(figure) ? 1 : expected.value)
+                                 : DefaultTolerance(figure, now_, kernel).At(expected.value);
+    Judge(expected, *now, tolerance, IsRatio(figure), verdict);
+    if (verdict.finding == Finding::kUnchanged &&
+        std::abs(expected.value - before->value) > tolerance)
+      verdict.Set(Finding::kExplained, Reason::kLaunchCount, "it is launched more or less often");
+    if (figure == KernelFigure::kRegisters && rule == nullptr &&
+        verdict.finding == Finding::kRegressed && RegistersCostNothing(stored, run)) {
+      verdict.Set(Finding::kExplained, Reason::kSameOccupancy,
+                  "its occupancy is no lower, and no more spills to local memory");
+      verdict.limit.reset();
+    }
+  }
+
+  static bool RegistersCostNothing(const StoredKernel& before, const StoredKernel& now) {
+    const auto no_worse = [&](KernelFigure figure) {
+      const KernelValue* then = Find(before, figure);
+      const KernelValue* value = Find(now, figure);
+      return then != nullptr && value != nullptr &&
+             (IsRatio(figure) ? value->value >= then->value : value->value <= then->value);
+    };
+    return no_worse(KernelFigure::kTheoreticalOccupancy) && no_worse(KernelFigure::kLocalBytes);
   }
 
   const KernelSnapshot& now_;
-  const std::vector<ToleranceSpec>& rules_;
+  const Rules& rules_;
 };
 
 }  // namespace
@@ -183,14 +231,30 @@ KernelSnapshot SnapshotKernels(const Pass& pass) {
   return snapshot;
 }
 
-KernelComparison CompareKernels(const StoredKernels& baseline, const KernelSnapshot& now,
-                                const std::vector<ToleranceSpec>& rules) {
+KernelComparison CompareKernels(const StoredKernels& baseline, const Structure& structure,
+                                const KernelSnapshot& now, const Rules& rules) {
   Comparer comparer(now, rules);
   for (const auto& entry : now.kernels) {
+    if (structure.count({Section::kKernels, entry.first}) == 0) continue;
     const auto before = baseline.find(entry.first);
     comparer.Compare(entry.first, before != baseline.end() ? before->second : StoredKernel());
   }
   return std::move(comparer.result);
+}
+
+StoredKernel Merged(StoredKernel a, const StoredKernel& b) {
+  for (const auto& [shape, count] : b.launch_shapes) a.launch_shapes[shape] += count;
+  for (const auto& [figure, other] : b.figures) {
+    const auto [own, added] = a.figures.try_emplace(figure, other);
+    KernelValue& value = own->second;
+    if (added) continue;
+    if (IsASum(figure)) {
+      value = {value.value + other.value, value.spread + other.spread};
+    } else if (IsRatio(figure) == (other.value < value.value)) {
+      value = other;
+    }
+  }
+  return a;
 }
 
 StoredKernels KeepingCounters(StoredKernels now, const StoredKernels& stored) {

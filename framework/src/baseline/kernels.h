@@ -7,13 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "baseline/judge.h"
+#include "baseline/rules.h"
+#include "baseline/verdict.h"
 
 namespace gpuexpect::detail {
 
 // Points into its trace.
 struct KernelSnapshot {
-  const Pass* pass = nullptr;
+  const Pass* pass = nullptr;  // Null for a candidate, which has only `kernels`.
   StoredKernels kernels;
   std::map<std::string, std::vector<Index>> launches;  // For each of them.
   std::optional<std::string> why_no_counters;  // They were asked for, and the machine has none.
@@ -29,8 +30,12 @@ struct KernelComparison {
       earlier_compilers;  // Of the kernels whose compiler has changed.
 };
 
-KernelComparison CompareKernels(const StoredKernels& baseline, const KernelSnapshot& now,
-                                const std::vector<ToleranceSpec>& rules);
+// `structure` is the baseline's. A kernel that it does not have is not compared.
+KernelComparison CompareKernels(const StoredKernels& baseline, const Structure& structure,
+                                const KernelSnapshot& now, const Rules& rules);
+
+// As if the launches of both had one name.
+StoredKernel Merged(StoredKernel a, const StoredKernel& b);
 
 // `now`, with the counters of `stored` where this machine could give none.
 StoredKernels KeepingCounters(StoredKernels now, const StoredKernels& stored);

@@ -11,6 +11,7 @@
 #include "analysis/timing.h"
 #include "analysis/waits.h"
 #include "baseline/op_labels.h"
+#include "baseline/tolerances.h"
 #include "trace/evidence.h"
 #include "trace/select.h"
 
@@ -18,21 +19,6 @@ namespace gpuexpect::detail {
 namespace {
 
 constexpr double kMicrosecond = 1000;
-
-// The default tolerances. docs/timing.md lists them.
-// A kernel's is half of the 5% that must be caught, since two cards of one model differ by up to
-// 2%.
-constexpr double kKernelShare = 0.025;
-constexpr double kKernelAmountUs = 1;
-constexpr double kKernelAmountPerLaunchUs = 0.1;
-constexpr double kCrowdedKernelAmountUs = 2;
-constexpr Tolerance kLaunchTolerance{0.4, 1.5};
-constexpr double kColdLaunchShare =
-    0.2;  // Spread over the launches of a pass, whose first varies most.
-constexpr Tolerance kHostTolerance{0.6, 5};
-constexpr Tolerance kSpanTolerance{0.1, 10};
-constexpr double kRatioAmount = 0.05;
-constexpr double kLaunchJitterUs = 8;
 
 // Disturbance only ever adds host time, and with every core busy it can reach half the passes.
 constexpr double kHostPercentile = 25;
@@ -70,11 +56,33 @@ std::vector<Index> OpsWhere(const Pass& pass, Keep keep) {
   return ops;
 }
 
+bool IsAny(const Op& /*op*/) { return true; }
 bool IsKernel(const Op& op) { return op.kind == OperationKind::kKernel; }
 bool IsCopy(const Op& op) { return op.kind == OperationKind::kCopy; }
 bool IsUpload(const Op& op) { return op.direction == Direction::kHostToDevice; }
 bool IsDownload(const Op& op) { return op.direction == Direction::kDeviceToHost; }
 bool CrossesTheLink(const Op& op) { return IsUpload(op) || IsDownload(op); }
+bool IsOtherCopy(const Op& op) { return IsCopy(op) && !CrossesTheLink(op); }
+bool StaysOnTheGpu(const Op& op) {
+  return !IsCopy(op) || op.direction == Direction::kDeviceToDevice;
+}
+
+// The passes that have such work, since a body need not do the same in each run.
+Passes With(Passes passes, bool (*keep)(const Op&)) {
+  const auto lacks = [&](const Pass* pass) { return OpsWhere(*pass, keep).empty(); };
+  passes.erase(std::remove_if(passes.begin(), passes.end(), lacks), passes.end());
+  return passes;
+}
+
+// Keeps the passes that `disturbed` is not true of, if a quarter are. Returns whether fewer are.
+bool LeaveOut(Passes& passes, bool Conditions::* disturbed) {
+  Passes kept;
+  std::copy_if(passes.begin(), passes.end(), std::back_inserter(kept),
+               [&](const Pass* pass) { return !(pass->conditions.*disturbed); });
+  if (kept.size() * 4 < passes.size()) return true;
+  passes = std::move(kept);
+  return false;
+}
 
 // From the first operation's start to that of the last one that was waiting for the host.
 Nanos PacedTime(const Pass& pass) {
@@ -110,20 +118,21 @@ std::optional<std::set<std::string>> WaitingCalls(const Trace& trace) {
 class Measurer {
  public:
   explicit Measurer(const Trace& trace) : trace_(trace), passes_(TimedPasses(trace)) {
-    std::copy_if(passes_.begin(), passes_.end(), std::back_inserter(calm_),
-                 [](const Pass* pass) { return !pass->conditions.preempted; });
-    timing_.cpu_contended = calm_.size() * 4 < passes_.size();
-    if (timing_.cpu_contended) calm_ = passes_;
+    timing_.throttled = LeaveOut(passes_, &Conditions::throttled);
+    calm_ = passes_;
+    timing_.cpu_contended = LeaveOut(calm_, &Conditions::preempted);
   }
 
   Timing Measure() && {
-    if (Select(first(), {}).empty()) return {};
+    passes_ = With(passes_, &IsAny);
+    calm_ = With(calm_, &IsAny);
+    if (passes_.empty()) return {};
+    if (calm_.empty()) calm_ = passes_;
     Calibrate();
     AddSpan(AddHostTime());
-    if (!OpsWhere(first(), &IsKernel).empty()) {
-      AddKernelFigures();
-      AddRatios();
-    }
+    AddKernelFigures();
+    AddGpuTime();
+    AddRatios();
     return std::move(timing_);
   }
 
@@ -134,10 +143,11 @@ class Measurer {
     return MedianUs(calm_, [&](const Pass& pass) { return BusyTime(pass, OpsWhere(pass, keep)); });
   }
 
-  Figure& Add(FigureKind kind, Samples samples, FigureNotes notes, const std::string& kernel = "") {
+  Figure& Add(FigureKind kind, Samples samples, Origins origins = {},
+              const std::string& kernel = "") {
     for (double& sample : samples) sample /= IsRatio(kind) ? 1 : kMicrosecond;
     const FigureKey key{kind, kernel};
-    timing_.notes[key] = std::move(notes);
+    timing_.origins[key] = std::move(origins);
     const bool on_host = kind == FigureKind::kHostTime || kind == FigureKind::kLaunchLatency;
     return timing_.measurements.figures[key] = {
                Rounded(on_host ? Percentile(samples, kHostPercentile) : Median(samples)),
@@ -156,10 +166,17 @@ class Measurer {
     calibration.chunks = static_cast<double>(
         std::max(OpsWhere(first(), &IsUpload).size(), OpsWhere(first(), &IsDownload).size()));
     calibration.kernel_time_us = BusyTimeUs(&IsKernel);
-    const auto delayed = std::count_if(passes_.begin(), passes_.end(), [](const Pass* pass) {
-      return pass->conditions.reference_delay > kLongestDelayAlone;
-    });
-    timing_.gpu_shared = static_cast<std::size_t>(delayed) * 4 > passes_.size();
+    calibration.device_copy_time_us = BusyTimeUs(&IsOtherCopy);
+    calibration.empty_kernel_us =
+        MedianUs(passes_, [](const Pass& pass) { return pass.conditions.empty_kernel; });
+    calibration.kernel_noise_us =
+        MedianUs(passes_, [](const Pass& pass) { return pass.conditions.empty_kernel_range; });
+    const Samples delays =
+        EachOf(passes_, [](const Pass& pass) { return pass.conditions.reference_delay; });
+    const auto delayed = std::count_if(delays.begin(), delays.end(),
+                                       [](double delay) { return delay > kLongestDelayAlone; });
+    if (static_cast<std::size_t>(delayed) * 4 > passes_.size())
+      timing_.others_turn_us = Percentile(delays, 100) / kMicrosecond;
   }
 
   [[nodiscard]] Nanos TimeInCalls(const Pass& pass, bool that_wait) const {
@@ -181,24 +198,37 @@ class Measurer {
     const Samples samples = EachOf(calm_, [&](const Pass& pass) {
       return std::max<Nanos>(0, pass.conditions.host_time - TimeInCalls(pass, true));
     });
-    return Add(FigureKind::kHostTime, samples, {kHostTolerance, {}}).centre;
+    return Add(FigureKind::kHostTime, samples).centre;
   }
 
   void AddSpan(double host_time_us) {
-    const Samples spans = SpanSamples(calm_, {});
     // Work also starts promptly after the host has waited, and that time is the GPU's.
-    const double paced_us = std::min(host_time_us, MedianUs(calm_, &PacedTime));
-    timing_.measurements.calibration.paced_time_us = paced_us;
-    const double paced_share = paced_us * kMicrosecond / std::max(1.0, Median(spans));
-    Add(FigureKind::kSpan, spans,
-        {{kSpanTolerance.share + (paced_share * kHostTolerance.share), kSpanTolerance.amount}, {}});
+    timing_.measurements.calibration.paced_time_us =
+        std::min(host_time_us, MedianUs(calm_, &PacedTime));
+    Add(FigureKind::kSpan, SpanSamples(calm_, {}));
+  }
+
+  void AddGpuTime() {
+    const Passes passes = With(calm_, &StaysOnTheGpu);
+    if (passes.empty()) return;
+    const auto ops = [](const Pass& pass) { return OpsWhere(pass, &StaysOnTheGpu); };
+    const Samples busy =
+        EachOf(passes, [&](const Pass& pass) { return BusyTime(pass, ops(pass)); });
+    const Samples hidden = EachOf(passes, [&](const Pass& pass) {
+      Nanos sum = 0;
+      for (const Index op : ops(pass)) sum += pass.ops[op].end - pass.ops[op].start;
+      return sum - BusyTime(pass, ops(pass));
+    });
+    Figure& figure = Add(FigureKind::kGpuTime, busy);
+    figure.launches = Median(EachOf(passes, [&](const Pass& pass) { return ops(pass).size(); }));
+    figure.crowding = Rounded(Median(hidden) / std::max(1.0, Median(busy)));
   }
 
   void AddKernelFigures() {
     struct Kernel {
       Samples times;
       Samples crowded_times;
-      double launches = 0;
+      Samples launches;
       Origins origins;
     };
     OpLabels label;
@@ -212,9 +242,10 @@ class Measurer {
         Kernel& kernel = kernels[label(op)];
         kernel.times.resize(passes_.size());
         kernel.crowded_times.resize(passes_.size());
+        kernel.launches.resize(passes_.size());
         kernel.times[at] += static_cast<double>(op.end - op.start);
         kernel.crowded_times[at] += static_cast<double>(crowded[nth]);
-        kernel.launches += at == 0 ? 1 : 0;
+        ++kernel.launches[at];
       }
     }
     Origins launches;
@@ -226,44 +257,46 @@ class Measurer {
       if (found != kernels.end()) AddOrigin(found->second.origins, call);
     }
     for (const auto& [name, kernel] : kernels) {
-      const double crowding =
-          Rounded(Median(kernel.crowded_times) / std::max(1.0, Median(kernel.times)));
-      const double amount = kKernelAmountUs + (kKernelAmountPerLaunchUs * kernel.launches) +
-                            (kCrowdedKernelAmountUs * crowding);
-      Add(FigureKind::kKernelTime, kernel.times, {{kKernelShare, amount}, kernel.origins}, name)
-          .crowding = crowding;
+      // Where the count varies, each pass is scaled to the usual one.
+      const double usual = Median(kernel.launches);
+      Samples times;
+      for (std::size_t at = 0; at < passes_.size(); ++at) {
+        if (kernel.launches[at] > 0)
+          times.push_back(kernel.times[at] * usual / kernel.launches[at]);
+      }
+      if (usual == 0) continue;
+      Figure& figure = Add(FigureKind::kKernelTime, times, kernel.origins, name);
+      figure.crowding = Rounded(Median(kernel.crowded_times) / std::max(1.0, Median(kernel.times)));
+      figure.launches = usual;
     }
-    if (HasEveryCall(first())) AddLaunchLatency(launches);
+    if (!With(calm_, &IsKernel).empty() && HasEveryCall(first())) AddLaunchLatency(launches);
   }
 
   void AddLaunchLatency(const Origins& origins) {
     const SelectorSpec kernels = ParseSelector("kernels");
     const auto latencies = [&](const Pass& pass) { return LaunchLatencySamples({&pass}, kernels); };
-    timing_.launches = static_cast<double>(latencies(first()).size());
-    timing_.other_call_time_us = HostTimeUs(calm_, [&](const Pass& pass) {
+    const Passes passes = With(passes_, &IsKernel);
+    timing_.other_call_time_us = HostTimeUs(With(calm_, &IsKernel), [&](const Pass& pass) {
       const Samples each = latencies(pass);
       return static_cast<double>(TimeInCalls(pass, false)) -
              std::accumulate(each.begin(), each.end(), 0.0);
     });
     // The launches of one pass rise and fall together, so a pass counts as one sample.
     Add(FigureKind::kLaunchLatency,
-        EachOf(passes_, [&](const Pass& pass) { return Median(latencies(pass)); }),
-        {{kLaunchTolerance.share + (kColdLaunchShare / timing_.launches), kLaunchTolerance.amount},
-         origins});
+        EachOf(passes, [&](const Pass& pass) { return Median(latencies(pass)); }), origins)
+        .launches =
+        Median(EachOf(passes, [&](const Pass& pass) { return latencies(pass).size(); }));
   }
 
   void AddRatios() {
-    const auto add = [&](FigureKind kind, double work_us, auto measure) {
-      if (work_us == 0) return;
-      Add(kind, measure(), {{0, std::max(kRatioAmount, kLaunchJitterUs / work_us)}, {}});
-    };
     const SelectorSpec kernels = ParseSelector("kernels");
-    const SelectorSpec copies = ParseSelector("copies");
-    const double kernel_time = timing_.measurements.calibration.kernel_time_us;
-    const double copy_time = BusyTimeUs(&IsCopy);
-    add(FigureKind::kOverlap, std::min(kernel_time, copy_time),
-        [&] { return OverlapSamples(calm_, copies, kernels); });
-    add(FigureKind::kConcurrency, kernel_time, [&] { return ConcurrencySamples(calm_, kernels); });
+    const Calibration& calibration = timing_.measurements.calibration;
+    if (calibration.kernel_time_us == 0) return;
+    const Passes with_kernels = With(calm_, &IsKernel);
+    const Passes with_both = With(with_kernels, &IsCopy);
+    if (!with_both.empty() && calibration.copy_time_us + calibration.device_copy_time_us > 0)
+      Add(FigureKind::kOverlap, OverlapSamples(with_both, ParseSelector("copies"), kernels));
+    Add(FigureKind::kConcurrency, ConcurrencySamples(with_kernels, kernels));
   }
 
   const Trace& trace_;
@@ -275,9 +308,10 @@ class Measurer {
 
 }  // namespace
 
-void AddOrigin(Origins& origins, const Call& call) {
-  const auto same_stack = [&](const Call* other) { return other->stack == call.stack; };
-  if (std::none_of(origins.begin(), origins.end(), same_stack)) origins.push_back(&call);
+std::optional<std::string> Timing::WhyDisturbed() const {
+  if (others_turn_us) return "the GPU is shared with another process";
+  if (throttled) return "the GPU is throttled, and its clock did not recover";
+  return std::nullopt;
 }
 
 Timing MeasureTiming(const Trace& trace) {
@@ -289,8 +323,9 @@ Timing MeasureTiming(const Trace& trace) {
 
 Measurements WorthStoring(const Timing& timing) {
   Measurements stored = timing.measurements;
-  for (const auto& [key, notes] : timing.notes) {
-    if (IsRatio(key.kind) && stored.figures.at(key).centre <= 2 * notes.tolerance.amount)
+  for (const auto& [key, figure] : timing.measurements.figures) {
+    if (IsRatio(key.kind) &&
+        figure.centre <= 2 * DefaultTolerance(key, timing.measurements, stored.calibration).amount)
       stored.figures.erase(key);
   }
   return stored;
@@ -300,12 +335,12 @@ bool IsSteady(const Trace& trace, std::size_t least_samples) {
   // Below this share of its tolerance, a figure's sampling error is smaller than what it moves by
   // between processes, which no number of passes reduces.
   constexpr double kSteadyError = 1.0 / 8;
-  const Timing timing = MeasureTiming(trace);
-  const auto& figures = timing.measurements.figures;
-  return std::all_of(figures.begin(), figures.end(), [&](const auto& entry) {
+  const Measurements run = MeasureTiming(trace).measurements;
+  return std::all_of(run.figures.begin(), run.figures.end(), [&](const auto& entry) {
     const auto& [key, figure] = entry;
     return figure.samples >= least_samples &&
-           SamplingError(figure) <= kSteadyError * timing.notes.at(key).tolerance.At(figure.centre);
+           SamplingError(figure) <=
+               kSteadyError * DefaultTolerance(key, run, run.calibration).At(figure.centre);
   });
 }
 

@@ -20,7 +20,7 @@ class OpLabels {
       return fmt::format("copy {} to {}", Word(op.source), Word(op.destination));
     }
     const auto [entry, added] = kernels_.try_emplace(&op.name.str());
-    if (added) entry->second = StableName(op.name.str());
+    if (added) entry->second = WithoutEnclosingParameters(StableName(op.name.str()));
     return entry->second;
   }
 

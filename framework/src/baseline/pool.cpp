@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/statistics.h"
-#include "baseline/machine_effect.h"
+#include "baseline/excuses.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -18,11 +18,12 @@ double MedianOf(const std::vector<Record>& records, double Record::* member) {
 
 // How far the processes lie from the pooled figure, beyond what their machines explain.
 double ProcessSpread(const FigureKey& key, const Measurements& pooled,
-                     const std::vector<Measurements>& processes) {
+                     const std::vector<Timing>& processes) {
   std::vector<double> residuals;
-  for (const Measurements& process : processes) {
+  for (const Timing& timing : processes) {
+    const Measurements& process = timing.measurements;
     if (process.figures.count(key) == 0) continue;
-    const Shift explained = EffectOn(key, pooled, process).explained;
+    const Shift explained = Explained(ExcusesFor(key, pooled, timing));
     const double change = process.figures.at(key).centre - pooled.figures.at(key).centre;
     const double residual = change - std::clamp(change, explained.least, explained.most);
     // With its mirror image, so that the spread is taken around zero.
@@ -38,7 +39,11 @@ Measurements Pooled(const std::vector<Measurements>& processes) {
   pooled.processes = processes.size();
   std::vector<Calibration> calibrations;
   std::map<FigureKey, std::vector<Figure>> figures;
+  std::map<PartKey, std::vector<double>> parts;
+  std::vector<Timing> timings;
   for (const Measurements& process : processes) {
+    timings.emplace_back().measurements = process;
+    for (const auto& [key, time] : process.parts) parts[key].push_back(time);
     pooled.driver_version = std::max(pooled.driver_version, process.driver_version);
     pooled.cupti_version = std::max(pooled.cupti_version, process.cupti_version);
     calibrations.push_back(process.calibration);
@@ -48,12 +53,16 @@ Measurements Pooled(const std::vector<Measurements>& processes) {
     pooled.calibration.*member = MedianOf(calibrations, member);
   for (const auto& [key, each] : figures) {
     Figure& figure = pooled.figures[key];
-    for (const auto member : {&Figure::centre, &Figure::spread, &Figure::crowding})
+    for (const auto member :
+         {&Figure::centre, &Figure::spread, &Figure::crowding, &Figure::launches})
       figure.*member = MedianOf(each, member);
     for (const Figure& one : each) figure.samples += one.samples;
   }
   for (auto& [key, figure] : pooled.figures)
-    figure.process_spread = ProcessSpread(key, pooled, processes);
+    figure.process_spread = ProcessSpread(key, pooled, timings);
+  for (const auto& [key, each] : parts) {
+    if (2 * each.size() >= processes.size()) pooled.parts[key] = Rounded(Median(each));
+  }
   return pooled;
 }
 

@@ -1,10 +1,16 @@
 #include "baseline/snapshot.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <gpuexpect/errors.h>
 
+#include <algorithm>
+#include <array>
 #include <optional>
+#include <vector>
 
 #include "analysis/waits.h"
+#include "baseline/breakdown.h"
 #include "baseline/op_labels.h"
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
@@ -36,29 +42,56 @@ std::string WaitName(const HostWait& wait) {
   return fmt::format("{} in {}", Word(wait.kind), wait.call->name.str());
 }
 
+// CUDA gives these the bits 1, 2 and 4.
+std::string EventFlagsName(std::uint32_t flags) {
+  constexpr std::array kFlags{"cudaEventBlockingSync", "cudaEventDisableTiming",
+                              "cudaEventInterprocess"};
+  std::vector<const char*> names;
+  for (std::size_t bit = 0; bit < kFlags.size(); ++bit) {
+    if ((flags >> bit & 1U) != 0) names.push_back(kFlags.at(bit));
+  }
+  if (names.empty()) names.push_back("cudaEventDefault");
+  return fmt::format("records of events with {}", fmt::join(names, " | "));
+}
+
+bool KnowsEventFlags(const Pass& pass) {
+  return std::none_of(pass.calls.begin(), pass.calls.end(), [](const Call& call) {
+    return call.action == Action::kRecordEvent && !call.out_of_scope && !call.foreign_event &&
+           call.event_flags == kNone;
+  });
+}
+
 void AddStructure(const Trace& trace, ImpliedEdges implied, Snapshot& snapshot) {
   const Pass& pass = HeldPass(trace, Question::kBaseline);
   const auto add = [&](Section section, std::string name, const Call* origin,
                        std::uint64_t amount = 1) {
     if (amount == 0 || (origin != nullptr && origin->out_of_scope)) return;
     const StructureKey key{section, std::move(name)};
+    if (IsHarmless(key, snapshot.waits_are_inferred)) return;
     std::uint64_t& count = snapshot.structure[key];
-    count = section == Section::kQueries ? 1 : count + amount;
+    count = section == Section::kQueries || section == Section::kPriorities ? 1 : count + amount;
     if (origin != nullptr) AddOrigin(snapshot.origins[key], *origin);
   };
 
   OpLabels label;
+  const bool knows_priorities = !WhyMissing(pass, Evidence::kPriorities);
+  if (knows_priorities) add(Section::kPriorities, "all other work at priority 0", nullptr);
   for (const Op& op : pass.ops) {
     const bool kernel = op.kind == OperationKind::kKernel;
     add(kernel ? Section::kKernels : Section::kTransfers, label(op), &pass.calls[op.call]);
     add(Section::kBytes, label(op), &pass.calls[op.call], op.bytes);
     if (!pass.InScope(op)) continue;
+    if (const int priority = pass.streams[op.stream].priority; knows_priorities && priority != 0)
+      add(Section::kPriorities, fmt::format("{} at priority {}", label(op), priority),
+          &pass.calls[op.call]);
+    AddOrigin(snapshot.edge_ends[label(op)], pass.calls[op.call]);
     AddOrigin(snapshot.edge_ends[fmt::format("{} on stream {}", label(op), op.stream)],
               pass.calls[op.call]);
   }
+  const bool knows_event_flags = KnowsEventFlags(pass);
   for (const Call& call : pass.calls) {
-    // Adding an error check is no regression.
-    if (FactsOf(call).role == Role::kErrorGetter) continue;
+    if (knows_event_flags && call.event_flags != kNone)
+      add(Section::kEvents, EventFlagsName(call.event_flags), &call);
     add(Queries(call.action) ? Section::kQueries : Section::kCalls, call.name.str(), &call);
   }
 
@@ -83,13 +116,43 @@ void AddStructure(const Trace& trace, ImpliedEdges implied, Snapshot& snapshot) 
 
 }  // namespace
 
+StoredMemory Snapshot::MemoryTotals() const {
+  StoredMemory totals;
+  for (const auto& [figure, amount] : memory) totals[figure] = amount.total;
+  return totals;
+}
+
+bool IsHarmless(const StructureKey& key, bool waits_are_inferred) {
+  const auto& [section, name] = key;
+  if (section == Section::kCalls) return FactsOf(name).OnlyReadsASetting();
+  if (section != Section::kWaits) return false;
+  const auto is_of_kind = [&name = name](WaitKind kind) { return name.rfind(Word(kind), 0) == 0; };
+  // With nothing held, any other call waits only if work happens to be pending.
+  if (waits_are_inferred) return !is_of_kind(WaitKind::kSynchronize);
+  // About every fortieth new stream of a process waits.
+  return is_of_kind(WaitKind::kOther) &&
+         FactsOf(name.substr(name.rfind(' ') + 1)).role == Role::kCreate;
+}
+
 Snapshot TakeSnapshot(const Trace& trace, ImpliedEdges implied) {
   Snapshot snapshot;
   snapshot.model = trace.device.model;
+  snapshot.is_cold = trace.cold;
+  snapshot.waits_are_inferred = WaitsAreInferred(trace);
   AddStructure(trace, implied, snapshot);
+  for (const MemoryFigure figure : Members<MemoryFigure>()) {
+    try {
+      if (figure != MemoryFigure::kPeakManaged)
+        snapshot.memory.emplace(figure, MeasureMemory(trace, figure));
+    } catch (const CannotJudge&) {
+      continue;  // If the baseline has it, the comparison says that it is missing.
+    }
+  }
   snapshot.kernels = SnapshotKernels(HeldPass(trace));
   snapshot.is_program = HeldPass(trace).kind == PassKind::kProgram;
   snapshot.timing = MeasureTiming(trace);
+  if (!snapshot.timing.measurements.figures.empty())
+    AddBreakdown(trace, snapshot.timing.measurements.parts, snapshot.part_origins);
   return snapshot;
 }
 

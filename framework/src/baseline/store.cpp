@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "io/output_file.h"
+#include "trace/symbols.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -68,12 +69,6 @@ std::optional<std::string> TestPartOf(std::string_view file_name) {
   if (!std::regex_match(file_name.data(), file_name.data() + file_name.size(), parts, kName))
     return std::nullopt;
   return Shortened(parts[1], kLongestTestPart);
-}
-
-std::string Fingerprint(std::string_view text) {
-  std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a.
-  for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
-  return fmt::format("{:016x}", hash);
 }
 
 std::optional<Baseline> LoadBaselineIfAny(const std::filesystem::path& path) {

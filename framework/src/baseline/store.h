@@ -20,9 +20,6 @@ std::string BaselineFileName(std::string_view suite, std::string_view test, std:
 // made it.
 std::optional<std::string> TestPartOf(std::string_view file_name);
 
-// Sixteen hexadecimal digits that are the same in every build and release.
-std::string Fingerprint(std::string_view text);
-
 // Nothing if there is no such file. Throws Error.
 std::optional<Baseline> LoadBaselineIfAny(const std::filesystem::path& path);
 

@@ -14,6 +14,8 @@
 #include "capture/hold/cuda_gate_driver.h"
 #include "capture/hold/hold.h"
 #include "capture/host/nvtx.h"
+#include "capture/known/allocations.h"
+#include "capture/known/creation_flags.h"
 #include "capture/known/kernel_details.h"
 #include "capture/known/registry.h"
 #include "capture/profile/launch_counter.h"
@@ -21,8 +23,11 @@
 #include "capture/profile/sampling.h"
 #include "capture/timeline/activity.h"
 #include "capture/timeline/assemble.h"
+#include "capture/timeline/gpu_clock.h"
+#include "capture/timeline/paging.h"
 #include "capture/timeline/pass_ending.h"
 #include "capture/timeline/reference_kernel.h"
+#include "trace/evidence.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -50,10 +55,11 @@ long Preemptions() {
 
 std::uint32_t ThisThread() { return static_cast<std::uint32_t>(gettid()); }
 
-std::vector<CUpti_ActivityKind> KindsFor(PassKind kind) {
+std::vector<CUpti_ActivityKind> KindsFor(PassKind kind, bool with_paging) {
   std::vector<CUpti_ActivityKind> kinds =
       kind == PassKind::kHeld ? CallsAndGpuWork() : std::vector<CUpti_ActivityKind>();
   kinds.push_back(CUPTI_ACTIVITY_KIND_OVERHEAD);
+  if (with_paging) kinds.push_back(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
   return kinds;
 }
 
@@ -72,11 +78,13 @@ struct Capture::State {
 
   // Of a held pass.
   PassKind kind = PassKind::kHeld;
+  bool with_paging = false;
   std::shared_ptr<Hold> hold;
   std::optional<Observation> observation;
 
   // Of the timed passes so far: the reference kernel's and the body's by turns.
   std::vector<PassWindow> windows;
+  bool throttled = false;  // The clock has failed to recover once, so no later pass waits for it.
   long preemptions = 0;
   Nanos entered = 0;
 };
@@ -117,9 +125,10 @@ void Capture::Abandon() noexcept {
 void Capture::BeginHeld(const HoldPlan& plan) {
   state_->PauseSampling();
   state_->kind = plan.kind;
+  state_->with_paging = plan.traces_paging && HasManagedMemory() && !WhyNoPaging();
   state_->hold = std::make_shared<Hold>(*state_->driver, plan);
   for (CUcontext context : Registry::Get().Contexts()) state_->hold->Prepare(context);
-  state_->tracing = std::make_unique<ActivityTracing>(KindsFor(plan.kind));
+  state_->tracing = std::make_unique<ActivityTracing>(KindsFor(plan.kind, state_->with_paging));
   state_->collector = std::make_unique<RangeCollector>(&CuptiNow);
   state_->observation.emplace(state_->hold);
 }
@@ -136,17 +145,31 @@ HeldRun Capture::EndHeld() {
       state_->kind, hold->Take(), activity, std::move(ranges), ThreadRoles(ThisThread()),
       [](StreamId id, const Stream& stream) { Registry::Get().AddStream(id, stream); });
   AddSharedGaps(run.pass);
+  if (state_->kind == PassKind::kHeld) AddUnusedStreams(run.pass);
+  run.has_managed_memory = HasManagedMemory();
+  if (state_->with_paging || !run.has_managed_memory) {
+    AddPaging(activity.pages, run.pass);
+  } else if (state_->kind == PassKind::kMemory && WhyNoPaging()) {
+    AddGap(run.pass, Evidence::kPaging, WhyNoPaging().value_or(""));
+  }
   return run;
 }
 
 void Capture::BeginTimed(Calibrated calibrated) {
   state_->PauseSampling();
   if (!state_->tracing) state_->tracing = std::make_unique<ActivityTracing>(CallsAndGpuWork());
+  constexpr std::chrono::milliseconds kLongestRecovery{1500};
+  const bool throttled =
+      calibrated == Calibrated::kYes &&
+      !LetClockRecover(state_->throttled ? std::chrono::milliseconds() : kLongestRecovery);
+  state_->throttled |= throttled;
   const Nanos reference_start = WindowEdge();
   if (calibrated == Calibrated::kYes) RunReferenceKernel();
   const Nanos body_start = WindowEdge();
   state_->windows.push_back({reference_start, body_start, {}});
+  state_->windows.back().of_body = false;
   state_->windows.push_back({body_start, body_start, {}});
+  state_->windows.back().conditions.throttled = throttled;
   state_->collector = std::make_unique<RangeCollector>(&CuptiNow);
   state_->preemptions = Preemptions();
   state_->entered = CuptiNow();

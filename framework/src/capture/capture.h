@@ -5,7 +5,7 @@
 //   2. Hold::callbacks_mutex_
 //   3. Gatekeeper::gating_mutex_
 //   4. Hold::mutex_, the pass mutex
-//   5. the Registry's, or that of the graphs or of the shared events
+//   5. that of one of the tables in known/
 //   6. NVTX's
 //   7. those that guard one table and call nothing else, such as that of CUDA's calls
 // Locks 4 to 7 are never held across a call into CUDA's driver, which another thread's stalled call

@@ -27,7 +27,8 @@ struct Standing {
 };
 
 struct HoldPlan {
-  PassKind kind = PassKind::kHeld;  // Or kQueueCheck, which traces no GPU work.
+  PassKind kind = PassKind::kHeld;  // Or kQueueCheck or kMemory, which trace no GPU work.
+  bool traces_paging = false;       // If there is managed memory. That takes about 50 ms.
   // How long the body may make no progress before gates are opened for it.
   Nanos patience = 0;
   std::map<SiteKey, Nanos> patience_at;
@@ -69,7 +70,8 @@ struct HeldRun {
   std::vector<EarlyWork> early_work;
   std::set<GateKey>
       useful_gates;  // Each kept later work held when a wait was given what it needed.
-  std::set<Index> hurried_stalls;  // They had less than the full patience.
+  std::set<Index> hurried_stalls;   // They had less than the full patience.
+  bool has_managed_memory = false;  // The process had had some by the end of the pass.
 };
 
 }  // namespace gpuexpect::detail

@@ -9,6 +9,7 @@
 #include "baseline/accept.h"
 #include "cli/commands.h"
 #include "cli/orphans.h"
+#include "report/changes_text.h"
 #include "trace/nearest.h"
 #include "trace/symbols.h"
 
@@ -73,17 +74,41 @@ std::map<fs::path, Group> ChosenCandidates(const fs::path& folder,
   return groups;
 }
 
-void AcceptGroup(const fs::path& baseline, const Group& group) {
+struct Printout {
+  int concern = 0;  // The highest is printed first.
+  std::string text;
+};
+
+int ConcernOf(const Comparison& comparison) {
+  const std::vector<const FigureVerdict*> verdicts = comparison.Verdicts();
+  const auto regressed = [](const FigureVerdict* one) {
+    return one->finding == Finding::kRegressed;
+  };
+  if (std::any_of(verdicts.begin(), verdicts.end(), regressed)) return 2;
+  return comparison.structure.changes.empty() ? 0 : 1;
+}
+
+Printout AcceptGroup(const fs::path& baseline, const Group& group) {
   std::vector<Candidate> candidates;
   candidates.reserve(group.by_name.size());
   for (const auto& entry : group.by_name) candidates.push_back(entry.second);
-  const std::vector<std::string> changes = Accept(baseline, candidates);
-  if (changes.empty()) {
-    fmt::print("unchanged {}\n", baseline.string());
-  } else {
-    fmt::print("accepted  {} ({})\n", baseline.string(), fmt::join(changes, "; "));
+  const std::vector<Accepted> changes = Accept(baseline, candidates);
+  Printout printout;
+  std::vector<std::string> phrases;
+  std::string lines;
+  for (const auto& [phrase, comparison] : changes) {
+    phrases.push_back(phrase);
+    if (!comparison) continue;
+    const std::string changed = ChangeLines(*comparison, nullptr);
+    if (!changed.empty() && changes.size() > 1) lines += fmt::format("\n  on {}:", phrase);
+    lines += changed;
+    printout.concern = std::max(printout.concern, ConcernOf(*comparison));
   }
+  printout.text = changes.empty() ? "unchanged " + baseline.string()
+                                  : fmt::format("accepted  {} ({}){}", baseline.string(),
+                                                fmt::join(phrases, "; "), lines);
   for (const fs::path& file : group.files) DiscardCandidate(file, baseline);
+  return printout;
 }
 
 }  // namespace
@@ -102,14 +127,18 @@ Status RunAccept(const AcceptArguments& arguments) {
       folder ? ChosenCandidates(*folder, arguments) : std::map<fs::path, Group>();
   if (groups.empty()) fmt::print("There is no candidate to accept.\n");
   Status status = Status::kHolds;
+  std::vector<Printout> printouts;
   for (const auto& [baseline, group] : groups) {
     try {
-      AcceptGroup(baseline, group);
+      printouts.push_back(AcceptGroup(baseline, group));
     } catch (const Error& error) {
       fmt::print("REFUSED   {}: {}\n", baseline.string(), error.what());
       status = Status::kCannotJudge;
     }
   }
+  std::stable_sort(printouts.begin(), printouts.end(),
+                   [](const Printout& a, const Printout& b) { return a.concern > b.concern; });
+  for (const Printout& printout : printouts) fmt::print("{}\n", printout.text);
   if (programs) PrintOrphans(*programs);
   return status;
 }

@@ -67,20 +67,24 @@ Check BaselineCheck(const std::string& file, const CheckArguments& arguments) {
   request.strict = arguments.strict;
   request = WithSettings(std::move(request), arguments.just_recorded ? Run::kFresh : Run::kStored);
   for (const auto& [figures, tolerance] : arguments.tolerances)
-    request.tolerances.push_back({figures, std::stod(tolerance)});
+    request.rules.figures.push_back({figures, std::stod(tolerance)});
   for (const std::string& figures : arguments.ignored)
-    request.tolerances.push_back({figures, std::nullopt});
+    request.rules.figures.push_back({figures, std::nullopt});
+  for (const auto& [entries, share] : arguments.count_tolerances)
+    request.rules.structure.push_back({entries, std::stod(share)});
+  for (const std::string& entries : arguments.ignored_structure)
+    request.rules.structure.push_back({entries, std::nullopt});
+  CheckRules(request.rules);
   return {"baseline", [request](const Recording& run) {
-            constexpr const char* kHowToUpdate = "add --update";
             const BaselineResult result = Ask(
                 run, kNoSite, [&](const Trace& trace) { return CheckBaseline(trace, request); });
-            const std::string text = BaselineText(result, kHowToUpdate);
+            const std::string text = BaselineText(result, Front::kCommand);
             using Outcome = BaselineResult::Outcome;
             if (result.outcome == Outcome::kHoldsWithoutCounters ||
                 result.outcome == Outcome::kUndecided)
               throw CannotJudge(text);
             if (result.passes())
-              NotePassingBaseline(result, request.file.stem().string(), kHowToUpdate, kNoSite);
+              NotePassingBaseline(result, request.file.stem().string(), Front::kCommand, kNoSite);
             return Verdict{result.passes(), text};
           }};
 }

@@ -38,6 +38,8 @@ struct CheckArguments {
       candidates;                                               // Their folder, and the project's.
   std::vector<std::pair<std::string, std::string>> tolerances;  // Figures and a number.
   std::vector<std::string> ignored;
+  std::vector<std::pair<std::string, std::string>> count_tolerances;  // Entries and a number.
+  std::vector<std::string> ignored_structure;
   std::optional<std::string> program;  // The file that was recorded, if it is known.
   bool async = false;
   std::vector<std::tuple<std::string, std::string, double>> min_overlaps;

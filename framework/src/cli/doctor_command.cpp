@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/order_graph.h"
+#include "analysis/timing.h"
 #include "analysis/waits.h"
 #include "capture/capture.h"
 #include "capture/cuda/pageable_download.h"
@@ -125,8 +126,9 @@ Status ExamineTrace(const Trace& trace) {
     RequireEvidence(held, Evidence::kRanges);
     return Counted(held.ranges.size(), "range");
   });
-  findings.Add("timing",
-               [&] { return Counted(TimedPasses(trace).size(), "timed pass", "timed passes"); });
+  findings.Add("timing", [&] {
+    return Counted(PassesWithSameWork(trace).size(), "timed pass", "timed passes");
+  });
   if (held.counted || held.sampled) {
     findings.Add("profile", [&] {
       for (const Question question : {Question::kCounters, Question::kSamples})

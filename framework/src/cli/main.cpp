@@ -43,6 +43,13 @@ void AddChecks(CLI::App& command, CheckArguments& check) {
       ->check(CLI::Validator(&WhyNoNumber, "").application_index(1))
       ->needs(baseline);
   add_repeatable("--ignore", check.ignored, "FIGURES", "Do not judge them")->needs(baseline);
+  add_repeatable("--count-tolerance", check.count_tolerances, "ENTRIES SHARE",
+                 "How far these counts of the structure may differ")
+      ->check(CLI::Validator(&WhyNoNumber, "").application_index(1))
+      ->needs(baseline);
+  add_repeatable("--ignore-structure", check.ignored_structure, "ENTRIES",
+                 "Do not compare these entries of the structure")
+      ->needs(baseline);
   command.add_flag("--strict", check.strict, "Undecided timing does not hold")->needs(baseline);
   command.add_flag("--async", check.async, "The host never waits for the GPU");
   add_repeatable("--min-overlap", check.min_overlaps, "A B RATIO",

@@ -2,6 +2,7 @@
 #include <gpuexpect/detail/folders.h>
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <filesystem>
 #include <iostream>
 #include <map>
@@ -15,13 +16,13 @@
 #include "gtest/ci_output.h"
 #include "gtest/folders.h"
 #include "gtest/skip.h"
+#include "record/run_again.h"
+#include "record/settings.h"
 #include "report/baseline_text.h"
 #include "report/github.h"
 
 namespace gpuexpect::detail {
 namespace {
-
-constexpr const char* kHowToUpdate = "run the test with GPUEXPECT_UPDATE=1";
 
 // Numbers the uses of a baseline from 1, anew in each run of a test.
 class UseCounter : public ::testing::EmptyTestEventListener {
@@ -32,16 +33,26 @@ class UseCounter : public ::testing::EmptyTestEventListener {
     return ++uses_[{file, mode}];
   }
 
+  // Names the next recording that any baseline of the test is given.
+  std::string NextRecording() {
+    const std::scoped_lock lock(mutex_);
+    return RunningTestName() + " " + std::to_string(++recordings_);
+  }
+
   void Reset() {
     const std::scoped_lock lock(mutex_);
     uses_.clear();
   }
 
  private:
-  void OnTestEnd(const ::testing::TestInfo& /*test*/) override { Reset(); }
+  void OnTestEnd(const ::testing::TestInfo& /*test*/) override {
+    Reset();
+    recordings_ = 0;
+  }
 
   std::mutex mutex_;
   std::map<std::pair<std::filesystem::path, BaselineMode>, int> uses_;
+  int recordings_ = 0;
 };
 
 struct NamedRequest {
@@ -64,7 +75,7 @@ NamedRequest RequestFor(const ::testing::TestInfo& test, const BaselineSpec& spe
     if (std::filesystem::exists(file(earlier), absent)) request.shared_file = file(earlier);
   }
   request.project = ProjectFolder();
-  request.tolerances = spec.tolerances;
+  request.rules = spec.rules;
 
   const std::string name = spec.name + (repeat > 1 ? "~" + std::to_string(repeat) : "");
   return {request, name.empty() ? "" : "[" + name + "] "};
@@ -72,19 +83,31 @@ NamedRequest RequestFor(const ::testing::TestInfo& test, const BaselineSpec& spe
 
 void RecordFigures(const BaselineResult& result, const std::string& label) {
   RecordFigure(label + "verdict", std::string(VerdictWord(result)));
-  RecordFigure(label + "gpu", result.model);
+  RecordFigure(label + "gpu", result.now.model);
   const auto number = [](double value) { return ::testing::PrintToString(value); };
-  for (const auto& [key, figure] : result.now.figures)
+  for (const auto& [key, figure] : WorthStoring(result.now.timing).figures)
     RecordFigure(label + key.Name(), number(figure.centre));
-  std::vector<FigureVerdict> figures = result.comparison.figures;
-  figures.insert(figures.end(), result.comparison.kernels.verdicts.begin(),
-                 result.comparison.kernels.verdicts.end());
-  for (const FigureVerdict& figure : figures) {
+  RecordFigure(label + "measurements", std::to_string(result.measurements));
+  for (const FigureVerdict* verdict : result.comparison.Verdicts()) {
+    const FigureVerdict& figure = *verdict;
     if (figure.now) RecordFigure(label + figure.name, number(*figure.now));
     if (figure.baseline) RecordFigure(label + figure.name + " baseline", number(*figure.baseline));
     RecordFigure(label + figure.name + " verdict", std::string(Word(figure.finding)));
     if (!figure.reason.empty()) RecordFigure(label + figure.name + " reason", figure.reason);
+    if (figure.code != Reason::kNone)
+      RecordFigure(label + figure.name + " reason code", std::string(Word(figure.code)));
   }
+}
+
+std::optional<Trace> RunTestAgain(const ::testing::TestInfo& test, const std::string& recording) {
+  using namespace std::chrono_literals;
+  const auto started = std::chrono::milliseconds(test.result()->start_timestamp());
+  const auto so_far = std::chrono::system_clock::now().time_since_epoch() - started;
+  return RunAgain({recording,
+                   {"--gtest_filter=" + RunningTestName(), "--gtest_also_run_disabled_tests",
+                    "--gtest_repeat=1", "--gtest_output="},
+                   ::testing::UnitTest::GetInstance()->original_working_dir(),
+                   std::chrono::duration_cast<std::chrono::seconds>(60s + (5 * so_far))});
 }
 
 }  // namespace
@@ -98,20 +121,25 @@ void ExpectBaseline(CallSite site, const Recording& recording, const BaselineOpt
   WatchForFailure(&recording, site);
   try {
     LeaveTestUnlessRecorded(recording.WhyNotRecorded(), site);
-    const NamedRequest named = RequestFor(*test, SpecOf(options), site);
+    const Trace& recorded = RecordingAccess::TraceOf(recording);
+    const std::string which = InstalledListener<UseCounter>().NextRecording();
+    if (IsRunAgain()) return OfferRecording(which, recorded);
+    NamedRequest named = RequestFor(*test, SpecOf(options), site);
+    if (recorded.made_here && !SwitchSetting("GPUEXPECT_MEASURE_ONCE"))
+      named.request.measure_again = [&] { return RunTestAgain(*test, which); };
     const BaselineResult result = Ask(
         recording, site, [&](const Trace& trace) { return CheckBaseline(trace, named.request); });
     const std::string title = named.label + RunningTestName();
     RecordFigures(result, named.label);
     if (result.passes()) {
-      std::cout << "gpuexpect: " << BaselineText(result, kHowToUpdate) << '\n';
-      NotePassingBaseline(result, title, kHowToUpdate, site);
+      std::cout << "gpuexpect: " << BaselineText(result, Front::kTest) << '\n';
+      NotePassingBaseline(result, title, Front::kTest, site);
       if (result.outcome == BaselineResult::Outcome::kHoldsWithoutCounters)
         SkipForLackOfProfiling(
-            "counters are unchecked: " + result.kernels.why_no_counters.value_or(""), site);
+            "counters are unchecked: " + result.now.kernels.why_no_counters.value_or(""), site);
     } else {
-      WatchForFailure(&recording, site, BaselineMarkdown(result, title, kHowToUpdate));
-      ADD_FAILURE_AT(site.file, site.line) << BaselineText(result, kHowToUpdate);
+      WatchForFailure(&recording, site, BaselineMarkdown(result, title, Front::kTest));
+      ADD_FAILURE_AT(site.file, site.line) << BaselineText(result, Front::kTest);
     }
   } catch (const ::testing::AssertionException&) {
     if (!StayInTest()) throw;

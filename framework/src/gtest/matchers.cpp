@@ -7,6 +7,7 @@
 #include "api/recording_access.h"
 #include "gtest/expectation.h"
 #include "report/call_text.h"
+#include "report/schedule_text.h"
 #include "report/wait_text.h"
 
 namespace gpuexpect {
@@ -61,11 +62,11 @@ RecordingMatcher Count(const CallSelector& selector, const Matcher<std::size_t>&
 }
 
 RecordingMatcher Never(const CallSelector& selector, CallSite site) {
-  const std::string remedy = RemedyFor(SpecOf(selector));
   return Expectation<>(
       Text("has no ", selector), Text("has some ", selector), site, [=](const Recording& run) {
         const std::vector<ApiCall> calls = run.Calls(selector, site);
         if (calls.empty()) return Verdict{true, "which has none"};
+        const std::string remedy = RemedyFor(SpecOf(selector), calls);
         return Verdict{false, Text("which has ", calls.size(), ":", detail::CallLines(calls),
                                    remedy.empty() ? "" : "\n    ", remedy)};
       });
@@ -126,6 +127,20 @@ RecordingMatcher StartLatency(const Selector& selector, const Matcher<Duration>&
                               CallSite site) {
   return Bounded(Text("start latency of ", selector), bound, site,
                  [=](const Recording& run) { return run.StartLatency(selector, site); });
+}
+
+RecordingMatcher QueueTime(const Matcher<Duration>& bound, CallSite site) {
+  return QueueTime(Kernels(), bound, site);
+}
+
+RecordingMatcher QueueTime(const Selector& selector, const Matcher<Duration>& bound,
+                           CallSite site) {
+  return Bounded(
+      Text("queue time of ", selector), bound, site,
+      [=](const Recording& run) { return run.QueueTime(selector, site); },
+      [=](const Recording& run) {
+        return QueueTimeLines(detail::RecordingAccess::TraceOf(run), SpecOf(selector));
+      });
 }
 
 RecordingMatcher KernelTime(const Matcher<Duration>& bound, CallSite site) {

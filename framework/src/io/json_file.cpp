@@ -58,6 +58,13 @@ double Field::Number() const {
   return value_->get<double>();
 }
 
+int Field::Signed() const {
+  const double number = value_->is_number() ? value_->get<double>() : NAN;
+  Require(std::abs(number) <= std::numeric_limits<int>::max() && std::floor(number) == number,
+          "a whole number");
+  return static_cast<int>(number);
+}
+
 std::uint64_t Field::WholeUpTo(std::uint64_t most) const {
   // Some JSON tools write 16 as 16.0. Up to here a double holds every whole number.
   constexpr double kExactLimit = 0x1p53;

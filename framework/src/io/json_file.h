@@ -37,6 +37,8 @@ class Field {
   [[nodiscard]] bool Flag() const;
   [[nodiscard]] double Number() const;  // Not negative.
 
+  [[nodiscard]] int Signed() const;
+
   // From zero to `most`.
   template <typename Integer>
   [[nodiscard]] Integer Whole(Integer most = std::numeric_limits<Integer>::max()) const {

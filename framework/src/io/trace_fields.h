@@ -29,6 +29,9 @@ void ForEachField(Io& io, Record& record) {
     optional("reference_launch", &Type::reference_launch);
     optional("reference_delay", &Type::reference_delay);
     optional("gpu_mhz", &Type::gpu_mhz);
+    optional("empty_kernel", &Type::empty_kernel);
+    optional("empty_kernel_range", &Type::empty_kernel_range);
+    optional("throttled", &Type::throttled);
   } else if constexpr (std::is_same_v<Type, SourceLocation>) {
     io.Shared("function", record.function);
     io.Shared("file", record.file);
@@ -41,6 +44,7 @@ void ForEachField(Io& io, Record& record) {
     optional("handle", &Type::handle);
     optional("name", &Type::name);
     optional("parent_context", &Type::parent_context);
+    optional("priority", &Type::priority);
   } else if constexpr (std::is_same_v<Type, Thread>) {
     io.Required("role", record.role);
   } else if constexpr (std::is_same_v<Type, Call>) {
@@ -65,6 +69,7 @@ void ForEachField(Io& io, Record& record) {
     optional("graph", &Type::graph);
     optional("stream", &Type::stream);
     optional("event", &Type::event);
+    optional("event_flags", &Type::event_flags);
     optional("stack", &Type::stack);
   } else if constexpr (std::is_same_v<Type, Op>) {
     io.Required("kind", record.kind);
@@ -82,6 +87,7 @@ void ForEachField(Io& io, Record& record) {
     optional("occupancy_limit", &Type::occupancy_limit);
     optional("local_bytes_known", &Type::local_bytes_known);
     optional("launches_work", &Type::launches_work);
+    optional("debug_build", &Type::debug_build);
     optional("copies", &Type::copies);
     ForEachField(io, record.shape);
     ForEachField(io, record.resources);
@@ -122,6 +128,19 @@ void ForEachField(Io& io, Record& record) {
     optional("event", &Type::event);
     optional("after_end", &Type::after_end);
     optional("after_start", &Type::after_start);
+  } else if constexpr (std::is_same_v<Type, MemoryChange>) {
+    io.Required("call", record.call);
+    io.Required("block", record.block);
+    io.Required("allocator", record.allocator);
+    optional("frees", &Type::frees);
+    optional("size_unknown", &Type::size_unknown);
+    optional("bytes", &Type::bytes);
+    optional("pool_growth", &Type::pool_growth);
+  } else if constexpr (std::is_same_v<Type, Paging>) {
+    io.Optional("name", record.allocation.name, Name());
+    io.Optional("stack", record.allocation.stack, std::shared_ptr<const Stack>());
+    optional("gpu_faults", &Type::gpu_faults);
+    optional("migrated_bytes", &Type::migrated_bytes);
   } else if constexpr (std::is_same_v<Type, Range>) {
     io.Required("name", record.name);
     io.Required("start", record.start);
@@ -158,11 +177,14 @@ void ForEachTable(PassType& pass, Visit visit) {
   visit("gaps", pass.gaps, Presence::kRequired);
   visit("threads", pass.threads, Presence::kOptional);
   visit("streams", pass.streams, Presence::kRequired);
+  visit("unused_streams", pass.unused_streams, Presence::kOptional);
   visit("graphs", pass.graphs, Presence::kOptional);
   visit("calls", pass.calls, Presence::kRequired);
   visit("operations", pass.ops, Presence::kRequired);
   visit("ranges", pass.ranges, Presence::kRequired);
   visit("stalls", pass.stalls, Presence::kRequired);
+  visit("memory", pass.memory, Presence::kOptional);
+  visit("paging", pass.paging, Presence::kOptional);
   visit("counters", pass.counters, Presence::kOptional);
   visit("samples", pass.samples, Presence::kOptional);
 }

@@ -80,6 +80,10 @@ void Check(const Field& field, const Stall& stall, const Pass& pass) {
   if (stall.behind != kNone) CheckIndex(field, "behind", stall.behind, pass.calls.size());
 }
 
+void Check(const Field& field, const MemoryChange& change, const Pass& pass) {
+  CheckIndex(field, "call", change.call, pass.calls.size());
+}
+
 void Check(const Field& field, const LaunchCounters& counters, const Pass& pass) {
   CheckIndex(field, "operation", counters.op, pass.ops.size());
 }
@@ -183,6 +187,8 @@ class TraceReader {
       value = field.Whole(kLatestTime);
     } else if constexpr (std::is_same_v<Value, double>) {
       value = field.Number();
+    } else if constexpr (std::is_same_v<Value, int>) {
+      value = field.Signed();
     } else if constexpr (std::is_integral_v<Value>) {
       value = field.Whole<Value>();
     } else if constexpr (std::is_same_v<Value, std::string>) {

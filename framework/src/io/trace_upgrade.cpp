@@ -24,6 +24,8 @@ void UpgradeTo3(const Trace& trace, Pass& pass) {
 void UpgradeTo4(const Trace& trace, Pass& pass) {
   const bool imported = WasImported(trace, pass);
   pass.collected = EvidenceSet::All();
+  for (const Evidence later : {Evidence::kPriorities, Evidence::kPaging, Evidence::kAllocations})
+    pass.collected.Remove(later);
   if (imported) {
     pass.collected.Remove(Evidence::kStreamKinds);
     pass.collected.Remove(Evidence::kModuleLoads);

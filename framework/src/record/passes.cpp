@@ -48,9 +48,9 @@ PassSequence::PassSequence(const RecordPlan& plan, Runner& runner, SteadinessTes
       runner_(runner),
       is_steady_(std::move(is_steady)),
       // Counters and samples come last, so that nothing they leave behind reaches a timed pass.
-      stages_{&PassSequence::WarmUp,     &PassSequence::Hold,   &PassSequence::Confirm,
-              &PassSequence::CheckQueue, &PassSequence::Settle, &PassSequence::Time,
-              &PassSequence::Count,      &PassSequence::Sample},
+      stages_{&PassSequence::WarmUp,       &PassSequence::Hold,   &PassSequence::Confirm,
+              &PassSequence::CheckQueue,   &PassSequence::Settle, &PassSequence::Time,
+              &PassSequence::FollowMemory, &PassSequence::Count,  &PassSequence::Sample},
       hold_plan_(PlanWithoutWarmup()) {
   if (plan.once && (plan.counters || plan.sampling))
     throw Error("counters and samples take runs of their own, so they cannot be had with Once()");
@@ -82,6 +82,7 @@ bool PassSequence::Hold() {
   if (steps_in_stage_ > 0) return false;
   HoldPlan plan = hold_plan_;
   plan.hurries = plan.warm;
+  plan.traces_paging = trace_.cold;
   held_ = runner_.RunHeld(plan);
   return true;
 }
@@ -145,6 +146,24 @@ bool PassSequence::Time() {
   return true;
 }
 
+bool PassSequence::FollowMemory() {
+  // A cold recording is asked about its first run.
+  if (trace_.cold || (trace_.passes.front().memory.empty() && !held_.has_managed_memory))
+    return false;
+  if (steps_in_stage_ > 0) {
+    // A pool can grow once by chance, when a free on another stream comes late.
+    const std::vector<MemoryChange>& changes = trace_.passes.back().memory;
+    const auto grew = [](const MemoryChange& change) { return change.pool_growth > 0; };
+    if (steps_in_stage_ > 1 || std::none_of(changes.begin(), changes.end(), grew)) return false;
+    trace_.passes.pop_back();
+  }
+  HoldPlan plan = hold_plan_;
+  plan.kind = PassKind::kMemory;
+  plan.traces_paging = true;
+  trace_.passes.push_back(runner_.RunHeld(plan).pass);
+  return true;
+}
+
 bool PassSequence::Count() {
   if (steps_in_stage_ > 0 || !plan_.counters) return false;
   runner_.AddCounters(trace_.passes.front());
@@ -177,6 +196,7 @@ Trace RunPasses(const RecordPlan& plan, const Body& body, const SteadinessTest& 
            "Give the test a process of its own, as ctest does");
   }
   trace.device = CurrentDevice();
+  trace.made_here = true;
   return trace;
 }
 

@@ -35,6 +35,7 @@ class PassSequence {
   bool CheckQueue();
   bool Settle();
   bool Time();
+  bool FollowMemory();
   bool Count();
   bool Sample();
 

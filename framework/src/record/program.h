@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <string>
 
 namespace gpuexpect::detail {
 
@@ -13,6 +15,9 @@ inline constexpr const char* kRecordListVariable = "GPUEXPECT_RECORD_LIST";
 inline constexpr const char* kHoldVariable = "GPUEXPECT_RECORD_HOLD";
 inline constexpr const char* kSkipVariable = "GPUEXPECT_RECORD_SKIP";
 inline constexpr const char* kSampleVariable = "GPUEXPECT_RECORD_SAMPLE";
+
+// This process's number, if a launcher such as mpirun started it as one of several.
+std::optional<std::string> RankInJob();
 
 // Where this process's trace goes, less its id: `trace`, with the process's rank if it has one in a
 // job of several under MPI, torchrun or Slurm.

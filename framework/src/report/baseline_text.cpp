@@ -4,11 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <map>
+#include <cctype>
 #include <vector>
 
+#include "report/changes_text.h"
 #include "report/commands_text.h"
 #include "report/kernel_text.h"
 #include "report/markup.h"
@@ -20,81 +19,18 @@ namespace {
 
 using Status = BaselineResult::Status;
 
-std::string OriginLines(const Origins& origins) {
-  constexpr std::size_t kMostShown = 4;
-  std::vector<std::string> places;
-  for (const Call* origin : origins) {
-    const std::string place = PlacePhrase(*origin);
-    if (!place.empty() && std::count(places.begin(), places.end(), place) == 0)
-      places.push_back(place);
-  }
-  std::string text;
-  for (std::size_t at = 0; at < std::min(kMostShown, places.size()); ++at) {
-    text += "\n       " + places[at];
-  }
-  if (places.size() > kMostShown) {
-    text += "\n        and " + Counted(places.size() - kMostShown, "more place");
-  }
-  return text;
-}
-
-std::string StructureLines(const std::vector<StructureChange>& changes) {
-  std::string text;
-  const StructureChange* previous = nullptr;
-  for (const StructureChange& change : changes) {
-    if (previous == nullptr || previous->key.first != change.key.first) {
-      text += fmt::format("\n  {}", Word(change.key.first));
-    }
-    previous = &change;
-    text += "\n    " + ChangePhrase(change);
-  }
-  return text;
-}
-
-std::string TimingHeading(const BaselineResult& result) {
-  const Comparison& comparison = result.comparison;
-  std::string text = fmt::format("timing on {}, against {}", OneLine(result.model),
-                                 Counted(comparison.processes, "process", "processes"));
-  constexpr double kWorthAMention = 0.05;
-  if (std::abs(comparison.host_slowdown - 1) >= kWorthAMention) {
-    text += fmt::format(". A launch costs {:.2f} times as much here, which the limits allow for",
-                        comparison.host_slowdown);
-  }
-  return text;
-}
-
-// Of the kernels' resources and counters, only those that have moved.
-std::vector<FigureVerdict> KernelRows(const BaselineResult& result) {
-  std::vector<FigureVerdict> rows;
-  for (const FigureVerdict& figure : result.comparison.kernels.verdicts) {
-    if (figure.finding > Finding::kUnchanged) rows.push_back(figure);
-  }
-  return rows;
-}
-
-std::string KernelHeading(const BaselineResult& result) {
-  const std::vector<FigureVerdict>& verdicts = result.comparison.kernels.verdicts;
-  std::array<std::size_t, 2> unchanged{};
-  for (const FigureVerdict& verdict : verdicts) {
-    if (verdict.finding == Finding::kUnchanged)
-      ++unchanged.at(verdict.figure && IsCounter(*verdict.figure) ? 1 : 0);
-  }
-  return verdicts.empty()
-             ? ""
-             : fmt::format(
-                   "\n  kernels on {}: {}{} unchanged", OneLine(result.model),
-                   Counted(unchanged[0], "resource"),
-                   result.kernels.pass->counted ? " and " + Counted(unchanged[1], "counter") : "");
-}
-
-// Why a kernel has regressed, as far as the recording shows, and at which lines.
+// Why a kernel has regressed, as far as the recording shows, and at which lines. Empty if it shows
+// nothing.
 std::string Diagnosis(const BaselineResult& result, const std::string& kernel,
                       const std::vector<KernelFigure>& figures) {
-  const Pass& pass = *result.kernels.pass;
-  const std::vector<Index>& ops = result.kernels.launches.at(kernel);
+  const Pass& pass = *result.now.kernels.pass;
+  const std::vector<Index>& ops = result.now.kernels.launches.at(kernel);
   const Op& first = pass.ops[ops.front()];
-  std::string text = fmt::format("\n  {}, launched{}", OneLine(Clipped(kernel)),
-                                 PlacePhrase(pass.calls[first.call]));
+  if (first.debug_build) {
+    return "\n    It was compiled for a debugger, with nvcc -G, which switches optimisation off. "
+           "Compare only builds of one kind.";
+  }
+  std::string text;
   const auto& compilers = result.comparison.kernels.earlier_compilers;
   if (compilers.count(kernel) != 0) {
     text += fmt::format("\n    Its compiler changed from {} to {}, which is the likely cause.",
@@ -109,66 +45,65 @@ std::string Diagnosis(const BaselineResult& result, const std::string& kernel,
   std::optional<KernelFigure> cause;
   if (!figures.empty()) cause = root != figures.end() ? *root : figures.front();
   if (cause) text += fmt::format("\n    {}", CauseOf(*cause));
-  if (pass.sampled) return text + HotLines(pass, ops, cause);
-  const bool wants_reason = figures.empty() && !pass.counted;
-  return text + fmt::format("\n    To see {}, record with experimental::{}WithSampling().",
+  return pass.sampled ? text + HotLines(pass, ops, cause) : text;
+}
+
+std::string KernelDiagnoses(const BaselineResult& result) {
+  constexpr std::size_t kMostShown = 3;
+  const KernelSnapshot& now = result.now.kernels;
+  std::vector<std::string> kernels;  // Worst first.
+  for (const FigureVerdict* verdict : MovedFigures(result.comparison)) {
+    if (verdict->finding == Finding::kRegressed && now.launches.count(verdict->kernel) != 0 &&
+        std::count(kernels.begin(), kernels.end(), verdict->kernel) == 0 &&
+        kernels.size() < kMostShown)
+      kernels.push_back(verdict->kernel);
+  }
+  std::string text;
+  bool wants_reason = false;
+  bool wants_lines = false;
+  for (const std::string& kernel : kernels) {
+    std::vector<KernelFigure> figures;
+    bool reshaped = false;
+    for (const FigureVerdict& verdict : result.comparison.kernels.verdicts) {
+      if (verdict.finding != Finding::kRegressed || verdict.kernel != kernel) continue;
+      if (verdict.figure) figures.push_back(*verdict.figure);
+      reshaped |= !verdict.figure;
+    }
+    const Op& first = now.pass->ops[now.launches.at(kernel).front()];
+    const std::string diagnosis = Diagnosis(result, kernel, figures);
+    wants_lines |= !first.debug_build;
+    wants_reason |= diagnosis.empty() && !now.pass->counted;
+    if (diagnosis.empty() && !reshaped) continue;
+    text += fmt::format("\n  {}, launched{}{}", OneLine(WithShortTemplates(kernel)),
+                        PlacePhrase(now.pass->calls[first.call]), diagnosis);
+  }
+  // Page faults are reason enough for a slow kernel.
+  const auto faults = [](const FigureVerdict& verdict) {
+    return verdict.memory == MemoryFigure::kGpuPageFaults && verdict.finding == Finding::kRegressed;
+  };
+  const std::vector<FigureVerdict>& memory = result.comparison.memory;
+  if (!wants_lines || now.pass->sampled || std::any_of(memory.begin(), memory.end(), faults))
+    return text;
+  if (result.now.is_program) return text + "\n  To see where, record with --sample.";
+  return text + fmt::format("\n  To see {}, record with experimental::{}WithSampling().",
                             wants_reason ? "why and where" : "where",
                             wants_reason ? "WithCounters() and " : "");
 }
 
-std::string KernelDiagnoses(const BaselineResult& result) {
-  std::map<std::string, std::vector<KernelFigure>> regressed;
-  for (const FigureVerdict& verdict : result.comparison.kernels.verdicts) {
-    if (verdict.finding != Finding::kRegressed) continue;
-    std::vector<KernelFigure>& figures = regressed[verdict.kernel];
-    if (verdict.figure) figures.push_back(*verdict.figure);
+std::string FigureTable(const Comparison& comparison) {
+  std::vector<const FigureVerdict*> figures = MovedFigures(comparison);
+  for (const FigureVerdict& figure : comparison.figures) {
+    if (figure.finding <= Finding::kUnchanged) figures.push_back(&figure);
   }
-  for (const FigureVerdict& verdict : result.comparison.figures) {
-    if (verdict.finding == Finding::kRegressed &&
-        result.kernels.launches.count(verdict.kernel) != 0)
-      regressed.try_emplace(verdict.kernel);
-  }
-  std::string text;
-  for (const auto& [kernel, figures] : regressed) text += Diagnosis(result, kernel, figures);
-  return text;
-}
-
-std::string FigureLines(const std::vector<FigureVerdict>& figures) {
-  if (figures.empty()) return "";
-  // A longer name pushes its own numbers onto the next line, rather than everyone's to the right.
-  constexpr std::size_t kWidestName = 48;
-  std::size_t width = 0;
-  std::size_t number_width = 9;
-  for (const FigureVerdict& figure : figures) {
-    for (const std::string& number : FigureNumbers(figure))
-      number_width = std::max(number_width, number.size());
-    if (figure.name.size() <= kWidestName) width = std::max(width, figure.name.size());
-  }
-  const auto row = [&](const std::string& name, const std::array<std::string, 4>& numbers,
-                       const std::string& verdict) {
-    const bool fits = name.size() <= kWidestName;
-    return fmt::format("{}\n    {:<{}} {:>{}}  {}", fits ? "" : "\n    " + name, fits ? name : "",
-                       width, fmt::join(numbers, " "), number_width, OneLine(verdict));
-  };
-  std::string text = row("figure", {"baseline", "now", "change", "limit"}, "verdict");
-  for (const FigureVerdict& figure : figures) {
-    text += row(OneLine(Clipped(figure.name)), FigureNumbers(figure), FindingPhrase(figure));
-    if (figure.finding == Finding::kRegressed) text += OriginLines(figure.origins);
-  }
-  return text;
-}
-
-std::string FigureTable(const BaselineResult& result) {
-  std::vector<FigureVerdict> figures = KernelRows(result);
-  figures.insert(figures.end(), result.comparison.figures.begin(), result.comparison.figures.end());
   if (figures.empty()) return "";
   std::string table =
       "\n| Figure | Baseline | Now | Change | Limit | Verdict |\n|---|--:|--:|--:|--:|---|\n";
-  for (const FigureVerdict& figure : figures) {
-    const char* stress = figure.finding == Finding::kRegressed ? "**" : "";
-    table += fmt::format("| {0} | {1} | {2}{3}{2} |\n", MarkdownCodeInTable(Clipped(figure.name)),
-                         fmt::join(FigureNumbers(figure), " | "), stress,
-                         HtmlText(FindingPhrase(figure), "<>&|*`[\\"));
+  for (const FigureVerdict* figure : figures) {
+    const char* stress = figure->finding == Finding::kRegressed ? "**" : "";
+    table += fmt::format("| {0} | {1} | {2}{3}{2} |\n",
+                         MarkdownCodeInTable(WithShortTemplates(figure->name)),
+                         fmt::join(FigureNumbers(*figure), " | "), stress,
+                         HtmlText(FindingPhrase(*figure), "<>&|*`[\\"));
   }
   return table;
 }
@@ -177,7 +112,7 @@ std::string Headline(const BaselineResult& result) {
   const std::string file = result.file.string();
   switch (result.status) {
     case Status::kUpdated:
-      return fmt::format("updated the baseline {} for {}", file, OneLine(result.model));
+      return fmt::format("updated the baseline {} for {}", file, OneLine(result.now.model));
     case Status::kUpToDate:
       return fmt::format("the baseline {} is up to date", file);
     case Status::kCollected:
@@ -200,118 +135,137 @@ std::string Headline(const BaselineResult& result) {
       comparison.timing_unchecked ||
       std::any_of(comparison.figures.begin(), comparison.figures.end(), undecided);
   return fmt::format("the structure matches the baseline {}, and {} undecided{}", file,
-                     in_timing ? "timing is" : "a kernel's figures are",
+                     in_timing ? "timing is" : "some figures are",
                      result.passes() ? "" : ", which a strict check does not allow");
 }
 
-std::string NextSteps(const BaselineResult& result, std::string_view how) {
+std::string Totals(const BaselineResult& result) {
+  std::string text = FigureCounts(result.comparison);
+  if (text.empty()) return text;
+  text += " on " + OneLine(result.now.model);
+  if (const std::size_t processes = result.comparison.processes; processes > 0)
+    text += ", against " + Counted(processes, "process", "processes");
+  if (const std::size_t allowed = result.comparison.structure.allowed.size(); allowed > 0)
+    text += fmt::format(", and {} of structure allowed", Counted(allowed, "change"));
+  if (result.measurements > 1)
+    text += fmt::format(". It was measured in {} processes", result.measurements);
+  return text;
+}
+
+// The largest losses that passed. A kernel's own come first, since the machine did not cause them.
+std::string Notes(const Comparison& comparison) {
+  constexpr std::size_t kMostShown = 2;
+  std::vector<const FigureVerdict*> figures = MovedFigures(comparison);
+  std::stable_partition(figures.begin(), figures.end(), [](const auto* one) { return !one->kind; });
+  figures.resize(std::min(figures.size(), kMostShown));
+  std::string text;
+  for (const FigureVerdict* figure : figures) {
+    const std::array<std::string, 4> numbers = FigureNumbers(*figure);
+    text += fmt::format("\nNote: {} went from {} to {} ({}), {}.",
+                        OneLine(WithShortTemplates(figure->name)), numbers[0], numbers[1],
+                        numbers[2], OneLine(FindingPhrase(*figure)));
+  }
+  return text;
+}
+
+// What the baseline does not have for this GPU model, as a sentence's subject and verb.
+std::string UncheckedParts(const Comparison& comparison) {
+  std::vector<std::string> parts;
+  if (comparison.kernels.resources_unchecked) parts.emplace_back("kernel resources");
+  if (comparison.memory_unchecked) parts.emplace_back("memory figures");
+  for (const Section section : comparison.structure.baseline_lacks)
+    parts.emplace_back(section == Section::kEvents ? "event flags" : "stream priorities");
+  if (parts.empty()) return "";
+  parts.front().front() = static_cast<char>(std::toupper(parts.front().front()));
+  const std::string last = parts.back();
+  parts.pop_back();
+  return parts.empty() ? last : fmt::format("{} and {}", fmt::join(parts, ", "), last);
+}
+
+std::string NextSteps(const BaselineResult& result, Front front) {
   const Comparison& comparison = result.comparison;
+  const bool compared = result.status == Status::kCompared;
+  const std::string model = OneLine(result.now.model);
+  const std::optional<std::string> disturbance = result.now.timing.WhyDisturbed();
   std::string text;
   std::string_view aim;
   if (result.status == Status::kMissing) {
     aim = "create it";
-  } else if (result.status == Status::kCompared && comparison.finding() == Finding::kRegressed) {
+  } else if (compared && comparison.finding() == Finding::kRegressed) {
+    text = FittingOptions(comparison, front);
     aim = "accept the change";
-  } else if (result.status == Status::kCompared && result.without_helpers) {
+  } else if (compared && result.without_helpers) {
     text =
         "\nThe work of the threads that help the range, such as a backward pass, is unchecked: the "
         "baseline is from a release that left it out.";
     aim = "add it";
-  } else if (result.status == Status::kCompared && comparison.timing_unchecked) {
-    text = fmt::format("\nTiming is unchecked: the baseline has no measurements for {}.",
-                       OneLine(result.model));
+  } else if (compared && comparison.timing_unchecked) {
+    text = fmt::format("\nTiming is unchecked: the baseline has no measurements for {}.", model);
     aim = "add them";
-  } else if (result.status == Status::kCompared && comparison.finding() == Finding::kImproved) {
-    text = comparison.TimingShowsAChange() ? "\nTiming has improved." : "\nA kernel has improved.";
+  } else if (compared && comparison.finding() == Finding::kImproved) {
+    const FigureVerdict& gain = *MovedFigures(comparison).front();
+    text = gain.memory ? "\nMemory use has improved."
+                       : (gain.kind ? "\nTiming has improved." : "\nA kernel has improved.");
     aim = "keep the gain";
-  } else if (result.status == Status::kCompared && comparison.kernels.resources_unchecked) {
-    text = fmt::format("\nKernel resources are unchecked: the baseline lacks some for {}.",
-                       OneLine(result.model));
+  } else if (const std::string parts = UncheckedParts(comparison); compared && !parts.empty()) {
+    text = fmt::format("\n{} are unchecked: the baseline lacks some for {}.", parts, model);
     aim = "add them";
-  } else if (result.status == Status::kCompared && comparison.ShowsAChange() &&
-             !result.gpu_shared) {
+  } else if (compared && comparison.ShowsAChange() && !disturbance) {
     aim = "compare with this run from now on";
   }
-  if (result.kernels.why_no_counters)
-    text += "\nCounters are unchecked: " + *result.kernels.why_no_counters + ".";
+  for (const Section section : comparison.structure.recording_lacks)
+    text +=
+        fmt::format("\nThe baseline has {}, and the recording does not know them.", Word(section));
+  if (result.now.kernels.why_no_counters)
+    text += "\nCounters are unchecked: " + *result.now.kernels.why_no_counters + ".";
   if (!aim.empty()) {
-    text += fmt::format("\nTo {}, {}", aim, how);
+    text += fmt::format(
+        "\nTo {}, {}", aim,
+        front == Front::kTest ? "run the test with GPUEXPECT_UPDATE=1" : "add --update");
   }
   if (result.candidate) {
     text += fmt::format("{}\n  {}", aim.empty() ? "\nTo store it, run" : ", or run",
                         AcceptCommand(*result.candidate));
   }
   if (!result.candidate_error.empty()) text += "\nNo candidate was left: " + result.candidate_error;
-  if (result.gpu_shared && (!aim.empty() || result.status != Status::kCompared)) {
-    text += "\nThe GPU is shared with another process, so this run's timing is not stored.";
-  }
+  if (disturbance && (!aim.empty() || !compared))
+    text += fmt::format("\nThis run's timing is not stored, because {}.", *disturbance);
   return text;
 }
 
+// Sentences that each follow a line break, as one further line.
+std::string AsOneLine(std::string lines) {
+  for (std::size_t at = 0; (at = lines.find('\n', at + 1)) != std::string::npos;)
+    lines.replace(at, lines.find_first_not_of(' ', at + 1) - at, " ");
+  return lines;
+}
+
 }  // namespace
-
-std::string Clipped(const std::string& name) {
-  constexpr std::size_t kKeptAtEachEnd = 70;
-  if (name.size() <= 2 * kKeptAtEachEnd + 5) return name;
-  return name.substr(0, kKeptAtEachEnd) + " ... " + name.substr(name.size() - kKeptAtEachEnd);
-}
-
-std::array<std::string, 4> FigureNumbers(const FigureVerdict& figure) {
-  const std::optional<KernelFigure> of_kernel = figure.figure;
-  const bool is_ratio = of_kernel ? IsRatio(*of_kernel) : figure.kind && IsRatio(*figure.kind);
-  const auto number = [&](std::optional<double> value) {
-    if (!value) return std::string("-");
-    if (of_kernel)
-      return *value < 1e3 ? fmt::format("{:.4g}", *value) : fmt::format("{:.0f}", *value);
-    return fmt::format("{:.{}f}", *value, *value < 10 ? 3 : 1);
-  };
-  std::string change = "-";
-  if (figure.baseline && figure.now && is_ratio) {
-    change = fmt::format("{:+.3f}", *figure.now - *figure.baseline);
-  } else if (figure.baseline > 0 && figure.now) {
-    change = fmt::format("{:+.1f}%", 100 * ((*figure.now / figure.baseline.value_or(1)) - 1));
-  }
-  return {number(figure.baseline), number(figure.now), change, number(figure.limit)};
-}
-
-std::string FindingPhrase(const FigureVerdict& figure) {
-  return fmt::format("{}{}{}", Word(figure.finding), figure.reason.empty() ? "" : ": ",
-                     figure.reason);
-}
-
-std::string ChangePhrase(const StructureChange& change) {
-  return fmt::format("{} {}: {} -> {}{}", change.now > change.baseline ? '+' : '-',
-                     OneLine(Clipped(change.key.second)), change.baseline, change.now,
-                     OriginLines(change.origins));
-}
 
 std::string_view VerdictWord(const BaselineResult& result) {
   if (result.status == Status::kMissing) return "missing";
   if (result.status == Status::kUpdated) return "updated";
   if (result.status == Status::kCollected) return "collected";
-  return result.comparison.structure.empty() ? Word(result.comparison.finding()) : "changed";
+  return result.comparison.structure.changes.empty() ? Word(result.comparison.finding())
+                                                     : "changed";
 }
 
-std::string BaselineText(const BaselineResult& result, std::string_view how_to_update) {
-  const std::vector<FigureVerdict>& timing = result.comparison.figures;
-  return Headline(result) + StructureLines(result.comparison.structure) + KernelHeading(result) +
-         FigureLines(KernelRows(result)) + (timing.empty() ? "" : "\n  " + TimingHeading(result)) +
-         FigureLines(timing) + KernelDiagnoses(result) + NextSteps(result, how_to_update);
-}
-
-std::string BaselineMarkdown(const BaselineResult& result, std::string_view title,
-                             std::string_view how_to_update) {
-  const std::string_view verdict = VerdictWord(result);
-  std::string details = Headline(result) + StructureLines(result.comparison.structure);
-  if (!result.comparison.figures.empty()) details += "\n" + TimingHeading(result);
-  for (const FigureVerdict& figure : result.comparison.figures) {
-    const std::string places =
-        figure.finding == Finding::kRegressed ? OriginLines(figure.origins) : "";
-    if (!places.empty()) details += "\n    " + OneLine(Clipped(figure.name)) + places;
+std::string BaselineText(const BaselineResult& result, Front front) {
+  const Comparison& comparison = result.comparison;
+  const std::string totals = Totals(result);
+  if (result.passes() && comparison.finding() == Finding::kUnchanged) {
+    return Headline(result) + (totals.empty() ? "" : ": " + totals) +
+           AsOneLine(Notes(comparison) + NextSteps(result, front));
   }
+  return Headline(result) + ChangeLines(comparison, &result.now) +
+         (totals.empty() ? "" : "\n  " + totals) + KernelDiagnoses(result) +
+         NextSteps(result, front);
+}
+
+std::string BaselineMarkdown(const BaselineResult& result, std::string_view title, Front front) {
+  const std::string_view verdict = VerdictWord(result);
   const std::string body =
-      MarkdownBlock(details + KernelDiagnoses(result) + NextSteps(result, how_to_update)) +
-      FigureTable(result);
+      MarkdownBlock(BaselineText(result, front)) + FigureTable(result.comparison);
   if (result.passes() && verdict != Word(Finding::kUndecided) &&
       verdict != Word(Finding::kImproved)) {
     return fmt::format("<details><summary><code>{}</code>: {}</summary>\n\n{}\n</details>\n",

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "analysis/blame.h"
 #include "report/phrases.h"
+#include "trace/cuda_calls.h"
 
 namespace gpuexpect::detail {
 
@@ -11,7 +14,7 @@ ApiCall ToApiCall(const Pass& pass, Index index) {
   const Call& call = pass.calls[index];
   const SourceLocation* location = BlameFor(call).site;
   return {call.name.str(), location != nullptr ? *location : SourceLocation{},
-          CallOnStreamPhrase(pass, call)};
+          CallOnStreamPhrase(pass, call) + ChainPhrase(call)};
 }
 
 std::string CallLines(const std::vector<ApiCall>& calls) {
@@ -21,19 +24,25 @@ std::string CallLines(const std::vector<ApiCall>& calls) {
   return GroupedLines(descriptions);
 }
 
-std::string RemedyFor(const CallSelectorSpec& selector) {
+std::string RemedyFor(const CallSelectorSpec& selector, const std::vector<ApiCall>& calls) {
+  const auto asks_for_load = [](const ApiCall& call) {
+    return FactsOf(call.name).role == Role::kLoad;
+  };
   using Group = CallSelectorSpec::Group;
   switch (selector.group) {
     case Group::kAllocations:
       return "Allocate once and keep the buffer, or use cudaMallocAsync.";
     case Group::kModuleLoads:
+      if (std::any_of(calls.begin(), calls.end(), asks_for_load))
+        return "Load each module once, and keep it.";
       return "Load modules at start-up, or set CUDA_MODULE_LOADING=EAGER.";
     case Group::kResourceCreations:
       return "Create streams, events, graphs and library handles once, and keep them.";
     case Group::kOnLegacyStream:
       return "Pass the caller's stream.";
     case Group::kPageableCopies:
-      return "Allocate the host memory with cudaMallocHost.";
+      return "Allocate the host memory with cudaMallocHost. It must then outlive the copy, and the "
+             "host must leave it alone until the copy has finished.";
     case Group::kCaptureEscapes:
       return "That work ran once, and is not in the graph. Pass it the capturing stream.";
     default:

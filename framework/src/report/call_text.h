@@ -16,6 +16,6 @@ ApiCall ToApiCall(const Pass& pass, Index index);
 std::string CallLines(const std::vector<ApiCall>& calls);
 
 // What to do about such calls, or nothing.
-std::string RemedyFor(const CallSelectorSpec& selector);
+std::string RemedyFor(const CallSelectorSpec& selector, const std::vector<ApiCall>& calls);
 
 }  // namespace gpuexpect::detail

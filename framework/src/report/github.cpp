@@ -120,13 +120,13 @@ void AppendToJobSummary(const std::string& markdown) {
   file << text;
 }
 
-void NotePassingBaseline(const BaselineResult& result, std::string_view title,
-                         std::string_view how_to_update, CallSite site) {
-  AppendToJobSummary(BaselineMarkdown(result, title, how_to_update));
+void NotePassingBaseline(const BaselineResult& result, std::string_view title, Front front,
+                         CallSite site) {
+  AppendToJobSummary(BaselineMarkdown(result, title, front));
   const Finding finding = result.comparison.finding();
   if (result.status != BaselineResult::Status::kCompared || finding == Finding::kUnchanged) return;
   Annotate(finding == Finding::kUndecided ? Severity::kWarning : Severity::kNotice, title,
-           BaselineText(result, how_to_update), nullptr, site);
+           BaselineText(result, front), nullptr, site);
 }
 
 std::string FailureMarkdown(std::string_view title, std::string_view message) {

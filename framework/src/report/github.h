@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "baseline/check.h"
+#include "report/baseline_text.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
@@ -26,8 +26,8 @@ void AppendToJobSummary(const std::string& markdown);
 
 // For a result that passes: a section of the summary, and an annotation if it is undecided or
 // improved.
-void NotePassingBaseline(const BaselineResult& result, std::string_view title,
-                         std::string_view how_to_update, CallSite site);
+void NotePassingBaseline(const BaselineResult& result, std::string_view title, Front front,
+                         CallSite site);
 
 // A section of the summary with a failure's message.
 std::string FailureMarkdown(std::string_view title, std::string_view message);

@@ -143,6 +143,14 @@ std::string EscapeText(const Pass& pass, const Escape& escape) {
   const Call& call = pass.calls[escape.call];
   const std::string work = StepPhrase(pass, {escape.call, escape.op});
   const std::string own = StreamPhrase(pass, call.stream);
+  const StreamKind kind = pass.streams[call.stream].kind;
+  if (!escape.forked && (kind == StreamKind::kLegacy || kind == StreamKind::kPerThread)) {
+    return fmt::format(
+        "work does not fork from the caller's stream:\n    {}\n    can start before the caller's "
+        "earlier work has ended. A call that is given no stream goes to\n"
+        "    the default one, so pass it the caller's stream.",
+        work);
+  }
   if (!escape.forked) {
     return fmt::format(
         "work does not fork from the caller's stream:\n    {}\n    can start before the caller's "

@@ -1,8 +1,11 @@
 #include "report/phrases.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <set>
 #include <unordered_map>
 #include <utility>
@@ -32,6 +35,28 @@ std::string CallName(const Call& call) {
 std::string_view CopyNoun(Direction direction) {
   constexpr std::array kNouns{"copy", "upload", "download", "device copy", "host copy"};
   return kNouns.at(static_cast<std::size_t>(direction));
+}
+
+// `arguments` is what stands between a template's brackets.
+std::string ShortArguments(std::string_view arguments) {
+  constexpr std::size_t kLongest = 72;
+  if (arguments.size() <= kLongest) return std::string(arguments);
+  std::string text;
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    const auto in_word = [](unsigned char letter) {
+      return std::isalnum(letter) != 0 || letter == '_';
+    };
+    // Namespaces go, but not the function that a lambda is named after.
+    if (arguments.compare(at, 2, "::") != 0 || arguments.compare(at, 3, "::{") == 0 ||
+        text.empty() || !in_word(static_cast<unsigned char>(text.back()))) {
+      text += arguments[at];
+      continue;
+    }
+    text.erase(std::find_if_not(text.rbegin(), text.rend(), in_word).base(), text.end());
+    ++at;
+  }
+  if (text.size() > kLongest) text.replace(kLongest / 2, text.size() - kLongest, " ... ");
+  return fmt::format("{} #{}", text, Fingerprint(arguments).substr(10));
 }
 
 }  // namespace
@@ -82,21 +107,32 @@ std::string GroupedLines(const std::vector<std::string>& texts) {
   return lines;
 }
 
+std::string WithShortTemplates(std::string_view text) {
+  std::string shortened;
+  for (std::size_t open = 0; (open = text.find('<')) != std::string_view::npos;) {
+    std::size_t close = open;
+    for (int depth = 0; close < text.size(); ++close) {
+      depth += text[close] == '<' ? 1 : 0;
+      if (text[close] == '>' && --depth == 0) break;
+    }
+    shortened += text.substr(0, open + 1);
+    shortened += ShortArguments(text.substr(open + 1, close - open - 1));
+    text.remove_prefix(close);
+  }
+  return shortened.append(text);
+}
+
 std::string ShortKernelName(const std::string& demangled) {
-  constexpr std::size_t kLongName = 60;
   // An imported trace can call a kernel anything.
   if (demangled.empty() || demangled.back() != ')') return OneLine(demangled);
-  const std::string name = StableName(demangled);
-  return OneLine(name.size() <= kLongName || name.find('<') == std::string::npos
-                     ? name
-                     : QualifiedName(demangled) + "<...>");
+  return OneLine(WithShortTemplates(WithoutEnclosingParameters(StableName(demangled))));
 }
 
 std::string StreamPhrase(const Pass& pass, Index number) {
   const Stream& stream = pass.streams[number];
   if (stream.kind == StreamKind::kLegacy) return "the legacy default stream";
   if (stream.kind == StreamKind::kPerThread) return "the per-thread default stream";
-  if (stream.name.empty()) return fmt::format("stream {}", number);
+  if (stream.name.empty()) return fmt::format("unnamed stream #{}", number + 1);
   return fmt::format("stream {:?}", stream.name);
 }
 
@@ -105,6 +141,26 @@ std::string PlacePhrase(const Call& call) {
   std::string text = blame.library.empty() ? "" : " inside " + blame.library;
   if (blame.site != nullptr) text += " at " + FramePhrase(*blame.site);
   if (blame.caller != nullptr) text += fmt::format(" (called from {})", FramePhrase(*blame.caller));
+  return OneLine(text);
+}
+
+std::string ChainPhrase(const Call& call) {
+  constexpr std::size_t kMostInside = 2;
+  constexpr std::size_t kMostCallers = 4;
+  const BlameChain chain = ChainFor(call);
+  std::string text;
+  for (std::size_t at = 0; at < chain.callers.size(); ++at) {
+    if (at + 1 < kMostCallers || at + 1 == chain.callers.size()) {
+      text += fmt::format(", {}from {}", at == 0 ? "called " : "", FramePhrase(*chain.callers[at]));
+    } else if (at + 1 == kMostCallers) {
+      text += ", ...";
+    }
+  }
+  std::vector<std::string> inside;
+  for (const SourceLocation* frame : chain.inside) {
+    if (inside.size() < kMostInside) inside.push_back(FramePhrase(*frame));
+  }
+  if (!inside.empty()) text += fmt::format(" (in a package: {})", fmt::join(inside, ", from "));
   return OneLine(text);
 }
 

@@ -24,14 +24,22 @@ std::string Indented(std::string_view text, std::string_view prefix);
 // Each distinct text once, indented and after a line break, with its count if it repeats.
 std::string GroupedLines(const std::vector<std::string>& texts);
 
-// A kernel's name without parameters, and without template arguments if those are long.
+// Shortens the long template arguments in a text, as Thrust's run to thousands of characters. Each
+// that loses something ends in a fingerprint, so that different names stay different.
+std::string WithShortTemplates(std::string_view text);
+// A kernel's name without parameters, shortened in that way.
 std::string ShortKernelName(const std::string& demangled);
 
-// `stream "upload"`, "stream 2" (numbered by first use) or "the legacy default stream".
+// `stream "upload"`, "unnamed stream #2" or "the legacy default stream". The numbers go by first
+// use and start at 1, since CUDA's stream 0 is the default stream.
 std::string StreamPhrase(const Pass& pass, Index number);
 
 // " at pipeline.cu:88 in Pipeline::Enqueue()", with its leading space. Empty without a stack.
 std::string PlacePhrase(const Call& call);
+
+// The short chain of calls around that place, as ", called from test.cu:12". A library's one helper
+// that synchronises is the place of every wait, so the line to mend is further up.
+std::string ChainPhrase(const Call& call);
 
 // "cudaMemcpyAsync at pipeline.cu:88 in Pipeline::Enqueue()".
 std::string CallPhrase(const Call& call);

@@ -1,10 +1,15 @@
 #include "report/schedule_text.h"
 
+#include <fmt/format.h>
+
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "analysis/blame.h"
+#include "analysis/queue_time.h"
 #include "report/phrases.h"
+#include "trace/evidence.h"
 
 namespace gpuexpect::detail {
 
@@ -111,6 +116,31 @@ std::vector<OperationSchedule> ExplainSchedule(const Pass& pass, const Schedule&
       from->outgoing.push_back({operation(edge.to), LinkFor(edge.through)});
   }
   return explained;
+}
+
+std::string QueueTimeLines(const Trace& trace, const SelectorSpec& selector) {
+  const Pass& pass = HeldPass(trace);
+  const Index op = LongestQueueTime(trace, selector).op;
+  std::string text = "\n    for " + OpPhrase(pass, op);
+  if (pass.collected.Contains(Evidence::kPriorities))
+    text +=
+        fmt::format(", whose stream has priority {}", pass.streams[pass.ops[op].stream].priority);
+  if (const std::optional<std::string> cause = WhyQueued(pass)) text += "\n    " + *cause;
+  return text;
+}
+
+std::optional<std::string> WhyQueued(const Pass& pass) {
+  constexpr std::size_t kUsualHardwareQueues = 8;
+  std::set<Index> streams;
+  for (const Op& op : pass.ops) {
+    if (pass.InScope(op)) streams.insert(op.stream);
+  }
+  if (streams.size() <= kUsualHardwareQueues) return std::nullopt;
+  return fmt::format(
+      "The work is on {} streams, which share {} hardware queues unless "
+      "CUDA_DEVICE_MAX_CONNECTIONS "
+      "gives more.",
+      streams.size(), kUsualHardwareQueues);
 }
 
 }  // namespace gpuexpect::detail

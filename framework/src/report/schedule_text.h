@@ -3,6 +3,8 @@
 
 #include <gpuexpect/findings.h>
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "analysis/schedule.h"
@@ -16,5 +18,11 @@ std::vector<CriticalStep> ExplainCriticalPath(const Pass& pass, const Schedule& 
 // `ops` must be in scope.
 std::vector<OperationSchedule> ExplainSchedule(const Pass& pass, const Schedule& schedule,
                                                const std::vector<Index>& ops);
+
+// Which selected operation waits longest to start, after a line break.
+std::string QueueTimeLines(const Trace& trace, const SelectorSpec& selector);
+
+// Why an operation that is ready may not start, as a sentence, if the pass shows a likely cause.
+std::optional<std::string> WhyQueued(const Pass& pass);
 
 }  // namespace gpuexpect::detail

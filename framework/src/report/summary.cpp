@@ -84,7 +84,7 @@ Summary Summarize(const Trace& trace, const SelectorSpec& a, const SelectorSpec&
     for (const HostWait& wait : UnallowedWaits(trace, {})) waits.push_back(ExplainWait(wait));
     return waits;
   });
-  summary.timing = Judge([&] { return Measure(TimedPasses(trace), a, b); });
+  summary.timing = Judge([&] { return Measure(PassesWithSameWork(trace), a, b); });
   summary.dependencies = Judge([&] {
     const Timeline timeline(trace);
     const Schedule schedule(timeline);

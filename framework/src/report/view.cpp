@@ -12,8 +12,9 @@
 #include "analysis/inefficiencies.h"
 #include "analysis/timing.h"
 #include "baseline/compare.h"
+#include "baseline/judge.h"
 #include "report/advice_text.h"
-#include "report/baseline_text.h"
+#include "report/changes_text.h"
 #include "report/phrases.h"
 #include "report/wait_text.h"
 #include "trace/evidence.h"
@@ -111,28 +112,22 @@ void AddTiming(const Pass& pass, RunView& view) {
 
 void AddKernelChanges(const Snapshot& then, const Snapshot& now, Changes& changes) {
   for (const FigureVerdict& figure :
-       CompareKernels(then.kernels.kernels, now.kernels, {}).verdicts) {
+       CompareKernels(then.kernels.kernels, then.structure, now.kernels, {}).verdicts) {
     const bool in_both = figure.baseline.has_value() == figure.now.has_value();
     if (!in_both || figure.finding == Finding::kUnchanged) continue;
     const std::array<std::string, 4> numbers = FigureNumbers(figure);
-    changes.figures.push_back({Clipped(figure.name), numbers[0], numbers[1], numbers[2],
+    changes.figures.push_back({WithShortTemplates(figure.name), numbers[0], numbers[1], numbers[2],
                                figure.figure ? FindingPhrase(figure) : "changed"});
   }
 }
 
 void AddTimingChanges(const Snapshot& then, const Snapshot& now, Changes& changes) {
-  Measurements stored = WorthStoring(then.timing);
-  // With other work, the copies' times say nothing about the link.
-  if (!changes.structure.empty()) {
-    for (const auto time : {&Calibration::copy_time_us, &Calibration::upload_time_us,
-                            &Calibration::download_time_us}) {
-      stored.calibration.*time = now.timing.measurements.calibration.*time;
-    }
-  }
-  for (const FigureVerdict& figure : JudgeTiming(stored, now.timing, {})) {
+  OtherWork work;
+  work.transfers = !changes.structure.empty();
+  for (const FigureVerdict& figure : JudgeTiming(WorthStoring(then.timing), now.timing, {}, work)) {
     const std::array<std::string, 4> numbers = FigureNumbers(figure);
     changes.figures.push_back(
-        {Clipped(figure.name), numbers[0], numbers[1], numbers[2],
+        {WithShortTemplates(figure.name), numbers[0], numbers[1], numbers[2],
          figure.baseline && figure.now ? FindingPhrase(figure) : "only in one run"});
   }
 }
@@ -191,7 +186,7 @@ Changes ChangesBetween(const Trace& before, const Trace& now) {
     for (const Trace* trace : {&before, &now}) RequireEvidence(HeldPass(*trace), Evidence::kEnd);
     const Snapshot then = TakeSnapshot(before);
     const Snapshot snapshot = TakeSnapshot(now);
-    for (const StructureChange& change : CompareStructure(then.structure, snapshot)) {
+    for (const StructureChange& change : CompareStructure(then.structure, snapshot).changes) {
       changes.structure.push_back(
           {std::string(Word(change.key.first)), ChangePhrase(change), kNone,
            change.origins.empty() ? kNone : PositionOf(change.origins.front(), now)});

@@ -27,10 +27,12 @@ bool Has(std::string_view text, std::string_view part) {
 }
 
 Remedy PageableCopyRemedy(const Op& copy) {
-  return {fmt::format("its {} ({}) is pageable host memory",
-                      copy.destination == MemoryKind::kPageable ? "destination" : "source",
+  const bool to_host = copy.destination == MemoryKind::kPageable;
+  return {fmt::format("its {} ({}) is pageable host memory", to_host ? "destination" : "source",
                       FormatBytes(copy.bytes)),
-          "Allocate it with cudaMallocHost."};
+          to_host ? "Allocate it with cudaMallocHost."
+                  : "Allocate it with cudaMallocHost. The source must then outlive the copy, and "
+                    "stay unchanged until the copy has finished."};
 }
 
 Remedy BlockingCallRemedy(const Call& call, const Op* op) {
@@ -75,6 +77,7 @@ Remedy RemedyFor(const HostWait& wait) {
     case WaitKind::kDeviceSetting:
       return {"the device must be idle for this change", "Make it once, at start-up."};
     case WaitKind::kModuleLoad:
+      if (wait.recurs) return {"it loads a module in every run", "Load it once, and keep it."};
       return {"it loads a module on first use",
               "Set CUDA_MODULE_LOADING=EAGER, or load the kernel at start-up with "
               "cudaFuncGetAttributes."};
@@ -95,19 +98,18 @@ Remedy RemedyFor(const HostWait& wait) {
                         CallAndLine(*wait.behind)),
             "Make this call once, at start-up, or remove that wait."};
   }
-  return {"it returned only when pending GPU work was let through",
-          "Move it to start-up" + OrAllow(wait)};
+  return {"it returned only when pending GPU work was let through", ""};
 }
 
 // The user cannot change what a library does inside, only how it is called.
-std::string LibraryFix(const std::string& library) {
+std::string LibraryFix(const std::string& library, const HostWait& wait) {
   if (library.rfind("thrust::", 0) == 0) {
     return "Use thrust::cuda::par_nosync with an allocator that caches, or CUB where a result "
            "comes back to the host.";
   }
   if (Has(library, "Create") || Has(library, "Destroy"))
     return "Create the handle once and keep it.";
-  if (library.rfind("cublas", 0) == 0) {
+  if (library.rfind("cublas", 0) == 0 && wait.kind != WaitKind::kFree) {
     return "Keep the result on the device: set CUBLAS_POINTER_MODE_DEVICE with "
            "cublasSetPointerMode.";
   }
@@ -148,14 +150,16 @@ Wait ExplainWait(const HostWait& found) {
     wait.call = found.call->name.str();
     const Blame blame = BlameFor(*found.call);
     if (blame.site != nullptr) wait.location = *blame.site;
-    subject = CallPhrase(*found.call) + ThreadPhrase(found);
+    const std::string chain = ChainPhrase(*found.call);
+    const std::string thread = ThreadPhrase(found);
+    subject = CallPhrase(*found.call) + chain + (chain.empty() || !thread.empty() ? thread : ",");
     if (found.kind == WaitKind::kHostCode) {
       subject = "host code after " + subject;
     } else if (IsFromPython(*found.call) && ReadsOnHost(found)) {
       remedy.fix =
           "Keep values on the GPU: .item(), .cpu(), print and boolean masks all read them. Copy "
           "with pinned memory and non_blocking=True.";
-    } else if (std::string fix = LibraryFix(blame.library);
+    } else if (std::string fix = LibraryFix(blame.library, found);
                !fix.empty() && !first_use && found.kind != WaitKind::kQueueFull) {
       remedy.fix = std::move(fix);
     }
@@ -166,8 +170,8 @@ Wait ExplainWait(const HostWait& found) {
   const bool would =
       found.calls_before == 0 && found.device_wide && found.kind != WaitKind::kSynchronize;
   wait.description =
-      fmt::format("{} {} for {}\nbecause {}. {}", subject, would ? "would wait" : "waits",
-                  wait.waits_for, wait.cause, wait.fix);
+      fmt::format("{} {} for {}\nbecause {}.{}{}", subject, would ? "would wait" : "waits",
+                  wait.waits_for, wait.cause, wait.fix.empty() ? "" : " ", wait.fix);
   return wait;
 }
 

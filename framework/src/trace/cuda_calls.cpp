@@ -86,8 +86,9 @@ constexpr std::array kRows{
     Row{Drains(Role::kDeviceSetting), "*SetLimit"},
     Row{Is(Role::kLaunchPlumbing), "PushCallConfiguration PopCallConfiguration KernelGetName"},
     Row{Is(Role::kErrorGetter), "GetLastError PeekAtLastError GetErrorName GetErrorString"},
+    Row{Is(Role::kSlowGetter), "GetDeviceProperties DeviceGetProperties MemGetInfo ChooseDevice"},
     Row{Is(Role::kGetter),
-        "*Get* *CanAccessPeer DeviceComputeCapability DeviceTotalMem ChooseDevice Occupancy* "
+        "*Get* *CanAccessPeer DeviceComputeCapability DeviceTotalMem Occupancy* "
         "StreamIsCapturing FuncIsLoaded EventElapsedTime CreateChannelDesc *Enumerate* "
         "CtxFromGreenCtx GraphNodeFindInClone LogicalEndpointQuery"},
     Row{Is(Role::kLoad), "ModuleLoad* LibraryLoad*"},

@@ -19,6 +19,7 @@ enum class Role : std::uint8_t {
   kSetting,
   kDeviceSetting,  // One for which the device may have to be idle.
   kGetter,
+  kSlowGetter,  // It asks the GPU or the kernel-mode driver, which can take a millisecond.
   kErrorGetter,
   kLaunchPlumbing,  // nvcc or the runtime adds it to a launch, so it is not the user's.
 };
@@ -32,7 +33,8 @@ struct CallFacts {
   bool known = true;            // Otherwise it may do anything.
 
   [[nodiscard]] bool Frees() const { return role == Role::kFree || role == Role::kFreeHost; }
-  [[nodiscard]] bool OnlyReads() const {
+  [[nodiscard]] bool OnlyReads() const { return OnlyReadsASetting() || role == Role::kSlowGetter; }
+  [[nodiscard]] bool OnlyReadsASetting() const {
     return role == Role::kGetter || role == Role::kErrorGetter;
   }
 };

@@ -4,9 +4,6 @@
 #include <gpuexpect/errors.h>
 
 #include <algorithm>
-#include <map>
-#include <string_view>
-#include <tuple>
 #include <utility>
 
 #include "trace/cuda_calls.h"
@@ -15,34 +12,6 @@
 
 namespace gpuexpect::detail {
 namespace {
-
-using WorkKey = std::tuple<OperationKind, std::string_view, Direction, std::uint64_t>;
-using WorkCounts = std::map<WorkKey, std::size_t>;
-
-WorkCounts CountWork(const Pass& pass) {
-  WorkCounts counts;
-  for (const Op& op : pass.ops) {
-    if (pass.InScope(op)) ++counts[{op.kind, op.name.str(), op.direction, op.bytes}];
-  }
-  return counts;
-}
-
-void RequireSameWork(WorkCounts expected, std::string_view expected_pass, WorkCounts actual,
-                     std::size_t timed_pass_number) {
-  if (expected == actual) return;
-  for (const auto& entry : actual) expected.try_emplace(entry.first, 0);
-  for (const auto& [key, count] : expected) {
-    if (actual[key] == count) continue;
-    const auto& [kind, name, direction, bytes] = key;
-    throw CannotJudge(fmt::format(
-        "the body's GPU work differs between runs, so their timing cannot be combined: {} has {} "
-        "of {} {}, and timed pass {} has {}. Reset the body's state with Options().BeforeEach, or "
-        "raise Warmup",
-        expected_pass, count, Word(kind),
-        kind == OperationKind::kKernel ? QualifiedName(name) : fmt::format("({} bytes)", bytes),
-        timed_pass_number, actual[key]));
-  }
-}
 
 // For a pass whose maker does not collect it. In the order of Evidence.
 constexpr std::array<const char*, WordsFor(Evidence{}).size()> kNotCollected{
@@ -58,6 +27,10 @@ constexpr std::array<const char*, WordsFor(Evidence{}).size()> kNotCollected{
     "the recording does not say that its samples are complete",
     "the trace does not say which kind of stream each is. Use `gpuexpect record`",
     "the trace does not show the modules that CUDA loads on first use. Use `gpuexpect record`",
+    "the recording does not have its streams' priorities",
+    "the recording does not have page faults and migrations. Record collects them for a whole "
+    "body, and with no warm-up only if the managed memory is older than the body",
+    "the recording does not have the sizes of allocations. Record it again with this release",
     "the recording does not say what each call did",
     "the recording does not say that it has the work of each call",
     "the recording does not say whether kernels launch work from the device"};
@@ -94,6 +67,14 @@ std::optional<std::string> Contradiction(const Pass& pass, Evidence kind) {
       return fmt::format(
           "{} can launch kernels or graphs from the device, and CUPTI does not trace those",
           QualifiedName(op.name.str()));
+    }
+  }
+  if (kind == Evidence::kAllocations) {
+    for (const MemoryChange& change : pass.memory) {
+      const Call& call = pass.calls[change.call];
+      if (!change.size_unknown || call.out_of_scope) continue;
+      return fmt::format("CUDA does not say how much memory {} {}", CallAndThread(pass, call),
+                         change.frees ? "frees" : "allocates");
     }
   }
   const bool about_calls =
@@ -178,6 +159,15 @@ const Pass& HeldPass(const Trace& trace, Question question) {
   return *held;
 }
 
+const Pass& PassForCalls(const Trace& trace) {
+  // An imported trace can also be empty because its profiler was not told to trace CUDA.
+  const Pass* pass = FindDetailedPass(trace);
+  if (pass == nullptr || (pass->kind != PassKind::kHeld && pass->calls.empty()))
+    return HeldPass(trace);
+  RequireToAnswer(*pass, Question::kListing);
+  return *pass;
+}
+
 bool HasTiming(const Trace& trace) {
   const Pass* program = FindPass(trace, PassKind::kProgram);
   if (program == nullptr) return FindPass(trace, PassKind::kTimed) != nullptr;
@@ -207,13 +197,6 @@ std::vector<const Pass*> TimedPasses(const Trace& trace) {
   // Only the held pass knows what the calls and kernels can do.
   const Pass* held = FindPass(trace, PassKind::kHeld);
   if (held != nullptr) RequireToAnswer(*held, Question::kTiming);
-  // A cold one is the first run, and may well do one-time work.
-  if (trace.cold) held = nullptr;
-  const WorkCounts expected = CountWork(held != nullptr ? *held : *timed.front());
-  for (std::size_t at = 0; at < timed.size(); ++at) {
-    RequireSameWork(expected, held != nullptr ? "the held pass" : "timed pass 1",
-                    CountWork(*timed[at]), at + 1);
-  }
   return timed;
 }
 

@@ -27,6 +27,8 @@ enum class Question : std::uint8_t {
   kBaseline,
   kCounters,
   kSamples,
+  kMemory,
+  kPaging,
 };
 
 struct QuestionNeeds {
@@ -39,7 +41,7 @@ struct QuestionNeeds {
 // In the order of Question.
 inline constexpr auto kQuestions = [] {
   using E = Evidence;
-  return std::array<QuestionNeeds, 14>{{
+  return std::array<QuestionNeeds, 16>{{
       {"a listing or a report", {E::kRecords}, {}},
       {"kernels, copies and memsets", {E::kRecords, E::kEnd, E::kAllWork}, {E::kOnlyHostLaunches}},
       {"calls", {E::kRecords, E::kEnd}, {}},
@@ -58,6 +60,8 @@ inline constexpr auto kQuestions = [] {
        {E::kWaits, E::kEnd, E::kKnownCalls}},
       {"counters", {E::kRecords, E::kProfiling, E::kCounters}, {}},
       {"samples", {E::kRecords, E::kProfiling, E::kSamples}, {}},
+      {"allocated memory", {E::kRecords, E::kEnd, E::kAllocations}, {E::kKnownCalls}},
+      {"page faults and migrations", {E::kRecords, E::kEnd, E::kPaging}, {}},
   }};
 }();
 
@@ -83,7 +87,10 @@ const Pass* FindDetailedPass(const Trace& trace);
 // The detailed pass, with at least one call and what it takes to answer the question.
 const Pass& HeldPass(const Trace& trace, Question question = Question::kListing);
 
-// The timed passes: at least one, with no record lost, all doing the held pass's GPU work. A whole
+// The same for a question about the calls themselves, to which "none" is an answer.
+const Pass& PassForCalls(const Trace& trace);
+
+// The timed passes: at least one, with no record lost. They need not do the same work. A whole
 // program is its own, unless it was held or sampled.
 std::vector<const Pass*> TimedPasses(const Trace& trace);
 

@@ -211,7 +211,8 @@ Trace Narrowed(Trace trace, const RangeSpec& range) {
     }
     for (Stall& stall : pass.stalls)
       stall.out_of_scope |= stall.place == StallPlace::kAfterCall && !scope.ContainsHostCode(stall);
-    pass.conditions.host_time = 0;  // It is the whole body's.
+    pass.conditions.host_time = 0;  // It is the whole body's, as are the page faults.
+    pass.collected.Remove(Evidence::kPaging);
   }
   return trace;
 }

@@ -1,10 +1,12 @@
 #include "trace/symbols.h"
 
 #include <cxxabi.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <cctype>
+#include <cstdint>
 #include <cstdlib>
 #include <memory>
 #include <vector>
@@ -142,6 +144,33 @@ std::string QualifiedName(std::string_view demangled) { return Join(Split(demang
 std::string BareName(std::string_view demangled) {
   const FunctionName name = Split(demangled);
   return Join(name, name.scopes.size() - 1, false);
+}
+
+std::string WithoutEnclosingParameters(std::string_view text) {
+  std::string kept;
+  std::vector<std::size_t> open;  // Where each bracket that is still open stands in `kept`.
+  while (!text.empty()) {
+    kept += text.front();
+    text.remove_prefix(1);
+    if (kept.back() == '(') open.push_back(kept.size() - 1);
+    if (kept.back() != ')' || open.empty()) continue;
+    const std::size_t start = open.back();
+    open.pop_back();
+    std::string_view rest = text;
+    for (const std::string_view qualifier : {" const", " volatile", " &&", " &"}) {
+      if (StartsWith(rest, qualifier)) rest.remove_prefix(qualifier.size());
+    }
+    if (!StartsWith(rest, "::")) continue;
+    kept.resize(start);
+    text = rest;
+  }
+  return kept;
+}
+
+std::string Fingerprint(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a.
+  for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return fmt::format("{:016x}", hash);
 }
 
 bool MatchesGlob(std::string_view glob, std::string_view text) {

@@ -19,8 +19,15 @@ std::string StableName(std::string_view demangled);
 std::string QualifiedName(std::string_view demangled);
 std::string BareName(std::string_view demangled);
 
+// A lambda or a local class is named after the function around it, with that function's parameters.
+// "each<Scale(float*)::{lambda(int)#1}>" gives "each<Scale::{lambda(int)#1}>".
+std::string WithoutEnclosingParameters(std::string_view text);
+
 // Whether the compiler supplies this device function, as it does "__cuda_sm20_div_u64".
 inline bool IsCompilerRoutine(std::string_view name) { return name.rfind("__cuda_", 0) == 0; }
+
+// Sixteen hexadecimal digits that are the same in every build and release.
+std::string Fingerprint(std::string_view text);
 
 // `*` stands for any text and `?` for one byte. Nothing else is special.
 bool MatchesGlob(std::string_view glob, std::string_view text);

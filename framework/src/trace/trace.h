@@ -55,6 +55,7 @@ struct Stream {
   std::string name;          // From NVTX.
   // If `context` is a green one, the primary context that it takes its multiprocessors from.
   std::uint32_t parent_context = kNone;
+  int priority = 0;  // As CUDA has it: a lower number is a higher priority.
 };
 
 // Whose NVTX ranges cover a thread's calls. trace/ranges.h has the rules.
@@ -143,6 +144,7 @@ struct Call {
   Index graph = kNone;         // What it launched or uploaded, if that is known.
   Index stream = kNone;
   Index event = kNone;  // Numbered by first use; a launch can name one in its attributes.
+  std::uint32_t event_flags = kNone;  // That the event which it records was created with, if known.
   std::shared_ptr<const Stack> stack;
 
   // Whether the call changed what the GPU does or what the host knows.
@@ -161,6 +163,7 @@ struct Op {
   OccupancyLimit occupancy_limit = OccupancyLimit::kNone;
   bool local_bytes_known = false;
   bool launches_work = false;  // Its code can launch kernels or graphs, which CUPTI does not trace.
+  bool debug_build = false;    // Its code was compiled for a debugger, with nvcc -G.
   std::uint32_t copies = 1;    // How many copies of a batch CUPTI merged into it.
   Index call = kNone;
   Index stream = kNone;
@@ -226,6 +229,26 @@ struct Graph {
   std::vector<GraphNode> nodes;
 };
 
+enum class Allocator : std::uint8_t { kPlain, kPinned, kManaged, kStreamOrdered, kVirtual };
+
+// A block of memory comes or goes. One call, such as a graph's launch, can make several of these.
+struct MemoryChange {
+  Index call = kNone;
+  Index block = 0;  // Numbered by first use.
+  Allocator allocator = Allocator::kPlain;
+  bool frees = false;
+  bool size_unknown = false;
+  std::uint64_t bytes = 0;        // As they were asked for.
+  std::uint64_t pool_growth = 0;  // What the block's pool took from the driver to make it.
+};
+
+// What Unified Memory did in one pass for the managed memory of one allocating line.
+struct Paging {
+  Call allocation;  // Only a name and a stack, since it may be older than the pass. Or neither.
+  std::uint64_t gpu_faults = 0;
+  std::uint64_t migrated_bytes = 0;
+};
+
 // An NVTX range, cut to the pass.
 struct Range {
   Name name;
@@ -275,7 +298,10 @@ enum class Evidence : std::uint8_t {
   kSamples,      // Likewise.
   kStreamKinds,  // Each stream's kind and handle.
   kModuleLoads,  // Those that CUDA makes by itself too.
-  // These three also depend on the calls and operations in scope.
+  kPriorities,   // Of each stream.
+  kPaging,       // Every page fault and migration of managed memory.
+  // These also depend on the calls and operations in scope.
+  kAllocations,       // Every allocation and free, with its size.
   kKnownCalls,        // What each call did.
   kAllWork,           // No call can have enqueued work that is not in the pass.
   kOnlyHostLaunches,  // No kernel can have launched work from the device.
@@ -314,6 +340,7 @@ enum class PassKind : std::uint8_t {
   kQueueCheck,  // Held again without GPU tracing, which itself takes room in the launch queue.
   kTimed,
   kProgram,  // A whole process, with the calls of a held pass and the times of a timed one.
+  kMemory,   // Its calls are followed with nothing held, since caches and pools grow behind gates.
 };
 
 // The state of the machine around a timed pass. Zero means "not measured".
@@ -324,6 +351,9 @@ struct Conditions {
   Nanos reference_launch = 0;  // Host time inside one launch call.
   Nanos reference_delay = 0;   // From the end of that call to the kernel's start on an idle GPU.
   std::uint32_t gpu_mhz = 0;
+  Nanos empty_kernel = 0;        // How long it runs when it does nothing,
+  Nanos empty_kernel_range = 0;  // and how far the longest of those runs is from the shortest.
+  bool throttled = false;  // The GPU's clock was low, and did not recover in the time it was given.
 };
 
 // One run of the body.
@@ -337,11 +367,15 @@ struct Pass {
   Conditions conditions;
   std::vector<Thread> threads;  // By their number in calls and ranges. Empty if not known.
   std::vector<Stream> streams;  // In order of first use.
+  // If the pass uses the legacy default stream, the others that exist and that it does not use.
+  std::vector<Stream> unused_streams;
   std::vector<Graph> graphs;
   std::vector<Call> calls;  // In order of entry.
   std::vector<Op> ops;      // In submission order: by call, graph node and start.
   std::vector<Range> ranges;
   std::vector<Stall> stalls;
+  std::vector<MemoryChange> memory;  // In the order that their calls returned.
+  std::vector<Paging> paging;
   std::vector<LaunchCounters> counters;
   std::vector<SampleCount> samples;
   std::vector<Gap> gaps;
@@ -359,6 +393,7 @@ struct Trace {
   Device device;
   bool cold = false;
   std::vector<Pass> passes;
+  bool made_here = false;  // By Record in this process, which no file says.
 };
 
 }  // namespace gpuexpect::detail

@@ -35,13 +35,18 @@ constexpr auto WordsFor(StallPlace) {
   return std::array{"in-call", "polling", "after-call", "bystander"};
 }
 constexpr auto WordsFor(Evidence) {
-  return std::array{"records",     "waits",    "first-use",         "order",
-                    "ranges",      "end",      "all-order",         "profiling",
-                    "counters",    "samples",  "stream-kinds",      "module-loads",
-                    "known-calls", "all-work", "only-host-launches"};
+  return std::array{"records",      "waits",        "first-use",         "order",    "ranges",
+                    "end",          "all-order",    "profiling",         "counters", "samples",
+                    "stream-kinds", "module-loads", "priorities",        "paging",   "allocations",
+                    "known-calls",  "all-work",     "only-host-launches"};
 }
 constexpr auto WordsFor(ThreadRole) { return std::array{"main", "other", "autograd", "apart"}; }
-constexpr auto WordsFor(PassKind) { return std::array{"held", "queue-check", "timed", "program"}; }
+constexpr auto WordsFor(PassKind) {
+  return std::array{"held", "queue-check", "timed", "program", "memory"};
+}
+constexpr auto WordsFor(Allocator) {
+  return std::array{"plain", "pinned", "managed", "stream-ordered", "virtual"};
+}
 constexpr auto WordsFor(Holding) { return std::array{"free", "skipped", "held"}; }
 constexpr auto WordsFor(WaitKind) {
   return std::array{"other",       "synchronize",   "poll",       "pageable copy",

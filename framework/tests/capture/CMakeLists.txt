@@ -8,6 +8,7 @@ add_custom_command(
 
 add_executable(
   capture_tests
+  allocations_test.cpp
   assemble_test.cpp
   call_stacks_test.cpp
   cubin_test.cpp

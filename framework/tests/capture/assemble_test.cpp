@@ -95,6 +95,17 @@ TEST_F(Assembling, KernelFromAnUnknownCallIsAGap) {
   EXPECT_THAT(Held().gaps.at(0).reason, Says("cuFutureLaunch made GPU work"));
 }
 
+TEST_F(Assembling, OtherThreadsSynchroniseThatBeganEarlierIsInThePassThatItReaches) {
+  AddCall("cudaStreamSynchronize", 8, 1, 2500, 4500, activity_);
+  const auto timed = [&](ThreadRole role) {
+    return AssembleTimedPasses(
+        {{1000, 2000, {}}, {3000, 4000, {}}}, activity_, [=](std::uint32_t) { return role; },
+        [](StreamId) { return Stream{}; });
+  };
+  EXPECT_EQ(timed(ThreadRole::kOther)[1].calls.size(), 1U);
+  EXPECT_EQ(timed(ThreadRole::kMain)[1].calls.size(), 0U);
+}
+
 TEST_F(Assembling, TimedPassesKeepOnlyTheBodysOutermostCalls) {
   AddCall("cuLaunchKernel", 7, 4, 3110, 3190, activity_);
   AddCall("cudaLaunchKernel", 7, 3, 3100, 3200, activity_);

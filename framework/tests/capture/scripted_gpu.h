@@ -84,7 +84,7 @@ class ScriptedGpu final : public GpuApi, public GateDriver, public Runner {
   std::uint32_t LocalBytes(CUfunction /*kernel*/, CUcontext /*context*/) override { return 0; }
   std::size_t StackBytes(CUcontext /*context*/) override { return stack_bytes_; }
   MemoryFacts Describe(CUdeviceptr address, CUcontext context) override;
-  bool MayAddDependencies(CUmemoryPool /*pool*/, CUcontext /*context*/) override { return true; }
+  PoolFacts DescribePool(CUmemoryPool /*pool*/, CUcontext /*context*/) override { return {}; }
 
   // `act` gets the call's correlation id.
   CUresult Call(const char* name, CUpti_CallbackId id, const void* parameters,

@@ -8,6 +8,7 @@
 #include "import/load_trace.h"
 #include "io/trace_file.h"
 #include "report/baseline_text.h"
+#include "report/changes_text.h"
 #include "report/summary.h"
 #include "report/view.h"
 
@@ -35,6 +36,9 @@ void Ask(const ge::Recording& run) {
   Try([&] { run.ForksFromAndJoins("*"); });
   Try([&] { run.WhyNoOverlap(first, second); });
   Try([&] { run.StartLatency(); });
+  Try([&] { run.QueueTime(ge::Operations()); });
+  Try([&] { run.PeakMemory(); });
+  Try([&] { run.RetainedMemory(); });
   Try([&] { run.Calls(ge::CaptureEscapes()); });
   Try([&] { run.Waits({ge::Allow::In("*"), ge::Allow::FirstUse().Times(1)}); });
   Try([&] { ge::experimental::CountersOf(run); });
@@ -65,14 +69,15 @@ void UseBaseline(const std::filesystem::path& path) {
   LoadBaseline(path);
   BaselineRequest request;
   request.file = path;
-  Try([&] { BaselineMarkdown(CheckBaseline(kTrace, request), "title", "update"); });
+  Try([&] { BaselineMarkdown(CheckBaseline(kTrace, request), "title", Front::kTest); });
 }
 
 void UseCandidate(const std::filesystem::path& path) {
-  const Contribution one = LoadCandidate(path).contribution;
+  const Candidate candidate = LoadCandidate(path);
+  const Contribution& one = candidate.contribution;
   Pooled({one.measurements, one.measurements});
   Pooled({one.kernels, one.kernels});
-  Updated(std::nullopt, one);
+  ChangeLines(Compare(Updated(std::nullopt, one), SnapshotOf(one), candidate.rules), nullptr);
 }
 
 }  // namespace

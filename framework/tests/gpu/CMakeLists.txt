@@ -7,6 +7,7 @@ set(in_both_modes
     graphs_test.cu
     hold_test.cu
     lost_overlap_test.cu
+    memory_test.cu
     missing_waits_test.cu
     ordering_test.cu
     promises_test.cu
@@ -16,11 +17,11 @@ set(in_both_modes
 set(libraries test_support no_debug_library CUDA::cublas)
 
 gpuexpect_add_test(gpu_tests SOURCES ${in_both_modes} regressions_test.cpp resources_test.cu
-                           timing_gate_test.cu
+                           structure_test.cu timing_verdicts_test.cu
                    LIBRARIES ${libraries} workloads kernel_workloads)
 target_include_directories(gpu_tests PRIVATE ../../src)
 set_property(
-  SOURCE timing_gate_test.cu
+  SOURCE timing_verdicts_test.cu
   PROPERTY COMPILE_DEFINITIONS GPU_HOG="$<TARGET_FILE:gpu_hog>"
            GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
            SUITE_BENCHMARKS="$<TARGET_FILE:suite_benchmarks>")

@@ -33,6 +33,17 @@ class BaselineTest : public testing::Test {
   static std::string Update(const ge::Recording& run) { return With("GPUEXPECT_UPDATE", run); }
   static std::string Collect(const ge::Recording& run) { return With("GPUEXPECT_COLLECT", run); }
 
+  // What the running test last recorded under "gpuexpect NAME".
+  static std::string Property(const std::string& name) {
+    const testing::TestResult& result =
+        *testing::UnitTest::GetInstance()->current_test_info()->result();
+    for (int at = 0; at < result.test_property_count(); ++at) {
+      if (result.GetTestProperty(at).key() == "gpuexpect " + name)
+        return result.GetTestProperty(at).value();
+    }
+    return "no property " + name;
+  }
+
   [[nodiscard]] CommandResult Accept() const {
     return Gpuexpect({"accept", "--from", candidates_});
   }

@@ -21,6 +21,8 @@ struct MeasuredRun {
   double cold_slowdown = 1;  // Of the body's calls, but not of the reference launches.
   double upload_us = 1000;
   std::uint32_t gpu_mhz = 2000;
+  double empty_kernel_us = 0;
+  bool throttled = false;
   bool gpu_shared = false;
   bool preempted = false;
   bool calibrated = true;
@@ -63,6 +65,8 @@ struct MeasuredRun {
       if (!calibrated) continue;
       pass->conditions = {in_calls + nanos(host_code_us), preempted, nanos(4 * host_slowdown),
                           nanos(gpu_shared ? 2000 : 2), gpu_mhz};
+      pass->conditions.empty_kernel = nanos(empty_kernel_us);
+      pass->conditions.throttled = throttled;
     }
     return trace;
   }

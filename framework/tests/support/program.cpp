@@ -88,6 +88,16 @@ Program& Program::LaunchGraph(Index graph, Index stream, const std::vector<std::
   return *this;
 }
 
+Program& Program::Allocate(Index block, std::uint64_t bytes, Allocator allocator) {
+  pass.memory.push_back({SizeOf(pass.calls), block, allocator, false, false, bytes});
+  return Call(allocator == Allocator::kPinned ? "cudaMallocHost" : "cudaMalloc");
+}
+
+Program& Program::Free(Index block, std::uint64_t bytes, Allocator allocator) {
+  pass.memory.push_back({SizeOf(pass.calls), block, allocator, true, false, bytes});
+  return Call(allocator == Allocator::kPinned ? "cudaFreeHost" : "cudaFree");
+}
+
 Program& Program::OnThread(std::uint32_t thread) {
   thread_ = thread;
   return *this;

@@ -10,6 +10,7 @@
 using ge::Direction;
 using ge::MemoryKind;
 using ge::detail::Action;
+using ge::detail::Allocator;
 using ge::detail::Evidence;
 using ge::detail::Index;
 using ge::detail::kNone;
@@ -55,6 +56,8 @@ class Program {
   Program& SyncDevice() { return Call("cudaDeviceSynchronize", Action::kSyncDevice); }
   // Launches the graph. Node n runs the kernel kernels[n], unless that is empty.
   Program& LaunchGraph(Index graph, Index stream, const std::vector<std::string>& kernels);
+  Program& Allocate(Index block, std::uint64_t bytes, Allocator allocator = Allocator::kPlain);
+  Program& Free(Index block, std::uint64_t bytes, Allocator allocator = Allocator::kPlain);
   Program& OnThread(std::uint32_t thread);
   Program& PushRange(std::string name, std::string domain = "");
   Program& PopRange();

@@ -13,6 +13,9 @@ add_executable(
   evidence_test.cpp
   files_test.cpp
   kernels_test.cpp
+  measure_again_test.cpp
+  memory_test.cpp
+  messages_test.cpp
   order_property_test.cpp
   order_test.cpp
   page_test.cpp
@@ -25,8 +28,9 @@ add_executable(
   scopes_test.cpp
   selector_test.cpp
   skipping_test.cpp
+  structure_test.cpp
   symbols_test.cpp
-  timing_gate_test.cpp
+  timing_verdicts_test.cpp
   timing_test.cpp
   trace_file_test.cpp
   varying_waits_test.cpp

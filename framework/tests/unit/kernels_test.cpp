@@ -153,7 +153,7 @@ TEST_F(InsideKernels, RefusedProfilingSkipsOrFailsWithTheRemedy) {
 
 TEST_F(InsideKernels, BaselineCatchesEachResourceAndNamesTheCompiler) {
   Update(Run());
-  EXPECT_THAT(Check(Run()).message, Says("matches", "10 resources unchanged"));
+  EXPECT_THAT(Check(Run()).message, Says("matches", "16 figures unchanged"));
   p_.pass.ops[0].compiler = Name("13.1.80");
   EXPECT_THAT(Update(Run()), Says("up to date"));
   resources() = {40, 2048, 512, 88, 0.75};
@@ -177,7 +177,7 @@ TEST_F(InsideKernels, BaselineCatchesEachResourceAndNamesTheCompiler) {
 TEST_F(InsideKernels, FewerRegistersPassAndAToleranceAllowsMore) {
   Update(Run());
   resources().registers_per_thread = 34;
-  EXPECT_EQ(Check(Run()).outcome, "failed");
+  EXPECT_EQ(Check(Run(), ge::BaselineOptions().Tolerance("registers *", 0.01)).outcome, "failed");
   EXPECT_EQ(Check(Run(), ge::BaselineOptions().Tolerance("registers *", 0.1)).outcome, "passed");
   p_.pass.ops[0].resources.registers_per_thread = resources().registers_per_thread = 24;
   EXPECT_THAT(Check(Run()).message, Says("matches", "A kernel has improved"));
@@ -229,7 +229,7 @@ TEST_F(InsideKernels, StoringResourcesKeepsTimingFromManyProcesses) {
   EXPECT_EQ(before.outcome, "passed");
   EXPECT_THAT(before.message, Says("Kernel resources are unchecked"));
   EXPECT_THAT(Accept().output, Says("timing kept"));
-  EXPECT_THAT(Check(run).message, Says("resources unchanged", "against 5 processes"));
+  EXPECT_THAT(Check(run).message, Says("30 figures unchanged", "against 5 processes"));
 }
 
 TEST_F(InsideKernels, UpdateFromAHeldProgramKeepsTheTiming) {
@@ -334,7 +334,8 @@ TEST_F(RealKernels, AnnotationGoesOnTheLineInTheKernel) {
   const ge::Recording run = ge::Recording::Load(Shipped("kernels_hot_line_bank_conflict"));
   const int line = gx::ProfileOf(run, Kernels("bucket")).lines.at(0).location.line;
   EXPECT_THAT(Against("kernels_hot_line_bank_conflict"),
-              Says("::error file=kernels_under_test/sketch.cu,line=" + std::to_string(line) + ","));
+              Says("::error file=kernels_under_test/transpose.cu,line=21,",  // The worst change.
+                   "sketch.cu:" + std::to_string(line)));
 }
 
 }  // namespace

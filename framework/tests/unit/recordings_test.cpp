@@ -51,14 +51,14 @@ TEST(ReleasedFormats, Version2Opens) {
   const CommandResult result =
       Gpuexpect({"check", Released("trace_v2"), "--strict", "--baseline", Released("baseline_v2")});
   EXPECT_EQ(result.status, 0) << result.output;
-  EXPECT_THAT(result.output, Says("against 5 processes", "host_time_us"));
+  EXPECT_THAT(result.output, Says("10 figures unchanged", "against 5 processes"));
 }
 
 TEST(ReleasedFormats, Version3Opens) {
   const CommandResult result =
       Gpuexpect({"check", Released("trace_v3"), "--strict", "--baseline", Released("baseline_v3")});
   EXPECT_EQ(result.status, 0) << result.output;
-  EXPECT_THAT(result.output, Says("15 resources and 18 counters unchanged"));
+  EXPECT_THAT(result.output, Says("39 figures unchanged"));
   const ge::Recording run = ge::Recording::Load(Released("trace_v3"));
   EXPECT_EQ(ge::experimental::ProfileOf(run, Kernels("transpose")).lines.at(0).location.line, 24);
 }
@@ -67,8 +67,7 @@ TEST(ReleasedFormats, Version4Opens) {
   const CommandResult result = Gpuexpect(
       {"check", Released("trace_v4"), "--in", "step", "--baseline", Released("baseline_v4")});
   EXPECT_EQ(result.status, 0) << result.output;
-  EXPECT_THAT(result.output,
-              testing::ContainsRegex("dot_kernel.*workloads::left +724.0 +724.0 [^\n]*unchanged"));
+  EXPECT_THAT(result.output, Says("the structure matches", "50 figures unchanged"));
   EXPECT_THAT(FailureOf(ge::Recording::Load(Released("trace_v4")).In("step"), ge::IsAsync()),
               Says("inside cublasSdot at blas_step.cpp:", "on another thread"));
 }

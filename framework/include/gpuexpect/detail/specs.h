@@ -56,16 +56,24 @@ struct AllowanceSpec {
   std::string glob;
   std::vector<WaitKind> kinds;
   std::optional<std::size_t> times;
+  bool only_first_use = false;  // It leaves out a wait that comes back in every run.
 };
 
 struct ToleranceSpec {
   std::string glob;                 // Of figures.
   std::optional<double> tolerance;  // Otherwise they are not judged.
+  bool only_timing = false;
+};
+
+// A test's own rules. Of those that match a figure or an entry, the last applies.
+struct BaselineRules {
+  std::vector<ToleranceSpec> figures;
+  std::vector<ToleranceSpec> structure;  // Globs are for "SECTION ENTRY", and tolerances shares.
 };
 
 struct BaselineSpec {
   std::string name;
-  std::vector<ToleranceSpec> tolerances;
+  BaselineRules rules;
   bool strict = false;
 };
 

@@ -26,6 +26,7 @@ using CopyRecord = CUpti_ActivityMemcpy5;
 using PeerCopyRecord = CUpti_ActivityMemcpyPtoP4;
 using MemsetRecord = CUpti_ActivityMemset4;
 using OverheadRecord = CUpti_ActivityOverhead3;
+using PagingRecord = CUpti_ActivityUnifiedMemoryCounter2;
 
 // CUPTI's stream ids are unique only within a context.
 struct StreamId {

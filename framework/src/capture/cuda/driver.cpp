@@ -59,6 +59,14 @@ const Driver& TheDriver() {
   return kDriver;
 }
 
+CUfunction LoadOwnKernel(const char* ptx, const char* name) {
+  CUmodule module = nullptr;
+  if (TheDriver().cuModuleLoadData(&module, ptx) != CUDA_SUCCESS) return nullptr;
+  CUfunction kernel = nullptr;
+  GPUEXPECT_DRIVER(cuModuleGetFunction, &kernel, module, name);
+  return kernel;
+}
+
 void CheckDriver(CUresult result, const char* function) {
   if (result == CUDA_SUCCESS) return;
   throw Error(fmt::format("{} failed with {}", function, ErrorName(TheDriver(), result)));

@@ -35,6 +35,8 @@ namespace gpuexpect::detail {
   X(cuGraphGetEdges_v2)               \
   X(cuGraphGetNodes)                  \
   X(cuGraphKernelNodeGetParams)       \
+  X(cuGraphMemAllocNodeGetParams)     \
+  X(cuGraphMemFreeNodeGetParams)      \
   X(cuGraphNodeGetType)               \
   X(cuInit)                           \
   X(cuLaunchKernel)                   \
@@ -50,6 +52,7 @@ namespace gpuexpect::detail {
   X(cuStreamGetCtx)                   \
   X(cuStreamGetFlags)                 \
   X(cuStreamGetGreenCtx)              \
+  X(cuStreamGetPriority)              \
   X(cuStreamIsCapturing)              \
   X(cuStreamQuery)                    \
   X(cuStreamSynchronize)              \
@@ -75,6 +78,9 @@ void CheckDriver(CUresult result, const char* function);
 #define GPUEXPECT_DRIVER(function, ...)                                                    \
   ::gpuexpect::detail::CheckDriver(::gpuexpect::detail::TheDriver().function(__VA_ARGS__), \
                                    #function)
+
+// Into the current context. Null if the driver may not compile PTX.
+CUfunction LoadOwnKernel(const char* ptx, const char* name);
 
 // Makes a context the calling thread's while it lives.
 class CurrentContext {

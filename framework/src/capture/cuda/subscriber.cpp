@@ -13,6 +13,7 @@
 #include "capture/capture.h"
 #include "capture/cuda/cuda_thread.h"
 #include "capture/cuda/driver.h"
+#include "capture/known/creation_flags.h"
 #include "capture/known/device_code.h"
 #include "capture/known/graphs.h"
 #include "capture/known/registry.h"
@@ -100,6 +101,9 @@ void CUPTIAPI OnCallback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti
       if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
         OnGraphCall(id, call, /*recording=*/observer != nullptr);
         OnEventCall(id, call);
+        OnCreationCall(id, call);
+        const std::vector<BlockChange> changes = OnMemoryCall(id, call);
+        if (observer && !changes.empty()) observer->OnMemoryChanged(changes);
       }
       if (observer) observer->OnApiCall(domain, id, call);
     }
@@ -127,6 +131,8 @@ void AddActivePrimaryContexts() {
 void WatchHandles() {
   WatchGraphs(TheSubscription().handle);
   WatchSharedEvents(TheSubscription().handle);
+  WatchCreations(TheSubscription().handle);
+  WatchAllocations(TheSubscription().handle);
 }
 
 void Attach() {

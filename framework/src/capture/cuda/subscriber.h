@@ -5,8 +5,10 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "capture/cuda/cupti_api.h"
+#include "capture/known/allocations.h"
 
 namespace gpuexpect::detail {
 
@@ -17,6 +19,8 @@ class ApiObserver {
 
   virtual void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const CUpti_CallbackData& data) = 0;
+  // Just before OnApiCall says that the driver call which did it returns.
+  virtual void OnMemoryChanged(const std::vector<BlockChange>& /*changes*/) {}
   virtual void OnModuleLoaded() = 0;
   virtual void OnStreamCreated(CUstream /*stream*/) {}
   virtual void OnContextDestroyed(CUcontext context) = 0;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "capture/known/creation_flags.h"
 #include "capture/known/shared_events.h"
 
 namespace gpuexpect::detail {
@@ -24,7 +25,14 @@ void CallLog::Describe(Index call, const DriverCall& driver_call, Index stream) 
     described.event = EventNumber(driver_call.event);
     described.foreign_event = IsSharedEvent(driver_call.event);
   }
+  if (described.action == Action::kRecordEvent) described.event_flags = FlagsOf(driver_call.event);
   if (driver_call.graph != nullptr) described.graph = GraphNumber(driver_call.graph);
+}
+
+void CallLog::AddMemoryChange(Index call, const BlockChange& change, std::uint64_t pool_growth) {
+  const Index block = blocks_.try_emplace(change.block, SizeOf(blocks_)).first->second;
+  run_.pass.memory.push_back({call, block, change.allocator, change.frees, !change.bytes,
+                              change.bytes.value_or(0), pool_growth});
 }
 
 Index CallLog::EventNumber(CUevent event) {

@@ -21,7 +21,8 @@ struct HeldCalls {
   std::set<Index> unfinished_calls;  // Other threads were still in them when the pass ended.
 };
 
-// Writes calls into a pass, and numbers the events and graphs that they name. Not thread-safe.
+// Writes calls into a pass, and numbers the events, graphs and blocks that they name. Not
+// thread-safe.
 class CallLog {
  public:
   explicit CallLog(HeldRun& run) : run_(run) {}
@@ -29,6 +30,7 @@ class CallLog {
   Index Add(Call call, const RawStack& stack);
   // Gives the call the action and the handles of a driver call inside it.
   void Describe(Index call, const DriverCall& driver_call, Index stream);
+  void AddMemoryChange(Index call, const BlockChange& change, std::uint64_t pool_growth);
   void ForgetEvent(CUevent event) { live_events_.erase(event); }
 
   // A polling loop makes thousands of identical queries, of which the first says it all. Returns
@@ -50,6 +52,7 @@ class CallLog {
   HeldRun& run_;
   Stacks stacks_;
   std::map<CUevent, Index> live_events_;
+  std::unordered_map<std::uint64_t, Index> blocks_;
   Index event_count_ = 0;
   std::map<std::shared_ptr<const GraphTopology>, Index> graphs_;
 };

@@ -96,11 +96,13 @@ class CudaGateDriver final : public GateDriver {
     return In(current, [stream] {
       unsigned flags = 0;
       CUcontext owner = nullptr;
+      int priority = 0;
+      GPUEXPECT_DRIVER(cuStreamGetPriority, stream, &priority);
       GPUEXPECT_DRIVER(cuStreamGetFlags, stream, &flags);
       GPUEXPECT_DRIVER(cuStreamGetCtx, stream, &owner);
       return StreamFacts{
           (flags & CU_STREAM_NON_BLOCKING) != 0 ? StreamKind::kNonBlocking : StreamKind::kBlocking,
-          owner};
+          owner, priority};
     });
   }
 
@@ -163,7 +165,7 @@ class CudaGateDriver final : public GateDriver {
     });
   }
 
-  bool MayAddDependencies(CUmemoryPool pool, CUcontext context) override {
+  PoolFacts DescribePool(CUmemoryPool pool, CUcontext context) override {
     return In(context, [pool] {
       CUmemoryPool asked = pool;
       CUdevice device = 0;
@@ -172,7 +174,10 @@ class CudaGateDriver final : public GateDriver {
       if (asked == nullptr) GPUEXPECT_DRIVER(cuDeviceGetMemPool, &asked, device);
       GPUEXPECT_DRIVER(cuMemPoolGetAttribute, asked,
                        CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, &allowed);
-      return allowed != 0;
+      cuuint64_t reserved = 0;
+      GPUEXPECT_DRIVER(cuMemPoolGetAttribute, asked, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+                       &reserved);
+      return PoolFacts{allowed != 0, reserved};
     });
   }
 

@@ -23,6 +23,11 @@ class GateDriver {
   struct StreamFacts {
     StreamKind kind = StreamKind::kUnknown;
     CUcontext context = nullptr;
+    int priority = 0;
+  };
+  struct PoolFacts {
+    bool may_add_dependencies = true;
+    std::uint64_t reserved_bytes = 0;  // What it holds of the driver's memory.
   };
   struct MemoryFacts {
     MemoryKind kind = MemoryKind::kUnknown;
@@ -51,7 +56,7 @@ class GateDriver {
   virtual std::size_t StackBytes(CUcontext context) = 0;
   virtual MemoryFacts Describe(CUdeviceptr address, CUcontext context) = 0;
   // A null pool is the device's current one.
-  virtual bool MayAddDependencies(CUmemoryPool pool, CUcontext context) = 0;
+  virtual PoolFacts DescribePool(CUmemoryPool pool, CUcontext context) = 0;
 };
 
 }  // namespace gpuexpect::detail

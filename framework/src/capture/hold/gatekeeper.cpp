@@ -75,7 +75,7 @@ Index Gatekeeper::StreamNumber(CUstream handle, CUcontext current, SiteKey site)
     if (const auto found = live_streams_.find(key); found != live_streams_.end())
       return found->second;
   }
-  const auto [kind, owner] =
+  const auto [kind, owner, priority] =
       IsDefault(handle)
           ? GateDriver::StreamFacts{per_thread ? StreamKind::kPerThread : StreamKind::kLegacy,
                                     current}
@@ -94,7 +94,7 @@ Index Gatekeeper::StreamNumber(CUstream handle, CUcontext current, SiteKey site)
     const GateResources& gates = context->facts.gates;
     streams_.push_back({handle, owner, gates.device_words + (word * sizeof(std::uint32_t))});
     run_.pass.streams.push_back(
-        {kind, context->number, reinterpret_cast<std::uint64_t>(handle), "", parent});
+        {kind, context->number, reinterpret_cast<std::uint64_t>(handle), "", parent, priority});
     run_.stream_keys.push_back(KeyOf(handle, context->number, site));
     ledger_.AddStream(&gates.words[word]);
   }

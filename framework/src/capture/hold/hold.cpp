@@ -75,6 +75,7 @@ Hold::Hold(GateDriver& driver, HoldPlan plan)
       ledger_(plan_, held_.run),
       watchdog_(plan_, held_.run, ledger_),
       gatekeeper_(driver, mutex_, held_.run, ledger_) {
+  if (plan_.kind == PassKind::kMemory) holding_ = Holding::kFree;
   CurrentStack();  // The first unwinding loads a library, which must not happen in a callback.
   ThisThreadsCall();
   watcher_ = std::thread(&Hold::Watch, this);
@@ -211,7 +212,7 @@ void Hold::EnterCall(OpenCall& open, const Name& name, const CallFacts& facts) {
   Call call;
   call.holding = holding_.value_or(Holding::kFree);
   open.watched = Gates();
-  const bool in_program = holding_.has_value();
+  const bool in_program = holding_ && plan_.kind != PassKind::kMemory;
   lock.unlock();
   // A Python stack takes ten times as long as a launch, so only where time is of no account.
   const bool has_time = (open.watched && !facts.OnlyReads()) || Synchronizes(facts.action);
@@ -222,6 +223,9 @@ void Hold::EnterCall(OpenCall& open, const Name& name, const CallFacts& facts) {
   open.context = nullptr;
   open.gate = 0;
   open.loaded_module = false;
+  open.memory.clear();
+  open.launched_graph = nullptr;
+  open.pool.reset();
   open.destroyed_context.reset();
   open.gating_error.clear();
   lock.lock();
@@ -244,9 +248,13 @@ void Hold::EnterDriverCall(OpenCall& open, DriverCall driver_call, CUcontext con
   Index stream = kNone;
   if (driver_call.stream != nullptr && driver_call.effect != HandleEffect::kDestroysStream)
     stream = gatekeeper_.StreamNumber(driver_call.stream, context, open.site);
-  const bool isolated_pool = action == Action::kStreamWork &&
-                             driver_call.facts.role == Role::kAllocate &&
-                             !driver_.MayAddDependencies(driver_call.pool, context);
+  bool isolated_pool = false;
+  if (action == Action::kStreamWork && driver_call.facts.role == Role::kAllocate) {
+    const GateDriver::PoolFacts pool = driver_.DescribePool(driver_call.pool, context);
+    isolated_pool = !pool.may_add_dependencies;
+    open.pool.emplace(driver_call.pool, pool.reserved_bytes);
+  }
+  if (action == Action::kGraphLaunch) open.launched_graph = driver_call.graph;
 
   std::unique_lock lock(mutex_);
   Call& call = held_.run.pass.calls[open.call];
@@ -353,6 +361,7 @@ void Hold::LeaveCall(OpenCall& open, const CUpti_CallbackData& data) {
   const std::uint32_t local_bytes = call.action == Action::kLaunch && call.TookEffect()
                                         ? gatekeeper_.LocalMemoryOf(open.kernel, call.stream)
                                         : 0;
+  if (call.TookEffect()) AddMemoryChanges(open);
   // While the watchdog still sees the call, so that this is never taken for a wait in host code.
   if (plan_.paces_other_streams && Enqueues(call.action) && call.TookEffect())
     gatekeeper_.LetFinish(call.stream, plan_.patience / 4);
@@ -386,6 +395,31 @@ void Hold::LeaveCall(OpenCall& open, const CUpti_CallbackData& data) {
     lock.lock();
     pass.stalls[*stall].grew_local_memory = grew;
   }
+}
+
+void Hold::AddMemoryChanges(OpenCall& open) {
+  if (open.launched_graph != nullptr) {
+    const std::shared_ptr<const GraphTopology> graph = FindGraph(open.launched_graph);
+    // A graph that was instantiated unseen may have allocation nodes.
+    open.memory = graph ? OnGraphLaunched(graph->memory) : std::vector<BlockChange>(1);
+  }
+  if (open.memory.empty()) return;
+  std::uint64_t pool_growth = 0;
+  if (open.pool) {
+    const auto [pool, before] = *open.pool;
+    pool_growth =
+        std::max(before, driver_.DescribePool(pool, open.context).reserved_bytes) - before;
+  }
+  const std::scoped_lock lock(mutex_);
+  for (const BlockChange& change : open.memory)
+    log_.AddMemoryChange(open.call, change, std::exchange(pool_growth, 0));
+}
+
+void Hold::OnMemoryChanged(const std::vector<BlockChange>& changes) {
+  const std::shared_lock in_callback(callbacks_mutex_);
+  if (ended_) return;
+  std::vector<BlockChange>& memory = ThisThreadsCall().memory;
+  memory.insert(memory.end(), changes.begin(), changes.end());
 }
 
 void Hold::OnModuleLoaded() { ThisThreadsCall().loaded_module = true; }

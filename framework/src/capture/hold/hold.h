@@ -37,6 +37,7 @@ class Hold : public ApiObserver {
 
   void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                  const CUpti_CallbackData& data) override;
+  void OnMemoryChanged(const std::vector<BlockChange>& changes) override;
   void OnModuleLoaded() override;
   void OnStreamCreated(CUstream stream) override;
   void OnContextDestroyed(CUcontext context) override;
@@ -63,6 +64,10 @@ class Hold : public ApiObserver {
     CUfunction kernel = nullptr;
     GateLedger::Gate gate = 0;  // The last one before its work.
     bool loaded_module = false;
+    std::vector<BlockChange> memory;
+    CUgraphExec launched_graph = nullptr;
+    // If it allocates from a pool: the pool, and what that held before.
+    std::optional<std::pair<CUmemoryPool, std::uint64_t>> pool;
     std::optional<std::uint32_t> destroyed_context;
     bool watched = true;
     std::string gating_error;
@@ -78,6 +83,7 @@ class Hold : public ApiObserver {
   void LoadAheadOfLaunch(OpenCall& open, CUfunction kernel, Index stream);
   Expect ExpectationFor(const DriverCall& driver_call, CUcontext context);
   void LeaveCall(OpenCall& open, const CUpti_CallbackData& data);
+  void AddMemoryChanges(OpenCall& open);
 
   void ApplyEffect(const OpenCall& open, const DriverCall& driver_call);
   void Watch();
@@ -99,7 +105,7 @@ class Hold : public ApiObserver {
   Watchdog watchdog_;
   Gatekeeper gatekeeper_;
   NameTable call_names_{&PlainCallName};
-  std::optional<Holding> holding_;                // Only for a program.
+  std::optional<Holding> holding_;                // Only for a program or a memory pass.
   std::map<std::uint32_t, OpenCall> open_calls_;  // Each is used only by its own thread.
   bool watching_ = true;
   std::condition_variable stop_watching_;

@@ -44,6 +44,8 @@ void AddSymbols(std::string_view symbols, std::string_view names, Cubin& cubin) 
   for (std::size_t at = 0; at < symbols.size(); at += sizeof(Elf64_Sym)) {
     const auto symbol = RecordAt<Elf64_Sym>(symbols, at);
     const std::string_view name = TextAt(names, symbol.st_name);
+    constexpr unsigned kManaged = 4;
+    cubin.has_managed_variables |= (symbol.st_other & kManaged) != 0;
     if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || name.empty()) continue;
     if (name.front() == '$') {
       inner.push_back(symbol);
@@ -114,6 +116,7 @@ Cubin ReadCubin(std::string_view file) {
     const std::string_view name = TextAt(section_names, one.sh_name);
     if (name == ".note.nv.tkinfo") cubin.compiler = VersionIn(contents(one));
     if (name == ".debug_line") cubin.has_lines = true;
+    if (name == ".nv_debug_info_reg_sass") cubin.debug_build = true;
     if (name == ".nv.callgraph") call_graph = contents(one);
     if (name == ".symtab") symbols = one;
   }

@@ -20,6 +20,8 @@ struct Subroutine {
 struct Cubin {
   std::string compiler;  // Such as "13.0.88", or "12.9" from CUDA 12. Empty if it does not say.
   bool has_lines = false;
+  bool has_managed_variables = false;
+  bool debug_build = false;                 // With nvcc -G, which also switches optimisation off.
   std::vector<std::string_view> functions;  // Mangled.
   std::vector<Subroutine> subroutines;
   // The functions that can launch a kernel or a graph from the device, themselves or through

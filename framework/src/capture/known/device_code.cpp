@@ -12,6 +12,7 @@
 
 #include "capture/cuda/driver.h"
 #include "capture/host/call_stacks.h"
+#include "capture/known/allocations.h"
 #include "capture/known/cubin.h"
 #include "trace/symbols.h"
 
@@ -77,10 +78,14 @@ void AddLine(const std::string& cubin, const std::string& symbol, std::uint64_t 
 void AddModule(std::string_view cubin, bool for_sampling) {
   const Cubin contents = ReadCubin(cubin);
   if (for_sampling) KeepForSampling(cubin, contents);
+  if (contents.has_managed_variables) NoteManagedVariable();
   const Name compiler(contents.compiler);
   const std::scoped_lock lock(TheCode().mutex);
-  for (const std::string_view function : contents.functions)
-    TheCode().Kernel(function).compiler = compiler;
+  for (const std::string_view function : contents.functions) {
+    KernelCode& code = TheCode().Kernel(function);
+    code.compiler = compiler;
+    code.debug_build = contents.debug_build;
+  }
   for (const std::string_view function : contents.launchers)
     TheCode().Kernel(function).launches_work = true;
 }

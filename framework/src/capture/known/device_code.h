@@ -22,6 +22,7 @@ std::uint32_t LearnKernel(CUfunction kernel);
 
 struct KernelCode {
   Name compiler;
+  bool debug_build = false;
   bool launches_work = false;
   std::optional<std::uint32_t> local_bytes;
   int shared_carveout = -1;  // The percentage that the kernel asks for, if it does.

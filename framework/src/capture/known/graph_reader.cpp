@@ -107,6 +107,13 @@ class Reader {
     } else if (type == CU_GRAPH_NODE_TYPE_WAIT_EVENT) {
       node.action = Action::kWaitEvent;
       GPUEXPECT_DRIVER(cuGraphEventWaitNodeGetEvent, handle, &read.topology.events[position]);
+    } else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
+      CUDA_MEM_ALLOC_NODE_PARAMS allocation{};
+      GPUEXPECT_DRIVER(cuGraphMemAllocNodeGetParams, handle, &allocation);
+      read.topology.memory.push_back({allocation.dptr, allocation.bytesize});
+    } else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
+      GPUEXPECT_DRIVER(cuGraphMemFreeNodeGetParams, handle,
+                       &read.topology.memory.emplace_back().address);
     } else if (type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT ||
                type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP) {
       node.action = Action::kWaitValue;

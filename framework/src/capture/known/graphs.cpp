@@ -67,7 +67,8 @@ std::optional<ReadGraph> TryRead(CUgraph graph) {
   }
 }
 
-// Both an instantiation and an update. An update keeps the edges, but can change the events.
+// Both an instantiation and an update. An update keeps the edges, but can change the events and
+// allocations.
 void Learn(CUgraphExec handle, CUgraph source, bool is_update) {
   std::optional<ReadGraph> read = TryRead(source);
   Graphs& graphs = TheGraphs();
@@ -86,9 +87,11 @@ void Learn(CUgraphExec handle, CUgraph source, bool is_update) {
     const std::vector<GraphNode>& nodes = read->topology.graph.nodes;
     const bool alike = std::equal(nodes.begin(), nodes.end(), updated.graph.nodes.begin(),
                                   updated.graph.nodes.end(), same_edges);
-    if (!alike && !updated.events.empty()) return graphs.Destroy(handle);
+    if (!alike && !(updated.events.empty() && updated.memory.empty()))
+      return graphs.Destroy(handle);
     if (!alike) return;
     updated.events = read->topology.events;
+    updated.memory = read->topology.memory;
     executable.topology = std::make_shared<const GraphTopology>(std::move(updated));
   } else {
     read->topology.graph.executable = graphs.executables++;
@@ -141,9 +144,10 @@ void OnInstantiated(const void* raw) {
 
 template <typename Parameters>
 void OnUpdated(const void* raw) {
-  // Reading costs several times the update. Without events it gives only new kernels' local memory.
+  // Reading costs several times the update. Without events or memory nodes it gives only new
+  // kernels' local memory.
   const std::shared_ptr<const GraphTopology> known = FindGraph(As<Parameters>(raw).hGraphExec);
-  if (!known || (known->events.empty() && !calling_in_recording)) return;
+  if (!known || (known->events.empty() && known->memory.empty() && !calling_in_recording)) return;
   Learn(As<Parameters>(raw).hGraphExec, As<Parameters>(raw).hGraph, /*is_update=*/true);
 }
 

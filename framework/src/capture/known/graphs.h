@@ -5,16 +5,19 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <vector>
 
 #include "capture/cuda/cupti_api.h"
+#include "capture/known/allocations.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
 
 struct GraphTopology {
-  Graph graph;                         // Without events, which each pass numbers for itself.
-  std::map<Index, CUevent> events;     // By node.
-  std::map<CUgraphNode, Index> nodes;  // Of the graph it was made from. These may be gone by now.
+  Graph graph;                          // Without events, which each pass numbers for itself.
+  std::map<Index, CUevent> events;      // By node.
+  std::map<CUgraphNode, Index> nodes;   // Of the graph it was made from. These may be gone by now.
+  std::vector<GraphMemoryNode> memory;  // In the order of the graph's nodes.
 };
 
 // Enables the callbacks that the three functions below need.

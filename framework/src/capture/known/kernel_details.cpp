@@ -79,6 +79,7 @@ void AddKernelDetails(std::vector<GpuRecord>& records) {
     const auto [code, new_kernel] = kernels.try_emplace(&record.symbol.str());
     if (new_kernel) code->second = FindKernelCode(record.symbol.str());
     op.compiler = code->second.compiler;
+    op.debug_build = code->second.debug_build;
     op.launches_work = code->second.launches_work;
     op.local_bytes_known = code->second.local_bytes.has_value();
     op.resources.local_bytes_per_thread = code->second.local_bytes.value_or(0);

@@ -14,14 +14,17 @@
 
 namespace gpuexpect::detail {
 
-// What gates and the reference kernel need in one context.
+// What gates and gpuexpect's own kernels need in one context.
 struct GateResources {
   static constexpr std::size_t kWords = 16384;
 
   std::atomic<std::uint32_t>* words = nullptr;  // Never freed: the context can go at any time.
   CUdeviceptr device_words = 0;
   CUstream private_stream = nullptr;
-  std::optional<CUfunction> reference_kernel;  // Loaded on first use. Null if that failed.
+  // Each is loaded on first use, and is null if that failed.
+  std::optional<CUfunction> reference_kernel;
+  std::optional<CUfunction> clock_kernel;
+  std::uint32_t usual_mhz = 0;  // Of the GPU when it is cool, once that is known.
 };
 
 // The contexts and streams of this process that outlive a pass. Thread-safe.

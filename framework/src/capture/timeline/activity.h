@@ -37,10 +37,18 @@ struct Overhead {
   std::uint32_t correlation = 0;  // Of the call, if CUPTI knows it.
 };
 
+// Of managed memory.
+struct PageEvent {
+  std::uint64_t address = 0;
+  std::uint64_t gpu_faults = 0;
+  std::uint64_t migrated_bytes = 0;
+};
+
 struct Activity {
   std::vector<GpuRecord> gpu;
   std::vector<ApiRecord> api;
   std::vector<Overhead> overheads;
+  std::vector<PageEvent> pages;
   std::size_t lost = 0;                   // Dropped or unreadable.
   std::vector<std::uint32_t> unmeasured;  // The correlation ids of work without usable timestamps.
 };

@@ -108,6 +108,12 @@ void AddOverhead(const OverheadRecord& record, Activity& activity) {
   std::free(record.overheadData);  // CUPTI hands it over to the client.
 }
 
+void AddPageEvent(const PagingRecord& record, Activity& activity) {
+  const bool fault =
+      record.counterKind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT;
+  activity.pages.push_back({record.address, fault ? record.value : 0, fault ? 0 : record.value});
+}
+
 }  // namespace
 
 Outcome OutcomeOf(std::uint32_t result) {
@@ -132,6 +138,9 @@ void ActivityDecoder::Add(const CUpti_Activity& record, Activity& activity) {
       break;
     case CUPTI_ACTIVITY_KIND_OVERHEAD:
       AddOverhead(reinterpret_cast<const OverheadRecord&>(record), activity);
+      break;
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      AddPageEvent(reinterpret_cast<const PagingRecord&>(record), activity);
       break;
     case CUPTI_ACTIVITY_KIND_RUNTIME:
     case CUPTI_ACTIVITY_KIND_DRIVER:

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "capture/timeline/conditional_work.h"
+#include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 
 namespace gpuexpect::detail {
@@ -112,6 +113,16 @@ std::vector<const GpuRecord*> ConditionalRecords(const Activity& activity) {
   return records;
 }
 
+EvidenceSet CollectedBy(PassKind kind) {
+  using E = Evidence;
+  if (kind == PassKind::kQueueCheck) return {E::kRecords, E::kWaits, E::kRanges, E::kEnd};
+  if (kind == PassKind::kMemory)
+    return {E::kRecords, E::kRanges, E::kEnd, E::kKnownCalls, E::kAllocations};
+  EvidenceSet kinds = EvidenceSet::All();
+  kinds.Remove(E::kPaging);  // AddPaging gives it.
+  return kinds;
+}
+
 class HeldAssembler {
  public:
   explicit HeldAssembler(HeldCalls& held) : held_(held), pass_(held.run.pass), conditional_(pass_) {
@@ -200,6 +211,20 @@ struct Place {
 };
 using Places = std::unordered_map<std::uint32_t, Place>;  // By correlation id.
 
+// `next` is the first window that does not end before the call starts. A thread that runs on beside
+// the body can spend a whole pass in one synchronise, which then counts in the first pass it
+// reaches.
+Index WindowOf(const Call& call, ThreadRole role, const std::vector<PassWindow>& windows,
+               Index next) {
+  Index home = next < windows.size() && windows[next].start <= call.start ? next : kNone;
+  if (role == ThreadRole::kMain || !Synchronizes(FactsOf(call).action)) return home;
+  if (home != kNone && windows[home].of_body) return home;
+  for (; next < windows.size() && windows[next].start < call.end; ++next) {
+    if (windows[next].of_body) return next;
+  }
+  return home;
+}
+
 Places AddOutermostCalls(const std::vector<PassWindow>& windows, std::vector<ApiRecord> records,
                          const RoleOfThread& role_of, std::vector<Pass>& passes) {
   // A call comes before the calls nested in it.
@@ -215,10 +240,12 @@ Places AddOutermostCalls(const std::vector<PassWindow>& windows, std::vector<Api
       outer_end = record.call.end;
       place = {};
       while (window < windows.size() && windows[window].end < record.call.start) ++window;
-      if (window < windows.size() && windows[window].start <= record.call.start &&
-          role_of(record.call.thread)) {
-        place = {window, SizeOf(passes[window].calls)};
-        passes[window].calls.push_back(std::move(record.call));
+      const std::optional<ThreadRole> role = role_of(record.call.thread);
+      const Index home = role ? WindowOf(record.call, *role, windows, window) : kNone;
+      if (home != kNone) {
+        record.call.start = std::max(record.call.start, windows[home].start);
+        place = {home, SizeOf(passes[home].calls)};
+        passes[home].calls.push_back(std::move(record.call));
       }
     }
     places[record.correlation] = place;
@@ -233,14 +260,12 @@ HeldRun AssembleHeldPass(PassKind kind, HeldCalls held, const Activity& activity
                          const std::function<void(StreamId, const Stream&)>& learn_stream) {
   Pass& pass = held.run.pass;
   pass.kind = kind;
-  pass.collected = kind == PassKind::kQueueCheck ? EvidenceSet{Evidence::kRecords, Evidence::kWaits,
-                                                               Evidence::kRanges, Evidence::kEnd}
-                                                 : EvidenceSet::All();
+  pass.collected = CollectedBy(kind);
   pass.ranges = std::move(ranges);
   HeldAssembler assembler(held);
   std::size_t lost = assembler.AddWork(activity);
   for (const auto& [id, stream] : assembler.stream_ids) learn_stream(id, pass.streams[stream]);
-  if (kind != PassKind::kQueueCheck)
+  if (pass.collected.Contains(Evidence::kAllWork))
     lost = std::max(lost, CountLaunchesWithoutKernel(pass, held.unfinished_calls));
   // Work that had not finished has no record, and the pass already says that it lacks its end.
   if (FindGap(pass, Evidence::kEnd) != nullptr) lost = 0;

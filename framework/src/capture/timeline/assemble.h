@@ -23,7 +23,8 @@ struct PassWindow {
   Nanos end = 0;
   std::vector<Range> ranges;
   Conditions conditions{};
-  Nanos idle = 0;  // By when its GPU work had finished.
+  Nanos idle = 0;       // By when its GPU work had finished.
+  bool of_body = true;  // Otherwise it is the reference kernel's.
 };
 
 // Calls outside the windows or on gpuexpect's own threads are left out, with their GPU work.

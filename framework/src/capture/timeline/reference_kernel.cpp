@@ -33,17 +33,9 @@ again:
 constexpr std::uint32_t kCycles = 100'000;
 constexpr std::size_t kEmptyLaunches = 9;
 
-CUfunction LoadKernel() {
-  CUmodule module = nullptr;
-  if (TheDriver().cuModuleLoadData(&module, kPtx) != CUDA_SUCCESS) return nullptr;
-  CUfunction kernel = nullptr;
-  GPUEXPECT_DRIVER(cuModuleGetFunction, &kernel, module, "gpuexpect_reference");
-  return kernel;
-}
-
 void LaunchAndWait(CUcontext context, GateResources own) {
   if (!own.reference_kernel) {
-    own.reference_kernel = LoadKernel();
+    own.reference_kernel = LoadOwnKernel(kPtx, "gpuexpect_reference");
     Registry::Get().SetGates(context, own);
   }
   if (*own.reference_kernel == nullptr) return;
@@ -82,6 +74,9 @@ void Calibrate(const Pass& reference, Conditions& conditions) {
   const Op& spin = reference.ops.front();
   const Nanos spin_time = spin.end - spin.start - Middle(empty_times);
   if (spin_time <= 0) return;
+  const auto [shortest, longest] = std::minmax_element(empty_times.begin(), empty_times.end());
+  conditions.empty_kernel = Middle(empty_times);
+  conditions.empty_kernel_range = *longest - *shortest;
   conditions.reference_launch = Middle(launch_times);
   conditions.reference_delay = std::max<Nanos>(0, spin.start - reference.calls[spin.call].end);
   conditions.gpu_mhz =

@@ -1,5 +1,5 @@
-# Counts the verdicts in the XML files of scripts/measure-gate. Exits with 1 if a target is missed:
-# no failure and at most 5% undecided on unchanged code, 19 of 20 timing regressions caught, and
+# Counts the verdicts in the XML files of scripts/measure-verdicts. Exits with 1 if a target is missed:
+# no failure and at most 2% undecided on unchanged code, 19 of 20 timing regressions caught, and
 # every other regression.
 
 function attribute(name) {
@@ -19,6 +19,7 @@ function finish_test() {
   } else {
     verdict = property["gpuexpect verdict"]
     verdicts[load] += verdict != ""
+    again[load] += property["gpuexpect measurements"] > 1
     count[load, failure != "" ? "failed" : verdict]++
     if (failure != "" || (verdict != "" && verdict != "unchanged")) print file ": " test ": " (failure != "" ? "failed" : verdict)
   }
@@ -30,7 +31,7 @@ FNR == 1 {
   finish_test()
   file = FILENAME
   regressed = file ~ /\/regressed\./
-  load = file ~ /\.busy\./ ? "busy" : "idle"
+  load = (file ~ /\/together\./ ? "together" : "apart") "," (file ~ /\.busy\./ ? "busy" : "idle")
   processes[load] += !regressed
 }
 /<testcase / { finish_test(); test = attribute("classname") "." attribute("name") }
@@ -39,16 +40,18 @@ FNR == 1 {
 
 END {
   finish_test()
-  print "\nUnchanged code  processes  verdicts  unchanged  improved  undecided  failed"
-  split("idle busy", loads)
-  for (at = 1; at <= 2; ++at) {
+  print "\nUnchanged code  processes  verdicts  unchanged  improved  undecided  failed  measured again"
+  split("together,idle together,busy apart,idle apart,busy", loads)
+  for (at = 1; at <= 4; ++at) {
     load = loads[at]
-    printf "CPU %-11s %9d %9d %10d %9d %10d %7d\n", load, processes[load], verdicts[load],
-           count[load, "unchanged"], count[load, "improved"], count[load, "undecided"], count[load, "failed"]
+    printf "%-15s %9d %9d %10d %9d %10d %7d %15d\n", load, processes[load], verdicts[load],
+           count[load, "unchanged"], count[load, "improved"], count[load, "undecided"],
+           count[load, "failed"], again[load]
     missed += count[load, "failed"]
+    undecided += count[load, "undecided"]
+    all += verdicts[load]
   }
-  missed += 20 * (count["idle", "undecided"] + count["busy", "undecided"]) > verdicts["idle"] + verdicts["busy"]
-  missed += verdicts["idle"] == 0 || trials == 0
+  missed += 50 * undecided > all || all == 0 || trials == 0
 
   printf "\n%-42s caught\n", "Regression"
   for (at = 1; at <= trials; ++at) {

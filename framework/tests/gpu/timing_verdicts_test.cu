@@ -7,11 +7,12 @@
 
 #include "api/recording_access.h"
 #include "gpu/scene.cuh"
+#include "record/run_again.h"
 #include "support/command.h"
 
 namespace {
 
-class TimingGate : public Scene {
+class TimingVerdicts : public Scene {
  protected:
   [[nodiscard]] ge::Recording Spinning(long long nanoseconds) const {
     return ge::Record([&] {
@@ -23,14 +24,14 @@ class TimingGate : public Scene {
   }
 };
 
-GPU_TEST_F(TimingGate, SteadyBodyStopsEarlyAndARestlessOneDoesNot) {
+GPU_TEST_F(TimingVerdicts, SteadyBodyStopsEarlyAndARestlessOneDoesNot) {
   EXPECT_LT(TimedPasses(Spinning(20'000)), 100U);
   long long runs = 0;
   EXPECT_EQ(TimedPasses(ge::Record([&] { spin<<<1, 1, 0, a_>>>(50'000 * (1 + (++runs % 5))); })),
             100U);
 }
 
-GPU_TEST_F(TimingGate, EveryPassIsCalibratedAndShowsOnlyTheBody) {
+GPU_TEST_F(TimingVerdicts, EveryPassIsCalibratedAndShowsOnlyTheBody) {
   int most_khz = 0;
   Check(cudaDeviceGetAttribute(&most_khz, cudaDevAttrClockRate, 0));
   const ge::Recording run = ge::Record(ge::Options().BeforeEach([&] { Busy(b_); }),
@@ -41,12 +42,14 @@ GPU_TEST_F(TimingGate, EveryPassIsCalibratedAndShowsOnlyTheBody) {
     EXPECT_EQ(pass->ops.size(), 1U);
     EXPECT_GT(pass->conditions.reference_launch, 0);
     EXPECT_GT(pass->conditions.host_time, 0);
+    EXPECT_GT(pass->conditions.empty_kernel, 0);
+    EXPECT_FALSE(pass->conditions.throttled);
     EXPECT_THAT(pass->conditions.gpu_mhz,
                 testing::AllOf(testing::Gt(most_khz / 10'000), testing::Lt(most_khz / 950)));
   }
 }
 
-GPU_TEST_F(TimingGate, SlowerKernelIsUndecidedOnlyWhileAnotherProcessUsesTheGpu) {
+GPU_TEST_F(TimingVerdicts, SlowerKernelIsUndecidedOnlyWhileAnotherProcessUsesTheGpu) {
   const ge::Recording original = Spinning(20'000);
   EXPECT_THAT(BaselineDiff(original, Spinning(24'000)),
               testing::ContainsRegex("kernel_time_us spin .* regressed"));
@@ -61,7 +64,33 @@ GPU_TEST_F(TimingGate, SlowerKernelIsUndecidedOnlyWhileAnotherProcessUsesTheGpu)
               Says("undecided: the GPU is shared"));
 }
 
-GPU_TEST_F(TimingGate, BenchmarkTimeIsTheGpusAlone) {
+GPU_TEST_F(TimingVerdicts, ShortKernelThatIsAFifthSlowerRegresses) {
+  const auto record = [&](long long nanoseconds) {
+    return ge::Record([&] { spin<<<1, 1, 0, a_>>>(nanoseconds); });
+  };
+  EXPECT_THAT(BaselineDiff(record(3'000), record(3'800)),
+              testing::ContainsRegex("kernel_time_us spin .* regressed"));
+}
+
+GPU_TEST_F(TimingVerdicts, SlownessFailsOnlyIfAnotherProcessShowsItToo) {
+  const TemporaryFolder folder;
+  const WithoutSettings without_settings;
+  const ScopedVariable again("GPUEXPECT_MEASURE_ONCE", nullptr);
+  const ScopedVariable baselines("GPUEXPECT_BASELINES", folder.path().c_str());
+  const ScopedVariable candidates("GPUEXPECT_CANDIDATES", (folder / "candidates").c_str());
+  {
+    const ScopedVariable update("GPUEXPECT_UPDATE", "1");
+    GPU_EXPECT_BASELINE(Spinning(20'000));
+  }
+  const auto check = [&](long long nanoseconds) {
+    return ReportedBy([&] { GPU_EXPECT_BASELINE(Spinning(nanoseconds)); });
+  };
+  const Reported unlucky = check(ge::detail::IsRunAgain() ? 20'000 : 24'000);
+  EXPECT_EQ(unlucky.outcome, "passed") << unlucky.message;
+  EXPECT_THAT(check(24'000).message, Says("regressed", "measured in 2 processes"));
+}
+
+GPU_TEST_F(TimingVerdicts, BenchmarkTimeIsTheGpusAlone) {
   int resets = 0;
   const ge::Options options = ge::Options().Warmup(1).BeforeEach([&] { ++resets; });
   const ge::detail::TimedRuns runs = ge::detail::TimeRuns(

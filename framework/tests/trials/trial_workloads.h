@@ -1,4 +1,4 @@
-// Workloads whose regressions have a known size, for measuring what the gate catches.
+// Workloads whose regressions have a known size, for measuring what a baseline catches.
 #pragma once
 
 #include <cstdint>
@@ -34,6 +34,55 @@ class Bandwidth {
   Stream stream_{"bandwidth"};
   DeviceArray<std::uint32_t> values_;
   DeviceArray<std::uint32_t> total_{1};
+};
+
+// One warp that runs for about 5 us on Hopper. `work` scales the part that is not the launch's own.
+class ShortKernel {
+ public:
+  explicit ShortKernel(double work = 1);
+  void Enqueue() const;
+
+ private:
+  int rounds_;
+  Stream stream_{"short"};
+  DeviceArray<std::uint32_t> out_{32};
+};
+
+// Reads an array again and again that takes up a share of the L2 cache. On Hopper, each half of the
+// cache keeps a copy of what its SMs read from the other, so about half is all that fits.
+class FitsInL2 {
+ public:
+  explicit FitsInL2(double share);
+  void Enqueue() const;
+
+ private:
+  Stream stream_{"l2"};
+  DeviceArray<std::uint32_t> values_;
+  DeviceArray<std::uint32_t> total_{1};
+};
+
+// A CUDA Graph of a hundred kernels of about 2 us.
+class SmallKernelGraph {
+ public:
+  SmallKernelGraph();
+  void Enqueue() const;
+
+ private:
+  Stream stream_{"graph"};
+  DeviceArray<std::uint32_t> out_{32};
+  std::unique_ptr<CUgraphExec_st, workloads::Destroy<&cudaGraphExecDestroy>> graph_;
+};
+
+// Two kernels on two streams, each on half of the GPU.
+class SideBySide {
+ public:
+  SideBySide();
+  void Enqueue() const;
+
+ private:
+  Stream left_{"left"};
+  Stream right_{"right"};
+  DeviceArray<std::uint32_t> out_;
 };
 
 // Works on each of ten chunks while the next is uploaded. Only the last chunk's work is not

@@ -13,38 +13,93 @@ using testing::ContainsRegex;
 
 constexpr const char* kKernel = "kernel_time_us lib::scale<float>";
 
-class TimingGate : public BaselineTest {
+class TimingVerdicts : public BaselineTest {
  protected:
-  TimingGate() { Update(base_); }
+  TimingVerdicts() { Update(base_); }
 
-  // The end of the figure's row, after "passed: " or "failed: ".
+  // "passed: " or "failed: ", and the verdict that the test records for the figure.
   static std::string Verdict(const std::string& figure, const ge::Recording& run,
                              const ge::BaselineOptions& options = {}) {
-    const Reported reported = Check(run, options);
-    const std::size_t start = reported.message.find("\n    " + figure + " ");
-    if (start == std::string::npos) return reported.message;
-    const std::string row =
-        reported.message.substr(start, reported.message.find('\n', start + 1) - start);
-    return reported.outcome + ": " + row.substr(row.rfind("  ") + 2);
+    const std::string outcome = Check(run, options).outcome;
+    const std::string verdict = Property(figure + " verdict");
+    if (verdict == "explained")
+      return outcome + ": explained by " + Property(figure + " reason code");
+    return outcome + ": " + verdict +
+           (verdict == "undecided" ? ": " + Property(figure + " reason") : "");
   }
 
   const R base_;
 };
 
-TEST_F(TimingGate, TableHasBaselineNowChangeLimitVerdictAndLine) {
+TEST_F(TimingVerdicts, TableHasTheWorstChangeFirstAndCountsWhatIsUnchanged) {
   EXPECT_THAT(
-      Check(base_.With(&R::kernel_us, 420)).message,
-      Says(
-          "  timing on Model A, against 1 process\n"
-          "    figure                            baseline       now    change     limit  verdict\n",
-          "    kernel_time_us lib::scale<float>     400.0     420.0     +5.0%     410.0  "
-          "regressed\n"
-          "        at user.cu:2 in Run()\n",
-          "    copy_kernel_overlap                  0.900     0.900    +0.000     0.850  "
-          "unchanged\n"));
+      Check(base_.With(&R::kernel_us, 420).With(&R::launch_us, 9)).message,
+      Says("    figure                            baseline       now    change     limit  verdict\n"
+           "    launch_latency_us                    5.000     9.000    +80.0%     8.000  "
+           "regressed\n",
+           "    kernel_time_us lib::scale<float>     400.0     420.0     +5.0%     410.0  "
+           "regressed\n"
+           "        at user.cu:2 in Run()\n",
+           "\n  10 figures unchanged on Model A"));
 }
 
-TEST_F(TimingGate, EachFigureRegressesPastItsTolerance) {
+TEST_F(TimingVerdicts, PassIsOneLineOrTwoWithANote) {
+  const auto lines = [](const R& run) {
+    const std::string message = Check(run).message;
+    return std::count(message.begin(), message.end(), '\n');
+  };
+  EXPECT_EQ(lines(base_), 1);
+  const R slow_link = base_.With(&R::upload_us, 1500);
+  EXPECT_EQ(lines(slow_link.With(&R::host_slowdown, 2)), 2);
+  EXPECT_THAT(Check(slow_link).message, Says("Note: span_us went from 1040.0 to 1540.0", "[link]"));
+}
+
+TEST_F(TimingVerdicts, NoExcuseIsWithoutABound) {
+  EXPECT_EQ(Verdict("span_us", base_.With(&R::upload_us, 6000)), "failed: regressed");
+  EXPECT_EQ(Verdict("launch_latency_us", base_.With(&R::host_slowdown, 10)), "failed: regressed");
+  EXPECT_EQ(Verdict("host_time_us", base_.With(&R::preempted, true).With(&R::host_code_us, 3000)),
+            "failed: regressed");
+  EXPECT_EQ(Verdict(kKernel, base_.With(&R::gpu_mhz, 200U).With(&R::kernel_us, 4000)),
+            "failed: regressed");
+  EXPECT_EQ(Verdict(kKernel, base_.With(&R::gpu_shared, true).With(&R::kernel_us, 40'000)),
+            "failed: regressed");
+}
+
+TEST_F(TimingVerdicts, ShortKernelIsJudgedByTheMeasuredNoise) {
+  const R brief = base_.With(&R::kernel_us, 5).With(&R::empty_kernel_us, 0.8);
+  std::filesystem::remove(file_);
+  Update(brief);
+  EXPECT_EQ(Verdict(kKernel, brief.With(&R::kernel_us, 5.2)), "passed: unchanged");
+  EXPECT_EQ(Verdict(kKernel, brief.With(&R::kernel_us, 5.5)), "failed: regressed");
+  EXPECT_EQ(Verdict(kKernel, brief.With(&R::kernel_us, 5.5).With(&R::empty_kernel_us, 1.3)),
+            "passed: explained by gpu-speed");
+
+  // An earlier release did not measure it.
+  std::filesystem::remove(file_);
+  Update(brief.With(&R::empty_kernel_us, 0));
+  EXPECT_EQ(Verdict(kKernel, brief.With(&R::kernel_us, 5.5)), "passed: unchanged");
+}
+
+TEST_F(TimingVerdicts, ThrottledTimingIsNotStored) {
+  const std::string before = ReadFile(file_);
+  EXPECT_THAT(Update(base_.With(&R::throttled, true).With(&R::kernel_us, 900)),
+              Says("timing is not stored, because the GPU is throttled"));
+  EXPECT_EQ(ReadFile(file_), before);
+}
+
+TEST_F(TimingVerdicts, ToleranceWithNoGlobLeavesMemoryAndResourcesAlone) {
+  const auto run = [](std::uint32_t shared_bytes) {
+    Program p;
+    p.Launch("k", p.AddStream("A")).pass.ops.back().resources.static_shared_bytes = shared_bytes;
+    p.pass.ops.back().resources.registers_per_thread = 16;
+    return p.Run();
+  };
+  Update(run(1000));
+  EXPECT_EQ(Check(run(1100), ge::BaselineOptions().Tolerance(0.2)).outcome, "failed");
+  EXPECT_EQ(Check(run(1100), ge::BaselineOptions().Tolerance("*", 0.2)).outcome, "passed");
+}
+
+TEST_F(TimingVerdicts, EachFigureRegressesPastItsTolerance) {
   EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 409)), "passed: unchanged");
   EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 411)), "failed: regressed");
   EXPECT_EQ(Verdict("copy_kernel_overlap", base_.With(&R::hidden, 0.86)), "passed: unchanged");
@@ -55,7 +110,7 @@ TEST_F(TimingGate, EachFigureRegressesPastItsTolerance) {
   EXPECT_EQ(Verdict("host_time_us", base_.With(&R::host_code_us, 12)), "failed: regressed");
 }
 
-TEST_F(TimingGate, KernelsThatStopRunningSideBySideRegress) {
+TEST_F(TimingVerdicts, KernelsThatStopRunningSideBySideRegress) {
   const auto run = [](Nanos right_starts) {
     Program p;
     p.Launch("left", p.AddStream("A")).Runs(100, 600);
@@ -68,7 +123,7 @@ TEST_F(TimingGate, KernelsThatStopRunningSideBySideRegress) {
               ContainsRegex("kernel_concurrency +1.000 +0.818 .* regressed"));
 }
 
-TEST_F(TimingGate, GainPassesAndSuggestsAnUpdate) {
+TEST_F(TimingVerdicts, GainPassesAndSuggestsAnUpdate) {
   const R faster = base_.With(&R::kernel_us, 360);
   EXPECT_EQ(Verdict(kKernel, faster), "passed: improved");
   EXPECT_THAT(Check(faster).message, Says("To keep the gain", "gpuexpect accept"));
@@ -76,12 +131,14 @@ TEST_F(TimingGate, GainPassesAndSuggestsAnUpdate) {
   EXPECT_EQ(Verdict(kKernel, base_), "failed: regressed");
 }
 
-TEST_F(TimingGate, HostFiguresAreJudgedAgainstTheCalibration) {
+TEST_F(TimingVerdicts, HostFiguresAreJudgedAgainstTheCalibration) {
   const R launching = base_.With(&R::launch_us, 50);
   Update(launching);
   for (const char* figure : {"launch_latency_us", "host_time_us"}) {
-    EXPECT_EQ(Verdict(figure, launching.With(&R::host_slowdown, 2.5)), "passed: unchanged");
-    EXPECT_EQ(Verdict(figure, launching.With(&R::host_slowdown, 0.5)), "passed: unchanged");
+    EXPECT_EQ(Verdict(figure, launching.With(&R::host_slowdown, 2.5)),
+              "passed: explained by host-speed");
+    EXPECT_EQ(Verdict(figure, launching.With(&R::host_slowdown, 0.5)),
+              "passed: explained by host-speed");
     // No slower than the baseline by the clock, but twice what it should be here.
     EXPECT_EQ(Verdict(figure, launching.With(&R::host_slowdown, 0.5).With(&R::launch_us, 100)),
               "failed: regressed");
@@ -89,7 +146,7 @@ TEST_F(TimingGate, HostFiguresAreJudgedAgainstTheCalibration) {
 }
 
 // The proportions are those of the Reduction suite on an H200.
-TEST_F(TimingGate, ColdCachesLeaveTheHostUndecidedAndExcuseOnlyWhatTheyCanCause) {
+TEST_F(TimingVerdicts, ColdCachesLeaveTheHostUndecidedAndExcuseOnlyWhatTheyCanCause) {
   const R warm = base_.With(&R::upload_call_us, 60);
   Update(warm);
   const R cold = warm.With(&R::cold_slowdown, 1.8);
@@ -108,7 +165,7 @@ TEST_F(TimingGate, ColdCachesLeaveTheHostUndecidedAndExcuseOnlyWhatTheyCanCause)
 }
 
 // The price of that rule: code that slows every call alike cannot be told from cold caches.
-TEST_F(TimingGate, EveryCallSlowingAlikeIsUndecidedUntilColdCachesCannotExplainIt) {
+TEST_F(TimingVerdicts, EveryCallSlowingAlikeIsUndecidedUntilColdCachesCannotExplainIt) {
   const auto each_call = [](const R& run, double us) {
     return run.With(&R::launch_us, us).With(&R::upload_call_us, us);
   };
@@ -122,13 +179,13 @@ TEST_F(TimingGate, EveryCallSlowingAlikeIsUndecidedUntilColdCachesCannotExplainI
   EXPECT_EQ(Verdict("launch_latency_us", each_call(base_, 11)), "failed: regressed");
 }
 
-TEST_F(TimingGate, OwnHostCodeNeedNotSpeedUpWithTheLaunches) {
+TEST_F(TimingVerdicts, OwnHostCodeNeedNotSpeedUpWithTheLaunches) {
   const R computing = base_.With(&R::host_code_us, 500);
   Update(computing);
   EXPECT_EQ(Verdict("host_time_us", computing.With(&R::host_slowdown, 0.5)), "passed: unchanged");
 }
 
-TEST_F(TimingGate, TimeSpentWaitingIsNotHostTime) {
+TEST_F(TimingVerdicts, TimeSpentWaitingIsNotHostTime) {
   const auto run = [](Nanos wait_us) {
     Program p;
     p.Launch("k", p.AddStream("A")).Sync(0).call().end += wait_us * kMicrosecond;
@@ -136,18 +193,19 @@ TEST_F(TimingGate, TimeSpentWaitingIsNotHostTime) {
     return p.Run(10);
   };
   Update(run(100));
-  EXPECT_THAT(Check(run(900)).message, ContainsRegex("host_time_us +10.0 +10.0 .* unchanged"));
+  EXPECT_EQ(Verdict("host_time_us", run(900)), "passed: unchanged");
+  EXPECT_EQ(Property("host_time_us"), "10");
 }
 
-TEST_F(TimingGate, SlowerLinkExplainsALongerSpanButNotLostOverlap) {
+TEST_F(TimingVerdicts, SlowerLinkExplainsALongerSpanButNotLostOverlap) {
   const R slow_link = base_.With(&R::upload_us, 1500);
-  EXPECT_EQ(Verdict("span_us", slow_link), "passed: unchanged");
+  EXPECT_EQ(Verdict("span_us", slow_link), "passed: explained by link");
   EXPECT_EQ(Verdict("copy_kernel_overlap", slow_link.With(&R::hidden, 0.8)), "failed: regressed");
 }
 
 // The shipped recording's link is slower for uploads. Where downloads are as slow, they queue up
 // and hide the last kernels.
-TEST_F(TimingGate, BacklogOfDownloadsExplainsOneChunkOfOverlap) {
+TEST_F(TimingVerdicts, BacklogOfDownloadsExplainsOneChunkOfOverlap) {
   const ge::Recording run = ge::Recording::Load(SOURCE_FOLDER "/recordings/pipeline.json");
   const auto against = [&](double overlap, double download_share) {
     std::filesystem::remove(file_);
@@ -159,13 +217,13 @@ TEST_F(TimingGate, BacklogOfDownloadsExplainsOneChunkOfOverlap) {
     ge::detail::SaveBaseline(baseline, file_);
     return Verdict("copy_kernel_overlap", run);
   };
-  EXPECT_EQ(against(0.11, 1), "passed: unchanged");
-  EXPECT_EQ(against(-0.11, 1), "passed: unchanged");
+  EXPECT_EQ(against(0.11, 1), "passed: explained by link");
+  EXPECT_EQ(against(-0.11, 1), "passed: explained by link");
   EXPECT_THAT(against(0.3, 1), Says("passed: undecided: the link differs"));
   EXPECT_EQ(against(0.11, 0.6), "failed: regressed");
 }
 
-TEST_F(TimingGate, ChangeWithinTheNoiseIsUndecidedButALargeOneIsNot) {
+TEST_F(TimingVerdicts, ChangeWithinTheNoiseIsUndecidedButALargeOneIsNot) {
   const R noisy = base_.With(&R::noise, 0.2);
   EXPECT_THAT(Verdict(kKernel, noisy.With(&R::kernel_us, 420)),
               Says("passed: undecided: too noisy"));
@@ -173,7 +231,7 @@ TEST_F(TimingGate, ChangeWithinTheNoiseIsUndecidedButALargeOneIsNot) {
   EXPECT_EQ(Verdict(kKernel, noisy.With(&R::kernel_us, 900)), "failed: regressed");
 }
 
-TEST_F(TimingGate, ManyPassesOfOneProcessDoNotMakeUpForOtherProcesses) {
+TEST_F(TimingVerdicts, ManyPassesOfOneProcessDoNotMakeUpForOtherProcesses) {
   const R slightly_slower = base_.With(&R::kernel_us, 406).With(&R::passes, 500);
   const auto tight = ge::BaselineOptions().Tolerance("kernel_time_us *", 0.01);
   EXPECT_THAT(Verdict(kKernel, slightly_slower, tight), Says("passed: undecided: too noisy"));
@@ -184,15 +242,16 @@ TEST_F(TimingGate, ManyPassesOfOneProcessDoNotMakeUpForOtherProcesses) {
   EXPECT_EQ(Verdict(kKernel, slightly_slower, tight), "failed: regressed");
 }
 
-TEST_F(TimingGate, ProcessesThatDisagreeWidenTheLimit) {
+TEST_F(TimingVerdicts, ProcessesThatDisagreeWidenTheLimit) {
   for (const double time : {380, 390, 400, 410, 420}) Collect(base_.With(&R::kernel_us, time));
   EXPECT_EQ(Accept().status, 0);
-  EXPECT_THAT(Verdict(kKernel, base_.With(&R::kernel_us, 420)),
+  EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 420)), "passed: explained by noise");
+  EXPECT_THAT(Verdict(kKernel, base_.With(&R::kernel_us, 440)),
               Says("passed: undecided: too noisy"));
   EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 480)), "failed: regressed");
 }
 
-TEST_F(TimingGate, ThrottlingExcusesOnlyWhatItCanCause) {
+TEST_F(TimingVerdicts, ThrottlingExcusesOnlyWhatItCanCause) {
   const R throttled = base_.With(&R::gpu_mhz, 1600U);
   EXPECT_EQ(Verdict(kKernel, throttled), "passed: unchanged");
   EXPECT_THAT(Verdict(kKernel, throttled.With(&R::kernel_us, 500)),
@@ -203,7 +262,7 @@ TEST_F(TimingGate, ThrottlingExcusesOnlyWhatItCanCause) {
               Says("passed: undecided: the GPU ran at 2400"));
 }
 
-TEST_F(TimingGate, SharedGpuDecidesNoTimingAndStoresNone) {
+TEST_F(TimingVerdicts, SharedGpuDecidesNoTimingAndStoresNone) {
   const R shared = base_.With(&R::gpu_shared, true).With(&R::kernel_us, 900);
   EXPECT_THAT(Verdict(kKernel, shared), Says("passed: undecided: the GPU is shared"));
   EXPECT_EQ(Check(shared.With(&R::extra_memset, true)).outcome, "failed");
@@ -215,22 +274,22 @@ TEST_F(TimingGate, SharedGpuDecidesNoTimingAndStoresNone) {
   EXPECT_THAT(ReadFile(file_), Says("\"memset\"", "\"measurements\": {}"));
 }
 
-TEST_F(TimingGate, BusyCpuExcusesTheHostButNotAKernel) {
+TEST_F(TimingVerdicts, BusyCpuExcusesTheHostButNotAKernel) {
   const R busy = base_.With(&R::preempted, true);
-  EXPECT_THAT(Verdict("host_time_us", busy.With(&R::host_code_us, 3000)),
+  EXPECT_THAT(Verdict("host_time_us", busy.With(&R::host_code_us, 20)),
               Says("passed: undecided: the CPU is too busy"));
   EXPECT_EQ(Verdict(kKernel, busy.With(&R::kernel_us, 420)), "failed: regressed");
 }
 
-TEST_F(TimingGate, WithoutACalibrationOnlyLargeChangesAreDecided) {
+TEST_F(TimingVerdicts, WithoutACalibrationFivePercentOfTheGpuTimeFails) {
   const R bare = base_.With(&R::calibrated, false);
-  EXPECT_THAT(Verdict(kKernel, bare.With(&R::kernel_us, 440)),
+  EXPECT_THAT(Verdict(kKernel, bare.With(&R::kernel_us, 414)),
               Says("passed: undecided: the recording has no calibration"));
-  EXPECT_EQ(Verdict(kKernel, bare.With(&R::kernel_us, 600)), "failed: regressed");
+  EXPECT_EQ(Verdict(kKernel, bare.With(&R::kernel_us, 420)), "failed: regressed");
   EXPECT_THAT(Verdict("host_time_us", bare), Says("undecided: the recording does not have it"));
 }
 
-TEST_F(TimingGate, StrictFailsWhatIsUndecidedOrUnchecked) {
+TEST_F(TimingVerdicts, StrictFailsWhatIsUndecidedOrUnchecked) {
   const R shared = base_.With(&R::gpu_shared, true);
   EXPECT_THAT(Check(shared).message, Says("timing is undecided"));
   EXPECT_EQ(Check(shared, ge::BaselineOptions().Strict()).outcome, "failed");
@@ -241,7 +300,7 @@ TEST_F(TimingGate, StrictFailsWhatIsUndecidedOrUnchecked) {
   EXPECT_EQ(Check(base_.With(&R::kernel_us, 360)).outcome, "passed");
 }
 
-TEST_F(TimingGate, TolerancesGoByTestAndByFigureAndTheLastApplies) {
+TEST_F(TimingVerdicts, TolerancesGoByTestAndByFigureAndTheLastApplies) {
   const R slower = base_.With(&R::kernel_us, 440);
   const ge::BaselineOptions loose = ge::BaselineOptions().Tolerance(0.15);
   EXPECT_EQ(Verdict(kKernel, slower, loose), "passed: unchanged");
@@ -253,19 +312,19 @@ TEST_F(TimingGate, TolerancesGoByTestAndByFigureAndTheLastApplies) {
             "passed: unchanged");
 }
 
-TEST_F(TimingGate, RuleThatCannotApplyIsAnError) {
+TEST_F(TimingVerdicts, RuleThatCannotApplyIsAnError) {
   EXPECT_THAT(Check(base_, ge::BaselineOptions().Ignore("spam_us")).message,
               Says("no figure matches \"spam_us\"", "\"span_us\""));
   EXPECT_THAT(Check(base_, ge::BaselineOptions().Tolerance(-5)).message, Says("-5 is not above 0"));
 }
 
-TEST_F(TimingGate, SameDataGivesTheSameVerdictAlsoFromAFile) {
+TEST_F(TimingVerdicts, SameDataGivesTheSameVerdictAlsoFromAFile) {
   const ge::Recording run = base_.With(&R::noise, 0.05).With(&R::kernel_us, 411);
   run.Save(folder_ / "run.json");
   EXPECT_EQ(Check(ge::Recording::Load(folder_ / "run.json")).message, Check(run).message);
 }
 
-TEST_F(TimingGate, NoiseAloneNeverFailsAndFivePercentNearlyAlwaysDoes) {
+TEST_F(TimingVerdicts, NoiseAloneNeverFailsAndFivePercentNearlyAlwaysDoes) {
   const R noisy = base_.With(&R::noise, 0.01).With(&R::passes, 10);
   int caught = 0;
   for (unsigned seed = 0; seed < 100; ++seed) {
@@ -276,7 +335,7 @@ TEST_F(TimingGate, NoiseAloneNeverFailsAndFivePercentNearlyAlwaysDoes) {
   EXPECT_GE(caught, 95);
 }
 
-TEST_F(TimingGate, CommandTakesTheSameSettings) {
+TEST_F(TimingVerdicts, CommandTakesTheSameSettings) {
   const auto status = [&](const ge::Recording& run, std::vector<std::string> options) {
     run.Save(folder_ / "run.json");
     options.insert(options.begin(), {"check", folder_ / "run.json", "--baseline", file_});

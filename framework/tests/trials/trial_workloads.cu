@@ -1,7 +1,7 @@
 #include <chrono>
 
-#include "gate/trial_workloads.h"
 #include "kernels_under_test/kernel_math.cuh"
+#include "trials/trial_workloads.h"
 
 namespace trials {
 namespace {
@@ -42,6 +42,22 @@ using Large = Arguments<8000>;
 __global__ void step(Small arguments) { *arguments.counter += arguments.words[0]; }
 __global__ void step(Large arguments) { *arguments.counter += arguments.words[0]; }
 
+__global__ void reread(const uint4* values, std::size_t count, std::uint32_t* total) {
+  std::uint32_t sum = 0;
+#pragma unroll 4
+  for (std::size_t at = ThreadIndex(); at < count; at += kThreads) {
+    const uint4 value = values[at];
+    sum += value.x ^ value.y ^ value.z ^ value.w;
+  }
+  if (sum == 1) *total = sum;
+}
+
+std::size_t WordsInL2(double share) {
+  int bytes = 0;
+  Check(cudaDeviceGetAttribute(&bytes, cudaDevAttrL2CacheSize, 0));
+  return static_cast<std::size_t>(bytes * share) / sizeof(std::uint32_t);
+}
+
 }  // namespace
 
 Arithmetic::Arithmetic(double work) : rounds_(static_cast<int>(2900 * work)), out_(kThreads) {}
@@ -56,6 +72,42 @@ Bandwidth::Bandwidth(double work) : values_(static_cast<std::size_t>(75e6 * work
 
 void Bandwidth::Enqueue() const {
   sweep<<<kBlocks, kThreadsPerBlock, 0, stream_>>>(values_.data(), values_.size(), total_.data());
+}
+
+ShortKernel::ShortKernel(double work) : rounds_(static_cast<int>(565 * work)) {}
+
+void ShortKernel::Enqueue() const { mix<<<1, 32, 0, stream_>>>(out_.data(), rounds_); }
+
+FitsInL2::FitsInL2(double share) : values_(WordsInL2(share)) {
+  fill<<<kBlocks, kThreadsPerBlock, 0, stream_>>>(values_.data(), values_.size());
+}
+
+void FitsInL2::Enqueue() const {
+  for (int launch = 0; launch < 16; ++launch) {
+    reread<<<kBlocks, kThreadsPerBlock, 0, stream_>>>(
+        reinterpret_cast<const uint4*>(values_.data()), values_.size() / 4, total_.data());
+  }
+}
+
+SmallKernelGraph::SmallKernelGraph() {
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  Check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal));
+  for (int launch = 0; launch < 100; ++launch) mix<<<1, 32, 0, stream_>>>(out_.data(), 100);
+  Check(cudaStreamEndCapture(stream_, &graph));
+  Check(cudaGraphInstantiate(&executable, graph));
+  graph_.reset(executable);
+  Check(cudaGraphDestroy(graph));
+}
+
+void SmallKernelGraph::Enqueue() const { Check(cudaGraphLaunch(graph_.get(), stream_)); }
+
+SideBySide::SideBySide() : out_(kThreads) {}
+
+void SideBySide::Enqueue() const {
+  constexpr int kRounds = 6000;
+  mix<<<kBlocks / 2, kThreadsPerBlock, 0, left_>>>(out_.data(), kRounds);
+  mix<<<kBlocks / 2, kThreadsPerBlock, 0, right_>>>(out_.data() + (kThreads / 2), kRounds);
 }
 
 Prefetcher::Prefetcher(Regression regression)

@@ -1,0 +1,66 @@
+#include "baseline/tolerances.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gpuexpect::detail {
+namespace {
+
+// Half of the 5% that must be caught, since two cards of one model differ by up to 2%.
+constexpr double kKernelShare = 0.025;
+constexpr double kCrowdedKernelUs = 2;
+// Two ticks of the GPU's timer, one for each end of a kernel.
+constexpr double kLeastKernelNoiseUs = 0.064;
+// For a side that has not measured its noise.
+constexpr double kUnmeasuredKernelUs = 1;
+constexpr double kUnmeasuredPerLaunchUs = 0.1;
+
+constexpr Tolerance kLaunchTolerance{0.4, 1.5};
+// Spread over the launches of a pass, whose first varies most.
+constexpr double kFirstLaunchShare = 0.2;
+constexpr Tolerance kHostTolerance{0.6, 5};
+constexpr Tolerance kSpanTolerance{0.1, 10};
+constexpr double kRatioAmount = 0.05;
+constexpr double kLaunchJitterUs = 8;
+
+Tolerance OfGpuWork(const Figure& figure, const Calibration& now, const Calibration& baseline) {
+  const double crowded_us = kCrowdedKernelUs * figure.crowding;
+  if (now.empty_kernel_us == 0 || baseline.empty_kernel_us == 0)
+    return {kKernelShare,
+            kUnmeasuredKernelUs + (kUnmeasuredPerLaunchUs * figure.launches) + crowded_us};
+  // One part of the noise is common to all launches, and the other averages out.
+  const double noise_us =
+      std::max(kLeastKernelNoiseUs, std::min(now.kernel_noise_us, baseline.kernel_noise_us));
+  return {kKernelShare, crowded_us, noise_us * (figure.launches + std::sqrt(figure.launches))};
+}
+
+Tolerance OfRatio(double work_us) {
+  return {0, std::max(kRatioAmount, kLaunchJitterUs / std::max(work_us, 1e-3))};
+}
+
+}  // namespace
+
+Tolerance DefaultTolerance(const FigureKey& key, const Measurements& run,
+                           const Calibration& baseline) {
+  const Figure& figure = run.figures.at(key);
+  const Calibration& now = run.calibration;
+  switch (key.kind) {
+    case FigureKind::kSpan: {
+      const double paced_share = now.paced_time_us / std::max(figure.centre, 1e-3);
+      return {kSpanTolerance.share + (paced_share * kHostTolerance.share), kSpanTolerance.amount};
+    }
+    case FigureKind::kHostTime:
+      return kHostTolerance;
+    case FigureKind::kLaunchLatency:
+      return {kLaunchTolerance.share + (kFirstLaunchShare / std::max(1.0, figure.launches)),
+              kLaunchTolerance.amount};
+    case FigureKind::kOverlap:
+      return OfRatio(std::min(now.kernel_time_us, now.copy_time_us + now.device_copy_time_us));
+    case FigureKind::kConcurrency:
+      return OfRatio(now.kernel_time_us);
+    default:
+      return OfGpuWork(figure, now, baseline);
+  }
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,40 @@
+// The blocks of memory that the process holds. A free does not say how large its block is, so this
+// is kept whether or not a recording is running. Thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "capture/cuda/cupti_api.h"
+#include "capture/host/call_stacks.h"
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+struct BlockChange {
+  std::uint64_t block = 0;  // No two blocks of a process share one.
+  Allocator allocator = Allocator::kPlain;
+  bool frees = false;
+  std::optional<std::uint64_t> bytes;
+};
+
+// Enables the callbacks that OnMemoryCall needs.
+void WatchAllocations(CUpti_SubscriberHandle subscriber);
+// Returns what a driver call has changed, as it returns.
+std::vector<BlockChange> OnMemoryCall(CUpti_CallbackId id, const CUpti_CallbackData& data);
+
+// An allocation node or a free node of a graph.
+struct GraphMemoryNode {
+  CUdeviceptr address = 0;
+  std::optional<std::uint64_t> allocates;
+};
+std::vector<BlockChange> OnGraphLaunched(const std::vector<GraphMemoryNode>& nodes);
+
+void NoteManagedVariable();
+// Whether the process has had any so far.
+bool HasManagedMemory();
+// Where the latest managed block at that address was allocated, even if it has been freed.
+std::optional<RawStack> ManagedAllocationAt(CUdeviceptr address);
+
+}  // namespace gpuexpect::detail

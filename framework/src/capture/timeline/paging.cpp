@@ -1,0 +1,53 @@
+#include "capture/timeline/paging.h"
+
+#include <gpuexpect/errors.h>
+
+#include <map>
+
+#include "capture/known/allocations.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+std::optional<std::string> ChooseCounters() try {
+  std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
+  for (const auto kind : {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
+                          CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
+                          CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT}) {
+    counters.push_back({CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, kind,
+                        /*deviceId=*/0, /*enable=*/1});
+  }
+  GPUEXPECT_CUPTI(cuptiActivityConfigureUnifiedMemoryCounter, counters.data(), SizeOf(counters));
+  GPUEXPECT_CUPTI(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+  GPUEXPECT_CUPTI(cuptiActivityDisable, CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+  return std::nullopt;
+} catch (const Error& error) {
+  return std::string("this machine does not trace page faults: ") + error.what();
+}
+
+}  // namespace
+
+const std::optional<std::string>& WhyNoPaging() {
+  static const std::optional<std::string> kReason = ChooseCounters();
+  return kReason;
+}
+
+void AddPaging(const std::vector<PageEvent>& events, Pass& pass) {
+  pass.collected.Add(Evidence::kPaging);
+  std::map<std::uint64_t, std::size_t> positions;  // By the hash of the stack.
+  for (const PageEvent& event : events) {
+    const std::optional<RawStack> stack = ManagedAllocationAt(event.address);
+    const auto [position, added] =
+        positions.try_emplace(stack ? stack->Hash() : 0, positions.size());
+    if (added) pass.paging.emplace_back();
+    Paging& paging = pass.paging[position->second];
+    if (added && stack) {
+      paging.allocation.name = Name("cudaMallocManaged");
+      paging.allocation.stack = Symbolize(*stack);
+    }
+    paging.gpu_faults += event.gpu_faults;
+    paging.migrated_bytes += event.migrated_bytes;
+  }
+}
+
+}  // namespace gpuexpect::detail

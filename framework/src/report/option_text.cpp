@@ -1,0 +1,119 @@
+#include "report/option_text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "report/markup.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// A count that moves by more than this share is unlikely to be one more iteration of a solver.
+constexpr double kLargestCountChange = 0.5;
+constexpr std::size_t kMostNamed = 2;
+
+using Changes = std::vector<const StructureChange*>;
+
+std::string Option(Front front, const char* method, const char* flag, const std::string& glob,
+                   std::optional<double> share = std::nullopt) {
+  const std::string number =
+      share ? fmt::format("{} {}", front == Front::kTest ? "," : "", *share) : "";
+  return front == Front::kTest ? fmt::format("{}({:?}{})", method, glob, number)
+                               : fmt::format("{} {}{}", flag, OneLine(ShellWord(glob)), number);
+}
+
+// Those that do not merely follow from another.
+Changes Causes(const std::vector<StructureChange>& changes) {
+  Changes causes;
+  for (const StructureChange& change : changes) {
+    const auto leads_to_it = [&](const StructureChange* work) {
+      return FollowsFrom(change, *work);
+    };
+    if (std::none_of(causes.begin(), causes.end(), leads_to_it)) causes.push_back(&change);
+  }
+  return causes;
+}
+
+// One for each entry, or for each section that has many.
+std::set<std::string> GlobsFor(const Changes& changes) {
+  std::map<Section, std::set<std::string>> by_section;
+  for (const StructureChange* change : changes) {
+    const auto& [section, name] = change->key;
+    const std::size_t arguments = name.find('<');
+    by_section[section].insert(arguments == std::string::npos ? name
+                                                              : name.substr(0, arguments) + "<*");
+  }
+  std::set<std::string> globs;
+  for (const auto& [section, names] : by_section) {
+    for (const std::string& name : names)
+      globs.insert(fmt::format("{} {}", Word(section), names.size() > kMostNamed ? "*" : name));
+  }
+  return globs;
+}
+
+std::vector<std::string> ForCounts(const Changes& changes, Front front) {
+  double share = 0;
+  for (const StructureChange* change : changes) share = std::max(share, change->Share());
+  // The next twentieth above it, so that the next run has room too.
+  share = (std::floor(share * 20) + 1) / 20;
+  const std::set<std::string> globs = GlobsFor(changes);
+  std::vector<std::string> options;
+  for (const std::string& glob : globs.size() > kMostNamed ? std::set<std::string>{"*"} : globs)
+    options.push_back(Option(front, "CountTolerance", "--count-tolerance", glob, share));
+  return options;
+}
+
+// An autotuner puts one kernel in another's place, and an allocator queries events when it must.
+bool MayComeAndGo(const StructureChange& change, const Changes& all) {
+  const auto replaces_it = [&](const StructureChange* other) {
+    return other->key.first == Section::kKernels &&
+           (other->now > other->baseline) != (change.now > change.baseline);
+  };
+  return change.key.first == Section::kQueries ||
+         (change.key.first == Section::kKernels &&
+          std::any_of(all.begin(), all.end(), replaces_it));
+}
+
+}  // namespace
+
+std::string FittingOptions(const Comparison& comparison, Front front) {
+  const Changes causes = Causes(comparison.structure.changes);
+  Changes counts;
+  Changes others;
+  for (const StructureChange* change : causes) {
+    const bool small =
+        change->Share() <= kLargestCountChange && change->key.first != Section::kEdges;
+    if (!small && !MayComeAndGo(*change, causes)) return "";
+    (small ? counts : others).push_back(change);
+  }
+  std::vector<std::string> options = ForCounts(counts, front);
+  for (const std::string& glob : GlobsFor(others))
+    options.push_back(Option(front, "IgnoreStructure", "--ignore-structure", glob));
+
+  // Another configuration of one kernel has another shape, and its resources change with it.
+  std::set<std::string> reshaped;
+  for (const FigureVerdict& verdict : comparison.kernels.verdicts) {
+    if (verdict.finding == Finding::kRegressed && !verdict.figure) reshaped.insert(verdict.kernel);
+  }
+  std::set<std::string> globs;
+  for (const FigureVerdict& verdict : comparison.kernels.verdicts) {
+    if (verdict.finding != Finding::kRegressed || reshaped.count(verdict.kernel) == 0) continue;
+    const bool whole = reshaped.size() == 1 && verdict.kernel.find('<') == std::string::npos;
+    globs.insert(whole ? verdict.name : verdict.name.substr(0, verdict.name.find(' ')) + " *");
+  }
+  for (const std::string& glob : globs)
+    options.push_back(Option(front, "Ignore", "--ignore", glob));
+  if (options.empty()) return "";
+  return fmt::format(
+      "\nIf unchanged code varies like this, as a solver or an autotuner does, add {}{}",
+      front == Front::kTest ? "BaselineOptions()." : "",
+      fmt::join(options, front == Front::kTest ? "." : " "));
+}
+
+}  // namespace gpuexpect::detail
