@@ -81,6 +81,15 @@ bool IsKernelWrapper(const SourceLocation& frame, const SourceLocation& inner) {
 
 bool IsUsers(const SourceLocation& frame) { return !IsPlumbing(frame) && !IsGpuLibrary(frame); }
 
+// A lambda and the line that passes it on are often the same. And where GCC splits a function, it
+// shows the second half as inlined into the function itself.
+bool AddsNothing(const SourceLocation& caller, const SourceLocation& callee) {
+  const bool split = caller.offset != 0 && caller.offset == callee.offset &&
+                     !caller.function.empty() &&
+                     QualifiedName(caller.function) == QualifiedName(callee.function);
+  return caller.file == callee.file && (caller.line == callee.line || split);
+}
+
 }  // namespace
 
 Blame BlameFor(const Call& call) {
@@ -121,10 +130,9 @@ BlameChain ChainFor(const Call& call) {
   for (const SourceLocation& frame : *call.stack) {
     if (frame.file.empty()) continue;
     if (&frame < blamed && frame.module == kPythonModule) chain.inside.push_back(&frame);
-    // A lambda, and the line that passes it on, are often the same.
-    if (&frame <= blamed || !IsUsers(frame) ||
-        (frame.file == last->file && frame.line == last->line))
-      continue;
+    if (&frame <= blamed) continue;
+    if (StartsWithAny(QualifiedName(frame.function), {"testing::"})) break;
+    if (!IsUsers(frame) || AddsNothing(frame, *last)) continue;
     last = chain.callers.emplace_back(&frame);
   }
   return chain;

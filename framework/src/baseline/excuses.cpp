@@ -97,7 +97,6 @@ class Excuses {
     // A late kernel both shortens the time side by side and lengthens the whole.
     if (kind_ == FigureKind::kConcurrency) return -2 * us / std::max(1.0, then_.kernel_time_us);
     if (kind_ == FigureKind::kOverlap) return -us / ShorterSideUs();
-    if (kind_ == FigureKind::kGpuTime) return std::min(us, before_.crowding * before_.centre);
     return kind_ == FigureKind::kSpan ? us : 0;
   }
   [[nodiscard]] double ShorterSideUs() const {
@@ -121,11 +120,12 @@ class Excuses {
   // at half speed. A gain from meeting less is allowed in full, which hides no regression.
   void AddCrowding() {
     if (!OnGpu()) return;
-    const double crowded_us = (after_.crowding - before_.crowding) * before_.centre;
-    Add(Reason::kCrowding,
-        UpTo(kind_ == FigureKind::kGpuTime ? -crowded_us
-                                           : (crowded_us > 0 ? crowded_us / 2 : crowded_us)),
-        "more or less of the work ran side by side");
+    double amount = (after_.crowding - before_.crowding) * before_.centre;
+    if (amount > 0) amount /= 2;
+    // The same work, with more or less of it hidden.
+    if (kind_ == FigureKind::kGpuTime)
+      amount = before_.centre * (((1 + before_.crowding) / (1 + after_.crowding)) - 1);
+    Add(Reason::kCrowding, UpTo(amount), "more or less of the work ran side by side");
   }
 
   // The GPU can go to the other processes before each operation, and about once a millisecond.
@@ -215,10 +215,8 @@ class Excuses {
   }
 
   void AddBusyCpu() {
-    if (!timing_.cpu_contended || kind_ == FigureKind::kLaunchLatency) return;
-    const double more = kBusiestCpu - 1;
-    double amount = OnGpu() ? EffectOfLateness(more * before_.centre) : more * before_.centre;
-    if (IsRatio(kind_)) amount = before_.centre * ((1 / kBusiestCpu) - 1);
+    if (!timing_.cpu_contended || kind_ == FigureKind::kLaunchLatency || OnGpu()) return;
+    const double amount = before_.centre * ((IsRatio(kind_) ? 1 / kBusiestCpu : kBusiestCpu) - 1);
     Add(Reason::kBusyCpu, UpTo(amount), "the CPU is too busy: most passes lost their core");
   }
 

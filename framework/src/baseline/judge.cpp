@@ -13,6 +13,8 @@ namespace {
 
 // A change is real beyond this many standard errors: 1 in 30,000 for normal noise.
 constexpr double kErrorsForAChange = 4;
+// However much the passes scatter, a figure that is this many times as bad has regressed.
+constexpr double kNoisiest = 3;
 // A figure is unchanged when, with 95% confidence, it is worse by less than twice its tolerance.
 constexpr double kErrorsForNoChange = 1.645;
 
@@ -62,6 +64,17 @@ const Excuse* Strongest(const std::vector<Excuse>& excuses, bool explains, bool 
   return strongest;
 }
 
+void NoteExcuseThatFellShort(const std::vector<Excuse>& excuses, double tolerance,
+                             FigureVerdict& verdict) {
+  const bool rose = verdict.now > verdict.baseline;
+  for (const bool explains : {false, true}) {
+    const Excuse* excuse = Strongest(excuses, explains, rose);
+    if (excuse != nullptr && (rose ? excuse->shift.most : -excuse->shift.least) > tolerance)
+      return verdict.Set(Finding::kRegressed, excuse->reason,
+                         "the limit allows that " + excuse->text);
+  }
+}
+
 class Judge {
  public:
   Judge(const Measurements& baseline, const Timing& timing, const Rules& rules,
@@ -89,7 +102,8 @@ class Judge {
                                  : std::clamp(kProcessSpreadsTolerated * before.process_spread,
                                               by_default, kMostWidening * by_default);
     const double error = ErrorOfDifference(before, baseline_.processes, now, by_default);
-    const double margin = std::max(tolerance, kErrorsForAChange * error);
+    const double most_by_chance = expected * (IsRatio(kind) ? 1 - (1 / kNoisiest) : kNoisiest - 1);
+    const double margin = std::max(tolerance, std::min(kErrorsForAChange * error, most_by_chance));
     const double change = worse * (now.centre - before.centre);
     const double unexplained = change - explained.most;
     verdict.limit = std::max(0.0, expected + (worse * (doubt.most + margin)));
@@ -112,12 +126,14 @@ class Judge {
         calibrated || before.centre == 0 ? 0 : doubt.most * now.centre / before.centre;
     if (unexplained - doubt.most > margin) {
       verdict.finding = Finding::kRegressed;
+      NoteExcuseThatFellShort(excuses, tolerance, verdict);
     } else if (timing_.others_turn_us) {
       verdict.Set(Finding::kUndecided, Reason::kSharedGpu, timing_.WhyDisturbed().value_or(""));
     } else if (unexplained - doubt.least > tolerance ||
                unexplained + (kErrorsForNoChange * error) > 2 * tolerance) {
       // A doubt the other way, such as a faster clock, could be hiding the change.
-      const bool by_noise = unexplained - doubt.least <= tolerance;
+      const bool by_noise =
+          unexplained - doubt.least <= tolerance || unexplained - doubt.most > tolerance;
       set(Finding::kUndecided,
           {by_noise ? &noise : Strongest(excuses, false, up_is_worse == (unexplained > tolerance)),
            &noise});

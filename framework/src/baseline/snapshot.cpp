@@ -61,58 +61,87 @@ bool KnowsEventFlags(const Pass& pass) {
   });
 }
 
-void AddStructure(const Trace& trace, ImpliedEdges implied, Snapshot& snapshot) {
-  const Pass& pass = HeldPass(trace, Question::kBaseline);
-  const auto add = [&](Section section, std::string name, const Call* origin,
-                       std::uint64_t amount = 1) {
+class StructureBuilder {
+ public:
+  StructureBuilder(const Trace& trace, Snapshot& snapshot)
+      : trace_(trace), pass_(HeldPass(trace, Question::kBaseline)), snapshot_(snapshot) {}
+
+  void Build(ImpliedEdges implied) {
+    AddOperations();
+    AddPriorities();
+    AddCalls();
+    AddWaits();
+    RequireToRuleOut(pass_, Question::kBaseline);
+    AddEdges(implied);
+  }
+
+ private:
+  void Add(Section section, std::string name, const Call* origin, std::uint64_t amount = 1) {
     if (amount == 0 || (origin != nullptr && origin->out_of_scope)) return;
     const StructureKey key{section, std::move(name)};
-    if (IsHarmless(key, snapshot.waits_are_inferred)) return;
-    std::uint64_t& count = snapshot.structure[key];
+    if (IsHarmless(key, snapshot_.waits_are_inferred)) return;
+    std::uint64_t& count = snapshot_.structure[key];
     count = section == Section::kQueries || section == Section::kPriorities ? 1 : count + amount;
-    if (origin != nullptr) AddOrigin(snapshot.origins[key], *origin);
-  };
-
-  OpLabels label;
-  const bool knows_priorities = !WhyMissing(pass, Evidence::kPriorities);
-  if (knows_priorities) add(Section::kPriorities, "all other work at priority 0", nullptr);
-  for (const Op& op : pass.ops) {
-    const bool kernel = op.kind == OperationKind::kKernel;
-    add(kernel ? Section::kKernels : Section::kTransfers, label(op), &pass.calls[op.call]);
-    add(Section::kBytes, label(op), &pass.calls[op.call], op.bytes);
-    if (!pass.InScope(op)) continue;
-    if (const int priority = pass.streams[op.stream].priority; knows_priorities && priority != 0)
-      add(Section::kPriorities, fmt::format("{} at priority {}", label(op), priority),
-          &pass.calls[op.call]);
-    AddOrigin(snapshot.edge_ends[label(op)], pass.calls[op.call]);
-    AddOrigin(snapshot.edge_ends[fmt::format("{} on stream {}", label(op), op.stream)],
-              pass.calls[op.call]);
-  }
-  const bool knows_event_flags = KnowsEventFlags(pass);
-  for (const Call& call : pass.calls) {
-    if (knows_event_flags && call.event_flags != kNone)
-      add(Section::kEvents, EventFlagsName(call.event_flags), &call);
-    add(Queries(call.action) ? Section::kQueries : Section::kCalls, call.name.str(), &call);
+    if (origin != nullptr) AddOrigin(snapshot_.origins[key], *origin);
   }
 
-  // How much fits into a launch queue depends on the GPU and the driver.
-  AllowanceSpec full_queue;
-  full_queue.kinds = {WaitKind::kQueueFull};
-  for (const HostWait& wait : UnallowedWaits(trace, {full_queue}, WaitsOf::kHeldPass)) {
-    add(Section::kWaits, WaitName(wait),
-        wait.call != nullptr && !wait.call->out_of_scope ? wait.call : nullptr);
-  }
-  RequireToRuleOut(pass, Question::kBaseline);
-
-  if (WhyMissing(pass, Evidence::kAllOrder))
-    add(Section::kEdges, "others that the trace does not show", nullptr);
-  for (const DirectEdge& edge : FindDirectEdges(OrderGraph(pass), implied)) {
-    if (const std::optional<std::string> name = EdgeName(pass, edge, label)) {
-      add(Section::kEdges, *name,
-          &pass.calls[pass.ops[edge.to != kNone ? edge.to : edge.from].call]);
+  void AddOperations() {
+    for (const Op& op : pass_.ops) {
+      if (!pass_.InScope(op)) continue;
+      const Call& call = pass_.calls[op.call];
+      const std::string name = label_(op);
+      Add(op.kind == OperationKind::kKernel ? Section::kKernels : Section::kTransfers, name, &call);
+      Add(Section::kBytes, name, &call, op.bytes);
+      AddOrigin(snapshot_.edge_ends[name], call);
+      AddOrigin(snapshot_.edge_ends[fmt::format("{} on stream {}", name, op.stream)], call);
     }
   }
-}
+
+  void AddPriorities() {
+    if (WhyMissing(pass_, Evidence::kPriorities)) return;
+    Add(Section::kPriorities, "all other work at priority 0", nullptr);
+    for (const Op& op : pass_.ops) {
+      if (const int priority = pass_.streams[op.stream].priority; priority != 0)
+        Add(Section::kPriorities, fmt::format("{} at priority {}", label_(op), priority),
+            &pass_.calls[op.call]);
+    }
+  }
+
+  void AddCalls() {
+    const bool knows_event_flags = KnowsEventFlags(pass_);
+    for (const Call& call : pass_.calls) {
+      if (knows_event_flags && call.event_flags != kNone)
+        Add(Section::kEvents, EventFlagsName(call.event_flags), &call);
+      Add(Queries(call.action) ? Section::kQueries : Section::kCalls, call.name.str(), &call);
+    }
+  }
+
+  void AddWaits() {
+    // How much fits into a launch queue depends on the GPU and the driver.
+    AllowanceSpec full_queue;
+    full_queue.kinds = {WaitKind::kQueueFull};
+    for (const HostWait& wait : UnallowedWaits(trace_, {full_queue}, WaitsOf::kHeldPass)) {
+      Add(Section::kWaits, WaitName(wait),
+          wait.call != nullptr && !wait.call->out_of_scope ? wait.call : nullptr);
+    }
+  }
+
+  void AddEdges(ImpliedEdges implied) {
+    if (WhyMissing(pass_, Evidence::kAllOrder))
+      Add(Section::kEdges, "others that the trace does not show", nullptr);
+    for (const DirectEdge& edge : FindDirectEdges(OrderGraph(pass_), implied)) {
+      if (const std::optional<std::string> name = EdgeName(pass_, edge, label_)) {
+        Add(Section::kEdges, *name,
+            &pass_.calls[pass_.ops[edge.to != kNone ? edge.to : edge.from].call]);
+      }
+    }
+  }
+
+  const Trace& trace_;
+  const Pass& pass_;
+  Snapshot& snapshot_;
+  OpLabels label_;
+};
 
 }  // namespace
 
@@ -139,7 +168,7 @@ Snapshot TakeSnapshot(const Trace& trace, ImpliedEdges implied) {
   snapshot.model = trace.device.model;
   snapshot.is_cold = trace.cold;
   snapshot.waits_are_inferred = WaitsAreInferred(trace);
-  AddStructure(trace, implied, snapshot);
+  StructureBuilder(trace, snapshot).Build(implied);
   for (const MemoryFigure figure : Members<MemoryFigure>()) {
     try {
       if (figure != MemoryFigure::kPeakManaged)

@@ -70,6 +70,16 @@ struct Capture::State {
     if (!sampling_pause) sampling_pause.emplace();
   }
 
+  // Returns whether its clock is near the usual one. What earlier tests did to it is undone in
+  // full, and what the body itself does only as far as that.
+  bool LetGpuCool() {
+    constexpr std::chrono::milliseconds kLongestRecovery{1500};
+    const bool near = LetClockRecover(throttled ? std::chrono::milliseconds() : kLongestRecovery);
+    if (near && !std::exchange(cooled, true)) LetClockRecoverFully();
+    throttled |= !near;
+    return near;
+  }
+
   CudaThread cuda_thread;
   std::unique_ptr<GateDriver> driver = MakeCudaGateDriver(cuda_thread);
   std::optional<SamplingPause> sampling_pause;  // From the first pass that is not a warm-up.
@@ -84,6 +94,7 @@ struct Capture::State {
 
   // Of the timed passes so far: the reference kernel's and the body's by turns.
   std::vector<PassWindow> windows;
+  bool cooled = false;
   bool throttled = false;  // The clock has failed to recover once, so no later pass waits for it.
   long preemptions = 0;
   Nanos entered = 0;
@@ -158,11 +169,7 @@ HeldRun Capture::EndHeld() {
 void Capture::BeginTimed(Calibrated calibrated) {
   state_->PauseSampling();
   if (!state_->tracing) state_->tracing = std::make_unique<ActivityTracing>(CallsAndGpuWork());
-  constexpr std::chrono::milliseconds kLongestRecovery{1500};
-  const bool throttled =
-      calibrated == Calibrated::kYes &&
-      !LetClockRecover(state_->throttled ? std::chrono::milliseconds() : kLongestRecovery);
-  state_->throttled |= throttled;
+  const bool throttled = calibrated == Calibrated::kYes && !state_->LetGpuCool();
   const Nanos reference_start = WindowEdge();
   if (calibrated == Calibrated::kYes) RunReferenceKernel();
   const Nanos body_start = WindowEdge();

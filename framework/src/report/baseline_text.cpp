@@ -152,18 +152,22 @@ std::string Totals(const BaselineResult& result) {
   return text;
 }
 
-// The largest losses that passed. A kernel's own come first, since the machine did not cause them.
+// The figures that moved most. One for the kernel's resources is kept, since only the code can have
+// changed those.
 std::string Notes(const Comparison& comparison) {
   constexpr std::size_t kMostShown = 2;
   std::vector<const FigureVerdict*> figures = MovedFigures(comparison);
-  std::stable_partition(figures.begin(), figures.end(), [](const auto* one) { return !one->kind; });
+  if (!figures.empty())
+    std::stable_partition(figures.begin() + 1, figures.end(),
+                          [](const auto* one) { return !one->kind; });
   figures.resize(std::min(figures.size(), kMostShown));
   std::string text;
   for (const FigureVerdict* figure : figures) {
     const std::array<std::string, 4> numbers = FigureNumbers(*figure);
-    text += fmt::format("\nNote: {} went from {} to {} ({}), {}.",
+    text += fmt::format("\nNote: {} went from {} to {}{}, {}.",
                         OneLine(WithShortTemplates(figure->name)), numbers[0], numbers[1],
-                        numbers[2], OneLine(FindingPhrase(*figure)));
+                        numbers[2] == "-" ? "" : " (" + numbers[2] + ")",
+                        OneLine(FindingPhrase(*figure)));
   }
   return text;
 }
@@ -253,7 +257,8 @@ std::string_view VerdictWord(const BaselineResult& result) {
 std::string BaselineText(const BaselineResult& result, Front front) {
   const Comparison& comparison = result.comparison;
   const std::string totals = Totals(result);
-  if (result.passes() && comparison.finding() == Finding::kUnchanged) {
+  if (result.passes() &&
+      (result.status == Status::kCompared || comparison.finding() == Finding::kUnchanged)) {
     return Headline(result) + (totals.empty() ? "" : ": " + totals) +
            AsOneLine(Notes(comparison) + NextSteps(result, front));
   }

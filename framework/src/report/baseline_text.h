@@ -12,7 +12,7 @@ namespace gpuexpect::detail {
 // "updated" or "collected".
 std::string_view VerdictWord(const BaselineResult& result);
 
-// The verdict, the differences and the next step. It is one or two lines if nothing has changed.
+// The verdict, the differences and the next step. It is one or two lines for a check that passes.
 std::string BaselineText(const BaselineResult& result, Front front);
 
 // The same as a section of a job summary, folded away if nothing changed.

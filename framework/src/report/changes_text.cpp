@@ -35,11 +35,12 @@ double Loss(const FigureVerdict& figure) {
 
 std::string PartLine(const GrownPart& part, const char* where) {
   const std::string now = FormatNanos(1000 * part.now);
+  const std::string place = part.origins.empty() ? "" : PlacePhrase(*part.origins.front());
   return fmt::format(
       "\n{}{}{} {}{}", kUnderARow, where, Shown(part.key.second),
       part.baseline ? fmt::format("grew from {} to {}", FormatNanos(1000 * *part.baseline), now)
                     : "now takes " + now,
-      part.origins.empty() ? "" : "," + PlacePhrase(*part.origins.front()));
+      place.empty() ? "" : "," + place);
 }
 
 // The few parts that account for most of what the figure has grown by.
@@ -213,10 +214,12 @@ std::vector<const FigureVerdict*> MovedFigures(const Comparison& comparison) {
   std::vector<const FigureVerdict*> figures = comparison.Verdicts();
   const auto still = [](const FigureVerdict* one) { return one->finding <= Finding::kUnchanged; };
   figures.erase(std::remove_if(figures.begin(), figures.end(), still), figures.end());
-  std::stable_sort(figures.begin(), figures.end(), [](const auto* a, const auto* b) {
-    return std::tuple(a->finding, Loss(*a), !a->kernel.empty()) >
-           std::tuple(b->finding, Loss(*b), !b->kernel.empty());
-  });
+  const auto rank = [](const FigureVerdict* one) {
+    const double size = one->finding == Finding::kImproved ? -Loss(*one) : Loss(*one);
+    return std::tuple(one->finding, size, !one->kernel.empty());
+  };
+  std::stable_sort(figures.begin(), figures.end(),
+                   [&](const auto* a, const auto* b) { return rank(a) > rank(b); });
   return figures;
 }
 
@@ -225,7 +228,8 @@ std::string FigureCounts(const Comparison& comparison) {
   for (const FigureVerdict* figure : comparison.Verdicts()) ++counts[figure->finding];
   if (counts.empty()) return "";
   std::string text = Counted(counts[Finding::kUnchanged], "figure") + " unchanged";
-  for (const Finding finding : {Finding::kExplained, Finding::kIgnored}) {
+  for (const Finding finding :
+       {Finding::kExplained, Finding::kImproved, Finding::kUndecided, Finding::kIgnored}) {
     if (counts[finding] > 0) text += fmt::format(", {} {}", counts[finding], Word(finding));
   }
   return text;

@@ -15,7 +15,7 @@ namespace gpuexpect::detail {
 namespace {
 
 // A count that moves by more than this share is unlikely to be one more iteration of a solver.
-constexpr double kLargestCountChange = 0.5;
+constexpr double kLargestCountChange = 0.25;
 constexpr std::size_t kMostNamed = 2;
 
 using Changes = std::vector<const StructureChange*>;
@@ -80,9 +80,20 @@ bool MayComeAndGo(const StructureChange& change, const Changes& all) {
           std::any_of(all.begin(), all.end(), replaces_it));
 }
 
+// Whether a figure has regressed in a way that a few more iterations would not explain.
+bool HasOwnCause(const FigureVerdict& figure) {
+  if (figure.finding != Finding::kRegressed || (!figure.memory && !figure.kind)) return false;
+  return figure.memory || figure.kind == FigureKind::kKernelTime ||
+         figure.now > figure.baseline.value_or(0) * (1 + kLargestCountChange);
+}
+
 }  // namespace
 
 std::string FittingOptions(const Comparison& comparison, Front front) {
+  const std::vector<const FigureVerdict*> figures = comparison.Verdicts();
+  if (std::any_of(figures.begin(), figures.end(),
+                  [](const auto* one) { return HasOwnCause(*one); }))
+    return "";
   const Changes causes = Causes(comparison.structure.changes);
   Changes counts;
   Changes others;

@@ -55,7 +55,15 @@ std::string ShortArguments(std::string_view arguments) {
     text.erase(std::find_if_not(text.rbegin(), text.rend(), in_word).base(), text.end());
     ++at;
   }
-  if (text.size() > kLongest) text.replace(kLongest / 2, text.size() - kLongest, " ... ");
+  if (text.size() > kLongest) {
+    // It is cut between two words, unless one is so long that little would be left.
+    constexpr std::size_t kHalf = kLongest / 2;
+    const std::size_t head = text.find_last_of("<(,", kHalf) + 1;
+    const std::size_t tail = text.find_first_of("<( ", text.size() - kHalf) + 1;
+    text = fmt::format(
+        "{} ... {}", text.substr(0, head > kHalf / 2 ? head : kHalf),
+        text.substr(tail != 0 && text.size() - tail > kHalf / 2 ? tail : text.size() - kHalf));
+  }
   return fmt::format("{} #{}", text, Fingerprint(arguments).substr(10));
 }
 

@@ -50,9 +50,10 @@ GPU_TEST_F(Memory, PeakIsWhatIsHeldAtOnceOfEachKind) {
     for (void* block : {plain, managed}) Check(cudaFree(block));
     Check(cudaFreeHost(pinned));
   });
+  const std::string largest = PLACE(-6);
   EXPECT_THAT(
       FailureOf(run, ge::PeakMemory(AtMost(4 * kMiB))),
-      Says("is 5 MiB", "4 MiB from cudaMalloc at " + PLACE(-7), "1 MiB from cudaMallocManaged"));
+      Says("is 5 MiB", "4 MiB from cudaMalloc at " + largest, "1 MiB from cudaMallocManaged"));
   EXPECT_THAT(run, ge::PeakMemory(ge::MemoryKind::kManaged, kMiB));
   EXPECT_THAT(run, ge::PeakMemory(ge::MemoryKind::kPinned, 100));
   EXPECT_THAT(run, ge::NoLeaks());

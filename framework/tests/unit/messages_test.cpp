@@ -21,6 +21,14 @@ TEST_F(Messages, BlameGoesFromALibrarysHelperUpToTheTest) {
                                   "lib::Join(), from user.cu:2 in Run(), waits"));
 }
 
+TEST_F(Messages, ChainLeavesOutTheOtherHalfOfASplitFunction) {
+  p_.Call("cudaMalloc")
+      .Under({{"/src/lib.cu", 9, "lib::Grow()", "app", 7},
+              {"/src/lib.cu", 3, "lib::Grow()", "app", 7}});
+  EXPECT_THAT(FailureOf(p_.Run(), ge::Never(ge::Allocations())),
+              Says("at lib.cu:9 in lib::Grow(), called from user.cu:1"));
+}
+
 TEST_F(Messages, LongChainKeepsBothEnds) {
   ge::detail::Stack frames;
   for (int line = 1; line < 20; ++line) frames.push_back({"/src/deep.cu", line, "", "app", 1});

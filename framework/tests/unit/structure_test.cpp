@@ -11,7 +11,7 @@ using testing::Not;
 // Each iteration is a kernel of 100 us.
 Program Solver(int iterations, const std::string& kernel = "jacobi", Nanos kernel_us = 100) {
   Program p;
-  p.pass.conditions = {iterations * 10 * kMicrosecond, false, 4000, 2000, 2000};
+  p.pass.conditions = {10 * kMicrosecond * iterations, false, 4000, 2000, 2000};
   const Index stream = p.AddStream("A");
   for (int at = 0; at < iterations; ++at)
     p.Launch(kernel, stream).Runs(50 + (at * kernel_us), 50 + ((at + 1) * kernel_us));
@@ -73,7 +73,8 @@ TEST_F(Structure, CountToleranceCoversAKernelsCallsAndItsTimeButNoMore) {
               ContainsRegex("kernel_time_us jacobi .* regressed"));
 }
 
-TEST_F(Structure, NewWaitIsOfferedNoOption) {
+TEST_F(Structure, NewWaitOrSlowerKernelIsOfferedNoOption) {
+  EXPECT_THAT(Check(Solver(101, "jacobi", 110)).message, Not(Says("BaselineOptions")));
   EXPECT_THAT(Check(Solver(101).Sync(0)).message, Not(Says("BaselineOptions")));
 }
 

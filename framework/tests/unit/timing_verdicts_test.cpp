@@ -49,12 +49,19 @@ TEST_F(TimingVerdicts, PassIsOneLineOrTwoWithANote) {
     return std::count(message.begin(), message.end(), '\n');
   };
   EXPECT_EQ(lines(base_), 1);
+  EXPECT_EQ(lines(base_.With(&R::kernel_us, 300)), 2);
+  EXPECT_EQ(lines(base_.With(&R::gpu_shared, true)), 2);
   const R slow_link = base_.With(&R::upload_us, 1500);
   EXPECT_EQ(lines(slow_link.With(&R::host_slowdown, 2)), 2);
   EXPECT_THAT(Check(slow_link).message, Says("Note: span_us went from 1040.0 to 1540.0", "[link]"));
 }
 
 TEST_F(TimingVerdicts, NoExcuseIsWithoutABound) {
+  EXPECT_THAT(Check(base_.With(&R::upload_us, 6000)).message,
+              Says("regressed: the limit allows that the link differs"));
+  EXPECT_EQ(
+      Verdict(kKernel, base_.With(&R::noise, 0.95).With(&R::kernel_us, 2000).With(&R::hidden, 0)),
+      "failed: regressed");
   EXPECT_EQ(Verdict("span_us", base_.With(&R::upload_us, 6000)), "failed: regressed");
   EXPECT_EQ(Verdict("launch_latency_us", base_.With(&R::host_slowdown, 10)), "failed: regressed");
   EXPECT_EQ(Verdict("host_time_us", base_.With(&R::preempted, true).With(&R::host_code_us, 3000)),

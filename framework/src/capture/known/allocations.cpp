@@ -205,6 +205,7 @@ Changes OnFree(Blocks& blocks, const CUpti_CallbackData& data) {
 }  // namespace
 
 void WatchAllocations(CUpti_SubscriberHandle subscriber) {
+  CurrentStack();  // The first unwinding loads a library, which must not happen under the lock.
   for (const auto& entry : Handlers())
     GPUEXPECT_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, entry.first);
 }

@@ -25,6 +25,7 @@ struct GateResources {
   std::optional<CUfunction> reference_kernel;
   std::optional<CUfunction> clock_kernel;
   std::uint32_t usual_mhz = 0;  // Of the GPU when it is cool, once that is known.
+  bool recovers_fully = true;   // It has come all the way back to that whenever it was given time.
 };
 
 // The contexts and streams of this process that outlive a pass. Thread-safe.

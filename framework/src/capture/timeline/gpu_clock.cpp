@@ -41,8 +41,12 @@ again:
   ret;
 })";
 
-// Readings of a steady clock differ by less than this.
-bool IsNear(std::uint32_t mhz, std::uint32_t wanted) { return mhz >= 0.985 * wanted; }
+// The clock moves in steps of about 0.75%.
+constexpr double kNear = 0.985;
+constexpr double kSameStep = 0.996;
+constexpr std::chrono::milliseconds kLongestStep{500};
+
+bool IsNear(std::uint32_t mhz, std::uint32_t wanted) { return mhz >= kNear * wanted; }
 
 std::uint32_t ReadMhz(const GateResources& own, CUfunction kernel) {
   // No gate is in use between passes, so the first gate's word is free.
@@ -64,10 +68,9 @@ std::uint32_t RatedMhz() {
 
 // The rated clock, unless the clock stays below that without rising, as a locked one does.
 std::uint32_t FindUsualMhz(const GateResources& own, CUfunction kernel) {
-  constexpr std::chrono::milliseconds kSteadyFor{500};
   const std::uint32_t rated = RatedMhz();
   std::uint32_t highest = 0;
-  for (auto rose = Clock::now(); !IsNear(highest, rated) && Clock::now() - rose < kSteadyFor;) {
+  for (auto rose = Clock::now(); !IsNear(highest, rated) && Clock::now() - rose < kLongestStep;) {
     const std::uint32_t mhz = ReadMhz(own, kernel);
     if (IsNear(highest, mhz)) continue;
     highest = mhz;
@@ -76,23 +79,42 @@ std::uint32_t FindUsualMhz(const GateResources& own, CUfunction kernel) {
   return IsNear(highest, rated) ? rated : highest;
 }
 
+// Of the body's context, with its clock kernel loaded and its usual rate known.
+std::optional<GateResources> ResourcesWithClock(CUcontext context) {
+  std::optional<GateResources> own = Registry::Get().FindGates(context);
+  if (own && !own->clock_kernel) {
+    const CurrentContext current(context);
+    CUfunction kernel = own->clock_kernel.emplace(LoadOwnKernel(kPtx, "gpuexpect_clock"));
+    if (kernel != nullptr) own->usual_mhz = FindUsualMhz(*own, kernel);
+    Registry::Get().SetGates(context, *own);
+  }
+  return own && own->usual_mhz != 0 ? own : std::nullopt;
+}
+
+bool Reaches(CUcontext context, const GateResources& own, double share,
+             std::chrono::nanoseconds limit) {
+  const CurrentContext current(context);
+  const Clock::time_point deadline = Clock::now() + limit;
+  while (ReadMhz(own, own.clock_kernel.value_or(nullptr)) < share * own.usual_mhz) {
+    if (Clock::now() >= deadline) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool LetClockRecover(std::chrono::nanoseconds limit) {
   CUcontext context = BodyContext();
-  std::optional<GateResources> own = Registry::Get().FindGates(context);
-  if (!own) return true;
-  const CurrentContext current(context);
-  if (!own->clock_kernel) own->clock_kernel = LoadOwnKernel(kPtx, "gpuexpect_clock");
-  CUfunction kernel = *own->clock_kernel;
-  if (kernel != nullptr && own->usual_mhz == 0) own->usual_mhz = FindUsualMhz(*own, kernel);
+  const std::optional<GateResources> own = ResourcesWithClock(context);
+  return !own || Reaches(context, *own, kNear, limit);
+}
+
+void LetClockRecoverFully() {
+  CUcontext context = BodyContext();
+  std::optional<GateResources> own = ResourcesWithClock(context);
+  if (!own || !own->recovers_fully) return;
+  own->recovers_fully = Reaches(context, *own, kSameStep, kLongestStep);
   Registry::Get().SetGates(context, *own);
-  if (kernel == nullptr) return true;
-  const Clock::time_point deadline = Clock::now() + limit;
-  while (!IsNear(ReadMhz(*own, kernel), own->usual_mhz)) {
-    if (Clock::now() >= deadline) return false;
-  }
-  return true;
 }
 
 }  // namespace gpuexpect::detail

@@ -5,8 +5,12 @@
 
 namespace gpuexpect::detail {
 
-// Waits for at most `limit` until the clock is back at its usual rate, and returns whether it is.
-// The device must be idle. Where the clock cannot be read, it is taken to be the usual one.
+// Each takes an idle device. Where the clock cannot be read, it is taken to be the usual one.
+
+// Waits for at most `limit` until the clock is near its usual rate, and returns whether it is.
 bool LetClockRecover(std::chrono::nanoseconds limit);
+// After that, waits for the last percent, which takes twice as long again. A GPU that once does
+// not make it is not waited for again.
+void LetClockRecoverFully();
 
 }  // namespace gpuexpect::detail
