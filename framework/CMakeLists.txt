@@ -153,6 +153,7 @@ if(GPUEXPECT_CAPTURE)
             src/capture/host/nvtx.cpp
             src/capture/host/nvtx_injection.cpp
             src/capture/host/python_stack.cpp
+            src/capture/host/thread_probe.cpp
             src/capture/host/thread_roles.cpp
             src/capture/known/allocations.cpp
             src/capture/known/creation_flags.cpp

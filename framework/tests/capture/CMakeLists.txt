@@ -18,6 +18,7 @@ add_executable(
   python_stack_test.cpp
   record_command_test.cpp
   scripted_gpu.cpp
+  thread_watch_test.cpp
   threads_test.cpp
   watchdog_test.cpp
   sketch.cubin)

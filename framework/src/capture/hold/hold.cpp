@@ -2,16 +2,15 @@
 
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
-#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
-#include <ctime>
 #include <utility>
 
 #include "capture/host/python_stack.h"
+#include "capture/host/thread_probe.h"
 #include "capture/host/thread_roles.h"
 #include "capture/timeline/activity.h"
 #include "trace/evidence.h"
@@ -27,16 +26,6 @@ std::uint32_t ThisThread() { return static_cast<std::uint32_t>(gettid()); }
 std::uint64_t NextSerial() {
   static std::atomic<std::uint64_t> last = 0;
   return ++last;
-}
-
-ThreadWatch::CpuClock ThisThreadsCpuClock() {
-  clockid_t clock{};
-  pthread_getcpuclockid(pthread_self(), &clock);
-  return [clock]() -> std::optional<Nanos> {
-    timespec used{};
-    if (clock_gettime(clock, &used) != 0) return std::nullopt;
-    return (used.tv_sec * 1000 * kMillisecond) + used.tv_nsec;
-  };
 }
 
 bool LaunchesBlock() {
@@ -156,7 +145,7 @@ Hold::OpenCall& Hold::ThisThreadsCall() {
   const auto [open, added] = open_calls_.try_emplace(thread);
   if (added) {
     NoteThisThreadsRole();
-    watchdog_.AddThread(thread, ThisThreadsCpuClock());
+    watchdog_.AddThread(thread, ProbeOfThisThread());
   }
   last_used = {serial_, &open->second};
   return open->second;

@@ -5,9 +5,9 @@
 
 namespace gpuexpect::detail {
 
-void ThreadWatch::Add(std::uint32_t thread, CpuClock clock, Nanos time) {
-  const std::optional<Nanos> cpu_time = clock();
-  threads_[thread] = {std::move(clock), cpu_time, time, time, time};
+void ThreadWatch::Add(std::uint32_t thread, ThreadProbe probe, Nanos time) {
+  const std::optional<Nanos> cpu_time = probe.cpu_time();
+  threads_[thread] = {std::move(probe), cpu_time, time, time, time};
 }
 
 void ThreadWatch::NoteCall(std::uint32_t thread, Nanos time) {
@@ -16,12 +16,18 @@ void ThreadWatch::NoteCall(std::uint32_t thread, Nanos time) {
 }
 
 void ThreadWatch::Sample(Nanos time) {
-  time_ = time;
+  const Nanos previous = std::exchange(time_, time);
   for (auto& [id, thread] : threads_) {
     if (!thread.cpu_time) continue;
-    const std::optional<Nanos> cpu_time = thread.clock();
-    if (std::exchange(thread.cpu_time, cpu_time) == cpu_time) continue;
-    if (time - thread.last_busy > kRest) thread.busy_since = time;
+    const std::optional<Nanos> cpu_time = thread.probe.cpu_time();
+    if (std::exchange(thread.cpu_time, cpu_time) != cpu_time) {
+      thread.ran_after = previous;
+    } else {
+      const bool matters = thread.habit == Habit::kSleeps || previous - thread.last_busy <= kRest;
+      if (!matters || !thread.probe.is_runnable()) continue;
+    }
+    // Up to the sample before, since this one may have come late.
+    if (previous - thread.last_busy > kRest) thread.busy_since = time;
     thread.last_busy = time;
   }
 }
@@ -67,6 +73,13 @@ std::optional<std::uint32_t> ThreadWatch::ChangedThread() const {
     }
   }
   return std::nullopt;
+}
+
+bool ThreadWatch::SpinnerLacksCoreSince(Nanos time) const {
+  return std::any_of(threads_.begin(), threads_.end(), [&](const auto& entry) {
+    const Watched& thread = entry.second;
+    return thread.habit == Habit::kSpins && thread.last_busy == time_ && thread.ran_after <= time;
+  });
 }
 
 }  // namespace gpuexpect::detail

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <optional>
 #include <set>
 
+#include "capture/host/thread_probe.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
@@ -18,10 +18,7 @@ namespace gpuexpect::detail {
 // It reads no clock of its own and is not thread-safe.
 class ThreadWatch {
  public:
-  // The CPU time that a thread has used, or nothing once it has ended.
-  using CpuClock = std::function<std::optional<Nanos>()>;
-
-  void Add(std::uint32_t thread, CpuClock clock, Nanos time);
+  void Add(std::uint32_t thread, ThreadProbe probe, Nanos time);
   void NoteCall(std::uint32_t thread, Nanos time);
   void Sample(Nanos time);
 
@@ -34,18 +31,22 @@ class ThreadWatch {
   // Returns whether there is one.
   bool Begin(const std::set<std::uint32_t>& in_calls, Nanos steady_for);
   [[nodiscard]] std::optional<std::uint32_t> ChangedThread() const;
+  // Whether a watched spinner is still waiting for its first turn on a CPU core after `time`. Until
+  // it gets one, it cannot notice that the work is done.
+  [[nodiscard]] bool SpinnerLacksCoreSince(Nanos time) const;
 
-  // A thread that has used no CPU time for this long is not spinning.
+  // A thread that has neither used nor waited for a CPU core for this long is not spinning.
   static constexpr Nanos kRest = 20'000'000;
 
  private:
   enum class Habit : std::uint8_t { kUnwatched, kSleeps, kSpins };
   struct Watched {
-    CpuClock clock;
+    ThreadProbe probe;
     std::optional<Nanos> cpu_time;
     Nanos busy_since = 0;
     Nanos last_busy = 0;
     Nanos last_call = 0;
+    Nanos ran_after = 0;  // The last sample after which it is known to have used the CPU.
     Habit habit = Habit::kUnwatched;
   };
 

@@ -10,6 +10,8 @@ namespace gpuexpect::detail {
 namespace {
 
 constexpr Nanos kSecond = 1000 * kMillisecond;
+// Long enough to see that a thread has stopped spinning.
+constexpr Nanos kLinger = 3 * ThreadWatch::kRest / 2;
 
 // One thread can keep making progress while another waits for the gates in host code.
 Nanos LongestHold(const HoldPlan& plan) { return (5 * kSecond) + (10 * plan.patience); }
@@ -19,9 +21,9 @@ Nanos LongestHold(const HoldPlan& plan) { return (5 * kSecond) + (10 * plan.pati
 Watchdog::Watchdog(const HoldPlan& plan, HeldRun& run, GateLedger& gates)
     : plan_(plan), run_(run), pass_(run.pass), gates_(gates), patience_(plan) {}
 
-void Watchdog::AddThread(std::uint32_t thread, ThreadWatch::CpuClock clock) {
+void Watchdog::AddThread(std::uint32_t thread, ThreadProbe probe) {
   callers_.try_emplace(thread);
-  threads_.Add(thread, std::move(clock), watched_);
+  threads_.Add(thread, std::move(probe), watched_);
 }
 
 void Watchdog::BodyEntered() {
@@ -43,6 +45,9 @@ void Watchdog::BodyReturned(Nanos now) {
 
 void Watchdog::Tick(Nanos elapsed, Nanos now) {
   gates_.SetTime(watched_ += std::min(elapsed, patience_.LongestTick()));
+  // Asked before the sample, so that the time counts from the one that sees the spinner run.
+  if (watch_ && watch_->cause_returned && threads_.SpinnerLacksCoreSince(*watch_->cause_returned))
+    watch_->deadline = watched_ + kLinger;
   if (callers_.size() > 1) threads_.Sample(watched_);
   if (watch_ && watched_ >= watch_->deadline) EndWatch(now);
   if (MakeRoomAgain(now) || ReleaseOverdueCall(now) || ReleaseOverduePoll(now) || watch_) {
@@ -141,8 +146,10 @@ std::optional<Index> Watchdog::Returned(Index call_index, bool held) {
     NoteNotReady(caller, attempt);
     return attempt.stall;
   }
-  if (watch_ && watch_->cause == call.thread && !std::exchange(watch_->cause_returned, true))
-    watch_->deadline = watched_ + (3 * ThreadWatch::kRest / 2);
+  if (watch_ && watch_->cause == call.thread && !watch_->cause_returned) {
+    watch_->cause_returned = watched_;
+    watch_->deadline = watched_ + kLinger;
+  }
   NoteProgress(caller, attempt);
   return attempt.stall;
 }

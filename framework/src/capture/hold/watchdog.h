@@ -32,7 +32,7 @@ class Watchdog {
   // All three must outlive this.
   Watchdog(const HoldPlan& plan, HeldRun& run, GateLedger& gates);
 
-  void AddThread(std::uint32_t thread, ThreadWatch::CpuClock clock);
+  void AddThread(std::uint32_t thread, ThreadProbe probe);
   // For a program, which is held several times.
   void BodyEntered();
   // Opens every gate for good.
@@ -87,7 +87,7 @@ class Watchdog {
     std::uint32_t cause = 0;  // The thread whose wait was released.
     Nanos released = 0;       // On the pass's clock.
     Nanos deadline = 0;
-    bool cause_returned = false;
+    std::optional<Nanos> cause_returned = std::nullopt;
   };
 
   // watchdog.cpp follows the calls.
