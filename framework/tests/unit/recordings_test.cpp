@@ -72,6 +72,16 @@ TEST(ReleasedFormats, Version4Opens) {
               Says("inside cublasSdot at blas_step.cpp:", "on another thread"));
 }
 
+TEST(ReleasedFormats, Version4OpensWithItsMemory) {
+  const CommandResult result = Gpuexpect({"check", Released("trace_v4_memory"), "--strict",
+                                          "--baseline", Released("baseline_v4_memory")});
+  EXPECT_EQ(result.status, 0) << result.output;
+  EXPECT_THAT(result.output, Says("28 figures unchanged"));
+  const ge::Recording run = ge::Recording::Load(Released("trace_v4_memory"));
+  EXPECT_THAT(run, ge::PeakMemory(69'350'911));
+  EXPECT_THAT(run, ge::NoLeaks());
+}
+
 TEST(ReleasedFormats, OldTraceKnowsLocalMemoryButNotOccupancy) {
   const ge::Recording run = ge::Recording::Load(Released("trace_v2"));
   EXPECT_THAT(run, ge::LocalMemory(Kernels(), 0));
@@ -81,13 +91,15 @@ TEST(ReleasedFormats, OldTraceKnowsLocalMemoryButNotOccupancy) {
 
 TEST(ReleasedFormats, CandidatesAreAccepted) {
   const TemporaryFolder folder;
-  for (const char* name : {"candidate_v1", "candidate_v2"})
+  for (const char* name : {"candidate_v1", "candidate_v2", "candidate_v3"})
     WriteFile(folder / name + ".candidate", ReadFile(Released(name)));
   EXPECT_EQ(Gpuexpect({"accept", "--from", folder.path(), "--to", folder / "to"}).status, 0);
   EXPECT_THAT(ReadFile(folder / "to/Timing.BandwidthKernel5PercentSlower.json"),
               Says("kernel_time_us trials::sweep"));
   EXPECT_THAT(ReadFile(folder / "to/Transpose.IsCoalescedAndFreeOfConflicts.json"),
               Says("\"instructions\": 17301504"));
+  EXPECT_EQ(ReadFile(folder / "to/Steady.RadixSort.json"),
+            ReadFile(Released("baseline_v4_memory")));
 }
 
 TEST(ReleasedFormats, UpdatingAVersion1BaselineKeepsWhatOtherModelsHad) {
