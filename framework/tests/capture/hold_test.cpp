@@ -29,6 +29,20 @@ std::vector<WaitKind> KindsBeyondSynchronises(const Recording& run) {
   return kinds;
 }
 
+// With no warm-up, a spin counts as a wait only if it ends promptly, for which its thread needs a
+// CPU core just then. So that one refusal gets more attempts, and every other outcome stands.
+template <typename Attempt>
+auto GivenACore(const Attempt& attempt) {
+  for (int attempts_left = 10;;) {
+    try {
+      return attempt();
+    } catch (const CannotJudge& error) {
+      if (--attempts_left == 0 || !testing::Value(error.what(), Says("host code", "only slow")))
+        throw;
+    }
+  }
+}
+
 class Scripted : public testing::Test {
  protected:
   void Spin() {
@@ -143,22 +157,27 @@ TEST_F(Scripted, ModuleLoadHidesNoSpinForTheKernelThatNeededIt) {
         gpu_.LaunchFlagSetter(0);
         if (spins) Spin();
       };
-      const Recording run = RecordOn(gpu_, body, options);
-      EXPECT_EQ(run.Count(ModuleLoads()), 1U);
-      EXPECT_EQ(run.Waits({Allow::FirstUse()}).size(), spins ? 1U : 0U);
+      const std::vector<Wait> waits = GivenACore([&] {
+        const Recording run = RecordOn(gpu_, body, options);
+        EXPECT_EQ(run.Count(ModuleLoads()), 1U);
+        return run.Waits({Allow::FirstUse()});
+      });
+      EXPECT_EQ(waits.size(), spins ? 1U : 0U);
     }
   }
 }
 
 TEST_F(Scripted, LaunchThatGrowsLocalMemoryIsJudgedOnlyIfALaterRunHoldsItsKernel) {
   const auto beyond_first_use = [&](const Options& options, bool grows_in_every_run) {
-    gpu_.needs_more_local_memory = true;
     const auto body = [&] {
       if (grows_in_every_run) gpu_.needs_more_local_memory = true;
       gpu_.LaunchFlagSetter(0);
       Spin();
     };
-    return RecordOn(gpu_, body, options).Waits({Allow::FirstUse()});
+    return GivenACore([&] {
+      gpu_.needs_more_local_memory = true;
+      return RecordOn(gpu_, body, options).Waits({Allow::FirstUse()});
+    });
   };
   EXPECT_THAT(MessageOf([&] { beyond_first_use(Options().Once(), false); }),
               Says("more work had to be let through"));
