@@ -8,17 +8,13 @@
 #include <initializer_list>
 
 #include "trace/cuda_calls.h"
+#include "trace/prefixes.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
 namespace {
 
 using Texts = std::initializer_list<std::string_view>;
-
-bool StartsWithAny(std::string_view text, Texts prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(),
-                     [&](std::string_view prefix) { return text.rfind(prefix, 0) == 0; });
-}
 
 bool ContainsAny(std::string_view text, Texts parts) {
   return std::any_of(parts.begin(), parts.end(), [&](std::string_view part) {

@@ -5,15 +5,10 @@
 
 #include "baseline/judge.h"
 #include "baseline/memory.h"
+#include "baseline/value_or_empty.h"
 
 namespace gpuexpect::detail {
 namespace {
-
-template <typename Table>
-typename Table::mapped_type ValueOrEmpty(const Table& table, const typename Table::key_type& key) {
-  const auto found = table.find(key);
-  return found != table.end() ? found->second : typename Table::mapped_type{};
-}
 
 bool AnyChange(const std::vector<FigureVerdict>& verdicts) {
   return std::any_of(verdicts.begin(), verdicts.end(), [](const FigureVerdict& verdict) {

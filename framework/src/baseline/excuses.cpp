@@ -7,6 +7,8 @@
 #include <cmath>
 #include <utility>
 
+#include "baseline/value_or_empty.h"
+
 namespace gpuexpect::detail {
 namespace {
 
@@ -48,8 +50,7 @@ double BacklogChangeUs(const Calibration& then, const Calibration& now) {
 }
 
 double LaunchesOf(const Measurements& run, FigureKind kind) {
-  const auto found = run.figures.find({kind});
-  return found != run.figures.end() ? found->second.launches : 0;
+  return ValueOrEmpty(run.figures, {kind}).launches;
 }
 
 class Excuses {
@@ -137,7 +138,7 @@ class Excuses {
     double amount = *timing_.others_turn_us * (operations + (before_.centre / 1000));
     if (IsRatio(kind_)) amount = -before_.centre;
     if (OnHost()) amount = (kBusiestCpu - 1) * before_.centre;
-    Add(Reason::kSharedGpu, UpTo(amount), "the GPU is shared with another process");
+    Add(Reason::kSharedGpu, UpTo(amount), timing_.WhyDisturbed().value_or(""));
   }
 
   void AddNoCalibration() {

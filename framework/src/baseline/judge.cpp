@@ -7,6 +7,7 @@
 #include <set>
 
 #include "baseline/tolerances.h"
+#include "baseline/value_or_empty.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -208,8 +209,7 @@ std::vector<FigureVerdict> JudgeEach(const Measurements& baseline, const Timing&
     if (rule != nullptr && !rule->tolerance) {
       verdict.finding = Finding::kIgnored;
     } else if (verdict.baseline && verdict.now) {
-      if (const auto found = now.origins.find(key); found != now.origins.end())
-        verdict.origins = found->second;
+      verdict.origins = ValueOrEmpty(now.origins, key);
       judge.Decide(key, rule != nullptr ? rule->tolerance : std::nullopt, verdict);
     } else if (work.any) {
       continue;

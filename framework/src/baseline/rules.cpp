@@ -9,6 +9,7 @@
 #include <set>
 
 #include "trace/nearest.h"
+#include "trace/prefixes.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -55,8 +56,8 @@ void RequireSection(const std::string& glob) {
   const std::string first_word = glob.substr(0, glob.find(' '));
   const bool reaches_entries = first_word.find('*') != std::string::npos;
   const auto matches = [&](const char* section) { return MatchesGlob(first_word, section); };
-  if (glob.rfind('*', 0) == 0 || ((reaches_entries || first_word != glob) &&
-                                  std::any_of(kSections.begin(), kSections.end(), matches))) {
+  if (StartsWith(glob, "*") || ((reaches_entries || first_word != glob) &&
+                                std::any_of(kSections.begin(), kSections.end(), matches))) {
     return;
   }
   throw Error(fmt::format(

@@ -14,6 +14,7 @@
 #include "baseline/op_labels.h"
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
+#include "trace/prefixes.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
@@ -155,7 +156,7 @@ bool IsHarmless(const StructureKey& key, bool waits_are_inferred) {
   const auto& [section, name] = key;
   if (section == Section::kCalls) return FactsOf(name).OnlyReadsASetting();
   if (section != Section::kWaits) return false;
-  const auto is_of_kind = [&name = name](WaitKind kind) { return name.rfind(Word(kind), 0) == 0; };
+  const auto is_of_kind = [&name = name](WaitKind kind) { return StartsWith(name, Word(kind)); };
   // With nothing held, any other call waits only if work happens to be pending.
   if (waits_are_inferred) return !is_of_kind(WaitKind::kSynchronize);
   // About every fortieth new stream of a process waits.

@@ -6,18 +6,14 @@
 #include <cmath>
 #include <utility>
 
+#include "baseline/value_or_empty.h"
 #include "trace/cuda_calls.h"
+#include "trace/prefixes.h"
 
 namespace gpuexpect::detail {
 namespace {
 
 constexpr std::string_view kArrow = " -> ";
-
-template <typename Table>
-typename Table::mapped_type ValueOrEmpty(const Table& table, const typename Table::key_type& key) {
-  const auto found = table.find(key);
-  return found != table.end() ? found->second : typename Table::mapped_type{};
-}
 
 bool Has(const Structure& structure, Section section) {
   const auto first = structure.lower_bound({section, ""});
@@ -30,7 +26,7 @@ double Growth(const StructureChange& change) {
 
 // An edge is named "FROM on stream 0 -> TO on stream 1", or "FROM -> TO in a graph".
 bool IsAnEndOf(const std::string& edge, const std::string& label) {
-  return edge.rfind(label + " on ", 0) == 0 || edge.rfind(label + std::string(kArrow), 0) == 0 ||
+  return StartsWithAny(edge, {label + " on ", label + std::string(kArrow)}) ||
          edge.find(fmt::format("{}{} ", kArrow, label)) != std::string::npos;
 }
 
@@ -100,7 +96,7 @@ bool FollowsFrom(const StructureChange& change, const StructureChange& work) {
   if (change.key.first == Section::kEdges) return IsAnEndOf(name, label);
   if (change.key.first == Section::kBytes) return name == label;
   if (change.key.first == Section::kPriorities)
-    return (work.baseline == 0 || work.now == 0) && name.rfind(label + " at ", 0) == 0;
+    return (work.baseline == 0 || work.now == 0) && StartsWith(name, label + " at ");
   if (change.key.first != Section::kCalls) return false;
   const Action action = FactsOf(name).action;
   return section == Section::kKernels ? action == Action::kLaunch

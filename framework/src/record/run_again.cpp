@@ -16,6 +16,7 @@
 #include "io/trace_file.h"
 #include "record/program.h"
 #include "record/settings.h"
+#include "trace/prefixes.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -31,11 +32,6 @@ std::vector<std::string> WordsIn(const char* file) {
   std::vector<std::string> words;
   for (std::string word; std::getline(input, word, '\0');) words.push_back(word);
   return words;
-}
-
-bool StartsWithAny(const std::string& text, std::initializer_list<const char*> prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(),
-                     [&](const char* prefix) { return text.rfind(prefix, 0) == 0; });
 }
 
 // Without the settings that choose tests, or that name where this process reports.

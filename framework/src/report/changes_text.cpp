@@ -13,6 +13,7 @@
 #include "report/memory_text.h"
 #include "report/phrases.h"
 #include "report/schedule_text.h"
+#include "trace/prefixes.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -59,7 +60,7 @@ std::string GrowthLines(const FigureVerdict& figure, const Comparison& compariso
       continue;
     }
     text += PartLine(part, is_span ? "on the critical path, " : "");
-    if (shown > 1 || now == nullptr || part.key.second.rfind(kQueuePart, 0) != 0) continue;
+    if (shown > 1 || now == nullptr || !StartsWith(part.key.second, kQueuePart)) continue;
     if (const std::optional<std::string> cause = WhyQueued(*now->kernels.pass))
       text += fmt::format("\n{}{}", kUnderARow, *cause);
   }

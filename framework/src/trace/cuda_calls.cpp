@@ -6,6 +6,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "trace/prefixes.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -105,10 +106,6 @@ constexpr std::array kRows{
         "CtxDetach *FlushGPUDirectRDMAWrites Bind* UnbindTexture ConfigureCall BinaryFree "
         "CompilePtx ThreadExit"},
 };
-
-bool StartsWith(std::string_view text, std::string_view prefix) {
-  return text.substr(0, prefix.size()) == prefix;
-}
 
 bool MatchesAny(std::string_view globs, std::string_view text) {
   while (!globs.empty()) {

@@ -11,14 +11,12 @@
 #include <memory>
 #include <vector>
 
+#include "trace/prefixes.h"
+
 namespace gpuexpect::detail {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
-
-bool StartsWith(std::string_view text, std::string_view prefix) {
-  return text.substr(0, prefix.size()) == prefix;
-}
 
 std::size_t WordLength(std::string_view text) {
   const auto in_word = [](unsigned char letter) {
