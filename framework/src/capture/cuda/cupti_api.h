@@ -38,6 +38,12 @@ struct StreamId {
   }
 };
 
+// For a callback's parameters and result, which CUPTI gives untyped.
+template <typename Value>
+const Value& As(const void* untyped) {
+  return *static_cast<const Value*>(untyped);
+}
+
 // Throws Error unless `result` is success.
 void CheckCupti(CUptiResult result, const char* function);
 

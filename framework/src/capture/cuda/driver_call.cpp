@@ -67,7 +67,7 @@ Value WordAt(const void* parameters, std::size_t position) {
 
 template <typename Parameters>
 DriverCall OnStream(const void* raw, CUstream stream_zero) {
-  const auto& parameters = *static_cast<const Parameters*>(raw);
+  const auto& parameters = As<Parameters>(raw);
   DriverCall call;
   call.stream = StreamOf(parameters) != nullptr ? StreamOf(parameters) : stream_zero;
   if constexpr (kNamesEvent<Parameters>) call.event = parameters.hEvent;

@@ -74,15 +74,15 @@ void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   } else if (id == CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING) {
     Registry::Get().StreamDestroyed(reinterpret_cast<std::uint64_t>(data.resourceHandle.stream));
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
-    const auto& module = *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+    const auto& module = As<CUpti_ModuleResourceData>(data.resourceDescriptor);
     if (module.pCubin != nullptr) AddModule({module.pCubin, module.cubinSize}, WillSample());
     ++modules_loaded;
     SamplingOnModuleLoaded();
     if (const auto observer = Observer()) observer->OnModuleLoaded();
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
-    OnGraphNodeCloned(*static_cast<const CUpti_GraphData*>(data.resourceDescriptor));
+    OnGraphNodeCloned(As<CUpti_GraphData>(data.resourceDescriptor));
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING) {
-    OnGraphNodeDestroyed(*static_cast<const CUpti_GraphData*>(data.resourceDescriptor));
+    OnGraphNodeDestroyed(As<CUpti_GraphData>(data.resourceDescriptor));
   }
 }
 
@@ -90,13 +90,13 @@ void CUPTIAPI OnCallback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti
                          const void* data) {
   try {
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-      OnResource(id, *static_cast<const CUpti_ResourceData*>(data));
+      OnResource(id, As<CUpti_ResourceData>(data));
     } else if (domain == CUPTI_CB_DOMAIN_STATE) {
       const char* message = static_cast<const CUpti_StateData*>(data)->notification.message;
       SetFault(
           fmt::format("CUPTI shut down: {}", message != nullptr ? message : "no reason given"));
     } else {
-      const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+      const auto& call = As<CUpti_CallbackData>(data);
       const auto observer = Observer();
       if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
         OnGraphCall(id, call, /*recording=*/observer != nullptr);

@@ -48,11 +48,6 @@ Blocks& TheBlocks() {
 
 CUdeviceptr AddressOf(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
-template <typename Parameters>
-const Parameters& As(const void* parameters) {
-  return *static_cast<const Parameters*>(parameters);
-}
-
 template <typename Parameters, Allocator kAllocator>
 Changes OnDeviceBlock(Blocks& blocks, const void* raw) {
   const auto& call = As<Parameters>(raw);
@@ -183,7 +178,7 @@ const auto& Handlers() {
 }
 
 bool Succeeded(const CUpti_CallbackData& data) {
-  return *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
+  return As<CUresult>(data.functionReturnValue) == CUDA_SUCCESS;
 }
 
 // The block is taken out as the call begins, because another thread can be given its address before

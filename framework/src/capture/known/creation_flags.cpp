@@ -28,11 +28,6 @@ Flags& TheFlags() {
   return *kFlags;
 }
 
-template <typename Parameters>
-const Parameters& ParametersOf(const CUpti_CallbackData& data) {
-  return *static_cast<const Parameters*>(data.functionParams);
-}
-
 }  // namespace
 
 void WatchCreations(CUpti_SubscriberHandle subscriber) {
@@ -47,20 +42,20 @@ void OnCreationCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   // Another thread can be given a handle before the call that destroys it has returned.
   if (data.callbackSite == CUPTI_API_ENTER) {
     if (id == CUPTI_DRIVER_TRACE_CBID_cuEventDestroy_v2)
-      flags.events.erase(ParametersOf<cuEventDestroy_v2_params>(data).hEvent);
+      flags.events.erase(As<cuEventDestroy_v2_params>(data.functionParams).hEvent);
     if (id == CUPTI_DRIVER_TRACE_CBID_cuStreamDestroy_v2)
-      flags.streams.erase(ParametersOf<cuStreamDestroy_v2_params>(data).hStream);
+      flags.streams.erase(As<cuStreamDestroy_v2_params>(data.functionParams).hStream);
     return;
   }
-  if (*static_cast<const CUresult*>(data.functionReturnValue) != CUDA_SUCCESS) return;
+  if (As<CUresult>(data.functionReturnValue) != CUDA_SUCCESS) return;
   if (id == CUPTI_DRIVER_TRACE_CBID_cuEventCreate) {
-    const auto& call = ParametersOf<cuEventCreate_params>(data);
+    const auto& call = As<cuEventCreate_params>(data.functionParams);
     flags.events[*call.phEvent] = call.Flags;
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreate) {
-    const auto& call = ParametersOf<cuStreamCreate_params>(data);
+    const auto& call = As<cuStreamCreate_params>(data.functionParams);
     flags.streams[*call.phStream] = call.Flags;
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreateWithPriority) {
-    const auto& call = ParametersOf<cuStreamCreateWithPriority_params>(data);
+    const auto& call = As<cuStreamCreateWithPriority_params>(data.functionParams);
     flags.streams[*call.phStream] = call.flags;
   }
 }

@@ -133,11 +133,6 @@ void Forget(CUgraphExec handle, bool only_with_events = false) {
 }
 
 template <typename Parameters>
-const Parameters& As(const void* parameters) {
-  return *static_cast<const Parameters*>(parameters);
-}
-
-template <typename Parameters>
 void OnInstantiated(const void* raw) {
   Learn(*As<Parameters>(raw).phGraphExec, As<Parameters>(raw).hGraph, /*is_update=*/false);
 }
@@ -218,8 +213,7 @@ void OnGraphCall(CUpti_CallbackId id, const CUpti_CallbackData& data, bool recor
   }
   calling_context = data.context;
   calling_in_recording = recording;
-  if (*static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS)
-    handler->second(data.functionParams);
+  if (As<CUresult>(data.functionReturnValue) == CUDA_SUCCESS) handler->second(data.functionParams);
   clones.reset();
 }
 

@@ -32,17 +32,17 @@ void WatchSharedEvents(CUpti_SubscriberHandle subscriber) {
 
 void OnEventCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   if (std::count(kCalls.begin(), kCalls.end(), id) == 0 || data.callbackSite != CUPTI_API_EXIT ||
-      *static_cast<const CUresult*>(data.functionReturnValue) != CUDA_SUCCESS) {
+      As<CUresult>(data.functionReturnValue) != CUDA_SUCCESS) {
     return;
   }
   const std::scoped_lock lock(TheEvents().mutex);
   std::set<CUevent>& events = TheEvents().events;
   if (id == CUPTI_DRIVER_TRACE_CBID_cuIpcOpenEventHandle) {
-    events.insert(*static_cast<const cuIpcOpenEventHandle_params*>(data.functionParams)->phEvent);
+    events.insert(*As<cuIpcOpenEventHandle_params>(data.functionParams).phEvent);
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuIpcGetEventHandle) {
-    events.insert(static_cast<const cuIpcGetEventHandle_params*>(data.functionParams)->event);
+    events.insert(As<cuIpcGetEventHandle_params>(data.functionParams).event);
   } else {
-    events.erase(static_cast<const cuEventDestroy_v2_params*>(data.functionParams)->hEvent);
+    events.erase(As<cuEventDestroy_v2_params>(data.functionParams).hEvent);
   }
 }
 

@@ -72,10 +72,11 @@ void Calibrate(const Pass& reference, Conditions& conditions) {
     empty_times.push_back(op->end - op->start);
   }
   const Op& spin = reference.ops.front();
-  const Nanos spin_time = spin.end - spin.start - Middle(empty_times);
+  const Nanos empty_time = Middle(empty_times);
+  const Nanos spin_time = spin.end - spin.start - empty_time;
   if (spin_time <= 0) return;
   const auto [shortest, longest] = std::minmax_element(empty_times.begin(), empty_times.end());
-  conditions.empty_kernel = Middle(empty_times);
+  conditions.empty_kernel = empty_time;
   conditions.empty_kernel_range = *longest - *shortest;
   conditions.reference_launch = Middle(launch_times);
   conditions.reference_delay = std::max<Nanos>(0, spin.start - reference.calls[spin.call].end);
