@@ -4,6 +4,7 @@
 #include <gpuexpect/errors.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -196,6 +197,16 @@ bool MayBeBadLuck(const BaselineResult& result) {
   return in_doubt;
 }
 
+// A figure that is within its limit, but nearer to that than to the baseline, shows neither that
+// another process's regression was real nor that it was bad luck.
+bool LeavesInDoubt(const BaselineResult& result, const std::set<std::string>& suspects) {
+  const std::vector<FigureVerdict>& figures = result.comparison.figures;
+  return std::any_of(figures.begin(), figures.end(), [&](const FigureVerdict& figure) {
+    return suspects.count(figure.name) != 0 && figure.now && figure.baseline && figure.limit &&
+           std::abs(*figure.now - *figure.limit) < std::abs(*figure.now - *figure.baseline);
+  });
+}
+
 std::optional<BaselineResult> TryToUse(const Trace& trace, const BaselineRequest& request) try {
   return BaselineUse(trace, request).Use();
 } catch (const CannotJudge&) {
@@ -229,7 +240,7 @@ BaselineResult MeasuredAgain(const Trace& trace, BaselineResult first,
       confirmed |= !suspects.insert(name).second;
     if (confirmed || result->comparison.finding() < best) chosen = shared;
     best = std::min(best, result->comparison.finding());
-    settled = confirmed || !MayBeBadLuck(*result);
+    settled = confirmed || !(MayBeBadLuck(*result) || LeavesInDoubt(*result, suspects));
   }
   BaselineResult result = chosen ? BaselineUse(*chosen, request).Use() : std::move(first);
   result.later_trace = chosen;

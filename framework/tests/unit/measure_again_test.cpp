@@ -49,6 +49,14 @@ TEST_F(MeasureAgain, SameRegressionTwiceFails) {
   EXPECT_THAT(Accept().output, Says("1 process"));
 }
 
+TEST_F(MeasureAgain, ThirdProcessDecidesIfTheSecondIsJustWithinTheLimit) {
+  const R nearly_as_slow = usual_.With(&R::kernel_us, 408);
+  EXPECT_EQ(Outcome({slow_kernel_, nearly_as_slow, slow_kernel_}), "fails 3");
+  EXPECT_EQ(Outcome({slow_kernel_, nearly_as_slow, nearly_as_slow}), "passes 3");
+  EXPECT_EQ(Outcome({slow_kernel_, usual_.With(&R::kernel_us, 403), slow_kernel_}), "passes 2");
+  EXPECT_EQ(Outcome({nearly_as_slow, slow_kernel_}), "passes 1");
+}
+
 TEST_F(MeasureAgain, FirstVerdictStandsWithoutAComparableSecond) {
   EXPECT_EQ(Outcome({slow_kernel_}), "fails 1");
   for (const R& other : {usual_.With(&R::extra_memset, true), usual_.With(&R::gpu_shared, true),
