@@ -238,6 +238,32 @@ TEST_F(Scripted, SpinForWorkThatAnotherThreadSynchronisesIsFound) {
   }
 }
 
+TEST_F(Scripted, LoopThatSleepsOrCallsBesideAnotherThreadsSynchroniseIsAWaitIfTheGpuEndsIt) {
+  const std::vector<std::function<void()>> rounds{
+      [] { std::this_thread::sleep_for(std::chrono::milliseconds(30)); },
+      [&] {
+        gpu_.SetAttribute();
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      }};
+  for (const std::function<void()>& round : rounds) {
+    for (const bool for_the_gpu : {false, true}) {
+      const Recording run = RecordOn(gpu_, [&] {
+        std::atomic<bool> synchronised = false;
+        gpu_.LaunchFlagSetter(0);
+        std::thread other([&] {
+          gpu_.SyncDevice();
+          synchronised = true;
+        });
+        for (bool done = false; !done; done = for_the_gpu ? gpu_.FlagIsSet() : synchronised.load())
+          round();
+        other.join();
+      });
+      EXPECT_EQ(KindsBeyondSynchronises(run),
+                std::vector(for_the_gpu ? 1 : 0, WaitKind::kHostCode));
+    }
+  }
+}
+
 TEST_F(Scripted, CallThatAnotherThreadsCopyBlocksIsAWaitOfItsOwn) {
   const Recording run = RecordOn(gpu_, [&] {
     std::thread other([&] { gpu_.DownloadToPageable(0); });

@@ -28,6 +28,12 @@ class WatchedThread : public testing::Test {
       watch_.Sample(now_ += kMillisecond);
     }
   }
+  void Poll(int rounds, int milliseconds_between) {
+    for (int round = 0; round < rounds; ++round) {
+      Spend(milliseconds_between, State::kSleeps);
+      Spend(1, State::kRuns);
+    }
+  }
   bool Begin() { return watch_.Begin({}, 50 * kMillisecond); }
 
   State state_ = State::kRuns;
@@ -40,13 +46,13 @@ TEST_F(WatchedThread, SpinnerThatWaitsForACoreIsStillSpinning) {
   Spend(60, State::kRuns);
   Spend(40, State::kWaitsForACore);
   ASSERT_TRUE(Begin());
-  const Nanos work_done = now_;
+  watch_.NoteWorkDone();
   Spend(40, State::kWaitsForACore);
   EXPECT_EQ(watch_.ChangedThread(), std::nullopt);
-  EXPECT_TRUE(watch_.SpinnerLacksCoreSince(work_done));
+  EXPECT_TRUE(watch_.NeedsMoreTime());
   Spend(1, State::kRuns);
-  EXPECT_FALSE(watch_.SpinnerLacksCoreSince(work_done));
   Spend(30, State::kSleeps);
+  EXPECT_FALSE(watch_.NeedsMoreTime());
   EXPECT_EQ(watch_.ChangedThread(), kThread);
 }
 
@@ -54,7 +60,56 @@ TEST_F(WatchedThread, LateSampleIsNoRest) {
   Spend(60, State::kRuns);
   now_ += 40 * kMillisecond;
   Spend(1, State::kRuns);
-  EXPECT_TRUE(Begin());
+  ASSERT_TRUE(Begin());
+  watch_.NoteWorkDone();
+  Spend(30, State::kRuns);
+  EXPECT_FALSE(watch_.NeedsMoreTime());
+  EXPECT_EQ(watch_.ChangedThread(), std::nullopt);
+}
+
+TEST_F(WatchedThread, LoopWithSleepsOfAnyLengthIsWatchedUntilItGoesOnOrStops) {
+  for (const int sleep : {15, 30, 70, 400}) {
+    for (const bool stops : {false, true}) {
+      SCOPED_TRACE(sleep);
+      Spend(1, State::kRuns);
+      Poll(4, sleep);
+      ASSERT_TRUE(Begin());
+      watch_.NoteWorkDone();
+      Poll(1, sleep);
+      EXPECT_TRUE(watch_.NeedsMoreTime());
+      stops ? Spend(3 * sleep, State::kSleeps) : Poll(1, sleep);
+      EXPECT_FALSE(watch_.NeedsMoreTime());
+      EXPECT_EQ(watch_.ChangedThread().has_value(), stops);
+      watch_.End();
+    }
+  }
+}
+
+TEST_F(WatchedThread, LoopThatBacksOffHasNotStopped) {
+  for (const int sleep : {16, 32}) Poll(1, sleep);
+  ASSERT_TRUE(Begin());
+  watch_.NoteWorkDone();
+  for (const int sleep : {64, 128}) {
+    Spend(sleep, State::kSleeps);
+    EXPECT_TRUE(watch_.NeedsMoreTime());
+    Spend(1, State::kRuns);
+  }
+  EXPECT_FALSE(watch_.NeedsMoreTime());
+  EXPECT_EQ(watch_.ChangedThread(), std::nullopt);
+}
+
+TEST_F(WatchedThread, OneSleepOrSleepsThatReleasesEndedAreNoLoop) {
+  Poll(1, 80);
+  for (int release = 0; release < 3; ++release) {
+    Spend(100, State::kSleeps);
+    watch_.NoteRelease();
+    Spend(1, State::kRuns);
+  }
+  Spend(100, State::kSleeps);
+  ASSERT_TRUE(Begin());
+  watch_.NoteWorkDone();
+  Spend(300, State::kSleeps);
+  EXPECT_EQ(watch_.ChangedThread(), std::nullopt);
 }
 
 TEST_F(WatchedThread, SleeperHasWokenAsSoonAsItWaitsForACore) {

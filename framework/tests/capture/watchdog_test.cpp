@@ -58,6 +58,9 @@ class Watching : public ProgramTest {
   void MakeLaunches(int count, Index stream) {
     for (int launch = 0; launch < count; ++launch) Make(p_.Launch("k", stream));
   }
+  void AddSpinningBodyThread() {
+    watchdog_.AddThread(0, {[this] { return now_; }, [] { return true; }});
+  }
   void Elapse(int milliseconds) {
     for (int tick = 0; tick < milliseconds; ++tick)
       watchdog_.Tick(kMillisecond, now_ += kMillisecond);
@@ -141,6 +144,62 @@ TEST_F(Watching, EarliestOfTwoStalledCallsIsBlamed) {
   Elapse(110);
   ASSERT_EQ(run_.pass.stalls.size(), 1U);
   EXPECT_EQ(run_.pass.stalls[0].call, 0U);
+}
+
+TEST_F(Watching, CopyIsKeptForAnotherThreadsCallThatHasYetToReachTheDriver) {
+  p_.Download(a_);
+  watchdog_.InDriver(EnterUpToItsGate(), Expect::kWait, now_);
+  p_.OnThread(1).Call("cudaFuncSetAttribute");
+  const Index blocked = EnterUpToItsGate();
+  watchdog_.InOwnCode(p_.call().thread);
+  Elapse(10);
+  EXPECT_EQ(words_[a_], 0U);
+  watchdog_.InDriver(blocked, Expect::kNothing, now_);
+  Elapse(55);
+  ASSERT_EQ(run_.pass.stalls.size(), 2U);
+  EXPECT_EQ(run_.pass.stalls[1].call, blocked);
+  EXPECT_EQ(run_.pass.stalls[1].behind, 0U);
+}
+
+TEST_F(Watching, CallThatIsBlockedBeforeItReachesTheDriverIsNotBlamed) {
+  Make(p_.Launch("k", a_));
+  p_.OnThread(1).Launch("k", b_);
+  EnterUpToItsGate();
+  watchdog_.InOwnCode(p_.call().thread);
+  p_.OnThread(0).Sync(a_);
+  Enter();
+  Elapse(60);
+  EXPECT_EQ(words_[a_], 1U);
+  EXPECT_THAT(run_.pass.stalls, testing::IsEmpty());
+}
+
+TEST_F(Watching, SynchroniseIsKeptForAThreadThatIsOnlyPassingThroughACall) {
+  AddSpinningBodyThread();
+  Make(p_.Launch("k", a_));
+  p_.OnThread(1).Sync(a_);
+  const Index synchronise = EnterUpToItsGate();
+  p_.OnThread(0).Call("cudaGetLastError");
+  Index idle_call = Enter();
+  watchdog_.InDriver(synchronise, Expect::kSynchronize, now_);
+  for (int round = 0; round < 90; ++round) {
+    Elapse(1);
+    Leave(idle_call);
+    idle_call = Enter();
+  }
+  EXPECT_EQ(words_[a_], 0U);
+}
+
+TEST_F(Watching, BodyThatReturnsAsSoonAsAnotherThreadsWorkHasRunWasWaitingForIt) {
+  AddSpinningBodyThread();
+  Make(p_.Launch("k", a_));
+  p_.OnThread(1).Sync(a_);
+  const Index synchronise = Enter();
+  Elapse(101);
+  Leave(synchronise);
+  ASSERT_TRUE(watchdog_.MustLinger(1));
+  watchdog_.BodyReturned(now_);
+  ASSERT_EQ(run_.pass.stalls.size(), 1U);
+  EXPECT_EQ(run_.pass.stalls[0].place, StallPlace::kAfterCall);
 }
 
 TEST_F(Watching, QueueThatFillsAgainGetsRoomAtOnceThoughItBlocksAnEarlierCall) {

@@ -140,6 +140,25 @@ GPU_TEST_F(Hidden, SpinBesideAnotherThreadsSynchroniseOfTheSameWork) {
   EXPECT_THAT(BeyondOneSynchronise(run), ElementsAre(OfKind(WaitKind::kHostCode)));
 }
 
+GPU_TEST_F(Hidden, SlowLoopBesideAnotherThreadsSynchroniseIsAWaitIfTheGpuEndsIt) {
+  for (const bool for_the_gpu : {false, true}) {
+    const ge::Recording run = Hold([&] {
+      std::atomic<bool> synchronised = false;
+      LaunchFlagSetter(0);
+      std::thread other([&] {
+        SyncStream(0);
+        synchronised = true;
+      });
+      while (!(for_the_gpu ? FlagIsSet() : synchronised.load())) {
+        std::this_thread::sleep_for(40ms);
+        Check(cudaGetLastError());
+      }
+      other.join();
+    });
+    EXPECT_EQ(BeyondOneSynchronise(run).size(), for_the_gpu ? 1U : 0U);
+  }
+}
+
 GPU_TEST_F(Hidden, FutureThatAHostFunctionSets) {
   const ge::Recording run = Hold([&] {
     for (std::size_t stream = 0; stream < 8; ++stream) Launch(stream);

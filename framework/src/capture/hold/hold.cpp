@@ -373,7 +373,8 @@ void Hold::LeaveCall(OpenCall& open, const CUpti_CallbackData& data) {
                     ledger_.Enqueued(position, open.gate) || ended_ || !Gates() || launches_block_;
   const std::optional<Index> stall = watchdog_.Returned(position, held);
   watchdog_changed_.notify_all();
-  if (!not_ready) watchdog_changed_.wait(lock, [&] { return ended_ || !watchdog_.MustLinger(); });
+  if (!not_ready)
+    watchdog_changed_.wait(lock, [&] { return ended_ || !watchdog_.MustLinger(call.thread); });
   if (!stall) return;
   pass.stalls[*stall].loaded_module = open.loaded_module;
   if (open.destroyed_context) ForgetEarlyWork(held_.run, *stall, *open.destroyed_context);

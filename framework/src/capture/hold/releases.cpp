@@ -23,7 +23,7 @@ bool Watchdog::MakeRoomAgain(Nanos now) {
   bool made = false;
   for (auto& [thread, caller] : callers_) {
     std::optional<Attempt>& attempt = caller.call;
-    if (!attempt || attempt->released || watched_ - caller.entered < kMoment) continue;
+    if (!attempt || attempt->released || watched_ - attempt->entered < kMoment) continue;
     const Call& call = pass_.calls[attempt->call];
     if (!plan_.delayed && Enqueues(call.action) && gates_.IsAboutAsFullAsBefore(call.stream))
       made |= MakeRoom(*attempt, now);
@@ -63,10 +63,12 @@ bool Watchdog::MayRelease(Attempt& attempt) {
 // Releasing one call would hide whether another thread's call is blocked too, so that gets its
 // time.
 bool Watchdog::IsKeptWaitingBy(const Attempt& attempt, const Attempt& other) const {
-  if (other.expect != Expect::kNothing || other.released || !other.in_driver_since ||
-      other.in_driver_since > attempt.cutoff || Queries(pass_.calls[other.call].action)) {
+  if (other.expect != Expect::kNothing || other.released || other.entered > attempt.cutoff ||
+      Queries(pass_.calls[other.call].action)) {
     return false;
   }
+  // gpuexpect's own calls may be what is blocked, and the body must not be blamed for them.
+  if (!other.in_driver_since) return watched_ - other.entered < patience_.At(other.site) / 2;
   if (attempt.expect == Expect::kSynchronize || other.call < attempt.call) return !other.due_since;
   return !BlocksEveryThread(pass_.calls[attempt.call]) &&
          watched_ - *other.in_driver_since < patience_.At(other.site) / 2;
@@ -176,6 +178,7 @@ void Watchdog::NoteStall(Attempt& attempt, StallPlace place, Nanos start, Nanos 
 
 void Watchdog::NoteRelease(const Attempt& cause, bool forced, Nanos now) {
   last_headway_ = watched_;
+  threads_.NoteRelease();
   if (std::vector<Index> early = gates_.TakeEarlyStreams(); !early.empty())
     run_.early_work.push_back({forced ? cause.stall.value_or(kNone) : kNone, std::move(early)});
   if (&cause == &host_code_) return;
@@ -203,10 +206,14 @@ void Watchdog::NoteRelease(const Attempt& cause, bool forced, Nanos now) {
   }
 }
 
-std::set<std::uint32_t> Watchdog::ThreadsInCalls() const {
+// A thread in any other call is about to be back in host code, where it may begin to wait.
+std::set<std::uint32_t> Watchdog::ThreadsStuckInCalls() const {
   std::set<std::uint32_t> threads;
   for (const auto& [thread, caller] : callers_) {
-    if (caller.call || (caller.poll && caller.polls > 1)) threads.insert(thread);
+    const std::optional<Attempt>& call = caller.call;
+    const bool stuck = call && (call->expect != Expect::kNothing ||
+                                watched_ - call->entered >= patience_.At(call->site) / 2);
+    if (stuck || (caller.poll && caller.polls > 1)) threads.insert(thread);
   }
   return threads;
 }
@@ -215,13 +222,13 @@ std::set<std::uint32_t> Watchdog::ThreadsInCalls() const {
 bool Watchdog::WantsWatch(const Attempt& attempt) const {
   return plan_.warm && !plan_.only_streams && !plan_.delayed && plan_.kind == PassKind::kHeld &&
          callers_.size() > 1 && gates_.HoldsAnyStream() && watched_sites_.size() < kMostWatches &&
-         watched_sites_.count(attempt.site) == 0 && threads_.HasThreadOutside(ThreadsInCalls());
+         watched_sites_.count(attempt.site) == 0 &&
+         threads_.HasThreadOutside(ThreadsStuckInCalls());
 }
 
 void Watchdog::BeginWatch(const Attempt& attempt, Nanos now) {
   watched_sites_.insert(attempt.site);
-  if (!threads_.Begin(ThreadsInCalls(), std::max(patience_.anywhere() / 2, ThreadWatch::kRest)))
-    return;
+  if (!threads_.Begin(ThreadsStuckInCalls(), patience_.anywhere() / 2)) return;
   // The released call may itself need something of a thread that lingers.
   watch_ = {pass_.calls[attempt.call].thread, now, watched_ + (2 * plan_.patience)};
 }
@@ -229,6 +236,7 @@ void Watchdog::BeginWatch(const Attempt& attempt, Nanos now) {
 void Watchdog::EndWatch(Nanos now) {
   const std::optional<Watch> watch = std::exchange(watch_, std::nullopt);
   const std::optional<std::uint32_t> changed = threads_.ChangedThread();
+  threads_.End();
   if (!watch || !changed) return;
   const Index call = callers_[*changed].last_call;
   pass_.stalls.push_back({call, StallPlace::kAfterCall,

@@ -10,8 +10,8 @@ namespace gpuexpect::detail {
 namespace {
 
 constexpr Nanos kSecond = 1000 * kMillisecond;
-// Long enough to see that a thread has stopped spinning.
-constexpr Nanos kLinger = 3 * ThreadWatch::kRest / 2;
+// Long enough for a sleeping thread to wake when its work has run.
+constexpr Nanos kLinger = 30 * kMillisecond;
 
 // One thread can keep making progress while another waits for the gates in host code.
 Nanos LongestHold(const HoldPlan& plan) { return (5 * kSecond) + (10 * plan.patience); }
@@ -22,6 +22,7 @@ Watchdog::Watchdog(const HoldPlan& plan, HeldRun& run, GateLedger& gates)
     : plan_(plan), run_(run), pass_(run.pass), gates_(gates), patience_(plan) {}
 
 void Watchdog::AddThread(std::uint32_t thread, ThreadProbe probe) {
+  if (callers_.empty()) body_thread_ = thread;
   callers_.try_emplace(thread);
   threads_.Add(thread, std::move(probe), watched_);
 }
@@ -39,17 +40,16 @@ void Watchdog::BodyEntered() {
 void Watchdog::BodyReturned(Nanos now) {
   ResumeHostCode(now);
   for (auto& [thread, caller] : callers_) EndPoll(caller, nullptr, now);
-  watch_.reset();
+  // Its thread has gone on, just as if it had made a call.
+  threads_.NoteCall(body_thread_, watched_);
+  EndWatch(now);
   gates_.OpenForGood();
 }
 
 void Watchdog::Tick(Nanos elapsed, Nanos now) {
   gates_.SetTime(watched_ += std::min(elapsed, patience_.LongestTick()));
-  // Asked before the sample, so that the time counts from the one that sees the spinner run.
-  if (watch_ && watch_->cause_returned && threads_.SpinnerLacksCoreSince(*watch_->cause_returned))
-    watch_->deadline = watched_ + kLinger;
   if (callers_.size() > 1) threads_.Sample(watched_);
-  if (watch_ && watched_ >= watch_->deadline) EndWatch(now);
+  if (watch_ && watched_ >= watch_->deadline && !threads_.NeedsMoreTime()) EndWatch(now);
   if (MakeRoomAgain(now) || ReleaseOverdueCall(now) || ReleaseOverduePoll(now) || watch_) {
     last_progress_ = watched_;
     return;
@@ -74,9 +74,13 @@ void Watchdog::Tick(Nanos elapsed, Nanos now) {
 void Watchdog::Entered(Index call) {
   const std::uint32_t thread = pass_.calls[call].thread;
   const SiteKey site = run_.sites[call];
-  callers_[thread].call =
-      Attempt{call, site, watched_ + patience_.At(site), Expect::kNothing, watched_};
-  callers_[thread].entered = watched_;
+  Caller& caller = callers_[thread];
+  caller.call =
+      Attempt{call, site, watched_ + patience_.At(site), watched_, Expect::kNothing, watched_};
+  // A loop that waits in host code may make the same idle call in each round.
+  const auto tried = caller.tried.lower_bound({site, 0, 0});
+  caller.repeats = tried != caller.tried.end() && std::get<0>(*tried) == site;
+  if (caller.repeats) return;
   threads_.NoteCall(thread, watched_);
   if (watch_ && watch_->cause != thread && threads_.ChangedThread())
     EndWatch(pass_.calls[call].start);
@@ -127,7 +131,6 @@ std::optional<Index> Watchdog::Returned(Index call_index, bool held) {
   Attempt attempt = *caller.call;
   caller.call.reset();
   attempt.call = caller.last_call = call_index;
-  threads_.NoteCall(call.thread, watched_);
   if (attempt.stall) pass_.stalls[*attempt.stall].resumed = call.end;
   if (attempt.only_oldest) gates_.NoteWasFull(call.stream);
 
@@ -147,7 +150,8 @@ std::optional<Index> Watchdog::Returned(Index call_index, bool held) {
     return attempt.stall;
   }
   if (watch_ && watch_->cause == call.thread && !watch_->cause_returned) {
-    watch_->cause_returned = watched_;
+    watch_->cause_returned = true;
+    threads_.NoteWorkDone();
     watch_->deadline = watched_ + kLinger;
   }
   NoteProgress(caller, attempt);
@@ -161,6 +165,8 @@ void Watchdog::NoteProgress(Caller& caller, const Attempt& attempt) {
                         pass_.calls[caller.poll->call].event == call.event &&
                         pass_.calls[caller.poll->call].stream == call.stream;
   if (!caller.tried.emplace(attempt.site, call.stream, call.event).second && !answered) return;
+  caller.repeats = false;
+  threads_.NoteCall(call.thread, watched_);
   EndPoll(caller, Queries(call.action) ? &call : nullptr, call.end);
   ResumeHostCode(call.start);
   host_code_.call = attempt.call;

@@ -32,6 +32,7 @@ class Watchdog {
   // All three must outlive this.
   Watchdog(const HoldPlan& plan, HeldRun& run, GateLedger& gates);
 
+  // The first is the one that runs the body.
   void AddThread(std::uint32_t thread, ThreadProbe probe);
   // For a program, which is held several times.
   void BodyEntered();
@@ -52,8 +53,10 @@ class Watchdog {
   // could miss a driver lock that it meets in a free run.
   [[nodiscard]] bool MustYield(std::uint32_t thread) const;
   [[nodiscard]] bool AnyThreadIsInACopy() const;
-  // Whether a call that has returned must be kept from its caller, for the ThreadWatch.
-  [[nodiscard]] bool MustLinger() const { return watch_.has_value(); }
+  // Whether the thread's call, which has returned, must be kept from it for the ThreadWatch.
+  [[nodiscard]] bool MustLinger(std::uint32_t thread) const {
+    return watch_ && !callers_.at(thread).repeats;
+  }
 
   // Where each thread stands, if the body has got no further for long with every gate open.
   [[nodiscard]] std::optional<std::vector<Standing>> Deadlock() const;
@@ -64,8 +67,9 @@ class Watchdog {
     Index call = kNone;
     SiteKey site = 0;
     Nanos deadline = 0;
+    Nanos entered = 0;
     Expect expect = Expect::kNothing;
-    std::optional<Nanos> in_driver_since{};
+    std::optional<Nanos> in_driver_since{};  // Nothing while it is in gpuexpect's own code.
     std::optional<Nanos> due_since{};
     // Other threads' calls that began by then get their time to show if they are blocked.
     std::optional<Nanos> cutoff{};
@@ -76,18 +80,18 @@ class Watchdog {
   struct Caller {
     std::optional<Attempt> call;
     std::optional<Attempt> poll;
-    Nanos entered = 0;  // That call.
     Index last_call = kNone;
     Nanos poll_start = 0;
     std::size_t polls = 0;  // Not-ready answers in a row.
     // Site, stream and event of each call since it last enqueued. A repeat is not progress.
     std::set<std::tuple<SiteKey, Index, Index>> tried;
+    bool repeats = false;  // Its latest call is from such a site, and has not been progress.
   };
   struct Watch {
     std::uint32_t cause = 0;  // The thread whose wait was released.
     Nanos released = 0;       // On the pass's clock.
     Nanos deadline = 0;
-    std::optional<Nanos> cause_returned = std::nullopt;
+    bool cause_returned = false;
   };
 
   // watchdog.cpp follows the calls.
@@ -111,7 +115,7 @@ class Watchdog {
   [[nodiscard]] bool WantsWatch(const Attempt& attempt) const;
   void BeginWatch(const Attempt& attempt, Nanos now);
   void EndWatch(Nanos now);
-  [[nodiscard]] std::set<std::uint32_t> ThreadsInCalls() const;
+  [[nodiscard]] std::set<std::uint32_t> ThreadsStuckInCalls() const;
 
   const HoldPlan& plan_;
   HeldRun& run_;
@@ -125,6 +129,7 @@ class Watchdog {
   bool any_host_function_ = false;
 
   ThreadWatch threads_;
+  std::uint32_t body_thread_ = 0;
   std::optional<Watch> watch_;
   std::set<SiteKey> watched_sites_;
 
