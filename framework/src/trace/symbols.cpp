@@ -8,6 +8,7 @@
 #include <cctype>
 #include <cstdint>
 #include <cstdlib>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -110,6 +111,17 @@ std::string Join(const FunctionName& name, std::size_t first_scope, bool with_te
   return text;
 }
 
+bool EndsWith(std::string_view text, std::string_view suffix) {
+  return text.size() >= suffix.size() && text.substr(text.size() - suffix.size()) == suffix;
+}
+
+std::string_view WithoutQualifiers(std::string_view function) {
+  for (const std::string_view qualifier : {" &", " &&", " volatile", " const"}) {
+    if (EndsWith(function, qualifier)) function.remove_suffix(qualifier.size());
+  }
+  return function;
+}
+
 }  // namespace
 
 std::string Demangle(std::string_view symbol) {
@@ -146,21 +158,22 @@ std::string BareName(std::string_view demangled) {
 
 std::string WithoutEnclosingParameters(std::string_view text) {
   std::string kept;
-  std::vector<std::size_t> open;  // Where each bracket that is still open stands in `kept`.
-  while (!text.empty()) {
-    kept += text.front();
-    text.remove_prefix(1);
-    if (kept.back() == '(') open.push_back(kept.size() - 1);
-    if (kept.back() != ')' || open.empty()) continue;
-    const std::size_t start = open.back();
-    open.pop_back();
-    std::string_view rest = text;
-    for (const std::string_view qualifier : {" const", " volatile", " &&", " &"}) {
-      if (StartsWith(rest, qualifier)) rest.remove_prefix(qualifier.size());
+  // Positions in `kept`: of each bracket that is still open, and by its end, of each closed pair.
+  std::vector<std::size_t> open;
+  std::map<std::size_t, std::size_t> closed;
+  for (; !text.empty(); text.remove_prefix(1)) {
+    while (StartsWith(text, "::")) {
+      const std::string_view before = WithoutQualifiers(kept);
+      const auto parameters = closed.find(before.size());
+      if (parameters == closed.end() || EndsWith(before, "operator()")) break;
+      kept.resize(parameters->second);
+      closed.erase(closed.upper_bound(kept.size()), closed.end());
     }
-    if (!StartsWith(rest, "::")) continue;
-    kept.resize(start);
-    text = rest;
+    if (text.front() == '(') open.push_back(kept.size());
+    kept += text.front();
+    if (text.front() != ')' || open.empty()) continue;
+    closed[kept.size()] = open.back();
+    open.pop_back();
   }
   return kept;
 }

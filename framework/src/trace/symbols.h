@@ -20,7 +20,8 @@ std::string QualifiedName(std::string_view demangled);
 std::string BareName(std::string_view demangled);
 
 // A lambda or a local class is named after the function around it, with that function's parameters.
-// "each<Scale(float*)::{lambda(int)#1}>" gives "each<Scale::{lambda(int)#1}>".
+// "each<Scale(float*)::{lambda(int)#1}>" gives "each<Scale::{lambda(int)#1}>". A result stays as it
+// is, since names that were stored or typed pass through here again.
 std::string WithoutEnclosingParameters(std::string_view text);
 
 // Whether the compiler supplies this device function, as it does "__cuda_sm20_div_u64".

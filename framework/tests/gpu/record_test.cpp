@@ -149,6 +149,15 @@ GPU_TEST_F(PyTorch, TrainingStepIsAsynchronous) {
               testing::AllOf(Says("exit 0", "never waits"), Not(Says("inferred"))));
 }
 
+GPU_TEST_F(PyTorch, TrainingStepMatchesTheBaselineOfAnotherProcess) {
+  const std::string file = folder_ / "step.json";
+  EXPECT_EQ(Record({}, Script("training_loop")).status, 0);
+  EXPECT_THAT(Check({"--in", "step", "--baseline", file, "--update"}), Says("exit 0"));
+  EXPECT_EQ(Record({}, Script("training_loop")).status, 0);
+  EXPECT_THAT(Check({"--in", "step", "--baseline", file, "--ignore", "*"}),
+              Says("exit 0", "matches"));
+}
+
 GPU_TEST_F(PyTorch, ItemIsAWaitOnItsLineOfPython) {
   EXPECT_THAT(Record(hold_, Script("training_loop", {"--read-loss"})).output, Says("total loss"));
   EXPECT_THAT(Check({"--async"}),

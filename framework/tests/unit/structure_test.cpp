@@ -116,6 +116,13 @@ TEST_F(Structure, LambdaKeepsItsNameWhenItsFunctionGainsAParameter) {
               Says("matches", "figures unchanged"));
 }
 
+TEST_F(Structure, KernelWithALambdaInsideALambdaMatchesItsOwnBaseline) {
+  const Program nested =
+      Solver(1, "void each<Sum(int)::{lambda()#3}::operator()() const::{lambda(float)#1}>(int)");
+  StartFrom(nested);
+  EXPECT_THAT(Check(nested).message, Says("matches", "figures unchanged"));
+}
+
 TEST_F(Structure, MoreRegistersPassWithANoteUnlessTheyCostOccupancyOrSpill) {
   const auto with = [](std::uint32_t registers, double occupancy, std::uint32_t local_bytes) {
     Program p = Solver(1);

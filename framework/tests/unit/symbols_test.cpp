@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+#include <random>
+
 namespace gpuexpect::detail {
 namespace {
 
@@ -44,6 +47,24 @@ TEST(Symbols, GlobIsTriedOnEveryFormOfTheName) {
 TEST(Symbols, LambdaKeepsItsEnclosingFunction) {
   EXPECT_EQ(QualifiedName("lib::run(int)::{lambda(int)#1}::operator()(int) const"),
             "lib::run(int)::{lambda(int)#1}::operator()");
+}
+
+TEST(Symbols, EnclosingParametersGoAndTheNameOfACallOperatorStays) {
+  EXPECT_EQ(WithoutEnclosingParameters("k<f(int)::{lambda()#3}::operator()() const::{lambda()#1}>"),
+            "k<f::{lambda()#3}::operator()::{lambda()#1}>");
+  EXPECT_EQ(WithoutEnclosingParameters("k<g(void (*)(int)) const &&::Local, (Mode)1>"),
+            "k<g::Local, (Mode)1>");
+}
+
+TEST(Symbols, NameWithoutEnclosingParametersStaysAsItIs) {
+  constexpr std::array kPieces{"(", ")", "()", "::", "operator", " const", " &", "f"};
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  for (int round = 0; round < 20'000; ++round) {
+    std::string name;
+    for (int piece = 0; piece < 10; ++piece) name += kPieces.at(random() % kPieces.size());
+    const std::string once = WithoutEnclosingParameters(name);
+    ASSERT_EQ(WithoutEnclosingParameters(once), once) << name;
+  }
 }
 
 TEST(Symbols, BracketsAndBackslashesInAGlobAreText) {
