@@ -22,6 +22,7 @@ configure_file(src/report/page_files.h.in generated/report/page_files.h @ONLY)
 add_library(
   gpuexpect_core SHARED
   src/analysis/allowances.cpp
+  src/analysis/audit_findings.cpp
   src/analysis/blame.cpp
   src/analysis/confirmation.cpp
   src/analysis/direct_edges.cpp
@@ -49,13 +50,17 @@ add_library(
   src/api/memory_queries.cpp
   src/api/order_queries.cpp
   src/api/profile.cpp
+  src/api/program_audit.cpp
   src/api/record.cpp
   src/api/recording.cpp
   src/api/schedule_queries.cpp
   src/api/selector.cpp
+  src/api/suite_audit.cpp
   src/api/timing_queries.cpp
   src/api/values.cpp
   src/baseline/accept.cpp
+  src/baseline/audit_results.cpp
+  src/baseline/audit_summary.cpp
   src/baseline/baseline_file.cpp
   src/baseline/breakdown.cpp
   src/baseline/candidates.cpp
@@ -64,6 +69,7 @@ add_library(
   src/baseline/excuses.cpp
   src/baseline/judge.cpp
   src/baseline/kernels.cpp
+  src/baseline/known_findings.cpp
   src/baseline/measure.cpp
   src/baseline/memory.cpp
   src/baseline/pool.cpp
@@ -84,6 +90,7 @@ add_library(
   src/io/trace_reader.cpp
   src/io/trace_upgrade.cpp
   src/io/trace_writer.cpp
+  src/record/build_id.cpp
   src/record/ctest_gpu.cpp
   src/record/deadlock.cpp
   src/record/delays.cpp
@@ -98,6 +105,7 @@ add_library(
   src/record/settings.cpp
   src/record/settling.cpp
   src/report/advice_text.cpp
+  src/report/audit_text.cpp
   src/report/baseline_text.cpp
   src/report/call_text.cpp
   src/report/changes_text.cpp
@@ -128,13 +136,17 @@ add_library(
   src/trace/ranges.cpp
   src/trace/select.cpp
   src/trace/select_calls.cpp
+  src/trace/steps.cpp
   src/trace/stream_rules.cpp
   src/trace/symbols.cpp
   src/trace/this_library.cpp)
 if(GPUEXPECT_CAPTURE)
   target_sources(
     gpuexpect_core
-    PRIVATE src/capture/capture.cpp
+    PRIVATE src/capture/audit/audit_capture.cpp
+            src/capture/audit/call_watch.cpp
+            src/capture/capture.cpp
+            src/capture/cuda/copy_ends.cpp
             src/capture/cuda/cuda_thread.cpp
             src/capture/cuda/cupti_api.cpp
             src/capture/cuda/driver.cpp
@@ -153,8 +165,10 @@ if(GPUEXPECT_CAPTURE)
             src/capture/host/nvtx.cpp
             src/capture/host/nvtx_injection.cpp
             src/capture/host/python_stack.cpp
+            src/capture/host/static_variables.cpp
             src/capture/host/thread_probe.cpp
             src/capture/host/thread_roles.cpp
+            src/capture/host/unwinding.cpp
             src/capture/known/allocations.cpp
             src/capture/known/creation_flags.cpp
             src/capture/known/cubin.cpp
@@ -178,6 +192,7 @@ if(GPUEXPECT_CAPTURE)
             src/capture/timeline/paging.cpp
             src/capture/timeline/pass_ending.cpp
             src/capture/timeline/reference_kernel.cpp
+            src/capture/timeline/step_calibrations.cpp
             src/record/early_attach.cpp
             src/record/program.cpp)
   target_link_libraries(gpuexpect_core PRIVATE CUDA::cupti CUDA::toolkit backtrace)
@@ -211,7 +226,9 @@ target_link_libraries(gpuexpect_benchmark INTERFACE gpuexpect_core benchmark::be
 add_executable(
   gpuexpect_cli
   src/cli/accept_command.cpp
+  src/cli/audit_command.cpp
   src/cli/check_command.cpp
+  src/cli/checks.cpp
   src/cli/doctor_command.cpp
   src/cli/gpus_command.cpp
   src/cli/kernels_command.cpp

@@ -1,4 +1,5 @@
 include_guard(GLOBAL)
+include("${CMAKE_CURRENT_LIST_DIR}/gpuexpect_audit.cmake")
 
 # gpuexpect_name_lines(<target>)
 #
@@ -44,13 +45,8 @@ function(gpuexpect_add_test name)
   endif()
   cmake_path(ABSOLUTE_PATH arg_BASELINES NORMALIZE)
 
-  # A source file rather than a definition: nvcc splits definitions at commas. It takes the
-  # extension of a language that the project has enabled.
-  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
-  set(folders "${CMAKE_CURRENT_BINARY_DIR}/${name}_folders.cu")
-  if("CXX" IN_LIST languages)
-    cmake_path(REPLACE_EXTENSION folders LAST_ONLY cpp)
-  endif()
+  # A source file rather than a definition: nvcc splits definitions at commas.
+  _gpuexpect_source_for(folders "${CMAKE_CURRENT_BINARY_DIR}/${name}_folders")
   file(CONFIGURE OUTPUT "${folders}" @ONLY CONTENT [=[
 #include <gpuexpect/detail/folders.h>
 [[maybe_unused]] static const bool kFoldersSet = gpuexpect::detail::SetTestFolders(
@@ -122,6 +118,16 @@ function(gpuexpect_add_check name)
   file(CONFIGURE OUTPUT "${later}/CMakeLists.txt" @ONLY CONTENT
        "set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES [==[@later@/gpuexpect.cmake]==])\n")
   add_subdirectory("${later}" "${later}/build")
+endfunction()
+
+# Sets `result` to `stem` with the extension of a language that the project has enabled.
+function(_gpuexpect_source_for result stem)
+  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+  if("CXX" IN_LIST languages)
+    set(${result} "${stem}.cpp" PARENT_SCOPE)
+  else()
+    set(${result} "${stem}.cu" PARENT_SCOPE)
+  endif()
 endfunction()
 
 # Writes the `script` with which ctest prepares `tests`, a piece of CMake code. `users` is what

@@ -6,6 +6,7 @@ function(gpuexpect_add_gtest_front folder)
   if(TARGET gpuexpect::gpuexpect)
     return()
   endif()
+  set_property(GLOBAL PROPERTY GPUEXPECT_SOURCES "${folder}")
   set(sources baseline.cpp ci_output.cpp folders.cpp kernel_matchers.cpp matchers.cpp
               memory_matchers.cpp skip.cpp)
   list(TRANSFORM sources PREPEND "${folder}/gtest/")

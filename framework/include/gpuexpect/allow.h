@@ -17,6 +17,9 @@ class Allow {
   static Allow Call(std::string glob);
   // Waits anywhere below a function, or inside an NVTX range, that matches the glob.
   static Allow In(std::string glob);
+  // Waits anywhere below a line of a source file that matches the glob, with or without its
+  // folders.
+  static Allow File(std::string glob);
   static Allow Kind(WaitKind kind);
   static Allow QueueFull();
   // Waits that happen once in a process: module loads and growing local memory. A module that is

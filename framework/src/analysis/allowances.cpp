@@ -41,10 +41,15 @@ class Allocation {
     if (allowance.by == AllowanceSpec::By::kCall) {
       return !host_code && MatchesGlob(PlainCallName(glob), wait.call->name.str());
     }
-    if (wait.pass->kind == PassKind::kTimed ? timed_->MayBeBelowFunction(*wait.call, glob)
-                                            : IsBelowFunction(*wait.call, glob)) {
+    const bool by_file = allowance.by == AllowanceSpec::By::kFile;
+    const auto is_below = [&](const Call& call) {
+      return by_file ? IsBelowFile(call, glob) : IsBelowFunction(call, glob);
+    };
+    if (wait.pass->kind == PassKind::kTimed ? timed_->AnyLike(*wait.call, is_below)
+                                            : is_below(*wait.call)) {
       return true;
     }
+    if (by_file) return false;
     auto ranges = ranges_.find({wait.pass, &allowance});
     if (ranges == ranges_.end())
       ranges =

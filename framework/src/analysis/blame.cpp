@@ -75,8 +75,6 @@ bool IsKernelWrapper(const SourceLocation& frame, const SourceLocation& inner) {
           BareName(inner.function) == "__device_stub_" + name);
 }
 
-bool IsUsers(const SourceLocation& frame) { return !IsPlumbing(frame) && !IsGpuLibrary(frame); }
-
 // A lambda and the line that passes it on are often the same. And where GCC splits a function, it
 // shows the second half as inlined into the function itself.
 bool AddsNothing(const SourceLocation& caller, const SourceLocation& callee) {
@@ -88,13 +86,15 @@ bool AddsNothing(const SourceLocation& caller, const SourceLocation& callee) {
 
 }  // namespace
 
+bool IsUsersCode(const SourceLocation& frame) { return !IsPlumbing(frame) && !IsGpuLibrary(frame); }
+
 Blame BlameFor(const Call& call) {
   Blame blame;
   if (!call.stack) return blame;
   bool runtime_frame_due = IsRuntimeCall(call);
   const SourceLocation* inner = nullptr;
   for (const SourceLocation& frame : *call.stack) {
-    const bool users = IsUsers(frame) && (inner == nullptr || !IsKernelWrapper(frame, *inner));
+    const bool users = IsUsersCode(frame) && (inner == nullptr || !IsKernelWrapper(frame, *inner));
     inner = &frame;
     if (blame.site != nullptr) {
       if (!users || frame.file.empty()) continue;
@@ -108,6 +108,7 @@ Blame BlameFor(const Call& call) {
       runtime_frame_due = false;
     } else if (IsGpuLibrary(frame)) {
       runtime_frame_due = false;
+      blame.library_is_closed = frame.file.empty();
       blame.library =
           frame.function.empty() ? frame.module : PlainCallName(QualifiedName(frame.function));
     } else if (users) {
@@ -128,7 +129,7 @@ BlameChain ChainFor(const Call& call) {
     if (&frame < blamed && frame.module == kPythonModule) chain.inside.push_back(&frame);
     if (&frame <= blamed) continue;
     if (StartsWithAny(QualifiedName(frame.function), {"testing::"})) break;
-    if (!IsUsers(frame) || AddsNothing(frame, *last)) continue;
+    if (!IsUsersCode(frame) || AddsNothing(frame, *last)) continue;
     last = chain.callers.emplace_back(&frame);
   }
   return chain;
@@ -171,6 +172,16 @@ bool IsBelowFunction(const Call& call, std::string_view glob) {
            return !frame.function.empty() &&
                   (MatchesFunction(glob, frame.function) || glob == PlainCallName(frame.function));
          });
+}
+
+bool IsBelowFile(const Call& call, std::string_view glob) {
+  const auto matches = [&](const SourceLocation& frame) {
+    // A trace has some files relative to the working directory, and others with their whole path.
+    const std::string path = StartsWith(frame.file, "/") ? frame.file : "/" + frame.file;
+    return !frame.file.empty() &&
+           (MatchesGlob(glob, path) || MatchesGlob("*/" + std::string(glob), path));
+  };
+  return call.stack && std::any_of(call.stack->begin(), call.stack->end(), matches);
 }
 
 }  // namespace gpuexpect::detail

@@ -15,6 +15,7 @@ struct Blame {
   const SourceLocation* caller = nullptr;  // If `site` has no line, the next such frame that has.
   // What the user called, such as "thrust::reduce", unless it was CUDA itself.
   std::string library;
+  bool library_is_closed = false;  // It has no source files, as cuBLAS has none.
 
   // The frame to point at.
   [[nodiscard]] const SourceLocation* Line() const { return caller != nullptr ? caller : site; }
@@ -29,6 +30,9 @@ struct BlameChain {
 };
 BlameChain ChainFor(const Call& call);
 
+// Whether it is of neither CUDA, its libraries, the system nor gpuexpect.
+bool IsUsersCode(const SourceLocation& frame);
+
 bool IsFromPython(const Call& call);
 
 // "pool.cu:12", as every message names a line.
@@ -41,5 +45,6 @@ std::string CallAndLine(const Call& call);
 bool InSameLibraryCall(const Call& a, const Call& b);
 
 bool IsBelowFunction(const Call& call, std::string_view glob);
+bool IsBelowFile(const Call& call, std::string_view glob);
 
 }  // namespace gpuexpect::detail

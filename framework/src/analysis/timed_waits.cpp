@@ -5,7 +5,6 @@
 #include <set>
 #include <utility>
 
-#include "analysis/blame.h"
 #include "trace/cuda_calls.h"
 #include "trace/stream_rules.h"
 
@@ -136,10 +135,10 @@ std::vector<HostWait> TimedWaits::IfMoreThanHeld(const Pass& timed) const {
   return waits;
 }
 
-bool TimedWaits::MayBeBelowFunction(const Call& call, std::string_view glob) const {
+bool TimedWaits::AnyLike(const Call& call, const std::function<bool(const Call&)>& holds) const {
   const auto& calls = Held(FactsOf(call).action).by_stack;
   return std::any_of(calls.begin(), calls.end(),
-                     [&](const auto& entry) { return IsBelowFunction(*entry.second, glob); });
+                     [&](const auto& entry) { return holds(*entry.second); });
 }
 
 }  // namespace gpuexpect::detail

@@ -3,8 +3,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
-#include <string_view>
 #include <vector>
 
 #include "analysis/waits.h"
@@ -23,9 +23,8 @@ class TimedWaits {
   // since it is likely to have made them too, and after them its own.
   [[nodiscard]] std::vector<HostWait> IfMoreThanHeld(const Pass& timed) const;
 
-  // A timed pass has no call stacks, so this asks whether the held pass waits in the same way below
-  // that function.
-  [[nodiscard]] bool MayBeBelowFunction(const Call& call, std::string_view glob) const;
+  // A timed pass has no call stacks, so this asks it of the held pass's waits of the same action.
+  [[nodiscard]] bool AnyLike(const Call& call, const std::function<bool(const Call&)>& holds) const;
 
  private:
   struct Tally {

@@ -17,6 +17,10 @@ Allow Allow::In(std::string glob) {
   return Allow({By::kInside, std::move(glob), {}, std::nullopt});
 }
 
+Allow Allow::File(std::string glob) {
+  return Allow({By::kFile, std::move(glob), {}, std::nullopt});
+}
+
 Allow Allow::Kind(WaitKind kind) { return Allow({By::kKind, "", {kind}, std::nullopt}); }
 
 Allow Allow::QueueFull() { return Kind(WaitKind::kQueueFull); }

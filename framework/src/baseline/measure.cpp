@@ -100,9 +100,15 @@ Nanos PacedTime(const Pass& pass) {
 // The names of the calls in which the host waits for the GPU. Nothing if the host's own time cannot
 // be told from its waiting.
 std::optional<std::set<std::string>> WaitingCalls(const Trace& trace) {
-  const Pass* held = FindPass(trace, PassKind::kHeld);
-  if (held == nullptr) return std::nullopt;
-  const auto on_other_thread = [](const Call& call) { return call.thread != 0; };
+  const Pass* held = FindDetailedPass(trace);
+  if (held == nullptr || FindPass(trace, PassKind::kTimed) == nullptr) return std::nullopt;
+  // A program's step is blocked while its backward pass runs.
+  const auto on_other_thread = [&](const Call& call) {
+    if (held->kind == PassKind::kHeld) return call.thread != 0;
+    return call.thread != held->calls.front().thread &&
+           (call.thread >= held->threads.size() ||
+            held->threads[call.thread].role != ThreadRole::kAutograd);
+  };
   if (std::any_of(held->calls.begin(), held->calls.end(), on_other_thread)) return std::nullopt;
   std::set<std::string> names;
   for (const HostWait& wait : FindWaits(*held)) {

@@ -1,12 +1,9 @@
 #include "baseline/store.h"
 
-#include <dirent.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 
 #include <cctype>
 #include <climits>
-#include <memory>
 #include <regex>
 #include <system_error>
 
@@ -43,10 +40,6 @@ std::string Shortened(const std::string& part, std::size_t length) {
 constexpr std::size_t kLongestTestPart = 170;
 constexpr std::size_t kLongestNamePart = 60;
 
-struct CloseFolder {
-  void operator()(DIR* folder) const { closedir(folder); }
-};
-
 }  // namespace
 
 std::string BaselineFileName(std::string_view suite, std::string_view test, std::string_view name,
@@ -79,14 +72,7 @@ std::optional<Baseline> LoadBaselineIfAny(const std::filesystem::path& path) {
 
 bool ChangeBaseline(const std::filesystem::path& path,
                     const std::function<std::optional<Baseline>(std::optional<Baseline>)>& change) {
-  // The lock is on the folder that the file is really in, because the file is replaced. If the
-  // folder cannot be made, saving says why.
-  const std::filesystem::path folder = WriteTarget(path).parent_path();
-  std::error_code reported_on_saving;
-  std::filesystem::create_directories(folder, reported_on_saving);
-  const std::unique_ptr<DIR, CloseFolder> lock(opendir(folder.c_str()));
-  if (lock) flock(dirfd(lock.get()), LOCK_EX);
-
+  const ChangeLock lock(path);
   const std::optional<Baseline> changed = change(LoadBaselineIfAny(path));
   if (changed) SaveBaseline(*changed, path);
   return changed.has_value();

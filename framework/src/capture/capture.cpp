@@ -39,14 +39,6 @@ void AddCurrentContext() {
   if (current != nullptr) Registry::Get().AddContext(current);
 }
 
-// A time that is clear of this thread's calls by more than CUPTI's timestamps differ.
-Nanos WindowEdge() {
-  constexpr Nanos kClearance = 10'000;
-  const Nanos start = CuptiNow();
-  for (Nanos now = start; now >= start && now < start + (2 * kClearance);) now = CuptiNow();
-  return start + kClearance;
-}
-
 long Preemptions() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
@@ -66,23 +58,17 @@ std::vector<CUpti_ActivityKind> KindsFor(PassKind kind, bool with_paging) {
 }  // namespace
 
 struct Capture::State {
-  void PauseSampling() {
+  // Either would slow the passes, and an audit would see the paths that only a hold leads to.
+  void PauseSamplingAndAudit() {
     if (!sampling_pause) sampling_pause.emplace();
-  }
-
-  // Returns whether its clock is near the usual one. What earlier tests did to it is undone in
-  // full, and what the body itself does only as far as that.
-  bool LetGpuCool() {
-    constexpr std::chrono::milliseconds kLongestRecovery{1500};
-    const bool near = LetClockRecover(throttled ? std::chrono::milliseconds() : kLongestRecovery);
-    if (near && !std::exchange(cooled, true)) LetClockRecoverFully();
-    throttled |= !near;
-    return near;
+    if (!audit_pause && Observation::AnyIsActive()) audit_pause.emplace(nullptr);
   }
 
   CudaThread cuda_thread;
   std::unique_ptr<GateDriver> driver = MakeCudaGateDriver(cuda_thread);
-  std::optional<SamplingPause> sampling_pause;  // From the first pass that is not a warm-up.
+  // From the first pass that is not a warm-up.
+  std::optional<SamplingPause> sampling_pause;
+  std::optional<Observation> audit_pause;
   std::unique_ptr<ActivityTracing> tracing;
   std::unique_ptr<RangeCollector> collector;
 
@@ -94,8 +80,7 @@ struct Capture::State {
 
   // Of the timed passes so far: the reference kernel's and the body's by turns.
   std::vector<PassWindow> windows;
-  bool cooled = false;
-  bool throttled = false;  // The clock has failed to recover once, so no later pass waits for it.
+  Cooling cooling;
   long preemptions = 0;
   Nanos entered = 0;
 };
@@ -134,7 +119,7 @@ void Capture::Abandon() noexcept {
 }
 
 void Capture::BeginHeld(const HoldPlan& plan) {
-  state_->PauseSampling();
+  state_->PauseSamplingAndAudit();
   state_->kind = plan.kind;
   state_->with_paging = plan.traces_paging && HasManagedMemory() && !WhyNoPaging();
   state_->hold = std::make_shared<Hold>(*state_->driver, plan);
@@ -167,9 +152,9 @@ HeldRun Capture::EndHeld() {
 }
 
 void Capture::BeginTimed(Calibrated calibrated) {
-  state_->PauseSampling();
+  state_->PauseSamplingAndAudit();
   if (!state_->tracing) state_->tracing = std::make_unique<ActivityTracing>(CallsAndGpuWork());
-  const bool throttled = calibrated == Calibrated::kYes && !state_->LetGpuCool();
+  const bool throttled = calibrated == Calibrated::kYes && !state_->cooling.LetCool();
   const Nanos reference_start = WindowEdge();
   if (calibrated == Calibrated::kYes) RunReferenceKernel();
   const Nanos body_start = WindowEdge();
@@ -214,7 +199,7 @@ void Capture::AddCounters(Pass& held, const std::function<void()>& prepare,
   held.counted = true;
   CUcontext context = BodyContext();
   if (context == nullptr) return;
-  state_->PauseSampling();
+  state_->PauseSamplingAndAudit();
   std::shared_ptr<LaunchCounter> counter;
   try {
     const CurrentContext current(context);
@@ -246,7 +231,7 @@ void Capture::AddSamples(Pass& held, const std::function<void()>& prepare,
   held.sampled = true;
   CUcontext context = BodyContext();
   if (context == nullptr) return;
-  state_->PauseSampling();
+  state_->PauseSamplingAndAudit();
 
   double work = 1;
   for (const Op& op : held.ops) {

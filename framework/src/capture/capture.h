@@ -4,7 +4,7 @@
 //   1. the program recorder's, in record/program.cpp
 //   2. Hold::callbacks_mutex_
 //   3. Gatekeeper::gating_mutex_
-//   4. Hold::mutex_, the pass mutex
+//   4. Hold::mutex_, the pass mutex, or the audit's CallWatch::mutex_
 //   5. that of one of the tables in known/
 //   6. NVTX's
 //   7. those that guard one table and call nothing else, such as that of CUDA's calls
@@ -33,6 +33,9 @@ std::optional<std::string> WhyNoTracing();
 // Attaches to CUPTI without calling the driver, so it may be called while the driver starts.
 // Returns why it could not.
 std::optional<std::string> SubscribeToCupti();
+
+// The same, unless CUDA is going to start another tool. That is how Nsight gets into a program.
+std::optional<std::string> SubscribeUnlessAnotherToolWill();
 
 // Whether this build has capture at all. Without it, WhyNoDevice always has a reason.
 bool HasCapture();

@@ -29,6 +29,7 @@ struct Standing {
 struct HoldPlan {
   PassKind kind = PassKind::kHeld;  // Or kQueueCheck or kMemory, which trace no GPU work.
   bool traces_paging = false;       // If there is managed memory. That takes about 50 ms.
+  bool keeps_trivial_calls = true;
   // How long the body may make no progress before gates are opened for it.
   Nanos patience = 0;
   std::map<SiteKey, Nanos> patience_at;

@@ -11,10 +11,12 @@
 #include "capture/hold/cuda_gate_driver.h"
 #include "capture/hold/hold.h"
 #include "capture/host/nvtx.h"
+#include "capture/host/python_stack.h"
 #include "capture/known/kernel_details.h"
 #include "capture/profile/sampling.h"
 #include "capture/timeline/assemble.h"
 #include "capture/timeline/pass_ending.h"
+#include "capture/timeline/step_calibrations.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -40,6 +42,7 @@ struct ProgramCapture::State {
   explicit State(const HoldPlan& plan) : hold(OpenHold(*driver, plan)) {}
   // Calls come from the callbacks, so their records are dropped.
   void Keep(Activity more) {
+    calibrations.TakeOwnRecords(more);
     AddKernelDetails(more.gpu);
     std::move(more.gpu.begin(), more.gpu.end(), std::back_inserter(activity.gpu));
     activity.overheads.insert(activity.overheads.end(), more.overheads.begin(),
@@ -53,6 +56,7 @@ struct ProgramCapture::State {
     if (why_incomplete)
       calls.run.pass.gaps.push_back(
           {Evidence::kEnd, "the trace is incomplete: " + *why_incomplete});
+    calls.run.pass.calibrations = calibrations.Results();
     std::vector<Range> ranges = collector.Ranges();
     // A range that was opened before CUDA started lacks nothing.
     for (Range& range : ranges) range.never_opened = range.never_opened && range.name.str().empty();
@@ -75,6 +79,7 @@ struct ProgramCapture::State {
   RangeCollector collector{&CuptiNow};
   std::shared_ptr<Hold> hold;
   Observation observation{hold};
+  StepCalibrations calibrations;
   std::atomic<bool> held = false;
   bool sampled = false;
   Activity activity;
@@ -86,6 +91,8 @@ bool ProgramCapture::Exists() { return exists; }
 
 ProgramCapture::ProgramCapture(const HoldPlan& plan) : state_(std::make_unique<State>(plan)) {
   KeepDestroyedGraphs(true);
+  LeaveOutTrivialCalls();
+  PreparePythonStacks();
   exists = true;
 }
 
@@ -99,6 +106,14 @@ void ProgramCapture::Sample(void (*at_exit)()) {
 void ProgramCapture::Switch(Holding holding) {
   state_->held = holding == Holding::kHeld;
   state_->hold->Switch(holding);
+}
+
+void ProgramCapture::CalibrateStep() {
+  try {
+    if (!state_->hold->IsCapturingAGraph()) state_->calibrations.Run();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // The GPU's work has failed, which the program is about to hear, and the trace's end will say.
+  }
 }
 
 std::optional<ProgramRun> ProgramCapture::SoFar() {

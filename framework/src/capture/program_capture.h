@@ -32,6 +32,9 @@ class ProgramCapture {
   // From any thread. Gates are shut only while it is kHeld.
   void Switch(Holding holding);
 
+  // On the thread that begins a step. It waits for the GPU, unless a graph is being captured.
+  void CalibrateStep();
+
   // One thread at a time may call these three, and none after Abandon or Finish.
 
   // What there is so far, marked incomplete. Nothing if no call has come since the last time and no

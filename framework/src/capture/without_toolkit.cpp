@@ -2,6 +2,7 @@
 #include <gpuexpect/errors.h>
 #include <gpuexpect/experimental/profile.h>
 
+#include "capture/audit_capture.h"
 #include "capture/capture.h"
 #include "capture/cuda/pageable_download.h"
 
@@ -15,6 +16,7 @@ constexpr const char* kReason = "this gpuexpect was built without the CUDA Toolk
 }  // namespace
 
 struct Capture::State {};
+struct AuditCapture::State {};
 
 bool HasCapture() { return false; }
 bool PrepareForSampling() noexcept { return true; }
@@ -41,6 +43,10 @@ void Capture::AddCounters(Pass&, const std::function<void()>&, const std::functi
 void Capture::AddSamples(Pass&, const std::function<void()>&, const std::function<void()>&) {
   Refuse();
 }
+AuditCapture::AuditCapture(const AuditRules&, bool (*)()) { Refuse(); }
+AuditCapture::~AuditCapture() = default;
+void AuditCapture::BeginTest() { Refuse(); }
+std::vector<Sighting> AuditCapture::EndTest() { Refuse(); }
 // NOLINTEND(readability-named-parameter)
 PageableDownload::PageableDownload() { Refuse(); }
 PageableDownload::~PageableDownload() {}

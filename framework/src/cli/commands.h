@@ -28,8 +28,9 @@ struct KernelsArguments {
 };
 
 struct CheckArguments {
-  std::string trace;
+  std::vector<std::string> traces;
   std::optional<std::string> range;
+  std::optional<std::string> each;  // A range too.
   std::optional<std::string> baseline;
   bool update = false;
   bool just_recorded = false;
@@ -42,14 +43,18 @@ struct CheckArguments {
   std::vector<std::string> ignored_structure;
   std::optional<std::string> program;  // The file that was recorded, if it is known.
   bool async = false;
+  std::vector<std::string> allowed;
+  std::vector<std::pair<std::string, std::string>> most_counts;  // A selector and a number.
   std::vector<std::tuple<std::string, std::string, double>> min_overlaps;
   std::vector<SelectorPair> befores;
   std::vector<SelectorPair> independents;
 };
 
 struct RecordArguments {
-  std::string output;
+  std::optional<std::string> output;
   std::optional<std::string> hold;
+  std::optional<std::string> each;
+  bool all_calls = false;
   std::size_t skip = 0;
   bool sample = false;
   std::vector<std::string> program;
@@ -69,16 +74,23 @@ struct AcceptArguments {
   std::vector<std::string> tests;
 };
 
+struct AuditArguments {
+  std::vector<std::string> folders;
+  std::optional<std::string> known;
+  bool update = false;
+  bool all = false;
+};
+
 // Each prints to standard output, and throws Error on bad input.
 Status RunSummary(const SummaryArguments& arguments);
 Status RunKernels(const KernelsArguments& arguments);
 Status RunCheck(const CheckArguments& arguments);
-void RequireSomethingToCheck(const CheckArguments& arguments);
 Status RunReport(const ReportArguments& arguments);
 // These two return an exit status of their own.
 int RunRecord(const RecordArguments& arguments);
-int RunTest(const RecordArguments& record, CheckArguments check);
+int RunTest(RecordArguments record, CheckArguments check);
 Status RunAccept(const AcceptArguments& arguments);
+Status RunAudit(const AuditArguments& arguments);
 Status RunOrphans(const std::optional<std::string>& build);
 Status RunGpus();
 // Examines the trace if one is given, and otherwise this machine.

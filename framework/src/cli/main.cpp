@@ -13,7 +13,9 @@ namespace {
 
 constexpr const char* kFooter =
     "A selector is kernels, kernels:GLOB, kernels:!GLOB, copies, copies:h2d, copies:d2h,\n"
-    "copies:d2d or memsets.\n"
+    "copies:d2d or memsets. --max also takes calls:GLOB, allocations, module-loads,\n"
+    "resource-creations, graph-launches, legacy-stream-calls, pageable-copies and "
+    "capture-escapes.\n"
     "Exit status: 0 holds, 1 an expectation failed, 2 could not judge.";
 
 // CLI11 would read an empty word as zero.
@@ -25,8 +27,9 @@ void AddTrace(CLI::App& command, std::string& trace) {
   command.add_option("TRACE", trace, "A recording, or a PyTorch profiler trace")->required();
 }
 
-void AddRange(CLI::App& command, std::optional<std::string>& range) {
-  command.add_option("--in", range, "Only this NVTX range or annotation")->type_name("RANGE");
+CLI::Option* AddRange(CLI::App& command, std::optional<std::string>& range) {
+  return command.add_option("--in", range, "Only this NVTX range or annotation")
+      ->type_name("RANGE");
 }
 
 void AddChecks(CLI::App& command, CheckArguments& check) {
@@ -34,7 +37,10 @@ void AddChecks(CLI::App& command, CheckArguments& check) {
                                   const char* help) {
     return command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
   };
-  AddRange(command, check.range);
+  CLI::Option* range = AddRange(command, check.range);
+  command.add_option("--each", check.each, "Each occurrence of this range is one step")
+      ->type_name("RANGE")
+      ->excludes(range);
   CLI::Option* baseline =
       command.add_option("--baseline", check.baseline, "It matches this baseline")
           ->type_name("FILE");
@@ -51,7 +57,11 @@ void AddChecks(CLI::App& command, CheckArguments& check) {
                  "Do not compare these entries of the structure")
       ->needs(baseline);
   command.add_flag("--strict", check.strict, "Undecided timing does not hold")->needs(baseline);
-  command.add_flag("--async", check.async, "The host never waits for the GPU");
+  CLI::Option* async = command.add_flag("--async", check.async, "The host never waits for the GPU");
+  add_repeatable("--allow", check.allowed, "call:GLOB[=N] | in:GLOB[=N] | file:GLOB[=N]",
+                 "Except for these waits, or at most N of them")
+      ->needs(async);
+  add_repeatable("--max", check.most_counts, "SELECTOR N", "There are at most N of those");
   add_repeatable("--min-overlap", check.min_overlaps, "A B RATIO",
                  "A and B overlap at least so much")
       ->check(CLI::Validator(&WhyNoNumber, "").application_index(2));
@@ -60,9 +70,7 @@ void AddChecks(CLI::App& command, CheckArguments& check) {
 }
 
 void AddRecording(CLI::App& command, RecordArguments& record) {
-  command.add_option("-o,--output", record.output, "Where to write the trace")
-      ->type_name("TRACE")
-      ->required();
+  command.add_option("-o,--output", record.output, "Where to write the trace")->type_name("TRACE");
   CLI::Option* hold = command
                           .add_option("--hold", record.hold,
                                       "Hold the streams in this NVTX range, to prove --async")
@@ -74,6 +82,7 @@ void AddRecording(CLI::App& command, RecordArguments& record) {
       ->needs(hold);
   command.add_flag("--sample", record.sample, "Sample the kernels' source lines (experimental)")
       ->excludes(hold);
+  command.add_flag("--all-calls", record.all_calls, "Keep calls such as cudaGetDevice too");
   // CLI11 would read an argument such as [a,b] as a list, so main takes the program itself.
   command.footer("The program and its arguments follow --.");
 }
@@ -97,7 +106,14 @@ int Run(int argc, char** argv) {
     if (separator != argv + argc) record.program.assign(separator + 1, argv + argc);
     argc = static_cast<int>(separator - argv);
   }
-  AddRecording(add_command("record", "Trace a program", [&] { return RunRecord(record); }), record);
+  CLI::App& record_command =
+      add_command("record", "Trace a program", [&] { return RunRecord(record); });
+  AddRecording(record_command, record);
+  record_command.get_option("--output")->required();
+  record_command
+      .add_option("--each", record.each, "Calibrate on an idle GPU before each occurrence of it")
+      ->type_name("RANGE")
+      ->excludes("--hold", "--sample");
 
   SummaryArguments summary;
   CLI::App& summary_command =
@@ -119,7 +135,8 @@ int Run(int argc, char** argv) {
   CheckArguments check;
   CLI::App& check_command =
       add_command("check", "Check expectations on a recording", [&] { return RunCheck(check); });
-  AddTrace(check_command, check.trace);
+  check_command.add_option("TRACE", check.traces, "Recordings, or PyTorch profiler traces")
+      ->required();
   AddChecks(check_command, check);
 
   CLI::App& test_command =
@@ -155,6 +172,18 @@ int Run(int argc, char** argv) {
   accept_command.add_option("--to", accept.to, "Baselines are in this folder")
       ->type_name("DIR")
       ->envname("GPUEXPECT_BASELINES");
+
+  AuditArguments audit;
+  CLI::App& audit_command = add_command("audit", "Sum up what the tests of gpuexpect_audit found",
+                                        [&] { return RunAudit(audit); });
+  audit_command.add_option("DIR", audit.folders, "Results are at any depth in these folders")
+      ->envname("GPUEXPECT_REPORTS");
+  audit_command.add_option("--known", audit.known, "The file of known findings, on this machine")
+      ->type_name("FILE")
+      ->envname("GPUEXPECT_KNOWN");
+  audit_command.add_flag("--update", audit.update,
+                         "Add what is new to it, and remove what is gone");
+  audit_command.add_flag("--all", audit.all, "Cut no list short");
 
   std::optional<std::string> build;
   add_command("orphans", "List the baselines of tests that no longer exist", [&] {

@@ -16,6 +16,7 @@
 #include <system_error>
 
 #include "capture/capture.h"
+#include "cli/checks.h"
 #include "cli/commands.h"
 #include "io/output_file.h"
 #include "record/program.h"
@@ -145,17 +146,17 @@ struct Recorded {
   bool every_process_saved = true;
 };
 
-Recorded RecordProgram(const RecordArguments& arguments) {
+Recorded RecordProgram(const RecordArguments& arguments, const std::string& output) {
   if (arguments.program.empty()) throw Error("there is no program to record. Put it after --");
   if (!HasCapture()) throw Error(WhyNoDevice().value_or(""));
-  if (fs::is_directory(arguments.output) || fs::path(arguments.output).extension() == ".gz") {
-    throw Error(fmt::format("cannot write {}: name a file such as trace.json", arguments.output));
+  if (fs::is_directory(output) || fs::path(output).extension() == ".gz") {
+    throw Error(fmt::format("cannot write {}: name a file such as trace.json", output));
   }
   // A program saves its trace again and again, which only a plain file can take.
   Recorded recorded;
-  if (IsWrittenThrough(arguments.output)) recorded.drafts = std::make_unique<TemporaryFolder>();
+  if (IsWrittenThrough(output)) recorded.drafts = std::make_unique<TemporaryFolder>();
   const fs::path trace =
-      recorded.drafts ? recorded.drafts->path() / "trace.json" : WriteTarget(arguments.output);
+      recorded.drafts ? recorded.drafts->path() / "trace.json" : WriteTarget(output);
   // Finds out now whether the folder can be written.
   const fs::path list =
       RankedPath(trace.parent_path() / fmt::format(".gpuexpect-{}.list", getpid()));
@@ -169,6 +170,8 @@ Recorded RecordProgram(const RecordArguments& arguments) {
   set(kRecordListVariable, list.string());
   set(kHoldVariable, arguments.hold.value_or(""));
   set(kSkipVariable, std::to_string(arguments.skip));
+  set(kEachVariable, arguments.each.value_or(""));
+  set(kAllCallsVariable, arguments.all_calls ? "1" : "");
   set(kSampleVariable, arguments.sample ? "1" : "");
 
   try {
@@ -187,15 +190,15 @@ Recorded RecordProgram(const RecordArguments& arguments) {
     if (recorded.drafts) {
       if (recorded.traces.size() > 1)
         throw Error(fmt::format("cannot write {}: {} processes made traces. Name a plain file",
-                                arguments.output, recorded.traces.size()));
+                                output, recorded.traces.size()));
       std::ostringstream text;
       text << std::ifstream(path).rdbuf();
-      WriteWholeFile(arguments.output, text.str());
+      WriteWholeFile(output, text.str());
     }
-    const fs::path beside = fs::is_symlink(arguments.output)
-                                ? path
-                                : fs::path(arguments.output).replace_filename(path.filename());
-    fmt::print(stderr, "gpuexpect: wrote {}\n", path == trace ? arguments.output : beside.string());
+    const fs::path beside =
+        fs::is_symlink(output) ? path : fs::path(output).replace_filename(path.filename());
+    if (!arguments.output) continue;
+    fmt::print(stderr, "gpuexpect: wrote {}\n", path == trace ? output : beside.string());
   }
   if (arguments.sample && !recorded.traces.empty())
     fmt::print(stderr, "gpuexpect: `gpuexpect kernels TRACE` shows the samples\n");
@@ -207,18 +210,24 @@ Recorded RecordProgram(const RecordArguments& arguments) {
 
 }  // namespace
 
-int RunRecord(const RecordArguments& arguments) { return RecordProgram(arguments).status; }
+int RunRecord(const RecordArguments& arguments) {
+  return RecordProgram(arguments, arguments.output.value_or("")).status;
+}
 
-int RunTest(const RecordArguments& record, CheckArguments check) {
+int RunTest(RecordArguments record, CheckArguments check) {
   check.just_recorded = true;
-  RequireSomethingToCheck(check);
+  ChecksFor(check);  // So that wrong use runs nothing.
+  // A step that is held or sampled has no timing to calibrate.
+  if (!record.hold && !record.sample) record.each = check.each;
   if (const std::optional<std::string> reason = WhyNoGpu()) {
     if (const auto failure = FailureUnder(kRequireGpu, "no GPU can be used: " + *reason))
       throw Error(*failure);
     fmt::print("gpuexpect: no GPU can be used: {}\n", *reason);
     return kSkipped;
   }
-  const Recorded recorded = RecordProgram(record);
+  const auto unkept = record.output ? nullptr : std::make_unique<TemporaryFolder>();
+  const Recorded recorded = RecordProgram(
+      record, unkept ? (unkept->path() / "trace.json").string() : record.output.value_or(""));
   check.program = NewestFileAmong(record.program);
   Status status = recorded.traces.empty() || !recorded.every_process_saved ? Status::kCannotJudge
                                                                            : Status::kHolds;
@@ -227,11 +236,15 @@ int RunTest(const RecordArguments& record, CheckArguments check) {
     status = Status::kFailed;
   }
   for (const fs::path& trace : recorded.traces) {
-    check.trace = trace.string();
+    check.traces = {trace.string()};
+    if (recorded.traces.size() > 1) fmt::print("== {}\n", trace.filename().string());
     // A program that failed must not become the baseline.
     const Status checked = recorded.status == 0 ? RunCheck(check) : status;
-    if (checked != Status::kHolds && !recorded.drafts)
+    if (checked != Status::kHolds && unkept) {
+      fmt::print("To keep the trace, add -o FILE\n");
+    } else if (checked != Status::kHolds && !recorded.drafts) {
       fmt::print("To see it, run\n  {}\n", ReportCommand(trace));
+    }
     status = std::max(status, checked);
   }
   return static_cast<int>(status);

@@ -58,11 +58,11 @@ double Field::Number() const {
   return value_->get<double>();
 }
 
-int Field::Signed() const {
+std::int64_t Field::WholeEitherWay(std::int64_t most) const {
   const double number = value_->is_number() ? value_->get<double>() : NAN;
-  Require(std::abs(number) <= std::numeric_limits<int>::max() && std::floor(number) == number,
+  Require(std::abs(number) <= static_cast<double>(most) && std::floor(number) == number,
           "a whole number");
-  return static_cast<int>(number);
+  return value_->get<std::int64_t>();
 }
 
 std::uint64_t Field::WholeUpTo(std::uint64_t most) const {

@@ -28,6 +28,7 @@ class Field {
 
   [[nodiscard]] bool Has(const std::string& key) const;
   Field operator[](const std::string& key) const;
+  [[nodiscard]] bool IsList() const { return value_->is_array(); }
   [[nodiscard]] std::vector<Field> Items() const;
   [[nodiscard]] std::vector<std::pair<std::string, Field>> Members() const;
   // Fails on any other key, which a rewrite of the file would drop.
@@ -37,7 +38,11 @@ class Field {
   [[nodiscard]] bool Flag() const;
   [[nodiscard]] double Number() const;  // Not negative.
 
-  [[nodiscard]] int Signed() const;
+  // From minus `most` to `most`.
+  [[nodiscard]] std::int64_t WholeEitherWay(std::int64_t most) const;
+  [[nodiscard]] int Signed() const {
+    return static_cast<int>(WholeEitherWay(std::numeric_limits<int>::max()));
+  }
 
   // From zero to `most`.
   template <typename Integer>

@@ -1,7 +1,9 @@
 #include "io/output_file.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -63,6 +65,20 @@ fs::path WriteTarget(const fs::path& path) {
 bool IsWrittenThrough(const fs::path& path) {
   std::error_code absent;
   return fs::is_other(path, absent) || NamesDescriptor(path);
+}
+
+// The lock is on the folder that the file is really in, because the file is replaced. If the folder
+// cannot be made, saving says why.
+ChangeLock::ChangeLock(const fs::path& path) {
+  const fs::path folder = WriteTarget(path).parent_path();
+  std::error_code reported_on_saving;
+  fs::create_directories(folder, reported_on_saving);
+  folder_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder_ >= 0) flock(folder_, LOCK_EX);
+}
+
+ChangeLock::~ChangeLock() {
+  if (folder_ >= 0) close(folder_);
 }
 
 void WriteWholeFile(const fs::path& path, std::string_view text,

@@ -17,4 +17,16 @@ bool IsWrittenThrough(const std::filesystem::path& path);
 void WriteWholeFile(const std::filesystem::path& path, std::string_view text,
                     const std::function<void(const std::filesystem::path&)>& read_back = nullptr);
 
+// While it lives, no other process has one for that file. Take it before reading what is to change.
+class ChangeLock {
+ public:
+  explicit ChangeLock(const std::filesystem::path& path);
+  ~ChangeLock();
+  ChangeLock(const ChangeLock&) = delete;
+  ChangeLock& operator=(const ChangeLock&) = delete;
+
+ private:
+  int folder_ = -1;
+};
+
 }  // namespace gpuexpect::detail

@@ -32,6 +32,9 @@ void ForEachField(Io& io, Record& record) {
     optional("empty_kernel", &Type::empty_kernel);
     optional("empty_kernel_range", &Type::empty_kernel_range);
     optional("throttled", &Type::throttled);
+  } else if constexpr (std::is_same_v<Type, StepCalibration>) {
+    io.Required("end", record.end);
+    ForEachField(io, record.conditions);
   } else if constexpr (std::is_same_v<Type, SourceLocation>) {
     io.Shared("function", record.function);
     io.Shared("file", record.file);
@@ -187,6 +190,7 @@ void ForEachTable(PassType& pass, Visit visit) {
   visit("paging", pass.paging, Presence::kOptional);
   visit("counters", pass.counters, Presence::kOptional);
   visit("samples", pass.samples, Presence::kOptional);
+  visit("calibrations", pass.calibrations, Presence::kOptional);
 }
 
 }  // namespace gpuexpect::detail

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "io/json_file.h"
+#include "io/repeated_records.h"
 #include "io/trace_fields.h"
 #include "io/trace_file.h"
 #include "io/trace_upgrade.h"
@@ -20,6 +21,8 @@ constexpr Nanos kLatestTime = Nanos{1} << 61;
 
 void CheckIndex(const Field& record, const char* key, Index index, std::size_t table_size) {
   if (index >= table_size) {
+    if (record.IsList())
+      record.Fail(fmt::format("gives the {} {}, but that table has {}", key, index, table_size));
     record[key].Fail(fmt::format("is {}, but that table has {} entries", index, table_size));
   }
 }
@@ -88,6 +91,25 @@ void Check(const Field& field, const LaunchCounters& counters, const Pass& pass)
   CheckIndex(field, "operation", counters.op, pass.ops.size());
 }
 
+template <typename Record>
+void AddRepeats(const Field& line, std::vector<Record>& table, const Pass& pass) {
+  const std::vector<Field> numbers = line.Items();
+  Repeat<Record> repeat{};
+  if (numbers.size() % repeat.size() != 0)
+    line.Fail(fmt::format("needs {} numbers for each record", repeat.size()));
+  for (auto number = numbers.begin(); number != numbers.end(); number += repeat.size()) {
+    const auto earlier = number[0].Whole<Index>();
+    CheckIndex(line, "earlier record", earlier, table.size());
+    repeat[1] = number[1].WholeEitherWay(kLatestTime);
+    repeat[2] = number[2].Whole(kLatestTime);
+    if constexpr (std::is_same_v<Record, Op>) repeat[3] = number[3].Whole<Index>();
+    Record record = FromRepeat(repeat, table[earlier], table.back());
+    if (record.start < 0 || record.end > kLatestTime) number[1].Fail("gives a time out of range");
+    Check(line, record, pass);
+    table.push_back(std::move(record));
+  }
+}
+
 class TraceReader {
  public:
   Trace Read(const Field& root) {
@@ -144,14 +166,32 @@ class TraceReader {
     ForEachTable(pass, [&](const char* key, auto& table, Presence presence) {
       keys.emplace_back(key);
       if (presence == Presence::kOptional && !field.Has(key)) return;
-      for (const Field& item : field[key].Items()) {
-        auto record = Object<typename std::decay_t<decltype(table)>::value_type>(item);
-        Check(item, record, pass);
-        table.push_back(std::move(record));
-      }
+      ReadTable(field[key].Items(), table, pass);
     });
     field.AllowOnly(keys);
     return pass;
+  }
+
+  // `table` is one of `pass`.
+  template <typename Record>
+  void ReadTable(const std::vector<Field>& items, std::vector<Record>& table,
+                 const Pass& pass) const {
+    const auto repeats = [&](const Field& item) {
+      return kMayRepeat<Record> && version_ >= 4 && item.IsList();
+    };
+    std::size_t count = 0;
+    for (const Field& item : items)
+      count += repeats(item) ? item.Items().size() / Repeat<Record>().size() : 1;
+    table.reserve(count);
+    for (const Field& item : items) {
+      if (!repeats(item)) {
+        auto record = Object<Record>(item);
+        Check(item, record, pass);
+        table.push_back(std::move(record));
+      } else if constexpr (kMayRepeat<Record>) {
+        AddRepeats(item, table, pass);
+      }
+    }
   }
 
   template <typename Record>

@@ -8,6 +8,7 @@
 
 #include "io/json_file.h"
 #include "io/output_file.h"
+#include "io/repeated_records.h"
 #include "io/trace_fields.h"
 #include "io/trace_file.h"
 
@@ -97,8 +98,62 @@ class TraceWriter {
     return std::move(fields.object);
   }
 
+  // Gives equal bytes for equal records, much faster than JSON would.
+  struct KeyWriter {
+    template <typename Value>
+    void Required(const char* /*key*/, const Value& value) {
+      if constexpr (std::is_same_v<Value, Name> ||
+                    std::is_same_v<Value, std::shared_ptr<const Stack>>) {
+        Required("", writer->NumberOf(value));
+      } else {
+        bytes.append(reinterpret_cast<const char*>(&value), sizeof(value));
+      }
+    }
+    template <typename Value>
+    void Optional(const char* key, const Value& value, const Value& /*default_value*/) {
+      Required(key, value);
+    }
+
+    TraceWriter* writer;
+    std::string bytes{};
+  };
+
+  template <typename Record>
+  std::vector<std::string> LinesWithRepeats(const std::vector<Record>& records) {
+    // A reader's array for a line then has no room to spare.
+    constexpr std::size_t kMostNumbersInALine = 256;
+    std::vector<std::string> lines;
+    std::vector<std::int64_t> numbers;
+    const auto end_line = [&] {
+      if (!numbers.empty()) lines.push_back(fmt::format("[{}]", fmt::join(numbers, ",")));
+      numbers.clear();
+    };
+    std::unordered_map<std::string, Index> firsts;
+    KeyWriter key{this};
+    for (Index at = 0; at < SizeOf(records); ++at) {
+      const Record repeating = WhatRepeats(records[at]);
+      key.bytes.clear();
+      ForEachField(key, repeating);
+      const auto [first, added] = firsts.try_emplace(key.bytes, at);
+      if (added || numbers.size() + Repeat<Record>().size() > kMostNumbersInALine) end_line();
+      if (added) {
+        lines.push_back(JsonText(Object(records[at])));
+      } else {
+        const Repeat<Record> repeat = ToRepeat(records[at], first->second, records[at - 1]);
+        numbers.insert(numbers.end(), repeat.begin(), repeat.end());
+      }
+    }
+    end_line();
+    return lines;
+  }
+
   template <typename Record>
   std::string Table(const std::vector<Record>& records) {
+    // A short table stays easy to read.
+    constexpr std::size_t kShortestWithRepeats = 2000;
+    if constexpr (kMayRepeat<Record>) {
+      if (records.size() >= kShortestWithRepeats) return Lines(LinesWithRepeats(records));
+    }
     std::vector<std::string> lines;
     lines.reserve(records.size());
     for (const Record& record : records) lines.push_back(JsonText(Object(record)));
@@ -109,10 +164,9 @@ class TraceWriter {
   Json Encode(const Value& value) {
     if constexpr (std::is_enum_v<Value>) {
       return Word(value);
-    } else if constexpr (std::is_same_v<Value, Name>) {
-      return Number(&value.str(), [&] { return names_.Add(JsonText(value.str())); });
-    } else if constexpr (std::is_same_v<Value, std::shared_ptr<const Stack>>) {
-      return Number(value.get(), [&] { return stacks_.Add(Table(*value)); });
+    } else if constexpr (std::is_same_v<Value, Name> ||
+                         std::is_same_v<Value, std::shared_ptr<const Stack>>) {
+      return NumberOf(value);
     } else if constexpr (std::is_same_v<Value, std::vector<GraphNode>>) {
       Json nodes = Json::array();
       for (const GraphNode& node : value) nodes.push_back(Object(node));
@@ -120,6 +174,13 @@ class TraceWriter {
     } else {
       return value;
     }
+  }
+
+  std::size_t NumberOf(const Name& name) {
+    return Number(&name.str(), [&] { return names_.Add(JsonText(name.str())); });
+  }
+  std::size_t NumberOf(const std::shared_ptr<const Stack>& stack) {
+    return stack ? Number(stack.get(), [&] { return stacks_.Add(Table(*stack)); }) : SIZE_MAX;
   }
 
   // Encodes each shared object once.

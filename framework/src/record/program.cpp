@@ -60,6 +60,19 @@ class Recorder {
     });
   }
 
+  void CalibrateBefore(std::string glob) {
+    steps_.emplace(std::move(glob), 0);
+    ObserveRanges([](const Range& range, bool opens) {
+      Recorder& recorder = Get();
+      if (recorder.process_ != 0 && recorder.process_ != getpid()) return;
+      std::unique_lock lock(recorder.mutex_);
+      const bool begins = recorder.steps_ && recorder.steps_->Note(range, opens) && opens;
+      ProgramCapture* capture = recorder.capture_.get();
+      lock.unlock();  // The work that it waits for may need another thread to go on.
+      if (begins && capture != nullptr) capture->CalibrateStep();
+    });
+  }
+
   void Start(const std::filesystem::path& trace) {
     if (process_ != 0) return;
     process_ = getpid();
@@ -77,7 +90,9 @@ class Recorder {
     std::string failure;
     try {
       const std::scoped_lock lock(mutex_);
-      capture_ = std::make_unique<ProgramCapture>(PlanWithoutWarmup());
+      HoldPlan plan = PlanWithoutWarmup();
+      plan.keeps_trivial_calls = TextSetting(kAllCallsVariable).has_value();
+      capture_ = std::make_unique<ProgramCapture>(plan);
       if (switch_) capture_->Switch(switch_->holding());
       if (TextSetting(kSampleVariable)) capture_->Sample([] { Get().End(kExit); });
       sem_init(&wake_, 0, 0);
@@ -179,8 +194,9 @@ class Recorder {
     SaveTrace(trace, path_);
   }
 
-  std::mutex mutex_;  // Guards switch_, and capture_ against the NVTX callers.
+  std::mutex mutex_;  // Guards these two, and capture_ against the NVTX callers.
   std::optional<HoldSwitch> switch_;
+  std::optional<HoldSwitch> steps_;  // It holds nothing, and only says when one begins.
   std::unique_ptr<ProgramCapture> capture_;
   std::filesystem::path path_;
   std::string list_;
@@ -191,11 +207,13 @@ class Recorder {
 };
 
 // Occurrences count from the first, which may come before CUDA starts.
-__attribute__((constructor)) void WatchHeldRange() {
-  const std::optional<std::string> glob = TextSetting(kHoldVariable);
-  if (glob && TextSetting(kRecordVariable)) {
+__attribute__((constructor)) void WatchRanges() {
+  if (!TextSetting(kRecordVariable)) return;
+  if (const std::optional<std::string> held = TextSetting(kHoldVariable)) {
     Recorder::Get().HoldIn(
-        *glob, std::strtoull(TextSetting(kSkipVariable).value_or("0").c_str(), nullptr, 10));
+        *held, std::strtoull(TextSetting(kSkipVariable).value_or("0").c_str(), nullptr, 10));
+  } else if (const std::optional<std::string> step = TextSetting(kEachVariable)) {
+    Recorder::Get().CalibrateBefore(*step);
   }
 }
 

@@ -46,7 +46,7 @@ TimingSummary Measure(const Passes& passes, const SelectorSpec& a, const Selecto
   for (const Op& op : typical->ops) {
     if (op.kind != OperationKind::kKernel || !typical->InScope(op)) continue;
     KernelRow& row = rows[op.name.str()];
-    if (row.launches++ == 0) row.name = ShortKernelName(op.name.str());
+    if (row.launches++ == 0) row.name = op.name.str();
     row.nanoseconds += static_cast<double>(op.end - op.start);
   }
   for (const auto& entry : rows) timing.kernels.push_back(entry.second);

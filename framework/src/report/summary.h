@@ -15,7 +15,7 @@
 namespace gpuexpect::detail {
 
 struct KernelRow {
-  std::string name;
+  std::string name;  // Demangled.
   std::size_t launches = 0;
   double nanoseconds = 0;
 };

@@ -18,6 +18,12 @@ void Add(const TimingSummary& timing, Json& json) {
   if (const auto ratio = timing.overlap.Ratio()) json["overlap"]["ratio"] = *ratio;
   if (timing.span) json["span_us"] = Micros(*timing.span);
   if (timing.launch_latency) json["launch_latency_us"] = Micros(*timing.launch_latency);
+  json["kernels"] = Json::array();
+  for (const KernelRow& kernel : timing.kernels) {
+    json["kernels"].push_back({{"name", kernel.name},
+                               {"launches", kernel.launches},
+                               {"time_us", Micros(kernel.nanoseconds)}});
+  }
 }
 
 void Add(const std::vector<Wait>& waits, Json& json) {
@@ -89,8 +95,8 @@ std::string SummaryJson(const Summary& summary) {
       {"waits_inferred", summary.waits_inferred},
       {"unbalanced_ranges", summary.unbalanced_ranges},
       {"cannot_judge", Json::object()}};
-  for (const char* key :
-       {"span_us", "launch_latency_us", "waits", "advice", "critical_path", "operations"})
+  for (const char* key : {"span_us", "launch_latency_us", "kernels", "waits", "advice",
+                          "critical_path", "operations"})
     json[key] = nullptr;
   AddPart("timing", summary.timing, json);
   AddPart("waits", summary.waits, json);

@@ -32,8 +32,8 @@ std::string TimingText(const TimingSummary& timing, const std::array<std::string
   if (!timing.kernels.empty()) text += "\nKernels, with their total time\n";
   for (std::size_t at = 0; at < std::min(kMostRows, timing.kernels.size()); ++at) {
     const KernelRow& row = timing.kernels[at];
-    text +=
-        fmt::format("  {:>9}  {:>5} x {}\n", FormatNanos(row.nanoseconds), row.launches, row.name);
+    text += fmt::format("  {:>9}  {:>5} x {}\n", FormatNanos(row.nanoseconds), row.launches,
+                        ShortKernelName(row.name));
   }
   if (timing.kernels.size() > kMostRows) {
     text += fmt::format("  and {} more\n", timing.kernels.size() - kMostRows);

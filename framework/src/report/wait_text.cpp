@@ -17,25 +17,20 @@ constexpr const char* kHoldFilledTheQueue =
     "\n    Note: the launch queue filled while the streams were held, so their oldest work was let "
     "through. A wait for work that is several hundred launches old would go unseen.";
 
-struct Remedy {
-  std::string cause;
-  std::string fix;
-};
-
 bool Has(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-Remedy PageableCopyRemedy(const Op& copy) {
+WaitRemedy PageableCopyRemedy(const Op& copy) {
   const bool to_host = copy.destination == MemoryKind::kPageable;
-  return {fmt::format("its {} ({}) is pageable host memory", to_host ? "destination" : "source",
-                      FormatBytes(copy.bytes)),
+  return {fmt::format("its {}{} is pageable host memory", to_host ? "destination" : "source",
+                      copy.bytes != 0 ? " (" + FormatBytes(copy.bytes) + ")" : ""),
           to_host ? "Allocate it with cudaMallocHost."
                   : "Allocate it with cudaMallocHost. The source must then outlive the copy, and "
                     "stay unchanged until the copy has finished."};
 }
 
-Remedy BlockingCallRemedy(const Call& call, const Op* op) {
+WaitRemedy BlockingCallRemedy(const Call& call, const Op* op) {
   if (call.action == Action::kLaunch || call.action == Action::kGraphLaunch)
     return {"CUDA_LAUNCH_BLOCKING is set, which makes every launch wait", "Unset it."};
   const bool pageable = op != nullptr && op->TouchesPageable();
@@ -44,7 +39,7 @@ Remedy BlockingCallRemedy(const Call& call, const Op* op) {
                       pageable ? ", and allocate the host memory with cudaMallocHost" : "")};
 }
 
-Remedy FreeRemedy(const Call& call) {
+WaitRemedy FreeRemedy(const Call& call) {
   if (FactsOf(call).role == Role::kFreeHost) {
     return {"releasing pinned memory waits for all streams, related or not",
             "Keep the buffer and reuse it."};
@@ -53,16 +48,11 @@ Remedy FreeRemedy(const Call& call) {
           "Use cudaMallocAsync and cudaFreeAsync, or keep the buffer."};
 }
 
-// The command line has no allowances.
-std::string OrAllow(const HostWait& wait) {
-  return wait.pass->kind == PassKind::kProgram ? "." : ", or allow the wait with ge::Allow.";
-}
-
-Remedy RemedyFor(const HostWait& wait) {
+WaitRemedy RemedyFor(const HostWait& wait, const std::string& or_else) {
   switch (wait.kind) {
     case WaitKind::kSynchronize:
       return {"it is an explicit synchronise",
-              "Order the work with cudaStreamWaitEvent" + OrAllow(wait)};
+              fmt::format("Order the work with cudaStreamWaitEvent{}.", or_else)};
     case WaitKind::kPoll:
       return {"it is called in a loop until the work is done",
               "Order the work with cudaStreamWaitEvent, or continue in cudaLaunchHostFunc."};
@@ -138,31 +128,36 @@ std::string ThreadPhrase(const HostWait& wait) {
 
 }  // namespace
 
+WaitRemedy RemedyOf(const HostWait& wait, const std::string& or_else) {
+  WaitRemedy remedy = RemedyFor(wait, or_else);
+  if (wait.call == nullptr || wait.kind == WaitKind::kHostCode) return remedy;
+  const bool first_use = wait.kind == WaitKind::kModuleLoad || wait.kind == WaitKind::kLocalMemory;
+  if (IsFromPython(*wait.call) && ReadsOnHost(wait)) {
+    remedy.fix =
+        "Keep values on the GPU: .item(), .cpu(), print and boolean masks all read them. Copy "
+        "with pinned memory and non_blocking=True.";
+  } else if (std::string fix = LibraryFix(BlameFor(*wait.call).library, wait);
+             !fix.empty() && !first_use && wait.kind != WaitKind::kQueueFull) {
+    remedy.fix = std::move(fix);
+  }
+  return remedy;
+}
+
 Wait ExplainWait(const HostWait& found) {
   Wait wait;
   wait.kind = found.kind;
   wait.waits_for = WaitsFor(found);
-  Remedy remedy = RemedyFor(found);
-  const bool first_use =
-      found.kind == WaitKind::kModuleLoad || found.kind == WaitKind::kLocalMemory;
+  WaitRemedy remedy = RemedyOf(found, found.pass->kind == PassKind::kProgram
+                                          ? ", or allow the wait with --allow"
+                                          : ", or allow the wait with ge::Allow");
   std::string subject = "host code";
   if (found.call != nullptr) {
     wait.call = found.call->name.str();
-    const Blame blame = BlameFor(*found.call);
-    if (blame.site != nullptr) wait.location = *blame.site;
+    if (const SourceLocation* site = BlameFor(*found.call).site) wait.location = *site;
     const std::string chain = ChainPhrase(*found.call);
     const std::string thread = ThreadPhrase(found);
     subject = CallPhrase(*found.call) + chain + (chain.empty() || !thread.empty() ? thread : ",");
-    if (found.kind == WaitKind::kHostCode) {
-      subject = "host code after " + subject;
-    } else if (IsFromPython(*found.call) && ReadsOnHost(found)) {
-      remedy.fix =
-          "Keep values on the GPU: .item(), .cpu(), print and boolean masks all read them. Copy "
-          "with pinned memory and non_blocking=True.";
-    } else if (std::string fix = LibraryFix(blame.library, found);
-               !fix.empty() && !first_use && found.kind != WaitKind::kQueueFull) {
-      remedy.fix = std::move(fix);
-    }
+    if (found.kind == WaitKind::kHostCode) subject = "host code after " + subject;
   }
   wait.cause = std::move(remedy.cause);
   wait.fix = std::move(remedy.fix);
@@ -196,6 +191,7 @@ std::string Describe(const AllowanceSpec& allowance) {
   std::string text;
   if (allowance.by == AllowanceSpec::By::kCall) text = "in " + allowance.glob;
   if (allowance.by == AllowanceSpec::By::kInside) text = "inside " + allowance.glob;
+  if (allowance.by == AllowanceSpec::By::kFile) text = "below a line of " + allowance.glob;
   for (const WaitKind kind : allowance.kinds) {
     text += fmt::format("{} {}", text.empty() ? "for" : " or", Word(kind));
   }

@@ -10,6 +10,13 @@
 
 namespace gpuexpect::detail {
 
+struct WaitRemedy {
+  std::string cause;
+  std::string fix;
+};
+// It needs no pass. `or_else` ends the fix for an explicit synchronise, as ", or allow it" would.
+WaitRemedy RemedyOf(const HostWait& wait, const std::string& or_else);
+
 Wait ExplainWait(const HostWait& found);
 
 // "never waits", or "waits twice:" and a description of each place that does. If the waits are

@@ -107,6 +107,27 @@ constexpr std::array kRows{
         "CompilePtx ThreadExit"},
 };
 
+constexpr std::array kTrivialCalls{"cuCtxGetCurrent",
+                                   "cuCtxGetDevice",
+                                   "cuDeviceGet",
+                                   "cuDeviceGetAttribute",
+                                   "cuDevicePrimaryCtxGetState",
+                                   "cuDriverGetVersion",
+                                   "cuGetErrorName",
+                                   "cuGetErrorString",
+                                   "cuGetProcAddress",
+                                   "cuStreamGetCaptureInfo",
+                                   "cuStreamIsCapturing",
+                                   "cudaDeviceGetAttribute",
+                                   "cudaGetDevice",
+                                   "cudaGetDeviceCount",
+                                   "cudaGetErrorName",
+                                   "cudaGetErrorString",
+                                   "cudaGetLastError",
+                                   "cudaPeekAtLastError",
+                                   "cudaStreamGetCaptureInfo",
+                                   "cudaStreamIsCapturing"};
+
 bool MatchesAny(std::string_view globs, std::string_view text) {
   while (!globs.empty()) {
     const std::string_view glob = globs.substr(0, globs.find(' '));
@@ -148,6 +169,15 @@ const CallFacts& FactsOf(std::string_view name) {
   const std::scoped_lock lock(cache.mutex);
   if (const auto found = cache.facts.find(name); found != cache.facts.end()) return *found->second;
   return *(cache.facts[cache.names.emplace_back(name)] = &LookUp(name));
+}
+
+bool IsTrivialCall(std::string_view name) {
+  return std::find(kTrivialCalls.begin(), kTrivialCalls.end(), name) != kTrivialCalls.end();
+}
+
+bool MatchesATrivialCall(std::string_view glob) {
+  return std::any_of(kTrivialCalls.begin(), kTrivialCalls.end(),
+                     [&](const char* name) { return MatchesGlob(glob, name); });
 }
 
 bool IsUnexplained(const Call& call) {

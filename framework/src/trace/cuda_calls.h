@@ -43,6 +43,10 @@ struct CallFacts {
 const CallFacts& FactsOf(std::string_view name);
 inline const CallFacts& FactsOf(const Call& call) { return FactsOf(call.name.str()); }
 
+// The calls that libraries make around every launch, and that only read a variable of the host's.
+bool IsTrivialCall(std::string_view name);
+bool MatchesATrivialCall(std::string_view glob);
+
 // Whether a call of a held pass or a program may have enqueued or waited in a way that the pass
 // does not show.
 bool IsUnexplained(const Call& call);

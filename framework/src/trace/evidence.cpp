@@ -33,7 +33,8 @@ constexpr std::array<const char*, WordsFor(Evidence{}).size()> kNotCollected{
     "the recording does not have the sizes of allocations. Record it again with this release",
     "the recording does not say what each call did",
     "the recording does not say that it has the work of each call",
-    "the recording does not say whether kernels launch work from the device"};
+    "the recording does not say whether kernels launch work from the device",
+    nullptr};
 
 std::string WhyUnexplained(const Pass& pass, const Call& call) {
   if (call.name.str().empty())
@@ -129,7 +130,8 @@ void AddGap(Pass& pass, Evidence kind, std::string reason) {
 
 std::optional<std::string> WhyMissing(const Pass& pass, Evidence kind) {
   if (const Gap* gap = FindGap(pass, kind)) return gap->reason;
-  if (!pass.collected.Contains(kind)) return kNotCollected.at(static_cast<std::size_t>(kind));
+  if (!pass.collected.Contains(kind) && kind != Evidence::kTrivialCalls)
+    return kNotCollected.at(static_cast<std::size_t>(kind));
   return Contradiction(pass, kind);
 }
 
@@ -178,7 +180,8 @@ bool HasTiming(const Trace& trace) {
 }
 
 std::vector<const Pass*> TimedPasses(const Trace& trace) {
-  if (const Pass* program = FindPass(trace, PassKind::kProgram)) {
+  const Pass* program = FindPass(trace, PassKind::kProgram);
+  if (program != nullptr && FindPass(trace, PassKind::kTimed) == nullptr) {
     RequireToAnswer(*program, Question::kTiming);
     if (HasTiming(trace)) return {program};
     throw CannotJudge(program->sampled
@@ -195,7 +198,7 @@ std::vector<const Pass*> TimedPasses(const Trace& trace) {
     throw CannotJudge("the recording has no timed pass; Once() and Passes(0) leave them out");
   }
   // Only the held pass knows what the calls and kernels can do.
-  const Pass* held = FindPass(trace, PassKind::kHeld);
+  const Pass* held = FindDetailedPass(trace);
   if (held != nullptr) RequireToAnswer(*held, Question::kTiming);
   return timed;
 }

@@ -91,7 +91,7 @@ const Pass& HeldPass(const Trace& trace, Question question = Question::kListing)
 const Pass& PassForCalls(const Trace& trace);
 
 // The timed passes: at least one, with no record lost. They need not do the same work. A whole
-// program is its own, unless it was held or sampled.
+// program is its own, unless it was held or sampled, or has been split into steps.
 std::vector<const Pass*> TimedPasses(const Trace& trace);
 
 // Whether it has a pass that ran freely.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <set>
 #include <tuple>
 
@@ -215,6 +216,22 @@ Trace Narrowed(Trace trace, const RangeSpec& range) {
     pass.collected.Remove(Evidence::kPaging);
   }
   return trace;
+}
+
+std::vector<Occurrence> OccurrencesOf(const Pass& pass, const std::string& glob) {
+  const RangeScope scope = CheckedScope(pass, {glob, std::nullopt});
+  std::vector<Occurrence> occurrences;
+  std::map<Index, std::size_t> positions;
+  for (Index call = 0; call < SizeOf(pass.calls); ++call) {
+    if (pass.calls[call].out_of_scope) continue;
+    const Index number = scope.PlaceOf(pass.calls[call]).occurrence;
+    if (number == kNone) continue;
+    const auto [position, added] = positions.try_emplace(number, occurrences.size());
+    const auto [start, end] = scope.ranges().TimesOf(number);
+    if (added) occurrences.push_back({start, end, {}});
+    occurrences[position->second].calls.push_back(call);
+  }
+  return occurrences;
 }
 
 Trace WithoutHelpers(Trace trace) {

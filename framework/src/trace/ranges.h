@@ -28,6 +28,9 @@ class RangeUnion {
   // overlap are one occurrence.
   [[nodiscard]] Index On(std::uint32_t thread, Nanos time) const;
   [[nodiscard]] Index OnAnyThread(Nanos time) const;
+  [[nodiscard]] std::pair<Nanos, Nanos> TimesOf(Index occurrence) const {
+    return {ranges_[occurrence].start, ranges_[occurrence].end};
+  }
 
  private:
   struct Interval {
@@ -54,6 +57,7 @@ class RangeScope {
 
   RangeScope(const Pass& pass, const std::vector<const Range*>& ranges);
 
+  [[nodiscard]] const RangeUnion& ranges() const { return ranges_; }
   // Throws CannotJudge if the call may as well be helping another thread's range.
   [[nodiscard]] Place PlaceOf(const Call& call) const;
   // Host code belongs where its thread stood when the gates were opened for it.
@@ -87,6 +91,14 @@ class RangeFilter {
 
 // Marks the calls outside the range. They stay, because order inside it can come from them.
 Trace Narrowed(Trace trace, const RangeSpec& range);
+
+struct Occurrence {
+  Nanos start = 0;
+  Nanos end = 0;
+  std::vector<Index> calls;  // Ascending.
+};
+// Those that have a call, in the order of their first calls. Throws as Narrowed does.
+std::vector<Occurrence> OccurrencesOf(const Pass& pass, const std::string& glob);
 
 // A narrowed trace, with only the calls of the ranges' own threads in scope.
 Trace WithoutHelpers(Trace trace);

@@ -169,7 +169,7 @@ SelectorSpec ParseSelector(std::string_view text) {
   } else {
     throw Error(fmt::format(
         "\"{}\" is not a selector. Use kernels, kernels:GLOB, kernels:!GLOB, copies, copies:h2d, "
-        "copies:d2h, copies:d2d or memsets",
+        "copies:d2h, copies:d2d or memsets. `gpuexpect --help` lists those of calls, for --max",
         text));
   }
   return selector;

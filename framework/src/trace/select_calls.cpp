@@ -9,6 +9,7 @@
 
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
+#include "trace/prefixes.h"
 #include "trace/ranges.h"
 #include "trace/symbols.h"
 
@@ -83,6 +84,8 @@ Question QuestionFor(Group group) {
 std::vector<Index> SelectCalls(const Pass& pass, const CallSelectorSpec& selector) {
   RequireToAnswer(pass, QuestionFor(selector.group));
   if (selector.group == Group::kOnLegacyStream) RequireToAnswer(pass, Question::kOperations);
+  if (selector.group == Group::kNamed && MatchesATrivialCall(selector.glob))
+    RequireEvidence(pass, Evidence::kTrivialCalls);
   const RangeFilter ranges(pass, selector.ranges);
   std::vector<bool> marked;
   if (selector.group == Group::kPageableCopies) marked = PageableCopies(pass);
@@ -103,6 +106,19 @@ std::string Describe(const CallSelectorSpec& selector) {
   return fmt::format("{}({}){}", kFactories.at(static_cast<std::size_t>(selector.group)),
                      selector.group == Group::kNamed ? fmt::format("{:?}", selector.glob) : "",
                      Describe(selector.ranges));
+}
+
+std::optional<CallSelectorSpec> ParseCallSelector(std::string_view text) {
+  constexpr std::string_view kNamed = "calls:";
+  if (StartsWith(text, kNamed) && text.size() > kNamed.size())
+    return CallSelectorSpec{Group::kNamed, PlainCallName(text.substr(kNamed.size())), {}};
+  // In the order of Group.
+  constexpr std::array kWords{"calls",           "graph-launches",     "allocations",
+                              "module-loads",    "resource-creations", "legacy-stream-calls",
+                              "pageable-copies", "capture-escapes"};
+  const auto* const word = std::find(kWords.begin(), kWords.end(), text);
+  if (word == kWords.end()) return std::nullopt;
+  return CallSelectorSpec{static_cast<Group>(word - kWords.begin()), "*", {}};
 }
 
 }  // namespace gpuexpect::detail

@@ -3,7 +3,9 @@
 
 #include <gpuexpect/detail/specs.h>
 
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "trace/trace.h"
@@ -15,5 +17,8 @@ std::vector<Index> SelectCalls(const Pass& pass, const CallSelectorSpec& selecto
 
 // As the user would write it in C++.
 std::string Describe(const CallSelectorSpec& selector);
+
+// Reads the command line's form, such as "calls:cudaMalloc*". Nothing for any other text.
+std::optional<CallSelectorSpec> ParseCallSelector(std::string_view text);
 
 }  // namespace gpuexpect::detail

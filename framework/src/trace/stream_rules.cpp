@@ -11,6 +11,19 @@ bool ObeysLegacyRule(const Call& call, StreamKind kind) {
   return FollowsLegacyStream(kind) && Enqueues(call.action) && !NamesEvent(call.action);
 }
 
+Op CopyBetween(MemoryKind source, MemoryKind destination) {
+  Op copy;
+  copy.kind = OperationKind::kCopy;
+  copy.source = source;
+  copy.destination = destination;
+  if (IsOnHost(source)) {
+    copy.direction = IsOnHost(destination) ? Direction::kHostToHost : Direction::kHostToDevice;
+  } else {
+    copy.direction = IsOnHost(destination) ? Direction::kDeviceToHost : Direction::kDeviceToDevice;
+  }
+  return copy;
+}
+
 // The guarantees are those of "API synchronization behavior" in CUDA's reference.
 ReturnRule RuleForReturn(const Op& op, bool blocking_form) {
   if (op.kind == OperationKind::kKernel) return {blocking_form ? Blocks::kAlways : Blocks::kNever};

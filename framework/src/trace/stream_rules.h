@@ -35,6 +35,12 @@ struct ReturnRule {
   Finished finished = Finished::kNothing;  // As CUDA guarantees, which is less.
 };
 
+constexpr bool IsOnHost(MemoryKind kind) {
+  return kind == MemoryKind::kPageable || kind == MemoryKind::kPinned;
+}
+// With all that RuleForReturn needs.
+Op CopyBetween(MemoryKind source, MemoryKind destination);
+
 // Only the kind, the direction and the kinds of memory of `op` count.
 ReturnRule RuleForReturn(const Op& op, bool blocking_form);
 

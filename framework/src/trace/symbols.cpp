@@ -111,10 +111,6 @@ std::string Join(const FunctionName& name, std::size_t first_scope, bool with_te
   return text;
 }
 
-bool EndsWith(std::string_view text, std::string_view suffix) {
-  return text.size() >= suffix.size() && text.substr(text.size() - suffix.size()) == suffix;
-}
-
 std::string_view WithoutQualifiers(std::string_view function) {
   for (const std::string_view qualifier : {" &", " &&", " volatile", " const"}) {
     if (EndsWith(function, qualifier)) function.remove_suffix(qualifier.size());

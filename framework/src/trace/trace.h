@@ -305,6 +305,7 @@ enum class Evidence : std::uint8_t {
   kKnownCalls,        // What each call did.
   kAllWork,           // No call can have enqueued work that is not in the pass.
   kOnlyHostLaunches,  // No kernel can have launched work from the device.
+  kTrivialCalls,      // Every pass has these, such as cudaGetDevice, unless it has that gap.
 };
 
 class EvidenceSet {
@@ -356,6 +357,12 @@ struct Conditions {
   bool throttled = false;  // The GPU's clock was low, and did not recover in the time it was given.
 };
 
+// Taken as an occurrence of the range given to `gpuexpect record --each` opens.
+struct StepCalibration {
+  Nanos end = 0;
+  Conditions conditions;
+};
+
 // One run of the body.
 struct Pass {
   PassKind kind = PassKind::kTimed;
@@ -378,6 +385,7 @@ struct Pass {
   std::vector<Paging> paging;
   std::vector<LaunchCounters> counters;
   std::vector<SampleCount> samples;
+  std::vector<StepCalibration> calibrations;  // In order.
   std::vector<Gap> gaps;
 
   [[nodiscard]] bool InScope(const Op& op) const { return !calls[op.call].out_of_scope; }

@@ -35,10 +35,11 @@ constexpr auto WordsFor(StallPlace) {
   return std::array{"in-call", "polling", "after-call", "bystander"};
 }
 constexpr auto WordsFor(Evidence) {
-  return std::array{"records",      "waits",        "first-use",         "order",    "ranges",
-                    "end",          "all-order",    "profiling",         "counters", "samples",
-                    "stream-kinds", "module-loads", "priorities",        "paging",   "allocations",
-                    "known-calls",  "all-work",     "only-host-launches"};
+  return std::array{
+      "records",      "waits",        "first-use",          "order",        "ranges",
+      "end",          "all-order",    "profiling",          "counters",     "samples",
+      "stream-kinds", "module-loads", "priorities",         "paging",       "allocations",
+      "known-calls",  "all-work",     "only-host-launches", "trivial-calls"};
 }
 constexpr auto WordsFor(ThreadRole) { return std::array{"main", "other", "autograd", "apart"}; }
 constexpr auto WordsFor(PassKind) {

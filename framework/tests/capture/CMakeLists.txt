@@ -6,11 +6,17 @@ add_custom_command(
           "-I${PROJECT_SOURCE_DIR}" -ccbin g++ "${sketch}" -o sketch.cubin
   DEPENDS "${sketch}")
 
+# For a Python program to call, as it would call CUDA.
+add_library(python_lines MODULE python_lines.cpp)
+target_include_directories(python_lines PRIVATE ../../src)
+target_link_libraries(python_lines PRIVATE gpuexpect::core)
+
 add_executable(
   capture_tests
   allocations_test.cpp
   assemble_test.cpp
   call_stacks_test.cpp
+  call_watch_test.cpp
   cubin_test.cpp
   driver_call_test.cpp
   hold_test.cpp
@@ -23,11 +29,13 @@ add_executable(
   watchdog_test.cpp
   sketch.cubin)
 gpuexpect_name_lines(capture_tests)
-add_dependencies(capture_tests gpuexpect_cli)
+add_dependencies(capture_tests gpuexpect_cli python_lines)
 target_link_libraries(capture_tests PRIVATE handwritten_traces planted_waits CUDA::cupti CUDA::nvtx3)
 target_compile_definitions(
   capture_tests PRIVATE NVCC_VERSION="${CUDAToolkit_VERSION}"
                         GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
+                        PYTHON_LINES="$<TARGET_FILE:python_lines>"
+                        SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
                         SKETCH_CUBIN="${CMAKE_CURRENT_BINARY_DIR}/sketch.cubin")
 set_target_properties(capture_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY
                                                "${CMAKE_CURRENT_BINARY_DIR}")

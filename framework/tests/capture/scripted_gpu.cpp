@@ -267,7 +267,7 @@ bool ScriptedGpu::IsBusy(CUstream stream, CUcontext /*context*/) {
   return !queues_.at(StreamNumber(stream)).entries.empty();
 }
 
-GateDriver::MemoryFacts ScriptedGpu::Describe(CUdeviceptr address, CUcontext /*context*/) {
+MemoryFacts ScriptedGpu::Describe(CUdeviceptr address, CUcontext /*context*/) {
   return {address == kDeviceAddress ? MemoryKind::kDevice : MemoryKind::kPageable};
 }
 

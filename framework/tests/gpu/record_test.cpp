@@ -121,6 +121,28 @@ GPU_TEST_F(Recorder, TestCommandRecordsChecksAndKeepsABaseline) {
   EXPECT_THAT(changed.output, Says("+ cudaMalloc: 1 -> 3", "gpuexpect report"));
 }
 
+GPU_TEST_F(Recorder, TrivialCallsAreLeftOutUnlessTheyAreAskedFor) {
+  const Words no_checks{"--max", "calls:cudaGetLastError", "0"};
+  EXPECT_EQ(Record({}, {PLAIN_PROGRAM}).status, 0);
+  EXPECT_THAT(Check(no_checks), Says("exit 2", "--all-calls"));
+  EXPECT_THAT(Check({"--baseline", folder_ / "all.json", "--update"}), Says("exit 0"));
+  EXPECT_EQ(Record({"--all-calls"}, {PLAIN_PROGRAM}).status, 0);
+  EXPECT_THAT(Check(no_checks), Says("exit 1", "cudaGetLastError at "));
+  EXPECT_THAT(Check({"--baseline", folder_ / "all.json", "--ignore", "*"}), Says("exit 0"));
+}
+
+GPU_TEST_F(Recorder, EachStepIsCalibratedAndTestNeedsNoOutput) {
+  const std::string baseline = folder_ / "step.json";
+  const CommandResult result = Gpuexpect({"test", "--each", "step", "--max", "kernels", "12",
+                                          "--baseline", baseline, "--update", "--", PLAIN_PROGRAM});
+  EXPECT_EQ(result.status, 0) << result.output;
+  EXPECT_THAT(result.output, Says("it holds in 3 steps", "leaves out 1 of 3 steps"));
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder_.path()), {}), 1);
+  EXPECT_THAT(ReadFile(baseline),
+              testing::AllOf(Says("gpu_mhz", "reference_launch_us", "host_time_us"),
+                             Not(Says("gpuexpect_"))));
+}
+
 class PythonRecorder : public Recorder {
  protected:
   static Words Script(const std::string& name, Words arguments = {}) {

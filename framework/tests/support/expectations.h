@@ -63,6 +63,7 @@ class WithoutSettings {
   ScopedVariable baselines_{"GPUEXPECT_BASELINES", nullptr};
   ScopedVariable candidates_{"GPUEXPECT_CANDIDATES", nullptr};
   ScopedVariable collect_{"GPUEXPECT_COLLECT", nullptr};
+  ScopedVariable known_{"GPUEXPECT_KNOWN", nullptr};
   ScopedVariable measure_once_{"GPUEXPECT_MEASURE_ONCE", "1"};
   ScopedVariable profiling_{"GPUEXPECT_REQUIRE_PROFILING", nullptr};
   ScopedVariable reports_{"GPUEXPECT_REPORTS", nullptr};

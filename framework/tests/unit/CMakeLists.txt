@@ -6,8 +6,11 @@ target_link_libraries(replaying_program PRIVATE gpuexpect::main)
 
 add_executable(
   unit_tests
+  audit_findings_test.cpp
+  audit_suite_test.cpp
   baseline_test.cpp
   blame_test.cpp
+  check_options_test.cpp
   ci_test.cpp
   damaged_files_test.cpp
   evidence_test.cpp

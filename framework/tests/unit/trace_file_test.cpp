@@ -46,6 +46,35 @@ TEST_F(TraceFile, KeepsGraphsAndAScope) {
   EXPECT_THAT(ErrorWith("\"node\":1", "\"node\":2"), Says("node is 2, but that table has 2"));
 }
 
+TEST_F(TraceFile, LongTablesStoreWhatRepeatsOnceAndLoseNothing) {
+  for (Nanos launch = 0; launch < 3000; ++launch) {
+    p_.Launch(launch % 3 == 0 ? "x" : "y", a_).Runs(40'000 - (launch % 7), 40'000 + launch);
+    p_.Under({}, 1).pass.ops.back().shape.grid[0] = launch == 2000 ? 9 : 1;
+  }
+  const ge::detail::Trace saved = p_.ToTrace(0);
+  Program::AsRecording(saved).Save(file_);
+  EXPECT_LT(std::filesystem::file_size(file_), 3000 * 40);
+  const ge::Recording recording = ge::Recording::Load(file_);
+  const ge::detail::Pass& loaded = ge::detail::RecordingAccess::TraceOf(recording).passes.at(0);
+  ASSERT_EQ(loaded.ops.size(), saved.passes[0].ops.size());
+  const auto facts = [](const ge::detail::Pass& pass, std::size_t at) {
+    const ge::detail::Op& op = pass.ops[at];
+    const ge::detail::Call& call = pass.calls.at(op.call);
+    return std::tuple(op.name.str(), op.start, op.end, op.shape.grid, call.start, call.end,
+                      call.stack->back().line);
+  };
+  for (std::size_t at = 0; at < loaded.ops.size(); ++at)
+    ASSERT_EQ(facts(loaded, at), facts(saved.passes[0], at)) << at;
+
+  const auto error_with_line = [&](const std::string& numbers) {
+    return ErrorWith("\n],\n\"ranges\"", ",[" + numbers + "]],\"ranges\"");
+  };
+  EXPECT_THAT(error_with_line("0,1,1"), Says("/passes/0/operations/", "needs 4 numbers"));
+  EXPECT_THAT(error_with_line("9000,1,1,0"), Says("gives the earlier record 9000"));
+  EXPECT_THAT(error_with_line("0,1,1,5"), Says("gives the call"));
+  EXPECT_THAT(error_with_line("0,-99000000,1,0"), Says("a time out of range"));
+}
+
 TEST_F(TraceFile, KeepsItsGaps) {
   p_.pass.gaps.push_back({Evidence::kRecords, "CUPTI lost 2"});
   p_.Run().Save(file_);

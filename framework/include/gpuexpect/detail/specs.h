@@ -50,7 +50,7 @@ struct CallSelectorSpec {
 };
 
 struct AllowanceSpec {
-  enum class By : std::uint8_t { kCall, kInside, kKind };
+  enum class By : std::uint8_t { kCall, kInside, kKind, kFile };
 
   By by = By::kKind;
   std::string glob;

@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
 
+#include <array>
+
 #include "capture/capture.h"
 
 namespace gpuexpect::detail {
@@ -57,6 +59,22 @@ const Driver& TheDriver() {
     return driver;
   }());
   return kDriver;
+}
+
+MemoryFacts DescribeMemory(CUdeviceptr address) {
+  unsigned type = 0;
+  unsigned managed = 0;
+  CUmemoryPool pool = nullptr;
+  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                        CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE};
+  std::array<void*, 3> values{&type, &managed, static_cast<void*>(&pool)};
+  // For memory that CUDA does not know, this succeeds and gives zeros.
+  if (TheDriver().cuPointerGetAttributes(unsigned{attributes.size()}, attributes.data(),
+                                         values.data(), address) != CUDA_SUCCESS)
+    return {};
+  if (managed != 0) return {MemoryKind::kManaged, pool != nullptr};
+  if (type == CU_MEMORYTYPE_HOST) return {MemoryKind::kPinned, pool != nullptr};
+  return {type == 0 ? MemoryKind::kPageable : MemoryKind::kDevice, pool != nullptr};
 }
 
 CUfunction LoadOwnKernel(const char* ptx, const char* name) {

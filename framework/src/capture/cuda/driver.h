@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda.h>
+#include <gpuexpect/values.h>
 
 #include <optional>
 #include <string>
@@ -78,6 +79,12 @@ void CheckDriver(CUresult result, const char* function);
 #define GPUEXPECT_DRIVER(function, ...)                                                    \
   ::gpuexpect::detail::CheckDriver(::gpuexpect::detail::TheDriver().function(__VA_ARGS__), \
                                    #function)
+
+struct MemoryFacts {
+  MemoryKind kind = MemoryKind::kUnknown;
+  bool from_pool = false;
+};
+MemoryFacts DescribeMemory(CUdeviceptr address);
 
 // Into the current context. Null if the driver may not compile PTX.
 CUfunction LoadOwnKernel(const char* ptx, const char* name);

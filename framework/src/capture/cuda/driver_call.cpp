@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <optional>
 #include <type_traits>
 
@@ -55,16 +54,6 @@ constexpr bool kNamesPool<Parameters, std::void_t<decltype(Parameters::pool)>> =
 template <typename Parameters, typename... Candidates>
 constexpr bool kIsOneOf = (std::is_same_v<Parameters, Candidates> || ...);
 
-// A handle or an address, from a struct in which it and all before it take a word each.
-template <typename Value>
-Value WordAt(const void* parameters, std::size_t position) {
-  static_assert(sizeof(void*) == sizeof(CUdeviceptr));
-  Value value{};
-  std::memcpy(static_cast<void*>(&value),
-              static_cast<const char*>(parameters) + (position * sizeof(void*)), sizeof(void*));
-  return value;
-}
-
 template <typename Parameters>
 DriverCall OnStream(const void* raw, CUstream stream_zero) {
   const auto& parameters = As<Parameters>(raw);
@@ -101,24 +90,32 @@ struct NewerCall {
   CUpti_CallbackId id;
   CUpti_CallbackId per_thread_id;
   std::size_t stream_position;
+  CopyLayout copy = CopyLayout::kNone;
 };
 constexpr std::array kNewerCalls{
-    NewerCall{761, 762, 4},  // cuMemBatchDecompressAsync
-    NewerCall{776, 777, 8},  // cuMemcpyBatchAsync
-    NewerCall{778, 779, 4},  // cuMemcpy3DBatchAsync
-    NewerCall{783, 814, 0},  // cuStreamBeginCaptureToCig
-    NewerCall{784, 785, 7},  // cuMemPrefetchBatchAsync
-    NewerCall{789, 790, 4},  // cuMemDiscardBatchAsync
-    NewerCall{791, 792, 7},  // cuMemDiscardAndPrefetchBatchAsync
-    NewerCall{796, 797, 7},  // cuMemcpyBatchAsync_v2
-    NewerCall{798, 799, 3},  // cuMemcpy3DBatchAsync_v2
-    NewerCall{815, 816, 0},  // cuStreamEndCaptureToCig
-    NewerCall{831, 832, 0},  // cuLaunchHostFunc_v2
-    NewerCall{837, 838, 4},  // cuMemcpyWithAttributesAsync
-    NewerCall{839, 840, 2},  // cuMemcpy3DWithAttributesAsync
-    NewerCall{846, 847, 0},  // cuStreamBeginRecaptureToGraph
+    NewerCall{761, 762, 4},                        // cuMemBatchDecompressAsync
+    NewerCall{776, 777, 8, CopyLayout::kBatch},    // cuMemcpyBatchAsync
+    NewerCall{778, 779, 4, CopyLayout::k3dBatch},  // cuMemcpy3DBatchAsync
+    NewerCall{783, 814, 0},                        // cuStreamBeginCaptureToCig
+    NewerCall{784, 785, 7},                        // cuMemPrefetchBatchAsync
+    NewerCall{789, 790, 4},                        // cuMemDiscardBatchAsync
+    NewerCall{791, 792, 7},                        // cuMemDiscardAndPrefetchBatchAsync
+    NewerCall{796, 797, 7, CopyLayout::kBatch},    // cuMemcpyBatchAsync_v2
+    NewerCall{798, 799, 3, CopyLayout::k3dBatch},  // cuMemcpy3DBatchAsync_v2
+    NewerCall{815, 816, 0},                        // cuStreamEndCaptureToCig
+    NewerCall{831, 832, 0},                        // cuLaunchHostFunc_v2
+    NewerCall{837, 838, 4, CopyLayout::kPlain},    // cuMemcpyWithAttributesAsync
+    NewerCall{839, 840, 2, CopyLayout::k3d},       // cuMemcpy3DWithAttributesAsync
+    NewerCall{846, 847, 0},                        // cuStreamBeginRecaptureToGraph
 };
 constexpr CUpti_CallbackId kCtxSynchronizeV2 = 800;
+
+const NewerCall* FindNewerCall(CUpti_CallbackId id) {
+  const auto* const found =
+      std::find_if(kNewerCalls.begin(), kNewerCalls.end(),
+                   [&](const NewerCall& one) { return one.id == id || one.per_thread_id == id; });
+  return found != kNewerCalls.end() ? found : nullptr;
+}
 
 std::optional<DriverCall> ReadNewerCall(CUpti_CallbackId id, const void* parameters) {
   DriverCall call;
@@ -126,10 +123,8 @@ std::optional<DriverCall> ReadNewerCall(CUpti_CallbackId id, const void* paramet
     call.context = WordAt<CUcontext>(parameters, 0);
     return call;
   }
-  const auto* const found =
-      std::find_if(kNewerCalls.begin(), kNewerCalls.end(),
-                   [&](const NewerCall& one) { return one.id == id || one.per_thread_id == id; });
-  if (found == kNewerCalls.end()) return std::nullopt;
+  const NewerCall* found = FindNewerCall(id);
+  if (found == nullptr) return std::nullopt;
   call.stream = WordAt<CUstream>(parameters, found->stream_position);
   if (call.stream == nullptr)
     call.stream = id == found->id ? CU_STREAM_LEGACY : CU_STREAM_PER_THREAD;
@@ -277,6 +272,11 @@ void ReadAddresses(CUpti_CallbackId id, const void* parameters, DriverCall& call
 }
 
 }  // namespace
+
+CopyLayout LayoutOfNewerCopy(CUpti_CallbackId id) {
+  const NewerCall* found = FindNewerCall(id);
+  return found != nullptr ? found->copy : CopyLayout::kNone;
+}
 
 DriverCall DecodeDriverCall(CUpti_CallbackId id, const CallFacts& facts, const void* parameters) {
   const std::optional<DriverCall> read =

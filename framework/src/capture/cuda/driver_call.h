@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 #include "capture/cuda/cupti_api.h"
 #include "trace/cuda_calls.h"
@@ -15,7 +16,6 @@ enum class HandleEffect : std::uint8_t {
   kNone,
   kDestroysStream,
   kDestroysEvent,
-
 };
 
 struct DriverCall {
@@ -36,5 +36,19 @@ struct DriverCall {
 };
 
 DriverCall DecodeDriverCall(CUpti_CallbackId id, const CallFacts& facts, const void* parameters);
+
+// How the parameters begin, for a copy that is newer than the oldest supported Toolkit.
+enum class CopyLayout : std::uint8_t { kNone, kPlain, kBatch, k3d, k3dBatch };
+CopyLayout LayoutOfNewerCopy(CUpti_CallbackId id);
+
+// A handle or an address, from a struct in which it and all before it take a word each.
+template <typename Value>
+Value WordAt(const void* parameters, std::size_t position) {
+  static_assert(sizeof(void*) == sizeof(CUdeviceptr));
+  Value value{};
+  std::memcpy(static_cast<void*>(&value),
+              static_cast<const char*>(parameters) + (position * sizeof(void*)), sizeof(void*));
+  return value;
+}
 
 }  // namespace gpuexpect::detail

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstdlib>
 #include <exception>
 #include <mutex>
 #include <utility>
@@ -21,6 +22,7 @@
 #include "capture/profile/sampling.h"
 #include "capture/program_capture.h"
 #include "capture/timeline/activity.h"
+#include "trace/this_library.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -178,11 +180,35 @@ const std::optional<std::string>& WhyNotSubscribed() {
   return kReason;
 }
 
-constexpr std::array kApiDomains{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API};
+void Observe(std::shared_ptr<ApiObserver> observer) {
+  const bool on = observer != nullptr;
+  std::atomic_store(&TheSubscription().observer, {});
+  for (const auto domain : {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API})
+    GPUEXPECT_CUPTI(cuptiEnableDomain, on ? 1 : 0, TheSubscription().handle, domain);
+  if (!on) WatchHandles();
+  std::atomic_store(&TheSubscription().observer, std::move(observer));
+}
+
+constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
+
+// Child processes inherit the variable, and must be left their own use of CUPTI.
+bool offered_by_this_process = false;
+
+// Where a tool such as Nsight has set the variable, it goes first.
+__attribute__((constructor)) void OfferInjection() {
+  offered_by_this_process = std::getenv(kInjectionVariable) == nullptr;
+  setenv(kInjectionVariable, ThisLibrary().c_str(), /*overwrite=*/0);
+}
 
 }  // namespace
 
 std::optional<std::string> SubscribeToCupti() { return WhyNotSubscribed(); }
+
+std::optional<std::string> SubscribeUnlessAnotherToolWill() {
+  if (offered_by_this_process) return WhyNotSubscribed();
+  return fmt::format("{} was set when the program started, so CUPTI is left to another tool",
+                     kInjectionVariable);
+}
 
 std::optional<std::string> WhyNoTracing() {
   if (ProgramCapture::Exists()) return "`gpuexpect record` is tracing this program";
@@ -203,20 +229,16 @@ Device CurrentDevice() {
   return device;
 }
 
-Observation::Observation(std::shared_ptr<ApiObserver> observer) {
-  for (const CUpti_CallbackDomain domain : kApiDomains) {
-    GPUEXPECT_CUPTI(cuptiEnableDomain, 1, TheSubscription().handle, domain);
-  }
-  std::atomic_store(&TheSubscription().observer, std::move(observer));
+Observation::Observation(std::shared_ptr<ApiObserver> observer)
+    : earlier_(std::atomic_load(&TheSubscription().observer)) {
+  Observe(std::move(observer));
 }
 
 Observation::~Observation() {
-  std::atomic_store(&TheSubscription().observer, {});
-  for (const CUpti_CallbackDomain domain : kApiDomains) {
-    cuptiEnableDomain(0, TheSubscription().handle, domain);
-  }
-  if (const auto error = ErrorFrom(&WatchHandles)) SetFault(*error);
+  if (const auto error = ErrorFrom([this] { Observe(earlier_); })) SetFault(*error);
 }
+
+bool Observation::AnyIsActive() { return std::atomic_load(&TheSubscription().observer) != nullptr; }
 
 std::size_t ModulesLoadedByThisThread() { return modules_loaded; }
 

@@ -26,13 +26,19 @@ class ApiObserver {
   virtual void OnContextDestroyed(CUcontext context) = 0;
 };
 
-// Switches API callbacks on while it lives. A callback in progress keeps the observer alive.
+// Switches API callbacks on while it lives, or off for a null observer. It takes the place of an
+// earlier one, which must outlive it. A callback in progress keeps the observer alive.
 class Observation {
  public:
   explicit Observation(std::shared_ptr<ApiObserver> observer);
   ~Observation();
   Observation(const Observation&) = delete;
   Observation& operator=(const Observation&) = delete;
+
+  static bool AnyIsActive();
+
+ private:
+  std::shared_ptr<ApiObserver> earlier_;
 };
 
 // Counts those that gpuexpect's own calls load too, of which no observer hears.

@@ -42,12 +42,6 @@ CUcontext ParentIfGreen(CUstream its_stream) {
   return primary;
 }
 
-MemoryKind KindOf(unsigned memory_type, bool managed) {
-  if (managed) return MemoryKind::kManaged;
-  if (memory_type == CU_MEMORYTYPE_HOST) return MemoryKind::kPinned;
-  return memory_type == 0 ? MemoryKind::kPageable : MemoryKind::kDevice;
-}
-
 class CudaGateDriver final : public GateDriver {
  private:
   template <typename Task>
@@ -150,19 +144,7 @@ class CudaGateDriver final : public GateDriver {
   }
 
   MemoryFacts Describe(CUdeviceptr address, CUcontext context) override {
-    return In(context, [address] {
-      unsigned type = 0;
-      unsigned managed = 0;
-      CUmemoryPool pool = nullptr;
-      std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                            CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE};
-      std::array<void*, 3> values{&type, &managed, static_cast<void*>(&pool)};
-      // For memory that CUDA does not know, this succeeds and gives zeros.
-      if (TheDriver().cuPointerGetAttributes(unsigned{attributes.size()}, attributes.data(),
-                                             values.data(), address) != CUDA_SUCCESS)
-        return MemoryFacts{};
-      return MemoryFacts{KindOf(type, managed != 0), pool != nullptr};
-    });
+    return In(context, [address] { return DescribeMemory(address); });
   }
 
   PoolFacts DescribePool(CUmemoryPool pool, CUcontext context) override {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "capture/cuda/driver.h"
 #include "capture/known/registry.h"
 #include "trace/trace.h"
 
@@ -28,10 +29,6 @@ class GateDriver {
   struct PoolFacts {
     bool may_add_dependencies = true;
     std::uint64_t reserved_bytes = 0;  // What it holds of the driver's memory.
-  };
-  struct MemoryFacts {
-    MemoryKind kind = MemoryKind::kUnknown;
-    bool from_pool = false;
   };
 
   virtual ~GateDriver() = default;

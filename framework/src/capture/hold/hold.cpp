@@ -38,10 +38,6 @@ bool Outranks(Action later, Action earlier) {
   return later != Action::kNone && (earlier == Action::kNone || Queries(earlier));
 }
 
-bool OnHost(MemoryKind kind) {
-  return kind == MemoryKind::kPageable || kind == MemoryKind::kPinned;
-}
-
 // For the stall of a call that destroyed the context: none of that work is left to wait for. The
 // stall itself cannot show this, because such a call goes on for long after the work has ended.
 void ForgetEarlyWork(HeldRun& run, Index stall, std::uint32_t context) {
@@ -65,6 +61,12 @@ Hold::Hold(GateDriver& driver, HoldPlan plan)
       watchdog_(plan_, held_.run, ledger_),
       gatekeeper_(driver, mutex_, held_.run, ledger_) {
   if (plan_.kind == PassKind::kMemory) holding_ = Holding::kFree;
+  if (!plan_.keeps_trivial_calls) {
+    AddGap(
+        held_.run.pass, Evidence::kTrivialCalls,
+        "the trace leaves out calls such as cudaGetDevice and cudaGetLastError. Name other calls, "
+        "or record with --all-calls");
+  }
   CurrentStack();  // The first unwinding loads a library, which must not happen in a callback.
   ThisThreadsCall();
   watcher_ = std::thread(&Hold::Watch, this);
@@ -107,7 +109,7 @@ void Hold::End() noexcept {
     ledger_.OpenForGood();
     watching_ = false;
     for (const auto& [thread, open] : open_calls_) {
-      if (open.depth > 0) held_.unfinished_calls.insert(open.call);
+      if (open.depth > 0 && open.unlogged == nullptr) held_.unfinished_calls.insert(open.call);
     }
   }
   stop_watching_.notify_one();
@@ -157,6 +159,7 @@ const Hold::Function& Hold::FunctionNamed(OpenCall& open, const char* name) {
     const std::scoped_lock lock(mutex_);
     function.name = call_names_.Get(name);
     function.facts = &FactsOf(function.name.str());
+    function.left_out = !plan_.keeps_trivial_calls && IsTrivialCall(function.name.str());
   }
   return function;
 }
@@ -174,7 +177,7 @@ void Hold::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   if (data.callbackSite == CUPTI_API_EXIT) {
     if (open.depth == 0) return;  // It was entered before the pass began.
     if (driver) --open.driver_depth;
-    if (--open.depth > 0) return;
+    if (--open.depth > 0 || std::exchange(open.unlogged, nullptr) != nullptr) return;
     try {
       LeaveCall(open, data);
     } catch (const Error& error) {
@@ -183,7 +186,16 @@ void Hold::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
     }
     return;
   }
-  if (open.depth++ == 0) EnterCall(open, function.name, facts);
+  if (open.depth++ == 0) open.unlogged = &function;
+  if (open.unlogged != nullptr) {
+    if (function.left_out) {
+      open.driver_depth += driver ? 1 : 0;
+      return;
+    }
+    // The runtime can set up a context inside any call.
+    const Function& outermost = *std::exchange(open.unlogged, nullptr);
+    EnterCall(open, outermost.name, *outermost.facts);
+  }
   lock.lock();
   held_.call_by_correlation[data.correlationId] = open.call;
   lock.unlock();
@@ -297,15 +309,9 @@ Expect Hold::ExpectationFor(const DriverCall& driver_call, CUcontext context) {
     return driver_.Describe(driver_call.freed, context).from_pool ? Expect::kNothing
                                                                   : Expect::kWait;
   if (driver_call.source == 0 || driver_call.destination == 0) return Expect::kNothing;
-  Op copy;
-  copy.kind = OperationKind::kCopy;
-  copy.destination = driver_.Describe(driver_call.destination, context).kind;
-  if (!OnHost(copy.destination) && !facts.blocking_form) return Expect::kNothing;
-  copy.source = driver_.Describe(driver_call.source, context).kind;
-  copy.direction =
-      OnHost(copy.source)
-          ? (OnHost(copy.destination) ? Direction::kHostToHost : Direction::kHostToDevice)
-          : (OnHost(copy.destination) ? Direction::kDeviceToHost : Direction::kDeviceToDevice);
+  const MemoryKind destination = driver_.Describe(driver_call.destination, context).kind;
+  if (!IsOnHost(destination) && !facts.blocking_form) return Expect::kNothing;
+  const Op copy = CopyBetween(driver_.Describe(driver_call.source, context).kind, destination);
   const ReturnRule rule = RuleForReturn(copy, facts.blocking_form);
   // What only the driver knows of a copy, such as whether it stages it, is left to be seen.
   const bool certain =
@@ -344,6 +350,8 @@ void Hold::LeaveCall(OpenCall& open, const CUpti_CallbackData& data) {
       (call.action != Action::kNone || open.context != nullptr)) {
     call.outcome = OutcomeOf(*static_cast<const std::uint32_t*>(data.functionReturnValue));
   }
+  if (call.action == Action::kBeginCapture && call.TookEffect()) ++open_captures_;
+  if (call.action == Action::kEndCapture && open_captures_ > 0) --open_captures_;
   // Asked afterwards, because a stream joins a capture by waiting for one of its events.
   call.captured =
       Enqueues(call.action) && call.TookEffect() && gatekeeper_.IsCapturing(call.stream);

@@ -35,6 +35,9 @@ class Hold : public ApiObserver {
   // Makes this the hold of a whole program, which shuts gates only while that is kHeld.
   void Switch(Holding holding);
 
+  // Whether any thread has begun to capture a graph and has not ended that.
+  [[nodiscard]] bool IsCapturingAGraph() const { return open_captures_ > 0; }
+
   void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                  const CUpti_CallbackData& data) override;
   void OnMemoryChanged(const std::vector<BlockChange>& changes) override;
@@ -53,6 +56,7 @@ class Hold : public ApiObserver {
   struct Function {
     Name name;
     const CallFacts* facts = nullptr;
+    bool left_out = false;
   };
   // The outermost call that a thread is in. A runtime call nests driver calls.
   struct OpenCall {
@@ -60,6 +64,9 @@ class Hold : public ApiObserver {
     SiteKey site = 0;
     int depth = 0;
     int driver_depth = 0;
+    // The outermost, if it is one to leave out and nothing that counts has been nested in it so
+    // far.
+    const Function* unlogged = nullptr;
     CUcontext context = nullptr;
     CUfunction kernel = nullptr;
     GateLedger::Gate gate = 0;  // The last one before its work.
@@ -97,6 +104,7 @@ class Hold : public ApiObserver {
 
   std::shared_mutex callbacks_mutex_;  // Shared by every callback in progress.
   std::atomic<bool> ended_ = false;
+  std::atomic<int> open_captures_ = 0;
 
   std::mutex mutex_;  // The pass mutex. It guards everything below but the thread.
   HeldCalls held_;

@@ -2,7 +2,6 @@
 
 #include <backtrace.h>
 #include <dlfcn.h>
-#include <execinfo.h>
 #include <link.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include <unordered_map>
 
 #include "capture/host/python_stack.h"
+#include "capture/host/unwinding.h"
 #include "trace/symbols.h"
 
 // The linker's names for where this library's code begins and ends.
@@ -114,12 +114,7 @@ std::string ShortPath(const char* file) {
 }
 
 RawStack CurrentStack() {
-  constexpr int kMostFrames = 128;
-  std::vector<void*> addresses(kMostFrames);
-  addresses.resize(static_cast<std::size_t>(backtrace(addresses.data(), kMostFrames)));
-  // A sanitizer wraps backtrace, and its frame would pass for the innermost of the user's.
-  const auto caller = std::find(addresses.begin(), addresses.end(), __builtin_return_address(0));
-  if (caller != addresses.end()) addresses.erase(addresses.begin(), caller);
+  std::vector<void*> addresses = ReturnAddresses();
   const auto users = std::find_if_not(addresses.begin(), addresses.end(), &IsOurs);
   addresses.erase(std::find_if(users, addresses.end(), &IsOurs), addresses.end());
   addresses.erase(addresses.begin(), users);

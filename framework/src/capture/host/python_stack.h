@@ -7,10 +7,13 @@
 
 namespace gpuexpect::detail {
 
-// Whether the process has an interpreter whose stacks can be read.
+// Whether the process has an interpreter.
 bool RunsPython();
 
-// Empty on a thread that runs no Python.
+// Makes its stacks readable as soon as the calling thread lets another run Python. Call it once.
+void PreparePythonStacks();
+
+// Empty on a thread that runs no Python. It does not need the interpreter's lock.
 RawStack CurrentPythonStack();
 
 Stack PythonFrames(const std::string& traceback);

@@ -30,7 +30,7 @@ struct Blocks {
 
   BlockChange Add(CUdeviceptr address, Allocator allocator, std::uint64_t bytes) {
     has_had_managed |= allocator == Allocator::kManaged;
-    return by_address[address] = {++count, allocator, false, bytes};
+    return by_address[address] = {++count, allocator, false, bytes, address};
   }
   BlockChange Remove(CUdeviceptr address) {
     const auto known = by_address.extract(address);
@@ -193,7 +193,7 @@ Changes OnFree(Blocks& blocks, const CUpti_CallbackData& data) {
   }
   const std::optional<BlockChange> block = std::exchange(taken, std::nullopt);
   if (block && Succeeded(data)) return {*block};
-  if (block && block->bytes) blocks.Add(address, block->allocator, *block->bytes);
+  if (block && block->bytes) (blocks.by_address[address] = *block).frees = false;
   return {};
 }
 
@@ -213,6 +213,13 @@ Changes OnMemoryCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   if (handler->second == nullptr) return OnFree(blocks, data);
   if (data.callbackSite != CUPTI_API_EXIT || !Succeeded(data)) return {};
   return handler->second(blocks, data.functionParams);
+}
+
+bool WasFreed(const BlockChange& allocation) {
+  if (allocation.address == 0) return false;
+  const std::scoped_lock lock(TheBlocks().mutex);
+  const auto now = TheBlocks().by_address.find(allocation.address);
+  return now == TheBlocks().by_address.end() || now->second.block != allocation.block;
 }
 
 Changes OnGraphLaunched(const std::vector<GraphMemoryNode>& nodes) {

@@ -17,12 +17,16 @@ struct BlockChange {
   Allocator allocator = Allocator::kPlain;
   bool frees = false;
   std::optional<std::uint64_t> bytes;
+  CUdeviceptr address = 0;  // 0 for a CUDA array, and for the physical memory of cuMemCreate.
 };
 
 // Enables the callbacks that OnMemoryCall needs.
 void WatchAllocations(CUpti_SubscriberHandle subscriber);
 // Returns what a driver call has changed, as it returns.
 std::vector<BlockChange> OnMemoryCall(CUpti_CallbackId id, const CUpti_CallbackData& data);
+
+// Always false for a block without an address.
+bool WasFreed(const BlockChange& allocation);
 
 // An allocation node or a free node of a graph.
 struct GraphMemoryNode {

@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "capture/known/graphs.h"
+#include "trace/cuda_calls.h"
 
 // The process may have loaded an older CUPTI, which lacks it.
 #if CUPTI_API_VERSION >= 24
 #pragma weak cuptiActivityEnableDriverApi
+#pragma weak cuptiActivityEnableRuntimeApi
 #endif
 
 namespace gpuexpect::detail {
@@ -147,6 +149,23 @@ void LeaveOutNameLookups() {
 #if CUPTI_API_VERSION >= 24
   if (&cuptiActivityEnableDriverApi != nullptr)
     cuptiActivityEnableDriverApi(CUPTI_DRIVER_TRACE_CBID_cuKernelGetName, 0);
+#endif
+}
+
+void LeaveOutTrivialCalls() {
+#if CUPTI_API_VERSION >= 24
+  const auto leave_out = [](CUpti_CallbackDomain domain, CUpti_CallbackId count, auto* enable) {
+    for (CUpti_CallbackId id = 1; id < count && enable != nullptr; ++id) {
+      const char* name = nullptr;
+      if (cuptiGetCallbackName(domain, id, &name) == CUPTI_SUCCESS &&
+          IsTrivialCall(PlainCallName(name)))
+        enable(id, 0);
+    }
+  };
+  leave_out(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_SIZE,
+            &cuptiActivityEnableRuntimeApi);
+  leave_out(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_SIZE,
+            &cuptiActivityEnableDriverApi);
 #endif
 }
 

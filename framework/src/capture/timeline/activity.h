@@ -99,5 +99,7 @@ std::vector<CUpti_ActivityKind> CallsAndGpuWork();
 // While it is traced, the runtime asks the driver for each launched kernel's name. A record of that
 // would add a fifth to the launch. Call this after enabling the driver's records.
 void LeaveOutNameLookups();
+// For a recording whose calls come from the callbacks, in which only a correlation id counts.
+void LeaveOutTrivialCalls();
 
 }  // namespace gpuexpect::detail

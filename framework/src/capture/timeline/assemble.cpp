@@ -28,6 +28,7 @@ void ForEachTime(Pass& pass, Visit visit) {
   visit_all(pass.calls);
   visit_all(pass.ops);
   visit_all(pass.ranges);
+  for (StepCalibration& calibration : pass.calibrations) visit(calibration.end);
   for (Stall& stall : pass.stalls) {
     visit(stall.start);
     visit(stall.released);

@@ -1,7 +1,9 @@
 #include "capture/timeline/gpu_clock.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
+#include <utility>
 
 #include "capture/cuda/driver.h"
 #include "capture/known/registry.h"
@@ -101,20 +103,30 @@ bool Reaches(CUcontext context, const GateResources& own, double share,
   return true;
 }
 
-}  // namespace
-
 bool LetClockRecover(std::chrono::nanoseconds limit) {
   CUcontext context = BodyContext();
   const std::optional<GateResources> own = ResourcesWithClock(context);
   return !own || Reaches(context, *own, kNear, limit);
 }
 
+// Waits for the last percent, which takes twice as long again. A GPU that once does not make it is
+// not waited for again.
 void LetClockRecoverFully() {
   CUcontext context = BodyContext();
   std::optional<GateResources> own = ResourcesWithClock(context);
   if (!own || !own->recovers_fully) return;
   own->recovers_fully = Reaches(context, *own, kSameStep, kLongestStep);
   Registry::Get().SetGates(context, *own);
+}
+
+}  // namespace
+
+bool Cooling::LetCool() {
+  constexpr std::chrono::milliseconds kLongestRecovery{1500};
+  const bool near = LetClockRecover(throttled_ ? std::chrono::milliseconds() : kLongestRecovery);
+  if (near && !std::exchange(cooled_, true)) LetClockRecoverFully();
+  throttled_ |= !near;
+  return near;
 }
 
 }  // namespace gpuexpect::detail

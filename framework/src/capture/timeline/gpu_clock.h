@@ -1,16 +1,19 @@
-// A GPU lowers its clock under heavy work, and raises it again a while after that has ended.
+// Heavy work lowers the GPU's clock, and it takes a few tenths of a second to recover.
 #pragma once
-
-#include <chrono>
 
 namespace gpuexpect::detail {
 
-// Each takes an idle device. Where the clock cannot be read, it is taken to be the usual one.
+// For the timed passes of one recording, in the body's context, whose device must be idle. Where
+// the clock cannot be read, it is taken to be the usual one.
+class Cooling {
+ public:
+  // Waits a while for the clock, and returns whether it is near the usual one. What earlier work
+  // did to it is undone in full, and what the body itself does only as far as that.
+  bool LetCool();
 
-// Waits for at most `limit` until the clock is near its usual rate, and returns whether it is.
-bool LetClockRecover(std::chrono::nanoseconds limit);
-// After that, waits for the last percent, which takes twice as long again. A GPU that once does
-// not make it is not waited for again.
-void LetClockRecoverFully();
+ private:
+  bool cooled_ = false;
+  bool throttled_ = false;  // The clock has failed to recover once, so no later pass waits for it.
+};
 
 }  // namespace gpuexpect::detail

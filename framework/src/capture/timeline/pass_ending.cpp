@@ -22,6 +22,13 @@ void SynchronizeContexts() {
   }
 }
 
+Nanos WindowEdge() {
+  constexpr Nanos kClearance = 10'000;
+  const Nanos start = CuptiNow();
+  for (Nanos now = start; now >= start && now < start + (2 * kClearance);) now = CuptiNow();
+  return start + kClearance;
+}
+
 void AddSharedGaps(Pass& pass) {
   if (auto fault = TracingFault()) pass.gaps.push_back({Evidence::kRecords, std::move(*fault)});
   if (auto reason = WhyNoRanges()) pass.gaps.push_back({Evidence::kRanges, std::move(*reason)});

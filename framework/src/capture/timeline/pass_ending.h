@@ -11,4 +11,7 @@ void SynchronizeContexts();
 // Adds what the whole process lacks.
 void AddSharedGaps(Pass& pass);
 
+// A time that is clear of this thread's calls by more than CUPTI's timestamps differ.
+Nanos WindowEdge();
+
 }  // namespace gpuexpect::detail

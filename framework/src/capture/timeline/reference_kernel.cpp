@@ -35,7 +35,7 @@ constexpr std::size_t kEmptyLaunches = 9;
 
 void LaunchAndWait(CUcontext context, GateResources own) {
   if (!own.reference_kernel) {
-    own.reference_kernel = LoadOwnKernel(kPtx, "gpuexpect_reference");
+    own.reference_kernel = LoadOwnKernel(kPtx, kReferenceKernel);
     Registry::Get().SetGates(context, own);
   }
   if (*own.reference_kernel == nullptr) return;

@@ -6,6 +6,9 @@
 
 namespace gpuexpect::detail {
 
+inline constexpr const char* kOwnKernelPrefix = "gpuexpect_";
+inline constexpr const char* kReferenceKernel = "gpuexpect_reference";
+
 // Launches it a few times from the calling thread and waits for it. The device must be idle.
 // Launches nothing where no context has been held, or the driver may not compile PTX.
 void RunReferenceKernel();

@@ -1,0 +1,71 @@
+#include "api/program_audit.h"
+
+#include <chrono>
+#include <utility>
+
+#include "baseline/audit_summary.h"
+#include "report/audit_text.h"
+
+namespace gpuexpect::detail {
+
+ProgramAudit::ProgramAudit(AuditResults start, std::filesystem::path results_folder, bool updates)
+    : results_(std::move(start)),
+      results_folder_(std::move(results_folder)),
+      updates_(updates),
+      known_(LoadKnownFindings(results_.known_file)) {}
+
+void ProgramAudit::AddTest(const std::string& name, const std::string& file, bool enabled) {
+  if (!file.empty()) test_files_.insert(file);
+  if (enabled) {
+    ++results_.enabled_tests;
+  } else {
+    disabled_tests_.insert(name);
+  }
+}
+
+const ProgramAudit::Judged& ProgramAudit::Judge(const Sighting& sighting) {
+  const Call& call = sighting.call;
+  const auto [entry, added] =
+      judged_.try_emplace({call.stack.get(), sighting.rule, call.name.str()});
+  Judged& judged = entry->second;
+  if (!added) return judged;
+  judged.stack = call.stack;
+  judged.finding = FindingOf(sighting, test_files_);
+  judged.is_new = judged.finding && FindEntry(known_, *judged.finding) == nullptr;
+  return judged;
+}
+
+std::map<AuditFinding, FindingPlace> ProgramAudit::AddRun(const std::string& test, bool passed,
+                                                          const std::vector<Sighting>& sightings) {
+  AuditResults::Test run{passed, {}};
+  std::map<AuditFinding, FindingPlace> failing;
+  for (const Sighting& sighting : sightings) {
+    const Judged& judged = Judge(sighting);
+    if (!judged.finding || !run.findings.insert(*judged.finding).second) continue;
+    if (results_.places.count(*judged.finding) == 0)
+      results_.places[*judged.finding] = PlaceOf(sighting);
+    if (judged.is_new && !updates_) failing[*judged.finding] = PlaceOf(sighting);
+  }
+  if (disabled_tests_.count(test) == 0) results_.tests[test] = std::move(run);
+  return failing;
+}
+
+std::string ProgramAudit::Finish() {
+  constexpr std::size_t kMostListed = 10;
+  if (results_.tests.empty()) return "";
+  results_.time =
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  SaveAuditResults(results_, results_folder_);
+  // ctest starts a process for each test, and none of those should read all the others' results.
+  const bool is_whole = results_.tests.size() == results_.enabled_tests;
+  if (!is_whole && !updates_) return "";
+  const bool needs_others = is_whole && results_.sharers.size() > 1;
+  AuditSummary summary =
+      SummarizeAudit(needs_others ? LoadAuditResults(results_folder_) : std::vector{results_},
+                     results_.known_file, results_.known_file);
+  if (updates_) StoreFindings(summary);
+  if (is_whole) NoteAuditOnGithub(summary, AnnotateNew::kNo);
+  return AuditSummaryText(summary, kMostListed);
+}
+
+}  // namespace gpuexpect::detail

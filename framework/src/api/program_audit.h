@@ -1,0 +1,53 @@
+// The audit of one test program, for any front. It makes no CUDA call.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "baseline/audit_results.h"
+#include "baseline/known_findings.h"
+
+namespace gpuexpect::detail {
+
+class ProgramAudit {
+ public:
+  // `start` has no tests yet. With `updates`, new findings go into the file and fail no test.
+  // Throws Error if that file cannot be read.
+  ProgramAudit(AuditResults start, std::filesystem::path results_folder, bool updates);
+
+  [[nodiscard]] const std::filesystem::path& known_file() const { return results_.known_file; }
+
+  void AddTest(const std::string& name, const std::string& file, bool enabled);
+
+  // Returns the findings that fail the test.
+  std::map<AuditFinding, FindingPlace> AddRun(const std::string& test, bool passed,
+                                              const std::vector<Sighting>& sightings);
+
+  // Stores the results. Returns the summary to print, which is empty unless every test has run or
+  // the file was updated. Throws Error.
+  std::string Finish();
+
+ private:
+  struct Judged {
+    std::shared_ptr<const Stack> stack;  // Keeps its address from being used again.
+    std::optional<AuditFinding> finding;
+    bool is_new = false;
+  };
+
+  const Judged& Judge(const Sighting& sighting);
+
+  AuditResults results_;
+  const std::filesystem::path results_folder_;
+  const bool updates_;
+  const KnownFindings known_;
+  std::set<std::string> test_files_;
+  std::set<std::string> disabled_tests_;
+  std::map<std::tuple<const Stack*, AuditRule, std::string>, Judged> judged_;
+};
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,40 @@
+// What the listener of gpuexpect_audit asks of the library. That listener is compiled with the
+// user's own flags, so only plain C++11 types cross here.
+#pragma once
+
+namespace gpuexpect {
+namespace detail {
+
+// Lists have a semicolon between their items, as CMake's do.
+struct AuditSetUp {
+  const char* program;
+  const char* sharers;  // All the programs that use `known_file`, this one too.
+  const char* rules;
+  const char* known_file;
+  const char* results_folder;
+};
+
+// Methods that return text give the message of a failure, or null. It lasts until the next call.
+class SuiteAudit {
+ public:
+  // `in_static_initializer` says whether the calling thread is initialising a static variable.
+  SuiteAudit(const AuditSetUp& set_up, bool (*in_static_initializer)());
+  SuiteAudit(const SuiteAudit&) = delete;
+  SuiteAudit& operator=(const SuiteAudit&) = delete;
+
+  // For each of the program's tests, before any begins. It may be filtered out or disabled.
+  void AddTest(const char* name, const char* file, bool enabled);
+
+  void BeginTest();
+  // `passed` is false for a test that was skipped too.
+  const char* EndTest(const char* name, const char* file, int line, bool passed);
+  // Stores the results so far, and prints the summary if they are the whole program's.
+  const char* Finish();
+
+ private:
+  class State;
+  State* state_;  // Never destroyed, since CUDA may have shut down by then.
+};
+
+}  // namespace detail
+}  // namespace gpuexpect

@@ -1,0 +1,77 @@
+// Unwinding takes longer than a launch, and a program makes its calls from few places. So each
+// result is kept together with where on the stack its return addresses lay. If the stack pointer
+// is the same again and they all still lie there, it is the same call stack.
+#include "capture/host/unwinding.h"
+
+#include <unwind.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <unordered_map>
+
+namespace gpuexpect::detail {
+namespace {
+
+constexpr std::size_t kMostFrames = 128;
+constexpr std::size_t kMostAtOneDepth = 64;
+constexpr std::size_t kMostDepths = 1024;
+
+struct Unwound {
+  std::vector<void*> addresses;
+  std::vector<void* const*> places;
+};
+
+// From the innermost frame, so that a place is read only if the frames below it lead there. Where
+// the processor keeps a return address elsewhere, this never holds, and each call unwinds.
+__attribute__((no_sanitize("address", "thread"))) bool IsOnTheStack(const Unwound& unwound) {
+  for (std::size_t at = 0; at < unwound.addresses.size(); ++at) {
+    if (*unwound.places[at] != unwound.addresses[at]) return false;
+  }
+  return true;
+}
+
+_Unwind_Reason_Code AddFrame(_Unwind_Context* context, void* data) {
+  Unwound& unwound = *static_cast<Unwound*>(data);
+  if (_Unwind_GetIP(context) == 0) return _URC_END_OF_STACK;
+  // NOLINTBEGIN(performance-no-int-to-ptr)
+  unwound.addresses.push_back(reinterpret_cast<void*>(_Unwind_GetIP(context)));
+  // A call on x86-64 pushes its return address just below the caller's frame.
+  unwound.places.push_back(reinterpret_cast<void* const*>(_Unwind_GetCFA(context)) - 1);
+  // NOLINTEND(performance-no-int-to-ptr)
+  return unwound.addresses.size() < kMostFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+}  // namespace
+
+__attribute__((noinline)) std::vector<void*> ReturnAddresses() {
+  // Never destroyed: CUDA's exit handlers make callbacks.
+  static auto& by_depth = *new std::unordered_map<const void*, std::deque<Unwound>>();
+  static auto& mutex = *new std::mutex();
+  const void* depth = __builtin_frame_address(0);
+  std::unique_lock lock(mutex);
+  const std::deque<Unwound>& earlier = by_depth[depth];
+  const auto same = std::find_if(earlier.begin(), earlier.end(), &IsOnTheStack);
+  if (same != earlier.end()) return same->addresses;
+  lock.unlock();
+
+  Unwound unwound;
+  _Unwind_Backtrace(&AddFrame, &unwound);
+  // Those before are of this function, and of a sanitizer that wraps the unwinder.
+  const auto caller =
+      std::find(unwound.addresses.begin(), unwound.addresses.end(), __builtin_return_address(0));
+  if (caller == unwound.addresses.end()) return unwound.addresses;
+  unwound.places.erase(unwound.places.begin(),
+                       unwound.places.begin() + (caller - unwound.addresses.begin()));
+  unwound.addresses.erase(unwound.addresses.begin(), caller);
+  if (!IsOnTheStack(unwound)) return unwound.addresses;
+
+  lock.lock();
+  if (by_depth.size() > kMostDepths) by_depth.clear();
+  std::deque<Unwound>& kept = by_depth[depth];
+  if (kept.size() == kMostAtOneDepth) kept.pop_back();
+  return kept.emplace_front(std::move(unwound)).addresses;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,185 @@
+#include "report/audit_text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "analysis/blame.h"
+#include "report/call_text.h"
+#include "report/github.h"
+#include "report/markup.h"
+#include "report/phrases.h"
+#include "report/wait_text.h"
+#include "trace/cuda_calls.h"
+#include "trace/words.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+constexpr std::size_t kMostOnGithub = 10;  // It shows no more annotations of one kind in a step.
+
+std::string RemedyOfGroup(CallSelectorSpec::Group group) {
+  CallSelectorSpec selector;
+  selector.group = group;
+  return RemedyFor(selector, {});
+}
+
+WaitKind KindOfWait(const Sighting& sighting) {
+  const CallFacts& facts = FactsOf(sighting.call);
+  if (Synchronizes(facts.action)) return WaitKind::kSynchronize;
+  if (facts.action != Action::kCopy)
+    return facts.Frees() ? WaitKind::kFree : WaitKind::kDeviceSetting;
+  return KindByFormAndMemory(Pass(), facts.action, facts.blocking_form, &sighting.copy)
+      .value_or(WaitKind::kOther);
+}
+
+std::string ProblemAndFix(const Sighting& sighting) {
+  switch (sighting.rule) {
+    case AuditRule::kDefaultStream:
+      return "It uses the legacy default stream, which waits for every blocking stream. " +
+             RemedyOfGroup(CallSelectorSpec::Group::kOnLegacyStream);
+    case AuditRule::kPageableCopy:
+      return "It copies pageable host memory, which the driver has to stage. " +
+             RemedyOfGroup(CallSelectorSpec::Group::kPageableCopies);
+    case AuditRule::kLeak:
+      return fmt::format(
+          "It allocated {} in {} that the test did not free. Free that, or if a pool keeps it, end "
+          "the entry's chain with \"*\" after the pool's function.",
+          FormatBytes(sighting.leaked_bytes), Counted(sighting.count, "block"));
+    case AuditRule::kWait:
+      break;
+  }
+  if (sighting.call.unexplained)
+    return "gpuexpect does not know what this call does, so it may wait. Upgrade gpuexpect.";
+  HostWait wait;
+  wait.call = &sighting.call;
+  wait.op = &sighting.copy;
+  wait.kind = KindOfWait(sighting);
+  const WaitRemedy remedy = RemedyOf(wait, "");
+  return fmt::format("It can wait for the GPU, because {}. {}", remedy.cause, remedy.fix);
+}
+
+std::string Headline(const AuditFinding& finding) {
+  return OneLine(fmt::format("{}: {} in {}", Word(finding.rule), finding.call,
+                             fmt::join(finding.chain, ", from ")));
+}
+
+std::string NewFindingLines(const AuditFinding& finding, const FindingPlace& place) {
+  return fmt::format("{}: {}\nIts entry would be {}", Word(finding.rule), place.description,
+                     EntryText({finding, ""}));
+}
+
+// With every line but the first indented further.
+std::string Item(const std::string& text) { return "\n  " + Indented(text, "    ").substr(4); }
+
+template <typename Iterator, typename Line>
+std::string List(const std::string& title, Iterator begin, Iterator end, std::size_t most,
+                 Line line) {
+  const auto count = static_cast<std::size_t>(end - begin);
+  std::string text = count > 0 ? "\n" + title : "";
+  for (std::size_t at = 0; at < std::min(count, most); ++at) text += Item(line(*begin++));
+  return count > most ? text + fmt::format("\n  and {} more", count - most) : text;
+}
+
+std::string EntryList(const std::string& title, const KnownFindings& entries, std::size_t most) {
+  return List(title, entries.begin(), entries.end(), most, &EntryText);
+}
+
+std::string TestsPhrase(const AuditSummary::Row& row) {
+  return OneLine(row.tests.size() == 1
+                     ? row.tests.front()
+                     : fmt::format("{} tests, such as {}", row.tests.size(), row.tests.front()));
+}
+
+std::string UnseenTitle(const AuditSummary& summary) {
+  if (summary.unfinished_tests == 0)
+    return "No longer seen. Delete these entries, or let `gpuexpect audit --update` do it:";
+  return fmt::format(
+      "Not seen, but {} failed or skipped and may meet them elsewhere. If not, delete these "
+      "entries:",
+      Counted(summary.unfinished_tests, "test"));
+}
+
+std::string LackingLine(const AuditSummary& summary) {
+  std::vector<std::string> parts;
+  parts.reserve(summary.lacking.size());
+  for (const auto& [program, tests] : summary.lacking)
+    parts.push_back(tests ? fmt::format("{} of {}", Counted(*tests, "test"), program) : program);
+  if (parts.empty()) return "";
+  return "\n" + OneLine(fmt::format("The latest build has no results for {}, so it is not known "
+                                    "which entries are no longer seen.",
+                                    fmt::join(parts, ", ")));
+}
+
+}  // namespace
+
+FindingPlace PlaceOf(const Sighting& sighting) {
+  FindingPlace place;
+  if (const SourceLocation* line = BlameFor(sighting.call).Line();
+      line != nullptr && !line->file.empty()) {
+    place.file = std::filesystem::absolute(line->file).string();
+    place.line = line->line;
+  }
+  place.description = fmt::format("{}{}\n{}", CallPhrase(sighting.call), ChainPhrase(sighting.call),
+                                  ProblemAndFix(sighting));
+  return place;
+}
+
+std::string NewFindingsText(const std::map<AuditFinding, FindingPlace>& findings,
+                            const std::filesystem::path& known_file) {
+  std::string text = fmt::format(
+      "gpuexpect: {} not in {}:", Counted(findings.size(), "finding is", "findings are"),
+      OneLine(known_file.string()));
+  for (const auto& [finding, place] : findings) text += Item(NewFindingLines(finding, place));
+  return text + "\nTo accept what is new, run the tests with GPUEXPECT_UPDATE=1";
+}
+
+std::string AuditSummaryText(const AuditSummary& summary, std::size_t most_listed) {
+  using Row = AuditSummary::Row;
+  const std::vector<Row>& rows = summary.rows;
+  const auto known =
+      std::find_if(rows.begin(), rows.end(), [](const Row& row) { return row.reason; });
+  std::string text =
+      fmt::format("gpuexpect audit of {}: {}, and {} in {}", Counted(summary.tests, "test"),
+                  Counted(static_cast<std::size_t>(known - rows.begin()), "new finding"),
+                  rows.end() - known, OneLine(summary.known_file.string()));
+  text += List("New, by how many tests meet them:", rows.begin(), known, rows.size(),
+               [](const Row& row) {
+                 return fmt::format("{}\nMet by {}", NewFindingLines(row.finding, row.place),
+                                    TestsPhrase(row));
+               });
+  text += List("Known, by how many tests meet them:", known, rows.end(), most_listed,
+               [](const Row& row) {
+                 const std::string reason = OneLine(row.reason.value_or(""));
+                 return fmt::format("{:>5}  {}{}", row.tests.size(), Headline(row.finding),
+                                    reason.empty() ? "" : " (" + reason + ")");
+               });
+  text += EntryList(UnseenTitle(summary), summary.unseen, most_listed);
+  if (summary.change) {
+    text += EntryList("Removed, as no longer seen:", summary.change->removed, SIZE_MAX);
+    text += fmt::format("\nAdded {} to the file.",
+                        Counted(summary.change->added.size(), "entry", "entries"));
+  }
+  return text + LackingLine(summary) + "\n";
+}
+
+void NoteAuditOnGithub(const AuditSummary& summary, AnnotateNew annotate_new) {
+  constexpr std::size_t kMostInJobSummary = 50;
+  AppendToJobSummary(fmt::format("### {} gpuexpect audit\n\n{}",
+                                 summary.HasNew() ? ":x:" : ":white_check_mark:",
+                                 MarkdownBlock(AuditSummaryText(summary, kMostInJobSummary))));
+  for (std::size_t at = 0; at < std::min(summary.rows.size(), kMostOnGithub); ++at) {
+    const AuditSummary::Row& row = summary.rows[at];
+    if (row.reason || annotate_new == AnnotateNew::kNo) break;
+    Annotate(Severity::kError, "New finding in " + TestsPhrase(row),
+             NewFindingLines(row.finding, row.place), nullptr,
+             {row.place.file.c_str(), row.place.line});
+  }
+  if (summary.unseen.empty()) return;
+  Annotate(Severity::kWarning, "Known findings",
+           EntryList(UnseenTitle(summary), summary.unseen, kMostOnGithub).substr(1), nullptr,
+           {summary.known_file.c_str(), 1});
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,29 @@
+// What an audit sees of one test.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <set>
+
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+enum class AuditRule : std::uint8_t { kWait, kDefaultStream, kPageableCopy, kLeak };
+using AuditRules = std::set<AuditRule>;
+
+constexpr auto WordsFor(AuditRule /*rule*/) {
+  return std::array{"wait", "default-stream", "pageable-copy", "leak"};
+}
+
+// The calls from one call stack that broke one rule.
+struct Sighting {
+  AuditRule rule = AuditRule::kWait;
+  // With its name, stack, action and form. It is `unexplained` if it is not known what it does.
+  Call call;
+  Op copy;  // If the call is one, only its direction and its kinds of memory.
+  std::uint64_t count = 0;
+  std::uint64_t leaked_bytes = 0;
+};
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,150 @@
+#include "trace/steps.h"
+
+#include <fmt/format.h>
+#include <gpuexpect/errors.h>
+
+#include <algorithm>
+#include <functional>
+#include <iterator>
+#include <map>
+#include <utility>
+
+#include "trace/evidence.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+const Pass& ProgramOf(const Trace& trace) {
+  const Pass* program = FindPass(trace, PassKind::kProgram);
+  if (program == nullptr) {
+    throw Error(
+        "--each is for the trace of a whole program. This one has passes of its own, so use --in");
+  }
+  return *program;
+}
+
+// Calls `visit` for each operation of the call.
+template <typename Visit>
+void ForEachOpOf(const Pass& pass, Index call, const Visit& visit) {
+  auto op = std::partition_point(pass.ops.begin(), pass.ops.end(),
+                                 [&](const Op& one) { return one.call < call; });
+  for (; op != pass.ops.end() && op->call == call; ++op) visit(*op);
+}
+
+// Of a call of the program in the step, or kNone.
+Index PositionIn(const Occurrence& step, Index call) {
+  const auto found = std::lower_bound(step.calls.begin(), step.calls.end(), call);
+  return found != step.calls.end() && *found == call
+             ? static_cast<Index>(found - step.calls.begin())
+             : kNone;
+}
+
+}  // namespace
+
+Steps::Steps(const Trace& program, const std::string& range_glob)
+    : trace_(program), pass_(ProgramOf(program)), steps_(OccurrencesOf(pass_, range_glob)) {
+  if (steps_.empty()) throw CannotJudge("the program made no CUDA call in that NVTX range");
+  const auto is_skipped = [&](const Occurrence& step) {
+    return pass_.calls[step.calls.front()].holding == Holding::kSkipped;
+  };
+  steps_.erase(std::remove_if(steps_.begin(), steps_.end(), is_skipped), steps_.end());
+  if (steps_.empty()) throw CannotJudge("--skip left out every occurrence of that NVTX range");
+}
+
+Pass Steps::Cut(const Occurrence& step) const {
+  Pass cut;
+  cut.kind = PassKind::kProgram;
+  cut.collected = pass_.collected;
+  cut.collected.Remove(Evidence::kPaging);
+  cut.sampled = pass_.sampled;
+  cut.gaps = pass_.gaps;
+  cut.threads = pass_.threads;
+  std::map<Index, Index> streams;
+  std::map<Index, Index> graphs;
+  const auto renumber = [](Index& number, std::map<Index, Index>& numbers, const auto& from,
+                           auto& to) {
+    if (number == kNone) return;
+    const auto [entry, added] = numbers.try_emplace(number, SizeOf(to));
+    if (added) to.push_back(from[number]);
+    number = entry->second;
+  };
+  cut.calls.reserve(step.calls.size());
+  for (const Index original : step.calls) {
+    Call& call = cut.calls.emplace_back(pass_.calls[original]);
+    call.begins_scope = false;
+    renumber(call.stream, streams, pass_.streams, cut.streams);
+    renumber(call.graph, graphs, pass_.graphs, cut.graphs);
+    ForEachOpOf(pass_, original, [&](const Op& its_op) {
+      Op& op = cut.ops.emplace_back(its_op);
+      op.call = SizeOf(cut.calls) - 1;
+      renumber(op.stream, streams, pass_.streams, cut.streams);
+    });
+  }
+  return cut;
+}
+
+Pass Steps::Timed(const Occurrence& step) const {
+  Pass timed = Cut(step);
+  timed.kind = PassKind::kTimed;
+  timed.ops.shrink_to_fit();
+  // It is taken as the range opens, and the step begins when it is over.
+  const auto calibration =
+      std::partition_point(pass_.calibrations.begin(), pass_.calibrations.end(),
+                           [&](const StepCalibration& one) { return one.end < step.start; });
+  const bool is_its_own = calibration != pass_.calibrations.end() && calibration->end <= step.end;
+  if (is_its_own) timed.conditions = calibration->conditions;
+  timed.conditions.host_time = step.end - (is_its_own ? calibration->end : step.start);
+  return timed;
+}
+
+// The order of several threads' calls varies, so it plays no part.
+std::size_t Steps::WorkOf(const Occurrence& step) const {
+  const std::hash<std::string> hash;
+  std::size_t sum = 0;
+  for (const Index call : step.calls) {
+    if (!Queries(pass_.calls[call].action)) sum += hash(pass_.calls[call].name.str());
+    ForEachOpOf(pass_, call, [&](const Op& op) { sum += hash(op.name.str()) + op.bytes; });
+  }
+  return sum;
+}
+
+Trace Steps::Alone(std::size_t number) const {
+  const Occurrence& step = steps_.at(number);
+  Trace trace{trace_.device, trace_.cold, {}};
+  Pass& cut = trace.passes.emplace_back(Cut(step));
+  std::copy_if(
+      pass_.ranges.begin(), pass_.ranges.end(), std::back_inserter(cut.ranges),
+      [&](const Range& range) { return range.start <= step.end && range.end >= step.start; });
+  for (Stall stall : pass_.stalls) {
+    stall.call = PositionIn(step, stall.call);
+    stall.behind = PositionIn(step, stall.behind);
+    const bool is_inside = stall.place == StallPlace::kAfterCall
+                               ? stall.released >= step.start && stall.released <= step.end
+                               : stall.call != kNone;
+    if (is_inside) cut.stalls.push_back(stall);
+  }
+  for (MemoryChange change : pass_.memory) {
+    change.call = PositionIn(step, change.call);
+    if (change.call != kNone) cut.memory.push_back(change);
+  }
+  return trace;
+}
+
+Trace Steps::AsSamples() const {
+  std::map<std::size_t, std::vector<std::size_t>> by_work;
+  for (std::size_t at = 0; at < steps_.size(); ++at) by_work[WorkOf(steps_[at])].push_back(at);
+  // Of two that are as usual the later, since first steps set things up.
+  const std::vector<std::size_t>& usual =
+      std::max_element(by_work.begin(), by_work.end(), [](const auto& a, const auto& b) {
+        return std::pair(a.second.size(), a.second.back()) <
+               std::pair(b.second.size(), b.second.back());
+      })->second;
+  Trace trace = Alone(usual.back());
+  if (!HasTiming(trace)) return trace;
+  const bool are_most = 2 * usual.size() > steps_.size();
+  for (std::size_t at = 0; at < (are_most ? usual.size() : steps_.size()); ++at)
+    trace.passes.push_back(Timed(steps_[are_most ? usual[at] : at]));
+  return trace;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,207 @@
+// What an audit makes of scripted calls.
+#include "capture/audit/call_watch.h"
+
+#include <thread>
+
+#include "gtest/audit_listener.h"
+#include "support/expectations.h"
+#include "trace/words.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::UnorderedElementsAre;
+
+constexpr CUdeviceptr kPageable = 0x100;
+constexpr CUdeviceptr kPinned = 0x200;
+constexpr CUdeviceptr kDevice = 0x300;
+
+MemoryKind KindOf(CUdeviceptr address) {
+  if (address == kPageable) return MemoryKind::kPageable;
+  return address == kPinned ? MemoryKind::kPinned : MemoryKind::kDevice;
+}
+
+void* AsPointer(CUdeviceptr address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+class Watched : public testing::Test {
+ protected:
+  explicit Watched(AuditRules rules = {AuditRule::kWait, AuditRule::kDefaultStream,
+                                       AuditRule::kPageableCopy, AuditRule::kLeak})
+      : watch_(std::move(rules), &KindOf, [] { return StaticInitializerDepth() > 0; }) {
+    watch_.Begin();
+  }
+
+  void Announce(CUpti_CallbackDomain domain, CUpti_CallbackId id, const char* name,
+                const void* parameters, const std::function<void()>& inside) {
+    CUpti_CallbackData data{};
+    data.functionName = name;
+    data.functionParams = parameters;
+    data.functionReturnValue = &result_;
+    for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
+      data.callbackSite = site;
+      if (domain == CUPTI_CB_DOMAIN_DRIVER_API) watch_.OnMemoryChanged(OnMemoryCall(id, data));
+      watch_.OnApiCall(domain, id, data);
+      if (site == CUPTI_API_ENTER && inside) inside();
+    }
+  }
+  template <typename Parameters>
+  void Driver(CUpti_CallbackId id, const char* name, Parameters parameters) {
+    Announce(CUPTI_CB_DOMAIN_DRIVER_API, id, name, &parameters, nullptr);
+  }
+  void Runtime(const char* name, const std::function<void()>& inside) {
+    Announce(CUPTI_CB_DOMAIN_RUNTIME_API, 0, name, nullptr, inside);
+  }
+
+  // Since the last time, each as "rule call".
+  std::vector<std::string> Seen() {
+    std::vector<std::string> texts;
+    for (const Sighting& sighting : watch_.End())
+      texts.push_back(std::string(Word(sighting.rule)) + " " + sighting.call.name.str());
+    watch_.Begin();
+    return texts;
+  }
+
+  CallWatch watch_;
+  CUresult result_ = CUDA_SUCCESS;
+  CUstream stream_ = static_cast<CUstream>(AsPointer(0x1000));
+};
+
+#define DRIVER(function, ...) \
+  Driver(CUPTI_DRIVER_TRACE_CBID_##function, #function, function##_params{__VA_ARGS__})
+
+TEST_F(Watched, SynchroniseIsAWaitOfTheOutermostCallAndAQueryIsNone) {
+  Runtime("cudaStreamSynchronize", [&] { DRIVER(cuStreamSynchronize, stream_); });
+  DRIVER(cuStreamQuery, stream_);
+  EXPECT_THAT(Seen(), ElementsAre("wait cudaStreamSynchronize"));
+  EXPECT_THAT(Seen(), IsEmpty());
+}
+
+TEST_F(Watched, OnlyTheLegacyDefaultStreamCountsAndWhetherItIsReadyDoesNot) {
+  DRIVER(cuMemsetD8Async_ptsz, kDevice, 0, 4, nullptr);
+  DRIVER(cuMemsetD8Async, kDevice, 0, 4, stream_);
+  EXPECT_THAT(Seen(), IsEmpty());
+  DRIVER(cuMemsetD8Async_ptsz, kDevice, 0, 4, CU_STREAM_LEGACY);
+  result_ = CUDA_ERROR_NOT_READY;
+  DRIVER(cuStreamQuery, nullptr);
+  result_ = CUDA_ERROR_INVALID_VALUE;
+  DRIVER(cuStreamSynchronize, nullptr);
+  EXPECT_THAT(Seen(), UnorderedElementsAre("default-stream cuMemsetD8Async",
+                                           "default-stream cuStreamQuery"));
+}
+
+TEST_F(Watched, CopyIsJudgedByItsMemoryInEveryShape) {
+  DRIVER(cuMemcpyAsync, kPinned, kDevice, 4, stream_);
+  DRIVER(cuMemcpyDtoD_v2_ptds, kDevice, kDevice, 4);
+  EXPECT_THAT(Seen(), IsEmpty());
+  DRIVER(cuMemcpyHtoDAsync_v2, kDevice, AsPointer(kPageable), 4, stream_);
+  EXPECT_THAT(Seen(), ElementsAre("pageable-copy cuMemcpyHtoDAsync"));
+  DRIVER(cuMemcpyDtoH_v2_ptds, AsPointer(kPinned), kDevice, 4);
+  EXPECT_THAT(Seen(), ElementsAre("wait cuMemcpyDtoH"));
+
+  CUDA_MEMCPY3D copy{};
+  copy.srcMemoryType = CU_MEMORYTYPE_ARRAY;
+  copy.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+  copy.dstDevice = kPageable;
+  DRIVER(cuMemcpy3DAsync_v2, &copy, stream_);
+  EXPECT_THAT(Seen(), ElementsAre("wait cuMemcpy3DAsync", "pageable-copy cuMemcpy3DAsync"));
+
+  const std::array sources{kDevice, kPageable};
+  const std::array destinations{kDevice, kDevice};
+  const std::array<const void*, 8> batch{destinations.data(),
+                                         sources.data(),
+                                         nullptr,
+                                         AsPointer(2),
+                                         nullptr,
+                                         nullptr,
+                                         nullptr,
+                                         stream_};
+  Driver(796, "cuMemcpyBatchAsync_v2", batch);
+  EXPECT_THAT(Seen(), ElementsAre("pageable-copy cuMemcpyBatchAsync"));
+}
+
+TEST_F(Watched, CapturedDownloadDoesNotWait) {
+  DRIVER(cuStreamBeginCapture_v2, stream_, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  DRIVER(cuMemcpyAsync, kPageable, kDevice, 4, stream_);
+  DRIVER(cuStreamEndCapture, stream_, nullptr);
+  DRIVER(cuMemcpyDtoHAsync_v2, AsPointer(kPageable), kDevice, 4, stream_);
+  EXPECT_THAT(Seen(), UnorderedElementsAre("pageable-copy cuMemcpyAsync", "wait cuMemcpyDtoHAsync",
+                                           "pageable-copy cuMemcpyDtoHAsync"));
+}
+
+TEST_F(Watched, FreeWaitsUnlessItsBlockIsNullOrAPools) {
+  CUdeviceptr block = 0x7100'0000'0000;
+  Runtime("cudaFree", [] {});
+  DRIVER(cuMemAllocAsync, &block, 64, stream_);
+  DRIVER(cuMemFree_v2, block);
+  EXPECT_THAT(Seen(), IsEmpty());
+  DRIVER(cuMemAlloc_v2, &block, 64);
+  Runtime("cudaFree", [&] { DRIVER(cuMemFree_v2, block); });
+  EXPECT_THAT(Seen(), ElementsAre("wait cudaFree"));
+}
+
+TEST_F(Watched, BlockIsALeakUnlessAStaticVariablePointsIntoItOrItsContextEnds) {
+  // Computed, so that the program's own data does not hold it.
+  CUdeviceptr block = 0x7200'0000'0000 + (std::hash<std::string>()("leak") % 4096 * 256);
+  DRIVER(cuMemAlloc_v2, &block, 64);
+  EXPECT_THAT(Seen(), ElementsAre("leak cuMemAlloc"));
+
+  static volatile CUdeviceptr kept = 0;
+  block += 256;
+  DRIVER(cuMemAlloc_v2, &block, 64);
+  kept = block + 8;
+  EXPECT_THAT(Seen(), IsEmpty()) << kept;
+
+  block += 256;
+  DRIVER(cuMemAlloc_v2, &block, 64);
+  watch_.OnContextDestroyed(nullptr);
+  EXPECT_THAT(Seen(), IsEmpty());
+}
+
+TEST_F(Watched, SetUpInsideAnotherCallOrAStaticInitialiserIsLeftOut) {
+  Runtime("cudaGetDevice", [&] { DRIVER(cuStreamSynchronize, nullptr); });
+  Runtime("cudaMemsetAsync", [&] { DRIVER(cuStreamSynchronize, nullptr); });
+  static const bool kReady = (DRIVER(cuStreamSynchronize, stream_), true);
+  EXPECT_THAT(Seen(), IsEmpty()) << kReady;
+
+  const auto fail_to_initialise = [] {
+    [[maybe_unused]] static const int kNever = std::stoi("no number");
+  };
+  EXPECT_THROW(fail_to_initialise(), std::invalid_argument);
+  DRIVER(cuStreamSynchronize, stream_);
+  EXPECT_THAT(Seen(), ElementsAre("wait cuStreamSynchronize"));
+}
+
+TEST_F(Watched, UnknownCallMayWait) {
+  Driver(100'000, "cuTeleportAsync", 0);
+  EXPECT_THAT(Seen(), ElementsAre("wait cuTeleportAsync"));
+}
+
+TEST_F(Watched, CallsOfEveryThreadCount) {
+  std::array<std::thread, 4> threads;
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      for (int round = 0; round < 100; ++round) DRIVER(cuStreamSynchronize, stream_);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  std::uint64_t count = 0;
+  for (const Sighting& sighting : watch_.End()) count += sighting.count;
+  EXPECT_EQ(count, 400U);
+}
+
+class WatchedForWaits : public Watched {
+ protected:
+  WatchedForWaits() : Watched({AuditRule::kWait}) {}
+};
+
+TEST_F(WatchedForWaits, OtherRulesAreOff) {
+  DRIVER(cuMemcpy, kPageable, kDevice, 4);
+  EXPECT_THAT(Seen(), ElementsAre("wait cuMemcpy"));
+}
+
+}  // namespace
+}  // namespace gpuexpect::detail

@@ -1,0 +1,90 @@
+// From a call stack to a finding, and which entries cover it.
+#include "analysis/audit_findings.h"
+
+#include "support/expectations.h"
+#include "support/sightings.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using Chain = std::vector<std::string>;
+
+Chain ChainOf(const Sighting& sighting, const std::string& test_file = kTestFile) {
+  return FindingOf(sighting, {test_file}).value_or(AuditFinding()).chain;
+}
+
+bool CoversChain(const Chain& pattern, const Chain& chain) {
+  return Covers({AuditRule::kWait, "cuda*", pattern}, {AuditRule::kWait, "cudaFree", chain});
+}
+
+TEST(AuditFindings, ChainHasTheLibrarysFunctionsWithoutParametersOrLambdaNumbers) {
+  EXPECT_THAT(ChainOf(WaitBelow({InFunction("void lib::(anonymous namespace)::Sync<int>(int)"),
+                                 InFunction("lib::Sort(int*)::{lambda()#2}::operator()() const"),
+                                 InFunction("std::function<void ()>::operator()() const"),
+                                 InFunction("lib::Sort(int*)"), InFunction("lib::Sort(int*)")})),
+              ElementsAre("lib::Sync", "operator()", "lib::Sort"));
+}
+
+TEST(AuditFindings, WhatATestsFileDoesIsNone) {
+  const SourceLocation thrust = InFunction("thrust::reduce<int>(int)", "/cuda/include/thrust/r.h");
+  const SourceLocation helper = InFunction("Download()", "/project/tests/other_test.cu");
+  EXPECT_THAT(ChainOf(WaitBelow({})), IsEmpty());
+  EXPECT_THAT(ChainOf(WaitBelow({thrust})), IsEmpty());
+  EXPECT_THAT(ChainOf(WaitBelow({InFunction("Callback()", kTestFile), InFunction("lib::Each()")})),
+              IsEmpty());
+  EXPECT_THAT(ChainOf(WaitBelow({helper}), "../tests/other_test.cu"), IsEmpty());
+  EXPECT_THAT(ChainOf(WaitBelow({helper}), "/elsewhere/other_test.cu"), ElementsAre("Download"));
+  EXPECT_THAT(ChainOf(WaitBelow({thrust, InFunction("lib::Sum()")})),
+              ElementsAre("thrust::reduce", "lib::Sum"));
+}
+
+TEST(AuditFindings, FixtureInAHeaderIsTheTestsButWhatAMatcherCallsIsNot) {
+  const SourceLocation runner = InFunction("testing::Test::Run()", "");
+  EXPECT_THAT(
+      ChainOf(WaitBelow({InFunction("Fixture::Fill()", "/project/tests/fixture.h"),
+                         InFunction("Fixture::SetUp()", "/project/tests/fixture.h"), runner})),
+      IsEmpty());
+  EXPECT_THAT(ChainOf(WaitBelow({InFunction("lib::Equal()"),
+                                 InFunction("testing::internal::CmpHelperEQ<A, A>()", "gtest.h")})),
+              ElementsAre("lib::Equal"));
+}
+
+TEST(AuditFindings, WhatRunsOnceOrAClosedLibraryKeepsIsNone) {
+  EXPECT_THAT(ChainOf(WaitBelow({InFunction("lib::Init()"),
+                                 InFunction("call_once<void (&)()>", "/usr/include/c++/12/mutex"),
+                                 InFunction("lib::Sort()")})),
+              IsEmpty());
+  Sighting in_blas =
+      WaitBelow({{"", 0, "cublasSgemm_v2", "libcublas.so.13", 0}, InFunction("lib::F()")});
+  EXPECT_THAT(ChainOf(in_blas), ElementsAre("cublasSgemm", "lib::F"));
+  in_blas.rule = AuditRule::kLeak;
+  EXPECT_THAT(ChainOf(in_blas), IsEmpty());
+}
+
+TEST(AuditFindings, KnownHelperDoesNotExcuseANewCaller) {
+  EXPECT_TRUE(CoversChain({"lib::Sync", "lib::Sort"}, {"lib::Sync", "lib::Sort"}));
+  EXPECT_FALSE(CoversChain({"lib::Sync", "lib::Sort"}, {"lib::Sync", "lib::Scan"}));
+  EXPECT_FALSE(CoversChain({"lib::Sync"}, {"lib::Sync", "lib::Scan"}));
+  EXPECT_FALSE(CoversChain({"lib::Sync", "lib::Sort"}, {"lib::Sort"}));
+  EXPECT_FALSE(Covers({AuditRule::kLeak, "*", {"*"}}, {AuditRule::kWait, "cudaFree", {"f"}}));
+  EXPECT_FALSE(Covers({AuditRule::kWait, "cuMem*", {"*"}}, {AuditRule::kWait, "cudaFree", {"f"}}));
+}
+
+TEST(AuditFindings, StarAloneStandsForAnyNumberOfFunctions) {
+  EXPECT_TRUE(CoversChain({"lib::Sync", "*"}, {"lib::Sync"}));
+  EXPECT_TRUE(CoversChain({"*", "lib::to_*", "*"}, {"a", "b", "lib::to_host", "c"}));
+  EXPECT_FALSE(CoversChain({"*", "lib::to_*"}, {"a", "lib::to_host", "c"}));
+  EXPECT_FALSE(CoversChain({"lib::*"}, {"lib::a", "lib::b"}));
+}
+
+TEST(AuditFindings, InlinedFunctionMatchesWithoutItsScopes) {
+  EXPECT_TRUE(CoversChain({"lib::Sync"}, {"Sync"}));
+  EXPECT_TRUE(CoversChain({"Sync"}, {"lib::Sync"}));
+  EXPECT_FALSE(CoversChain({"lib::Sync"}, {"other::Sync"}));
+  EXPECT_FALSE(CoversChain({"lib::*"}, {"Sync"}));
+}
+
+}  // namespace
+}  // namespace gpuexpect::detail

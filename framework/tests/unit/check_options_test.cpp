@@ -1,0 +1,145 @@
+// --allow, --max, --each and several traces, on handwritten traces of whole programs.
+#include <nlohmann/json.hpp>
+
+#include "support/baselines.h"
+#include "support/program.h"
+
+namespace {
+
+using testing::AllOf;
+using testing::Not;
+using Words = std::vector<std::string>;
+
+class CheckOptions : public ProgramTest {
+ protected:
+  [[nodiscard]] std::string Saved(const std::string& name) const {
+    ge::detail::Trace trace = p_.ToTrace(0);
+    trace.passes.front().kind = ge::detail::PassKind::kProgram;
+    Program::AsRecording(std::move(trace)).Save(folder_ / name);
+    return folder_ / name;
+  }
+  // The output, after "exit N: ".
+  [[nodiscard]] std::string Check(Words options) const {
+    options.insert(options.begin(), {"check", Saved("run.json")});
+    const CommandResult result = Gpuexpect(options);
+    return "exit " + std::to_string(result.status) + ": " + result.output;
+  }
+
+  // Starts the program again, with 20 steps that each launch one kernel and wait for it.
+  void RunSteps(Nanos kernel_us, bool calibrated = true, Nanos host_us = 20) {
+    p_.pass.calls.clear();
+    p_.pass.ops.clear();
+    p_.pass.ranges.clear();
+    p_.pass.calibrations.clear();
+    for (Nanos step = 0; step < 20; ++step) {
+      const Nanos start = step * 100 * kMillisecond;
+      const Nanos launch = start + kMillisecond + (host_us * kMicrosecond);
+      const Nanos done = launch + ((10 + kernel_us + (step % 3)) * kMicrosecond);
+      p_.PushRange("step");
+      if (step == 0) {
+        p_.Memset(a_).call().start = launch;
+        p_.call().end = launch;
+      }
+      p_.Launch("k", a_).call().start = launch;
+      p_.call().end = launch + (5 * kMicrosecond);
+      p_.pass.ops.back().start = launch + (10 * kMicrosecond);
+      p_.pass.ops.back().end = done;
+      p_.Sync(a_).call().start = launch + (6 * kMicrosecond);
+      p_.call().end = done + kMicrosecond;
+      p_.PopRange().pass.ranges.back().start = start + (calibrated ? 0 : kMillisecond);
+      p_.pass.ranges.back().end = done + (2 * kMicrosecond);
+      if (calibrated)
+        p_.pass.calibrations.push_back({start + kMillisecond, {0, false, 4000, 2000, 1980}});
+    }
+  }
+
+  const WithoutSettings without_settings_;
+  const TemporaryFolder folder_;
+  const std::string baseline_ = folder_ / "baseline.json";
+};
+
+TEST_F(CheckOptions, AllowByCallFunctionOrFileWithOrWithoutACount) {
+  for (int round = 0; round < 2; ++round)
+    p_.Launch("k", a_).Sync(a_).Under({{"/env/amp/scaler.cu", 3, "amp::Step()", "app", 0}});
+  for (const char* enough : {"call:cuda*Synchronize", "call:cudaStreamSynchronize=2",
+                             "in:amp::Step", "file:scaler.cu", "file:*/amp/*=2", "file:/env/*"}) {
+    EXPECT_THAT(Check({"--async", "--allow", enough}), Says("exit 0", "beyond what")) << enough;
+  }
+  for (const char* too_little : {"call:cudaFree", "in:amp::Step=1", "file:caler.cu", "file:amp"}) {
+    EXPECT_THAT(Check({"--async", "--allow", too_little}), Says("exit 1", "with --allow"))
+        << too_little;
+  }
+  EXPECT_THAT(Check({"--async", "--allow", "in:Step=1", "--allow", "file:scaler.cu=1"}),
+              Says("exit 0"));
+  for (const char* wrong : {"cudaFree", "call:", "line:a", "call:cudaFree=-1", "file:a.py="})
+    EXPECT_THAT(Check({"--async", "--allow", wrong}), Says("exit 2", "use call:GLOB")) << wrong;
+  EXPECT_THAT(Check({"--allow", "call:*"}), Says("exit 2", "--async"));
+}
+
+TEST_F(CheckOptions, MaxCountsWorkOrCalls) {
+  p_.Launch("k", a_).Launch("k", a_).Allocate(0, 64);
+  EXPECT_THAT(Check({"--max", "kernels", "2", "--max", "copies", "0"}), Says("exit 0"));
+  EXPECT_THAT(Check({"--max", "kernels:k", "1"}), Says("exit 1", "it is 2, and must be at most 1"));
+  EXPECT_THAT(Check({"--max", "allocations", "0"}),
+              Says("exit 1", "cudaMalloc at user.cu:3", "Allocate once"));
+  EXPECT_THAT(Check({"--max", "calls:cudaLaunch*", "1"}), Says("exit 1"));
+  for (const char* wrong : {"-1", "1.5", "", "99999999999999999999"})
+    EXPECT_THAT(Check({"--max", "kernels", wrong}), Says("exit 2")) << wrong;
+  EXPECT_THAT(Check({"--max", "kernel", "1"}), Says("exit 2", "not a selector"));
+}
+
+TEST_F(CheckOptions, CallsThatTheTraceLeavesOutCannotBeCounted) {
+  p_.Launch("k", a_).pass.gaps.push_back({Evidence::kTrivialCalls, "they are left out"});
+  for (const char* calls : {"calls", "calls:cudaGet*"})
+    EXPECT_THAT(Check({"--max", calls, "9"}), Says("exit 2", "they are left out"));
+  EXPECT_THAT(Check({"--max", "calls:cudaMalloc*", "0", "--async"}), Says("exit 0"));
+}
+
+TEST_F(CheckOptions, EachOfSeveralTracesIsCheckedWhateverTheOthersGive) {
+  p_.Launch("k", a_);
+  const std::string good = Saved("good.json");
+  p_.Sync(a_);
+  EXPECT_THAT(Check({good, "--async"}),
+              testing::ContainsRegex("exit 1: == .*run.json\nFAILED.*== .*good.json\nok"));
+  EXPECT_THAT(Check({folder_ / "absent.json", good, "--async"}),
+              Says("exit 2", "FAILED", "No such file", "good.json\nok"));
+}
+
+TEST_F(CheckOptions, UnderEachACountIsForOneStep) {
+  RunSteps(5000);
+  EXPECT_THAT(Check({"--each", "step", "--max", "kernels", "1", "--async", "--allow", "call:*=1"}),
+              Says("exit 0", "it holds in 20 steps"));
+  EXPECT_THAT(Check({"--each", "step", "--max", "memsets", "0"}),
+              Says("exit 1", "in step 1 of 20, it is 1"));
+  EXPECT_THAT(Check({"--each", "step", "--async"}), Says("exit 1", "20 times"));
+  EXPECT_THAT(Check({"--each", "stpe", "--async"}), Says("exit 2", "\"step\""));
+  EXPECT_THAT(Check({"--each", "step", "--in", "step", "--async"}), Says("exit 2"));
+}
+
+TEST_F(CheckOptions, UnderEachABaselineIsOfOneStepAndEachIsASample) {
+  for (const bool calibrated : {true, false}) {
+    const auto check = [&](Nanos kernel_us, Nanos host_us) {
+      RunSteps(kernel_us, calibrated, host_us);
+      return Check({"--each", "step", "--baseline", baseline_});
+    };
+    std::filesystem::remove(baseline_);
+    RunSteps(5000, calibrated);
+    EXPECT_THAT(Check({"--each", "step", "--baseline", baseline_, "--update"}),
+                Says("exit 0", "leaves out 1 of 20 steps"));
+    EXPECT_THAT(ReadFile(baseline_),
+                AllOf(Says("\"k\": 1", "\"samples\": 19"), Not(Says("memset"))));
+    EXPECT_THAT(check(5020, 20), Says("exit 0"));
+    EXPECT_THAT(check(5250, 20), Says("exit 1", "kernel_time_us k", "regressed"));
+    EXPECT_THAT(check(5000, 9000), Says("exit 1", "host_time_us"));
+    EXPECT_THAT(check(5170, 20), Says(calibrated ? "exit 1" : "no calibration"));
+  }
+}
+
+TEST_F(CheckOptions, SummaryHasEachKernelsTime) {
+  p_.Launch("void k<int>(int*)", a_).Runs(10, 30).Launch("void k<int>(int*)", a_).Runs(40, 45);
+  EXPECT_EQ(
+      nlohmann::json::parse(Gpuexpect({"summary", Saved("run.json"), "--json"}).output)["kernels"],
+      nlohmann::json::parse(R"x([{"name": "void k<int>(int*)", "launches": 2, "time_us": 25}])x"));
+}
+
+}  // namespace
