@@ -87,6 +87,7 @@ add_library(
   src/io/json_file.cpp
   src/io/json_parser.cpp
   src/io/output_file.cpp
+  src/io/progress.cpp
   src/io/trace_reader.cpp
   src/io/trace_upgrade.cpp
   src/io/trace_writer.cpp
@@ -96,8 +97,8 @@ add_library(
   src/record/delays.cpp
   src/record/doubt.cpp
   src/record/early_work.cpp
-  src/record/hold_switch.cpp
   src/record/passes.cpp
+  src/record/range_switch.cpp
   src/record/ranks.cpp
   src/record/run_again.cpp
   src/record/runner.cpp

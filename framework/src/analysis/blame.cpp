@@ -125,11 +125,10 @@ BlameChain ChainFor(const Call& call) {
   if (blamed == nullptr) return chain;
   const SourceLocation* last = blamed;
   for (const SourceLocation& frame : *call.stack) {
-    if (frame.file.empty()) continue;
     if (&frame < blamed && frame.module == kPythonModule) chain.inside.push_back(&frame);
     if (&frame <= blamed) continue;
     if (StartsWithAny(QualifiedName(frame.function), {"testing::"})) break;
-    if (!IsUsersCode(frame) || AddsNothing(frame, *last)) continue;
+    if (frame.file.empty() || !IsUsersCode(frame) || AddsNothing(frame, *last)) continue;
     last = chain.callers.emplace_back(&frame);
   }
   return chain;

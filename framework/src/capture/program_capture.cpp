@@ -3,6 +3,7 @@
 #include <gpuexpect/errors.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <iterator>
 #include <utility>
@@ -15,8 +16,11 @@
 #include "capture/known/kernel_details.h"
 #include "capture/profile/sampling.h"
 #include "capture/timeline/assemble.h"
+#include "capture/timeline/conditional_work.h"
 #include "capture/timeline/pass_ending.h"
 #include "capture/timeline/step_calibrations.h"
+#include "trace/evidence.h"
+#include "trace/stream_rules.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -43,6 +47,10 @@ struct ProgramCapture::State {
   // Calls come from the callbacks, so their records are dropped.
   void Keep(Activity more) {
     calibrations.TakeOwnRecords(more);
+    const auto is_left_out = [&](const GpuRecord& record) {
+      return limited && !IsConditionalWork(record) && !hold->HasCall(record.correlation);
+    };
+    more.gpu.erase(std::remove_if(more.gpu.begin(), more.gpu.end(), is_left_out), more.gpu.end());
     AddKernelDetails(more.gpu);
     std::move(more.gpu.begin(), more.gpu.end(), std::back_inserter(activity.gpu));
     activity.overheads.insert(activity.overheads.end(), more.overheads.begin(),
@@ -69,6 +77,14 @@ struct ProgramCapture::State {
                          ThreadRoles(static_cast<std::uint32_t>(getpid())),
                          [](StreamId /*id*/, const Stream& /*stream*/) {});
     AddSharedGaps(run.pass);
+    const std::vector<Stream>& streams = run.pass.streams;
+    if (limited && std::any_of(streams.begin(), streams.end(), [](const Stream& stream) {
+          return FollowsLegacyStream(stream.kind);
+        })) {
+      AddGap(run.pass, Evidence::kAllOrder,
+             "work on the legacy default stream outside the range of --only may have ordered the "
+             "blocking streams. Record without --only");
+    }
     run.pass.sampled = sampled;
     return {device, std::move(run)};
   }
@@ -81,6 +97,7 @@ struct ProgramCapture::State {
   Observation observation{hold};
   StepCalibrations calibrations;
   std::atomic<bool> held = false;
+  std::atomic<bool> limited = false;  // To a range.
   bool sampled = false;
   Activity activity;
   Device device;
@@ -106,6 +123,11 @@ void ProgramCapture::Sample(void (*at_exit)()) {
 void ProgramCapture::Switch(Holding holding) {
   state_->held = holding == Holding::kHeld;
   state_->hold->Switch(holding);
+}
+
+void ProgramCapture::SetInScope(bool in_scope) {
+  state_->limited = true;
+  state_->hold->SetInScope(in_scope);
 }
 
 void ProgramCapture::CalibrateStep() {

@@ -32,6 +32,9 @@ class ProgramCapture {
   // From any thread. Gates are shut only while it is kHeld.
   void Switch(Holding holding);
 
+  // From any thread. Out of scope, only the calls that order streams or change memory are kept.
+  void SetInScope(bool in_scope);
+
   // On the thread that begins a step. It waits for the GPU, unless a graph is being captured.
   void CalibrateStep();
 

@@ -53,6 +53,7 @@ struct CheckArguments {
 struct RecordArguments {
   std::optional<std::string> output;
   std::optional<std::string> hold;
+  std::optional<std::string> only;
   std::optional<std::string> each;
   bool all_calls = false;
   std::size_t skip = 0;

@@ -82,6 +82,9 @@ void AddRecording(CLI::App& command, RecordArguments& record) {
       ->needs(hold);
   command.add_flag("--sample", record.sample, "Sample the kernels' source lines (experimental)")
       ->excludes(hold);
+  command.add_option("--only", record.only, "Leave out the GPU work outside this NVTX range")
+      ->type_name("RANGE")
+      ->excludes("--hold", "--sample");
   command.add_flag("--all-calls", record.all_calls, "Keep calls such as cudaGetDevice too");
   // CLI11 would read an argument such as [a,b] as a list, so main takes the program itself.
   command.footer("The program and its arguments follow --.");

@@ -170,6 +170,7 @@ Recorded RecordProgram(const RecordArguments& arguments, const std::string& outp
   set(kRecordListVariable, list.string());
   set(kHoldVariable, arguments.hold.value_or(""));
   set(kSkipVariable, std::to_string(arguments.skip));
+  set(kOnlyVariable, arguments.only.value_or(""));
   set(kEachVariable, arguments.each.value_or(""));
   set(kAllCallsVariable, arguments.all_calls ? "1" : "");
   set(kSampleVariable, arguments.sample ? "1" : "");

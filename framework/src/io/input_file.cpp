@@ -61,6 +61,12 @@ InputFile::int_type InputFile::underflow() {
   if (count <= 0) return traits_type::eof();
   const auto unpacked = static_cast<std::uint64_t>(gztell(file_));
   CheckSize(unpacked);
+  if (progress_.IsDue()) {
+    progress_.Show(
+        size_ != 0
+            ? fmt::format("reading, {}%", 100 * static_cast<std::uint64_t>(gzoffset(file_)) / size_)
+            : fmt::format("reading, {} MiB", unpacked / kMebibyte));
+  }
   // A pipe has no offset, and so only the limit above.
   if (const auto packed = gzoffset(file_);
       unpacked > kSmallFile && packed >= 0 &&

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "io/progress.h"
+
 struct gzFile_s;
 
 namespace gpuexpect::detail {
@@ -43,6 +45,7 @@ class InputFile : public std::streambuf {
   std::vector<char> buffer_;
   std::uint64_t size_ = 0;  // If it is a plain file.
   bool keeping_ = true;
+  Progress progress_;
 };
 
 }  // namespace gpuexpect::detail

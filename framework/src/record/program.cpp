@@ -19,10 +19,11 @@
 
 #include "capture/host/nvtx.h"
 #include "capture/program_capture.h"
+#include "io/progress.h"
 #include "io/trace_file.h"
 #include "record/early_work.h"
-#include "record/hold_switch.h"
 #include "record/passes.h"
+#include "record/range_switch.h"
 #include "record/settings.h"
 #include "trace/evidence.h"
 
@@ -48,29 +49,15 @@ class Recorder {
     return *kRecorder;
   }
 
-  void HoldIn(std::string glob, std::size_t skip) {
-    switch_.emplace(std::move(glob), skip);
-    ObserveRanges([](const Range& range, bool opens) {
-      Recorder& recorder = Get();
-      if (recorder.process_ != 0 && recorder.process_ != getpid()) return;
-      const std::scoped_lock lock(recorder.mutex_);
-      if (recorder.switch_ && recorder.switch_->Note(range, opens) && recorder.capture_) {
-        recorder.capture_->Switch(recorder.switch_->holding());
-      }
-    });
-  }
-
-  void CalibrateBefore(std::string glob) {
-    steps_.emplace(std::move(glob), 0);
-    ObserveRanges([](const Range& range, bool opens) {
-      Recorder& recorder = Get();
-      if (recorder.process_ != 0 && recorder.process_ != getpid()) return;
-      std::unique_lock lock(recorder.mutex_);
-      const bool begins = recorder.steps_ && recorder.steps_->Note(range, opens) && opens;
-      ProgramCapture* capture = recorder.capture_.get();
-      lock.unlock();  // The work that it waits for may need another thread to go on.
-      if (begins && capture != nullptr) capture->CalibrateStep();
-    });
+  // Those that the command's options name.
+  void WatchRanges() {
+    const std::size_t skip =
+        std::strtoull(TextSetting(kSkipVariable).value_or("0").c_str(), nullptr, 10);
+    if (const auto glob = TextSetting(kHoldVariable)) held_.emplace(*glob, skip);
+    if (const auto glob = TextSetting(kOnlyVariable)) only_.emplace(*glob, 0);
+    if (const auto glob = TextSetting(kEachVariable)) steps_.emplace(*glob, 0);
+    if (held_ || only_ || steps_)
+      ObserveRanges([](const Range& range, bool opens) { Get().OnRange(range, opens); });
   }
 
   void Start(const std::filesystem::path& trace) {
@@ -93,7 +80,7 @@ class Recorder {
       HoldPlan plan = PlanWithoutWarmup();
       plan.keeps_trivial_calls = TextSetting(kAllCallsVariable).has_value();
       capture_ = std::make_unique<ProgramCapture>(plan);
-      if (switch_) capture_->Switch(switch_->holding());
+      SwitchCapture();
       if (TextSetting(kSampleVariable)) capture_->Sample([] { Get().End(kExit); });
       sem_init(&wake_, 0, 0);
       std::thread(&Recorder::KeepSaving, this).detach();
@@ -111,6 +98,23 @@ class Recorder {
 
  private:
   static constexpr int kExit = -1;
+
+  void OnRange(const Range& range, bool opens) {
+    if (process_ != 0 && process_ != getpid()) return;
+    std::unique_lock lock(mutex_);
+    const auto switches = [&](std::optional<RangeSwitch>& which) {
+      return which && which->Note(range, opens) && capture_;
+    };
+    if (switches(held_) || switches(only_)) SwitchCapture();
+    if (!switches(steps_) || !opens) return;
+    lock.unlock();  // The work that it waits for may need another thread to go on.
+    capture_->CalibrateStep();
+  }
+
+  void SwitchCapture() {
+    if (held_) capture_->Switch(held_->holding());
+    if (only_) capture_->SetInScope(only_->IsInside());
+  }
 
   void Announce(const std::string& path) const {
     std::ofstream(list_, std::ios::app)
@@ -149,9 +153,12 @@ class Recorder {
     int none = 0;
     if (ending_.compare_exchange_strong(none, cause)) sem_post(&wake_);
     constexpr std::chrono::milliseconds kStep = 5ms;
+    Progress progress;
     for (auto waited = 0ms; !saved_ && (cause == kExit || waited < kLongestLastWords);
          waited += kStep) {
       std::this_thread::sleep_for(kStep);
+      if (cause == kExit && progress.IsDue())
+        progress.Show(fmt::format("saving the trace, {} s", waited / 1s));
     }
   }
 
@@ -187,16 +194,17 @@ class Recorder {
     AddGapForEarlyWork(program.run, OwnWork::kCounts);
     Trace trace{program.device, /*cold=*/true, {}};
     trace.passes.push_back(std::move(program.run.pass));
-    if (switch_) {
+    if (held_) {
       const std::scoped_lock lock(mutex_);
-      switch_->Mark(trace.passes.front());
+      held_->Mark(trace.passes.front());
     }
     SaveTrace(trace, path_);
   }
 
-  std::mutex mutex_;  // Guards these two, and capture_ against the NVTX callers.
-  std::optional<HoldSwitch> switch_;
-  std::optional<HoldSwitch> steps_;  // It holds nothing, and only says when one begins.
+  std::mutex mutex_;  // Guards these three, and capture_ against the NVTX callers.
+  std::optional<RangeSwitch> held_;
+  std::optional<RangeSwitch> only_;  // Never beside held_.
+  std::optional<RangeSwitch> steps_;
   std::unique_ptr<ProgramCapture> capture_;
   std::filesystem::path path_;
   std::string list_;
@@ -208,13 +216,7 @@ class Recorder {
 
 // Occurrences count from the first, which may come before CUDA starts.
 __attribute__((constructor)) void WatchRanges() {
-  if (!TextSetting(kRecordVariable)) return;
-  if (const std::optional<std::string> held = TextSetting(kHoldVariable)) {
-    Recorder::Get().HoldIn(
-        *held, std::strtoull(TextSetting(kSkipVariable).value_or("0").c_str(), nullptr, 10));
-  } else if (const std::optional<std::string> step = TextSetting(kEachVariable)) {
-    Recorder::Get().CalibrateBefore(*step);
-  }
+  if (TextSetting(kRecordVariable)) Recorder::Get().WatchRanges();
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ inline constexpr const char* kRecordVariable = "GPUEXPECT_RECORD";
 inline constexpr const char* kRecordListVariable = "GPUEXPECT_RECORD_LIST";
 inline constexpr const char* kHoldVariable = "GPUEXPECT_RECORD_HOLD";
 inline constexpr const char* kSkipVariable = "GPUEXPECT_RECORD_SKIP";
+inline constexpr const char* kOnlyVariable = "GPUEXPECT_RECORD_ONLY";
 inline constexpr const char* kEachVariable = "GPUEXPECT_RECORD_EACH";
 inline constexpr const char* kAllCallsVariable = "GPUEXPECT_RECORD_ALL_CALLS";
 inline constexpr const char* kSampleVariable = "GPUEXPECT_RECORD_SAMPLE";

@@ -84,7 +84,7 @@ GPU_TEST_F(Audit, PlantedFaultFailsJustTheTestsThatReachIt) {
   EXPECT_THAT(stream.output, Says(R"("chain": ["histogram::Bins::AddOne"])", "caller's stream"));
   const CommandResult leak = Run({"HISTOGRAM_FAULT=leak"}, {OPTIMISED_BUILD});
   EXPECT_THAT(FailedIn(leak), ElementsAre("Doubles", "DoublesOnAnotherThread"));
-  EXPECT_THAT(leak.output, Says("leak: cudaMalloc", "128 B"));
+  EXPECT_THAT(leak.output, Says("leak: cudaMalloc", "128 bytes"));
   EXPECT_EQ(Run({"HISTOGRAM_FAULT=stream"}, {PLAIN_BUILD}).status, 0) << "it lacks that rule";
 }
 

@@ -67,6 +67,43 @@ TEST_F(Threads, HoldKeepsEveryCallWhileItIsSwitchedAndCopied) {
   EXPECT_EQ(held.call_by_correlation.size(), kThreads * kRounds);
 }
 
+// A runtime call with one driver call inside it, neither of which needs a context.
+void AnnounceNested(Hold& hold, const char* outer, const char* inner) {
+  CUpti_CallbackData data{};
+  const auto announce = [&](CUpti_CallbackDomain domain, const char* name,
+                            CUpti_ApiCallbackSite site) {
+    data.functionName = name;
+    data.callbackSite = site;
+    hold.OnApiCall(domain, 0, data);
+  };
+  announce(CUPTI_CB_DOMAIN_RUNTIME_API, outer, CUPTI_API_ENTER);
+  announce(CUPTI_CB_DOMAIN_DRIVER_API, inner, CUPTI_API_ENTER);
+  announce(CUPTI_CB_DOMAIN_DRIVER_API, inner, CUPTI_API_EXIT);
+  announce(CUPTI_CB_DOMAIN_RUNTIME_API, outer, CUPTI_API_EXIT);
+}
+
+TEST_F(Threads, ProgramsHoldLeavesOutWhatIsTrivialOrBeyondItsScope) {
+  ScriptedGpu gpu;
+  HoldPlan plan = PlanWithoutWarmup();
+  plan.keeps_trivial_calls = false;
+  Hold hold(gpu, plan);
+  hold.Switch(Holding::kFree);
+  OnManyThreads([&](std::uint32_t /*thread*/, std::uint32_t /*round*/) {
+    AnnounceNested(hold, "cudaGetDevice", "cuCtxGetDevice");
+  });
+  AnnounceNested(hold, "cudaGetDeviceCount", "cuInit");
+  AnnounceNested(hold, "cudaMemsetAsync", "cuCtxGetCurrent");
+  hold.SetInScope(false);
+  AnnounceNested(hold, "cudaLaunchKernel", "cuLaunchKernel");
+  AnnounceNested(hold, "cudaMalloc", "cuMemAlloc");
+  hold.End();
+  std::vector<std::string> kept;
+  for (const Call& call : hold.Take().run.pass.calls)
+    kept.push_back(call.name.str() + (call.out_of_scope ? " outside" : ""));
+  EXPECT_THAT(kept,
+              testing::ElementsAre("cudaGetDeviceCount", "cudaMemsetAsync", "cudaMalloc outside"));
+}
+
 TEST_F(Threads, HoldEndsWhileCallsAreUnderWay) {
   ScriptedGpu gpu;
   Hold hold(gpu, PlanWithoutWarmup());

@@ -27,6 +27,13 @@ if(WITH_CATCH2)
   add_test(NAME scale_tests COMMAND scale_tests)
 else()
   gpuexpect_add_test(scale_tests SOURCES scale_test.cu ${own_main} LIBRARIES scale)
+
+  add_executable(plain_tests plain_test.cpp)
+  target_link_libraries(plain_tests scale GTest::gtest_main)
+  gpuexpect_audit(plain_tests RULES wait leak)
+  add_test(NAME plain_tests COMMAND plain_tests)
+  set_tests_properties(plain_tests PROPERTIES PASS_REGULAR_EXPRESSION "0 new findings|not audited"
+                                              FAIL_REGULAR_EXPRESSION FAILED)
 endif()
 
 add_executable(scale_app scale_app.cpp)

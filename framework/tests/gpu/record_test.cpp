@@ -131,6 +131,15 @@ GPU_TEST_F(Recorder, TrivialCallsAreLeftOutUnlessTheyAreAskedFor) {
   EXPECT_THAT(Check({"--baseline", folder_ / "all.json", "--ignore", "*"}), Says("exit 0"));
 }
 
+GPU_TEST_F(Recorder, OnlyKeepsTheWorkOfItsRange) {
+  EXPECT_EQ(Record({"--only", "chunk"}, {PLAIN_PROGRAM}).status, 0);
+  const ge::Recording run = ge::Recording::Load(trace_);
+  EXPECT_THAT(run, ge::Count(ge::Kernels(), 24));
+  EXPECT_THAT(run, ge::Count(ge::Kernels("scale*").In("chunk"), 24));
+  EXPECT_THAT(ReadFile(trace_), Not(Says("produce")));
+  EXPECT_THAT(run, ge::IsAsync());
+}
+
 GPU_TEST_F(Recorder, EachStepIsCalibratedAndTestNeedsNoOutput) {
   const std::string baseline = folder_ / "step.json";
   const CommandResult result = Gpuexpect({"test", "--each", "step", "--max", "kernels", "12",

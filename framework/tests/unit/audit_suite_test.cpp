@@ -64,7 +64,7 @@ TEST_F(AuditedSuite, NewFindingFailsItsTestWithTheChainAndTheFix) {
                  "\n    It can wait for the GPU, because it is an explicit synchronise. Order the "
                  "work with cudaStreamWaitEvent.\n",
                  R"("chain": ["lib::Sync", "lib::Sort"])", "GPUEXPECT_UPDATE=1"),
-            Not(Says("S.C"))));
+            Not(Says("S.C")), Not(Says("main"))));
   EXPECT_FALSE(std::filesystem::exists(known_));
 }
 

@@ -86,4 +86,15 @@ TEST_F(Files, WhatCouldNotBeReadBackIsNotWritten) {
   EXPECT_EQ(std::distance(fs::directory_iterator(folder_.path()), {}), 1);
 }
 
+TEST(Progress, OfSlowReadingShowsOnlyOnATerminal) {
+  const std::string command =
+      "file='" SOURCE_FOLDER
+      "/recordings/pipeline.json'; "
+      R"((head -c 9 "$file"; sleep 1.5; tail -c +10 "$file") | ')" GPUEXPECT_COMMAND
+      "' summary /dev/stdin";
+  EXPECT_THAT(RunCommand({"script", "-qc", command, "/dev/null"}).output,
+              Says("gpuexpect: reading, "));
+  EXPECT_THAT(RunCommand({"sh", "-c", command}).output, testing::Not(Says("reading, ")));
+}
+
 }  // namespace

@@ -1,7 +1,7 @@
 // Traces of whole programs, and `gpuexpect record` as far as it goes without a GPU.
 #include "support/program.h"
 
-#include "record/hold_switch.h"
+#include "record/range_switch.h"
 #include "support/baselines.h"
 
 namespace {
@@ -125,8 +125,8 @@ TEST_F(WholeProgram, OneWithNoGpuWorkIsStillDescribed) {
   EXPECT_EQ(Gpuexpect({"report", folder / "run.json", "-o", folder / "run.html"}).status, 0);
 }
 
-TEST(HoldSwitch, CountsNestedOccurrencesOnceAndSaysWhyNothingWasHeld) {
-  ge::detail::HoldSwitch hold("st*", 1);
+TEST(RangeSwitch, CountsNestedOccurrencesOnceAndSaysWhyNothingWasHeld) {
+  ge::detail::RangeSwitch hold("st*", 1);
   ge::detail::Range range;
   range.name = ge::detail::Name("step");
   const auto reason = [&] {

@@ -23,6 +23,10 @@ struct Function {
 
 // `name` is CUPTI's, and a global constant.
 const Function& FunctionNamed(const char* name) {
+  thread_local std::array<std::pair<const char*, const Function*>, 61> recent{};
+  auto& [recent_name, recent_function] =
+      recent.at(reinterpret_cast<std::uintptr_t>(name) % recent.size());
+  if (recent_name == name) return *recent_function;
   // Never destroyed: CUDA's exit handlers make callbacks.
   static auto& functions = *new std::unordered_map<const char*, Function>();
   static auto& mutex = *new std::mutex();
@@ -32,7 +36,8 @@ const Function& FunctionNamed(const char* name) {
     function.name = Name(PlainCallName(name));
     function.facts = &FactsOf(function.name.str());
   }
-  return function;
+  recent_name = name;
+  return *(recent_function = &function);
 }
 
 // Whether a query is ready depends on timing, so either answer counts as success.
@@ -117,7 +122,8 @@ void CallWatch::ReadDriverCall(OpenCall& open, CUpti_CallbackId id,
   };
   const std::optional<std::vector<CopyEnds>> copies = ReadCopyEnds(id, data.functionParams);
   seen.unexplained |= !copies;
-  for (const CopyEnds& ends : copies.value_or(std::vector<CopyEnds>())) {
+  if (!copies) return;
+  for (const CopyEnds& ends : *copies) {
     const Op copy = CopyBetween(kind_of(ends.source), kind_of(ends.destination));
     const bool waits =
         open.captures == 0 && RuleForReturn(copy, facts.blocking_form).blocks == Blocks::kAlways;

@@ -26,6 +26,7 @@ class CallWatch : public ApiObserver {
   void Begin();
   std::vector<Sighting> End();
 
+  [[nodiscard]] bool WantsTrivialCalls() const override { return false; }
   void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                  const CUpti_CallbackData& data) override;
   void OnMemoryChanged(const std::vector<BlockChange>& changes) override;

@@ -4,6 +4,9 @@
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
 
+#include "trace/cuda_calls.h"
+#include "trace/symbols.h"
+
 namespace gpuexpect::detail {
 
 void CheckCupti(CUptiResult result, const char* function) {
@@ -37,6 +40,24 @@ void RequireUsableCupti() {
   if (CuptiVersion() == kDefective)
     throw Error("the CUPTI of CUDA 13.0.0 can deadlock. " +
                 LoadedCuptiAndRemedy("CUDA 13.0 Update 1 or later"));
+}
+
+const std::vector<TrivialCallback>& TrivialCallbacks() {
+  static const auto& kCallbacks = *new std::vector([] {
+    std::vector<TrivialCallback> found;
+    const auto add = [&](CUpti_CallbackDomain domain, CUpti_CallbackId count) {
+      for (CUpti_CallbackId id = 1; id < count; ++id) {
+        const char* name = nullptr;
+        if (cuptiGetCallbackName(domain, id, &name) == CUPTI_SUCCESS &&
+            IsTrivialCall(PlainCallName(name)))
+          found.push_back({domain, id, PlainCallName(name)});
+      }
+    };
+    add(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_SIZE);
+    add(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_SIZE);
+    return found;
+  }());
+  return kCallbacks;
 }
 
 Nanos CuptiNow() {

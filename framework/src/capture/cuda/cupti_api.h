@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <vector>
 
 #include "trace/trace.h"
 
@@ -56,6 +57,14 @@ int CuptiVersion();
 std::string LoadedCuptiAndRemedy(std::string_view wanted);
 // Throws Error, with those, if it is too old or is known to be defective.
 void RequireUsableCupti();
+
+struct TrivialCallback {
+  CUpti_CallbackDomain domain = CUPTI_CB_DOMAIN_INVALID;
+  CUpti_CallbackId id = 0;
+  std::string name;
+};
+// Every form of the calls that IsTrivialCall names.
+const std::vector<TrivialCallback>& TrivialCallbacks();
 
 // The clock of activity records.
 Nanos CuptiNow();

@@ -22,6 +22,7 @@
 #include "capture/profile/sampling.h"
 #include "capture/program_capture.h"
 #include "capture/timeline/activity.h"
+#include "trace/cuda_calls.h"
 #include "trace/this_library.h"
 
 namespace gpuexpect::detail {
@@ -186,6 +187,14 @@ void Observe(std::shared_ptr<ApiObserver> observer) {
   for (const auto domain : {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API})
     GPUEXPECT_CUPTI(cuptiEnableDomain, on ? 1 : 0, TheSubscription().handle, domain);
   if (!on) WatchHandles();
+  if (on && !observer->WantsTrivialCalls()) {
+    for (const TrivialCallback& call : TrivialCallbacks()) {
+      // The set-up that the runtime nests in any other would pass for calls of the program's own.
+      if (call.domain == CUPTI_CB_DOMAIN_DRIVER_API ||
+          FactsOf(call.name).role == Role::kErrorGetter)
+        GPUEXPECT_CUPTI(cuptiEnableCallback, 0, TheSubscription().handle, call.domain, call.id);
+    }
+  }
   std::atomic_store(&TheSubscription().observer, std::move(observer));
 }
 

@@ -17,6 +17,8 @@ class ApiObserver {
  public:
   virtual ~ApiObserver() = default;
 
+  // If not, it may still hear of some.
+  [[nodiscard]] virtual bool WantsTrivialCalls() const { return true; }
   virtual void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const CUpti_CallbackData& data) = 0;
   // Just before OnApiCall says that the driver call which did it returns.

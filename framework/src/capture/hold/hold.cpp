@@ -38,6 +38,12 @@ bool Outranks(Action later, Action earlier) {
   return later != Action::kNone && (earlier == Action::kNone || Queries(earlier));
 }
 
+// Order, waits and memory inside a range can depend on such a call outside it.
+bool MattersToLaterWork(const CallFacts& facts) {
+  if (MakesOperations(facts.action)) return facts.blocking_form;
+  return !facts.OnlyReads() && facts.role != Role::kSetting;
+}
+
 // For the stall of a call that destroyed the context: none of that work is left to wait for. The
 // stall itself cannot show this, because such a call goes on for long after the work has ended.
 void ForgetEarlyWork(HeldRun& run, Index stall, std::uint32_t context) {
@@ -123,6 +129,11 @@ void Hold::Switch(Holding holding) {
   if (Gates()) watchdog_.BodyEntered();
 }
 
+bool Hold::HasCall(std::uint32_t correlation) {
+  const std::scoped_lock lock(mutex_);
+  return held_.call_by_correlation.count(correlation) != 0;
+}
+
 HeldCalls Hold::Take() {
   gatekeeper_.NameStreams();
   log_.stacks().AddTo(held_.run);
@@ -160,6 +171,7 @@ const Hold::Function& Hold::FunctionNamed(OpenCall& open, const char* name) {
     function.name = call_names_.Get(name);
     function.facts = &FactsOf(function.name.str());
     function.left_out = !plan_.keeps_trivial_calls && IsTrivialCall(function.name.str());
+    function.left_out_beyond_scope = !MattersToLaterWork(*function.facts);
   }
   return function;
 }
@@ -186,9 +198,12 @@ void Hold::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
     }
     return;
   }
-  if (open.depth++ == 0) open.unlogged = &function;
+  if (open.depth++ == 0) {
+    open.unlogged = &function;
+    open.in_scope = in_scope_;
+  }
   if (open.unlogged != nullptr) {
-    if (function.left_out) {
+    if (function.left_out || (function.left_out_beyond_scope && !open.in_scope)) {
       open.driver_depth += driver ? 1 : 0;
       return;
     }
@@ -220,6 +235,7 @@ void Hold::EnterCall(OpenCall& open, const Name& name, const CallFacts& facts) {
   const RawStack stack =
       in_program && RunsPython() ? (has_time ? CurrentPythonStack() : RawStack()) : CurrentStack();
   call.name = name;
+  call.out_of_scope = !open.in_scope;
   call.thread = ThisThread();
   open.context = nullptr;
   open.gate = 0;

@@ -35,9 +35,13 @@ class Hold : public ApiObserver {
   // Makes this the hold of a whole program, which shuts gates only while that is kHeld.
   void Switch(Holding holding);
 
+  // For a program that is not held. Calls out of scope are marked, and most are left out.
+  void SetInScope(bool in_scope) { in_scope_ = in_scope; }
+  [[nodiscard]] bool HasCall(std::uint32_t correlation);
   // Whether any thread has begun to capture a graph and has not ended that.
   [[nodiscard]] bool IsCapturingAGraph() const { return open_captures_ > 0; }
 
+  [[nodiscard]] bool WantsTrivialCalls() const override { return plan_.keeps_trivial_calls; }
   void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                  const CUpti_CallbackData& data) override;
   void OnMemoryChanged(const std::vector<BlockChange>& changes) override;
@@ -57,6 +61,7 @@ class Hold : public ApiObserver {
     Name name;
     const CallFacts* facts = nullptr;
     bool left_out = false;
+    bool left_out_beyond_scope = false;
   };
   // The outermost call that a thread is in. A runtime call nests driver calls.
   struct OpenCall {
@@ -67,6 +72,7 @@ class Hold : public ApiObserver {
     // The outermost, if it is one to leave out and nothing that counts has been nested in it so
     // far.
     const Function* unlogged = nullptr;
+    bool in_scope = true;
     CUcontext context = nullptr;
     CUfunction kernel = nullptr;
     GateLedger::Gate gate = 0;  // The last one before its work.
@@ -105,6 +111,7 @@ class Hold : public ApiObserver {
   std::shared_mutex callbacks_mutex_;  // Shared by every callback in progress.
   std::atomic<bool> ended_ = false;
   std::atomic<int> open_captures_ = 0;
+  std::atomic<bool> in_scope_ = true;
 
   std::mutex mutex_;  // The pass mutex. It guards everything below but the thread.
   HeldCalls held_;

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "capture/known/graphs.h"
-#include "trace/cuda_calls.h"
 
 // The process may have loaded an older CUPTI, which lacks it.
 #if CUPTI_API_VERSION >= 24
@@ -154,18 +153,11 @@ void LeaveOutNameLookups() {
 
 void LeaveOutTrivialCalls() {
 #if CUPTI_API_VERSION >= 24
-  const auto leave_out = [](CUpti_CallbackDomain domain, CUpti_CallbackId count, auto* enable) {
-    for (CUpti_CallbackId id = 1; id < count && enable != nullptr; ++id) {
-      const char* name = nullptr;
-      if (cuptiGetCallbackName(domain, id, &name) == CUPTI_SUCCESS &&
-          IsTrivialCall(PlainCallName(name)))
-        enable(id, 0);
-    }
-  };
-  leave_out(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_SIZE,
-            &cuptiActivityEnableRuntimeApi);
-  leave_out(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_SIZE,
-            &cuptiActivityEnableDriverApi);
+  for (const TrivialCallback& call : TrivialCallbacks()) {
+    auto* const enable = call.domain == CUPTI_CB_DOMAIN_DRIVER_API ? &cuptiActivityEnableDriverApi
+                                                                   : &cuptiActivityEnableRuntimeApi;
+    if (enable != nullptr) enable(call.id, 0);
+  }
 #endif
 }
 

@@ -1,4 +1,4 @@
-#include "record/hold_switch.h"
+#include "record/range_switch.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 
 namespace gpuexpect::detail {
 
-void HoldSwitch::Mark(Pass& pass) const {
+void RangeSwitch::Mark(Pass& pass) const {
   std::set<std::string> names;
   for (Range& range : pass.ranges) {
     range.process_wide = range.process_wide || Matches(glob_, range);

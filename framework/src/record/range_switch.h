@@ -8,12 +8,13 @@
 
 namespace gpuexpect::detail {
 
-// Follows the occurrences of the range that `--hold` names. Those that nest or overlap are one.
-// Not thread-safe.
-class HoldSwitch {
+// Follows the occurrences of a range that an option of `gpuexpect record` names. Those that nest or
+// overlap are one. Not thread-safe.
+class RangeSwitch {
  public:
-  HoldSwitch(std::string glob, std::size_t skip) : glob_(std::move(glob)), skip_(skip) {}
+  RangeSwitch(std::string glob, std::size_t skip) : glob_(std::move(glob)), skip_(skip) {}
 
+  [[nodiscard]] bool IsInside() const { return depth_ > 0; }
   [[nodiscard]] Holding holding() const {
     if (depth_ == 0) return Holding::kFree;
     return occurrences_ > skip_ ? Holding::kHeld : Holding::kSkipped;
@@ -29,7 +30,8 @@ class HoldSwitch {
     return true;
   }
 
-  // Holding covers every thread, so the range does too. If nothing was held, the pass says why.
+  // For --hold, which covers every thread, so that the range does too. If nothing was held, the
+  // pass says why.
   void Mark(Pass& pass) const;
 
  private:
