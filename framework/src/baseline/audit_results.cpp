@@ -16,7 +16,9 @@ constexpr const char* kFormat = "gpuexpect audit";
 constexpr int kVersion = 1;
 constexpr const char* kExtension = ".audit";
 
-AuditResults LoadOne(const fs::path& path) {
+}  // namespace
+
+AuditResults LoadAuditResultsFile(const fs::path& path) {
   InputFile input(path, kLargestTrace);
   const JsonFile file(input, kFormat, kVersion);
   const Field root = file.Root();
@@ -47,8 +49,6 @@ AuditResults LoadOne(const fs::path& path) {
   }
   return results;
 }
-
-}  // namespace
 
 void SaveAuditResults(const AuditResults& results, const fs::path& folder) {
   Json rules = Json::array();
@@ -90,7 +90,7 @@ std::vector<AuditResults> LoadAuditResults(const fs::path& folder) {
   std::error_code error;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, error)) {
     if (entry.path().extension() == kExtension && entry.is_regular_file())
-      all.push_back(LoadOne(entry.path()));
+      all.push_back(LoadAuditResultsFile(entry.path()));
   }
   if (error) throw Error(fmt::format("cannot read {}: {}", folder.string(), error.message()));
   return all;

@@ -41,6 +41,9 @@ struct AuditResults {
 // It replaces an earlier run of the same tests. Throws Error.
 void SaveAuditResults(const AuditResults& results, const std::filesystem::path& folder);
 
+// Throws Error.
+AuditResults LoadAuditResultsFile(const std::filesystem::path& path);
+
 // At any depth in the folder. Throws Error.
 std::vector<AuditResults> LoadAuditResults(const std::filesystem::path& folder);
 

@@ -7,10 +7,12 @@
 #include "baseline/pool.h"
 #include "import/load_trace.h"
 #include "io/trace_file.h"
+#include "report/audit_text.h"
 #include "report/baseline_text.h"
 #include "report/changes_text.h"
 #include "report/summary.h"
 #include "report/view.h"
+#include "trace/steps.h"
 
 namespace {
 
@@ -62,6 +64,7 @@ void UseTrace(const std::filesystem::path& path) {
   Ask(run);
   Show(RecordingAccess::TraceOf(run));
   Try([&] { Show(RecordingAccess::TraceOf(run.In("*", 0))); });
+  Try([&] { Show(Steps(RecordingAccess::TraceOf(run), "*").AsSamples()); });
 }
 
 void UseBaseline(const std::filesystem::path& path) {
@@ -80,9 +83,25 @@ void UseCandidate(const std::filesystem::path& path) {
   ChangeLines(Compare(Updated(std::nullopt, one), SnapshotOf(one), candidate.rules), nullptr);
 }
 
+void ShowAudit(const AuditResults& results, const std::filesystem::path& known_file) {
+  AuditSummaryText(SummarizeAudit({results}, results.known_file, known_file), SIZE_MAX);
+}
+
+void UseKnownFindings(const std::filesystem::path& path) {
+  static const AuditResults kResults =
+      LoadAuditResultsFile(SOURCE_FOLDER "/framework/tests/formats/audit_v1/histogram.audit");
+  ShowAudit(kResults, path);
+}
+
+void UseAuditResults(const std::filesystem::path& path) {
+  ShowAudit(LoadAuditResultsFile(path),
+            SOURCE_FOLDER "/framework/tests/formats/known_findings_v1.json");
+}
+
 }  // namespace
 
 bool ReadAnything(const std::filesystem::path& path) {
   return Try([&] { UseTrace(path); }) || Try([&] { UseBaseline(path); }) ||
-         Try([&] { UseCandidate(path); });
+         Try([&] { UseCandidate(path); }) || Try([&] { UseKnownFindings(path); }) ||
+         Try([&] { UseAuditResults(path); });
 }

@@ -122,6 +122,21 @@ INSTANTIATE_TEST_SUITE_P(
                     Kind{"pytorch", kFuzz + std::string("/seeds/pytorch.json"), "ts"}),
     testing::PrintToStringParamName());
 
+TEST(AuditFilesAndSteps, SurviveAnyOneValueBeingChanged) {
+  const TemporaryFolder folder;
+  const std::string file = folder / "file.json";
+  for (const char* sample :
+       {"/known_findings_v1.json", "/audit_v1/histogram.audit", "/trace_v4_steps.json"}) {
+    const std::string clean = ReadFile(kFormats + std::string(sample));
+    int read = 0;
+    for (unsigned seed = 0; seed < 20; ++seed) {
+      WriteFile(file, WithOneValueChanged(clean, seed));
+      read += ReadAnything(file) ? 1 : 0;
+    }
+    EXPECT_GT(read, 0) << sample;
+  }
+}
+
 class Baseline : public BaselineTest {
  protected:
   std::string text_ = ReadFile(kFormats + std::string("/baseline_v3.json"));

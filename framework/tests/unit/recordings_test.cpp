@@ -72,6 +72,23 @@ TEST(ReleasedFormats, Version4Opens) {
               Says("inside cublasSdot at blas_step.cpp:", "on another thread"));
 }
 
+TEST(ReleasedFormats, Version4OpensWithRepeatedRecordsAndCalibratedSteps) {
+  const TemporaryFolder folder;
+  const CommandResult result =
+      Gpuexpect({"check", Released("trace_v4_steps"), "--each", "step", "--max", "kernels", "2003",
+                 "--baseline", folder / "step.json", "--update"});
+  EXPECT_THAT(result.output, Says("in step 2 of 2, it is 2004"));
+  EXPECT_THAT(ReadFile(folder / "step.json"), Says("\"gpu_mhz\": 19"));
+}
+
+TEST(ReleasedFormats, AuditAndKnownFindingsOpenInVersion1) {
+  const CommandResult result =
+      Gpuexpect({"audit", SOURCE_FOLDER "/framework/tests/formats/audit_v1", "--known",
+                 Released("known_findings_v1")});
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(result.output, Says("5 tests: 0 new findings, and 7 in"));
+}
+
 TEST(ReleasedFormats, Version4OpensWithItsMemory) {
   const CommandResult result = Gpuexpect({"check", Released("trace_v4_memory"), "--strict",
                                           "--baseline", Released("baseline_v4_memory")});
