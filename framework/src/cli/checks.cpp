@@ -46,7 +46,7 @@ Check OrderCheck(const SelectorPair& sides, const char* relation,
            query](const Recording& run) { return (run.*query)(a, b, kNoSite); }};
 }
 
-std::optional<std::size_t> ParseCount(std::string_view text) {
+std::optional<std::size_t> ParseCount(const std::string& text) {
   std::size_t count = 0;
   const char* end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, count);

@@ -19,9 +19,9 @@ TEST(CallStacks, GiveThisFileAndLine) {
 }
 
 // The callers have frames of one size, so the stack pointer is the same below each.
-template <int kCaller>
+template <std::uint64_t kCaller>
 __attribute__((noinline)) std::uint64_t HashBelow(int depth) {  // NOLINT(misc-no-recursion)
-  const volatile int own_code = kCaller;
+  const volatile std::uint64_t own_code = kCaller;
   return (depth > 0 ? HashBelow<0>(depth - 1) : CurrentStack().Hash()) + (own_code - kCaller);
 }
 

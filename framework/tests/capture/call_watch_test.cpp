@@ -102,7 +102,7 @@ TEST_F(Watched, CopyIsJudgedByItsMemoryInEveryShape) {
   DRIVER(cuMemcpyDtoH_v2_ptds, AsPointer(kPinned), kDevice, 4);
   EXPECT_THAT(Seen(), ElementsAre("wait cuMemcpyDtoH"));
 
-  CUDA_MEMCPY3D copy{};
+  CUDA_MEMCPY3D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization): set below.
   copy.srcMemoryType = CU_MEMORYTYPE_ARRAY;
   copy.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
   copy.dstDevice = kPageable;
