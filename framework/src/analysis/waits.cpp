@@ -9,6 +9,7 @@
 #include "analysis/confirmation.h"
 #include "analysis/inferred_stalls.h"
 #include "trace/cuda_calls.h"
+#include "trace/ops_of_call.h"
 #include "trace/pending_work.h"
 
 namespace gpuexpect::detail {
@@ -16,12 +17,6 @@ namespace {
 
 // Launch queues hold about a thousand entries.
 constexpr std::size_t kManyPendingCalls = 500;
-
-const Op* FirstOpOf(const Pass& pass, Index call) {
-  const auto found = std::partition_point(pass.ops.begin(), pass.ops.end(),
-                                          [&](const Op& op) { return op.call < call; });
-  return found != pass.ops.end() && found->call == call ? &*found : nullptr;
-}
 
 WaitKind KindOfStalledCall(const Stall& stall, const HostWait& wait) {
   const Call& call = *wait.call;
@@ -124,7 +119,7 @@ class WaitFinder {
 
   [[nodiscard]] HostWait StalledCall(const Stall& stall) const {
     HostWait wait = ForWhatItNames(pass_.calls[stall.call], WaitKind::kOther);
-    wait.op = FirstOpOf(pass_, stall.call);
+    wait.op = OpsOfCall(pass_, stall.call).First();
     wait.kind = KindOfStalledCall(stall, wait);
     if (stall.behind != kNone) wait.behind = &pass_.calls[stall.behind];
     wait.confirmed = confirmation_.OfCall(stall) || (wait.op != nullptr && AlwaysWaits(wait));

@@ -42,9 +42,11 @@ std::map<AuditFinding, FindingPlace> ProgramAudit::AddRun(const std::string& tes
   for (const Sighting& sighting : sightings) {
     const Judged& judged = Judge(sighting);
     if (!judged.finding || !run.findings.insert(*judged.finding).second) continue;
-    if (results_.places.count(*judged.finding) == 0)
-      results_.places[*judged.finding] = PlaceOf(sighting);
-    if (judged.is_new && !updates_) failing[*judged.finding] = PlaceOf(sighting);
+    const bool fails = judged.is_new && !updates_;
+    if (!fails && results_.places.count(*judged.finding) != 0) continue;
+    const FindingPlace place = PlaceOf(sighting);
+    results_.places.try_emplace(*judged.finding, place);
+    if (fails) failing[*judged.finding] = place;
   }
   if (disabled_tests_.count(test) == 0) results_.tests[test] = std::move(run);
   return failing;

@@ -9,6 +9,7 @@
 #include "baseline/baseline_file.h"
 #include "baseline/store.h"
 #include "io/output_file.h"
+#include "trace/prefixes.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -116,7 +117,7 @@ std::vector<fs::path> OwnCandidates::List() const {
   std::vector<fs::path> own;
   std::error_code no_folder_yet;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_, no_folder_yet)) {
-    if (entry.path().filename().string().rfind(prefix_, 0) == 0) own.push_back(entry.path());
+    if (StartsWith(entry.path().filename().string(), prefix_)) own.push_back(entry.path());
   }
   return own;
 }

@@ -13,6 +13,7 @@
 #include "baseline/store.h"
 #include "cli/commands.h"
 #include "report/markup.h"
+#include "trace/prefixes.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -37,7 +38,7 @@ std::set<std::string> TestsOf(const std::string& program) {
   std::string suite;
   for (std::string line; std::getline(list, line);) {
     line = line.substr(0, line.find("  # "));
-    if (line.rfind("  ", 0) == 0) {
+    if (StartsWith(line, "  ")) {
       tests.insert(TestPartOf(BaselineFileName(suite, line.substr(2), "")).value_or(""));
     } else {
       suite = line.substr(0, line.rfind('.'));

@@ -4,6 +4,8 @@
 #include <fstream>
 #include <set>
 
+#include "trace/prefixes.h"
+
 namespace gpuexpect::detail {
 namespace {
 
@@ -17,7 +19,7 @@ std::vector<std::string> ReadLines(const std::filesystem::path& path) {
     return lines;
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
-    if (lines.empty() && line.rfind("\xEF\xBB\xBF", 0) == 0) line.erase(0, 3);
+    if (lines.empty() && StartsWith(line, "\xEF\xBB\xBF")) line.erase(0, 3);
     std::string& plain = lines.emplace_back();
     for (const char letter : line) {
       if (letter != '\r') plain.append(letter == '\t' ? 4 : 1, letter == '\t' ? ' ' : letter);

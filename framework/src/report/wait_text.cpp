@@ -8,6 +8,7 @@
 #include "report/phrases.h"
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
+#include "trace/prefixes.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
@@ -93,13 +94,13 @@ WaitRemedy RemedyFor(const HostWait& wait, const std::string& or_else) {
 
 // The user cannot change what a library does inside, only how it is called.
 std::string LibraryFix(const std::string& library, const HostWait& wait) {
-  if (library.rfind("thrust::", 0) == 0) {
+  if (StartsWith(library, "thrust::")) {
     return "Use thrust::cuda::par_nosync with an allocator that caches, or CUB where a result "
            "comes back to the host.";
   }
   if (Has(library, "Create") || Has(library, "Destroy"))
     return "Create the handle once and keep it.";
-  if (library.rfind("cublas", 0) == 0 && wait.kind != WaitKind::kFree) {
+  if (StartsWith(library, "cublas") && wait.kind != WaitKind::kFree) {
     return "Keep the result on the device: set CUBLAS_POINTER_MODE_DEVICE with "
            "cublasSetPointerMode.";
   }

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "trace/evidence.h"
+#include "trace/ops_of_call.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -21,14 +22,6 @@ const Pass& ProgramOf(const Trace& trace) {
         "--each is for the trace of a whole program. This one has passes of its own, so use --in");
   }
   return *program;
-}
-
-// Calls `visit` for each operation of the call.
-template <typename Visit>
-void ForEachOpOf(const Pass& pass, Index call, const Visit& visit) {
-  auto op = std::partition_point(pass.ops.begin(), pass.ops.end(),
-                                 [&](const Op& one) { return one.call < call; });
-  for (; op != pass.ops.end() && op->call == call; ++op) visit(*op);
 }
 
 // Of a call of the program in the step, or kNone.
@@ -74,11 +67,11 @@ Pass Steps::Cut(const Occurrence& step) const {
     call.begins_scope = false;
     renumber(call.stream, streams, pass_.streams, cut.streams);
     renumber(call.graph, graphs, pass_.graphs, cut.graphs);
-    ForEachOpOf(pass_, original, [&](const Op& its_op) {
+    for (const Op& its_op : OpsOfCall(pass_, original)) {
       Op& op = cut.ops.emplace_back(its_op);
       op.call = SizeOf(cut.calls) - 1;
       renumber(op.stream, streams, pass_.streams, cut.streams);
-    });
+    }
   }
   return cut;
 }
@@ -103,7 +96,7 @@ std::size_t Steps::WorkOf(const Occurrence& step) const {
   std::size_t sum = 0;
   for (const Index call : step.calls) {
     if (!Queries(pass_.calls[call].action)) sum += hash(pass_.calls[call].name.str());
-    ForEachOpOf(pass_, call, [&](const Op& op) { sum += hash(op.name.str()) + op.bytes; });
+    for (const Op& op : OpsOfCall(pass_, call)) sum += hash(op.name.str()) + op.bytes;
   }
   return sum;
 }

@@ -122,10 +122,10 @@ std::string_view WithoutQualifiers(std::string_view function) {
 
 std::string Demangle(std::string_view symbol) {
   // With separate compilation, nvcc prefixes the symbols of static kernels.
-  const std::size_t start = symbol.rfind("__nv_static_", 0) == 0 ? symbol.find("__Z") + 1 : 0;
+  const std::size_t start = StartsWith(symbol, "__nv_static_") ? symbol.find("__Z") + 1 : 0;
   std::string mangled(symbol.substr(start));
   // Without this check a C function called "f" would become "float".
-  if (mangled.rfind("_Z", 0) != 0) return mangled;
+  if (!StartsWith(mangled, "_Z")) return mangled;
   const std::unique_ptr<char, decltype(&std::free)> text(
       abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr), &std::free);
   return text ? std::string(text.get()) : mangled;
