@@ -95,6 +95,11 @@ TEST_F(Threads, ProgramsHoldLeavesOutWhatIsTrivialOrBeyondItsScope) {
   AnnounceNested(hold, "cudaMemsetAsync", "cuCtxGetCurrent");
   hold.SetInScope(false);
   AnnounceNested(hold, "cudaLaunchKernel", "cuLaunchKernel");
+  for (const char* first_use : {"cuLibraryLoadData", "cuDevicePrimaryCtxRetain"}) {
+    AnnounceNested(hold, "cudaLaunchKernel", first_use);
+    AnnounceNested(hold, "cudaGetKernel", first_use);
+  }
+  AnnounceNested(hold, "cudaLibraryLoadData", "cuLibraryLoadData");
   AnnounceNested(hold, "cudaMalloc", "cuMemAlloc");
   hold.End();
   std::vector<std::string> kept;

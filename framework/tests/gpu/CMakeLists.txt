@@ -60,7 +60,6 @@ target_link_libraries(plain_program PRIVATE workloads)
 gpuexpect_name_lines(plain_program)
 
 gpuexpect_add_test(record_tests SOURCES record_test.cpp LIBRARIES test_support)
-target_include_directories(record_tests PRIVATE ../../src)
 target_compile_options(record_tests PRIVATE -O0)
 target_compile_definitions(
   record_tests

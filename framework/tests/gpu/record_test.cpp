@@ -1,7 +1,6 @@
 // `gpuexpect record` on programs that know nothing of it.
 #include <csignal>
 
-#include "api/recording_access.h"
 #include "support/baselines.h"
 
 namespace {
@@ -137,10 +136,7 @@ GPU_TEST_F(Recorder, OnlyKeepsTheWorkOfItsRange) {
   const ge::Recording run = ge::Recording::Load(trace_);
   EXPECT_THAT(run, ge::Count(ge::Kernels(), 24));
   EXPECT_THAT(run, ge::Count(ge::Kernels("scale*").In("chunk"), 24));
-  // Of the 12 kernels outside the range, only one that loads a module is kept.
-  EXPECT_THAT(ge::detail::RecordingAccess::TraceOf(run).passes.at(0).ops,
-              testing::Contains(testing::Field(&ge::detail::Op::kind, ge::OperationKind::kKernel))
-                  .Times(testing::Le(25)));
+  EXPECT_THAT(ReadFile(trace_), Not(Says("produce")));
   EXPECT_THAT(run, ge::IsAsync());
 }
 

@@ -41,7 +41,7 @@ bool Outranks(Action later, Action earlier) {
 // Order, waits and memory inside a range can depend on such a call outside it.
 bool MattersToLaterWork(const CallFacts& facts) {
   if (MakesOperations(facts.action)) return facts.blocking_form;
-  return !facts.OnlyReads() && facts.role != Role::kSetting;
+  return !facts.OnlyReads() && facts.role != Role::kSetting && facts.role != Role::kLoad;
 }
 
 // For the stall of a call that destroyed the context: none of that work is left to wait for. The
@@ -203,7 +203,9 @@ void Hold::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
     open.in_scope = in_scope_;
   }
   if (open.unlogged != nullptr) {
-    if (function.left_out || (function.left_out_beyond_scope && !open.in_scope)) {
+    // The outermost call decides, or a launch would be kept for the module that it loads.
+    const bool beyond_scope = !open.in_scope && open.unlogged->left_out_beyond_scope;
+    if (beyond_scope || function.left_out) {
       open.driver_depth += driver ? 1 : 0;
       return;
     }
