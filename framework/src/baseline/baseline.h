@@ -25,18 +25,21 @@ enum class Section : std::uint8_t {
   kQueries,
   kWaits,
   kEdges,
+  kOtherSteps,  // What a program's steps do beyond the usual one. An entry begins with a section.
   kPriorities,
   kEvents,
 };
 
 constexpr auto WordsFor(Section /*section*/) {
-  return std::array{"kernels", "transfers", "bytes",      "calls", "queries",
-                    "waits",   "edges",     "priorities", "events"};
+  return std::array{"kernels", "transfers", "bytes",       "calls",      "queries",
+                    "waits",   "edges",     "other_steps", "priorities", "events"};
 }
 
 // Older baselines and some traces do not have these. Where they are known, and the body has work or
 // records an event, they have an entry.
 constexpr bool MayBeUnknown(Section section) { return section >= Section::kPriorities; }
+// A file leaves these out when they are empty.
+constexpr bool MayBeAbsent(Section section) { return section >= Section::kOtherSteps; }
 
 // Exact counts, none of them zero. A query counts 1 however often it is made.
 using StructureKey = std::pair<Section, std::string>;

@@ -78,7 +78,7 @@ Structure ReadStructure(const Field& field) {
   Structure structure;
   for (std::size_t at = 0; at < kSections.size(); ++at) {
     const auto section = static_cast<Section>(at);
-    if (MayBeUnknown(section) && !field.Has(kSections.at(at))) continue;
+    if (MayBeAbsent(section) && !field.Has(kSections.at(at))) continue;
     const Field entries = field[kSections.at(at)];
     if (section == Section::kQueries) {
       for (const Field& name : entries.Items()) structure[{section, name.Text()}] = 1;
@@ -104,7 +104,7 @@ Json WriteStructure(const Structure& structure) {
   }
   Json object;
   for (const Section section : Members<Section>()) {
-    if (MayBeUnknown(section) && counts[section].empty()) continue;
+    if (MayBeAbsent(section) && counts[section].empty()) continue;
     object[std::string(Word(section))] =
         section == Section::kQueries ? queries : Json(counts[section]);
   }

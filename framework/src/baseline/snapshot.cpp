@@ -12,6 +12,7 @@
 #include "analysis/waits.h"
 #include "baseline/breakdown.h"
 #include "baseline/op_labels.h"
+#include "baseline/value_or_empty.h"
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 #include "trace/prefixes.h"
@@ -67,12 +68,16 @@ class StructureBuilder {
   StructureBuilder(const Trace& trace, Snapshot& snapshot)
       : trace_(trace), pass_(HeldPass(trace, Question::kBaseline)), snapshot_(snapshot) {}
 
-  void Build(ImpliedEdges implied) {
+  void BuildWithoutOrder() {
     AddOperations();
-    AddPriorities();
     AddCalls();
     AddWaits();
     RequireToRuleOut(pass_, Question::kBaseline);
+  }
+
+  void Build(ImpliedEdges implied) {
+    BuildWithoutOrder();
+    AddPriorities();
     AddEdges(implied);
   }
 
@@ -144,6 +149,27 @@ class StructureBuilder {
   OpLabels label_;
 };
 
+// Queries depend on timing. A call that makes a kernel or a transfer would only repeat that entry.
+bool CountsInOtherSteps(const StructureKey& key) {
+  if (key.first == Section::kCalls) return !MakesOperations(FactsOf(key.second).action);
+  return key.first != Section::kQueries && key.first != Section::kEvents;
+}
+
+// Adds up what the step has more of than the usual one.
+void AddOtherStep(const Trace& step, Snapshot& snapshot) {
+  Snapshot its;
+  its.waits_are_inferred = WaitsAreInferred(step);
+  StructureBuilder(step, its).BuildWithoutOrder();
+  for (const auto& [key, count] : its.structure) {
+    const std::uint64_t usual = ValueOrEmpty(snapshot.structure, key);
+    if (count <= usual || !CountsInOtherSteps(key)) continue;
+    const StructureKey extra{Section::kOtherSteps,
+                             fmt::format("{} {}", Word(key.first), key.second)};
+    snapshot.structure[extra] += count - usual;
+    for (const Call* origin : its.origins[key]) AddOrigin(snapshot.origins[extra], *origin);
+  }
+}
+
 }  // namespace
 
 StoredMemory Snapshot::MemoryTotals() const {
@@ -170,6 +196,7 @@ Snapshot TakeSnapshot(const Trace& trace, ImpliedEdges implied) {
   snapshot.is_cold = trace.cold;
   snapshot.waits_are_inferred = WaitsAreInferred(trace);
   StructureBuilder(trace, snapshot).Build(implied);
+  for (const Trace& step : trace.other_steps) AddOtherStep(step, snapshot);
   for (const MemoryFigure figure : Members<MemoryFigure>()) {
     try {
       if (figure != MemoryFigure::kPeakManaged)

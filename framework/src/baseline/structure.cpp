@@ -77,6 +77,12 @@ bool IsAccountedFor(const StructureChange& change, const std::vector<StructureCh
   return Growth(change) <= std::ceil(more) && Growth(change) >= std::floor(fewer);
 }
 
+// A rule for an entry of the usual step also covers that entry in the other steps.
+const ToleranceSpec* RuleForEntry(const Rules& rules, const StructureKey& key) {
+  const ToleranceSpec* rule = RuleFor(rules, fmt::format("{} {}", Word(key.first), key.second));
+  return rule == nullptr && key.first == Section::kOtherSteps ? RuleFor(rules, key.second) : rule;
+}
+
 }  // namespace
 
 double StructureChange::Share() const {
@@ -113,8 +119,7 @@ StructureComparison CompareStructure(const Structure& expected, const Snapshot& 
   // Kernels and transfers come first, so what follows from them is known in time.
   std::vector<StructureChange> allowed_work;
   for (StructureChange& change : Differences(expected, now, result)) {
-    const ToleranceSpec* rule =
-        RuleFor(rules, fmt::format("{} {}", Word(change.key.first), change.key.second));
+    const ToleranceSpec* rule = RuleForEntry(rules, change.key);
     constexpr double kRounding = 1e-9;
     const bool by_rule =
         rule != nullptr && change.Share() <= rule->tolerance.value_or(HUGE_VAL) + kRounding;

@@ -10,6 +10,7 @@
 #include "report/github.h"
 #include "report/markup.h"
 #include "report/phrases.h"
+#include "trace/evidence.h"
 #include "trace/steps.h"
 
 namespace gpuexpect::detail {
@@ -33,7 +34,7 @@ class Subjects {
     const std::size_t samples = RecordingAccess::TraceOf(*samples_).passes.size() - 1;
     if (samples > 0 && samples < steps_->size()) {
       verdict.explanation +=
-          fmt::format("\n    That leaves out {} of {} steps, which do other work.",
+          fmt::format("\n    The timing leaves out {} of {} steps, which do other work.",
                       steps_->size() - samples, steps_->size());
     }
     return verdict;
@@ -43,7 +44,11 @@ class Subjects {
   static Recording Load(const std::string& path, const std::optional<std::string>& range) {
     Trace trace = LoadTrace(path);
     try {
-      if (range) trace = Narrowed(std::move(trace), {*range, std::nullopt});
+      if (range) {
+        // The range may be in the part that an incomplete trace lacks.
+        for (const Pass& pass : trace.passes) RequireEvidence(pass, Evidence::kEnd);
+        trace = Narrowed(std::move(trace), {*range, std::nullopt});
+      }
     } catch (const CannotJudge& error) {
       RethrowAt({}, error);
     }

@@ -134,9 +134,10 @@ std::string StreamNumberLines(const std::vector<const StructureChange*>& edges, 
 std::string StructureLines(const Comparison& comparison, const Snapshot* now) {
   constexpr std::size_t kMostInASection = 12;
   // What makes the host or other work wait comes before what only adds work.
-  constexpr std::array kWorstFirst{Section::kWaits,   Section::kEdges,     Section::kPriorities,
-                                   Section::kKernels, Section::kTransfers, Section::kBytes,
-                                   Section::kEvents,  Section::kCalls,     Section::kQueries};
+  constexpr std::array kWorstFirst{Section::kWaits,     Section::kEdges,     Section::kPriorities,
+                                   Section::kKernels,   Section::kTransfers, Section::kBytes,
+                                   Section::kEvents,    Section::kCalls,     Section::kQueries,
+                                   Section::kOtherSteps};
   std::string text;
   for (const Section section : kWorstFirst) {
     std::vector<const StructureChange*> changes;

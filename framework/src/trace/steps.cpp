@@ -11,6 +11,8 @@
 
 #include "trace/evidence.h"
 #include "trace/ops_of_call.h"
+#include "trace/renumbering.h"
+#include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -40,6 +42,7 @@ Steps::Steps(const Trace& program, const std::string& range_glob)
   const auto is_skipped = [&](const Occurrence& step) {
     return pass_.calls[step.calls.front()].holding == Holding::kSkipped;
   };
+  has_first_step_ = !is_skipped(steps_.front());
   steps_.erase(std::remove_if(steps_.begin(), steps_.end(), is_skipped), steps_.end());
   if (steps_.empty()) throw CannotJudge("--skip left out every occurrence of that NVTX range");
 }
@@ -52,27 +55,22 @@ Pass Steps::Cut(const Occurrence& step) const {
   cut.sampled = pass_.sampled;
   cut.gaps = pass_.gaps;
   cut.threads = pass_.threads;
-  std::map<Index, Index> streams;
-  std::map<Index, Index> graphs;
-  const auto renumber = [](Index& number, std::map<Index, Index>& numbers, const auto& from,
-                           auto& to) {
-    if (number == kNone) return;
-    const auto [entry, added] = numbers.try_emplace(number, SizeOf(to));
-    if (added) to.push_back(from[number]);
-    number = entry->second;
-  };
+  Renumbering streams;
+  Renumbering graphs;
   cut.calls.reserve(step.calls.size());
   for (const Index original : step.calls) {
     Call& call = cut.calls.emplace_back(pass_.calls[original]);
     call.begins_scope = false;
-    renumber(call.stream, streams, pass_.streams, cut.streams);
-    renumber(call.graph, graphs, pass_.graphs, cut.graphs);
+    call.stream = streams(call.stream);
+    call.graph = graphs(call.graph);
     for (const Op& its_op : OpsOfCall(pass_, original)) {
       Op& op = cut.ops.emplace_back(its_op);
       op.call = SizeOf(cut.calls) - 1;
-      renumber(op.stream, streams, pass_.streams, cut.streams);
+      op.stream = streams(op.stream);
     }
   }
+  cut.streams = streams.UsedOf(pass_.streams);
+  cut.graphs = graphs.UsedOf(pass_.graphs);
   return cut;
 }
 
@@ -96,7 +94,11 @@ std::size_t Steps::WorkOf(const Occurrence& step) const {
   std::size_t sum = 0;
   for (const Index call : step.calls) {
     if (!Queries(pass_.calls[call].action)) sum += hash(pass_.calls[call].name.str());
-    for (const Op& op : OpsOfCall(pass_, call)) sum += hash(op.name.str()) + op.bytes;
+    for (const Op& op : OpsOfCall(pass_, call)) {
+      sum += op.kind == OperationKind::kKernel
+                 ? hash(op.name.str())
+                 : hash(fmt::format("{} {} {}", Word(op.source), Word(op.destination), op.bytes));
+    }
   }
   return sum;
 }
@@ -133,7 +135,13 @@ Trace Steps::AsSamples() const {
                std::pair(b.second.size(), b.second.back());
       })->second;
   Trace trace = Alone(usual.back());
-  if (!HasTiming(trace)) return trace;
+  const bool has_timing = HasTiming(trace);
+  for (std::size_t at = has_first_step_ ? 1 : 0; at < steps_.size(); ++at) {
+    // A held step can have a wait that none of its calls shows.
+    if (!has_timing || !std::binary_search(usual.begin(), usual.end(), at))
+      trace.other_steps.push_back(Alone(at));
+  }
+  if (!has_timing) return trace;
   const bool are_most = 2 * usual.size() > steps_.size();
   for (std::size_t at = 0; at < (are_most ? usual.size() : steps_.size()); ++at)
     trace.passes.push_back(Timed(steps_[are_most ? usual[at] : at]));

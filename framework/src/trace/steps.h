@@ -21,7 +21,8 @@ class Steps {
   [[nodiscard]] Trace Alone(std::size_t number) const;
 
   // Like Record's trace: a step that does the most usual work stands for the held pass, and the
-  // steps are the timed passes. If most of them do that work, the others are left out.
+  // steps are the timed passes. If most of them do that work, the others are not timed. The
+  // program's first step is a warm-up, so it is never among the trace's other steps.
   [[nodiscard]] Trace AsSamples() const;
 
  private:
@@ -33,6 +34,7 @@ class Steps {
   const Trace& trace_;
   const Pass& pass_;
   std::vector<Occurrence> steps_;
+  bool has_first_step_ = true;  // Unless --skip left it out.
 };
 
 }  // namespace gpuexpect::detail

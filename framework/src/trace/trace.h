@@ -397,11 +397,13 @@ struct Device {
   int cupti_version = 0;
 };
 
-struct Trace {
+struct Trace {  // NOLINT(misc-no-recursion): the other steps have none of their own.
   Device device;
   bool cold = false;
   std::vector<Pass> passes;
   bool made_here = false;  // By Record in this process, which no file says.
+  // If this stands for a program's usual step: the steps that may do more. No file has them.
+  std::vector<Trace> other_steps{};
 };
 
 }  // namespace gpuexpect::detail

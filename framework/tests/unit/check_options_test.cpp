@@ -1,5 +1,7 @@
 // --allow, --max, --each and several traces, on handwritten traces of whole programs.
+#include <functional>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "support/baselines.h"
 #include "support/program.h"
@@ -133,6 +135,95 @@ TEST_F(CheckOptions, UnderEachABaselineIsOfOneStepAndEachIsASample) {
     EXPECT_THAT(check(5000, 9000), Says("exit 1", "host_time_us"));
     EXPECT_THAT(check(5170, 20), Says(calibrated ? "exit 1" : "no calibration"));
   }
+}
+
+class RareSteps : public CheckOptions {
+ protected:
+  // Starts the program again, with 20 steps of which those named do `more` after their launch.
+  void RunWith(const std::set<int>& rare, const std::function<void()>& more) {
+    p_.pass.calls.clear();
+    p_.pass.ops.clear();
+    p_.pass.ranges.clear();
+    p_.pass.stalls.clear();
+    for (int step = 0; step < 20; ++step) {
+      p_.PushRange("step").Launch("k", a_);
+      if (rare.count(step) != 0) more();
+      p_.PopRange();
+    }
+  }
+  [[nodiscard]] std::string CheckBaseline(Words options = {}) const {
+    options.insert(options.end(), {"--each", "step", "--baseline", baseline_});
+    return Check(options);
+  }
+};
+
+TEST_F(RareSteps, NewWorkOrANewWaitFailsTheBaselineWithItsLine) {
+  RunWith({}, nullptr);
+  ASSERT_THAT(CheckBaseline({"--update"}), Says("exit 0"));
+  EXPECT_THAT(ReadFile(baseline_), Not(Says("other_steps")));
+  RunWith({9, 19}, [&] { p_.Sync(a_); });
+  EXPECT_THAT(CheckBaseline(), Says("exit 1", "other_steps", "at user.cu:11",
+                                    "+ waits synchronize in cudaStreamSynchronize: 0 -> 2"));
+  RunWith({1}, [&] { p_.Launch("k", a_).Allocate(0, 64); });
+  EXPECT_THAT(CheckBaseline(), Says("exit 1", "+ kernels k: 0 -> 1", "+ calls cudaMalloc: 0 -> 1"));
+}
+
+TEST_F(RareSteps, WorkThatTheBaselineHasPassesButNotMoreOfIt) {
+  const auto log = [&] { p_.Launch("norm", a_); };
+  RunWith({9, 19}, log);
+  ASSERT_THAT(CheckBaseline({"--update"}), Says("exit 0"));
+  RunWith({5, 15}, log);
+  EXPECT_THAT(CheckBaseline(), Says("exit 0", "timing leaves out 2 of 20 steps"));
+  RunWith({5, 10, 15}, log);
+  EXPECT_THAT(CheckBaseline(), Says("exit 1", "+ kernels norm: 2 -> 3"));
+  for (const char* entries : {"other_steps *", "kernels norm"})
+    EXPECT_THAT(CheckBaseline({"--ignore-structure", entries}), Says("exit 0")) << entries;
+}
+
+TEST_F(RareSteps, OnlyTheProgramsFirstStepIsAWarmUp) {
+  RunWith({}, nullptr);
+  ASSERT_THAT(CheckBaseline({"--update"}), Says("exit 0"));
+  RunWith({0}, [&] { p_.Launch("autotuned", a_).Sync(a_); });
+  EXPECT_THAT(CheckBaseline(), Says("exit 0"));
+  RunWith({1}, [&] { p_.Sync(a_); });
+  p_.pass.calls.front().holding = ge::detail::Holding::kSkipped;
+  EXPECT_THAT(CheckBaseline(), Says("exit 1", "cudaStreamSynchronize: 0 -> 1"));
+}
+
+TEST_F(RareSteps, CopyOfOneSizeToOtherMemoryIsOtherWork) {
+  std::set<int> all;
+  for (int step = 0; step < 20; ++step) all.insert(step);
+  RunWith(all, [&] { p_.Download(a_, MemoryKind::kPinned); });
+  ASSERT_THAT(CheckBaseline({"--update"}), Says("exit 0"));
+  p_.pass.ops.at(11).destination = MemoryKind::kPageable;
+  EXPECT_THAT(CheckBaseline(), Says("exit 1", "+ transfers copy device to pageable: 0 -> 1"));
+}
+
+TEST_F(RareSteps, HeldStepThatSpinsHasNoCallToShowForIt) {
+  const auto hold = [&] {
+    for (ge::detail::Call& call : p_.pass.calls) call.holding = ge::detail::Holding::kHeld;
+  };
+  RunWith({}, nullptr);
+  hold();
+  ASSERT_THAT(CheckBaseline({"--update"}), Says("exit 0"));
+  RunWith({7}, [&] { p_.Stalls(StallPlace::kAfterCall, kMicrosecond); });
+  p_.stall().released = p_.pass.ranges.at(7).end - 1;
+  p_.stall().resumed = p_.stall().released + kMillisecond;
+  hold();
+  EXPECT_THAT(CheckBaseline(), Says("exit 1", "+ waits host code: 0 -> 1"));
+}
+
+TEST_F(RareSteps, UnknownCallInOneOfThemCannotBeJudged) {
+  RunWith({}, nullptr);
+  ASSERT_THAT(CheckBaseline({"--update"}), Says("exit 0"));
+  RunWith({7}, [&] { p_.Call("cuTeleportAsync"); });
+  EXPECT_THAT(CheckBaseline(), Says("exit 2", "cuTeleportAsync"));
+}
+
+TEST_F(CheckOptions, IncompleteTraceIsTheCauseOfAMissingRange) {
+  p_.Launch("k", a_).pass.gaps.push_back({Evidence::kEnd, "the program was killed"});
+  for (const char* option : {"--in", "--each"})
+    EXPECT_THAT(Check({option, "step", "--async"}), Says("exit 2", "was killed")) << option;
 }
 
 TEST_F(CheckOptions, SummaryHasEachKernelsTime) {
