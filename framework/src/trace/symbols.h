@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "trace/prefixes.h"
+
 namespace gpuexpect::detail {
 
 // Returns text that is not a mangled C++ name unchanged.
@@ -25,7 +27,7 @@ std::string BareName(std::string_view demangled);
 std::string WithoutEnclosingParameters(std::string_view text);
 
 // Whether the compiler supplies this device function, as it does "__cuda_sm20_div_u64".
-inline bool IsCompilerRoutine(std::string_view name) { return name.rfind("__cuda_", 0) == 0; }
+inline bool IsCompilerRoutine(std::string_view name) { return StartsWith(name, "__cuda_"); }
 
 // Sixteen hexadecimal digits that are the same in every build and release.
 std::string Fingerprint(std::string_view text);

@@ -12,6 +12,7 @@
 
 #include "capture/host/python_stack.h"
 #include "capture/host/unwinding.h"
+#include "trace/prefixes.h"
 #include "trace/symbols.h"
 
 // The linker's names for where this library's code begins and ends.
@@ -137,7 +138,7 @@ std::shared_ptr<const Stack> Symbolize(const RawStack& raw) {
   for (void* address : raw.addresses) {
     const Stack& frames = symbolizer.Resolve(address);
 
-    const bool in_cupti = stack.empty() && frames.front().module.rfind("libcupti.", 0) == 0;
+    const bool in_cupti = stack.empty() && StartsWith(frames.front().module, "libcupti.");
     if (!in_cupti) stack.insert(stack.end(), frames.begin(), frames.end());
   }
   return std::make_shared<const Stack>(std::move(stack));

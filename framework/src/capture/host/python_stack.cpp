@@ -11,6 +11,8 @@
 #include <sstream>
 #include <thread>
 
+#include "trace/prefixes.h"
+
 namespace gpuexpect::detail {
 namespace {
 
@@ -135,12 +137,12 @@ Stack PythonFrames(const std::string& traceback) {
   for (std::string line; std::getline(lines, line);) {
     const std::size_t file_end = line.rfind(kBeforeLine);
     const std::size_t line_end = line.find(kBeforeFunction, file_end);
-    if (line.rfind(kBeforeFile, 0) != 0 || line_end == std::string::npos) continue;
+    if (!StartsWith(line, kBeforeFile) || line_end == std::string::npos) continue;
     const std::string function = line.substr(line_end + kBeforeFunction.size());
     stack.push_back(
         {ShortPath(line.substr(kBeforeFile.size(), file_end - kBeforeFile.size()).c_str()),
          static_cast<int>(std::strtol(&line[file_end + kBeforeLine.size()], nullptr, 10)),
-         function.rfind('<', 0) == 0 ? "" : function, kPythonModule, 0});
+         StartsWith(function, "<") ? "" : function, kPythonModule, 0});
   }
   return stack;
 }

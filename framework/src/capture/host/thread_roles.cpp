@@ -6,9 +6,9 @@
 #include <array>
 #include <mutex>
 #include <set>
-#include <string_view>
 
 #include "capture/cuda/cuda_thread.h"
+#include "trace/prefixes.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -32,7 +32,7 @@ void NoteThisThreadsRole() {
   AutogradThreads& autograd = TheAutogradThreads();
   const std::scoped_lock lock(autograd.mutex);
   autograd.ids.erase(thread);  // The system hands numbers out again.
-  if (std::string_view(name.data()).rfind("pt_autograd", 0) == 0) autograd.ids.insert(thread);
+  if (StartsWith(name.data(), "pt_autograd")) autograd.ids.insert(thread);
 }
 
 RoleOfThread ThreadRoles(std::uint32_t main_thread) {

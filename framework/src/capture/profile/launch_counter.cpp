@@ -30,8 +30,8 @@ void LaunchCounter::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId /*id
     Enter(data);
     return;
   }
-  const bool succeeded = data.functionReturnValue != nullptr &&
-                         *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
+  const bool succeeded =
+      data.functionReturnValue != nullptr && As<CUresult>(data.functionReturnValue) == CUDA_SUCCESS;
   if (action == Action::kBeginCapture && succeeded) ++open_captures_;
   if (action == Action::kEndCapture && open_captures_ > 0) --open_captures_;
   if (action != Action::kLaunch || !turn) return;

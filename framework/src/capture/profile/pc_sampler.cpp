@@ -7,6 +7,7 @@
 
 #include "capture/known/device_code.h"
 #include "capture/profile/profiling_errors.h"
+#include "trace/prefixes.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -57,7 +58,7 @@ std::vector<std::uint32_t> PcSampler::ReadStallReasons() {
   constexpr std::string_view kPrefix = "smsp__pcsamp_warps_issue_stalled_";
   for (std::size_t at = 0; at < count; ++at) {
     const std::string name = names[at];
-    if (name.rfind(kPrefix, 0) == 0 && name.find("_not_issued") == std::string::npos)
+    if (StartsWith(name, kPrefix) && name.find("_not_issued") == std::string::npos)
       stalls_[indices[at]] = Name(name.substr(kPrefix.size()));
   }
   return indices;
