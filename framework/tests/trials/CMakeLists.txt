@@ -7,3 +7,7 @@ add_executable(verdict_trials verdict_trials.cpp)
 target_link_libraries(verdict_trials PRIVATE trial_workloads gpuexpect::main)
 gpuexpect_name_lines(verdict_trials)
 
+add_executable(step_trials step_trials.cpp)
+target_link_libraries(step_trials PRIVATE trial_workloads)
+gpuexpect_name_lines(step_trials)
+
