@@ -88,6 +88,7 @@ add_library(
   src/io/json_parser.cpp
   src/io/output_file.cpp
   src/io/progress.cpp
+  src/io/trace_parts.cpp
   src/io/trace_reader.cpp
   src/io/trace_upgrade.cpp
   src/io/trace_writer.cpp
@@ -133,6 +134,7 @@ add_library(
   src/trace/cuda_calls.cpp
   src/trace/evidence.cpp
   src/trace/nearest.cpp
+  src/trace/parts.cpp
   src/trace/pending_work.cpp
   src/trace/ranges.cpp
   src/trace/select.cpp
@@ -155,6 +157,7 @@ if(GPUEXPECT_CAPTURE)
             src/capture/cuda/pageable_download.cpp
             src/capture/cuda/subscriber.cpp
             src/capture/hold/call_log.cpp
+            src/capture/hold/call_parts.cpp
             src/capture/hold/cuda_gate_driver.cpp
             src/capture/hold/gate_ledger.cpp
             src/capture/hold/gatekeeper.cpp
@@ -192,6 +195,7 @@ if(GPUEXPECT_CAPTURE)
             src/capture/timeline/gpu_clock.cpp
             src/capture/timeline/paging.cpp
             src/capture/timeline/pass_ending.cpp
+            src/capture/timeline/program_parts.cpp
             src/capture/timeline/reference_kernel.cpp
             src/capture/timeline/step_calibrations.cpp
             src/record/early_attach.cpp

@@ -64,8 +64,15 @@ struct EarlyWork {
   bool own = false;  // It is only the work of the call that stalled.
 };
 
+// What the times and the thread numbers of an assembled pass stand for.
+struct PassFrame {
+  Nanos origin = 0;                       // On CUPTI's clock.
+  std::vector<std::uint32_t> thread_ids;  // The system's, by number.
+};
+
 struct HeldRun {
   Pass pass;
+  PassFrame frame;
   std::vector<SiteKey> sites;          // By call.
   std::vector<StreamKey> stream_keys;  // By stream.
   std::vector<EarlyWork> early_work;

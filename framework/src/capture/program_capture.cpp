@@ -18,6 +18,7 @@
 #include "capture/timeline/assemble.h"
 #include "capture/timeline/conditional_work.h"
 #include "capture/timeline/pass_ending.h"
+#include "capture/timeline/program_parts.h"
 #include "capture/timeline/step_calibrations.h"
 #include "trace/evidence.h"
 #include "trace/stream_rules.h"
@@ -26,6 +27,13 @@ namespace gpuexpect::detail {
 namespace {
 
 std::atomic<bool> exists = false;
+
+constexpr const char* kStillRunning =
+    "the program is still running, was killed, or left through _exit or exec";
+
+Gap Incomplete(const std::string& why) {
+  return {Evidence::kEnd, "the trace is incomplete: " + why};
+}
 
 std::vector<CUpti_ActivityKind> Kinds() {
   if (const std::optional<std::string> reason = SubscribeToCupti()) throw Error(*reason);
@@ -61,21 +69,28 @@ struct ProgramCapture::State {
   }
 
   ProgramRun Assemble(HeldCalls calls, const std::optional<std::string>& why_incomplete) {
-    if (why_incomplete)
-      calls.run.pass.gaps.push_back(
-          {Evidence::kEnd, "the trace is incomplete: " + *why_incomplete});
+    if (why_incomplete) calls.run.pass.gaps.push_back(Incomplete(*why_incomplete));
     calls.run.pass.calibrations = calibrations.Results();
-    std::vector<Range> ranges = collector.Ranges();
-    // A range that was opened before CUDA started lacks nothing.
-    for (Range& range : ranges) range.never_opened = range.never_opened && range.name.str().empty();
+    return Completed(AssembleHeldPass(PassKind::kProgram, std::move(calls), activity,
+                                      collector.Ranges(), role_of,
+                                      [](StreamId /*id*/, const Stream& /*stream*/) {}));
+  }
 
+  std::optional<ProgramRun> NextPart() {
+    std::optional<ProgramPart> part =
+        parts.Next(*hold, activity, collector, role_of, Incomplete(kStillRunning));
+    if (!part) return std::nullopt;
+    ProgramRun program = Completed(std::move(part->run));
+    program.place = std::move(part->place);
+    return program;
+  }
+
+  ProgramRun Completed(HeldRun run) {
+    // A range that was opened before CUDA started lacks nothing.
+    for (Range& range : run.pass.ranges)
+      range.never_opened = range.never_opened && range.name.str().empty();
     // A program with no context may be one whose driver has not started.
-    if (device.model.empty() && !calls.run.pass.streams.empty())
-      device = cuda_thread.Run(&CurrentDevice);
-    HeldRun run =
-        AssembleHeldPass(PassKind::kProgram, std::move(calls), activity, std::move(ranges),
-                         ThreadRoles(static_cast<std::uint32_t>(getpid())),
-                         [](StreamId /*id*/, const Stream& /*stream*/) {});
+    if (device.model.empty() && !run.pass.streams.empty()) device = cuda_thread.Run(&CurrentDevice);
     AddSharedGaps(run.pass);
     const std::vector<Stream>& streams = run.pass.streams;
     if (limited && std::any_of(streams.begin(), streams.end(), [](const Stream& stream) {
@@ -86,7 +101,7 @@ struct ProgramCapture::State {
              "blocking streams. Record without --only");
     }
     run.pass.sampled = sampled;
-    return {device, std::move(run)};
+    return {device, std::move(run), std::nullopt};
   }
 
   ActivityTracing tracing{Kinds()};
@@ -96,6 +111,8 @@ struct ProgramCapture::State {
   std::shared_ptr<Hold> hold;
   Observation observation{hold};
   StepCalibrations calibrations;
+  ProgramParts parts;
+  const RoleOfThread role_of = ThreadRoles(static_cast<std::uint32_t>(getpid()));
   std::atomic<bool> held = false;
   std::atomic<bool> limited = false;  // To a range.
   bool sampled = false;
@@ -138,14 +155,15 @@ void ProgramCapture::CalibrateStep() {
   }
 }
 
-std::optional<ProgramRun> ProgramCapture::SoFar() {
+std::optional<ProgramRun> ProgramCapture::SoFar(Extent extent) {
   // Flushing could meet a driver lock that a stalled call holds, and pass for a stall itself.
   if (!state_->held) state_->Keep(state_->tracing.TakeFinished());
+  if (extent == Extent::kNextPart && state_->parts.CanCut(state_->activity))
+    return state_->NextPart();
   HeldCalls calls = state_->hold->Copy();
   const std::size_t records = calls.run.pass.calls.size() + state_->activity.gpu.size();
   if (std::exchange(state_->records_seen, records) == records) return std::nullopt;
-  return state_->Assemble(
-      std::move(calls), "the program is still running, was killed, or left through _exit or exec");
+  return state_->Assemble(std::move(calls), kStillRunning);
 }
 
 ProgramRun ProgramCapture::Abandon(const std::string& reason) {

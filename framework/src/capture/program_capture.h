@@ -6,13 +6,14 @@
 #include <string>
 
 #include "capture/held_run.h"
-#include "trace/trace.h"
+#include "trace/parts.h"
 
 namespace gpuexpect::detail {
 
 struct ProgramRun {
   Device device;
   HeldRun run;
+  std::optional<PartPlace> place;  // If it is only a part.
 };
 
 // One may be made in a process, while the driver starts or before, and is never destroyed.
@@ -41,8 +42,10 @@ class ProgramCapture {
   // One thread at a time may call these three, and none after Abandon or Finish.
 
   // What there is so far, marked incomplete. Nothing if no call has come since the last time and no
-  // record either.
-  std::optional<ProgramRun> SoFar();
+  // record either. Parts are for a program that is never held, and end at the first work of a
+  // conditional node: from then on it is the whole.
+  enum class Extent : bool { kWhole, kNextPart };
+  std::optional<ProgramRun> SoFar(Extent extent);
   // The same for a process that is about to die, with every record that can be had without waiting.
   ProgramRun Abandon(const std::string& reason);
   // Waits for the GPU. Later calls are not seen.

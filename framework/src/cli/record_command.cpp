@@ -19,6 +19,7 @@
 #include "cli/checks.h"
 #include "cli/commands.h"
 #include "io/output_file.h"
+#include "io/trace_file.h"
 #include "record/program.h"
 #include "record/settings.h"
 #include "report/commands_text.h"
@@ -83,6 +84,15 @@ fs::path WithoutProcess(const ProcessTrace& trace) {
   return trace.path.parent_path() / name.erase(name.rfind(process), process.size());
 }
 
+// A process that was killed leaves its trace in parts, which other tools' JSON readers refuse.
+void JoinPartsOrSayWhyNot(const fs::path& trace) {
+  try {
+    JoinPartsIn(trace);
+  } catch (const Error& error) {
+    fmt::print(stderr, "gpuexpect: a trace stays in parts: {}\n", error.what());
+  }
+}
+
 // Drops the process id from each name that needs none. One process with no rank gets the plain
 // name: the program's own, or else the only one.
 std::vector<fs::path> Renamed(const std::vector<ProcessTrace>& traces) {
@@ -95,6 +105,7 @@ std::vector<fs::path> Renamed(const std::vector<ProcessTrace>& traces) {
                          : "ended before it saved a trace");
       continue;
     }
+    if (!running) JoinPartsOrSayWhyNot(trace.path);
     const fs::path plain = WithoutProcess(trace);
     const auto namesakes =
         std::count_if(traces.begin(), traces.end(),

@@ -91,12 +91,13 @@ void JsonFile::Fail(const nlohmann::json& value, std::string_view problem) const
                           &value == &document_ ? "the file" : PlaceOf(value, document_), problem));
 }
 
-JsonFile::JsonFile(InputFile& file, std::string_view format, int newest_version)
-    : name_(file.name()), document_(ParseJsonFile(file)) {
+JsonFile::JsonFile(nlohmann::json document, std::string name, std::string_view format,
+                   int newest_version)
+    : name_(std::move(name)), document_(std::move(document)) {
   const Field root = Root();
-  if (!root.Has("format")) root.Fail(fmt::format("is not a {}: it has no \"format\"", format));
+  if (!root.Has("format")) root.Fail(fmt::format("is not a {} file: it has no \"format\"", format));
   if (root["format"].Text() != format) {
-    root.Fail(fmt::format("is a {}, not a {}", Excerpt(document_["format"].dump()), format));
+    root.Fail(fmt::format("is a {}, not a {} file", Excerpt(document_["format"].dump()), format));
   }
   const int version = root["version"].Whole<int>();
   if (version < 1) root["version"].Fail("is 0, but versions start at 1");

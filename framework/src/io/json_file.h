@@ -70,7 +70,9 @@ class Field {
 // A parsed file whose "format" is the one asked for, in a version this release reads.
 class JsonFile {
  public:
-  JsonFile(InputFile& file, std::string_view format, int newest_version);
+  JsonFile(InputFile& file, std::string_view format, int newest_version)
+      : JsonFile(ParseJsonFile(file), file.name(), format, newest_version) {}
+  JsonFile(nlohmann::json document, std::string name, std::string_view format, int newest_version);
 
   [[nodiscard]] Field Root() const { return {document_, *this}; }
   [[noreturn]] void Fail(const nlohmann::json& value, std::string_view problem) const;

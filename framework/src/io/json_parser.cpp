@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
 
+#include <cctype>
 #include <istream>
 #include <optional>
 #include <string_view>
@@ -76,15 +77,26 @@ std::optional<std::string> Find(const Json& value, const Json& within) {
   return std::nullopt;
 }
 
-}  // namespace
-
-Json ParseJsonFile(InputFile& file) {
+Json Parse(InputFile& file, const std::string& name, bool to_the_end) {
   file.StopKeeping();
   std::istream stream(&file);
   Json root;
-  DocumentBuilder builder(file.name(), root);
-  Json::sax_parse(stream, &builder);
+  DocumentBuilder builder(name, root);
+  Json::sax_parse(stream, &builder, Json::input_format_t::json, /*strict=*/to_the_end);
   return root;
+}
+
+}  // namespace
+
+Json ParseJsonFile(InputFile& file) { return Parse(file, file.name(), /*to_the_end=*/true); }
+
+Json ParseJsonValue(InputFile& file, const std::string& name) {
+  return Parse(file, name, /*to_the_end=*/false);
+}
+
+bool OnlySpaceIsLeft(InputFile& file) {
+  while (std::isspace(file.sgetc()) != 0) file.sbumpc();
+  return file.sgetc() == InputFile::traits_type::eof();
 }
 
 void FailSyntax(const std::string& file, const std::string& token, const Json::exception& error) {

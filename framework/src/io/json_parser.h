@@ -11,6 +11,11 @@ namespace gpuexpect::detail {
 // Throws Error, also on a repeated key and on nesting past the limit.
 nlohmann::json ParseJsonFile(InputFile& file);
 
+// The same for one value of several, which it reads no further than. Errors name it by `name`.
+nlohmann::json ParseJsonValue(InputFile& file, const std::string& name);
+// Reads past any white space.
+bool OnlySpaceIsLeft(InputFile& file);
+
 // For a SAX handler's parse_error. Throws Error.
 [[noreturn]] void FailSyntax(const std::string& file, const std::string& token,
                              const nlohmann::json::exception& error);

@@ -81,6 +81,13 @@ ChangeLock::~ChangeLock() {
   if (folder_ >= 0) close(folder_);
 }
 
+void AppendToFile(const fs::path& path, std::string_view text) try {
+  // A file that was removed meanwhile must not come back without its beginning.
+  Write(path, text, std::ios::in | std::ios::ate);
+} catch (const std::system_error& error) {
+  throw Error(fmt::format("cannot write {}: {}", path.string(), error.code().message()));
+}
+
 void WriteWholeFile(const fs::path& path, std::string_view text,
                     const std::function<void(const fs::path&)>& read_back) {
   const bool through = IsWrittenThrough(path);

@@ -17,6 +17,9 @@ bool IsWrittenThrough(const std::filesystem::path& path);
 void WriteWholeFile(const std::filesystem::path& path, std::string_view text,
                     const std::function<void(const std::filesystem::path&)>& read_back = nullptr);
 
+// Throws Error, and may then have written some of it.
+void AppendToFile(const std::filesystem::path& path, std::string_view text);
+
 // While it lives, no other process has one for that file. Take it before reading what is to change.
 class ChangeLock {
  public:

@@ -11,13 +11,11 @@
 #include "io/repeated_records.h"
 #include "io/trace_fields.h"
 #include "io/trace_file.h"
+#include "io/trace_parts.h"
 #include "io/trace_upgrade.h"
 
 namespace gpuexpect::detail {
 namespace {
-
-// Leaves room to add two times without overflow.
-constexpr Nanos kLatestTime = Nanos{1} << 61;
 
 void CheckIndex(const Field& record, const char* key, Index index, std::size_t table_size) {
   if (index >= table_size) {
@@ -253,7 +251,20 @@ class TraceReader {
   std::vector<std::shared_ptr<const Stack>> stacks_;
 };
 
+Trace ReadWholeOrParts(InputFile& file) {
+  nlohmann::json first = ParseJsonValue(file, file.name());
+  if (first.contains("format") && first["format"] == kPartFormat)
+    return ReadParts(std::move(first), file);
+  const JsonFile whole(std::move(first), file.name(), kTraceFormat, kTraceVersion);
+  if (!OnlySpaceIsLeft(file)) whole.Root().Fail("goes on after the end of its trace");
+  return TraceReader().Read(whole.Root());
+}
+
 }  // namespace
+
+TraceDecoder MakeTraceDecoder() {
+  return [reader = TraceReader()](const Field& root) mutable { return reader.Read(root); };
+}
 
 void RequireSummableTimes(const Trace& trace, const std::string& file_name) {
   for (const Pass& pass : trace.passes) {
@@ -269,8 +280,7 @@ void RequireSummableTimes(const Trace& trace, const std::string& file_name) {
 }
 
 Trace ReadTrace(InputFile& file) {
-  const JsonFile parsed(file, kTraceFormat, kTraceVersion);
-  Trace trace = TraceReader().Read(parsed.Root());
+  Trace trace = ReadWholeOrParts(file);
   RequireSummableTimes(trace, file.name());
   return trace;
 }

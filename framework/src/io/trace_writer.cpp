@@ -1,9 +1,11 @@
 #include <fmt/ranges.h>
 #include <gpuexpect/errors.h>
 
+#include <memory>
 #include <string>
 #include <type_traits>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "io/json_file.h"
@@ -11,6 +13,7 @@
 #include "io/repeated_records.h"
 #include "io/trace_fields.h"
 #include "io/trace_file.h"
+#include "io/trace_text.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -34,19 +37,22 @@ Json Collected(const Pass& pass) {
 class TextTable {
  public:
   std::size_t Add(const std::string& text) {
-    const auto [entry, added] = numbers_.try_emplace(text, texts_.size());
-    if (added) texts_.push_back(text);
+    const auto [entry, added] = numbers_.try_emplace(text, numbers_.size());
+    if (added) new_texts_.push_back(text);
     return entry->second;
   }
-  [[nodiscard]] const std::vector<std::string>& texts() const { return texts_; }
+  std::vector<std::string> TakeNewTexts() { return std::exchange(new_texts_, {}); }
 
  private:
   std::unordered_map<std::string, std::size_t> numbers_;
-  std::vector<std::string> texts_;
+  std::vector<std::string> new_texts_;
 };
 
 class TraceWriter {
  public:
+  explicit TraceWriter(std::size_t shortest_with_repeats)
+      : shortest_with_repeats_(shortest_with_repeats) {}
+
   std::string Write(const Trace& trace) {
     std::vector<std::string> passes;
     for (const Pass& pass : trace.passes) {
@@ -63,11 +69,10 @@ class TraceWriter {
       });
       passes.push_back(text + "}");
     }
-    return fmt::format(
-        "{{\"format\":\"{}\",\"version\":{},\n\"device\":{},\n\"cold\":{},\n\"names\":{},\n"
-        "\"stacks\":{},\n\"passes\":{}}}\n",
-        kTraceFormat, kTraceVersion, JsonText(Object(trace.device)), trace.cold,
-        Lines(names_.texts()), Lines(stacks_.texts()), Lines(passes));
+    name_numbers_.clear();  // Another name may have such an address in the next trace.
+    return fmt::format("\"device\":{},\n\"cold\":{},\n\"names\":{},\n\"stacks\":{},\n\"passes\":{}",
+                       JsonText(Object(trace.device)), trace.cold, Lines(names_.TakeNewTexts()),
+                       Lines(stacks_.TakeNewTexts()), Lines(passes));
   }
 
  private:
@@ -149,10 +154,8 @@ class TraceWriter {
 
   template <typename Record>
   std::string Table(const std::vector<Record>& records) {
-    // A short table stays easy to read.
-    constexpr std::size_t kShortestWithRepeats = 2000;
     if constexpr (kMayRepeat<Record>) {
-      if (records.size() >= kShortestWithRepeats) return Lines(LinesWithRepeats(records));
+      if (records.size() >= shortest_with_repeats_) return Lines(LinesWithRepeats(records));
     }
     std::vector<std::string> lines;
     lines.reserve(records.size());
@@ -176,34 +179,46 @@ class TraceWriter {
     }
   }
 
+  // These two encode each shared object once.
   std::size_t NumberOf(const Name& name) {
-    return Number(&name.str(), [&] { return names_.Add(JsonText(name.str())); });
+    const auto [entry, added] = name_numbers_.try_emplace(&name.str());
+    if (added) entry->second = names_.Add(JsonText(name.str()));
+    return entry->second;
   }
   std::size_t NumberOf(const std::shared_ptr<const Stack>& stack) {
-    return stack ? Number(stack.get(), [&] { return stacks_.Add(Table(*stack)); }) : SIZE_MAX;
+    if (!stack) return SIZE_MAX;
+    const auto [entry, added] = stack_numbers_.try_emplace(stack);
+    if (added) entry->second = stacks_.Add(Table(*stack));
+    return entry->second;
   }
 
-  // Encodes each shared object once.
-  template <typename Add>
-  std::size_t Number(const void* shared, Add add) {
-    const auto found = numbers_.find(shared);
-    return found != numbers_.end() ? found->second : numbers_.emplace(shared, add()).first->second;
-  }
-
+  std::size_t shortest_with_repeats_;  // Of the tables of calls and operations.
   TextTable names_;
   TextTable stacks_;
-  std::unordered_map<const void*, std::size_t> numbers_;
+  std::unordered_map<const std::string*, std::size_t> name_numbers_;
+  std::unordered_map<std::shared_ptr<const Stack>, std::size_t> stack_numbers_;
 };
 
 }  // namespace
 
-void SaveTrace(const Trace& trace, const std::filesystem::path& path) {
-  RequireSummableTimes(trace, "cannot write " + path.string());
-  const std::string text = TraceWriter().Write(trace);
-  if (text.size() > kLargestTrace) {
+TraceEncoder MakeTraceEncoder() {
+  return [writer = TraceWriter(0)](const Trace& trace) mutable { return writer.Write(trace); };
+}
+
+void RequireReadableSize(std::uint64_t bytes, const std::filesystem::path& path) {
+  if (bytes > kLargestTrace) {
     throw Error(fmt::format("cannot write {}: it would be larger than the limit of {} MiB",
                             path.string(), kLargestTrace / kMebibyte));
   }
+}
+
+void SaveTrace(const Trace& trace, const std::filesystem::path& path) {
+  constexpr std::size_t kShortestWithRepeats = 2000;  // A short table stays easy to read.
+  RequireSummableTimes(trace, "cannot write " + path.string());
+  const std::string text =
+      fmt::format("{{\"format\":\"{}\",\"version\":{},\n{}}}\n", kTraceFormat, kTraceVersion,
+                  TraceWriter(kShortestWithRepeats).Write(trace));
+  RequireReadableSize(text.size(), path);
   WriteWholeFile(path, text);
 }
 

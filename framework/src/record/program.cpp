@@ -21,6 +21,7 @@
 #include "capture/program_capture.h"
 #include "io/progress.h"
 #include "io/trace_file.h"
+#include "io/trace_parts.h"
 #include "record/early_work.h"
 #include "record/passes.h"
 #include "record/range_switch.h"
@@ -32,8 +33,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The whole trace is saved again and again, so that a killed process leaves one. The pauses grow
-// with it, which keeps the saving to a twentieth of one core.
+// What is new is appended again and again, so that a killed process leaves a trace. Where the whole
+// has to be saved each time, the pauses grow with it, which keeps that to a twentieth of one core.
 constexpr std::chrono::nanoseconds kShortestPause = 200ms;
 constexpr int kPausesPerSaving = 20;
 
@@ -69,6 +70,7 @@ class Recorder {
                                        fmt::format(".{}", process_.load())));
     list_ = TextSetting(kRecordListVariable).value_or("");
     Announce(path_.string());
+    if (!held_) parts_.emplace(path_);
     // The program's signals are not for the threads that start here.
     sigset_t all;
     sigset_t before;
@@ -176,24 +178,46 @@ class Recorder {
         } else if (ending != 0) {
           Save(capture_->Abandon(
               fmt::format("the program died of signal {} ({})", ending, strsignal(ending))));
-        } else if (std::optional<ProgramRun> program = capture_->SoFar()) {
-          Save(std::move(*program));
+        } else {
+          SaveSoFar();
         }
       } catch (const std::exception& error) {
+        parts_.reset();  // A part may be lost, and the later ones would not fit.
         fmt::print(stderr, "gpuexpect: {}\n", error.what());
       }
       saved_ = ending != 0;
       // One slow saving was probably the reading of debug information, which is not done again.
       const std::chrono::nanoseconds cost = std::chrono::steady_clock::now() - start;
-      pause = std::max(kShortestPause, kPausesPerSaving * std::min(cost, last_cost));
+      // A part costs what is in it, so a longer pause would save nothing.
+      pause = parts_ ? kShortestPause
+                     : std::max(kShortestPause, kPausesPerSaving * std::min(cost, last_cost));
       last_cost = cost;
     }
   }
 
-  void Save(ProgramRun program) {
-    AddGapForEarlyWork(program.run, OwnWork::kCounts);
+  void SaveSoFar() {
+    using Extent = ProgramCapture::Extent;
+    std::optional<ProgramRun> program =
+        capture_->SoFar(parts_ ? Extent::kNextPart : Extent::kWhole);
+    if (!program) return;
+    if (parts_ && program->place) {
+      parts_->Append(TraceOf(*program), *program->place);
+      return;
+    }
+    parts_.reset();
+    Save(std::move(*program));
+  }
+
+  // Takes its pass.
+  static Trace TraceOf(ProgramRun& program) {
     Trace trace{program.device, /*cold=*/true, {}};
     trace.passes.push_back(std::move(program.run.pass));
+    return trace;
+  }
+
+  void Save(ProgramRun program) {
+    AddGapForEarlyWork(program.run, OwnWork::kCounts);
+    Trace trace = TraceOf(program);
     if (held_) {
       const std::scoped_lock lock(mutex_);
       held_->Mark(trace.passes.front());
@@ -207,6 +231,7 @@ class Recorder {
   std::optional<RangeSwitch> steps_;
   std::unique_ptr<ProgramCapture> capture_;
   std::filesystem::path path_;
+  std::optional<PartWriter> parts_;  // While the file is saved that way.
   std::string list_;
   std::atomic<pid_t> process_ = 0;
   sem_t wake_{};

@@ -11,6 +11,12 @@ add_library(python_lines MODULE python_lines.cpp)
 target_include_directories(python_lines PRIVATE ../../src)
 target_link_libraries(python_lines PRIVATE gpuexpect::core)
 
+add_executable(scripted_program scripted_program.cpp)
+target_include_directories(scripted_program PRIVATE ../../src)
+target_link_libraries(scripted_program PRIVATE gpuexpect::core CUDA::cupti CUDA::nvtx3)
+set_target_properties(scripted_program PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                                  "${CMAKE_CURRENT_BINARY_DIR}")
+
 add_executable(
   capture_tests
   allocations_test.cpp
@@ -21,6 +27,7 @@ add_executable(
   driver_call_test.cpp
   hold_test.cpp
   nvtx_test.cpp
+  program_parts_test.cpp
   python_stack_test.cpp
   record_command_test.cpp
   scripted_gpu.cpp
@@ -29,12 +36,13 @@ add_executable(
   watchdog_test.cpp
   sketch.cubin)
 gpuexpect_name_lines(capture_tests)
-add_dependencies(capture_tests gpuexpect_cli python_lines)
+add_dependencies(capture_tests gpuexpect_cli python_lines scripted_program)
 target_link_libraries(capture_tests PRIVATE handwritten_traces planted_waits CUDA::cupti CUDA::nvtx3)
 target_compile_definitions(
   capture_tests PRIVATE NVCC_VERSION="${CUDAToolkit_VERSION}"
                         GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
                         PYTHON_LINES="$<TARGET_FILE:python_lines>"
+                        SCRIPTED_PROGRAM="$<TARGET_FILE:scripted_program>"
                         SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
                         SKETCH_CUBIN="${CMAKE_CURRENT_BINARY_DIR}/sketch.cubin")
 set_target_properties(capture_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY

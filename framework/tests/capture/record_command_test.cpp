@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "import/load_trace.h"
 #include "support/baselines.h"
 
 namespace {
@@ -20,6 +21,42 @@ TEST(RecordCommand, PassesOnArgumentsOutputAndStatus) {
   EXPECT_THAT(result.output, Says("<[a,b]><><--help><--><x y>", "put no work on a GPU"));
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
   EXPECT_EQ(record({"sh", "-c", "kill -SEGV $$"}).status, 128 + SIGSEGV);
+}
+
+class KilledProgram : public testing::Test {
+ protected:
+  // Returns the output, and expects an ordinary trace with every call.
+  [[nodiscard]] std::string Record(std::vector<std::string> words) const {
+    const std::string trace = folder_ / "run.json";
+    words.insert(words.begin(), {"record", "-o", trace});
+    const CommandResult result = Gpuexpect(words);
+    EXPECT_EQ(result.status, 128 + SIGKILL) << result.output;
+    EXPECT_THAT(result.output, Not(Says("Sanitizer")));
+    EXPECT_THAT(ReadFile(trace), testing::StartsWith(kWhole));
+    const ge::detail::Pass pass = ge::detail::LoadTrace(trace).passes.at(0);
+    EXPECT_EQ(pass.calls.size(), 3000U);
+    EXPECT_EQ(pass.ranges.size(), 3U);
+    EXPECT_THAT(Gpuexpect({"check", trace, "--async"}).output, Says("UNKNOWN", "was killed"));
+    return result.output;
+  }
+
+  static constexpr const char* kWhole = R"({"format":"gpuexpect trace")";
+  static constexpr const char* kInParts = R"({"format":"gpuexpect trace part")";
+  const TemporaryFolder folder_;
+};
+
+TEST_F(KilledProgram, WritesAsItGoesAndItsPartsAreJoined) {
+  EXPECT_THAT(Record({"--", SCRIPTED_PROGRAM}), Says(std::string("3: ") + kInParts));
+}
+
+TEST_F(KilledProgram, IsSavedWholeUnderAHold) {
+  EXPECT_THAT(Record({"--hold", "step", "--skip", "3", "--", SCRIPTED_PROGRAM}),
+              Says(std::string("1: ") + kWhole));
+}
+
+TEST_F(KilledProgram, IsSavedWholeOnceAPartIsLost) {
+  EXPECT_THAT(Record({"--", SCRIPTED_PROGRAM, "remove"}),
+              Says(std::string("1: ") + kInParts, "cannot write", std::string("2: ") + kWhole));
 }
 
 TEST(RecordCommand, WrongUseRunsNothing) {

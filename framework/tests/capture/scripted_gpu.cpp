@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "capture/timeline/assemble.h"
+#include "record/passes.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -41,6 +42,7 @@ ScriptedGpu::ScriptedGpu(std::size_t hardware_queues)
 }
 
 ScriptedGpu::~ScriptedGpu() {
+  hold_.reset();
   {
     const std::scoped_lock lock(mutex_);
     running_ = false;
@@ -269,6 +271,17 @@ bool ScriptedGpu::IsBusy(CUstream stream, CUcontext /*context*/) {
 
 MemoryFacts ScriptedGpu::Describe(CUdeviceptr address, CUcontext /*context*/) {
   return {address == kDeviceAddress ? MemoryKind::kDevice : MemoryKind::kPageable};
+}
+
+Hold& ScriptedGpu::BeginProgram() {
+  hold_ = std::make_shared<Hold>(*this, PlanWithoutWarmup());
+  hold_->Switch(Holding::kFree);
+  return *hold_;
+}
+
+Activity ScriptedGpu::Records() {
+  const std::scoped_lock lock(mutex_);
+  return activity_;
 }
 
 std::chrono::nanoseconds ScriptedGpu::RunUntraced() {

@@ -53,6 +53,11 @@ class ScriptedGpu final : public GpuApi, public GateDriver, public Runner {
   // A call of a later CUDA.
   void CallTheUnknown();
 
+  // In place of passes: announces every later call to a hold that shuts no gate.
+  Hold& BeginProgram();
+  // Of all the work that has run since then.
+  Activity Records();
+
   std::chrono::nanoseconds RunUntraced() override;
   HeldRun RunHeld(const HoldPlan& plan) override;
   void RunTimed(Calibrated calibrated) override;

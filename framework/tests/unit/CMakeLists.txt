@@ -36,6 +36,7 @@ add_executable(
   timing_verdicts_test.cpp
   timing_test.cpp
   trace_file_test.cpp
+  trace_parts_test.cpp
   varying_waits_test.cpp
   waits_test.cpp
   workflow_test.cpp)

@@ -1,5 +1,6 @@
 #include "capture/hold/call_log.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "capture/known/creation_flags.h"
@@ -16,6 +17,7 @@ Index CallLog::Add(Call call, const RawStack& stack) {
 }
 
 void CallLog::Describe(Index call, const DriverCall& driver_call, Index stream) {
+  NoteChange(call);
   Call& described = run_.pass.calls[call];
   described.action = driver_call.facts.action;
   described.stream = stream;
@@ -71,14 +73,28 @@ Index CallLog::FoldRepeatedQuery(Index call, Index previous_query) {
   calls[previous_query].end = calls[call].end;
   calls.pop_back();
   run_.sites.pop_back();
+  NoteChange(previous_query);
+  changed_calls_.erase(call);
+  calls_taken_ = std::min(calls_taken_, call);
   return previous_query;
 }
 
+std::vector<Index> CallLog::TakeChangedCalls() {
+  std::vector<Index> calls(changed_calls_.begin(), changed_calls_.end());
+  changed_calls_.clear();
+  while (calls_taken_ < SizeOf(run_.pass.calls)) calls.push_back(calls_taken_++);
+  return calls;
+}
+
 void CallLog::Stacks::AddTo(HeldRun& run) const {
-  std::unordered_map<SiteKey, std::shared_ptr<const Stack>> stacks;
-  for (const auto& [site, raw] : by_site) stacks[site] = Symbolize(raw);
+  ReadStacks read;
+  AddTo(run, read);
+}
+
+void CallLog::Stacks::AddTo(HeldRun& run, ReadStacks& read) const {
+  for (const auto& [site, raw] : by_site) read[site] = Symbolize(raw);
   for (std::size_t at = 0; at < run.sites.size(); ++at)
-    run.pass.calls[at].stack = stacks[run.sites[at]];
+    run.pass.calls[at].stack = read[run.sites[at]];
 }
 
 }  // namespace gpuexpect::detail

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -37,11 +38,21 @@ class CallLog {
   // the position that `call` has now.
   Index FoldRepeatedQuery(Index call, Index previous_query);
 
+  // After a change to a call that has been added.
+  void NoteChange(Index call) {
+    if (call < calls_taken_) changed_calls_.insert(call);
+  }
+  // Those that were added or changed since the last time, in ascending order.
+  std::vector<Index> TakeChangedCalls();
+
+  using ReadStacks = std::unordered_map<SiteKey, std::shared_ptr<const Stack>>;
   // Cheap to copy, so that the slow reading of debug information needs no lock.
   struct Stacks {
     std::unordered_map<SiteKey, RawStack> by_site;
 
     void AddTo(HeldRun& run) const;
+    // `read` has the stacks of the run's other sites, and gets these too.
+    void AddTo(HeldRun& run, ReadStacks& read) const;
   };
   [[nodiscard]] const Stacks& stacks() const { return stacks_; }
 
@@ -51,6 +62,8 @@ class CallLog {
 
   HeldRun& run_;
   Stacks stacks_;
+  Index calls_taken_ = 0;
+  std::set<Index> changed_calls_;  // Among those.
   std::map<CUevent, Index> live_events_;
   std::unordered_map<std::uint64_t, Index> blocks_;
   Index event_count_ = 0;

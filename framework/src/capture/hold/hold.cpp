@@ -150,6 +150,15 @@ HeldCalls Hold::Copy() {
   return held;
 }
 
+CallsPart Hold::NextPart(const std::vector<std::uint32_t>& correlations) {
+  gatekeeper_.NameStreams();
+  std::unique_lock lock(mutex_);
+  CallsPart part = parts_.Cut(held_, log_, correlations);
+  lock.unlock();
+  parts_.AddStacks(part);
+  return part;
+}
+
 Hold::OpenCall& Hold::ThisThreadsCall() {
   thread_local std::pair<std::uint64_t, OpenCall*> last_used;
   if (last_used.first == serial_) return *last_used.second;
@@ -366,7 +375,7 @@ void Hold::LeaveCall(OpenCall& open, const CUpti_CallbackData& data) {
   // The few calls that return no status have no action either.
   if (data.functionReturnValue != nullptr &&
       (call.action != Action::kNone || open.context != nullptr)) {
-    call.outcome = OutcomeOf(*static_cast<const std::uint32_t*>(data.functionReturnValue));
+    call.outcome = OutcomeOf(As<std::uint32_t>(data.functionReturnValue));
   }
   if (call.action == Action::kBeginCapture && call.TookEffect()) ++open_captures_;
   if (call.action == Action::kEndCapture && open_captures_ > 0) --open_captures_;
@@ -383,6 +392,7 @@ void Hold::LeaveCall(OpenCall& open, const CUpti_CallbackData& data) {
 
   lock.lock();
   pass.calls[open.call] = call;
+  log_.NoteChange(open.call);
   if (local_bytes != 0) held_.local_bytes_by_call[open.call] = local_bytes;
   if (!open.gating_error.empty() && call.outcome != Outcome::kFailed) {
     AddGap(

@@ -13,6 +13,7 @@
 #include "capture/cuda/driver_call.h"
 #include "capture/cuda/subscriber.h"
 #include "capture/hold/call_log.h"
+#include "capture/hold/call_parts.h"
 #include "capture/hold/gatekeeper.h"
 #include "capture/hold/watchdog.h"
 #include "trace/symbols.h"
@@ -55,6 +56,8 @@ class Hold : public ApiObserver {
   HeldCalls Take();
   // What there is so far.
   HeldCalls Copy();
+  // What is new since the last time, and the calls with these correlation ids. For one thread.
+  CallsPart NextPart(const std::vector<std::uint32_t>& correlations);
 
  private:
   struct Function {
@@ -112,6 +115,7 @@ class Hold : public ApiObserver {
   std::atomic<bool> ended_ = false;
   std::atomic<int> open_captures_ = 0;
   std::atomic<bool> in_scope_ = true;
+  CallParts parts_;
 
   std::mutex mutex_;  // The pass mutex. It guards everything below but the thread.
   HeldCalls held_;

@@ -159,10 +159,12 @@ RangeCollector::~RangeCollector() {
   state.closed.clear();
 }
 
-std::vector<Range> RangeCollector::Ranges() const {
+RangeCollector::SomeRanges RangeCollector::RangesAfter(std::size_t ended) const {
   State& state = TheState();
   const std::scoped_lock lock(state.mutex);
-  std::vector<Range> ranges = state.closed;
+  std::vector<Range> ranges(state.closed.begin() + static_cast<std::ptrdiff_t>(ended),
+                            state.closed.end());
+  const std::size_t closed = ranges.size();
   for (Range& range : ranges) range.never_opened |= range.start < start_;
   const Nanos now = clock_();
   const auto add_open = [&](Range range) {
@@ -174,6 +176,12 @@ std::vector<Range> RangeCollector::Ranges() const {
     std::for_each(stack.begin(), stack.end(), add_open);
   for (const auto& [id, range] : state.started) add_open(range);
   for (Range& range : ranges) range.start = std::max(range.start, start_);
+  const std::size_t open = ranges.size() - closed;
+  return {std::move(ranges), open};
+}
+
+std::vector<Range> RangeCollector::Ranges() const {
+  std::vector<Range> ranges = RangesAfter(0).ranges;
   std::stable_sort(ranges.begin(), ranges.end(),
                    [](const Range& a, const Range& b) { return a.start < b.start; });
   return ranges;

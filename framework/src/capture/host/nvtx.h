@@ -22,6 +22,13 @@ class RangeCollector {
   // system thread ids.
   [[nodiscard]] std::vector<Range> Ranges() const;
 
+  struct SomeRanges {
+    std::vector<Range> ranges;  // In the order that they ended,
+    std::size_t open = 0;       // and then this many that have not.
+  };
+  // The same, without the first `ended` of those that have ended.
+  [[nodiscard]] SomeRanges RangesAfter(std::size_t ended) const;
+
  private:
   Nanos (*clock_)();
   Nanos start_;

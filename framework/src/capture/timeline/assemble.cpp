@@ -13,6 +13,8 @@
 #include "capture/timeline/conditional_work.h"
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
+#include "trace/ops_of_call.h"
+#include "trace/renumbering.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -37,29 +39,27 @@ void ForEachTime(Pass& pass, Visit visit) {
 }
 
 // Sorts the operations, starts the clock at zero and numbers the threads by first use.
-void Finish(Pass& pass, std::size_t lost_records, const RoleOfThread& role_of) {
-  std::sort(pass.ops.begin(), pass.ops.end(), [](const Op& a, const Op& b) {
-    return std::tie(a.call, a.node, a.start) < std::tie(b.call, b.node, b.start);
-  });
+PassFrame Finish(Pass& pass, std::size_t lost_records, const RoleOfThread& role_of) {
+  SortOps(pass);
 
   Nanos origin = std::numeric_limits<Nanos>::max();
   ForEachTime(pass, [&](const Nanos& time) { origin = std::min(origin, time); });
   ForEachTime(pass, [&](Nanos& time) { time -= origin; });
 
-  std::map<std::uint32_t, std::uint32_t> threads;
+  Renumbering threads;
   bool clock_stepped = false;
   const auto tidy = [&](auto& table) {
     for (auto& record : table) {
-      record.thread = threads.emplace(record.thread, SizeOf(threads)).first->second;
+      record.thread = threads(record.thread);
       clock_stepped |= record.end < record.start;
       record.end = std::max(record.end, record.start);
     }
   };
   tidy(pass.calls);
   tidy(pass.ranges);
-  pass.threads.resize(threads.size());
-  for (const auto& [id, number] : threads)
-    pass.threads[number].role = role_of(id).value_or(ThreadRole::kOther);
+  pass.threads.clear();
+  for (const std::uint32_t id : threads.originals())
+    pass.threads.push_back({role_of(id).value_or(ThreadRole::kOther)});
 
   if (clock_stepped) {
     pass.gaps.push_back({Evidence::kRecords, "the system clock was set back during the recording"});
@@ -68,6 +68,7 @@ void Finish(Pass& pass, std::size_t lost_records, const RoleOfThread& role_of) {
     pass.gaps.push_back({Evidence::kRecords,
                          fmt::format("CUPTI lost {} of the recording's records", lost_records)});
   }
+  return {origin, threads.originals()};
 }
 
 std::size_t CountLaunchesWithoutKernel(const Pass& pass, const std::set<Index>& unfinished) {
@@ -271,7 +272,7 @@ HeldRun AssembleHeldPass(PassKind kind, HeldCalls held, const Activity& activity
   // Work that had not finished has no record, and the pass already says that it lacks its end.
   if (FindGap(pass, Evidence::kEnd) != nullptr) lost = 0;
   ExplainStalls(held, activity.overheads);
-  Finish(pass, lost, role_of);
+  held.run.frame = Finish(pass, lost, role_of);
   return std::move(held.run);
 }
 
