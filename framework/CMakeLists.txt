@@ -142,7 +142,8 @@ add_library(
   src/trace/steps.cpp
   src/trace/stream_rules.cpp
   src/trace/symbols.cpp
-  src/trace/this_library.cpp)
+  src/trace/this_library.cpp
+  src/trace/tidying.cpp)
 if(GPUEXPECT_CAPTURE)
   target_sources(
     gpuexpect_core

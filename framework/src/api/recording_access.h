@@ -24,16 +24,21 @@ std::string LostOverlapLines(const Recording& recording, const Selector& a, cons
 // Rethrows with "FILE:LINE: cannot judge: " in front.
 [[noreturn]] void RethrowAt(CallSite site, const CannotJudge& error);
 
-// Returns `query(trace)`, with the caller's line in a CannotJudge that it throws.
-template <typename Query>
-auto Ask(const Recording& recording, CallSite site, Query query) {
-  const Trace& trace = RecordingAccess::TraceOf(recording);
+// Returns `query(trace)`, with the caller's line in a CannotJudge that it throws. Nothing is asked
+// of an incomplete trace. The query may take from a trace that is not const.
+template <typename TraceType, typename Query>
+auto AskOfTrace(TraceType& trace, CallSite site, Query query) {
   try {
     for (const Pass& pass : trace.passes) RequireEvidence(pass, Evidence::kEnd);
     return query(trace);
   } catch (const CannotJudge& error) {
     RethrowAt(site, error);
   }
+}
+
+template <typename Query>
+auto Ask(const Recording& recording, CallSite site, Query query) {
+  return AskOfTrace(RecordingAccess::TraceOf(recording), site, query);
 }
 
 }  // namespace gpuexpect::detail

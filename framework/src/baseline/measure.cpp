@@ -13,6 +13,7 @@
 #include "baseline/op_labels.h"
 #include "baseline/tolerances.h"
 #include "trace/evidence.h"
+#include "trace/ranges.h"
 #include "trace/select.h"
 
 namespace gpuexpect::detail {
@@ -106,8 +107,7 @@ std::optional<std::set<std::string>> WaitingCalls(const Trace& trace) {
   const auto on_other_thread = [&](const Call& call) {
     if (held->kind == PassKind::kHeld) return call.thread != 0;
     return call.thread != held->calls.front().thread &&
-           (call.thread >= held->threads.size() ||
-            held->threads[call.thread].role != ThreadRole::kAutograd);
+           RoleOf(*held, call.thread) != ThreadRole::kAutograd;
   };
   if (std::any_of(held->calls.begin(), held->calls.end(), on_other_thread)) return std::nullopt;
   std::set<std::string> names;

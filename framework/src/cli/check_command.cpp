@@ -10,7 +10,6 @@
 #include "report/github.h"
 #include "report/markup.h"
 #include "report/phrases.h"
-#include "trace/evidence.h"
 #include "trace/steps.h"
 
 namespace gpuexpect::detail {
@@ -43,14 +42,10 @@ class Subjects {
  private:
   static Recording Load(const std::string& path, const std::optional<std::string>& range) {
     Trace trace = LoadTrace(path);
-    try {
-      if (range) {
-        // The range may be in the part that an incomplete trace lacks.
-        for (const Pass& pass : trace.passes) RequireEvidence(pass, Evidence::kEnd);
-        trace = Narrowed(std::move(trace), {*range, std::nullopt});
-      }
-    } catch (const CannotJudge& error) {
-      RethrowAt({}, error);
+    if (range) {
+      trace = AskOfTrace(trace, {}, [&](Trace& whole) {
+        return Narrowed(std::move(whole), {*range, std::nullopt});
+      });
     }
     return RecordingAccess::FromTrace(std::move(trace));
   }

@@ -15,6 +15,7 @@
 #include "trace/cuda_calls.h"
 #include "trace/stream_rules.h"
 #include "trace/symbols.h"
+#include "trace/tidying.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -164,8 +165,7 @@ class Importer {
                               event->end - origin_,
                               operators_.HasBackwardOnAnotherThread(*event)});
     }
-    std::stable_sort(pass_.ranges.begin(), pass_.ranges.end(),
-                     [](const Range& a, const Range& b) { return a.start < b.start; });
+    SortRanges(pass_.ranges);
     AddThreads();
     AddPollingLoops(pass_);
     AddGaps();

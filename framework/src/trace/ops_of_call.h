@@ -1,18 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <tuple>
 #include <vector>
 
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
-
-inline void SortOps(Pass& pass) {
-  std::sort(pass.ops.begin(), pass.ops.end(), [](const Op& a, const Op& b) {
-    return std::tie(a.call, a.node, a.start) < std::tie(b.call, b.node, b.start);
-  });
-}
 
 // The operations that one call made, as a range in `pass.ops`.
 class OpsOfCall {

@@ -4,29 +4,13 @@
 #include <gpuexpect/errors.h>
 
 #include <algorithm>
-#include <iterator>
-#include <limits>
 #include <utility>
 
 #include "trace/evidence.h"
-#include "trace/ops_of_call.h"
+#include "trace/tidying.h"
 
 namespace gpuexpect::detail {
 namespace {
-
-template <typename Visit>
-void ForEachTimedRecord(Pass& pass, Visit visit) {
-  std::for_each(pass.calls.begin(), pass.calls.end(), visit);
-  std::for_each(pass.ops.begin(), pass.ops.end(), visit);
-  std::for_each(pass.ranges.begin(), pass.ranges.end(), visit);
-}
-
-void Shift(Pass& pass, Nanos by) {
-  ForEachTimedRecord(pass, [&](auto& record) {
-    record.start += by;
-    record.end += by;
-  });
-}
 
 void RequireToFit(const Pass& part, const PartPlace& place) {
   if (part.kind != PassKind::kProgram || !part.stalls.empty() || !part.paging.empty() ||
@@ -88,7 +72,7 @@ void CopyCalls(const Pass& whole, Pass& part, PartPlace& place) {
 
 void PartJoiner::Add(Pass part, const PartPlace& place) {
   RequireToFit(part, place);
-  Shift(part, place.origin);
+  ShiftTimes(part, place.origin);
   whole_.collected = part.collected;
   whole_.sampled = part.sampled;
   for (Gap& gap : part.gaps) AddGap(whole_, gap.kind, std::move(gap.reason));
@@ -125,17 +109,14 @@ Pass PartJoiner::Join() && {
   whole_.kind = PassKind::kProgram;
   AddGap(whole_, Evidence::kEnd, "the trace is incomplete: it was saved while the program ran");
   whole_.ranges.insert(whole_.ranges.end(), open_ranges_.begin(), open_ranges_.end());
-  std::stable_sort(whole_.ranges.begin(), whole_.ranges.end(),
-                   [](const Range& a, const Range& b) { return a.start < b.start; });
+  SortRanges(whole_.ranges);
   for (Op& op : whole_.ops) {
     // In a damaged file, a later part can have replaced the call or its graph.
     const Index graph = whole_.calls[op.call].graph;
     if (graph == kNone || op.node >= whole_.graphs[graph].nodes.size()) op.node = kNone;
   }
   SortOps(whole_);
-  Nanos origin = std::numeric_limits<Nanos>::max();
-  ForEachTimedRecord(whole_, [&](const auto& record) { origin = std::min(origin, record.start); });
-  Shift(whole_, -origin);
+  StartClockAtZero(whole_);
   return std::move(whole_);
 }
 

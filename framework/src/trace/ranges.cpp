@@ -69,13 +69,12 @@ RangeScope CheckedScope(const Pass& pass, const RangeSpec& spec) {
 // The middle of a call is furthest from the edges of a range drawn tightly around it.
 Nanos MiddleOf(const Call& call) { return call.start + ((call.end - call.start) / 2); }
 
-// Where the pass does not say, the first thread to make a call is taken for the main one.
+}  // namespace
+
 ThreadRole RoleOf(const Pass& pass, std::uint32_t thread) {
   if (thread < pass.threads.size()) return pass.threads[thread].role;
   return thread == 0 ? ThreadRole::kMain : ThreadRole::kOther;
 }
-
-}  // namespace
 
 bool Matches(std::string_view glob, const Range& range) {
   return MatchesGlob(glob, range.name.str()) || MatchesGlob(glob, FullName(range));

@@ -17,6 +17,9 @@
 
 namespace gpuexpect::detail {
 
+// Where the pass does not say, the first thread to make a call is taken for the main one.
+ThreadRole RoleOf(const Pass& pass, std::uint32_t thread);
+
 bool Matches(std::string_view glob, const Range& range);
 
 // The union of some ranges, each on its own thread.

@@ -1,11 +1,20 @@
 #pragma once
 
+#include <algorithm>
 #include <unordered_map>
 #include <vector>
 
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
+
+// The new number of `original` when only the positions in `ascending` are kept, or kNone.
+inline Index PositionAmong(const std::vector<Index>& ascending, Index original) {
+  const auto found = std::lower_bound(ascending.begin(), ascending.end(), original);
+  return found != ascending.end() && *found == original
+             ? static_cast<Index>(found - ascending.begin())
+             : kNone;
+}
 
 // Numbers some positions of a table anew, by first use.
 class Renumbering {

@@ -26,14 +26,6 @@ const Pass& ProgramOf(const Trace& trace) {
   return *program;
 }
 
-// Of a call of the program in the step, or kNone.
-Index PositionIn(const Occurrence& step, Index call) {
-  const auto found = std::lower_bound(step.calls.begin(), step.calls.end(), call);
-  return found != step.calls.end() && *found == call
-             ? static_cast<Index>(found - step.calls.begin())
-             : kNone;
-}
-
 }  // namespace
 
 Steps::Steps(const Trace& program, const std::string& range_glob)
@@ -111,15 +103,15 @@ Trace Steps::Alone(std::size_t number) const {
       pass_.ranges.begin(), pass_.ranges.end(), std::back_inserter(cut.ranges),
       [&](const Range& range) { return range.start <= step.end && range.end >= step.start; });
   for (Stall stall : pass_.stalls) {
-    stall.call = PositionIn(step, stall.call);
-    stall.behind = PositionIn(step, stall.behind);
+    stall.call = PositionAmong(step.calls, stall.call);
+    stall.behind = PositionAmong(step.calls, stall.behind);
     const bool is_inside = stall.place == StallPlace::kAfterCall
                                ? stall.released >= step.start && stall.released <= step.end
                                : stall.call != kNone;
     if (is_inside) cut.stalls.push_back(stall);
   }
   for (MemoryChange change : pass_.memory) {
-    change.call = PositionIn(step, change.call);
+    change.call = PositionAmong(step.calls, change.call);
     if (change.call != kNone) cut.memory.push_back(change);
   }
   return trace;

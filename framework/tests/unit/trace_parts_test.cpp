@@ -38,13 +38,11 @@ void AppendPart(const Trace& program, Nanos before, Nanos now, PartWriter& write
   PartPlace place;
   place.calls.assign(calls.begin(), calls.end());
   CopyCalls(whole, part, place);
-  const auto renumber = [&](Index& call) {
-    call = static_cast<Index>(std::lower_bound(place.calls.begin(), place.calls.end(), call) -
-                              place.calls.begin());
-    return part.calls[call].stream;
-  };
-  for (Op& op : part.ops) op.stream = renumber(op.call);
-  for (MemoryChange& change : part.memory) renumber(change.call);
+  for (Op& op : part.ops) {
+    op.call = PositionAmong(place.calls, op.call);
+    op.stream = part.calls[op.call].stream;
+  }
+  for (MemoryChange& change : part.memory) change.call = PositionAmong(place.calls, change.call);
   for (const Range& range : whole.ranges) {
     if (is_new(range.end)) part.ranges.push_back(range);
   }

@@ -31,11 +31,8 @@ CallsPart CallParts::Cut(const HeldCalls& whole, CallLog& log,
     const auto local = whole.local_bytes_by_call.find(calls[at]);
     if (local != whole.local_bytes_by_call.end()) held.local_bytes_by_call[at] = local->second;
   }
-  const auto renumber = [&](Index& call) {
-    call = static_cast<Index>(std::lower_bound(calls.begin(), calls.end(), call) - calls.begin());
-  };
-  for (auto& [correlation, call] : held.call_by_correlation) renumber(call);
-  for (MemoryChange& change : held.run.pass.memory) renumber(change.call);
+  for (auto& [correlation, call] : held.call_by_correlation) call = PositionAmong(calls, call);
+  for (MemoryChange& change : held.run.pass.memory) change.call = PositionAmong(calls, change.call);
   return part;
 }
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "capture/host/nvtx_state.h"
+#include "trace/tidying.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -182,8 +183,7 @@ RangeCollector::SomeRanges RangeCollector::RangesAfter(std::size_t ended) const 
 
 std::vector<Range> RangeCollector::Ranges() const {
   std::vector<Range> ranges = RangesAfter(0).ranges;
-  std::stable_sort(ranges.begin(), ranges.end(),
-                   [](const Range& a, const Range& b) { return a.start < b.start; });
+  SortRanges(ranges);
   return ranges;
 }
 

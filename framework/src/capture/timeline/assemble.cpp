@@ -13,38 +13,16 @@
 #include "capture/timeline/conditional_work.h"
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
-#include "trace/ops_of_call.h"
 #include "trace/renumbering.h"
+#include "trace/tidying.h"
 
 namespace gpuexpect::detail {
 namespace {
 
-template <typename Visit>
-void ForEachTime(Pass& pass, Visit visit) {
-  const auto visit_all = [&](auto& table) {
-    for (auto& record : table) {
-      visit(record.start);
-      visit(record.end);
-    }
-  };
-  visit_all(pass.calls);
-  visit_all(pass.ops);
-  visit_all(pass.ranges);
-  for (StepCalibration& calibration : pass.calibrations) visit(calibration.end);
-  for (Stall& stall : pass.stalls) {
-    visit(stall.start);
-    visit(stall.released);
-    visit(stall.resumed);
-  }
-}
-
 // Sorts the operations, starts the clock at zero and numbers the threads by first use.
 PassFrame Finish(Pass& pass, std::size_t lost_records, const RoleOfThread& role_of) {
   SortOps(pass);
-
-  Nanos origin = std::numeric_limits<Nanos>::max();
-  ForEachTime(pass, [&](const Nanos& time) { origin = std::min(origin, time); });
-  ForEachTime(pass, [&](Nanos& time) { time -= origin; });
+  const Nanos origin = StartClockAtZero(pass);
 
   Renumbering threads;
   bool clock_stepped = false;
