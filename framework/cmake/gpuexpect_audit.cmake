@@ -116,6 +116,5 @@ static const bool kAudited = gpuexpect::detail::InstallAudit(
   # The program's own choice of warnings is not for this file.
   set_source_files_properties("${listener}" TARGET_DIRECTORY ${program} PROPERTIES COMPILE_OPTIONS -w)
   # target_link_libraries would refuse a program whose own call has no PRIVATE or PUBLIC.
-  set_property(TARGET ${program} APPEND PROPERTY LINK_LIBRARIES "$<LINK_ONLY:gpuexpect::core>"
-                                                                ${CMAKE_DL_LIBS})
+  set_property(TARGET ${program} APPEND PROPERTY LINK_LIBRARIES gpuexpect_audit_libraries)
 endfunction()

@@ -21,4 +21,9 @@ function(gpuexpect_add_gtest_front folder)
   set_target_properties(gpuexpect_gtest gpuexpect_main PROPERTIES POSITION_INDEPENDENT_CODE ON)
   add_library(gpuexpect::gpuexpect ALIAS gpuexpect_gtest)
   add_library(gpuexpect::main ALIAS gpuexpect_main)
+
+  # For gpuexpect_audit: a program's folder may not see the imported core, but every folder sees this.
+  add_library(gpuexpect_audit_libraries INTERFACE)
+  target_link_libraries(gpuexpect_audit_libraries INTERFACE "$<LINK_ONLY:gpuexpect::core>"
+                                                            ${CMAKE_DL_LIBS})
 endfunction()

@@ -9,6 +9,11 @@ if(OWN_GOOGLETEST)
   set(own_main own_main.cpp)
 endif()
 
+# Before gpuexpect is found, so that this folder does not see its imported targets.
+if(NOT WITH_CATCH2)
+  add_subdirectory(existing)
+endif()
+
 if(GPUEXPECT_GIT)
   include(FetchContent)
   FetchContent_Declare(gpuexpect GIT_REPOSITORY "${GPUEXPECT_GIT}" GIT_TAG "${GPUEXPECT_TAG}")
@@ -28,8 +33,6 @@ if(WITH_CATCH2)
 else()
   gpuexpect_add_test(scale_tests SOURCES scale_test.cu ${own_main} LIBRARIES scale)
 
-  add_executable(plain_tests plain_test.cpp)
-  target_link_libraries(plain_tests scale GTest::gtest_main)
   gpuexpect_audit(plain_tests RULES wait leak)
   add_test(NAME plain_tests COMMAND plain_tests)
   set_tests_properties(plain_tests PROPERTIES PASS_REGULAR_EXPRESSION "0 new findings|not audited"
