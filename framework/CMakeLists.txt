@@ -66,6 +66,7 @@ add_library(
   src/baseline/candidates.cpp
   src/baseline/check.cpp
   src/baseline/compare.cpp
+  src/baseline/excepted_tests.cpp
   src/baseline/excuses.cpp
   src/baseline/judge.cpp
   src/baseline/kernels.cpp

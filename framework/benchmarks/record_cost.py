@@ -66,8 +66,8 @@ def compare_steps(gpuexpect: str, trace: pathlib.Path) -> None:
 
 def measure_check(gpuexpect: str, trace: pathlib.Path) -> None:
     print(f"{TURNS * STEPS_IN_A_TURN} steps: {trace.stat().st_size / 1e6:.1f} MB on disk")
-    baseline = ["--baseline", str(trace.with_name("baseline.json")), "--update"]
     for scope in ("--in", "--each"):
+        baseline = ["--baseline", str(trace.with_name(f"baseline{scope}.json")), "--update"]
         start = time.perf_counter()
         check = subprocess.Popen([gpuexpect, "check", str(trace), scope, "step", *baseline])
         usage = os.wait4(check.pid, 0)[2]

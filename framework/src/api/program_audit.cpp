@@ -1,5 +1,6 @@
 #include "api/program_audit.h"
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -7,6 +8,16 @@
 #include "report/audit_text.h"
 
 namespace gpuexpect::detail {
+namespace {
+
+bool AddsDefaultStreamEntry(const AuditSummary& summary) {
+  return summary.change && std::any_of(summary.change->added.begin(), summary.change->added.end(),
+                                       [](const KnownFinding& entry) {
+                                         return entry.pattern.rule == AuditRule::kDefaultStream;
+                                       });
+}
+
+}  // namespace
 
 ProgramAudit::ProgramAudit(AuditResults start, std::filesystem::path results_folder, bool updates)
     : results_(std::move(start)),
@@ -31,22 +42,27 @@ const ProgramAudit::Judged& ProgramAudit::Judge(const Sighting& sighting) {
   if (!added) return judged;
   judged.stack = call.stack;
   judged.finding = FindingOf(sighting, test_files_);
-  judged.is_new = judged.finding && FindEntry(known_, *judged.finding) == nullptr;
+  if (judged.finding && entries_.count(*judged.finding) == 0)
+    entries_[*judged.finding] = EntriesFor(known_, *judged.finding);
   return judged;
 }
 
-std::map<AuditFinding, FindingPlace> ProgramAudit::AddRun(const std::string& test, bool passed,
-                                                          const std::vector<Sighting>& sightings) {
-  AuditResults::Test run{passed, {}};
-  std::map<AuditFinding, FindingPlace> failing;
+std::map<AuditFinding, NewFinding> ProgramAudit::AddRun(const std::string& test, bool passed,
+                                                        const std::vector<Sighting>& sightings) {
+  AuditResults::Test run{passed, {}, std::nullopt};
+  if (updates_) run.avoided.emplace();
+  const std::string full_name = TestInProgram(results_.program, test);
+  std::map<AuditFinding, NewFinding> failing;
   for (const Sighting& sighting : sightings) {
-    const Judged& judged = Judge(sighting);
-    if (!judged.finding || !run.findings.insert(*judged.finding).second) continue;
-    const bool fails = judged.is_new && !updates_;
-    if (!fails && results_.places.count(*judged.finding) != 0) continue;
+    const std::optional<AuditFinding>& finding = Judge(sighting).finding;
+    if (finding && sighting.avoided && run.avoided) run.avoided->insert(*finding);
+    if (!finding || sighting.avoided || !run.findings.insert(*finding).second) continue;
+    const std::vector<const KnownFinding*>& entries = entries_.at(*finding);
+    const bool fails = !updates_ && EntryForTest(entries, full_name) == nullptr;
+    if (!fails && results_.places.count(*finding) != 0) continue;
     const FindingPlace place = PlaceOf(sighting);
-    results_.places.try_emplace(*judged.finding, place);
-    if (fails) failing[*judged.finding] = place;
+    results_.places.try_emplace(*finding, place);
+    if (fails) failing[*finding] = {place, !entries.empty()};
   }
   if (disabled_tests_.count(test) == 0) results_.tests[test] = std::move(run);
   return failing;
@@ -66,6 +82,11 @@ std::string ProgramAudit::Finish() {
       SummarizeAudit(needs_others ? LoadAuditResults(results_folder_) : std::vector{results_},
                      results_.known_file, results_.known_file);
   if (updates_) StoreFindings(summary);
+  // Tests that ended before such an entry was there could not be put into its list of exceptions.
+  if (!is_whole && AddsDefaultStreamEntry(summary)) {
+    StoreExceptions(SummarizeAudit(LoadAuditResults(results_folder_), results_.known_file,
+                                   results_.known_file));
+  }
   if (is_whole) NoteAuditOnGithub(summary, AnnotateNew::kNo);
   return AuditSummaryText(summary, kMostListed);
 }

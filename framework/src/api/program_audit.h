@@ -11,6 +11,7 @@
 
 #include "baseline/audit_results.h"
 #include "baseline/known_findings.h"
+#include "report/audit_text.h"
 
 namespace gpuexpect::detail {
 
@@ -25,8 +26,8 @@ class ProgramAudit {
   void AddTest(const std::string& name, const std::string& file, bool enabled);
 
   // Returns the findings that fail the test.
-  std::map<AuditFinding, FindingPlace> AddRun(const std::string& test, bool passed,
-                                              const std::vector<Sighting>& sightings);
+  std::map<AuditFinding, NewFinding> AddRun(const std::string& test, bool passed,
+                                            const std::vector<Sighting>& sightings);
 
   // Stores the results. Returns the summary to print, which is empty unless every test has run or
   // the file was updated. Throws Error.
@@ -36,7 +37,6 @@ class ProgramAudit {
   struct Judged {
     std::shared_ptr<const Stack> stack;  // Keeps its address from being used again.
     std::optional<AuditFinding> finding;
-    bool is_new = false;
   };
 
   const Judged& Judge(const Sighting& sighting);
@@ -47,6 +47,7 @@ class ProgramAudit {
   const KnownFindings known_;
   std::set<std::string> test_files_;
   std::set<std::string> disabled_tests_;
+  std::map<AuditFinding, std::vector<const KnownFinding*>> entries_;  // That cover each.
   std::map<std::tuple<const Stack*, AuditRule, std::string>, Judged> judged_;
 };
 

@@ -103,9 +103,11 @@ class SuiteAudit::State {
       return;
     }
     AuditResults results = ResultsToFill(set_up_);
-    why_unaudited_ = ErrorOf([&] { capture_.emplace(results.rules, in_static_initializer_); });
+    const bool updates = SwitchSetting("GPUEXPECT_UPDATE");
+    const AuditOptions options{results.rules, in_static_initializer_, updates};
+    why_unaudited_ = ErrorOf([&] { capture_.emplace(options); });
     if (why_unaudited_) return;
-    audit_.emplace(std::move(results), ResultsFolder(set_up_), SwitchSetting("GPUEXPECT_UPDATE"));
+    audit_.emplace(std::move(results), ResultsFolder(set_up_), updates);
     for (const Test& test : tests) audit_->AddTest(test.name, test.file, test.enabled);
   }
 
@@ -119,10 +121,10 @@ class SuiteAudit::State {
         throw Error(FailureUnder(kRequireGpu, "the test was not audited: " + *reason).value_or(""));
     }
     if (!audit_) return;
-    const std::map<AuditFinding, FindingPlace> failing = audit_->AddRun(name, passed, sightings);
+    const std::map<AuditFinding, NewFinding> failing = audit_->AddRun(name, passed, sightings);
     if (failing.empty()) return;
     const std::string message = NewFindingsText(failing, audit_->known_file());
-    const FindingPlace& first = failing.begin()->second;
+    const FindingPlace& first = failing.begin()->second.place;
     Annotate(Severity::kError, name, message, nullptr,
              first.line > 0 ? CallSite{first.file.c_str(), first.line} : site);
     throw Error(message);

@@ -16,6 +16,15 @@ constexpr const char* kFormat = "gpuexpect audit";
 constexpr int kVersion = 1;
 constexpr const char* kExtension = ".audit";
 
+std::set<AuditFinding> AtPositions(const Field& positions, const std::vector<AuditFinding>& all) {
+  std::set<AuditFinding> findings;
+  for (const Field& position : positions.Items()) {
+    if (position.Whole<std::size_t>() >= all.size()) position.Fail("names no finding");
+    findings.insert(all[position.Whole<std::size_t>()]);
+  }
+  return findings;
+}
+
 }  // namespace
 
 AuditResults LoadAuditResultsFile(const fs::path& path) {
@@ -23,7 +32,7 @@ AuditResults LoadAuditResultsFile(const fs::path& path) {
   const JsonFile file(input, kFormat, kVersion);
   const Field root = file.Root();
   root.AllowOnly({"format", "version", "program", "sharers", "known_file", "rules", "build", "time",
-                  "enabled_tests", "findings", "tests"});
+                  "enabled_tests", "findings", "avoided", "tests"});
   AuditResults results;
   results.program = root["program"].Text();
   results.sharers = ReadTexts(root["sharers"]);
@@ -38,14 +47,19 @@ AuditResults LoadAuditResultsFile(const fs::path& path) {
     results.places[findings.emplace_back(ReadFinding(field))] = {
         field["file"].Text(), field["line"].Whole<int>(), field["description"].Text()};
   }
+  std::vector<AuditFinding> avoided;
+  if (root.Has("avoided")) {
+    for (const Field& field : root["avoided"].Items()) {
+      field.AllowOnly({"rule", "call", "chain"});
+      avoided.push_back(ReadFinding(field));
+    }
+  }
   for (const Field& field : root["tests"].Items()) {
-    field.AllowOnly({"name", "passed", "findings"});
+    field.AllowOnly({"name", "passed", "findings", "avoided"});
     AuditResults::Test& test = results.tests[field["name"].Text()];
     test.passed = field["passed"].Flag();
-    for (const Field& position : field["findings"].Items()) {
-      if (position.Whole<std::size_t>() >= findings.size()) position.Fail("names no finding");
-      test.findings.insert(findings[position.Whole<std::size_t>()]);
-    }
+    test.findings = AtPositions(field["findings"], findings);
+    if (field.Has("avoided")) test.avoided = AtPositions(field["avoided"], avoided);
   }
   return results;
 }
@@ -62,6 +76,8 @@ void SaveAuditResults(const AuditResults& results, const fs::path& folder) {
     entry["line"] = place.line;
     entry["description"] = place.description;
   }
+  Json avoided = Json::array();
+  std::map<AuditFinding, std::size_t> avoided_positions;
   Json tests = Json::array();
   std::string selection;
   for (const auto& [name, test] : results.tests) {
@@ -69,6 +85,13 @@ void SaveAuditResults(const AuditResults& results, const fs::path& folder) {
     Json met = Json::array();
     for (const AuditFinding& finding : test.findings) met.push_back(positions.at(finding));
     tests.push_back({{"name", name}, {"passed", test.passed}, {"findings", met}});
+    if (!test.avoided) continue;
+    Json& its_avoided = tests.back()["avoided"] = Json::array();
+    for (const AuditFinding& finding : *test.avoided) {
+      const auto [position, added] = avoided_positions.try_emplace(finding, avoided.size());
+      if (added) avoided.push_back(WriteFinding(finding));
+      its_avoided.push_back(position->second);
+    }
   }
   const Json root = {{"format", kFormat},
                      {"version", kVersion},
@@ -80,6 +103,7 @@ void SaveAuditResults(const AuditResults& results, const fs::path& folder) {
                      {"time", results.time},
                      {"enabled_tests", results.enabled_tests},
                      {"findings", findings},
+                     {"avoided", avoided},
                      {"tests", tests}};
   WriteWholeFile(folder / results.program / (Fingerprint(selection) + kExtension),
                  JsonText(root) + "\n");

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -25,6 +26,8 @@ struct AuditResults {
   struct Test {
     bool passed = false;  // Apart from the audit. A test that did not may have stopped early.
     std::set<AuditFinding> findings;
+    // What it would have met if its stream had been the default one. Only an update notes these.
+    std::optional<std::set<AuditFinding>> avoided;
   };
 
   std::string program;
@@ -37,6 +40,9 @@ struct AuditResults {
   std::map<std::string, Test> tests;  // The enabled ones that ran.
   std::map<AuditFinding, FindingPlace> places;
 };
+
+// Of each program that uses one file of known findings: its newest results, if it has any.
+using ResultsByProgram = std::map<std::string, std::optional<AuditResults>>;
 
 // It replaces an earlier run of the same tests. Throws Error.
 void SaveAuditResults(const AuditResults& results, const std::filesystem::path& folder);

@@ -4,6 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "baseline/excepted_tests.h"
+
 namespace gpuexpect::detail {
 namespace {
 
@@ -38,6 +40,45 @@ std::vector<std::string> SharersOf(const std::map<std::string, AuditResults>& pr
   return newest != nullptr ? newest->sharers : std::vector<std::string>();
 }
 
+// A finding has a second row for the tests that its entry excepts.
+std::vector<AuditSummary::Row> RowsOf(const ResultsByProgram& programs,
+                                      const KnownFindings& known) {
+  std::map<AuditFinding, std::vector<const KnownFinding*>> entries;
+  std::map<std::pair<AuditFinding, bool>, AuditSummary::Row> rows;
+  for (const auto& [name, program] : programs) {
+    if (!program) continue;
+    for (const auto& [test_name, test] : program->tests) {
+      for (const AuditFinding& finding : test.findings) {
+        const auto [covering, first] = entries.try_emplace(finding);
+        if (first) covering->second = EntriesFor(known, finding);
+        const KnownFinding* entry = EntryForTest(covering->second, TestInProgram(name, test_name));
+        const bool excepted = entry == nullptr && !covering->second.empty();
+        const auto [row, added] = rows.try_emplace({finding, excepted});
+        if (added) row->second = {finding, program->places.at(finding), {}, {}, excepted};
+        if (added && entry != nullptr) row->second.reason = entry->reason;
+        row->second.tests.push_back(test_name);
+      }
+    }
+  }
+  std::vector<AuditSummary::Row> listed;
+  listed.reserve(rows.size());
+  for (auto& [key, row] : rows) listed.push_back(std::move(row));
+  return listed;
+}
+
+void Rank(std::vector<AuditSummary::Row>& rows) {
+  std::stable_sort(rows.begin(), rows.end(), [](const auto& a, const auto& b) {
+    return std::pair(!a.reason, a.tests.size()) > std::pair(!b.reason, b.tests.size());
+  });
+}
+
+KnownFindingsChange Update(const AuditSummary& summary, const std::vector<AuditFinding>& findings,
+                           const KnownFindings& unseen) {
+  return UpdateKnownFindings(summary.known_file, findings, unseen, [&](const KnownFinding& entry) {
+    return TestsToExcept(entry, summary.programs);
+  });
+}
+
 KnownFindings Unseen(const KnownFindings& known, const AuditRules& rules,
                      const std::vector<AuditSummary::Row>& rows) {
   KnownFindings unseen;
@@ -53,41 +94,31 @@ KnownFindings Unseen(const KnownFindings& known, const AuditRules& rules,
 
 AuditSummary SummarizeAudit(std::vector<AuditResults> results, const fs::path& known_file_then,
                             const fs::path& known_file_here) {
-  const std::map<std::string, AuditResults> programs = Merged(std::move(results));
+  std::map<std::string, AuditResults> programs = Merged(std::move(results));
   const std::vector<std::string> sharers = SharersOf(programs, known_file_then);
   AuditSummary summary;
   summary.known_file = known_file_here;
   AuditRules rules;
-  std::map<AuditFinding, AuditSummary::Row> rows;
   for (const std::string& name : sharers) {
+    std::optional<AuditResults>& program = summary.programs[name];
+    if (program) continue;
     const auto found = programs.find(name);
     if (found == programs.end() || found->second.known_file != known_file_then) {
       summary.lacking[name] = std::nullopt;
       continue;
     }
-    const AuditResults& program = found->second;
-    if (program.tests.size() < program.enabled_tests)
-      summary.lacking[name] = program.enabled_tests - program.tests.size();
-    rules.insert(program.rules.begin(), program.rules.end());
-    summary.tests += program.tests.size();
-    for (const auto& [test_name, test] : program.tests) {
+    program = std::move(found->second);
+    if (program->tests.size() < program->enabled_tests)
+      summary.lacking[name] = program->enabled_tests - program->tests.size();
+    rules.insert(program->rules.begin(), program->rules.end());
+    summary.tests += program->tests.size();
+    for (const auto& [test_name, test] : program->tests)
       summary.unfinished_tests += test.passed ? 0 : 1;
-      for (const AuditFinding& finding : test.findings) {
-        const auto [row, added] = rows.try_emplace(finding);
-        if (added) row->second = {finding, program.places.at(finding), {}, std::nullopt};
-        row->second.tests.push_back(test_name);
-      }
-    }
   }
 
   const KnownFindings known = LoadKnownFindings(known_file_here);
-  for (auto& [finding, row] : rows) {
-    if (const KnownFinding* entry = FindEntry(known, finding)) row.reason = entry->reason;
-    summary.rows.push_back(std::move(row));
-  }
-  std::stable_sort(summary.rows.begin(), summary.rows.end(), [](const auto& a, const auto& b) {
-    return std::pair(!a.reason, a.tests.size()) > std::pair(!b.reason, b.tests.size());
-  });
+  summary.rows = RowsOf(summary.programs, known);
+  Rank(summary.rows);
   if (summary.lacking.empty()) summary.unseen = Unseen(known, rules, summary.rows);
   return summary;
 }
@@ -98,18 +129,18 @@ std::set<fs::path> KnownFilesOf(const std::vector<AuditResults>& results) {
   return files;
 }
 
+void StoreExceptions(const AuditSummary& summary) { Update(summary, {}, {}); }
+
 void StoreFindings(AuditSummary& summary) {
   std::vector<AuditFinding> findings;
-  for (AuditSummary::Row& row : summary.rows) {
-    if (row.reason) continue;
-    findings.push_back(row.finding);
-    row.reason = "";
+  for (const AuditSummary::Row& row : summary.rows) {
+    if (!row.reason) findings.push_back(row.finding);
   }
-  std::stable_sort(summary.rows.begin(), summary.rows.end(),
-                   [](const auto& a, const auto& b) { return a.tests.size() > b.tests.size(); });
-  summary.change = UpdateKnownFindings(
-      summary.known_file, findings,
-      summary.unfinished_tests == 0 ? std::exchange(summary.unseen, {}) : KnownFindings());
+  summary.change =
+      Update(summary, findings,
+             summary.unfinished_tests == 0 ? std::exchange(summary.unseen, {}) : KnownFindings());
+  summary.rows = RowsOf(summary.programs, LoadKnownFindings(summary.known_file));
+  Rank(summary.rows);
 }
 
 }  // namespace gpuexpect::detail

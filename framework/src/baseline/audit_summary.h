@@ -18,9 +18,11 @@ struct AuditSummary {
     FindingPlace place;
     std::vector<std::string> tests;
     std::optional<std::string> reason;  // Of its entry. Nothing if it is new.
+    bool excepted = false;              // It is new only because its entry excepts these tests.
   };
 
   std::filesystem::path known_file;
+  ResultsByProgram programs;
   std::size_t tests = 0;
   std::size_t unfinished_tests = 0;  // They failed by themselves, or were skipped.
   // By program: how many of its tests have no result, or nothing if it has none at all.
@@ -41,8 +43,12 @@ AuditSummary SummarizeAudit(std::vector<AuditResults> results,
 // The files that the programs' newest runs used.
 std::set<std::filesystem::path> KnownFilesOf(const std::vector<AuditResults>& results);
 
-// Adds the new findings to the file. Removes the unseen entries only if every test ran to its end,
-// since another machine may still meet them. Throws Error.
+// Adds the new findings to the file, and chooses the tests that its entries except. Removes the
+// unseen entries only if every test ran to its end, since another machine may still meet them.
+// Throws Error.
 void StoreFindings(AuditSummary& summary);
+
+// Only chooses the tests that the file's entries except. Throws Error.
+void StoreExceptions(const AuditSummary& summary);
 
 }  // namespace gpuexpect::detail

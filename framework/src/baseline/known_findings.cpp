@@ -12,6 +12,13 @@ namespace {
 constexpr const char* kFormat = "gpuexpect known findings";
 constexpr int kVersion = 1;
 
+template <typename Texts>
+std::string ListText(const Texts& texts) {
+  std::string items;
+  for (const std::string& text : texts) items += (items.empty() ? "" : ", ") + JsonText(text);
+  return "[" + items + "]";
+}
+
 // An entry is one line, so that a diff shows it whole and two branches' entries merge.
 void Save(KnownFindings known, const std::filesystem::path& path) {
   std::stable_sort(known.begin(), known.end(), [](const KnownFinding& a, const KnownFinding& b) {
@@ -37,31 +44,48 @@ KnownFindings LoadKnownFindings(const std::filesystem::path& path) {
   file.Root().AllowOnly({"format", "version", "findings"});
   KnownFindings known;
   for (const Field& entry : file.Root()["findings"].Items()) {
-    entry.AllowOnly({"rule", "call", "chain", "reason"});
-    known.push_back({ReadFinding(entry), entry.Has("reason") ? entry["reason"].Text() : ""});
+    entry.AllowOnly({"rule", "call", "chain", "except", "reason"});
+    known.push_back({ReadFinding(entry), entry.Has("reason") ? entry["reason"].Text() : "", {}});
+    if (!entry.Has("except")) continue;
+    if (known.back().pattern.rule != AuditRule::kDefaultStream)
+      entry["except"].Fail("is only for the rule default-stream");
+    for (const Field& test : entry["except"].Items()) {
+      if (test.Text().find(':') == std::string::npos) test.Fail("is not PROGRAM:SUITE.TEST");
+      known.back().except.insert(test.Text());
+    }
   }
   return known;
 }
 
-const KnownFinding* FindEntry(const KnownFindings& known, const AuditFinding& finding) {
-  const auto found = std::find_if(known.begin(), known.end(), [&](const KnownFinding& entry) {
-    return Covers(entry.pattern, finding);
+std::vector<const KnownFinding*> EntriesFor(const KnownFindings& known,
+                                            const AuditFinding& finding) {
+  std::vector<const KnownFinding*> entries;
+  for (const KnownFinding& entry : known) {
+    if (Covers(entry.pattern, finding)) entries.push_back(&entry);
+  }
+  return entries;
+}
+
+const KnownFinding* EntryForTest(const std::vector<const KnownFinding*>& entries,
+                                 const std::string& test_in_program) {
+  const auto found = std::find_if(entries.begin(), entries.end(), [&](const KnownFinding* entry) {
+    return entry->except.count(test_in_program) == 0;
   });
-  return found != known.end() ? &*found : nullptr;
+  return found != entries.end() ? *found : nullptr;
 }
 
 std::string EntryText(const KnownFinding& entry) {
-  std::vector<std::string> chain;
-  chain.reserve(entry.pattern.chain.size());
-  for (const std::string& function : entry.pattern.chain) chain.push_back(JsonText(function));
-  return fmt::format(R"({{"rule": "{}", "call": {}, "chain": [{}], "reason": {}}})",
-                     Word(entry.pattern.rule), JsonText(entry.pattern.call), fmt::join(chain, ", "),
+  return fmt::format(R"({{"rule": "{}", "call": {}, "chain": {}{}, "reason": {}}})",
+                     Word(entry.pattern.rule), JsonText(entry.pattern.call),
+                     ListText(entry.pattern.chain),
+                     entry.except.empty() ? "" : R"(, "except": )" + ListText(entry.except),
                      JsonText(entry.reason));
 }
 
-KnownFindingsChange UpdateKnownFindings(const std::filesystem::path& path,
-                                        const std::vector<AuditFinding>& findings,
-                                        const KnownFindings& unseen) {
+KnownFindingsChange UpdateKnownFindings(
+    const std::filesystem::path& path, const std::vector<AuditFinding>& findings,
+    const KnownFindings& unseen,
+    const std::function<std::set<std::string>(const KnownFinding&)>& exceptions_of) {
   std::set<AuditFinding> to_remove;
   for (const KnownFinding& entry : unseen) to_remove.insert(entry.pattern);
   const ChangeLock lock(path);
@@ -69,11 +93,20 @@ KnownFindingsChange UpdateKnownFindings(const std::filesystem::path& path,
   KnownFindingsChange change;
   for (KnownFinding& entry : LoadKnownFindings(path))
     (to_remove.count(entry.pattern) != 0 ? change.removed : kept).push_back(std::move(entry));
-  for (const AuditFinding& finding : findings) {
-    if (FindEntry(kept, finding) == nullptr)
-      kept.push_back(change.added.emplace_back(KnownFinding{finding, ""}));
+  for (KnownFinding& entry : kept) {
+    if (const std::set<std::string> except = exceptions_of(entry); except != entry.except) {
+      entry.except = except;
+      ++change.with_other_exceptions;
+    }
   }
-  if (!change.added.empty() || !change.removed.empty() || !std::filesystem::exists(path))
+  for (const AuditFinding& finding : findings) {
+    if (!EntriesFor(kept, finding).empty()) continue;
+    KnownFinding entry{finding, "", {}};
+    entry.except = exceptions_of(entry);
+    kept.push_back(change.added.emplace_back(std::move(entry)));
+  }
+  if (!change.added.empty() || !change.removed.empty() || change.with_other_exceptions > 0 ||
+      !std::filesystem::exists(path))
     Save(std::move(kept), path);
   return change;
 }

@@ -16,7 +16,6 @@ constexpr const char* kReason = "this gpuexpect was built without the CUDA Toolk
 }  // namespace
 
 struct Capture::State {};
-struct AuditCapture::State {};
 
 bool HasCapture() { return false; }
 bool PrepareForSampling() noexcept { return true; }
@@ -43,8 +42,7 @@ void Capture::AddCounters(Pass&, const std::function<void()>&, const std::functi
 void Capture::AddSamples(Pass&, const std::function<void()>&, const std::function<void()>&) {
   Refuse();
 }
-AuditCapture::AuditCapture(const AuditRules&, bool (*)()) { Refuse(); }
-AuditCapture::~AuditCapture() = default;
+AuditCapture::AuditCapture(const AuditOptions&) { Refuse(); }
 void AuditCapture::BeginTest() { Refuse(); }
 std::vector<Sighting> AuditCapture::EndTest() { Refuse(); }
 // NOLINTEND(readability-named-parameter)

@@ -65,9 +65,11 @@ std::string Headline(const AuditFinding& finding) {
                              fmt::join(finding.chain, ", from ")));
 }
 
-std::string NewFindingLines(const AuditFinding& finding, const FindingPlace& place) {
-  return fmt::format("{}: {}\nIts entry would be {}", Word(finding.rule), place.description,
-                     EntryText({finding, ""}));
+std::string NewFindingLines(const AuditFinding& finding, const NewFinding& how) {
+  return fmt::format("{}: {}\n{}", Word(finding.rule), how.place.description,
+                     how.excepted ? "It is known only for other tests. In this one, the call used "
+                                    "to run on another stream."
+                                  : "Its entry would be " + EntryText({finding, "", {}}));
 }
 
 // With every line but the first indented further.
@@ -126,12 +128,12 @@ FindingPlace PlaceOf(const Sighting& sighting) {
   return place;
 }
 
-std::string NewFindingsText(const std::map<AuditFinding, FindingPlace>& findings,
+std::string NewFindingsText(const std::map<AuditFinding, NewFinding>& findings,
                             const std::filesystem::path& known_file) {
   std::string text = fmt::format(
       "gpuexpect: {} not in {}:", Counted(findings.size(), "finding is", "findings are"),
       OneLine(known_file.string()));
-  for (const auto& [finding, place] : findings) text += Item(NewFindingLines(finding, place));
+  for (const auto& [finding, how] : findings) text += Item(NewFindingLines(finding, how));
   return text + "\nTo accept what is new, run the tests with GPUEXPECT_UPDATE=1";
 }
 
@@ -144,11 +146,11 @@ std::string AuditSummaryText(const AuditSummary& summary, std::size_t most_liste
       fmt::format("gpuexpect audit of {}: {}, and {} in {}", Counted(summary.tests, "test"),
                   Counted(static_cast<std::size_t>(known - rows.begin()), "new finding"),
                   rows.end() - known, OneLine(summary.known_file.string()));
-  text += List("New, by how many tests meet them:", rows.begin(), known, rows.size(),
-               [](const Row& row) {
-                 return fmt::format("{}\nMet by {}", NewFindingLines(row.finding, row.place),
-                                    TestsPhrase(row));
-               });
+  text += List(
+      "New, by how many tests meet them:", rows.begin(), known, rows.size(), [](const Row& row) {
+        return fmt::format("{}\nMet by {}", NewFindingLines(row.finding, {row.place, row.excepted}),
+                           TestsPhrase(row));
+      });
   text += List("Known, by how many tests meet them:", known, rows.end(), most_listed,
                [](const Row& row) {
                  const std::string reason = OneLine(row.reason.value_or(""));
@@ -160,6 +162,9 @@ std::string AuditSummaryText(const AuditSummary& summary, std::size_t most_liste
     text += EntryList("Removed, as no longer seen:", summary.change->removed, SIZE_MAX);
     text += fmt::format("\nAdded {} to the file.",
                         Counted(summary.change->added.size(), "entry", "entries"));
+    if (const std::size_t changed = summary.change->with_other_exceptions)
+      text +=
+          fmt::format(" Changed the excepted tests of {}.", Counted(changed, "entry", "entries"));
   }
   return text + LackingLine(summary) + "\n";
 }
@@ -173,7 +178,7 @@ void NoteAuditOnGithub(const AuditSummary& summary, AnnotateNew annotate_new) {
     const AuditSummary::Row& row = summary.rows[at];
     if (row.reason || annotate_new == AnnotateNew::kNo) break;
     Annotate(Severity::kError, "New finding in " + TestsPhrase(row),
-             NewFindingLines(row.finding, row.place), nullptr,
+             NewFindingLines(row.finding, {row.place, row.excepted}), nullptr,
              {row.place.file.c_str(), row.place.line});
   }
   if (summary.unseen.empty()) return;

@@ -12,8 +12,13 @@ namespace gpuexpect::detail {
 // is wrong with it and what to do.
 FindingPlace PlaceOf(const Sighting& sighting);
 
+struct NewFinding {
+  FindingPlace place;
+  bool excepted = false;  // It has an entry, which excepts the test.
+};
+
 // The failure of a test that made these.
-std::string NewFindingsText(const std::map<AuditFinding, FindingPlace>& findings,
+std::string NewFindingsText(const std::map<AuditFinding, NewFinding>& findings,
                             const std::filesystem::path& known_file);
 
 // It lists all new findings, and at most `most_listed` in each other list.

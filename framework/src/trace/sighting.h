@@ -16,9 +16,18 @@ constexpr auto WordsFor(AuditRule /*rule*/) {
   return std::array{"wait", "default-stream", "pageable-copy", "leak"};
 }
 
+struct AuditOptions {
+  AuditRules rules;
+  // Whether the calling thread is initialising a static variable.
+  bool (*in_static_initializer)() = nullptr;
+  bool notes_avoided = false;  // It costs the call stack of every call on a stream.
+};
+
 // The calls from one call stack that broke one rule.
 struct Sighting {
   AuditRule rule = AuditRule::kWait;
+  // They did not break the rule on the default stream, but only because of the stream they named.
+  bool avoided = false;
   // With its name, stack, action and form. It is `unexplained` if it is not known what it does.
   Call call;
   Op copy;  // If the call is one, only its direction and its kinds of memory.

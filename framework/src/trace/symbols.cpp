@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "trace/prefixes.h"
@@ -145,7 +146,17 @@ std::string PlainCallName(std::string_view api_name) {
 
 std::string StableName(std::string_view demangled) { return Join(Split(demangled), 0, true); }
 
-std::string QualifiedName(std::string_view demangled) { return Join(Split(demangled), 0, false); }
+// Blame asks for this several times for each frame, and call stacks share most of their frames.
+std::string QualifiedName(std::string_view demangled) {
+  constexpr std::size_t kMostKept = 10'000;
+  // Never destroyed: a trace is saved from an exit handler.
+  static auto& kept = *new std::map<std::string, std::string, std::less<>>();
+  static auto& mutex = *new std::mutex();
+  const std::scoped_lock lock(mutex);
+  if (const auto found = kept.find(demangled); found != kept.end()) return found->second;
+  if (kept.size() == kMostKept) kept.clear();
+  return kept.emplace(demangled, Join(Split(demangled), 0, false)).first->second;
+}
 
 std::string BareName(std::string_view demangled) {
   const FunctionName name = Split(demangled);

@@ -88,6 +88,15 @@ GPU_TEST_F(Audit, PlantedFaultFailsJustTheTestsThatReachIt) {
   EXPECT_EQ(Run({"HISTOGRAM_FAULT=stream"}, {PLAIN_BUILD}).status, 0) << "it lacks that rule";
 }
 
+GPU_TEST_F(Audit, DroppedStreamFailsAlthoughAnotherTestPassesTheDefaultStream) {
+  const std::string mixed = "HISTOGRAM_ADDS_ON_DEFAULT_STREAM=1";
+  ASSERT_EQ(Run({mixed, "GPUEXPECT_UPDATE=1"}, {OPTIMISED_BUILD}).status, 0);
+  EXPECT_EQ(Run({mixed}, {OPTIMISED_BUILD}).status, 0);
+  const CommandResult dropped = Run({mixed, "HISTOGRAM_FAULT=stream"}, {OPTIMISED_BUILD});
+  EXPECT_THAT(FailedIn(dropped), ElementsAre("Doubles"));
+  EXPECT_THAT(dropped.output, Says("histogram::Bins::AddOne", "used to run on another stream"));
+}
+
 GPU_TEST_F(Audit, ShardsMergeIntoOneFileAndOneSummary) {
   const auto run_shard = [&](const std::string& index, const char* setting) {
     return Run({"GTEST_TOTAL_SHARDS=2", "GTEST_SHARD_INDEX=" + index, setting}, {OPTIMISED_BUILD});

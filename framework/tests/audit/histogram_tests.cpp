@@ -1,6 +1,7 @@
 // An ordinary suite with a main of its own.
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <thread>
 
 #include "audit/histogram.h"
@@ -24,7 +25,7 @@ TEST(Sizes, FitAWarp) { EXPECT_LE(histogram::Bins::kCount, 32U); }
 TEST_F(Histogram, StartsEmpty) { EXPECT_EQ(bins_.Read(stream_).back(), 0); }
 
 TEST_F(Histogram, Adds) {
-  bins_.AddOne(stream_);
+  bins_.AddOne(std::getenv("HISTOGRAM_ADDS_ON_DEFAULT_STREAM") != nullptr ? nullptr : stream_);
   EXPECT_EQ(bins_.Sum(stream_), 32);
 }
 

@@ -16,10 +16,13 @@ using testing::UnorderedElementsAre;
 
 constexpr CUdeviceptr kPageable = 0x100;
 constexpr CUdeviceptr kPinned = 0x200;
-constexpr CUdeviceptr kDevice = 0x300;
+constexpr CUdeviceptr kDevice = 0x3000;
+
+bool pageable_is_registered = false;
 
 MemoryKind KindOf(CUdeviceptr address) {
-  if (address == kPageable) return MemoryKind::kPageable;
+  if (address == kPageable)
+    return pageable_is_registered ? MemoryKind::kPinned : MemoryKind::kPageable;
   return address == kPinned ? MemoryKind::kPinned : MemoryKind::kDevice;
 }
 
@@ -30,8 +33,10 @@ void* AsPointer(CUdeviceptr address) {
 class Watched : public testing::Test {
  protected:
   explicit Watched(AuditRules rules = {AuditRule::kWait, AuditRule::kDefaultStream,
-                                       AuditRule::kPageableCopy, AuditRule::kLeak})
-      : watch_(std::move(rules), &KindOf, [] { return StaticInitializerDepth() > 0; }) {
+                                       AuditRule::kPageableCopy, AuditRule::kLeak},
+                   bool notes_avoided = false)
+      : watch_({std::move(rules), [] { return StaticInitializerDepth() > 0; }, notes_avoided},
+               &KindOf) {
     watch_.Begin();
   }
 
@@ -59,8 +64,10 @@ class Watched : public testing::Test {
   // Since the last time, each as "rule call".
   std::vector<std::string> Seen() {
     std::vector<std::string> texts;
-    for (const Sighting& sighting : watch_.End())
-      texts.push_back(std::string(Word(sighting.rule)) + " " + sighting.call.name.str());
+    for (const Sighting& sighting : watch_.End()) {
+      texts.push_back((sighting.avoided ? "no " : "") + std::string(Word(sighting.rule)) + " " +
+                      sighting.call.name.str());
+    }
     watch_.Begin();
     return texts;
   }
@@ -121,6 +128,16 @@ TEST_F(Watched, CopyIsJudgedByItsMemoryInEveryShape) {
                                          stream_};
   Driver(796, "cuMemcpyBatchAsync_v2", batch);
   EXPECT_THAT(Seen(), ElementsAre("pageable-copy cuMemcpyBatchAsync"));
+}
+
+TEST_F(Watched, KindOfAnAddressIsAskedAgainAfterACallThatMayChangeIt) {
+  pageable_is_registered = true;
+  DRIVER(cuMemcpyAsync, kPageable, kDevice, 4, stream_);
+  DRIVER(cuMemcpyAsync, kPageable, kDevice + 4, 4, stream_);
+  Runtime("cudaHostUnregister", [] { pageable_is_registered = false; });
+  DRIVER(cuMemcpyHtoDAsync_v2, kDevice, AsPointer(kPageable), 4, stream_);
+  DRIVER(cuMemcpyDtoHAsync_v2, AsPointer(kPinned), kDevice, 4, stream_);
+  EXPECT_THAT(Seen(), ElementsAre("pageable-copy cuMemcpyHtoDAsync"));
 }
 
 TEST_F(Watched, CapturedDownloadDoesNotWait) {
@@ -191,6 +208,19 @@ TEST_F(Watched, CallsOfEveryThreadCount) {
   std::uint64_t count = 0;
   for (const Sighting& sighting : watch_.End()) count += sighting.count;
   EXPECT_EQ(count, 400U);
+}
+
+class WatchedInAnUpdate : public Watched {
+ protected:
+  WatchedInAnUpdate() : Watched({AuditRule::kDefaultStream}, /*notes_avoided=*/true) {}
+};
+
+TEST_F(WatchedInAnUpdate, CallOnACreatedStreamIsNotedAsAvoidingTheDefaultOne) {
+  DRIVER(cuMemsetD8Async, kDevice, 0, 4, stream_);
+  DRIVER(cuMemsetD16Async_ptsz, kDevice, 0, 4, nullptr);
+  DRIVER(cuMemsetD32Async, kDevice, 0, 4, nullptr);
+  EXPECT_THAT(Seen(), UnorderedElementsAre("no default-stream cuMemsetD8Async",
+                                           "default-stream cuMemsetD32Async"));
 }
 
 class WatchedForWaits : public Watched {

@@ -17,6 +17,18 @@ Sighting SyncIn(const std::string& caller, int line = 10) {
   return WaitBelow({InFunction("lib::Sync()", "/project/src/sync.h", line), InFunction(caller)});
 }
 
+Sighting ClearOnDefaultStream() {
+  Sighting sighting = WaitBelow({InFunction("lib::Clear()")}, "cudaMemsetAsync");
+  sighting.rule = AuditRule::kDefaultStream;
+  return sighting;
+}
+
+Sighting ClearOnOwnStream() {
+  Sighting sighting = ClearOnDefaultStream();
+  sighting.avoided = true;
+  return sighting;
+}
+
 class AuditedSuite : public testing::Test {
  protected:
   using Tests = std::map<std::string, std::vector<Sighting>>;
@@ -133,6 +145,64 @@ TEST_F(AuditedSuite, EntryStaysIfASkippedTestAnotherProgramOrAnotherRuleMayNeedI
   EXPECT_THAT(ReadFile(known_), AllOf(Not(Says("cudaFree")), Says("lib::Scan", "cudaMalloc")));
 }
 
+TEST_F(AuditedSuite, KnownUseOfTheDefaultStreamDoesNotExcuseADroppedStream) {
+  Update({{"S.A", {ClearOnDefaultStream(), ClearOnOwnStream()}},
+          {"S.B", {ClearOnOwnStream()}},
+          {"S.C", {}}});
+  EXPECT_THAT(ReadFile(known_), Says(R"(["lib::Clear"], "except": ["sort_tests:S.B"], "reason")"));
+  const Tests dropped{{"S.A", {ClearOnDefaultStream()}},
+                      {"S.B", {ClearOnDefaultStream()}},
+                      {"S.C", {ClearOnDefaultStream()}}};
+  EXPECT_THAT(Process(dropped), AllOf(Says("S.B fails", "used to run on another stream",
+                                           "1 new finding, and 1 in", "Met by S.B"),
+                                      Not(Says("S.A fails")), Not(Says("S.C fails"))));
+  EXPECT_THAT(Command(), Says("exit 1"));
+  EXPECT_THAT(Command({"--update"}),
+              Says("exit 0", "0 new findings, and 1 in", "Changed the excepted tests of 1 entry"));
+  EXPECT_THAT(ReadFile(known_), Not(Says("except")));
+}
+
+TEST_F(AuditedSuite, ExceptedTestsAreFewAndTheSameInAnyOrderOfProcesses) {
+  start_.enabled_tests = 2;  // Beside the usual three.
+  const Tests tests{{"S.A", {ClearOnOwnStream()}},
+                    {"S.B", {ClearOnDefaultStream()}},
+                    {"S.C", {ClearOnOwnStream()}},
+                    {"S.E", {ClearOnOwnStream()}},
+                    {"S.F", {ClearOnOwnStream()}}};
+  std::array<std::string, 5> order{"S.A", "S.B", "S.C", "S.E", "S.F"};
+  for (int round = 0; round < 10; ++round) {
+    std::filesystem::remove(known_);
+    std::filesystem::remove_all(folder_ / "results");
+    std::rotate(order.begin(), order.begin() + 1, order.end());
+    if (round == 5) std::reverse(order.begin(), order.end());
+    for (const std::string& name : order) Update({{name, tests.at(name)}});
+    EXPECT_THAT(LoadKnownFindings(known_).at(0).except,
+                testing::ElementsAre("sort_tests:S.A", "sort_tests:S.C", "sort_tests:S.E"));
+  }
+}
+
+TEST_F(AuditedSuite, ExceptedTestStaysUntilResultsShowThatItIsOfNoUse) {
+  const auto except = [&] { return LoadKnownFindings(known_).at(0).except; };
+  start_.sharers = {"sort_tests", "scan_tests"};
+  WriteEntries(R"({"rule": "default-stream", "call": "cudaMemsetAsync", "chain": ["lib::Clear"],
+      "except": ["gone_tests:S.A", "scan_tests:S.A", "sort_tests:S.B", "sort_tests:S.Gone"]})");
+  Update({{"S.A", {ClearOnDefaultStream()}}});
+  EXPECT_THAT(except(), testing::SizeIs(3));
+  const Tests tests{{"S.A", {ClearOnDefaultStream()}}, {"S.B", {}}, {"S.C", {}}};
+  skipped_ = "S.B";
+  Update(tests);
+  EXPECT_THAT(except(), testing::ElementsAre("scan_tests:S.A", "sort_tests:S.B"));
+  skipped_.clear();
+  Update(tests);
+  EXPECT_THAT(except(), testing::ElementsAre("scan_tests:S.A"));
+}
+
+TEST_F(AuditedSuite, EntryWithAGlobGetsNoExceptedTest) {
+  WriteEntries(R"({"rule": "default-stream", "call": "*", "chain": ["lib::Clear", "*"]})");
+  Update({{"S.A", {ClearOnDefaultStream()}}, {"S.B", {ClearOnOwnStream()}}, {"S.C", {}}});
+  EXPECT_THAT(ReadFile(known_), Not(Says("except")));
+}
+
 TEST_F(AuditedSuite, GithubGetsAnnotationsAndASummary) {
   WriteEntries(R"({"rule": "wait", "call": "cudaFree", "chain": ["f"]})");
   (void)Process(all_);
@@ -157,6 +227,11 @@ TEST_F(AuditedSuite, BadFileIsNamedAndLeftAlone) {
   EXPECT_THAT(error_with(R"({"rule": "wait", "call": "*", "chain": []})"), Says("is empty"));
   EXPECT_THAT(error_with(R"({"rule": "wait", "call": "*", "chain": ["*"], "why": ""})"),
               Says("why", "not a known key"));
+  EXPECT_THAT(error_with(R"({"rule": "wait", "call": "*", "chain": ["*"], "except": []})"),
+              Says("only for the rule default-stream"));
+  EXPECT_THAT(
+      error_with(R"({"rule": "default-stream", "call": "*", "chain": ["*"], "except": ["S.A"]})"),
+      Says("is not PROGRAM:SUITE.TEST"));
   EXPECT_THAT(error_with("\n<<<<<<< HEAD\n"), Says("conflict"));
   EXPECT_THAT(Command(), Says("exit 2", "cannot read"));
 }

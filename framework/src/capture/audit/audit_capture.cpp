@@ -2,7 +2,7 @@
 
 #include <gpuexpect/errors.h>
 
-#include <utility>
+#include <memory>
 
 #include "capture/audit/call_watch.h"
 #include "capture/capture.h"
@@ -21,26 +21,19 @@ MemoryKind KindInsideCallback(CUdeviceptr address) {
 
 }  // namespace
 
-struct AuditCapture::State {
-  explicit State(std::shared_ptr<CallWatch> its_watch) : watch(std::move(its_watch)) {}
-
-  std::shared_ptr<CallWatch> watch;
-  Observation observation{watch};
-};
-
-AuditCapture::AuditCapture(const AuditRules& rules, bool (*in_static_initializer)()) {
+AuditCapture::AuditCapture(const AuditOptions& options) {
   if (const std::optional<std::string> reason = SubscribeUnlessAnotherToolWill())
     throw Error(*reason);
-  state_ = std::make_unique<State>(
-      std::make_shared<CallWatch>(rules, &KindInsideCallback, in_static_initializer));
+  const auto watch = std::make_shared<CallWatch>(options, &KindInsideCallback);
+  // Never destroyed, as the watch tells the subscriber. CUDA may have shut down by then anyway.
+  [[maybe_unused]] static const auto& kObservation = *new Observation(watch);
+  watch_ = watch.get();
 }
 
-AuditCapture::~AuditCapture() = default;
-
-void AuditCapture::BeginTest() { state_->watch->Begin(); }
+void AuditCapture::BeginTest() { watch_->Begin(); }
 
 std::vector<Sighting> AuditCapture::EndTest() {
-  std::vector<Sighting> sightings = state_->watch->End();
+  std::vector<Sighting> sightings = watch_->End();
   if (const std::optional<std::string> fault = TracingFault()) throw Error(*fault);
   return sightings;
 }

@@ -59,20 +59,29 @@ struct CallWatch::OpenCall {
     const Function* function = nullptr;
     std::array<bool, Members<AuditRule>().size()> breaks{};
     bool unexplained = false;
+    bool on_created_stream = false;
     Copy copy;
     std::optional<BlockChange> allocated;
 
     void Break(AuditRule rule) { breaks.at(static_cast<std::size_t>(rule)) = true; }
   };
 
+  struct Described {
+    std::uint64_t epoch = 0;
+    CUdeviceptr address = 0;
+    MemoryKind kind = MemoryKind::kUnknown;
+  };
+
   std::uint64_t test = 0;
   int depth = 0;
   int captures = 0;  // That the thread has begun and not ended.
   Seen seen;
+  Described last_on_host;
+  Described last_on_device;
 };
 
-CallWatch::CallWatch(AuditRules rules, KindOfMemory kind_of, bool (*in_static_initializer)())
-    : rules_(std::move(rules)), kind_of_(kind_of), in_static_initializer_(in_static_initializer) {}
+CallWatch::CallWatch(AuditOptions options, KindOfMemory kind_of)
+    : options_(std::move(options)), kind_of_(kind_of) {}
 
 CallWatch::OpenCall& CallWatch::ThisThreadsCall() {
   static_assert(std::is_trivially_destructible_v<OpenCall>);
@@ -101,8 +110,24 @@ void CallWatch::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   const CallFacts& facts = *open.seen.function->facts;
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API && facts.action != Action::kNone && !Failed(data))
     ReadDriverCall(open, id, data);
-  if (--open.depth == 0 && !facts.OnlyReads() && facts.role != Role::kLaunchPlumbing)
-    Leave(open, data);
+  if (--open.depth > 0 || facts.OnlyReads() || facts.role == Role::kLaunchPlumbing) return;
+  if (facts.action != Action::kCopy && !Synchronizes(facts.action)) ++memory_epoch_;
+  Leave(open, data);
+}
+
+// A loop that copies element by element would spend more on asking the driver than on the audit's
+// other work. Part of a page can be pinned, but all of it is on a device or none.
+MemoryKind CallWatch::KindOf(OpenCall& open, CUdeviceptr address) const {
+  constexpr CUdeviceptr kPageBytes = 4096;
+  const std::uint64_t epoch = memory_epoch_;
+  OpenCall::Described& host = open.last_on_host;
+  OpenCall::Described& device = open.last_on_device;
+  if (host.epoch == epoch && host.address == address) return host.kind;
+  if (device.epoch == epoch && device.address / kPageBytes == address / kPageBytes)
+    return device.kind;
+  const MemoryKind kind = kind_of_(address);
+  (kind == MemoryKind::kDevice ? device : host) = {epoch, address, kind};
+  return kind;
 }
 
 void CallWatch::ReadDriverCall(OpenCall& open, CUpti_CallbackId id,
@@ -113,12 +138,14 @@ void CallWatch::ReadDriverCall(OpenCall& open, CUpti_CallbackId id,
   if (facts.action != seen.function->facts->action) return;
   const DriverCall call = DecodeDriverCall(id, facts, data.functionParams);
   if (call.stream == CU_STREAM_LEGACY) seen.Break(AuditRule::kDefaultStream);
+  seen.on_created_stream |= call.stream != nullptr && call.stream != CU_STREAM_LEGACY &&
+                            call.stream != CU_STREAM_PER_THREAD;
   seen.unexplained |= !call.facts.known;
   if (Synchronizes(facts.action)) seen.Break(AuditRule::kWait);
   if (facts.action != Action::kCopy) return;
 
   const auto kind_of = [&](const CopyEnd& end) {
-    return end.address ? kind_of_(*end.address) : MemoryKind::kDevice;
+    return end.address ? KindOf(open, *end.address) : MemoryKind::kDevice;
   };
   const std::optional<std::vector<CopyEnds>> copies = ReadCopyEnds(id, data.functionParams);
   seen.unexplained |= !copies;
@@ -169,7 +196,13 @@ void CallWatch::Leave(OpenCall& open, const CUpti_CallbackData& data) {
   const auto is_broken = [&](AuditRule rule) {
     return seen.breaks.at(static_cast<std::size_t>(rule));
   };
-  if (std::none_of(rules_.begin(), rules_.end(), is_broken) || in_static_initializer_()) return;
+  const auto is_noted = [&](AuditRule rule) {
+    return is_broken(rule) ||
+           (rule == AuditRule::kDefaultStream && options_.notes_avoided && seen.on_created_stream);
+  };
+  const AuditRules& rules = options_.rules;
+  if (std::none_of(rules.begin(), rules.end(), is_noted) || options_.in_static_initializer())
+    return;
   RawStack stack = CurrentStack();
   const std::uint64_t site = stack.Hash();
   const Name& name = seen.function->name;
@@ -177,13 +210,13 @@ void CallWatch::Leave(OpenCall& open, const CUpti_CallbackData& data) {
   if (test_ != open.test) return;
   if (const auto [entry, added] = sites_.try_emplace(site); added)
     entry->second.raw = std::move(stack);
-  for (const AuditRule rule : rules_) {
-    if (!is_broken(rule)) continue;
+  for (const AuditRule rule : rules) {
+    if (!is_noted(rule)) continue;
     if (rule == AuditRule::kLeak && seen.allocated) {
       allocations_[seen.allocated->block] = {*seen.allocated, data.context, name, site};
       continue;
     }
-    Sighting& sighting = sightings_[{site, &name.str(), rule}];
+    Sighting& sighting = sightings_[{site, &name.str(), rule, !is_broken(rule)}];
     if (sighting.count++ > 0) continue;
     sighting.call.name = name;
     sighting.call.action = facts.action;
@@ -205,7 +238,7 @@ void CallWatch::AddLeaks() {
       const std::uint64_t bytes = allocation->block.bytes.value_or(0);
       if (allocation->block.address != 0 && pointers.AnyInto(allocation->block.address, bytes))
         continue;
-      Sighting& leak = sightings_[{site, &allocation->call.str(), AuditRule::kLeak}];
+      Sighting& leak = sightings_[{site, &allocation->call.str(), AuditRule::kLeak, false}];
       leak.call.name = allocation->call;
       ++leak.count;
       leak.leaked_bytes += bytes;
@@ -225,6 +258,7 @@ std::vector<Sighting> CallWatch::End() {
     Site& site = sites_.at(std::get<0>(key));
     if (!site.stack) site.stack = Symbolize(site.raw);
     sighting.rule = std::get<AuditRule>(key);
+    sighting.avoided = std::get<bool>(key);
     sighting.call.stack = site.stack;
     sightings.push_back(std::move(sighting));
   }

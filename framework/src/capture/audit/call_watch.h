@@ -20,13 +20,14 @@ class CallWatch : public ApiObserver {
  public:
   using KindOfMemory = MemoryKind (*)(CUdeviceptr);
 
-  CallWatch(AuditRules rules, KindOfMemory kind_of, bool (*in_static_initializer)());
+  CallWatch(AuditOptions options, KindOfMemory kind_of);
 
   // These two are called by turns, on one thread.
   void Begin();
   std::vector<Sighting> End();
 
   [[nodiscard]] bool WantsTrivialCalls() const override { return false; }
+  [[nodiscard]] bool LastsForGood() const override { return true; }
   void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                  const CUpti_CallbackData& data) override;
   void OnMemoryChanged(const std::vector<BlockChange>& changes) override;
@@ -46,16 +47,18 @@ class CallWatch : public ApiObserver {
     std::shared_ptr<const Stack> stack;  // From the first test that needs it.
   };
   // One line can make different calls through a pointer, or copies of different kinds.
-  using Key = std::tuple<std::uint64_t, const std::string*, AuditRule>;
+  using Key = std::tuple<std::uint64_t, const std::string*, AuditRule, bool /*avoided*/>;
 
   OpenCall& ThisThreadsCall();
+  MemoryKind KindOf(OpenCall& open, CUdeviceptr address) const;
   void ReadDriverCall(OpenCall& open, CUpti_CallbackId id, const CUpti_CallbackData& data) const;
   void Leave(OpenCall& open, const CUpti_CallbackData& data);
   void AddLeaks();
 
-  const AuditRules rules_;
+  const AuditOptions options_;
   const KindOfMemory kind_of_;
-  bool (*const in_static_initializer_)();
+  // Grows with each call after which an address may be of another kind.
+  std::atomic<std::uint64_t> memory_epoch_ = 1;
   std::atomic<std::uint64_t> test_ = 0;  // Differs for each test of a process. 0 between tests.
 
   std::mutex mutex_;

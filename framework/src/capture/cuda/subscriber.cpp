@@ -31,6 +31,7 @@ namespace {
 struct Subscription {
   CUpti_SubscriberHandle handle = nullptr;
   std::shared_ptr<ApiObserver> observer;  // Only through std::atomic_load and std::atomic_store.
+  std::atomic<ApiObserver*> lasting_observer = nullptr;  // The same one, if it lasts for good.
   std::mutex fault_mutex;
   std::optional<std::string> fault;
 };
@@ -44,7 +45,11 @@ Subscription& TheSubscription() {
 }
 
 std::shared_ptr<ApiObserver> Observer() {
-  return OwnCalls::Active() ? nullptr : std::atomic_load(&TheSubscription().observer);
+  if (OwnCalls::Active()) return nullptr;
+  // It shares ownership with nothing, which spares each callback a lock and a count.
+  if (ApiObserver* lasting = TheSubscription().lasting_observer)
+    return {std::shared_ptr<ApiObserver>(), lasting};
+  return std::atomic_load(&TheSubscription().observer);
 }
 
 void SetFault(std::string fault) {
@@ -183,6 +188,7 @@ const std::optional<std::string>& WhyNotSubscribed() {
 
 void Observe(std::shared_ptr<ApiObserver> observer) {
   const bool on = observer != nullptr;
+  TheSubscription().lasting_observer = nullptr;
   std::atomic_store(&TheSubscription().observer, {});
   for (const auto domain : {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API})
     GPUEXPECT_CUPTI(cuptiEnableDomain, on ? 1 : 0, TheSubscription().handle, domain);
@@ -195,6 +201,7 @@ void Observe(std::shared_ptr<ApiObserver> observer) {
         GPUEXPECT_CUPTI(cuptiEnableCallback, 0, TheSubscription().handle, call.domain, call.id);
     }
   }
+  if (on && observer->LastsForGood()) TheSubscription().lasting_observer = observer.get();
   std::atomic_store(&TheSubscription().observer, std::move(observer));
 }
 

@@ -19,6 +19,8 @@ class ApiObserver {
 
   // If not, it may still hear of some.
   [[nodiscard]] virtual bool WantsTrivialCalls() const { return true; }
+  // Whether it is never destroyed, so that a callback need not keep it alive.
+  [[nodiscard]] virtual bool LastsForGood() const { return false; }
   virtual void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const CUpti_CallbackData& data) = 0;
   // Just before OnApiCall says that the driver call which did it returns.
