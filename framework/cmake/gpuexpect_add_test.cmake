@@ -8,6 +8,10 @@ include("${CMAKE_CURRENT_LIST_DIR}/gpuexpect_audit.cmake")
 function(gpuexpect_name_lines target)
   set(nvcc "$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>")
   set(host "$<${nvcc}:-Xcompiler=>")
+  # Where functions lie end to end, as in a debug build, libbacktrace takes them for one address
+  # range, and loses the lines after any inline function in it that another source file has too.
+  # Aligning them leaves gaps.
+  target_compile_options(${target} PRIVATE "${host}-falign-functions=64")
   # -g1 would lower the level of a build that already has debug information.
   target_compile_options(
     ${target} PRIVATE "${host}-fno-optimize-sibling-calls"

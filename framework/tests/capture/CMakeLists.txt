@@ -33,8 +33,11 @@ add_executable(
   scripted_gpu.cpp
   thread_watch_test.cpp
   threads_test.cpp
+  unoptimised_first.cpp
+  unoptimised_second.cpp
   watchdog_test.cpp
   sketch.cubin)
+set_property(SOURCE unoptimised_first.cpp unoptimised_second.cpp PROPERTY COMPILE_OPTIONS -O0)
 gpuexpect_name_lines(capture_tests)
 add_dependencies(capture_tests gpuexpect_cli python_lines scripted_program)
 target_link_libraries(capture_tests PRIVATE handwritten_traces planted_waits CUDA::cupti CUDA::nvtx3)

@@ -3,6 +3,7 @@
 #include <array>
 #include <set>
 
+#include "capture/unoptimised.h"
 #include "support/program.h"
 
 namespace gpuexpect::detail {
@@ -36,6 +37,16 @@ TEST(CallStacks, AreTheSameOnlyForTheSameCallers) {
   }
   EXPECT_THAT(by_caller, testing::Each(testing::SizeIs(1)));
   EXPECT_EQ(all.size(), 3U);
+}
+
+TEST(CallStacks, DebugBuildKeepsTheLinesAfterATemplateThatTwoSourceFilesHave) {
+  const auto expect_a_line = [] {
+    EXPECT_THAT(*Symbolize(CurrentStack()),
+                testing::Contains(
+                    testing::Field(&SourceLocation::file, testing::EndsWith("unoptimised.h"))));
+  };
+  CallFromThreeTemplates(expect_a_line);
+  CallFromTheMiddleTemplate(expect_a_line);
 }
 
 }  // namespace

@@ -76,8 +76,8 @@ struct CallWatch::OpenCall {
   int depth = 0;
   int captures = 0;  // That the thread has begun and not ended.
   Seen seen;
-  Described last_on_host;
-  Described last_on_device;
+  std::array<Described, 4> described;
+  std::size_t descriptions = 0;
 };
 
 CallWatch::CallWatch(AuditOptions options, KindOfMemory kind_of)
@@ -120,13 +120,14 @@ void CallWatch::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
 MemoryKind CallWatch::KindOf(OpenCall& open, CUdeviceptr address) const {
   constexpr CUdeviceptr kPageBytes = 4096;
   const std::uint64_t epoch = memory_epoch_;
-  OpenCall::Described& host = open.last_on_host;
-  OpenCall::Described& device = open.last_on_device;
-  if (host.epoch == epoch && host.address == address) return host.kind;
-  if (device.epoch == epoch && device.address / kPageBytes == address / kPageBytes)
-    return device.kind;
+  for (const OpenCall::Described& known : open.described) {
+    const bool is_same = known.kind == MemoryKind::kDevice
+                             ? known.address / kPageBytes == address / kPageBytes
+                             : known.address == address;
+    if (known.epoch == epoch && is_same) return known.kind;
+  }
   const MemoryKind kind = kind_of_(address);
-  (kind == MemoryKind::kDevice ? device : host) = {epoch, address, kind};
+  open.described.at(open.descriptions++ % open.described.size()) = {epoch, address, kind};
   return kind;
 }
 

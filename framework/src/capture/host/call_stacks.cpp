@@ -52,6 +52,7 @@ class Symbolizer {
     modules_loaded_ = loaded;
     state_ = backtrace_create_state(nullptr, /*threaded=*/0, &IgnoreError, nullptr);
     resolved_.clear();
+    tidied_.clear();
   }
 
   const Stack& Resolve(void* return_address) {
@@ -62,19 +63,30 @@ class Symbolizer {
   }
 
  private:
+  // Many frames share a file or a function.
+  template <typename Tidy>
+  const std::string& Tidied(const char* text, Tidy tidy) {
+    const auto [entry, added] = tidied_.try_emplace(text);
+    if (added) entry->second = tidy(text);
+    return entry->second;
+  }
+
   Stack Read(void* address) {
     Stack frames;
     const auto pc = reinterpret_cast<std::uintptr_t>(address);
+    auto add_frame = [&](const char* file, int line, const char* function) {
+      SourceLocation& frame = frames.emplace_back();
+      if (file != nullptr) frame.file = Tidied(file, &ShortPath);
+      if (function != nullptr) frame.function = Tidied(function, &Demangle);
+      frame.line = line;
+    };
     backtrace_pcinfo(
         state_, pc,
-        [](void* stack, std::uintptr_t /*pc*/, const char* file, int line, const char* function) {
-          SourceLocation& frame = static_cast<Stack*>(stack)->emplace_back();
-          if (file != nullptr) frame.file = ShortPath(file);
-          if (function != nullptr) frame.function = Demangle(function);
-          frame.line = line;
+        [](void* add, std::uintptr_t /*pc*/, const char* file, int line, const char* function) {
+          (*static_cast<decltype(add_frame)*>(add))(file, line, function);
           return 0;
         },
-        &IgnoreError, &frames);
+        &IgnoreError, &add_frame);
     if (frames.empty()) frames.emplace_back();
     // Debug information names a static function without its namespace; the symbol table has both.
     backtrace_syminfo(
@@ -102,6 +114,7 @@ class Symbolizer {
   backtrace_state* state_ = nullptr;
   unsigned long long modules_loaded_ = 0;
   std::unordered_map<void*, Stack> resolved_;
+  std::unordered_map<std::string, std::string> tidied_;
 };
 
 }  // namespace
