@@ -89,6 +89,18 @@ TEST(ReleasedFormats, AuditAndKnownFindingsOpenInVersion1) {
   EXPECT_THAT(result.output, Says("5 tests: 0 new findings, and 7 in"));
 }
 
+TEST(ReleasedFormats, ResultsOfAnUpdateGiveTheirExceptedTestAgain) {
+  const TemporaryFolder folder;
+  for (const char* start : {"known_findings_v1", "known_findings_v1_except"}) {
+    WriteFile(folder / "known.json", ReadFile(Released(start)));
+    EXPECT_EQ(Gpuexpect({"audit", SOURCE_FOLDER "/framework/tests/formats/audit_v1_avoided",
+                         "--known", folder / "known.json", "--update"})
+                  .status,
+              0);
+    EXPECT_EQ(ReadFile(folder / "known.json"), ReadFile(Released("known_findings_v1_except")));
+  }
+}
+
 TEST(ReleasedFormats, Version4OpensWithItsMemory) {
   const CommandResult result = Gpuexpect({"check", Released("trace_v4_memory"), "--strict",
                                           "--baseline", Released("baseline_v4_memory")});
