@@ -37,7 +37,9 @@ add_executable(
   unoptimised_second.cpp
   watchdog_test.cpp
   sketch.cubin)
-set_property(SOURCE unoptimised_first.cpp unoptimised_second.cpp PROPERTY COMPILE_OPTIONS -O0)
+# TSan would make their templates 63 bytes long, and aligning leaves no gap after that size.
+set_property(SOURCE unoptimised_first.cpp unoptimised_second.cpp
+             PROPERTY COMPILE_OPTIONS -O0 -fno-sanitize=all)
 gpuexpect_name_lines(capture_tests)
 add_dependencies(capture_tests gpuexpect_cli python_lines scripted_program)
 target_link_libraries(capture_tests PRIVATE handwritten_traces planted_waits CUDA::cupti CUDA::nvtx3)

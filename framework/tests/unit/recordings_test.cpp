@@ -91,11 +91,10 @@ TEST(ReleasedFormats, AuditAndKnownFindingsOpenInVersion1) {
 
 TEST(ReleasedFormats, ResultsOfAnUpdateGiveTheirExceptedTestAgain) {
   const TemporaryFolder folder;
+  const std::string results = SOURCE_FOLDER "/framework/tests/formats/audit_v1_avoided";
   for (const char* start : {"known_findings_v1", "known_findings_v1_except"}) {
     WriteFile(folder / "known.json", ReadFile(Released(start)));
-    EXPECT_EQ(Gpuexpect({"audit", SOURCE_FOLDER "/framework/tests/formats/audit_v1_avoided",
-                         "--known", folder / "known.json", "--update"})
-                  .status,
+    EXPECT_EQ(Gpuexpect({"audit", results, "--known", folder / "known.json", "--update"}).status,
               0);
     EXPECT_EQ(ReadFile(folder / "known.json"), ReadFile(Released("known_findings_v1_except")));
   }
