@@ -168,6 +168,7 @@ if(GPUEXPECT_CAPTURE)
             src/capture/hold/thread_watch.cpp
             src/capture/hold/watchdog.cpp
             src/capture/host/call_stacks.cpp
+            src/capture/host/debug_information.cpp
             src/capture/host/nvtx.cpp
             src/capture/host/nvtx_injection.cpp
             src/capture/host/python_stack.cpp
@@ -203,6 +204,8 @@ if(GPUEXPECT_CAPTURE)
             src/record/early_attach.cpp
             src/record/program.cpp)
   target_link_libraries(gpuexpect_core PRIVATE CUDA::cupti CUDA::toolkit backtrace)
+  # debug_information.cpp gives the reason.
+  target_link_options(gpuexpect_core PRIVATE "LINKER:--wrap=dl_iterate_phdr")
   # libbacktrace comes with GCC. Clang links from GCC's folder, but does not read its headers.
   find_path(GPUEXPECT_BACKTRACE_HEADERS backtrace.h HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES}
             PATH_SUFFIXES include REQUIRED)

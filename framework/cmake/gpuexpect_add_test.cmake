@@ -12,6 +12,12 @@ function(gpuexpect_name_lines target)
   # range, and loses the lines after any inline function in it that another source file has too.
   # Aligning them leaves gaps.
   target_compile_options(${target} PRIVATE "${host}-falign-functions=64")
+  # Where two source files compile a template to code of the same size, GNU ld keeps the first copy
+  # and lets the debug information of both describe it. It does not if their symbols differ, so the
+  # assembler keeps its local labels until the link. nvcc splits its argument at the comma.
+  target_compile_options(
+    ${target} PRIVATE "$<IF:${nvcc},-Xcompiler=-Xassembler$<COMMA>-L,-Wa$<COMMA>-L>")
+  target_link_options(${target} PUBLIC "$<BUILD_INTERFACE:$<HOST_LINK:LINKER:--discard-locals>>")
   # -g1 would lower the level of a build that already has debug information.
   target_compile_options(
     ${target} PRIVATE "${host}-fno-optimize-sibling-calls"

@@ -11,6 +11,12 @@ add_library(python_lines MODULE python_lines.cpp)
 target_include_directories(python_lines PRIVATE ../../src)
 target_link_libraries(python_lines PRIVATE gpuexpect::core)
 
+foreach(version Old New)
+  add_library(plugin_${version} MODULE plugin.cpp)
+  target_compile_definitions(plugin_${version} PRIVATE CALLER_NAME=${version}Caller)
+  gpuexpect_name_lines(plugin_${version})
+endforeach()
+
 add_executable(scripted_program scripted_program.cpp)
 target_include_directories(scripted_program PRIVATE ../../src)
 target_link_libraries(scripted_program PRIVATE gpuexpect::core CUDA::cupti CUDA::nvtx3)
@@ -33,6 +39,8 @@ add_executable(
   scripted_gpu.cpp
   thread_watch_test.cpp
   threads_test.cpp
+  twice_compiled_first.cpp
+  twice_compiled_second.cpp
   unoptimised_first.cpp
   unoptimised_second.cpp
   watchdog_test.cpp
@@ -40,12 +48,17 @@ add_executable(
 # TSan would make their templates 63 bytes long, and aligning leaves no gap after that size.
 set_property(SOURCE unoptimised_first.cpp unoptimised_second.cpp
              PROPERTY COMPILE_OPTIONS -O0 -fno-sanitize=all)
+set_property(SOURCE twice_compiled_first.cpp PROPERTY COMPILE_OPTIONS -O2 -fno-inline
+                                                      -fno-sanitize=all)
+set_property(SOURCE twice_compiled_second.cpp PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all)
 gpuexpect_name_lines(capture_tests)
-add_dependencies(capture_tests gpuexpect_cli python_lines scripted_program)
+add_dependencies(capture_tests gpuexpect_cli plugin_Old plugin_New python_lines scripted_program)
 target_link_libraries(capture_tests PRIVATE handwritten_traces planted_waits CUDA::cupti CUDA::nvtx3)
 target_compile_definitions(
   capture_tests PRIVATE NVCC_VERSION="${CUDAToolkit_VERSION}"
                         GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
+                        OLD_PLUGIN="$<TARGET_FILE:plugin_Old>"
+                        NEW_PLUGIN="$<TARGET_FILE:plugin_New>"
                         PYTHON_LINES="$<TARGET_FILE:python_lines>"
                         SCRIPTED_PROGRAM="$<TARGET_FILE:scripted_program>"
                         SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"

@@ -1,13 +1,27 @@
 #include "capture/host/call_stacks.h"
 
+#include <dlfcn.h>
+
 #include <array>
 #include <set>
 
+#include "capture/twice_compiled.h"
 #include "capture/unoptimised.h"
 #include "support/program.h"
 
+namespace {
+std::shared_ptr<const gpuexpect::detail::Stack> noted_stack;
+}  // namespace
+
+void NoteStack() { noted_stack = Symbolize(gpuexpect::detail::CurrentStack()); }
+
 namespace gpuexpect::detail {
 namespace {
+
+auto IsIn(const std::string& function, const std::string& file) {
+  return testing::AllOf(testing::Field(&SourceLocation::function, Says(function)),
+                        testing::Field(&SourceLocation::file, testing::EndsWith(file)));
+}
 
 TEST(CallStacks, GiveThisFileAndLine) {
   const int line = __LINE__ + 1;
@@ -47,6 +61,32 @@ TEST(CallStacks, DebugBuildKeepsTheLinesAfterATemplateThatTwoSourceFilesHave) {
   };
   CallFromThreeTemplates(expect_a_line);
   CallFromTheMiddleTemplate(expect_a_line);
+}
+
+TEST(CallStacks, HaveNoFunctionThatOnlyADiscardedCopyOfATemplateInlines) {
+#ifdef __clang__
+  GTEST_SKIP() << "Clang's assembler keeps no local labels";
+#endif
+  CallWithoutInlining();
+  EXPECT_THAT(*noted_stack, testing::Contains(IsIn("MayBeInlined", "twice_compiled.h")).Times(1));
+}
+
+TEST(CallStacks, NameAModuleThatIsLoadedLaterAndTheOneThatReplacesItsFile) {
+  NoteStack();
+  const TemporaryFolder folder;
+  const std::string path = folder / "plugin.so";
+  auto written = std::filesystem::file_time_type::clock::now();
+  for (const auto& [file, caller] :
+       {std::pair(OLD_PLUGIN, "OldCaller"), {NEW_PLUGIN, "NewCaller"}}) {
+    std::filesystem::copy_file(file, path);
+    std::filesystem::last_write_time(path, written += std::chrono::seconds(1));
+    void* plugin = dlopen(path.c_str(), RTLD_NOW);
+    ASSERT_NE(plugin, nullptr) << dlerror();
+    reinterpret_cast<void (*)(void (*)())>(dlsym(plugin, "EnterPlugin"))(&NoteStack);
+    EXPECT_THAT(*noted_stack, testing::Contains(IsIn(caller, "plugin.cpp")));
+    dlclose(plugin);
+    std::filesystem::remove(path);
+  }
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "capture/host/unwinding.h"
+#include "trace/lasting_frames.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
@@ -17,13 +19,13 @@ struct RawStack {
 };
 
 // Up to gpuexpect's call of the body, so that it is the same in every pass.
+RawStack StackOf(const ReturnAddresses& unwound);
 RawStack CurrentStack();
 
 // Gives the frames between CUPTI's callback and gpuexpect's call of the body. Files below the
 // working directory are relative to it.
 std::shared_ptr<const Stack> Symbolize(const RawStack& raw);
-
-// Relative to the working directory, if it is below that.
-std::string ShortPath(const char* file);
+// The same, for a stack that is not Python's.
+LastingFrames FramesAt(const std::vector<void*>& addresses);
 
 }  // namespace gpuexpect::detail

@@ -11,6 +11,7 @@
 #include <sstream>
 #include <thread>
 
+#include "capture/host/debug_information.h"
 #include "trace/prefixes.h"
 
 namespace gpuexpect::detail {
@@ -54,7 +55,7 @@ int TracebackFile() {
 }
 
 Handler InstalledHandler() {
-  struct sigaction action{};
+  struct sigaction action {};
   sigaction(Signal(), nullptr, &action);
   return action.sa_handler;
 }

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <deque>
 #include <mutex>
+#include <string_view>
 #include <unordered_map>
 
 namespace gpuexpect::detail {
@@ -18,8 +19,7 @@ constexpr std::size_t kMostFrames = 128;
 constexpr std::size_t kMostAtOneDepth = 64;
 constexpr std::size_t kMostDepths = 1024;
 
-struct Unwound {
-  std::vector<void*> addresses;
+struct Unwound : ReturnAddresses {
   std::vector<void* const*> places;
 };
 
@@ -45,33 +45,42 @@ _Unwind_Reason_Code AddFrame(_Unwind_Context* context, void* data) {
 
 }  // namespace
 
-__attribute__((noinline)) std::vector<void*> ReturnAddresses() {
+std::uint64_t HashOf(const std::vector<void*>& addresses) {
+  return std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(addresses.data()), addresses.size() * sizeof(void*)});
+}
+
+__attribute__((noinline)) std::shared_ptr<const ReturnAddresses> Unwind() {
+  using Kept = std::deque<std::shared_ptr<const Unwound>>;
   // Never destroyed: CUDA's exit handlers make callbacks.
-  static auto& by_depth = *new std::unordered_map<const void*, std::deque<Unwound>>();
+  static auto& by_depth = *new std::unordered_map<const void*, Kept>();
   static auto& mutex = *new std::mutex();
   const void* depth = __builtin_frame_address(0);
   std::unique_lock lock(mutex);
-  const std::deque<Unwound>& earlier = by_depth[depth];
-  const auto same = std::find_if(earlier.begin(), earlier.end(), &IsOnTheStack);
-  if (same != earlier.end()) return same->addresses;
+  for (const std::shared_ptr<const Unwound>& earlier : by_depth[depth]) {
+    if (IsOnTheStack(*earlier)) return earlier;
+  }
   lock.unlock();
 
-  Unwound unwound;
-  _Unwind_Backtrace(&AddFrame, &unwound);
+  auto unwound = std::make_shared<Unwound>();
+  std::vector<void*>& addresses = unwound->addresses;
+  _Unwind_Backtrace(&AddFrame, unwound.get());
   // Those before are of this function, and of a sanitizer that wraps the unwinder.
-  const auto caller =
-      std::find(unwound.addresses.begin(), unwound.addresses.end(), __builtin_return_address(0));
-  if (caller == unwound.addresses.end()) return unwound.addresses;
-  unwound.places.erase(unwound.places.begin(),
-                       unwound.places.begin() + (caller - unwound.addresses.begin()));
-  unwound.addresses.erase(unwound.addresses.begin(), caller);
-  if (!IsOnTheStack(unwound)) return unwound.addresses;
+  const auto caller = std::find(addresses.begin(), addresses.end(), __builtin_return_address(0));
+  const bool reaches_caller = caller != addresses.end();
+  if (reaches_caller) {
+    unwound->places.erase(unwound->places.begin(),
+                          unwound->places.begin() + (caller - addresses.begin()));
+    addresses.erase(addresses.begin(), caller);
+  }
+  unwound->hash = HashOf(addresses);
+  if (!reaches_caller || !IsOnTheStack(*unwound)) return unwound;
 
   lock.lock();
   if (by_depth.size() > kMostDepths) by_depth.clear();
-  std::deque<Unwound>& kept = by_depth[depth];
+  Kept& kept = by_depth[depth];
   if (kept.size() == kMostAtOneDepth) kept.pop_back();
-  return kept.emplace_front(std::move(unwound)).addresses;
+  return kept.emplace_front(std::move(unwound));
 }
 
 }  // namespace gpuexpect::detail

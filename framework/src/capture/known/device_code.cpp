@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "capture/cuda/driver.h"
-#include "capture/host/call_stacks.h"
+#include "capture/host/debug_information.h"
 #include "capture/known/allocations.h"
 #include "capture/known/cubin.h"
 #include "trace/symbols.h"

@@ -1,0 +1,3 @@
+#include "capture/twice_compiled.h"
+
+void CallWithInlining() { CompiledTwice<int>(); }
