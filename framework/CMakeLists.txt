@@ -150,6 +150,7 @@ if(GPUEXPECT_CAPTURE)
     gpuexpect_core
     PRIVATE src/capture/audit/audit_capture.cpp
             src/capture/audit/call_watch.cpp
+            src/capture/audit/sighting_log.cpp
             src/capture/capture.cpp
             src/capture/cuda/copy_ends.cpp
             src/capture/cuda/cuda_thread.cpp

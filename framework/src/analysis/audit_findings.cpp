@@ -49,6 +49,11 @@ std::string NameInChain(const SourceLocation& frame) {
 
 // Where a function with internal linkage is inlined, debug information leaves out its scopes.
 bool MatchesName(std::string_view glob, std::string_view name) {
+  // Most pairs end here, which counts when each finding is held against each entry.
+  if (!glob.empty() && glob.back() != '*' && glob.back() != '?' &&
+      !EndsWith(name, glob.substr(glob.size() - 1)))
+    return false;
+  if (glob == name) return true;
   const auto matches = [](std::string_view part, std::string_view text) {
     return part.find_first_of("*?") == std::string_view::npos ? part == text
                                                               : MatchesGlob(part, text);
@@ -60,6 +65,8 @@ bool MatchesName(std::string_view glob, std::string_view name) {
 }
 
 bool MatchesChain(const std::vector<std::string>& globs, const std::vector<std::string>& names) {
+  if (std::find(globs.begin(), globs.end(), std::string_view("*")) == globs.end())
+    return std::equal(globs.begin(), globs.end(), names.begin(), names.end(), &MatchesName);
   // Whether the globs so far can stand for the first so many names.
   std::vector<bool> reaches(names.size() + 1);
   reaches[0] = true;
@@ -79,33 +86,48 @@ bool MatchesChain(const std::vector<std::string>& globs, const std::vector<std::
 
 }  // namespace
 
-std::optional<AuditFinding> FindingOf(const Sighting& sighting,
-                                      const std::set<std::string>& test_files) {
-  const Blame blame = BlameFor(sighting.call);
+const FindingMaker::Frame& FindingMaker::FrameAt(const SourceLocation& location) {
+  Frame& frame = frames_[&location];
+  if (frame.location != nullptr) return frame;
+  frame = {&location, RunsTests(location), RunsOnce(location), false, std::nullopt};
+  frame.in_test_file =
+      !location.file.empty() &&
+      std::any_of(test_files_.begin(), test_files_.end(),
+                  [&](const std::string& file) { return IsSameFile(location.file, file); });
+  if (IsUsersCode(location) && !StartsWith(QualifiedName(location.function), "testing::"))
+    frame.name_in_chain = NameInChain(location);
+  return frame;
+}
+
+std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting) {
+  const Blame blame = BlameFor(sighting.call, sighting.frames);
   // Such a library keeps what it allocates for later calls, in whichever test comes first.
   if (blame.site == nullptr || (sighting.rule == AuditRule::kLeak && blame.library_is_closed))
     return std::nullopt;
-  const Stack& stack = *sighting.call.stack;
-  if (std::any_of(stack.begin(), stack.end(), &RunsOnce)) return std::nullopt;
-  const auto first = stack.begin() + (blame.site - stack.data());
-  const auto runner = std::find_if(first, stack.end(), &RunsTests);
+  std::vector<const Frame*> frames;
+  frames.reserve(sighting.frames.size());
+  for (const SourceLocation& location : sighting.frames) {
+    if (frames.emplace_back(&FrameAt(location))->runs_once) return std::nullopt;
+  }
+  const auto first = std::find(frames.begin(), frames.end(), &FrameAt(*blame.site));
+  const auto runner =
+      std::find_if(first, frames.end(), [](const Frame* frame) { return frame->runs_tests; });
   // A fixture may be in a header that defines no test.
-  const SourceLocation* entered = runner != stack.end() && runner != first ? &runner[-1] : nullptr;
-  const auto is_tests = [&](const SourceLocation& frame) {
-    const auto is_its_file = [&](const std::string& file) { return IsSameFile(frame.file, file); };
-    return &frame == entered || (!frame.file.empty() &&
-                                 ((entered != nullptr && frame.file == entered->file) ||
-                                  std::any_of(test_files.begin(), test_files.end(), is_its_file)));
+  const auto entered = runner != frames.end() && runner != first ? runner - 1 : runner;
+  const auto is_tests = [&](const Frame& frame) {
+    const std::string& file = frame.location->file;
+    return frame.in_test_file ||
+           (entered != runner && !file.empty() && file == (*entered)->location->file);
   };
 
   AuditFinding finding{sighting.rule, sighting.call.name.str(), {}};
-  for (auto frame = first; frame != runner && !is_tests(*frame); ++frame) {
-    if (!IsUsersCode(*frame) || StartsWith(QualifiedName(frame->function), "testing::")) continue;
+  for (auto frame = first; frame != entered && !is_tests(**frame); ++frame) {
+    const std::optional<std::string>& name = (*frame)->name_in_chain;
+    if (!name) continue;
     // How deep a recursion goes depends on the data.
-    std::string name = NameInChain(*frame);
-    const auto is_same = [&](const std::string& other) { return MatchesName(other, name); };
+    const auto is_same = [&](const std::string& other) { return MatchesName(other, *name); };
     if (std::none_of(finding.chain.begin(), finding.chain.end(), is_same))
-      finding.chain.push_back(std::move(name));
+      finding.chain.push_back(*name);
   }
   if (finding.chain.empty()) return std::nullopt;
   if (!blame.library.empty())

@@ -68,11 +68,11 @@ bool IsPlumbing(const SourceLocation& frame) {
 // nvcc gives each kernel a host function of the same name, placed at the kernel's definition. It
 // calls a stub whose name holds the kernel's.
 bool IsKernelWrapper(const SourceLocation& frame, const SourceLocation& inner) {
+  if (!IsLaunchStub(inner)) return false;
   const std::string name = BareName(frame.function);
-  return IsLaunchStub(inner) &&
-         (ContainsAny(inner.function, {std::to_string(name.size()) + name}) ||
-          BareName(inner.function) == "__wrapper__device_stub_" + name ||
-          BareName(inner.function) == "__device_stub_" + name);
+  return ContainsAny(inner.function, {std::to_string(name.size()) + name}) ||
+         BareName(inner.function) == "__wrapper__device_stub_" + name ||
+         BareName(inner.function) == "__device_stub_" + name;
 }
 
 // A lambda and the line that passes it on are often the same. And where GCC splits a function, it
@@ -84,16 +84,12 @@ bool AddsNothing(const SourceLocation& caller, const SourceLocation& callee) {
   return caller.file == callee.file && (caller.line == callee.line || split);
 }
 
-}  // namespace
-
-bool IsUsersCode(const SourceLocation& frame) { return !IsPlumbing(frame) && !IsGpuLibrary(frame); }
-
-Blame BlameFor(const Call& call) {
+template <typename Frames>
+Blame BlameAmong(const Call& call, const Frames& frames) {
   Blame blame;
-  if (!call.stack) return blame;
   bool runtime_frame_due = IsRuntimeCall(call);
   const SourceLocation* inner = nullptr;
-  for (const SourceLocation& frame : *call.stack) {
+  for (const SourceLocation& frame : frames) {
     const bool users = IsUsersCode(frame) && (inner == nullptr || !IsKernelWrapper(frame, *inner));
     inner = &frame;
     if (blame.site != nullptr) {
@@ -106,18 +102,26 @@ Blame BlameFor(const Call& call) {
         users && runtime_frame_due && frame.function.empty() && frame.file.empty();
     if (nameless_runtime || IsCudaRuntime(frame)) {
       runtime_frame_due = false;
+    } else if (users) {
+      blame.site = &frame;
+      if (!frame.file.empty()) break;
     } else if (IsGpuLibrary(frame)) {
       runtime_frame_due = false;
       blame.library_is_closed = frame.file.empty();
       blame.library =
           frame.function.empty() ? frame.module : PlainCallName(QualifiedName(frame.function));
-    } else if (users) {
-      blame.site = &frame;
-      if (!frame.file.empty()) break;
     }
   }
   return blame;
 }
+
+}  // namespace
+
+bool IsUsersCode(const SourceLocation& frame) { return !IsPlumbing(frame) && !IsGpuLibrary(frame); }
+
+Blame BlameFor(const Call& call) { return call.stack ? BlameAmong(call, *call.stack) : Blame(); }
+
+Blame BlameFor(const Call& call, const LastingFrames& frames) { return BlameAmong(call, frames); }
 
 BlameChain ChainFor(const Call& call) {
   BlameChain chain;

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "trace/lasting_frames.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
@@ -22,6 +23,8 @@ struct Blame {
 };
 
 Blame BlameFor(const Call& call);
+// With those frames in place of the call's own stack.
+Blame BlameFor(const Call& call, const LastingFrames& frames);
 
 // The frames with lines around the blamed one, each list innermost first.
 struct BlameChain {

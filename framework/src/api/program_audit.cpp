@@ -26,7 +26,7 @@ ProgramAudit::ProgramAudit(AuditResults start, std::filesystem::path results_fol
       known_(LoadKnownFindings(results_.known_file)) {}
 
 void ProgramAudit::AddTest(const std::string& name, const std::string& file, bool enabled) {
-  if (!file.empty()) test_files_.insert(file);
+  if (!file.empty()) maker_.AddTestFile(file);
   if (enabled) {
     ++results_.enabled_tests;
   } else {
@@ -34,35 +34,31 @@ void ProgramAudit::AddTest(const std::string& name, const std::string& file, boo
   }
 }
 
-const ProgramAudit::Judged& ProgramAudit::Judge(const Sighting& sighting) {
-  const Call& call = sighting.call;
-  const auto [entry, added] =
-      judged_.try_emplace({call.stack.get(), sighting.rule, call.name.str()});
-  Judged& judged = entry->second;
-  if (!added) return judged;
-  judged.stack = call.stack;
-  judged.finding = FindingOf(sighting, test_files_);
-  if (judged.finding && entries_.count(*judged.finding) == 0)
-    entries_[*judged.finding] = EntriesFor(known_, *judged.finding);
-  return judged;
-}
-
 std::map<AuditFinding, NewFinding> ProgramAudit::AddRun(const std::string& test, bool passed,
                                                         const std::vector<Sighting>& sightings) {
-  AuditResults::Test run{passed, {}, std::nullopt};
-  if (updates_) run.avoided.emplace();
+  AuditResults::Test run{passed, {}, {}};
+  std::map<AuditFinding, const Sighting*> met;
+  for (const Sighting& sighting : sightings) {
+    std::optional<AuditFinding> finding = maker_.FindingOf(sighting);
+    if (finding && sighting.avoided) {
+      run.avoided.insert(std::move(*finding));
+    } else if (finding) {
+      met.try_emplace(std::move(*finding), &sighting);
+    }
+  }
   const std::string full_name = TestInProgram(results_.program, test);
   std::map<AuditFinding, NewFinding> failing;
-  for (const Sighting& sighting : sightings) {
-    const std::optional<AuditFinding>& finding = Judge(sighting).finding;
-    if (finding && sighting.avoided && run.avoided) run.avoided->insert(*finding);
-    if (!finding || sighting.avoided || !run.findings.insert(*finding).second) continue;
-    const std::vector<const KnownFinding*>& entries = entries_.at(*finding);
-    const bool fails = !updates_ && EntryForTest(entries, full_name) == nullptr;
-    if (!fails && results_.places.count(*finding) != 0) continue;
-    const FindingPlace place = PlaceOf(sighting);
-    results_.places.try_emplace(*finding, place);
-    if (fails) failing[*finding] = {place, !entries.empty()};
+  for (const auto& [finding, sighting] : met) {
+    run.findings.insert(finding);
+    const auto [covering, first] = entries_.try_emplace(finding);
+    if (first) covering->second = EntriesFor(known_, finding);
+    const std::vector<const KnownFinding*>& entries = covering->second;
+    const bool fails =
+        !updates_ && EntryForTest(entries, full_name, run.LacksOwnStreamAt(finding)) == nullptr;
+    if (!fails && !first) continue;
+    const FindingPlace place = PlaceOf(*sighting);
+    results_.places.try_emplace(finding, place);
+    if (fails) failing[finding] = {place, !entries.empty()};
   }
   if (disabled_tests_.count(test) == 0) results_.tests[test] = std::move(run);
   return failing;

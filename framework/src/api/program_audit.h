@@ -3,10 +3,8 @@
 
 #include <filesystem>
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "baseline/audit_results.h"
@@ -34,21 +32,13 @@ class ProgramAudit {
   std::string Finish();
 
  private:
-  struct Judged {
-    std::shared_ptr<const Stack> stack;  // Keeps its address from being used again.
-    std::optional<AuditFinding> finding;
-  };
-
-  const Judged& Judge(const Sighting& sighting);
-
   AuditResults results_;
   const std::filesystem::path results_folder_;
   const bool updates_;
   const KnownFindings known_;
-  std::set<std::string> test_files_;
+  FindingMaker maker_;
   std::set<std::string> disabled_tests_;
   std::map<AuditFinding, std::vector<const KnownFinding*>> entries_;  // That cover each.
-  std::map<std::tuple<const Stack*, AuditRule, std::string>, Judged> judged_;
 };
 
 }  // namespace gpuexpect::detail

@@ -104,7 +104,7 @@ class SuiteAudit::State {
     }
     AuditResults results = ResultsToFill(set_up_);
     const bool updates = SwitchSetting("GPUEXPECT_UPDATE");
-    const AuditOptions options{results.rules, in_static_initializer_, updates};
+    const AuditOptions options{results.rules, in_static_initializer_};
     why_unaudited_ = ErrorOf([&] { capture_.emplace(options); });
     if (why_unaudited_) return;
     audit_.emplace(std::move(results), ResultsFolder(set_up_), updates);

@@ -84,14 +84,14 @@ void SaveAuditResults(const AuditResults& results, const fs::path& folder) {
     selection += name + '\n';
     Json met = Json::array();
     for (const AuditFinding& finding : test.findings) met.push_back(positions.at(finding));
-    tests.push_back({{"name", name}, {"passed", test.passed}, {"findings", met}});
-    if (!test.avoided) continue;
-    Json& its_avoided = tests.back()["avoided"] = Json::array();
-    for (const AuditFinding& finding : *test.avoided) {
+    Json its_avoided = Json::array();
+    for (const AuditFinding& finding : test.avoided) {
       const auto [position, added] = avoided_positions.try_emplace(finding, avoided.size());
       if (added) avoided.push_back(WriteFinding(finding));
       its_avoided.push_back(position->second);
     }
+    tests.push_back(
+        {{"name", name}, {"passed", test.passed}, {"findings", met}, {"avoided", its_avoided}});
   }
   const Json root = {{"format", kFormat},
                      {"version", kVersion},

@@ -26,8 +26,12 @@ struct AuditResults {
   struct Test {
     bool passed = false;  // Apart from the audit. A test that did not may have stopped early.
     std::set<AuditFinding> findings;
-    // What it would have met if its stream had been the default one. Only an update notes these.
-    std::optional<std::set<AuditFinding>> avoided;
+    // What it would have met if its stream had been the default one.
+    std::set<AuditFinding> avoided;
+
+    [[nodiscard]] bool LacksOwnStreamAt(const AuditFinding& finding) const {
+      return passed && avoided.count(finding) == 0;
+    }
   };
 
   std::string program;

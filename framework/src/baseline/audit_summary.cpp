@@ -1,6 +1,7 @@
 #include "baseline/audit_summary.h"
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
 #include <utility>
 
@@ -51,7 +52,8 @@ std::vector<AuditSummary::Row> RowsOf(const ResultsByProgram& programs,
       for (const AuditFinding& finding : test.findings) {
         const auto [covering, first] = entries.try_emplace(finding);
         if (first) covering->second = EntriesFor(known, finding);
-        const KnownFinding* entry = EntryForTest(covering->second, TestInProgram(name, test_name));
+        const KnownFinding* entry = EntryForTest(covering->second, TestInProgram(name, test_name),
+                                                 test.LacksOwnStreamAt(finding));
         const bool excepted = entry == nullptr && !covering->second.empty();
         const auto [row, added] = rows.try_emplace({finding, excepted});
         if (added) row->second = {finding, program->places.at(finding), {}, {}, excepted};
@@ -63,13 +65,10 @@ std::vector<AuditSummary::Row> RowsOf(const ResultsByProgram& programs,
   std::vector<AuditSummary::Row> listed;
   listed.reserve(rows.size());
   for (auto& [key, row] : rows) listed.push_back(std::move(row));
-  return listed;
-}
-
-void Rank(std::vector<AuditSummary::Row>& rows) {
-  std::stable_sort(rows.begin(), rows.end(), [](const auto& a, const auto& b) {
+  std::stable_sort(listed.begin(), listed.end(), [](const auto& a, const auto& b) {
     return std::pair(!a.reason, a.tests.size()) > std::pair(!b.reason, b.tests.size());
   });
+  return listed;
 }
 
 KnownFindingsChange Update(const AuditSummary& summary, const std::vector<AuditFinding>& findings,
@@ -118,7 +117,9 @@ AuditSummary SummarizeAudit(std::vector<AuditResults> results, const fs::path& k
 
   const KnownFindings known = LoadKnownFindings(known_file_here);
   summary.rows = RowsOf(summary.programs, known);
-  Rank(summary.rows);
+  std::copy_if(
+      known.begin(), known.end(), std::back_inserter(summary.unguarded),
+      [&](const KnownFinding& entry) { return LacksExceptedTests(entry, summary.programs); });
   if (summary.lacking.empty()) summary.unseen = Unseen(known, rules, summary.rows);
   return summary;
 }
@@ -140,7 +141,7 @@ void StoreFindings(AuditSummary& summary) {
       Update(summary, findings,
              summary.unfinished_tests == 0 ? std::exchange(summary.unseen, {}) : KnownFindings());
   summary.rows = RowsOf(summary.programs, LoadKnownFindings(summary.known_file));
-  Rank(summary.rows);
+  summary.unguarded.clear();
 }
 
 }  // namespace gpuexpect::detail

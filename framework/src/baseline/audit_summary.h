@@ -27,8 +27,9 @@ struct AuditSummary {
   std::size_t unfinished_tests = 0;  // They failed by themselves, or were skipped.
   // By program: how many of its tests have no result, or nothing if it has none at all.
   std::map<std::string, std::optional<std::size_t>> lacking;
-  std::vector<Row> rows;  // The new ones first, and then by how many tests meet them.
-  KnownFindings unseen;   // Only if no result is lacking.
+  std::vector<Row> rows;    // The new ones first, and then by how many tests meet them.
+  KnownFindings unseen;     // Only if no result is lacking.
+  KnownFindings unguarded;  // They would excuse a test that drops its stream.
   std::optional<KnownFindingsChange> change;
 
   [[nodiscard]] bool HasNew() const { return !rows.empty() && !rows.front().reason; }

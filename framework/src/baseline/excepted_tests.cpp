@@ -1,59 +1,76 @@
 #include "baseline/excepted_tests.h"
 
 #include <algorithm>
-#include <iterator>
+#include <optional>
 
 namespace gpuexpect::detail {
 namespace {
-
-// One would fail the suite. More keep that true while a test is renamed or skipped.
-constexpr std::size_t kMostOfAProgram = 3;
 
 bool CoversAny(const KnownFinding& entry, const std::set<AuditFinding>& findings) {
   return std::any_of(findings.begin(), findings.end(),
                      [&](const AuditFinding& finding) { return Covers(entry.pattern, finding); });
 }
 
-bool Avoids(const AuditResults::Test& test, const KnownFinding& entry) {
-  return test.avoided && CoversAny(entry, *test.avoided) && !CoversAny(entry, test.findings);
+bool HasWildcard(const AuditFinding& pattern) {
+  const auto has = [](const std::string& text) {
+    return text.find_first_of("*?") != std::string::npos;
+  };
+  return has(pattern.call) || std::any_of(pattern.chain.begin(), pattern.chain.end(), has);
 }
 
-// Whether the results leave it open that the test belongs in the list.
-bool MayStay(const std::string& name, const AuditResults& program, const KnownFinding& entry) {
+std::optional<StreamsUsed> StreamsOf(const AuditResults::Test& test, const KnownFinding& entry) {
+  if (!CoversAny(entry, test.avoided)) return std::nullopt;
+  return CoversAny(entry, test.findings) ? StreamsUsed::kBoth : StreamsUsed::kOnlyItsOwn;
+}
+
+// What the results make of a test that the entry lists. Nothing if it should leave the list.
+std::optional<StreamsUsed> StreamsNow(const std::string& name, StreamsUsed listed,
+                                      const AuditResults& program, const KnownFinding& entry) {
   const auto found = program.tests.find(name);
-  if (found == program.tests.end()) return program.tests.size() < program.enabled_tests;
+  if (found == program.tests.end())
+    return program.tests.size() < program.enabled_tests ? std::optional(listed) : std::nullopt;
   const AuditResults::Test& test = found->second;
-  return test.avoided && test.passed ? Avoids(test, entry) : !CoversAny(entry, test.findings);
+  if (test.passed) return StreamsOf(test, entry);
+  // It may have stopped before its own stream.
+  return CoversAny(entry, test.findings) ? StreamsUsed::kBoth : listed;
 }
 
 }  // namespace
 
-std::set<std::string> TestsToExcept(const KnownFinding& entry, const ResultsByProgram& programs) {
+ExceptedTests TestsToExcept(const KnownFinding& entry, const ResultsByProgram& programs) {
   if (entry.pattern.rule != AuditRule::kDefaultStream) return {};
-  std::map<std::string, std::set<std::string>> by_program;
-  for (const std::string& excepted : entry.except) {
+  ExceptedTests except;
+  for (const auto& [excepted, listed] : entry.except) {
     const std::size_t colon = excepted.find(':');
     const auto program = programs.find(excepted.substr(0, colon));
-    const std::string test = excepted.substr(colon + 1);
-    if (program != programs.end() && (!program->second || MayStay(test, *program->second, entry)))
-      by_program[program->first].insert(test);
+    if (program == programs.end()) continue;
+    const std::optional<AuditResults>& results = program->second;
+    if (const std::optional<StreamsUsed> streams =
+            results ? StreamsNow(excepted.substr(colon + 1), listed, *results, entry) : listed)
+      except[excepted] = *streams;
   }
+  const bool has_wildcard = HasWildcard(entry.pattern);
   for (const auto& [name, program] : programs) {
     if (!program) continue;
     for (const auto& [test_name, test] : program->tests) {
-      // An entry with a glob is the user's own, and may be meant for any test.
-      if (!test.avoided || test.avoided->count(entry.pattern) == 0 || !Avoids(test, entry))
-        continue;
-      std::set<std::string>& tests = by_program[name];
-      tests.insert(test_name);
-      while (tests.size() > kMostOfAProgram) tests.erase(std::prev(tests.end()));
+      // An entry with a glob is the user's own, and may be meant for any test. "operator*" is none.
+      const bool is_glob = has_wildcard && test.avoided.count(entry.pattern) == 0;
+      // A test that stopped early may yet pass the default stream.
+      if (is_glob || !test.passed) continue;
+      if (const std::optional<StreamsUsed> streams = StreamsOf(test, entry))
+        except[TestInProgram(name, test_name)] = *streams;
     }
   }
-  std::set<std::string> except;
-  for (const auto& [name, tests] : by_program) {
-    for (const std::string& test : tests) except.insert(TestInProgram(name, test));
-  }
   return except;
+}
+
+bool LacksExceptedTests(const KnownFinding& entry, const ResultsByProgram& programs) {
+  const ExceptedTests due = TestsToExcept(entry, programs);
+  return std::any_of(due.begin(), due.end(), [&](const auto& test) {
+    const auto listed = entry.except.find(test.first);
+    return listed == entry.except.end() ||
+           (listed->second == StreamsUsed::kBoth && test.second == StreamsUsed::kOnlyItsOwn);
+  });
 }
 
 }  // namespace gpuexpect::detail

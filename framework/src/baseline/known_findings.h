@@ -1,9 +1,10 @@
 // The file of findings that an audit lets pass.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <set>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -11,10 +12,17 @@
 
 namespace gpuexpect::detail {
 
+// The streams on which a test reaches the chain of an entry for the default stream.
+enum class StreamsUsed : std::uint8_t {
+  kOnlyItsOwn,  // The entry does not hold for that test.
+  kBoth,        // It holds only while the test still uses a stream of its own there too.
+};
+using ExceptedTests = std::map<std::string, StreamsUsed>;  // As TestInProgram names them.
+
 struct KnownFinding {
   AuditFinding pattern;
   std::string reason;
-  std::set<std::string> except;  // The tests in which it is not known, as TestInProgram has them.
+  ExceptedTests except;
 };
 using KnownFindings = std::vector<KnownFinding>;
 
@@ -30,11 +38,12 @@ inline std::string TestInProgram(const std::string& program, const std::string& 
 std::vector<const KnownFinding*> EntriesFor(const KnownFindings& known,
                                             const AuditFinding& finding);
 
-// The first of those that does not except the test, or null.
+// The first of those that holds for the test, or null. `lacks_own_stream` says that the test ran to
+// its end, and never reached the finding's chain on a stream of its own.
 const KnownFinding* EntryForTest(const std::vector<const KnownFinding*>& entries,
-                                 const std::string& test_in_program);
+                                 const std::string& test_in_program, bool lacks_own_stream);
 
-// As a line of the file.
+// As a line of the file, without the tests that it excepts.
 std::string EntryText(const KnownFinding& entry);
 
 struct KnownFindingsChange {
@@ -48,6 +57,6 @@ struct KnownFindingsChange {
 KnownFindingsChange UpdateKnownFindings(
     const std::filesystem::path& path, const std::vector<AuditFinding>& findings,
     const KnownFindings& unseen,
-    const std::function<std::set<std::string>(const KnownFinding&)>& exceptions_of);
+    const std::function<ExceptedTests(const KnownFinding&)>& exceptions_of);
 
 }  // namespace gpuexpect::detail

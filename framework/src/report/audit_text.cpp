@@ -19,6 +19,10 @@ namespace {
 
 constexpr std::size_t kMostOnGithub = 10;  // It shows no more annotations of one kind in a step.
 
+constexpr const char* kUnguardedTitle =
+    "These entries also excuse tests that pass a stream of their own, so that stream could be "
+    "dropped unnoticed. Let `gpuexpect audit --update` except those tests:";
+
 std::string RemedyOfGroup(CallSelectorSpec::Group group) {
   CallSelectorSpec selector;
   selector.group = group;
@@ -46,7 +50,7 @@ std::string ProblemAndFix(const Sighting& sighting) {
       return fmt::format(
           "It allocated {} in {} that the test did not free. Free that, or if a pool keeps it, end "
           "the entry's chain with \"*\" after the pool's function.",
-          FormatBytes(sighting.leaked_bytes), Counted(sighting.count, "block"));
+          FormatBytes(sighting.leaked_bytes), Counted(sighting.leaked_blocks, "block"));
     case AuditRule::kWait:
       break;
   }
@@ -67,9 +71,9 @@ std::string Headline(const AuditFinding& finding) {
 
 std::string NewFindingLines(const AuditFinding& finding, const NewFinding& how) {
   return fmt::format("{}: {}\n{}", Word(finding.rule), how.place.description,
-                     how.excepted ? "It is known only for other tests. In this one, the call used "
-                                    "to run on another stream."
-                                  : "Its entry would be " + EntryText({finding, "", {}}));
+                     how.excepted
+                         ? "It is known, but in this test the call used to run on another stream."
+                         : "Its entry would be " + EntryText({finding, "", {}}));
 }
 
 // With every line but the first indented further.
@@ -117,14 +121,15 @@ std::string LackingLine(const AuditSummary& summary) {
 }  // namespace
 
 FindingPlace PlaceOf(const Sighting& sighting) {
+  Call call = sighting.call;
+  call.stack = std::make_shared<const Stack>(sighting.frames.begin(), sighting.frames.end());
   FindingPlace place;
-  if (const SourceLocation* line = BlameFor(sighting.call).Line();
-      line != nullptr && !line->file.empty()) {
+  if (const SourceLocation* line = BlameFor(call).Line(); line != nullptr && !line->file.empty()) {
     place.file = std::filesystem::absolute(line->file).string();
     place.line = line->line;
   }
-  place.description = fmt::format("{}{}\n{}", CallPhrase(sighting.call), ChainPhrase(sighting.call),
-                                  ProblemAndFix(sighting));
+  place.description =
+      fmt::format("{}{}\n{}", CallPhrase(call), ChainPhrase(call), ProblemAndFix(sighting));
   return place;
 }
 
@@ -158,6 +163,7 @@ std::string AuditSummaryText(const AuditSummary& summary, std::size_t most_liste
                                     reason.empty() ? "" : " (" + reason + ")");
                });
   text += EntryList(UnseenTitle(summary), summary.unseen, most_listed);
+  text += EntryList(kUnguardedTitle, summary.unguarded, most_listed);
   if (summary.change) {
     text += EntryList("Removed, as no longer seen:", summary.change->removed, SIZE_MAX);
     text += fmt::format("\nAdded {} to the file.",
@@ -181,10 +187,14 @@ void NoteAuditOnGithub(const AuditSummary& summary, AnnotateNew annotate_new) {
              NewFindingLines(row.finding, {row.place, row.excepted}), nullptr,
              {row.place.file.c_str(), row.place.line});
   }
-  if (summary.unseen.empty()) return;
-  Annotate(Severity::kWarning, "Known findings",
-           EntryList(UnseenTitle(summary), summary.unseen, kMostOnGithub).substr(1), nullptr,
-           {summary.known_file.c_str(), 1});
+  const auto warn = [&](const std::string& title, const KnownFindings& entries) {
+    if (entries.empty()) return;
+    Annotate(Severity::kWarning, "Known findings",
+             EntryList(title, entries, kMostOnGithub).substr(1), nullptr,
+             {summary.known_file.c_str(), 1});
+  };
+  warn(UnseenTitle(summary), summary.unseen);
+  warn(kUnguardedTitle, summary.unguarded);
 }
 
 }  // namespace gpuexpect::detail

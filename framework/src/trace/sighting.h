@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <set>
 
+#include "trace/lasting_frames.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
@@ -20,7 +21,6 @@ struct AuditOptions {
   AuditRules rules;
   // Whether the calling thread is initialising a static variable.
   bool (*in_static_initializer)() = nullptr;
-  bool notes_avoided = false;  // It costs the call stack of every call on a stream.
 };
 
 // The calls from one call stack that broke one rule.
@@ -28,10 +28,11 @@ struct Sighting {
   AuditRule rule = AuditRule::kWait;
   // They did not break the rule on the default stream, but only because of the stream they named.
   bool avoided = false;
-  // With its name, stack, action and form. It is `unexplained` if it is not known what it does.
+  // With its name, action and form. It is `unexplained` if it is not known what it does.
   Call call;
+  LastingFrames frames;
   Op copy;  // If the call is one, only its direction and its kinds of memory.
-  std::uint64_t count = 0;
+  std::uint64_t leaked_blocks = 0;
   std::uint64_t leaked_bytes = 0;
 };
 

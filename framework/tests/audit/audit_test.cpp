@@ -90,7 +90,8 @@ GPU_TEST_F(Audit, PlantedFaultFailsJustTheTestsThatReachIt) {
 
 GPU_TEST_F(Audit, DroppedStreamFailsAlthoughAnotherTestPassesTheDefaultStream) {
   const std::string mixed = "HISTOGRAM_ADDS_ON_DEFAULT_STREAM=1";
-  ASSERT_EQ(Run({mixed, "GPUEXPECT_UPDATE=1"}, {OPTIMISED_BUILD}).status, 0);
+  ASSERT_EQ(Run({mixed}, {OPTIMISED_BUILD}).status, 1);
+  ASSERT_EQ(Run({}, {GPUEXPECT_COMMAND, "audit", "--update"}).status, 0);
   EXPECT_EQ(Run({mixed}, {OPTIMISED_BUILD}).status, 0);
   const CommandResult dropped = Run({mixed, "HISTOGRAM_FAULT=stream"}, {OPTIMISED_BUILD});
   EXPECT_THAT(FailedIn(dropped), ElementsAre("Doubles"));

@@ -33,10 +33,8 @@ void* AsPointer(CUdeviceptr address) {
 class Watched : public testing::Test {
  protected:
   explicit Watched(AuditRules rules = {AuditRule::kWait, AuditRule::kDefaultStream,
-                                       AuditRule::kPageableCopy, AuditRule::kLeak},
-                   bool notes_avoided = false)
-      : watch_({std::move(rules), [] { return StaticInitializerDepth() > 0; }, notes_avoided},
-               &KindOf) {
+                                       AuditRule::kPageableCopy, AuditRule::kLeak})
+      : watch_({std::move(rules), [] { return StaticInitializerDepth() > 0; }}, &KindOf) {
     watch_.Begin();
   }
 
@@ -61,12 +59,12 @@ class Watched : public testing::Test {
     Announce(CUPTI_CB_DOMAIN_RUNTIME_API, 0, name, nullptr, inside);
   }
 
-  // Since the last time, each as "rule call".
-  std::vector<std::string> Seen() {
+  // Since the last time, each as "rule call": the rules that were broken, or else those avoided.
+  std::vector<std::string> Seen(bool avoided = false) {
     std::vector<std::string> texts;
     for (const Sighting& sighting : watch_.End()) {
-      texts.push_back((sighting.avoided ? "no " : "") + std::string(Word(sighting.rule)) + " " +
-                      sighting.call.name.str());
+      if (sighting.avoided == avoided)
+        texts.push_back(std::string(Word(sighting.rule)) + " " + sighting.call.name.str());
     }
     watch_.Begin();
     return texts;
@@ -198,29 +196,55 @@ TEST_F(Watched, UnknownCallMayWait) {
 }
 
 TEST_F(Watched, CallsOfEveryThreadCount) {
-  std::array<std::thread, 4> threads;
-  for (std::thread& thread : threads) {
-    thread = std::thread([&] {
-      for (int round = 0; round < 100; ++round) DRIVER(cuStreamSynchronize, stream_);
+  std::vector<std::thread> threads;
+  for (const char* name : {"cudaFirst", "cudaSecond", "cudaThird"}) {
+    threads.emplace_back([this, name] {
+      for (int round = 0; round < 100; ++round) Runtime(name, nullptr);
     });
   }
   for (std::thread& thread : threads) thread.join();
-  std::uint64_t count = 0;
-  for (const Sighting& sighting : watch_.End()) count += sighting.count;
-  EXPECT_EQ(count, 400U);
+  EXPECT_THAT(Seen(), UnorderedElementsAre("wait cudaFirst", "wait cudaSecond", "wait cudaThird"));
 }
 
-class WatchedInAnUpdate : public Watched {
- protected:
-  WatchedInAnUpdate() : Watched({AuditRule::kDefaultStream}, /*notes_avoided=*/true) {}
-};
+TEST_F(Watched, LoopIsJudgedAgainWhenItsArgumentsChangeAndInEachTest) {
+  for (volatile int test = 0; test < 2; test = test + 1) {
+    for (volatile int round = 0; round < 4; round = round + 1) {
+      DRIVER(cuMemcpyAsync, kDevice, round == 2 ? kPageable : kPinned, 4,
+             round == 3 ? nullptr : stream_);
+    }
+    EXPECT_THAT(Seen(), ElementsAre("default-stream cuMemcpyAsync", "pageable-copy cuMemcpyAsync"));
+  }
+}
 
-TEST_F(WatchedInAnUpdate, CallOnACreatedStreamIsNotedAsAvoidingTheDefaultOne) {
+TEST_F(Watched, EveryBlockOfALoopCountsAsALeak) {
+  CUdeviceptr block = 0x7300'0000'0000 + (std::hash<std::string>()("loop") % 4096 * 256);
+  for (volatile int round = 0; round < 3; round = round + 1) {
+    block += 256;
+    DRIVER(cuMemAlloc_v2, &block, 64);
+  }
+  EXPECT_THAT(watch_.End(),
+              ElementsAre(testing::AllOf(testing::Field(&Sighting::leaked_blocks, 3),
+                                         testing::Field(&Sighting::leaked_bytes, 192))));
+}
+
+TEST_F(Watched, WhatChangedWhileRecordHadTheCallbacksHidesNothing) {
+  pageable_is_registered = true;
+  DRIVER(cuMemcpyAsync, kDevice, kPageable, 4, stream_);
+  CUpti_CallbackData entered{};
+  entered.functionName = "cudaStreamSynchronize";
+  entered.callbackSite = CUPTI_API_ENTER;
+  watch_.OnApiCall(CUPTI_CB_DOMAIN_RUNTIME_API, 0, entered);
+  pageable_is_registered = false;
+  watch_.OnObservationStarting();
+  DRIVER(cuMemcpyAsync, kDevice, kPageable, 4, stream_);
+  EXPECT_THAT(Seen(), ElementsAre("pageable-copy cuMemcpyAsync"));
+}
+
+TEST_F(Watched, CallOnACreatedStreamIsNotedAsAvoidingTheDefaultOne) {
   DRIVER(cuMemsetD8Async, kDevice, 0, 4, stream_);
   DRIVER(cuMemsetD16Async_ptsz, kDevice, 0, 4, nullptr);
   DRIVER(cuMemsetD32Async, kDevice, 0, 4, nullptr);
-  EXPECT_THAT(Seen(), UnorderedElementsAre("no default-stream cuMemsetD8Async",
-                                           "default-stream cuMemsetD32Async"));
+  EXPECT_THAT(Seen(/*avoided=*/true), ElementsAre("default-stream cuMemsetD8Async"));
 }
 
 class WatchedForWaits : public Watched {

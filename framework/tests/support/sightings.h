@@ -1,7 +1,7 @@
 // Handwritten sightings of an audit.
 #pragma once
 
-#include <memory>
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -24,7 +24,8 @@ inline gpuexpect::detail::Sighting WaitBelow(std::vector<gpuexpect::SourceLocati
   frames.push_back(InFunction("main", "/project/tests/main.cpp"));
   gpuexpect::detail::Sighting sighting;
   sighting.call.name = gpuexpect::detail::Name(call);
-  sighting.call.stack = std::make_shared<const gpuexpect::detail::Stack>(std::move(frames));
-  sighting.count = 1;
+  thread_local std::deque<std::vector<gpuexpect::SourceLocation>> lasting;
+  const std::vector<gpuexpect::SourceLocation>& kept = lasting.emplace_back(std::move(frames));
+  sighting.frames.assign(kept.begin(), kept.end());
   return sighting;
 }

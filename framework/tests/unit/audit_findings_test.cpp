@@ -12,7 +12,9 @@ using testing::IsEmpty;
 using Chain = std::vector<std::string>;
 
 Chain ChainOf(const Sighting& sighting, const std::string& test_file = kTestFile) {
-  return FindingOf(sighting, {test_file}).value_or(AuditFinding()).chain;
+  FindingMaker maker;
+  maker.AddTestFile(test_file);
+  return maker.FindingOf(sighting).value_or(AuditFinding()).chain;
 }
 
 bool CoversChain(const Chain& pattern, const Chain& chain) {

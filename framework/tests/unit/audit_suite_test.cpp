@@ -11,6 +11,7 @@ namespace gpuexpect::detail {
 namespace {
 
 using testing::AllOf;
+using testing::Key;
 using testing::Not;
 
 Sighting SyncIn(const std::string& caller, int line = 10) {
@@ -110,8 +111,9 @@ TEST_F(AuditedSuite, ProcessesThatUpdateAtOnceLoseNothing) {
   std::vector<std::thread> processes;
   processes.reserve(8);
   for (int number = 0; number < 8; ++number) {
-    processes.emplace_back(
-        [this, number] { Update({{"S.A", {SyncIn("lib::F" + std::to_string(number) + "()")}}}); });
+    processes.emplace_back([this, number] {
+      Update({{"S.A", {SyncIn("lib::F" + std::to_string(number) + "()")}}});
+    });
   }
   for (std::thread& process : processes) process.join();
   EXPECT_EQ(LoadKnownFindings(known_).size(), 8U);
@@ -149,20 +151,77 @@ TEST_F(AuditedSuite, KnownUseOfTheDefaultStreamDoesNotExcuseADroppedStream) {
   Update({{"S.A", {ClearOnDefaultStream(), ClearOnOwnStream()}},
           {"S.B", {ClearOnOwnStream()}},
           {"S.C", {}}});
-  EXPECT_THAT(ReadFile(known_), Says(R"(["lib::Clear"], "except": ["sort_tests:S.B"], "reason")"));
+  EXPECT_THAT(ReadFile(known_), Says(R"(["lib::Clear"], "reason": "", "except": [
+      "sort_tests:S.B"
+    ], "both_streams": [
+      "sort_tests:S.A"
+    ]})"));
   const Tests dropped{{"S.A", {ClearOnDefaultStream()}},
                       {"S.B", {ClearOnDefaultStream()}},
                       {"S.C", {ClearOnDefaultStream()}}};
-  EXPECT_THAT(Process(dropped), AllOf(Says("S.B fails", "used to run on another stream",
-                                           "1 new finding, and 1 in", "Met by S.B"),
-                                      Not(Says("S.A fails")), Not(Says("S.C fails"))));
+  EXPECT_THAT(Process(dropped),
+              AllOf(Says("S.B fails", "used to run on another stream", "S.A fails",
+                         "1 new finding, and 1 in", "Met by 2 tests"),
+                    Not(Says("S.C fails"))));
   EXPECT_THAT(Command(), Says("exit 1"));
   EXPECT_THAT(Command({"--update"}),
               Says("exit 0", "0 new findings, and 1 in", "Changed the excepted tests of 1 entry"));
-  EXPECT_THAT(ReadFile(known_), Not(Says("except")));
+  EXPECT_THAT(LoadKnownFindings(known_).at(0).except, testing::IsEmpty());
 }
 
-TEST_F(AuditedSuite, ExceptedTestsAreFewAndTheSameInAnyOrderOfProcesses) {
+TEST_F(AuditedSuite, TestWithBothStreamsFailsOnlyWhenItEndsWithoutItsOwn) {
+  const Tests both{{"S.A", {ClearOnDefaultStream(), ClearOnOwnStream()}}};
+  const Tests dropped{{"S.A", {ClearOnDefaultStream()}}};
+  Update(both);
+  EXPECT_EQ(Process(both), "");
+  EXPECT_THAT(Process(dropped), Says("S.A fails", "used to run on another stream"));
+  skipped_ = "S.A";
+  EXPECT_EQ(Process(dropped), "");
+  Update(dropped);
+  skipped_.clear();
+  EXPECT_THAT(Process(dropped), Says("S.A fails"));
+}
+
+TEST_F(AuditedSuite, TestThatChangesItsStreamsMovesToTheOtherList) {
+  const Tests own{{"S.A", {ClearOnOwnStream()}}, {"S.B", {ClearOnDefaultStream()}}, {"S.C", {}}};
+  Tests both = own;
+  both["S.A"].push_back(ClearOnDefaultStream());
+  Update(own);
+  EXPECT_THAT(Process(both), AllOf(Says("S.A fails"), Not(Says("excuse"))));
+  Update(both);
+  EXPECT_THAT(Process(both), AllOf(Not(Says("fails")), Not(Says("excuse"))));
+  EXPECT_THAT(Process(own), AllOf(Not(Says("fails")), Says("could be dropped unnoticed")));
+  Update(own);
+  EXPECT_THAT(Process(both), Says("S.A fails"));
+}
+
+TEST_F(AuditedSuite, CommandExceptsTestsAfterAnOrdinaryRun) {
+  (void)Process({{"S.A", {ClearOnDefaultStream()}}, {"S.B", {ClearOnOwnStream()}}, {"S.C", {}}});
+  EXPECT_THAT(Command({"--update"}), AllOf(Says("exit 0", "Added 1 entry"), Not(Says("excuse"))));
+  EXPECT_THAT(Process({{"S.B", {ClearOnDefaultStream()}}}), Says("S.B fails"));
+}
+
+TEST_F(AuditedSuite, EntryThatWouldExcuseADroppedStreamIsListedUntilAnUpdate) {
+  WriteEntries(R"({"rule": "default-stream", "call": "cudaMemsetAsync", "chain": ["lib::Clear"]})");
+  Tests tests{{"S.A", {ClearOnDefaultStream()}}, {"S.B", {}}, {"S.C", {}}};
+  EXPECT_THAT(Process(tests), Not(Says("excuse")));
+  tests["S.B"] = {ClearOnOwnStream()};
+  EXPECT_THAT(Process(tests), testing::ContainsRegex("could be dropped unnoticed.*lib::Clear"));
+  {
+    const ScopedVariable actions("GITHUB_ACTIONS", "true");
+    EXPECT_THAT(Command(), Says("exit 0", "::warning", "::These entries also excuse"));
+  }
+  EXPECT_THAT(Command({"--update"}), Not(Says("excuse")));
+  EXPECT_THAT(Process(tests), Not(Says("excuse")));
+}
+
+TEST_F(AuditedSuite, TestThatStoppedEarlyIsNotExcepted) {
+  skipped_ = "S.B";
+  Update({{"S.A", {ClearOnDefaultStream()}}, {"S.B", {ClearOnOwnStream()}}, {"S.C", {}}});
+  EXPECT_THAT(Process({{"S.B", {ClearOnOwnStream(), ClearOnDefaultStream()}}}), Not(Says("fails")));
+}
+
+TEST_F(AuditedSuite, EveryTestWithItsOwnStreamIsExceptedInAnyOrderOfProcesses) {
   start_.enabled_tests = 2;  // Beside the usual three.
   const Tests tests{{"S.A", {ClearOnOwnStream()}},
                     {"S.B", {ClearOnDefaultStream()}},
@@ -177,7 +236,8 @@ TEST_F(AuditedSuite, ExceptedTestsAreFewAndTheSameInAnyOrderOfProcesses) {
     if (round == 5) std::reverse(order.begin(), order.end());
     for (const std::string& name : order) Update({{name, tests.at(name)}});
     EXPECT_THAT(LoadKnownFindings(known_).at(0).except,
-                testing::ElementsAre("sort_tests:S.A", "sort_tests:S.C", "sort_tests:S.E"));
+                testing::ElementsAre(Key("sort_tests:S.A"), Key("sort_tests:S.C"),
+                                     Key("sort_tests:S.E"), Key("sort_tests:S.F")));
   }
 }
 
@@ -191,10 +251,16 @@ TEST_F(AuditedSuite, ExceptedTestStaysUntilResultsShowThatItIsOfNoUse) {
   const Tests tests{{"S.A", {ClearOnDefaultStream()}}, {"S.B", {}}, {"S.C", {}}};
   skipped_ = "S.B";
   Update(tests);
-  EXPECT_THAT(except(), testing::ElementsAre("scan_tests:S.A", "sort_tests:S.B"));
+  EXPECT_THAT(except(), testing::ElementsAre(Key("scan_tests:S.A"), Key("sort_tests:S.B")));
   skipped_.clear();
   Update(tests);
-  EXPECT_THAT(except(), testing::ElementsAre("scan_tests:S.A"));
+  EXPECT_THAT(except(), testing::ElementsAre(Key("scan_tests:S.A")));
+}
+
+TEST_F(AuditedSuite, EntryFromABuildThatInlinedItsFunctionGetsExceptedTests) {
+  WriteEntries(R"({"rule": "default-stream", "call": "cudaMemsetAsync", "chain": ["Clear"]})");
+  Update({{"S.A", {ClearOnDefaultStream()}}, {"S.B", {ClearOnOwnStream()}}, {"S.C", {}}});
+  EXPECT_THAT(Process({{"S.B", {ClearOnDefaultStream()}}}), Says("S.B fails"));
 }
 
 TEST_F(AuditedSuite, EntryWithAGlobGetsNoExceptedTest) {
@@ -232,6 +298,9 @@ TEST_F(AuditedSuite, BadFileIsNamedAndLeftAlone) {
   EXPECT_THAT(
       error_with(R"({"rule": "default-stream", "call": "*", "chain": ["*"], "except": ["S.A"]})"),
       Says("is not PROGRAM:SUITE.TEST"));
+  EXPECT_THAT(error_with(R"({"rule": "default-stream", "call": "*", "chain": ["*"],
+                             "except": ["p:S.A"], "both_streams": ["p:S.A"]})"),
+              Says("is in both lists"));
   EXPECT_THAT(error_with("\n<<<<<<< HEAD\n"), Says("conflict"));
   EXPECT_THAT(Command(), Says("exit 2", "cannot read"));
 }

@@ -96,7 +96,8 @@ TEST(ReleasedFormats, ResultsOfAnUpdateGiveTheirExceptedTestAgain) {
     WriteFile(folder / "known.json", ReadFile(Released(start)));
     EXPECT_EQ(Gpuexpect({"audit", results, "--known", folder / "known.json", "--update"}).status,
               0);
-    EXPECT_EQ(ReadFile(folder / "known.json"), ReadFile(Released("known_findings_v1_except")));
+    EXPECT_EQ(nlohmann::json::parse(ReadFile(folder / "known.json")),
+              nlohmann::json::parse(ReadFile(Released("known_findings_v1_except"))));
   }
 }
 

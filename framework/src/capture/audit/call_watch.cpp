@@ -2,36 +2,30 @@
 
 #include <algorithm>
 #include <array>
-#include <iterator>
+#include <memory>
+#include <unordered_map>
 #include <utility>
 
 #include "capture/cuda/copy_ends.h"
 #include "capture/cuda/driver_call.h"
-#include "capture/host/static_variables.h"
 #include "capture/timeline/activity.h"
 #include "trace/stream_rules.h"
 #include "trace/symbols.h"
-#include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {
 
-struct Function {
-  Name name;
-  const CallFacts* facts = nullptr;
-};
-
 // `name` is CUPTI's, and a global constant.
-const Function& FunctionNamed(const char* name) {
-  thread_local std::array<std::pair<const char*, const Function*>, 61> recent{};
+const CudaFunction& FunctionNamed(const char* name) {
+  thread_local std::array<std::pair<const char*, const CudaFunction*>, 61> recent{};
   auto& [recent_name, recent_function] =
       recent.at(reinterpret_cast<std::uintptr_t>(name) % recent.size());
   if (recent_name == name) return *recent_function;
   // Never destroyed: CUDA's exit handlers make callbacks.
-  static auto& functions = *new std::unordered_map<const char*, Function>();
+  static auto& functions = *new std::unordered_map<const char*, CudaFunction>();
   static auto& mutex = *new std::mutex();
   const std::scoped_lock lock(mutex);
-  Function& function = functions[name];
+  CudaFunction& function = functions[name];
   if (function.facts == nullptr) {
     function.name = Name(PlainCallName(name));
     function.facts = &FactsOf(function.name.str());
@@ -46,73 +40,96 @@ bool Failed(const CUpti_CallbackData& data) {
          OutcomeOf(As<std::uint32_t>(data.functionReturnValue)) == Outcome::kFailed;
 }
 
+std::uint64_t NewStretch() {
+  static std::atomic<std::uint64_t> stretches = 0;
+  return ++stretches;
+}
+
 }  // namespace
 
 // The outermost call that a thread is in. A runtime call nests driver calls. It has no destructor,
 // since a thread can make calls after its own variables have been destroyed.
 struct CallWatch::OpenCall {
-  struct Copy {
-    MemoryKind source = MemoryKind::kUnknown;
-    MemoryKind destination = MemoryKind::kUnknown;
-  };
-  struct Seen {
-    const Function* function = nullptr;
-    std::array<bool, Members<AuditRule>().size()> breaks{};
-    bool unexplained = false;
-    bool on_created_stream = false;
-    Copy copy;
-    std::optional<BlockChange> allocated;
-
-    void Break(AuditRule rule) { breaks.at(static_cast<std::size_t>(rule)) = true; }
-  };
-
   struct Described {
     std::uint64_t epoch = 0;
     CUdeviceptr address = 0;
     MemoryKind kind = MemoryKind::kUnknown;
   };
 
-  std::uint64_t test = 0;
+  struct Noted {
+    std::uint64_t site = 0;
+    const CudaFunction* function = nullptr;
+    RuleSet breaks;
+    RuleSet avoids;
+  };
+
+  // Whether the watch has had the same of this call stack before. It may forget.
+  bool Repeats(std::uint64_t site) {
+    const Noted last = std::exchange(noted.at(site % noted.size()),
+                                     {site, seen.function, seen.breaks, seen.avoids});
+    return last.site == site && last.function == seen.function && last.breaks == seen.breaks &&
+           last.avoids == seen.avoids;
+  }
+
+  std::uint64_t stretch = 0;
   int depth = 0;
   int captures = 0;  // That the thread has begun and not ended.
-  Seen seen;
+  JudgedCall seen;
   std::array<Described, 4> described;
   std::size_t descriptions = 0;
+  std::array<Noted, 64> noted;
 };
 
-CallWatch::CallWatch(AuditOptions options, KindOfMemory kind_of)
-    : options_(std::move(options)), kind_of_(kind_of) {}
+CallWatch::CallWatch(const AuditOptions& options, KindOfMemory kind_of)
+    : in_static_initializer_(options.in_static_initializer), kind_of_(kind_of) {
+  for (const AuditRule rule : options.rules) rules_.set(PositionOf(rule));
+}
 
 CallWatch::OpenCall& CallWatch::ThisThreadsCall() {
   static_assert(std::is_trivially_destructible_v<OpenCall>);
   thread_local OpenCall open;
-  if (const std::uint64_t test = test_; open.test != test) (open = {}).test = test;
+  if (const std::uint64_t stretch = stretch_; open.stretch != stretch)
+    (open = {}).stretch = stretch;
   return open;
 }
 
 void CallWatch::Begin() {
-  static std::atomic<std::uint64_t> tests = 0;
   const std::scoped_lock lock(mutex_);
-  sightings_.clear();
-  allocations_.clear();
-  test_ = ++tests;
+  log_ = {};
+  stretch_ = NewStretch();
+}
+
+// In the break, a thread may have left the call that it was in, and memory may have changed its
+// kind.
+void CallWatch::OnObservationStarting() {
+  const std::scoped_lock lock(mutex_);
+  if (stretch_ != 0) stretch_ = NewStretch();
 }
 
 void CallWatch::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                           const CUpti_CallbackData& data) {
   OpenCall& open = ThisThreadsCall();
-  if (open.test == 0) return;
+  if (open.stretch == 0) return;
   if (data.callbackSite == CUPTI_API_ENTER) {
+    if (!has_had_call_ && !has_had_call_.exchange(true)) ReadAhead();
     if (open.depth++ == 0) (open.seen = {}).function = &FunctionNamed(data.functionName);
     return;
   }
-  if (open.depth == 0) return;  // It was entered before the test began.
+  if (open.depth == 0) return;  // It was entered before the stretch began.
   const CallFacts& facts = *open.seen.function->facts;
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API && facts.action != Action::kNone && !Failed(data))
     ReadDriverCall(open, id, data);
   if (--open.depth > 0 || facts.OnlyReads() || facts.role == Role::kLaunchPlumbing) return;
   if (facts.action != Action::kCopy && !Synchronizes(facts.action)) ++memory_epoch_;
   Leave(open, data);
+}
+
+// A program's first calls make its context. That takes longer than reading the debug information
+// of the source files that they come from, which most later calls come from too.
+void CallWatch::ReadAhead() {
+  RawStack stack = CurrentStack();
+  const std::scoped_lock lock(mutex_);
+  read_ahead_ = std::async(std::launch::async, &FramesAt, std::move(stack.addresses));
 }
 
 // A loop that copies element by element would spend more on asking the driver than on the audit's
@@ -133,14 +150,16 @@ MemoryKind CallWatch::KindOf(OpenCall& open, CUdeviceptr address) const {
 
 void CallWatch::ReadDriverCall(OpenCall& open, CUpti_CallbackId id,
                                const CUpti_CallbackData& data) const {
-  OpenCall::Seen& seen = open.seen;
+  JudgedCall& seen = open.seen;
   const CallFacts& facts = *FunctionNamed(data.functionName).facts;
   // Any other is set-up, which the runtime does inside whichever call comes first.
   if (facts.action != seen.function->facts->action) return;
   const DriverCall call = DecodeDriverCall(id, facts, data.functionParams);
-  if (call.stream == CU_STREAM_LEGACY) seen.Break(AuditRule::kDefaultStream);
-  seen.on_created_stream |= call.stream != nullptr && call.stream != CU_STREAM_LEGACY &&
-                            call.stream != CU_STREAM_PER_THREAD;
+  if (call.stream == CU_STREAM_LEGACY) {
+    seen.Break(AuditRule::kDefaultStream);
+  } else if (call.stream != nullptr && call.stream != CU_STREAM_PER_THREAD) {
+    seen.avoids.set(PositionOf(AuditRule::kDefaultStream));
+  }
   seen.unexplained |= !call.facts.known;
   if (Synchronizes(facts.action)) seen.Break(AuditRule::kWait);
   if (facts.action != Action::kCopy) return;
@@ -157,7 +176,9 @@ void CallWatch::ReadDriverCall(OpenCall& open, CUpti_CallbackId id,
         open.captures == 0 && RuleForReturn(copy, facts.blocking_form).blocks == Blocks::kAlways;
     if (waits) seen.Break(AuditRule::kWait);
     if (copy.TouchesPageable()) seen.Break(AuditRule::kPageableCopy);
-    if (waits || copy.TouchesPageable()) seen.copy = {copy.source, copy.destination};
+    if (!waits && !copy.TouchesPageable()) continue;
+    seen.source = copy.source;
+    seen.destination = copy.destination;
   }
 }
 
@@ -174,18 +195,17 @@ void CallWatch::OnMemoryChanged(const std::vector<BlockChange>& changes) {
     if (facts.drains_device && change.allocator != Allocator::kStreamOrdered)
       open.seen.Break(AuditRule::kWait);
     const std::scoped_lock lock(mutex_);
-    allocations_.erase(change.block);
+    log_.NoteFreed(change.block);
   }
 }
 
 void CallWatch::OnContextDestroyed(CUcontext context) {
   const std::scoped_lock lock(mutex_);
-  for (auto entry = allocations_.begin(); entry != allocations_.end();)
-    entry = entry->second.context == context ? allocations_.erase(entry) : std::next(entry);
+  log_.NoteDestroyed(context);
 }
 
 void CallWatch::Leave(OpenCall& open, const CUpti_CallbackData& data) {
-  OpenCall::Seen& seen = open.seen;
+  JudgedCall& seen = open.seen;
   const CallFacts& facts = *seen.function->facts;
   if (facts.action == Action::kEndCapture) open.captures = std::max(0, open.captures - 1);
   if (Failed(data)) return;
@@ -194,76 +214,23 @@ void CallWatch::Leave(OpenCall& open, const CUpti_CallbackData& data) {
   if (seen.unexplained || (facts.drains_device && !facts.Frees())) seen.Break(AuditRule::kWait);
   if (seen.allocated) seen.Break(AuditRule::kLeak);
 
-  const auto is_broken = [&](AuditRule rule) {
-    return seen.breaks.at(static_cast<std::size_t>(rule));
-  };
-  const auto is_noted = [&](AuditRule rule) {
-    return is_broken(rule) ||
-           (rule == AuditRule::kDefaultStream && options_.notes_avoided && seen.on_created_stream);
-  };
-  const AuditRules& rules = options_.rules;
-  if (std::none_of(rules.begin(), rules.end(), is_noted) || options_.in_static_initializer())
-    return;
-  RawStack stack = CurrentStack();
-  const std::uint64_t site = stack.Hash();
-  const Name& name = seen.function->name;
+  seen.breaks &= rules_;
+  seen.avoids &= rules_;
+  if ((seen.breaks | seen.avoids).none() || in_static_initializer_()) return;
+  const std::shared_ptr<const ReturnAddresses> unwound = Unwind();
+  if (!seen.allocated && open.Repeats(unwound->hash)) return;
   const std::scoped_lock lock(mutex_);
-  if (test_ != open.test) return;
-  if (const auto [entry, added] = sites_.try_emplace(site); added)
-    entry->second.raw = std::move(stack);
-  for (const AuditRule rule : rules) {
-    if (!is_noted(rule)) continue;
-    if (rule == AuditRule::kLeak && seen.allocated) {
-      allocations_[seen.allocated->block] = {*seen.allocated, data.context, name, site};
-      continue;
-    }
-    Sighting& sighting = sightings_[{site, &name.str(), rule, !is_broken(rule)}];
-    if (sighting.count++ > 0) continue;
-    sighting.call.name = name;
-    sighting.call.action = facts.action;
-    sighting.call.blocking_form = facts.blocking_form;
-    sighting.call.unexplained = seen.unexplained;
-    sighting.copy = CopyBetween(seen.copy.source, seen.copy.destination);
-  }
-}
-
-// A block that a static variable points to is kept for later calls, whichever test made it.
-void CallWatch::AddLeaks() {
-  std::map<std::uint64_t, std::vector<const Allocation*>> by_site;
-  for (const auto& [block, allocation] : allocations_) {
-    if (!WasFreed(allocation.block)) by_site[allocation.site].push_back(&allocation);
-  }
-  for (const auto& [site, allocations] : by_site) {
-    const StaticPointers pointers(sites_.at(site).raw);
-    for (const Allocation* allocation : allocations) {
-      const std::uint64_t bytes = allocation->block.bytes.value_or(0);
-      if (allocation->block.address != 0 && pointers.AnyInto(allocation->block.address, bytes))
-        continue;
-      Sighting& leak = sightings_[{site, &allocation->call.str(), AuditRule::kLeak, false}];
-      leak.call.name = allocation->call;
-      ++leak.count;
-      leak.leaked_bytes += bytes;
-    }
-  }
+  if (stretch_ == open.stretch) log_.Add(seen, *unwound, data.context);
 }
 
 std::vector<Sighting> CallWatch::End() {
-  {
-    // No callback touches the sites or the sightings from here on.
-    const std::scoped_lock lock(mutex_);
-    test_ = 0;
-    AddLeaks();
-  }
-  std::vector<Sighting> sightings;
-  for (auto& [key, sighting] : sightings_) {
-    Site& site = sites_.at(std::get<0>(key));
-    if (!site.stack) site.stack = Symbolize(site.raw);
-    sighting.rule = std::get<AuditRule>(key);
-    sighting.avoided = std::get<bool>(key);
-    sighting.call.stack = site.stack;
-    sightings.push_back(std::move(sighting));
-  }
-  return sightings;
+  std::unique_lock lock(mutex_);
+  stretch_ = 0;
+  // It waits for its thread, which must not outlive the test.
+  const std::future<LastingFrames> read_ahead = std::move(read_ahead_);
+  SightingLog log = std::exchange(log_, {});
+  lock.unlock();
+  return std::move(log).Finish();
 }
 
 }  // namespace gpuexpect::detail

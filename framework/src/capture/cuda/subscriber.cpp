@@ -201,6 +201,7 @@ void Observe(std::shared_ptr<ApiObserver> observer) {
         GPUEXPECT_CUPTI(cuptiEnableCallback, 0, TheSubscription().handle, call.domain, call.id);
     }
   }
+  if (on) observer->OnObservationStarting();
   if (on && observer->LastsForGood()) TheSubscription().lasting_observer = observer.get();
   std::atomic_store(&TheSubscription().observer, std::move(observer));
 }

@@ -21,6 +21,8 @@ class ApiObserver {
   [[nodiscard]] virtual bool WantsTrivialCalls() const { return true; }
   // Whether it is never destroyed, so that a callback need not keep it alive.
   [[nodiscard]] virtual bool LastsForGood() const { return false; }
+  // Before callbacks begin to come, and again after each time that another observer had them.
+  virtual void OnObservationStarting() {}
   virtual void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const CUpti_CallbackData& data) = 0;
   // Just before OnApiCall says that the driver call which did it returns.
