@@ -1,8 +1,10 @@
 #include "capture/host/call_stacks.h"
 
 #include <dlfcn.h>
+#include <execinfo.h>
 
 #include <array>
+#include <random>
 #include <set>
 
 #include "capture/twice_compiled.h"
@@ -51,6 +53,43 @@ TEST(CallStacks, AreTheSameOnlyForTheSameCallers) {
   }
   EXPECT_THAT(by_caller, testing::Each(testing::SizeIs(1)));
   EXPECT_EQ(all.size(), 3U);
+}
+
+// The unwinder gives at most 128 frames, its own among them.
+void ExpectTheStackThatGlibcUnwinds() {
+  const std::vector<void*> ours = Unwind()->addresses;
+  std::vector<void*> plain(1024);
+  plain.resize(static_cast<std::size_t>(backtrace(plain.data(), static_cast<int>(plain.size()))));
+  // Both begin in this function, but on different lines.
+  const auto caller = std::find(plain.begin(), plain.end(), ours.at(1));
+  ASSERT_NE(caller, plain.end());
+  ASSERT_GE(ours.size() - 1,
+            std::min<std::size_t>(static_cast<std::size_t>(plain.end() - caller), 120));
+  ASSERT_LE(ours.size() - 1, plain.end() - caller);
+  EXPECT_TRUE(std::equal(ours.begin() + 1, ours.end(), caller));
+}
+
+// Goes down a path of functions, two of which have frames of the same size.
+template <std::size_t kKind>
+__attribute__((noinline)) void Descend(const std::vector<std::size_t>& path,
+                                       std::size_t at) {  // NOLINT(misc-no-recursion)
+  const std::array<volatile std::size_t, kKind == 2 ? 9 : 1> own_frame{kKind};
+  if (at == path.size()) {
+    ExpectTheStackThatGlibcUnwinds();
+  } else {
+    std::array{&Descend<0>, &Descend<1>, &Descend<2>}.at(path[at])(path, at + 1);
+  }
+  EXPECT_EQ(+own_frame[0], kKind);
+}
+
+TEST(CallStacks, AreRightWhateverWasUnwoundBefore) {
+  std::mt19937 random(14);  // NOLINT(bugprone-random-generator-seed): the same in each run.
+  std::vector<std::size_t> path;
+  for (int round = 0; round < 2000 && !HasFailure(); ++round) {
+    path.resize(random() % 10 == 0 ? random() % 160 : path.size());
+    if (!path.empty()) path[random() % path.size()] = random() % 3;
+    Descend<0>(path, 0);
+  }
 }
 
 TEST(CallStacks, DebugBuildKeepsTheLinesAfterATemplateThatTwoSourceFilesHave) {

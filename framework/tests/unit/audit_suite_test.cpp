@@ -111,9 +111,8 @@ TEST_F(AuditedSuite, ProcessesThatUpdateAtOnceLoseNothing) {
   std::vector<std::thread> processes;
   processes.reserve(8);
   for (int number = 0; number < 8; ++number) {
-    processes.emplace_back([this, number] {
-      Update({{"S.A", {SyncIn("lib::F" + std::to_string(number) + "()")}}});
-    });
+    processes.emplace_back(
+        [this, number] { Update({{"S.A", {SyncIn("lib::F" + std::to_string(number) + "()")}}}); });
   }
   for (std::thread& process : processes) process.join();
   EXPECT_EQ(LoadKnownFindings(known_).size(), 8U);

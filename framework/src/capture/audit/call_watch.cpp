@@ -226,10 +226,10 @@ void CallWatch::Leave(OpenCall& open, const CUpti_CallbackData& data) {
 std::vector<Sighting> CallWatch::End() {
   std::unique_lock lock(mutex_);
   stretch_ = 0;
-  // It waits for its thread, which must not outlive the test.
   const std::future<LastingFrames> read_ahead = std::move(read_ahead_);
   SightingLog log = std::exchange(log_, {});
   lock.unlock();
+  if (read_ahead.valid()) read_ahead.wait();  // Its thread must not outlive the test.
   return std::move(log).Finish();
 }
 

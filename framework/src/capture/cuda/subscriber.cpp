@@ -10,6 +10,7 @@
 #include <exception>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "capture/capture.h"
 #include "capture/cuda/cuda_thread.h"
@@ -94,6 +95,22 @@ void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   }
 }
 
+// Whether each driver call, by its id, makes or changes a handle. What those calls show cannot be
+// asked for later, so their callbacks stay on outside recordings.
+const std::vector<bool>& HandleCalls() {
+  static const auto& kCalls = *new std::vector([] {
+    std::vector<bool> calls;
+    for (const auto& ids : {GraphCalls(), EventCalls(), CreationCalls(), MemoryCalls()}) {
+      for (const CUpti_CallbackId id : ids) {
+        if (id >= calls.size()) calls.resize(id + 1);
+        calls[id] = true;
+      }
+    }
+    return calls;
+  }());
+  return kCalls;
+}
+
 void CUPTIAPI OnCallback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const void* data) {
   try {
@@ -106,7 +123,7 @@ void CUPTIAPI OnCallback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti
     } else {
       const auto& call = As<CUpti_CallbackData>(data);
       const auto observer = Observer();
-      if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+      if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < HandleCalls().size() && HandleCalls()[id]) {
         OnGraphCall(id, call, /*recording=*/observer != nullptr);
         OnEventCall(id, call);
         OnCreationCall(id, call);
@@ -135,12 +152,12 @@ void AddActivePrimaryContexts() {
   }
 }
 
-// What these see cannot be asked for later, so they stay on outside recordings.
 void WatchHandles() {
-  WatchGraphs(TheSubscription().handle);
-  WatchSharedEvents(TheSubscription().handle);
-  WatchCreations(TheSubscription().handle);
-  WatchAllocations(TheSubscription().handle);
+  for (CUpti_CallbackId id = 0; id < HandleCalls().size(); ++id) {
+    if (HandleCalls()[id])
+      GPUEXPECT_CUPTI(cuptiEnableCallback, 1, TheSubscription().handle, CUPTI_CB_DOMAIN_DRIVER_API,
+                      id);
+  }
 }
 
 void Attach() {
@@ -158,11 +175,13 @@ void Attach() {
   for (const CUpti_CallbackId id :
        {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
         CUPTI_CBID_RESOURCE_STREAM_CREATED, CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING,
-        CUPTI_CBID_RESOURCE_MODULE_LOADED}) {
+        CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
+        CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING}) {
     GPUEXPECT_CUPTI(cuptiEnableCallback, 1, handle, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
   GPUEXPECT_CUPTI(cuptiEnableCallback, 1, handle, CUPTI_CB_DOMAIN_STATE,
                   CUPTI_CBID_STATE_FATAL_ERROR);
+  CurrentStack();  // The first unwinding loads a library, which must not happen in a callback.
   WatchHandles();
 }
 

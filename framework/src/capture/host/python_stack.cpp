@@ -55,7 +55,7 @@ int TracebackFile() {
 }
 
 Handler InstalledHandler() {
-  struct sigaction action {};
+  struct sigaction action{};
   sigaction(Signal(), nullptr, &action);
   return action.sa_handler;
 }

@@ -199,10 +199,10 @@ Changes OnFree(Blocks& blocks, const CUpti_CallbackData& data) {
 
 }  // namespace
 
-void WatchAllocations(CUpti_SubscriberHandle subscriber) {
-  CurrentStack();  // The first unwinding loads a library, which must not happen under the lock.
-  for (const auto& entry : Handlers())
-    GPUEXPECT_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, entry.first);
+std::vector<CUpti_CallbackId> MemoryCalls() {
+  std::vector<CUpti_CallbackId> ids;
+  for (const auto& entry : Handlers()) ids.push_back(entry.first);
+  return ids;
 }
 
 Changes OnMemoryCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {

@@ -20,8 +20,8 @@ struct BlockChange {
   CUdeviceptr address = 0;  // 0 for a CUDA array, and for the physical memory of cuMemCreate.
 };
 
-// Enables the callbacks that OnMemoryCall needs.
-void WatchAllocations(CUpti_SubscriberHandle subscriber);
+// The driver calls that OnMemoryCall needs.
+std::vector<CUpti_CallbackId> MemoryCalls();
 // Returns what a driver call has changed, as it returns.
 std::vector<BlockChange> OnMemoryCall(CUpti_CallbackId id, const CUpti_CallbackData& data);
 

@@ -30,10 +30,7 @@ Flags& TheFlags() {
 
 }  // namespace
 
-void WatchCreations(CUpti_SubscriberHandle subscriber) {
-  for (const CUpti_CallbackId id : kCalls)
-    GPUEXPECT_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-}
+std::vector<CUpti_CallbackId> CreationCalls() { return {kCalls.begin(), kCalls.end()}; }
 
 void OnCreationCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   if (std::count(kCalls.begin(), kCalls.end(), id) == 0 || OwnCalls::Active()) return;

@@ -11,8 +11,8 @@
 
 namespace gpuexpect::detail {
 
-// Enables the callbacks that OnCreationCall needs.
-void WatchCreations(CUpti_SubscriberHandle subscriber);
+// The driver calls that OnCreationCall needs.
+std::vector<CUpti_CallbackId> CreationCalls();
 void OnCreationCall(CUpti_CallbackId id, const CUpti_CallbackData& data);
 
 // kNone if it was created unseen.

@@ -194,14 +194,10 @@ const std::map<CUpti_CallbackId, void (*)(const void*)>& Handlers() {
 
 }  // namespace
 
-void WatchGraphs(CUpti_SubscriberHandle subscriber) {
-  for (const CUpti_CallbackId id :
-       {CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING}) {
-    GPUEXPECT_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
-  }
-  for (const auto& entry : Handlers()) {
-    GPUEXPECT_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, entry.first);
-  }
+std::vector<CUpti_CallbackId> GraphCalls() {
+  std::vector<CUpti_CallbackId> ids;
+  for (const auto& entry : Handlers()) ids.push_back(entry.first);
+  return ids;
 }
 
 void OnGraphCall(CUpti_CallbackId id, const CUpti_CallbackData& data, bool recording) {

@@ -20,8 +20,8 @@ struct GraphTopology {
   std::vector<GraphMemoryNode> memory;  // In the order of the graph's nodes.
 };
 
-// Enables the callbacks that the three functions below need.
-void WatchGraphs(CUpti_SubscriberHandle subscriber);
+// The driver calls that OnGraphCall needs.
+std::vector<CUpti_CallbackId> GraphCalls();
 void OnGraphCall(CUpti_CallbackId id, const CUpti_CallbackData& data, bool recording);
 void OnGraphNodeCloned(const CUpti_GraphData& data);
 void OnGraphNodeDestroyed(const CUpti_GraphData& data);

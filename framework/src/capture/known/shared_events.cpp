@@ -25,10 +25,7 @@ SharedEvents& TheEvents() {
 
 }  // namespace
 
-void WatchSharedEvents(CUpti_SubscriberHandle subscriber) {
-  for (const CUpti_CallbackId id : kCalls)
-    GPUEXPECT_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-}
+std::vector<CUpti_CallbackId> EventCalls() { return {kCalls.begin(), kCalls.end()}; }
 
 void OnEventCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   if (std::count(kCalls.begin(), kCalls.end(), id) == 0 || data.callbackSite != CUPTI_API_EXIT ||

@@ -2,12 +2,14 @@
 // running when it does so. Thread-safe.
 #pragma once
 
+#include <vector>
+
 #include "capture/cuda/cupti_api.h"
 
 namespace gpuexpect::detail {
 
-// Enables the callbacks that OnEventCall needs.
-void WatchSharedEvents(CUpti_SubscriberHandle subscriber);
+// The driver calls that OnEventCall needs.
+std::vector<CUpti_CallbackId> EventCalls();
 void OnEventCall(CUpti_CallbackId id, const CUpti_CallbackData& data);
 
 bool IsSharedEvent(CUevent event);
