@@ -14,9 +14,12 @@ function(gpuexpect_name_lines target)
   target_compile_options(${target} PRIVATE "${host}-falign-functions=64")
   # Where two source files compile a template to code of the same size, GNU ld keeps the first copy
   # and lets the debug information of both describe it. It does not if their symbols differ, so the
-  # assembler keeps its local labels until the link. nvcc splits its argument at the comma.
+  # assembler keeps its local labels until the link. Link-time optimisation leaves only one copy, and
+  # warns if objects have different options for the assembler. nvcc splits its argument at the comma.
+  set(property "TARGET_PROPERTY:INTERPROCEDURAL_OPTIMIZATION")
+  set(at_link "$<OR:$<BOOL:$<${property}>>,$<BOOL:$<${property}_$<UPPER_CASE:$<CONFIG>>>>>")
   target_compile_options(
-    ${target} PRIVATE "$<IF:${nvcc},-Xcompiler=-Xassembler$<COMMA>-L,-Wa$<COMMA>-L>")
+    ${target} PRIVATE "$<IF:${nvcc},-Xcompiler=-Xassembler$<COMMA>-L,$<$<NOT:${at_link}>:-Wa$<COMMA>-L>>")
   target_link_options(${target} PUBLIC "$<BUILD_INTERFACE:$<HOST_LINK:LINKER:--discard-locals>>")
   # -g1 would lower the level of a build that already has debug information.
   target_compile_options(
