@@ -210,7 +210,7 @@ if(GPUEXPECT_CAPTURE)
   # libbacktrace comes with GCC. Clang links from GCC's folder, but does not read its headers.
   find_path(GPUEXPECT_BACKTRACE_HEADERS backtrace.h HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES}
             PATH_SUFFIXES include REQUIRED)
-  set_property(SOURCE src/capture/host/call_stacks.cpp
+  set_property(SOURCE src/capture/host/debug_information.cpp
                PROPERTY COMPILE_OPTIONS "-idirafter${GPUEXPECT_BACKTRACE_HEADERS}")
 else()
   target_sources(gpuexpect_core PRIVATE src/capture/without_toolkit.cpp)
