@@ -104,7 +104,7 @@ TEST(CallStacks, DebugBuildKeepsTheLinesAfterATemplateThatTwoSourceFilesHave) {
 
 TEST(CallStacks, HaveNoFunctionThatOnlyADiscardedCopyOfATemplateInlines) {
 #ifdef __clang__
-  GTEST_SKIP() << "Clang's assembler keeps no local labels";
+  GTEST_SKIP() << "Clang keeps too few local labels for the copies to differ";
 #endif
   CallWithoutInlining();
   EXPECT_THAT(*noted_stack, testing::Contains(IsIn("MayBeInlined", "twice_compiled.h")).Times(1));
