@@ -53,15 +53,11 @@ bool MatchesName(std::string_view glob, std::string_view name) {
   if (!glob.empty() && glob.back() != '*' && glob.back() != '?' &&
       !EndsWith(name, glob.substr(glob.size() - 1)))
     return false;
-  if (glob == name) return true;
-  const auto matches = [](std::string_view part, std::string_view text) {
-    return part.find_first_of("*?") == std::string_view::npos ? part == text
-                                                              : MatchesGlob(part, text);
-  };
+  if (MatchesGlob(glob, name)) return true;
   const std::string_view bare_glob = WithoutScopes(glob);
   const std::string_view bare_name = WithoutScopes(name);
-  return matches(glob, name) || ((bare_glob == glob || bare_name == name) && bare_glob != "*" &&
-                                 matches(bare_glob, bare_name));
+  return (bare_glob == glob || bare_name == name) && bare_glob != "*" &&
+         MatchesGlob(bare_glob, bare_name);
 }
 
 bool MatchesChain(const std::vector<std::string>& globs, const std::vector<std::string>& names) {

@@ -3,19 +3,14 @@
 #include <algorithm>
 #include <optional>
 
+#include "trace/symbols.h"
+
 namespace gpuexpect::detail {
 namespace {
 
 bool CoversAny(const KnownFinding& entry, const std::set<AuditFinding>& findings) {
   return std::any_of(findings.begin(), findings.end(),
                      [&](const AuditFinding& finding) { return Covers(entry.pattern, finding); });
-}
-
-bool HasWildcard(const AuditFinding& pattern) {
-  const auto has = [](const std::string& text) {
-    return text.find_first_of("*?") != std::string::npos;
-  };
-  return has(pattern.call) || std::any_of(pattern.chain.begin(), pattern.chain.end(), has);
 }
 
 std::optional<StreamsUsed> StreamsOf(const AuditResults::Test& test, const KnownFinding& entry) {
@@ -49,7 +44,9 @@ ExceptedTests TestsToExcept(const KnownFinding& entry, const ResultsByProgram& p
             results ? StreamsNow(excepted.substr(colon + 1), listed, *results, entry) : listed)
       except[excepted] = *streams;
   }
-  const bool has_wildcard = HasWildcard(entry.pattern);
+  const std::vector<std::string>& chain = entry.pattern.chain;
+  const bool has_wildcard =
+      HasWildcard(entry.pattern.call) || std::any_of(chain.begin(), chain.end(), &HasWildcard);
   for (const auto& [name, program] : programs) {
     if (!program) continue;
     for (const auto& [test_name, test] : program->tests) {

@@ -191,13 +191,19 @@ std::string Fingerprint(std::string_view text) {
   return fmt::format("{:016x}", hash);
 }
 
+bool HasWildcard(std::string_view glob) {
+  return glob.find_first_of("*?") != std::string_view::npos;
+}
+
 bool MatchesGlob(std::string_view glob, std::string_view text) {
+  if (glob == text) return true;
+  if (!HasWildcard(glob)) return false;
   std::string pattern;
   for (const char letter : glob) {
     if (letter == '[' || letter == '\\') pattern += '\\';
     pattern += letter;
   }
-  return glob == text || fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
+  return fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
 }
 
 bool MatchesFunction(std::string_view glob, std::string_view demangled) {

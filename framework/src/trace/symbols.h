@@ -34,6 +34,7 @@ std::string Fingerprint(std::string_view text);
 
 // `*` stands for any text and `?` for one byte. Nothing else is special.
 bool MatchesGlob(std::string_view glob, std::string_view text);
+bool HasWildcard(std::string_view glob);
 
 // Tries the glob with and without leading namespaces, template arguments and parameters.
 bool MatchesFunction(std::string_view glob, std::string_view demangled);

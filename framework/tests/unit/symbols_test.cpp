@@ -71,6 +71,7 @@ TEST(Symbols, BracketsAndBackslashesInAGlobAreText) {
   EXPECT_TRUE(MatchesGlob("step[0]*", "step[0] of a\\b"));
   EXPECT_TRUE(MatchesGlob("*a\\b", "step[0] of a\\b"));
   EXPECT_FALSE(MatchesGlob("step[0]", "step0"));
+  EXPECT_FALSE(MatchesGlob("step[0]*", "step0"));
 }
 
 }  // namespace
