@@ -241,10 +241,15 @@ TEST_F(Watched, WhatChangedWhileRecordHadTheCallbacksHidesNothing) {
 }
 
 TEST_F(Watched, CallOnACreatedStreamIsNotedAsAvoidingTheDefaultOne) {
-  DRIVER(cuMemsetD8Async, kDevice, 0, 4, stream_);
-  DRIVER(cuMemsetD16Async_ptsz, kDevice, 0, 4, nullptr);
-  DRIVER(cuMemsetD32Async, kDevice, 0, 4, nullptr);
+  const auto make_calls = [&] {
+    DRIVER(cuMemsetD8Async, kDevice, 0, 4, stream_);
+    DRIVER(cuMemsetD16Async_ptsz, kDevice, 0, 4, nullptr);
+    DRIVER(cuMemsetD32Async, kDevice, 0, 4, nullptr);
+  };
+  make_calls();
   EXPECT_THAT(Seen(/*avoided=*/true), ElementsAre("default-stream cuMemsetD8Async"));
+  make_calls();
+  EXPECT_THAT(Seen(), ElementsAre("default-stream cuMemsetD32Async"));
 }
 
 class WatchedForWaits : public Watched {
