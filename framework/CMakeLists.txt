@@ -174,6 +174,7 @@ if(GPUEXPECT_CAPTURE)
             src/capture/cuda/cupti_api.cpp
             src/capture/cuda/driver.cpp
             src/capture/cuda/driver_call.cpp
+            src/capture/cuda/occupied_memory.cpp
             src/capture/cuda/pageable_download.cpp
             src/capture/cuda/subscriber.cpp
             src/capture/hold/call_log.cpp

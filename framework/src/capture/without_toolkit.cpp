@@ -5,6 +5,7 @@
 #include "capture/audit_capture.h"
 #include "capture/capture.h"
 #include "capture/cuda/pageable_download.h"
+#include "capture/occupied_memory.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -22,8 +23,9 @@ bool PrepareForSampling() noexcept { return true; }
 std::optional<std::string> WhyNoDevice() { return kReason; }
 std::optional<std::string> WhyNoTracing() { return kReason; }
 std::optional<std::string> WhyNoRanges() { return kReason; }
+std::shared_ptr<void> OccupyGpuPages(std::size_t /*pages*/) { return nullptr; }
 
-// Callers ask the three above first.
+// Callers ask the three reasons first.
 int DeviceCount() { Refuse(); }
 Device CurrentDevice() { Refuse(); }
 GpuMemory DescribeGpuMemory() { Refuse(); }

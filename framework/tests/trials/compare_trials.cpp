@@ -28,6 +28,29 @@ GPU_TEST(Steady, HalfOfL2) { Time(trials::FitsInL2(0.5)); }
 GPU_TEST(Steady, TwoThirdsOfL2) { Time(trials::FitsInL2(2.0 / 3)); }
 GPU_TEST(Steady, BesideUploads) { Time(trials::Prefetcher()); }
 
+// The same kinds of work in other sizes, since much of a comparison's time goes to starting
+// processes.
+GPU_TEST(Sizes, SingleGemm512) { Time(Gemm(Gemm::Precision::kSingle, 512, 1)); }
+GPU_TEST(Sizes, SingleGemm1024Twice) { Time(Gemm(Gemm::Precision::kSingle, 1024, 2)); }
+GPU_TEST(Sizes, HalfGemm1024) { Time(Gemm(Gemm::Precision::kHalf, 1024, 1)); }
+GPU_TEST(Sizes, HalfGemm2048Twice) { Time(Gemm(Gemm::Precision::kHalf, 2048, 2)); }
+GPU_TEST(Sizes, TenthOfL2) { Time(trials::FitsInL2(0.1)); }
+GPU_TEST(Sizes, QuarterOfL2) { Time(trials::FitsInL2(0.25)); }
+GPU_TEST(Sizes, AllOfL2) { Time(trials::FitsInL2(1, 4)); }
+GPU_TEST(Sizes, TwiceL2) { Time(trials::FitsInL2(2, 2)); }
+GPU_TEST(Sizes, Arithmetic2us) { Time(trials::ShortKernel(0.3)); }
+GPU_TEST(Sizes, Arithmetic15us) { Time(trials::ShortKernel(3)); }
+GPU_TEST(Sizes, Arithmetic50us) { Time(trials::Arithmetic(0.5)); }
+GPU_TEST(Sizes, Arithmetic500us) { Time(trials::Arithmetic(5)); }
+GPU_TEST(Sizes, Memory60us) { Time(trials::Bandwidth(0.5)); }
+GPU_TEST(Sizes, Memory500us) { Time(trials::Bandwidth(4)); }
+GPU_TEST(Sizes, LaunchesBehindAWrapper) {
+  Time(LaunchBurst(LaunchBurst::Regression::kSlowWrapper));
+}
+GPU_TEST(Sizes, LaunchesWithLargeArguments) {
+  Time(LaunchBurst(LaunchBurst::Regression::kLargeArguments));
+}
+
 // Part of a short kernel's time is that of an empty one, so it needs over 2% more work.
 GPU_TEST(TwoPercent, Arithmetic5us) { Time(trials::ShortKernel(Work(1, 0.022))); }
 GPU_TEST(TwoPercent, Arithmetic200us) { Time(trials::Arithmetic(Work(1.85, 0.02))); }

@@ -43,11 +43,13 @@ namespace gpuexpect::detail {
   X(cuLaunchKernel)                   \
   X(cuMemAlloc)                       \
   X(cuMemcpyDtoH)                     \
+  X(cuMemCreate)                      \
   X(cuMemFree)                        \
   X(cuMemGetInfo)                     \
   X(cuMemHostGetDevicePointer)        \
   X(cuMemHostRegister)                \
   X(cuMemPoolGetAttribute)            \
+  X(cuMemRelease)                     \
   X(cuModuleGetFunction)              \
   X(cuModuleLoadData)                 \
   X(cuPointerGetAttributes)           \

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "capture/occupied_memory.h"
 #include "import/load_trace.h"
 
 namespace gpuexpect::detail {
@@ -129,13 +130,23 @@ void RunTest(Player& first, Player& second) {
   }
 }
 
+// The driver gives a program nearly the same memory each time, and the time of some kernels depends
+// on which. Unless that varies from pair to pair, a build that merely allocates in another way
+// seems to have changed those kernels.
+std::shared_ptr<void> ShiftPlacement(std::size_t pair) {
+  constexpr std::size_t kMostPages = 128;
+  constexpr std::size_t kStride = 49;  // Neighbouring pairs lie far apart, and none repeats.
+  return OccupyGpuPages(1 + (pair * kStride % kMostPages));
+}
+
 }  // namespace
 
 void RunInTurns(const PairPlan& plan, const std::vector<std::string>& tests,
                 const std::function<void(PairOutcome)>& take) {
   const int core = sched_getcpu();
-  Player first(plan, plan.new_goes_first, tests, core);
-  Player second(plan, !plan.new_goes_first, tests, core);
+  const std::shared_ptr<void> shift = ShiftPlacement(plan.number);
+  Player first(plan, NewStartsFirst(plan.number), tests, core);
+  Player second(plan, !NewStartsFirst(plan.number), tests, core);
   for (const std::string& test : tests) {
     if (first.ComeTo(test) && second.ComeTo(test)) {
       RunTest(first, second);
@@ -159,7 +170,7 @@ void RunInTurns(const PairPlan& plan, const std::vector<std::string>& tests,
 PairOutcome RunApart(const PairPlan& plan, const std::string& test) {
   const int core = sched_getcpu();
   PairOutcome outcome;
-  for (const bool is_new : {plan.new_goes_first, !plan.new_goes_first}) {
+  for (const bool is_new : {NewStartsFirst(plan.number), !NewStartsFirst(plan.number)}) {
     Player player(plan, is_new, {test}, core);
     for (player.ComeTo(test); !player.HasEnded(); player.TakeTurn()) player.RunUntilTiming();
     player.AddTo(outcome);

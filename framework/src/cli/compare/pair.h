@@ -21,7 +21,7 @@ struct PairOutcome {
 struct PairPlan {
   BothSides<Command> commands;
   SideSettings settings;
-  bool new_goes_first = false;
+  std::size_t number = 0;  // Of the pair, from 0.
 };
 
 // The two take turns within each test. Both programs must have the tests in this order. `take` gets

@@ -69,7 +69,7 @@ class Rounds {
 
   void Run() {
     for (round_ = 1; OpenCount() > 0; ++round_) {
-      plan_.new_goes_first = NewStartsFirst(round_ - 1);
+      plan_.number = round_ - 1;
       for (Entry& entry : entries_) {
         if (entry.open) due_.push_back(&entry);
       }

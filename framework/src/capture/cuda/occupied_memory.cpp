@@ -1,0 +1,23 @@
+#include "capture/occupied_memory.h"
+
+#include "capture/cuda/driver.h"
+
+namespace gpuexpect::detail {
+
+std::shared_ptr<void> OccupyGpuPages(std::size_t pages) {
+  constexpr std::size_t kPageBytes = std::size_t{2} << 20U;
+  if (TheDriver().why_unusable) return nullptr;
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  CUmemGenericAllocationHandle handle = 0;
+  if (TheDriver().cuMemCreate(&handle, pages * kPageBytes, &properties, 0) != CUDA_SUCCESS)
+    return nullptr;
+  return std::shared_ptr<CUmemGenericAllocationHandle>(
+      new CUmemGenericAllocationHandle(handle), [](const CUmemGenericAllocationHandle* held) {
+        TheDriver().cuMemRelease(*held);
+        delete held;
+      });
+}
+
+}  // namespace gpuexpect::detail
