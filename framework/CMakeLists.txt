@@ -11,7 +11,7 @@ if(NOT TARGET benchmark::benchmark)
 endif()
 
 # The HTML report's own files go into the library as strings.
-foreach(file body.html comparison.css panels.js style.css timeline.js)
+foreach(file body.html comparison.css panels.js races.css style.css timeline.js)
   string(MAKE_C_IDENTIFIER "page/${file}" variable)
   file(READ "src/report/page/${file}" ${variable})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "src/report/page/${file}")
@@ -35,8 +35,10 @@ add_library(
   src/analysis/memory.cpp
   src/analysis/missing_link.cpp
   src/analysis/order.cpp
+  src/analysis/order_clocks.cpp
   src/analysis/order_graph.cpp
   src/analysis/queue_time.cpp
+  src/analysis/races.cpp
   src/analysis/reach.cpp
   src/analysis/schedule.cpp
   src/analysis/statistics.cpp
@@ -73,6 +75,7 @@ add_library(
   src/baseline/judge.cpp
   src/baseline/kernels.cpp
   src/baseline/known_findings.cpp
+  src/baseline/known_races.cpp
   src/baseline/measure.cpp
   src/baseline/memory.cpp
   src/baseline/pool.cpp
@@ -92,6 +95,7 @@ add_library(
   src/import/polling_loops.cpp
   src/import/pytorch_events.cpp
   src/import/pytorch_import.cpp
+  src/io/byte_set_text.cpp
   src/io/input_file.cpp
   src/io/json_file.cpp
   src/io/json_parser.cpp
@@ -142,6 +146,8 @@ add_library(
   src/report/order_text.cpp
   src/report/perfetto_report.cpp
   src/report/phrases.cpp
+  src/report/race_html.cpp
+  src/report/race_text.cpp
   src/report/schedule_text.cpp
   src/report/source_files.cpp
   src/report/summary.cpp
@@ -149,6 +155,8 @@ add_library(
   src/report/summary_text.cpp
   src/report/view.cpp
   src/report/wait_text.cpp
+  src/trace/block_map.cpp
+  src/trace/byte_set.cpp
   src/trace/cuda_calls.cpp
   src/trace/evidence.cpp
   src/trace/nearest.cpp
@@ -234,6 +242,7 @@ if(GPUEXPECT_CAPTURE)
 else()
   target_sources(gpuexpect_core PRIVATE src/capture/without_toolkit.cpp)
 endif()
+include(cmake/access_capture.cmake)
 target_compile_features(gpuexpect_core PUBLIC cxx_std_17)
 target_include_directories(
   gpuexpect_core
@@ -270,6 +279,8 @@ add_executable(
   src/cli/kernels_command.cpp
   src/cli/main.cpp
   src/cli/orphans.cpp
+  src/cli/program_recording.cpp
+  src/cli/races_command.cpp
   src/cli/record_command.cpp
   src/cli/report_command.cpp
   src/cli/summary_command.cpp

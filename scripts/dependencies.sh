@@ -78,3 +78,10 @@ need_cuda() {
   fi
   PATH=$toolkit/bin:$PATH
 }
+
+# For `gpuexpect races`. The one in a CUDA Toolkit before 13.3 cannot see tensor copies.
+need_sanitizer_api() {
+  [[ -d .deps/sanitizer ]] && return
+  need_commands pip3:python3-pip
+  pip3 install --quiet --target .deps/sanitizer nvidia-cuda-sanitizer-api==13.5.76
+}

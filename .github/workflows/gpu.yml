@@ -32,7 +32,7 @@ jobs:
       - name: Test, one test on each GPU at a time
         env:
           GPUEXPECT_REPORTS: ${{ github.workspace }}/build/reports
-        run: scripts/test --label-regex gpu --resource-spec-file "$PWD/build/gpus.json"
+        run: scripts/test --label-regex "gpu|races" --resource-spec-file "$PWD/build/gpus.json"
       - name: Benchmark
         if: ${{ !cancelled() }}
         run: |

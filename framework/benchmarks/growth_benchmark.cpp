@@ -1,6 +1,7 @@
 // How the cost of making a baseline grows with the streams or the threads, when the host
 // synchronises after each launch. The PyTorch importer gives every graph replay a stream of its
-// own.
+// own. And how the cost of looking for races grows with the launches.
+#include "analysis/races.h"
 #include "baseline/baseline_file.h"
 #include "baseline/snapshot.h"
 #include "measuring.h"
@@ -67,6 +68,43 @@ void TenTimesTheGraphReplays(benchmark::State& state) {
 }
 void TenTimesTheStreams(benchmark::State& state) { TenTimesAsMany(state, Growing::kStreams); }
 void TenTimesTheThreads(benchmark::State& state) { TenTimesAsMany(state, Growing::kThreads); }
+
+// Eight streams that never wait for each other all read one table, and write chunks of one block.
+Pass UnorderedLaunches(Index launches) {
+  constexpr std::uint64_t kChunk = 4096;
+  const Name launch("cudaLaunchKernel");
+  const auto table = std::make_shared<const ByteSet>(ByteSet{{0, kChunk}});
+  Pass pass;
+  pass.kind = PassKind::kRaces;
+  pass.collected = EvidenceSet::All();
+  pass.streams.resize(8, {StreamKind::kNonBlocking, 0, 0, ""});
+  pass.blocks.push_back({kNone, gpuexpect::MemoryKind::kDevice, 0, kChunk * (launches + 1), 0});
+  for (Index at = 0; at < launches; ++at) {
+    Call& call = pass.calls.emplace_back();
+    Op& op = pass.ops.emplace_back();
+    call.name = launch;
+    call.action = Action::kLaunch;
+    call.stream = op.stream = at % SizeOf(pass.streams);
+    op.call = at;
+    const auto chunk = std::make_shared<const ByteSet>(ByteSet{{kChunk * (at + 1), kChunk}});
+    pass.accesses.push_back({at, at, kNone, AccessKind::kRead, Unseen::kNothing, {}, 0, table});
+    pass.accesses.push_back({at, at, kNone, AccessKind::kWrite, Unseen::kNothing, {}, 0, chunk});
+  }
+  return pass;
+}
+
+void TenTimesTheLaunchesThatMayRace(benchmark::State& state) {
+  const auto seconds_for = [](Index launches) {
+    const Pass pass = UnorderedLaunches(launches);
+    return MedianSeconds(5, [&] { benchmark::DoNotOptimize(FindRaces(OrderGraph(pass))); });
+  };
+  while (state.KeepRunning()) {
+    const double seconds = state.counters["seconds"] = seconds_for(200'000);
+    state.counters["time_ratio"] = seconds / seconds_for(20'000);
+  }
+}
+
+COMPARISON(TenTimesTheLaunchesThatMayRace);
 COMPARISON(TenTimesTheGraphReplays);
 COMPARISON(TenTimesTheStreams);
 COMPARISON(TenTimesTheThreads);

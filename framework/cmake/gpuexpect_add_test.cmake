@@ -35,14 +35,15 @@ function(gpuexpect_name_device_lines target)
 endfunction()
 
 # gpuexpect_add_test(<name> SOURCES <file>... [LIBRARIES <target>...] [BASELINES <dir>]
-#                    [TEST_PREFIX <text>])
+#                    [TEST_PREFIX <text>] [RACES [KNOWN_RACES <file>]])
 #
 # Builds a test program and gives each of its tests to ctest, with the label "gpu". No two of them
 # run on one GPU at once. A main() among the sources replaces gpuexpect's.
 # BASELINES defaults to baselines/ beside the calling CMakeLists.txt. TEST_PREFIX goes before
-# the names in ctest, for sources that are built into two programs.
+# the names in ctest, for sources that are built into two programs. With RACES, ctest also runs each
+# test under `gpuexpect races`, with "Races." before its name and the label "races".
 function(gpuexpect_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "BASELINES;TEST_PREFIX" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg RACES "BASELINES;KNOWN_RACES;TEST_PREFIX" "SOURCES;LIBRARIES")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "gpuexpect_add_test(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -52,6 +53,9 @@ function(gpuexpect_add_test name)
   if(NOT TARGET GTest::gmock)
     message(FATAL_ERROR "gpuexpect_add_test(${name}) needs GoogleTest 1.12 or later, with gMock. "
                         "Install it, or add your own copy before gpuexpect")
+  endif()
+  if(arg_KNOWN_RACES AND NOT arg_RACES)
+    message(FATAL_ERROR "gpuexpect_add_test(${name}): KNOWN_RACES needs RACES")
   endif()
   if(NOT arg_BASELINES)
     set(arg_BASELINES baselines)
@@ -87,6 +91,31 @@ function(gpuexpect_add_test name)
                       "$<TARGET_FILE:${name}>\n${arg_BASELINES}\n\n${CMAKE_CURRENT_BINARY_DIR}\n"
                       "${script}")
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${script}")
+  if(arg_RACES)
+    _gpuexpect_add_race_tests(${name} "${arg_TEST_PREFIX}" "${arg_KNOWN_RACES}")
+  endif()
+endfunction()
+
+function(_gpuexpect_add_race_tests name prefix known)
+  if(known)
+    cmake_path(ABSOLUTE_PATH known NORMALIZE)
+    set(known "--known [==[${known}]==]")
+  endif()
+  get_property(has_many_configurations GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+  set(stem "${CMAKE_CURRENT_BINARY_DIR}/${name}_races")
+  set(chosen "${CMAKE_BUILD_TYPE}")
+  if(has_many_configurations)
+    set(chosen "\${CTEST_CONFIGURATION_TYPE}")
+  endif()
+  file(GENERATE OUTPUT "${stem}.for$<CONFIG>.cmake" CONTENT "
+gpuexpect_add_race_tests([==[$<TARGET_FILE:gpuexpect::cli>]==] [==[$<TARGET_FILE:${name}>]==]
+                         [==[Races.${prefix}]==] ${known})
+")
+  file(CONFIGURE OUTPUT "${stem}.cmake" @ONLY CONTENT "include(\"@stem@.for@chosen@.cmake\")\n")
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${stem}.cmake")
+  if(TARGET gpuexpect_cli)
+    add_dependencies(${name} gpuexpect_cli)
+  endif()
 endfunction()
 
 # gpuexpect_add_check(<name> COMMAND <program> [<argument>...] [HOLD <range> [SKIP <count>]]

@@ -45,3 +45,30 @@ function(gpuexpect_prepare_tests)
     set_tests_properties("${test}" PROPERTIES ENVIRONMENT_MODIFICATION "${environment}")
   endforeach()
 endfunction()
+
+# gpuexpect_add_race_tests(<gpuexpect> <program> <prefix> [<option of `gpuexpect races`>...])
+#
+# CMake's own discovery would count each as skipped, since the other expectations in it are.
+function(gpuexpect_add_race_tests command program prefix)
+  if(NOT EXISTS "${program}")
+    return()  # Its ordinary tests say so.
+  endif()
+  execute_process(COMMAND "${program}" --gtest_list_tests OUTPUT_VARIABLE listing
+                  COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX REPLACE " +#[^\n]*" "" listing "${listing}")
+  string(REGEX MATCHALL "[^\n]+" lines "${listing}")
+  foreach(line IN LISTS lines)
+    if(line MATCHES "^[^ ]+\\.$")
+      set(suite "${line}")
+    elseif(line MATCHES "^  ([^ ]+)$")
+      set(test "${suite}${CMAKE_MATCH_1}")
+      add_test("${prefix}${test}" "${command}" races --skip-if-idle ${ARGN} -- "${program}"
+               "--gtest_filter=${test}")
+      set_tests_properties("${prefix}${test}" PROPERTIES LABELS races SKIP_RETURN_CODE 77)
+      if(test MATCHES "(^|[./])DISABLED_")
+        set_tests_properties("${prefix}${test}" PROPERTIES DISABLED ON)
+      endif()
+      gpuexpect_prepare_tests("${prefix}${test}")
+    endif()
+  endforeach()
+endfunction()

@@ -58,8 +58,8 @@ bool IsPlumbing(const SourceLocation& frame) {
                        {"site-packages/", "dist-packages/", "/lib/python3", "<frozen "});
   }
   return IsCudaRuntime(frame) || IsLaunchStub(frame) ||
-         StartsWithAny(frame.module,
-                       {"libcuda.", "libcupti.", "libnvidia-", "libc.so", "libstdc++."}) ||
+         StartsWithAny(frame.module, {"libcuda.", "libcupti.", "libnvidia-", "libc.so",
+                                      "libstdc++.", "libgpuexpect_preload."}) ||
          ContainsAny(frame.file, {"include/c++/", "include/crt/", "include/cuda_runtime.h",
                                   "-linux/include/", "include/gpuexpect/", ".stub.c"}) ||
          StartsWithAny(QualifiedName(frame.function), {"std::", "cuda::std::", "gpuexpect::"});

@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "trace/ops_of_call.h"
+
 namespace gpuexpect::detail {
 namespace {
 
@@ -13,8 +15,8 @@ using Kind = MissingLink::Kind;
 
 class LinkFinder {
  public:
-  LinkFinder(const Pass& pass, OpPair pair)
-      : pass_(pass), a_(pass.ops[pair.a]), b_(pass.ops[pair.b]) {
+  LinkFinder(const Pass& pass, Index a, Index b)
+      : pass_(pass), a_{a, pass.calls[a].stream}, b_{b, pass.calls[b].stream} {
     for (Index at = 0; at < SizeOf(pass.calls); ++at) {
       const Call& call = pass.calls[at];
       if (!call.TookEffect()) continue;
@@ -65,8 +67,10 @@ class LinkFinder {
   }
 
   const Pass& pass_;
-  const Op& a_;
-  const Op& b_;
+  struct {
+    Index call;
+    Index stream;
+  } const a_, b_;
   std::map<Index, std::vector<Index>> records_;  // By event.
   std::vector<Index> waits_;
   Index first_record_after_a_ = kNone;
@@ -74,18 +78,19 @@ class LinkFinder {
 
 }  // namespace
 
+MissingLink FindMissingLink(const Pass& pass, Index a, Index b) {
+  if (a == b && pass.calls[a].graph != kNone) return {Kind::kNoGraphEdge};
+  if (const std::optional<MissingLink> link = LinkFinder(pass, a, b).Find()) return *link;
+  if (a > b) return {Kind::kSubmittedLater};
+  const Op* op = OpsOfCall(pass, a).First();
+  const bool is_staged = op != nullptr && op->source == MemoryKind::kPageable;
+  return {pass.calls[a].blocking_form && is_staged ? Kind::kStagedCopy : Kind::kNoAttempt};
+}
+
 MissingLink FindMissingLink(const OrderGraph& graph, OpPair unordered) {
   const Pass& pass = graph.pass();
-  const Op& a = pass.ops[unordered.a];
-  const Op& b = pass.ops[unordered.b];
   if (FindPath(graph, {unordered.b, unordered.a})) return {Kind::kReversed};
-  if (a.call == b.call && pass.calls[a.call].graph != kNone) return {Kind::kNoGraphEdge};
-  if (const std::optional<MissingLink> link = LinkFinder(pass, unordered).Find()) return *link;
-  if (a.call > b.call) return {Kind::kSubmittedLater};
-  if (pass.calls[a.call].blocking_form && a.source == MemoryKind::kPageable) {
-    return {Kind::kStagedCopy};
-  }
-  return {};
+  return FindMissingLink(pass, pass.ops[unordered.a].call, pass.ops[unordered.b].call);
 }
 
 }  // namespace gpuexpect::detail

@@ -28,5 +28,7 @@ struct MissingLink {
 };
 
 MissingLink FindMissingLink(const OrderGraph& graph, OpPair unordered);
+// For the work of two calls, of which neither is ordered before the other.
+MissingLink FindMissingLink(const Pass& pass, Index a, Index b);
 
 }  // namespace gpuexpect::detail

@@ -58,6 +58,10 @@ std::string WhyEdgeIsUnknown(const OrderGraph& graph, Index node, EdgeKind kind)
            " makes a programmatic dependency, so the order is inside the kernel, where it calls "
            "cudaGridDependencySynchronize. CUDA's calls do not show that";
   }
+  if (kind == EdgeKind::kHostFunction) {
+    return "a host function may have told the host that the work had ended, which CUDA's calls do "
+           "not show. Synchronize with the stream or with an event as well";
+  }
   if (kind == EdgeKind::kAllocator) {
     return call +
            " may reuse memory that another stream is freeing, and then waits for that stream. Set "
@@ -240,6 +244,15 @@ std::optional<Dependence> FindWaitBetween(const Pass& pass, const std::vector<In
 std::string WhyOrderIsUnknown(const OrderGraph& graph) {
   const std::vector<bool> all(graph.size(), true);
   return WhyUnknown(graph, all, all, Certainty::kPossible);
+}
+
+std::string WhyOrderIsUnknown(const OrderGraph& graph, Index earlier_node, Index later_node) {
+  std::vector<bool> before = UpToNode(graph, later_node, Certainty::kPossible);
+  const std::vector<bool> before_earlier = UpToNode(graph, earlier_node, Certainty::kGuaranteed);
+  for (const Index blind : graph.blind_waits())
+    before[blind] = before[blind] || before_earlier[blind];
+  return WhyUnknown(graph, FromNode(graph, earlier_node, Certainty::kPossible), before,
+                    Certainty::kPossible);
 }
 
 std::optional<OrderPath> FindPath(const OrderGraph& graph, OpPair pair) {

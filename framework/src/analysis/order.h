@@ -49,5 +49,6 @@ std::optional<Dependence> FindDependence(const OrderGraph& graph, const std::vec
 
 // What to tell the user when an order is possible but not guaranteed.
 std::string WhyOrderIsUnknown(const OrderGraph& graph);
+std::string WhyOrderIsUnknown(const OrderGraph& graph, Index earlier_node, Index later_node);
 
 }  // namespace gpuexpect::detail

@@ -40,6 +40,14 @@ class OrderGraph::Builder {
                           " enqueued its work");
       } else if (call.TookEffect() && (Synchronizes(call.action) || Queries(call.action))) {
         AddHostWait(at);
+      } else if (call.action == Action::kHostAccess) {
+        AddHostAccess(at);
+      } else if (call.action == Action::kTellThread) {
+        told_[call.event] = threads_[call.thread].knows;
+      } else if (call.action == Action::kHearThread) {
+        Link(Lookup(told_, call.event), EdgeKind::kHostOrder);
+        Link(threads_[call.thread].knows, EdgeKind::kHostOrder);
+        threads_[call.thread].knows = AddNode(kNone);
       }
     }
   }
@@ -131,6 +139,11 @@ class OrderGraph::Builder {
       Link(frees_, EdgeKind::kAllocator);
       Link(end, EdgeKind::kAllocator);
       frees_ = AddNode(kNone);
+    }
+    if (call.action == Action::kHostFunction && pass_.kind == PassKind::kRaces) {
+      Link(host_functions_, EdgeKind::kHostFunction);
+      Link(end, EdgeKind::kHostFunction);
+      host_functions_ = AddNode(kNone);
     }
     // A graph whose nodes are unknown may wait for any event, and record any.
     const bool unknown_graph = call.action == Action::kGraphLaunch && call.graph == kNone;
@@ -257,6 +270,14 @@ class OrderGraph::Builder {
     if (call.foreign_event) graph_.blind_waits_.push_back(threads_[call.thread].knows);
   }
 
+  void AddHostAccess(Index at) {
+    HearFromOtherThreads(pass_.calls[at]);
+    Link(host_functions_, EdgeKind::kHostFunction);
+    Link(threads_[pass_.calls[at].thread].knows, EdgeKind::kHostOrder);
+    const Index node = AddNode(at);
+    graph_.call_nodes_[at] = {node, node};
+  }
+
   void AddReturn(Index at) {
     ThreadState& thread = threads_[pass_.calls[at].thread];
     Link(thread.knows, EdgeKind::kHostOrder);
@@ -277,12 +298,14 @@ class OrderGraph::Builder {
   std::vector<StreamState> streams_;
   StreamLinks links_;
   std::priority_queue<Return, std::vector<Return>, std::greater<>>
-      returns_;             // Not yet in returned_.
-  Index returned_ = kNone;  // A node that may follow every wait that has returned.
-  Index frees_ = kNone;     // A node that may follow every stream-ordered free.
+      returns_;                   // Not yet in returned_.
+  Index returned_ = kNone;        // A node that may follow every wait that has returned.
+  Index frees_ = kNone;           // A node that may follow every stream-ordered free.
+  Index host_functions_ = kNone;  // A node that may follow every one of those.
   std::map<std::uint32_t, ThreadState> threads_;
   std::unordered_map<Index, Index> records_;        // The node that each event stands for now.
   std::unordered_map<Index, Index> last_launches_;  // Where each executable graph last ended.
+  std::unordered_map<Index, Index> told_;  // What a thread knew as it started another, or ended.
   bool any_unknown_graph_ = false;
 };
 

@@ -18,8 +18,9 @@ enum class EdgeKind : std::uint8_t {
   kHostWait,   // From GPU work to the return of a call that waited for it.
   kHostOrder,  // From such a return to what the same thread does later.
   // The order may hold, through something that the calls do not show:
-  kOtherThread,  // One thread waited and another went on later, perhaps told through a lock.
-  kRace,         // Two threads were submitting to one stream at the same moment.
+  kOtherThread,   // One thread waited and another went on later, perhaps told through a lock.
+  kRace,          // Two threads were submitting to one stream at the same moment.
+  kHostFunction,  // From one to later host code, which it may have told to go on.
   // From a blocking stream to an event wait on the legacy stream. CUDA's documentation promises
   // this order, but the driver drops a wait that has nothing to wait for.
   kLegacyWait,
@@ -62,6 +63,10 @@ class OrderGraph {
   // Where the work that a call enqueued starts and ends. They differ for a graph launch.
   [[nodiscard]] Index FirstNodeOfCall(Index call) const { return call_nodes_[call].first; }
   [[nodiscard]] Index LastNodeOfCall(Index call) const { return call_nodes_[call].second; }
+  // For a launch of a graph whose nodes are known.
+  [[nodiscard]] Index NodeInGraph(Index call, Index node) const {
+    return FirstNodeOfCall(call) + 1 + node;
+  }
   // The operations of a batch copy share a node, and so do those of a graph whose nodes are
   // unknown.
   [[nodiscard]] Index NodeOfOp(Index op) const { return op_nodes_[op]; }

@@ -78,8 +78,8 @@ KnownFindingsChange Update(const AuditSummary& summary, const std::vector<AuditF
   });
 }
 
-KnownFindings Unseen(const KnownFindings& known, const AuditRules& rules,
-                     const std::vector<AuditSummary::Row>& rows) {
+KnownFindings UnseenEntries(const KnownFindings& known, const AuditRules& rules,
+                            const std::vector<AuditSummary::Row>& rows) {
   KnownFindings unseen;
   for (const KnownFinding& entry : known) {
     const auto is_covered = [&](const auto& row) { return Covers(entry.pattern, row.finding); };
@@ -120,7 +120,7 @@ AuditSummary SummarizeAudit(std::vector<AuditResults> results, const fs::path& k
   std::copy_if(
       known.begin(), known.end(), std::back_inserter(summary.unguarded),
       [&](const KnownFinding& entry) { return LacksExceptedTests(entry, summary.programs); });
-  if (summary.lacking.empty()) summary.unseen = Unseen(known, rules, summary.rows);
+  if (summary.lacking.empty()) summary.unseen = UnseenEntries(known, rules, summary.rows);
   return summary;
 }
 

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <utility>
 
+#include "capture/access_capture.h"
 #include "capture/cuda/cuda_thread.h"
 #include "capture/cuda/driver.h"
 #include "capture/cuda/subscriber.h"
@@ -125,6 +126,7 @@ void Capture::WaitUntilIdle() {
   if (!state_->windows.empty()) return SynchronizeContexts();
   AddCurrentContext();
   state_->cuda_thread.Run(&SynchronizeContexts);  // With a time limit.
+  NoteDeviceIdle();
 }
 
 void Capture::Abandon() noexcept {

@@ -58,7 +58,15 @@ struct RecordArguments {
   bool all_calls = false;
   std::size_t skip = 0;
   bool sample = false;
+  bool races = false;  // Its accesses, in place of its times.
   std::vector<std::string> program;
+};
+
+struct RacesArguments {
+  std::vector<std::string> traces;
+  std::optional<std::string> known;
+  bool update = false;
+  bool skip_if_idle = false;  // A test need not use the GPU.
 };
 
 struct ReportArguments {
@@ -110,9 +118,10 @@ Status RunSummary(const SummaryArguments& arguments);
 Status RunKernels(const KernelsArguments& arguments);
 Status RunCheck(const CheckArguments& arguments);
 Status RunReport(const ReportArguments& arguments);
-// These two return an exit status of their own.
+// These three return an exit status of their own.
 int RunRecord(const RecordArguments& arguments);
 int RunTest(RecordArguments record, CheckArguments check);
+int RunRaces(RecordArguments record, const RacesArguments& arguments);
 Status RunAccept(const AcceptArguments& arguments);
 Status RunAudit(const AuditArguments& arguments);
 Status RunCompare(const CompareArguments& arguments);

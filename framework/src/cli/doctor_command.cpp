@@ -7,6 +7,7 @@
 #include "analysis/order_graph.h"
 #include "analysis/timing.h"
 #include "analysis/waits.h"
+#include "capture/access_capture.h"
 #include "capture/capture.h"
 #include "capture/cuda/pageable_download.h"
 #include "cli/commands.h"
@@ -72,6 +73,9 @@ Status ExamineMachine() {
     Require(WhyNoRanges());
     return "ranges and stream names are recorded";
   });
+  const std::optional<std::string> no_sanitizer = WhyNoSanitizer();
+  fmt::print("{:<8}{:<8}{}\n", no_sanitizer ? "note" : "ok", "races",
+             no_sanitizer.value_or("the Sanitizer API is installed"));
   const bool has_gpu = findings.Add("GPU", [] {
     Require(WhyNoGpu());
     return "the driver starts and sees a device";

@@ -91,6 +91,20 @@ void AddRecording(CLI::App& command, RecordArguments& record) {
   command.footer("The program and its arguments follow --.");
 }
 
+void AddRaces(CLI::App& command, RecordArguments& record, RacesArguments& races) {
+  CLI::Option* traces =
+      command.add_option("TRACE", races.traces, "Judge these again, in place of a program");
+  command.add_option("-o,--output", record.output, "Where to write the trace")
+      ->type_name("TRACE")
+      ->excludes(traces);
+  CLI::Option* known =
+      command.add_option("--known", races.known, "The races that are intended")->type_name("FILE");
+  command.add_flag("--update", races.update, "Add the new ones to that file")->needs(known);
+  // For gpuexpect_add_test, and so not in the help.
+  command.add_flag("--skip-if-idle", races.skip_if_idle)->group("");
+  command.footer("The program and its arguments follow --.");
+}
+
 void AddComparing(CLI::App& command, CompareArguments& compare) {
   const auto add_number = [&](const char* name, auto& value, const char* form, const char* help) {
     return command.add_option(name, value, help)
@@ -133,7 +147,7 @@ int Run(int argc, char** argv) {
   RecordArguments record;
   CompareArguments compare;
   if (const std::string command = argc > 1 ? argv[1] : "";
-      command == "record" || command == "test" || command == "compare") {
+      command == "record" || command == "test" || command == "races" || command == "compare") {
     char** separator = std::find(argv, argv + argc, std::string("--"));
     if (separator != argv + argc) record.program.assign(separator + 1, argv + argc);
     compare.passed_on = record.program;
@@ -178,6 +192,11 @@ int Run(int argc, char** argv) {
   AddChecks(test_command, check);
   // For gpuexpect_add_check, and so not in the help.
   test_command.add_option("--candidates", check.candidates)->group("");
+
+  RacesArguments races;
+  AddRaces(add_command("races", "Find unordered accesses to the same bytes in a program",
+                       [&] { return RunRaces(record, races); }),
+           record, races);
 
   ReportArguments report;
   CLI::App& report_command =

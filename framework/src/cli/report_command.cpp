@@ -7,7 +7,9 @@
 #include "cli/commands.h"
 #include "import/load_trace.h"
 #include "io/output_file.h"
+#include "report/races.h"
 #include "report/view.h"
+#include "trace/evidence.h"
 #include "trace/ranges.h"
 
 namespace gpuexpect::detail {
@@ -22,9 +24,7 @@ std::string FormatOf(const ReportArguments& arguments) {
   return extension == ".json" ? "perfetto" : "html";
 }
 
-}  // namespace
-
-Status RunReport(const ReportArguments& arguments) {
+std::string ReportOf(const ReportArguments& arguments) {
   std::vector<std::string> paths{arguments.trace};
   if (arguments.against) paths.push_back(*arguments.against);
   const bool same_name =
@@ -36,6 +36,12 @@ Status RunReport(const ReportArguments& arguments) {
     if (fs::is_regular_file(path, absent) && fs::equivalent(path, arguments.output, absent))
       throw Error(fmt::format("the report would replace the trace {}", path));
     Trace& trace = traces.emplace_back(LoadTrace(path));
+    if (const Pass* pass = FindPass(trace, PassKind::kRaces)) {
+      if (arguments.against || arguments.range || FormatOf(arguments) != "html")
+        throw Error(path +
+                    " was made to find races. Its report is in HTML, of the whole of it alone");
+      return RacesHtml(JudgeRaces(*pass, {}), fs::path(path).filename().string());
+    }
     if (arguments.range) trace = Narrowed(std::move(trace), {*arguments.range, std::nullopt});
     report.runs.push_back(ViewOf(trace, same_name ? path : fs::path(path).filename().string()));
   }
@@ -45,7 +51,13 @@ Status RunReport(const ReportArguments& arguments) {
   const auto write = format == "html"       ? &HtmlReport
                      : format == "markdown" ? &MarkdownReport
                                             : &PerfettoReport;
-  WriteWholeFile(arguments.output, write(report));
+  return write(report);
+}
+
+}  // namespace
+
+Status RunReport(const ReportArguments& arguments) {
+  WriteWholeFile(arguments.output, ReportOf(arguments));
   // That may be standard output itself.
   if (!IsWrittenThrough(arguments.output)) fmt::print("gpuexpect: wrote {}\n", arguments.output);
   return Status::kHolds;

@@ -144,6 +144,22 @@ void ForEachField(Io& io, Record& record) {
     io.Optional("stack", record.allocation.stack, std::shared_ptr<const Stack>());
     optional("gpu_faults", &Type::gpu_faults);
     optional("migrated_bytes", &Type::migrated_bytes);
+  } else if constexpr (std::is_same_v<Type, Block>) {
+    io.Required("kind", record.kind);
+    io.Required("address", record.address);
+    io.Required("bytes", record.bytes);
+    io.Required("since", record.since);
+    optional("variable", &Type::variable);
+    optional("call", &Type::call);
+  } else if constexpr (std::is_same_v<Type, Access>) {
+    io.Required("kind", record.kind);
+    io.Required("call", record.call);
+    optional("operation", &Type::op);
+    optional("node", &Type::node);
+    optional("unseen", &Type::unseen);
+    optional("file", &Type::file);
+    optional("line", &Type::line);
+    optional("bytes", &Type::bytes);
   } else if constexpr (std::is_same_v<Type, Range>) {
     io.Required("name", record.name);
     io.Required("start", record.start);
@@ -191,6 +207,8 @@ void ForEachTable(PassType& pass, Visit visit) {
   visit("counters", pass.counters, Presence::kOptional);
   visit("samples", pass.samples, Presence::kOptional);
   visit("calibrations", pass.calibrations, Presence::kOptional);
+  visit("blocks", pass.blocks, Presence::kOptional);
+  visit("accesses", pass.accesses, Presence::kOptional);
 }
 
 }  // namespace gpuexpect::detail

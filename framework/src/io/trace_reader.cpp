@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "io/byte_set_text.h"
 #include "io/json_file.h"
 #include "io/repeated_records.h"
 #include "io/trace_fields.h"
@@ -89,6 +90,30 @@ void Check(const Field& field, const LaunchCounters& counters, const Pass& pass)
   CheckIndex(field, "operation", counters.op, pass.ops.size());
 }
 
+void Check(const Field& field, const Block& block, const Pass& pass) {
+  if (block.call != kNone) CheckIndex(field, "call", block.call, pass.calls.size());
+  if (block.bytes == 0 || block.address > kLastAddress || block.bytes > kLastAddress)
+    field.Fail("has no bytes, or lies beyond the last address");
+  if (!pass.blocks.empty() && block.since < pass.blocks.back().since)
+    field.Fail("is out of order: blocks are sorted by \"since\"");
+}
+
+void Check(const Field& field, const Access& access, const Pass& pass) {
+  CheckIndex(field, "call", access.call, pass.calls.size());
+  const Call& call = pass.calls[access.call];
+  if (access.op != kNone) {
+    CheckIndex(field, "operation", access.op, pass.ops.size());
+    if (pass.ops[access.op].call != access.call) field["operation"].Fail("is another call's");
+  }
+  if (access.node != kNone) {
+    const bool has_nodes = call.action == Action::kGraphLaunch && call.graph != kNone;
+    CheckIndex(field, "node", access.node, has_nodes ? pass.graphs[call.graph].nodes.size() : 0);
+  }
+  if (!call.TookEffect() || (!Enqueues(call.action) && call.action != Action::kHostAccess))
+    field["call"].Fail("is a call that cannot touch memory");
+  if (!access.bytes && access.unseen == Unseen::kNothing) field.Fail("has no \"bytes\"");
+}
+
 template <typename Record>
 void AddRepeats(const Field& line, std::vector<Record>& table, const Pass& pass) {
   const std::vector<Field> numbers = line.Items();
@@ -117,6 +142,10 @@ class TraceReader {
       Stack stack;
       for (const Field& frame : frames.Items()) stack.push_back(Object<SourceLocation>(frame));
       stacks_.push_back(std::make_shared<const Stack>(std::move(stack)));
+    }
+    if (root.Has("byte_sets")) {
+      for (const Field& set : root["byte_sets"].Items())
+        byte_sets_.push_back(std::make_shared<const ByteSet>(ReadByteSet(set)));
     }
     Trace trace;
     trace.device = Object<Device>(root["device"]);
@@ -235,6 +264,8 @@ class TraceReader {
       value = Lookup(field, names_);
     } else if constexpr (std::is_same_v<Value, std::shared_ptr<const Stack>>) {
       value = Lookup(field, stacks_);
+    } else if constexpr (std::is_same_v<Value, std::shared_ptr<const ByteSet>>) {
+      value = Lookup(field, byte_sets_);
     } else if constexpr (std::is_same_v<Value, std::vector<GraphNode>>) {
       for (const Field& item : field.Items()) value.push_back(Object<GraphNode>(item));
     } else if constexpr (std::is_same_v<Value, std::vector<Index>>) {
@@ -249,6 +280,7 @@ class TraceReader {
   int version_ = 0;
   std::vector<Name> names_;
   std::vector<std::shared_ptr<const Stack>> stacks_;
+  std::vector<std::shared_ptr<const ByteSet>> byte_sets_;
 };
 
 Trace ReadWholeOrParts(InputFile& file) {

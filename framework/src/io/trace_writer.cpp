@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "io/byte_set_text.h"
 #include "io/json_file.h"
 #include "io/output_file.h"
 #include "io/repeated_records.h"
@@ -70,9 +71,12 @@ class TraceWriter {
       passes.push_back(text + "}");
     }
     name_numbers_.clear();  // Another name may have such an address in the next trace.
-    return fmt::format("\"device\":{},\n\"cold\":{},\n\"names\":{},\n\"stacks\":{},\n\"passes\":{}",
-                       JsonText(Object(trace.device)), trace.cold, Lines(names_.TakeNewTexts()),
-                       Lines(stacks_.TakeNewTexts()), Lines(passes));
+    const std::vector<std::string> sets = byte_sets_.TakeNewTexts();
+    return fmt::format(
+        "\"device\":{},\n\"cold\":{},\n\"names\":{},\n\"stacks\":{},\n{}\"passes\":{}",
+        JsonText(Object(trace.device)), trace.cold, Lines(names_.TakeNewTexts()),
+        Lines(stacks_.TakeNewTexts()), sets.empty() ? "" : "\"byte_sets\":" + Lines(sets) + ",\n",
+        Lines(passes));
   }
 
  private:
@@ -168,7 +172,8 @@ class TraceWriter {
     if constexpr (std::is_enum_v<Value>) {
       return Word(value);
     } else if constexpr (std::is_same_v<Value, Name> ||
-                         std::is_same_v<Value, std::shared_ptr<const Stack>>) {
+                         std::is_same_v<Value, std::shared_ptr<const Stack>> ||
+                         std::is_same_v<Value, std::shared_ptr<const ByteSet>>) {
       return NumberOf(value);
     } else if constexpr (std::is_same_v<Value, std::vector<GraphNode>>) {
       Json nodes = Json::array();
@@ -179,7 +184,7 @@ class TraceWriter {
     }
   }
 
-  // These two encode each shared object once.
+  // These encode each shared object once.
   std::size_t NumberOf(const Name& name) {
     const auto [entry, added] = name_numbers_.try_emplace(&name.str());
     if (added) entry->second = names_.Add(JsonText(name.str()));
@@ -191,12 +196,19 @@ class TraceWriter {
     if (added) entry->second = stacks_.Add(Table(*stack));
     return entry->second;
   }
+  std::size_t NumberOf(const std::shared_ptr<const ByteSet>& set) {
+    const auto [entry, added] = set_numbers_.try_emplace(set);
+    if (added) entry->second = byte_sets_.Add(ByteSetText(*set));
+    return entry->second;
+  }
 
   std::size_t shortest_with_repeats_;  // Of the tables of calls and operations.
   TextTable names_;
   TextTable stacks_;
+  TextTable byte_sets_;
   std::unordered_map<const std::string*, std::size_t> name_numbers_;
   std::unordered_map<std::shared_ptr<const Stack>, std::size_t> stack_numbers_;
+  std::unordered_map<std::shared_ptr<const ByteSet>, std::size_t> set_numbers_;
 };
 
 }  // namespace

@@ -17,6 +17,7 @@
 #include <mutex>
 #include <thread>
 
+#include "capture/access_capture.h"
 #include "capture/host/nvtx.h"
 #include "capture/program_capture.h"
 #include "io/progress.h"
@@ -70,7 +71,8 @@ class Recorder {
                                        fmt::format(".{}", process_.load())));
     list_ = TextSetting(kRecordListVariable).value_or("");
     Announce(path_.string());
-    if (!held_) parts_.emplace(path_);
+    const bool for_races = TextSetting(kRacesVariable).has_value();
+    if (!held_ && !for_races) parts_.emplace(path_);
     // The program's signals are not for the threads that start here.
     sigset_t all;
     sigset_t before;
@@ -78,12 +80,7 @@ class Recorder {
     pthread_sigmask(SIG_BLOCK, &all, &before);
     std::string failure;
     try {
-      const std::scoped_lock lock(mutex_);
-      HoldPlan plan = PlanWithoutWarmup();
-      plan.keeps_trivial_calls = TextSetting(kAllCallsVariable).has_value();
-      capture_ = std::make_unique<ProgramCapture>(plan);
-      SwitchCapture();
-      if (TextSetting(kSampleVariable)) capture_->Sample([] { Get().End(kExit); });
+      for_races ? StartAccessCapture() : StartTracing();
       sem_init(&wake_, 0, 0);
       std::thread(&Recorder::KeepSaving, this).detach();
       CatchEndings();
@@ -93,13 +90,22 @@ class Recorder {
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (failure.empty()) return;
     ProgramRun empty;
-    empty.run.pass.kind = PassKind::kProgram;
+    empty.run.pass.kind = for_races ? PassKind::kRaces : PassKind::kProgram;
     AddGap(empty.run.pass, Evidence::kRecords, "the program was not traced: " + failure);
     Save(std::move(empty));
   }
 
  private:
   static constexpr int kExit = -1;
+
+  void StartTracing() {
+    const std::scoped_lock lock(mutex_);
+    HoldPlan plan = PlanWithoutWarmup();
+    plan.keeps_trivial_calls = TextSetting(kAllCallsVariable).has_value();
+    capture_ = std::make_unique<ProgramCapture>(plan);
+    SwitchCapture();
+    if (TextSetting(kSampleVariable)) capture_->Sample([] { Get().End(kExit); });
+  }
 
   void OnRange(const Range& range, bool opens) {
     if (process_ != 0 && process_ != getpid()) return;
@@ -174,11 +180,12 @@ class Recorder {
       const int ending = ending_;
       try {
         if (ending == kExit) {
-          SaveOrWithdraw(capture_->Finish());
+          SaveOrWithdraw(capture_ ? capture_->Finish() : FinishAccessCapture(std::nullopt));
         } else if (ending != 0) {
-          Save(capture_->Abandon(
-              fmt::format("the program died of signal {} ({})", ending, strsignal(ending))));
-        } else {
+          const std::string reason =
+              fmt::format("the program died of signal {} ({})", ending, strsignal(ending));
+          Save(capture_ ? capture_->Abandon(reason) : FinishAccessCapture(reason));
+        } else if (capture_) {
           SaveSoFar();
         }
       } catch (const std::exception& error) {
@@ -229,7 +236,7 @@ class Recorder {
   std::optional<RangeSwitch> held_;
   std::optional<RangeSwitch> only_;  // Never beside held_.
   std::optional<RangeSwitch> steps_;
-  std::unique_ptr<ProgramCapture> capture_;
+  std::unique_ptr<ProgramCapture> capture_;  // Null in a run that looks for races.
   std::filesystem::path path_;
   std::optional<PartWriter> parts_;  // While the file is saved that way.
   std::string list_;

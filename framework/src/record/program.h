@@ -18,6 +18,7 @@ inline constexpr const char* kOnlyVariable = "GPUEXPECT_RECORD_ONLY";
 inline constexpr const char* kEachVariable = "GPUEXPECT_RECORD_EACH";
 inline constexpr const char* kAllCallsVariable = "GPUEXPECT_RECORD_ALL_CALLS";
 inline constexpr const char* kSampleVariable = "GPUEXPECT_RECORD_SAMPLE";
+inline constexpr const char* kRacesVariable = "GPUEXPECT_RECORD_RACES";
 
 // This process's number, if a launcher such as mpirun started it as one of several.
 std::optional<std::string> RankInJob();

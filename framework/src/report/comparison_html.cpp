@@ -107,12 +107,8 @@ std::string ComparisonHtml(const BuildChange& result, const StorePage& store_tim
     }
     body += "</article>\n";
   }
-  return fmt::format(
-      "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src "
-      "'unsafe-inline'\">\n<meta name=\"viewport\" content=\"width=device-width\">\n"
-      "<title>gpuexpect compare</title>\n<style>\n{}{}</style>\n{}",
-      kPageStyle, kComparisonStyle, body);
+  return HtmlHead("gpuexpect compare", std::string(kPageStyle) + kComparisonStyle, Scripts::kNone) +
+         body;
 }
 
 }  // namespace gpuexpect::detail

@@ -198,14 +198,9 @@ std::string HtmlReport(const Report& report) {
   for (const char letter : JsonText(std::move(page).Finish(report.changes)))
     data += letter == '<' ? "\\u003c" : std::string(1, letter);
   return fmt::format(
-      "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; script-src "
-      "'unsafe-inline'; style-src 'unsafe-inline'\">\n"
-      "<meta name=\"viewport\" content=\"width=device-width\">\n<title>{}: "
-      "gpuexpect</title>\n<style>\n{}</style>\n{}"
-      "<script id=\"data\" type=\"application/json\">{}</script>\n<script>\n{}{}</script>\n",
-      HtmlText(report.runs.front().name), kPageStyle, kPageBody, data, kTimelineScript,
-      kPanelsScript);
+      "{}{}<script id=\"data\" type=\"application/json\">{}</script>\n<script>\n{}{}</script>\n",
+      HtmlHead(report.runs.front().name + ": gpuexpect", kPageStyle, Scripts::kInline), kPageBody,
+      data, kTimelineScript, kPanelsScript);
 }
 
 }  // namespace gpuexpect::detail

@@ -54,6 +54,15 @@ std::string HtmlText(std::string_view text, std::string_view special) {
   return WithCodes(text, special, "&#{};");
 }
 
+std::string HtmlHead(std::string_view title, std::string_view style, Scripts scripts) {
+  return fmt::format(
+      "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; {}style-src "
+      "'unsafe-inline'\">\n<meta name=\"viewport\" content=\"width=device-width\">\n"
+      "<title>{}</title>\n<style>\n{}</style>\n",
+      scripts == Scripts::kInline ? "script-src 'unsafe-inline'; " : "", HtmlText(title), style);
+}
+
 std::string PercentEncoded(std::string_view text, std::string_view special) {
   return WithCodes(text, special, "%{:02X}");
 }

@@ -15,6 +15,10 @@ std::string ShellWord(std::string_view text);
 // For element content and quoted attributes. With other `special` characters, for Markdown's prose.
 std::string HtmlText(std::string_view text, std::string_view special = "&<>\"'");
 
+// Up to the body of a page that loads nothing. The title is text, and the style is CSS.
+enum class Scripts : bool { kNone, kInline };
+std::string HtmlHead(std::string_view title, std::string_view style, Scripts scripts);
+
 // Those characters become "%0A" and the like.
 std::string PercentEncoded(std::string_view text, std::string_view special);
 

@@ -60,13 +60,14 @@ std::string PathFix(const OrderPath& path) {
   return "Put them on different streams.";
 }
 
-std::string LinkText(const OrderGraph& graph, OpPair pair) {
+}  // namespace
+
+std::string LinkText(const Pass& pass, const MissingLink& link, Index first_stream,
+                     Index second_stream) {
   using Kind = MissingLink::Kind;
-  const Pass& pass = graph.pass();
-  const MissingLink link = FindMissingLink(graph, pair);
   const auto call = [&](Index index) { return CallPhrase(pass.calls[index]); };
-  const std::string a_stream = StreamPhrase(pass, pass.ops[pair.a].stream);
-  const std::string b_stream = StreamPhrase(pass, pass.ops[pair.b].stream);
+  const std::string a_stream = StreamPhrase(pass, first_stream);
+  const std::string b_stream = StreamPhrase(pass, second_stream);
   switch (link.kind) {
     case Kind::kReversed:
       return "They are ordered the other way round.";
@@ -114,8 +115,6 @@ std::string LinkText(const OrderGraph& graph, OpPair pair) {
       a_stream, b_stream);
 }
 
-}  // namespace
-
 std::string PairLines(const Pass& pass, OpPair pair) {
   return fmt::format("\n    first:  {}\n    second: {}", OpPhrase(pass, pair.a),
                      OpPhrase(pass, pair.b));
@@ -126,8 +125,11 @@ std::string PathText(const Pass& pass, const OrderPath& path) {
 }
 
 std::string UnorderedText(const OrderGraph& graph, OpPair pair) {
-  return fmt::format("these two are not ordered:{}\n{}", PairLines(graph.pass(), pair),
-                     Indented(LinkText(graph, pair), "    "));
+  const Pass& pass = graph.pass();
+  const std::string why = LinkText(pass, FindMissingLink(graph, pair), pass.ops[pair.a].stream,
+                                   pass.ops[pair.b].stream);
+  return fmt::format("these two are not ordered:{}\n{}", PairLines(pass, pair),
+                     Indented(why, "    "));
 }
 
 std::string DependenceText(const Pass& pass, const Dependence& dependence) {

@@ -3,12 +3,17 @@
 #include <string>
 
 #include "analysis/fork_join.h"
+#include "analysis/missing_link.h"
 #include "analysis/order.h"
 
 namespace gpuexpect::detail {
 
 // Two indented lines that name the operations as "first" and "second", each after a line break.
 std::string PairLines(const Pass& pass, OpPair pair);
+
+// Sentences on why "the first" is not ordered before "the second", and on what would order them.
+std::string LinkText(const Pass& pass, const MissingLink& link, Index first_stream,
+                     Index second_stream);
 
 // Each is a clause such as "A is ordered before B", followed by indented lines.
 

@@ -149,6 +149,8 @@ void RequireToRuleOut(const Pass& pass, Question question) {
 
 const Pass& HeldPass(const Trace& trace, Question question) {
   const Pass* held = FindDetailedPass(trace);
+  if (held == nullptr && FindPass(trace, PassKind::kRaces) != nullptr)
+    throw CannotJudge("the trace was made to find races, and only `gpuexpect races` can judge it");
   if (held == nullptr) throw CannotJudge("the recording has no held pass");
   RequireToAnswer(*held, question);
   if (held->calls.empty()) {

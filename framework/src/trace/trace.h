@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "trace/byte_set.h"
 #include "trace/name.h"
 
 namespace gpuexpect::detail {
@@ -90,6 +91,11 @@ enum class Action : std::uint8_t {
   kQueryEvent,
   kBeginCapture,
   kEndCapture,
+  kHostAccess,  // No call of CUDA's: host code touches memory that the GPU may be using.
+  // Nor are these: one thread starts another, or ends, and the other begins, or joins it. Their
+  // `event` pairs them, and is none of CUDA's.
+  kTellThread,
+  kHearThread,
 };
 
 constexpr bool Enqueues(Action action) {
@@ -250,6 +256,51 @@ struct Paging {
   std::uint64_t migrated_bytes = 0;
 };
 
+// The addresses of one allocation. They are this block's until a later one is given them.
+struct Block {
+  Index call = kNone;  // That allocated it. None for a variable of a module.
+  MemoryKind kind = MemoryKind::kDevice;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  Index since = 0;  // The first call that can have used it.
+  Name variable{};
+};
+
+enum class AccessKind : std::uint8_t { kRead, kWrite, kAtomic, kAllocate, kFree };
+
+// Why it is not known that an access happens, or where.
+enum class Unseen : std::uint8_t {
+  kNothing,
+  kTensorLoad,
+  kTensorStore,
+  kTexture,
+  kSurface,
+  kConstant,
+  kArray,
+  kDeviceLaunch,
+  kDeviceHeap,
+  kGraphNode,
+  kHostFunction,
+  kOtherCall,
+  kNotPatched,
+  kNoRoom,
+  kTooScattered,
+  kUnfinished,
+  kHostInstruction,
+};
+
+// Bytes that a call, or its work, touches in one way.
+struct Access {
+  Index call = kNone;
+  Index op = kNone;    // None for the host, an allocation, a free and the like.
+  Index node = kNone;  // In its call's graph, for what is no operation.
+  AccessKind kind = AccessKind::kRead;
+  Unseen unseen = Unseen::kNothing;  // Otherwise `bytes` are only those that it may touch.
+  Name file;                         // Of the device code, if that is known.
+  int line = 0;
+  std::shared_ptr<const ByteSet> bytes;  // Never empty. Null for "any", if it is unseen.
+};
+
 // An NVTX range, cut to the pass.
 struct Range {
   Name name;
@@ -343,6 +394,7 @@ enum class PassKind : std::uint8_t {
   kTimed,
   kProgram,  // A whole process, with the calls of a held pass and the times of a timed one.
   kMemory,   // Its calls are followed with nothing held, since caches and pools grow behind gates.
+  kRaces,    // A whole process with its accesses, the calls that order them, and no GPU times.
 };
 
 // The state of the machine around a timed pass. Zero means "not measured".
@@ -387,6 +439,8 @@ struct Pass {
   std::vector<LaunchCounters> counters;
   std::vector<SampleCount> samples;
   std::vector<StepCalibration> calibrations;  // In order.
+  std::vector<Block> blocks;                  // Sorted by `since`.
+  std::vector<Access> accesses;
   std::vector<Gap> gaps;
 
   [[nodiscard]] bool InScope(const Op& op) const { return !calls[op.call].out_of_scope; }

@@ -25,7 +25,7 @@ constexpr auto WordsFor(Action) {
   return std::array{"none",          "launch",      "graph-launch", "copy",         "memset",
                     "host-function", "stream-work", "wait-value",   "record-event", "wait-event",
                     "sync-stream",   "sync-event",  "sync-device",  "query-stream", "query-event",
-                    "begin-capture", "end-capture"};
+                    "begin-capture", "end-capture", "host-access",  "tell-thread",  "hear-thread"};
 }
 constexpr auto WordsFor(OccupancyLimit) {
   return std::array{"none", "registers", "shared memory", "block size"};
@@ -43,7 +43,17 @@ constexpr auto WordsFor(Evidence) {
 }
 constexpr auto WordsFor(ThreadRole) { return std::array{"main", "other", "autograd", "apart"}; }
 constexpr auto WordsFor(PassKind) {
-  return std::array{"held", "queue-check", "timed", "program", "memory"};
+  return std::array{"held", "queue-check", "timed", "program", "memory", "races"};
+}
+constexpr auto WordsFor(AccessKind) {
+  return std::array{"read", "write", "atomic", "allocate", "free"};
+}
+constexpr auto WordsFor(Unseen) {
+  return std::array{"nothing",         "tensor-load", "tensor-store",  "texture",
+                    "surface",         "constant",    "array",         "device-launch",
+                    "device-heap",     "graph-node",  "host-function", "other-call",
+                    "not-patched",     "no-room",     "too-scattered", "unfinished",
+                    "host-instruction"};
 }
 constexpr auto WordsFor(Allocator) {
   return std::array{"plain", "pinned", "managed", "stream-ordered", "virtual"};

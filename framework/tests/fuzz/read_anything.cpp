@@ -10,8 +10,10 @@
 #include "report/audit_text.h"
 #include "report/baseline_text.h"
 #include "report/changes_text.h"
+#include "report/races.h"
 #include "report/summary.h"
 #include "report/view.h"
+#include "trace/evidence.h"
 #include "trace/steps.h"
 
 namespace {
@@ -59,8 +61,16 @@ void Show(const Trace& trace) {
   });
 }
 
+void ShowRaces(const Pass& pass, const KnownRaces& known) {
+  const RaceVerdict verdict = JudgeRaces(pass, known);
+  RacesText(verdict);
+  RacesHtml(verdict, "run");
+}
+
 void UseTrace(const std::filesystem::path& path) {
   const ge::Recording run = ge::Recording::Load(path);
+  if (const Pass* pass = FindPass(RecordingAccess::TraceOf(run), PassKind::kRaces))
+    Try([&] { ShowRaces(*pass, {}); });
   Ask(run);
   Show(RecordingAccess::TraceOf(run));
   Try([&] { Show(RecordingAccess::TraceOf(run.In("*", 0))); });
@@ -103,5 +113,5 @@ void UseAuditResults(const std::filesystem::path& path) {
 bool ReadAnything(const std::filesystem::path& path) {
   return Try([&] { UseTrace(path); }) || Try([&] { UseBaseline(path); }) ||
          Try([&] { UseCandidate(path); }) || Try([&] { UseKnownFindings(path); }) ||
-         Try([&] { UseAuditResults(path); });
+         Try([&] { UseAuditResults(path); }) || Try([&] { LoadKnownRaces(path); });
 }

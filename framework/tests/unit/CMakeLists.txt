@@ -31,6 +31,7 @@ add_executable(
   program_test.cpp
   promises_test.cpp
   pytorch_test.cpp
+  races_test.cpp
   recordings_test.cpp
   report_test.cpp
   schedule_test.cpp
@@ -47,7 +48,7 @@ add_executable(
   waits_test.cpp
   workflow_test.cpp)
 target_include_directories(unit_tests PRIVATE ../../src)
-target_link_libraries(unit_tests PRIVATE handwritten_traces fuzz_target
+target_link_libraries(unit_tests PRIVATE handwritten_traces fuzz_target planted_races
                                          nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_compile_definitions(
   unit_tests

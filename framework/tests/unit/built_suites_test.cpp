@@ -62,6 +62,19 @@ TEST_F(Ctest, CheckOfAProgramIsLabelledLockedAndSkippedLikeAGpuTest) {
   EXPECT_NE(ctest("GPUEXPECT_REQUIRE_GPU=1", "-V").status, 0);
 }
 
+TEST_F(Ctest, EachTestHasATwinThatLooksForRaces) {
+  const auto ctest = [&](const char* required, const char* option) {
+    return RunCommand({"env", "GPUEXPECT_DISABLE=1", required, CTEST_COMMAND, "--test-dir",
+                       folder_.path(), "-L", "races", "-R", "/1000$", option});
+  };
+  EXPECT_THAT(
+      ctest("GPUEXPECT_REQUIRE_GPU=0", "--show-only=json-v1").output,
+      Says("\"Races.Elements/Reduction.TakesOneKernelAndNeverWaits/1000\"", "RESOURCE_LOCK"));
+  EXPECT_THAT(ctest("GPUEXPECT_REQUIRE_GPU=0", "-V").output,
+              Says("no GPU can be used", "***Skipped"));
+  EXPECT_NE(ctest("GPUEXPECT_REQUIRE_GPU=1", "-V").status, 0);
+}
+
 TEST(Benchmarks, SkipOrFailWithoutAGpu) {
   const ScopedVariable disable("GPUEXPECT_DISABLE", "1");
   const CommandResult skipped = RunCommand({"env", "GPUEXPECT_REQUIRE_GPU=0", SUITE_BENCHMARKS});

@@ -124,6 +124,17 @@ TEST(ReleasedFormats, Version4OpensWithItsMemory) {
   EXPECT_THAT(run, ge::NoLeaks());
 }
 
+TEST(ReleasedFormats, RacesAreJudgedAgainAndKnownOnesStayKnown) {
+  const CommandResult all = Gpuexpect({"races", Released("trace_v4_races")});
+  EXPECT_EQ(all.status, 1);
+  EXPECT_THAT(all.output, Says("writes it at racer.cu:8", "host code at host_cases.cu:",
+                               "of the variable racer::shared_counter", "tensor copy (TMA)"));
+  const CommandResult known =
+      Gpuexpect({"races", Released("trace_v4_races"), "--known", Released("known_races_v1")});
+  EXPECT_EQ(known.status, 2);
+  EXPECT_THAT(known.output, Says("no new race found"));
+}
+
 TEST(ReleasedFormats, OldTraceKnowsLocalMemoryButNotOccupancy) {
   const ge::Recording run = ge::Recording::Load(Released("trace_v2"));
   EXPECT_THAT(run, ge::LocalMemory(Kernels(), 0));

@@ -165,7 +165,7 @@ void CallWatch::ReadDriverCall(OpenCall& open, CUpti_CallbackId id,
   if (facts.action != Action::kCopy) return;
 
   const auto kind_of = [&](const CopyEnd& end) {
-    return end.address ? KindOf(open, *end.address) : MemoryKind::kDevice;
+    return end.on_device ? MemoryKind::kDevice : KindOf(open, end.address);
   };
   const std::optional<std::vector<CopyEnds>> copies = ReadCopyEnds(id, data.functionParams);
   seen.unexplained |= !copies;

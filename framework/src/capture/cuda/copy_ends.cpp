@@ -1,5 +1,8 @@
 #include "capture/cuda/copy_ends.h"
 
+#include <algorithm>
+#include <type_traits>
+
 #include "capture/cuda/driver_call.h"
 
 namespace gpuexpect::detail {
@@ -7,39 +10,66 @@ namespace {
 
 using Copies = std::vector<CopyEnds>;
 
-CopyEnd EndOf(CUmemorytype type, const void* host, CUdeviceptr unified) {
+CopyEnd EndOf(CUmemorytype type, const void* host, CUdeviceptr device, CUarray array) {
+  if (type == CU_MEMORYTYPE_ARRAY) return {0, true, array};
   if (type == CU_MEMORYTYPE_HOST) return {reinterpret_cast<CUdeviceptr>(host)};
-  return type == CU_MEMORYTYPE_UNIFIED ? CopyEnd{unified} : CopyEnd{};
+  return {device, type == CU_MEMORYTYPE_DEVICE};
+}
+
+void MoveBy(CopyEnd& end, std::size_t bytes, std::size_t rows, std::size_t slices) {
+  if (end.array == nullptr)
+    end.address += bytes + (rows * end.row_pitch) + (slices * end.slice_pitch);
 }
 
 template <typename Shape>
-Copies OfShape(const void* parameters) {
-  const Shape* copy = WordAt<const Shape*>(parameters, 0);
-  if (copy == nullptr) return {};
-  return {{EndOf(copy->srcMemoryType, copy->srcHost, copy->srcDevice),
-           EndOf(copy->dstMemoryType, copy->dstHost, copy->dstDevice)}};
+Copies OfShape(const Shape* shape) {
+  if (shape == nullptr) return {};
+  CopyEnds copy{EndOf(shape->srcMemoryType, shape->srcHost, shape->srcDevice, shape->srcArray),
+                EndOf(shape->dstMemoryType, shape->dstHost, shape->dstDevice, shape->dstArray),
+                shape->WidthInBytes, shape->Height};
+  copy.source.row_pitch = shape->srcPitch;
+  copy.destination.row_pitch = shape->dstPitch;
+  MoveBy(copy.source, shape->srcXInBytes, shape->srcY, 0);
+  MoveBy(copy.destination, shape->dstXInBytes, shape->dstY, 0);
+  if constexpr (!std::is_same_v<Shape, CUDA_MEMCPY2D>) {
+    copy.slices = shape->Depth;
+    copy.source.slice_pitch = shape->srcPitch * shape->srcHeight;
+    copy.destination.slice_pitch = shape->dstPitch * shape->dstHeight;
+    MoveBy(copy.source, 0, 0, shape->srcZ);
+    MoveBy(copy.destination, 0, 0, shape->dstZ);
+  }
+  return {copy};
 }
 
 Copies OfBatch(const void* parameters) {
   const auto* destinations = WordAt<const CUdeviceptr*>(parameters, 0);
   const auto* sources = WordAt<const CUdeviceptr*>(parameters, 1);
-  Copies copies(destinations != nullptr && sources != nullptr ? WordAt<std::size_t>(parameters, 3)
-                                                              : 0);
+  const auto* sizes = WordAt<const std::size_t*>(parameters, 2);
+  if (destinations == nullptr || sources == nullptr) return {};
+  Copies copies(WordAt<std::size_t>(parameters, 3));
   for (std::size_t at = 0; at < copies.size(); ++at)
-    copies[at] = {{sources[at]}, {destinations[at]}};
+    copies[at] = {{sources[at]}, {destinations[at]}, sizes != nullptr ? sizes[at] : 0};
   return copies;
 }
 
 std::optional<Copies> Of3dOperations([[maybe_unused]] const void* operations,
                                      [[maybe_unused]] std::size_t count) {
 #if CUDA_VERSION >= 12080
-  const auto end_of = [](const CUmemcpy3DOperand& operand) {
-    return operand.type == CU_MEMCPY_OPERAND_TYPE_POINTER ? CopyEnd{operand.op.ptr.ptr} : CopyEnd{};
-  };
   Copies copies(operations != nullptr ? count : 0);
   for (std::size_t at = 0; at < copies.size(); ++at) {
     const auto& operation = static_cast<const CUDA_MEMCPY3D_BATCH_OP*>(operations)[at];
-    copies[at] = {end_of(operation.src), end_of(operation.dst)};
+    const CUextent3D& extent = operation.extent;
+    const auto end_of = [&](const CUmemcpy3DOperand& operand) -> CopyEnd {
+      if (operand.type != CU_MEMCPY_OPERAND_TYPE_POINTER) return {0, true, operand.op.array.array};
+      const auto& pointer = operand.op.ptr;
+      const std::size_t row = pointer.rowLength != 0 ? pointer.rowLength : extent.width;
+      return {pointer.ptr, false, nullptr, row,
+              row * (pointer.layerHeight != 0 ? pointer.layerHeight : extent.height)};
+    };
+    CopyEnds& copy = copies[at];
+    copy = {end_of(operation.src), end_of(operation.dst), extent.width, extent.height,
+            extent.depth};
+    if (copy.source.array != nullptr || copy.destination.array != nullptr) copy.row_bytes.reset();
   }
   return copies;
 #else
@@ -49,52 +79,65 @@ std::optional<Copies> Of3dOperations([[maybe_unused]] const void* operations,
 
 }  // namespace
 
-// The synchronous and the asynchronous form, each for both kinds of default stream.
-#define GPUEXPECT_FORMS(function, version)                 \
-  case CUPTI_DRIVER_TRACE_CBID_##function##version:        \
-  case CUPTI_DRIVER_TRACE_CBID_##function##version##_ptds: \
-  case CUPTI_DRIVER_TRACE_CBID_##function##Async##version: \
+CopyEnds EndsOf(const CUDA_MEMCPY3D& node) {
+  CopyEnds copy = OfShape(&node).front();
+  // A node cannot be empty, so a dimension that it does not use is one.
+  copy.rows = std::max<std::size_t>(copy.rows, 1);
+  copy.slices = std::max<std::size_t>(copy.slices, 1);
+  return copy;
+}
+
+// Each form of a function, for both kinds of default stream.
+#define GPUEXPECT_BLOCKING(function)       \
+  case CUPTI_DRIVER_TRACE_CBID_##function: \
+  case CUPTI_DRIVER_TRACE_CBID_##function##_ptds
+#define GPUEXPECT_FORMS(function, version)                                                         \
+  GPUEXPECT_BLOCKING(function##version) : case CUPTI_DRIVER_TRACE_CBID_##function##Async##version: \
   case CUPTI_DRIVER_TRACE_CBID_##function##Async##version##_ptsz
 
 std::optional<Copies> ReadCopyEnds(CUpti_CallbackId id, const void* parameters) {
-  const auto at = [&](std::size_t position) {
-    return CopyEnd{WordAt<CUdeviceptr>(parameters, position)};
+  const auto any = [&](std::size_t at) { return CopyEnd{WordAt<CUdeviceptr>(parameters, at)}; };
+  const auto device = [&](std::size_t at) { return CopyEnd{any(at).address, true}; };
+  const auto array = [&](std::size_t at) {
+    return CopyEnd{0, true, WordAt<CUarray>(parameters, at)};
   };
+  const auto size = [&](std::size_t at) { return WordAt<std::size_t>(parameters, at); };
   // clang-format off
   switch (id) {
     GPUEXPECT_FORMS(cuMemcpy, ):
-      return Copies{{at(1), at(0)}};
+      return Copies{{any(1), any(0), size(2)}};
     GPUEXPECT_FORMS(cuMemcpyHtoD, _v2):
-      return Copies{{at(1), {}}};
+      return Copies{{any(1), device(0), size(2)}};
     GPUEXPECT_FORMS(cuMemcpyHtoA, _v2):
-      return Copies{{at(2), {}}};
+      return Copies{{any(2), array(0), size(3)}};
     GPUEXPECT_FORMS(cuMemcpyDtoH, _v2):
+      return Copies{{device(1), any(0), size(2)}};
     GPUEXPECT_FORMS(cuMemcpyAtoH, _v2):
-      return Copies{{{}, at(0)}};
+      return Copies{{array(1), any(0), size(3)}};
     GPUEXPECT_FORMS(cuMemcpy2D, _v2):
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpy2DUnaligned_v2:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpy2DUnaligned_v2_ptds:
-      return OfShape<CUDA_MEMCPY2D>(parameters);
+    GPUEXPECT_BLOCKING(cuMemcpy2DUnaligned_v2):
+      return OfShape(WordAt<const CUDA_MEMCPY2D*>(parameters, 0));
     GPUEXPECT_FORMS(cuMemcpy3D, _v2):
-      return OfShape<CUDA_MEMCPY3D>(parameters);
+      return OfShape(WordAt<const CUDA_MEMCPY3D*>(parameters, 0));
     GPUEXPECT_FORMS(cuMemcpy3DPeer, ):
-      return OfShape<CUDA_MEMCPY3D_PEER>(parameters);
+      return OfShape(WordAt<const CUDA_MEMCPY3D_PEER*>(parameters, 0));
     GPUEXPECT_FORMS(cuMemcpyDtoD, _v2):
+      return Copies{{device(1), device(0), size(2)}};
     GPUEXPECT_FORMS(cuMemcpyPeer, ):
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoA_v2:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoA_v2_ptds:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyAtoD_v2:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyAtoD_v2_ptds:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyAtoA_v2:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyAtoA_v2_ptds:
-      return Copies(1);
+      return Copies{{device(2), device(0), size(4)}};
+    GPUEXPECT_BLOCKING(cuMemcpyDtoA_v2):
+      return Copies{{device(2), array(0), size(3)}};
+    GPUEXPECT_BLOCKING(cuMemcpyAtoD_v2):
+      return Copies{{array(1), device(0), size(3)}};
+    GPUEXPECT_BLOCKING(cuMemcpyAtoA_v2):
+      return Copies{{array(2), array(0), size(4)}};
     default:
       break;
   }
   // clang-format on
   switch (LayoutOfNewerCopy(id)) {
     case CopyLayout::kPlain:
-      return Copies{{at(1), at(0)}};
+      return Copies{{any(1), any(0), size(2)}};
     case CopyLayout::kBatch:
       return OfBatch(parameters);
     case CopyLayout::k3d:

@@ -29,6 +29,7 @@ namespace gpuexpect::detail {
   X(cuFuncGetAttribute)               \
   X(cuFuncGetName)                    \
   X(cuKernelGetFunction)              \
+  X(cuKernelGetName)                  \
   X(cuGetErrorName)                   \
   X(cuGraphChildGraphNodeGetGraph)    \
   X(cuGraphEventRecordNodeGetEvent)   \
@@ -37,12 +38,15 @@ namespace gpuexpect::detail {
   X(cuGraphGetNodes)                  \
   X(cuGraphKernelNodeGetParams)       \
   X(cuGraphMemAllocNodeGetParams)     \
+  X(cuGraphMemcpyNodeGetParams)       \
   X(cuGraphMemFreeNodeGetParams)      \
+  X(cuGraphMemsetNodeGetParams)       \
   X(cuGraphNodeGetType)               \
   X(cuInit)                           \
   X(cuLaunchKernel)                   \
   X(cuMemAlloc)                       \
   X(cuMemcpyDtoH)                     \
+  X(cuMemcpyHtoDAsync)                \
   X(cuMemCreate)                      \
   X(cuMemFree)                        \
   X(cuMemGetInfo)                     \
@@ -50,7 +54,9 @@ namespace gpuexpect::detail {
   X(cuMemHostRegister)                \
   X(cuMemPoolGetAttribute)            \
   X(cuMemRelease)                     \
+  X(cuMemsetD8Async)                  \
   X(cuModuleGetFunction)              \
+  X(cuModuleGetGlobal)                \
   X(cuModuleLoadData)                 \
   X(cuPointerGetAttributes)           \
   X(cuStreamCreateWithPriority)       \
@@ -62,6 +68,7 @@ namespace gpuexpect::detail {
   X(cuStreamQuery)                    \
   X(cuStreamSynchronize)              \
   X(cuStreamWaitValue32)              \
+  X(cuTensorMapEncodeTiled)           \
   X(cuThreadExchangeStreamCaptureMode)
 
 struct Driver {

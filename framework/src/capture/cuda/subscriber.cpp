@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "capture/access_capture.h"
 #include "capture/capture.h"
 #include "capture/cuda/cuda_thread.h"
 #include "capture/cuda/driver.h"
@@ -247,6 +248,7 @@ std::optional<std::string> SubscribeUnlessAnotherToolWill() {
 }
 
 std::optional<std::string> WhyNoTracing() {
+  if (CapturesAccesses()) return "`gpuexpect races` is following this program";
   if (ProgramCapture::Exists()) return "`gpuexpect record` is tracing this program";
   if (const std::optional<std::string>& reason = WhyNotSubscribed()) return reason;
   static const std::optional<std::string> kReason = ErrorFrom(&AddActivePrimaryContexts);
@@ -261,7 +263,7 @@ Device CurrentDevice() {
   Device device;
   device.model = model.data();
   GPUEXPECT_DRIVER(cuDriverGetVersion, &device.driver_version);
-  device.cupti_version = CuptiVersion();
+  if (!CapturesAccesses()) device.cupti_version = CuptiVersion();
   return device;
 }
 

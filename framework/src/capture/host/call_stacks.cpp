@@ -50,8 +50,9 @@ LastingFrames FramesAt(const std::vector<void*>& addresses) {
   stack.reserve(addresses.size());
   for (void* address : addresses) {
     const Stack& frames = information.FramesAt(address);
-    const bool in_cupti = stack.empty() && StartsWith(frames.front().module, "libcupti.");
-    if (!in_cupti) stack.insert(stack.end(), frames.begin(), frames.end());
+    const bool in_tool = stack.empty() && StartsWithAny(frames.front().module,
+                                                        {"libcupti.", "libsanitizer-public."});
+    if (!in_tool) stack.insert(stack.end(), frames.begin(), frames.end());
   }
   return stack;
 }

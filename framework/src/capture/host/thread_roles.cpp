@@ -25,14 +25,18 @@ AutogradThreads& TheAutogradThreads() {
 
 }  // namespace
 
-void NoteThisThreadsRole() {
+bool IsAutogradThread() {
   std::array<char, 16> name{};  // The most that Linux keeps.
   pthread_getname_np(pthread_self(), name.data(), name.size());
+  return StartsWith(name.data(), "pt_autograd");
+}
+
+void NoteThisThreadsRole() {
   const auto thread = static_cast<std::uint32_t>(gettid());
   AutogradThreads& autograd = TheAutogradThreads();
   const std::scoped_lock lock(autograd.mutex);
   autograd.ids.erase(thread);  // The system hands numbers out again.
-  if (StartsWith(name.data(), "pt_autograd")) autograd.ids.insert(thread);
+  if (IsAutogradThread()) autograd.ids.insert(thread);
 }
 
 RoleOfThread ThreadRoles(std::uint32_t main_thread) {

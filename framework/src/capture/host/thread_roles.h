@@ -11,6 +11,9 @@ namespace gpuexpect::detail {
 // Of a system thread id. Nothing for a thread of gpuexpect's own.
 using RoleOfThread = std::function<std::optional<ThreadRole>(std::uint32_t)>;
 
+// Whether PyTorch runs backward passes on the calling thread.
+bool IsAutogradThread();
+
 // Remembers what the calling thread is, since it may have ended by the time a pass is assembled.
 void NoteThisThreadsRole();
 

@@ -226,7 +226,7 @@ Changes OnGraphLaunched(const std::vector<GraphMemoryNode>& nodes) {
   Blocks& blocks = TheBlocks();
   const std::scoped_lock lock(blocks.mutex);
   Changes changes;
-  for (const auto& [address, allocates] : nodes) {
+  for (const auto& [address, allocates, node] : nodes) {
     changes.push_back(allocates ? blocks.Add(address, Allocator::kStreamOrdered, *allocates)
                                 : blocks.Remove(address));
   }

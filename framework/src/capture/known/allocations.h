@@ -32,6 +32,7 @@ bool WasFreed(const BlockChange& allocation);
 struct GraphMemoryNode {
   CUdeviceptr address = 0;
   std::optional<std::uint64_t> allocates;
+  Index node = kNone;
 };
 std::vector<BlockChange> OnGraphLaunched(const std::vector<GraphMemoryNode>& nodes);
 

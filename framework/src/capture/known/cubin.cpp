@@ -9,6 +9,7 @@
 #include <set>
 
 #include "trace/cuda_calls.h"
+#include "trace/prefixes.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -31,6 +32,8 @@ std::string_view TextAt(std::string_view table, std::uint64_t offset) {
   return rest.substr(0, rest.find('\0'));
 }
 
+using Sections = std::vector<std::pair<std::string_view, std::string_view>>;
+
 // The note has "Cuda compilation tools, release 13.0, V13.0.88".
 std::string VersionIn(std::string_view note) {
   constexpr std::string_view kBefore = ", V";
@@ -38,7 +41,9 @@ std::string VersionIn(std::string_view note) {
   return at == std::string_view::npos ? "" : std::string(TextAt(note, at + kBefore.size()));
 }
 
-void AddSymbols(std::string_view symbols, std::string_view names, Cubin& cubin) {
+// `sections` has the name and the contents of each.
+void AddSymbols(std::string_view symbols, std::string_view names, const Sections& sections,
+                Cubin& cubin) {
   std::vector<Elf64_Sym> inner;
   std::vector<std::string_view> by_section;
   for (std::size_t at = 0; at < symbols.size(); at += sizeof(Elf64_Sym)) {
@@ -46,11 +51,20 @@ void AddSymbols(std::string_view symbols, std::string_view names, Cubin& cubin) 
     const std::string_view name = TextAt(names, symbol.st_name);
     constexpr unsigned kManaged = 4;
     cubin.has_managed_variables |= (symbol.st_other & kManaged) != 0;
+    const auto [section, contents] =
+        symbol.st_shndx < sections.size() ? sections[symbol.st_shndx] : Sections::value_type();
+    const bool is_constant = section == ".nv.constant3";
+    // The compiler's own begin with a dollar sign.
+    if ((is_constant || StartsWith(section, ".nv.global")) && symbol.st_size > 0 &&
+        !StartsWith(name, "$"))
+      cubin.variables.push_back({name, is_constant});
     if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || name.empty()) continue;
     if (name.front() == '$') {
       inner.push_back(symbol);
     } else if (symbol.st_shndx != SHN_UNDEF) {
+      constexpr unsigned kKernel = 0x10;
       cubin.functions.push_back(name);
+      cubin.code.push_back({name, contents, (symbol.st_other & kKernel) != 0});
       by_section.resize(std::max<std::size_t>(by_section.size(), symbol.st_shndx + 1U));
       by_section[symbol.st_shndx] = name;
     }
@@ -111,9 +125,11 @@ Cubin ReadCubin(std::string_view file) {
   const std::string_view section_names = contents(section(header.e_shstrndx));
   std::string_view call_graph;
   Elf64_Shdr symbols{};
+  Sections sections;
   for (unsigned number = 0; number < header.e_shnum; ++number) {
     const Elf64_Shdr one = section(number);
     const std::string_view name = TextAt(section_names, one.sh_name);
+    sections.emplace_back(name, contents(one));
     if (name == ".note.nv.tkinfo") cubin.compiler = VersionIn(contents(one));
     if (name == ".debug_line") cubin.has_lines = true;
     if (name == ".nv_debug_info_reg_sass") cubin.debug_build = true;
@@ -121,7 +137,7 @@ Cubin ReadCubin(std::string_view file) {
     if (name == ".symtab") symbols = one;
   }
   const std::string_view names = contents(section(symbols.sh_link));
-  AddSymbols(contents(symbols), names, cubin);
+  AddSymbols(contents(symbols), names, sections, cubin);
   AddLaunchers(call_graph, contents(symbols), names, cubin);
   return cubin;
 }

@@ -16,6 +16,17 @@ struct Subroutine {
   std::uint64_t size = 0;
 };
 
+struct MachineCode {
+  std::string_view function;  // Mangled.
+  std::string_view bytes;
+  bool is_kernel = false;
+};
+
+struct DeviceVariable {
+  std::string_view name;  // Mangled.
+  bool is_constant = false;
+};
+
 // Points into the file.
 struct Cubin {
   std::string compiler;  // Such as "13.0.88", or "12.9" from CUDA 12. Empty if it does not say.
@@ -27,6 +38,8 @@ struct Cubin {
   // The functions that can launch a kernel or a graph from the device, themselves or through
   // others.
   std::vector<std::string_view> launchers;
+  std::vector<MachineCode> code;
+  std::vector<DeviceVariable> variables;
 };
 
 // NVIDIA does not specify these files, so what is not as expected is left out.

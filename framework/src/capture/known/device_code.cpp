@@ -114,6 +114,12 @@ KernelCode FindKernelCode(std::string_view symbol) {
   return TheCode().Kernel(symbol);
 }
 
+CodePlace LineInCubin(const std::string& cubin, const std::string& symbol, std::uint64_t offset) {
+  CodePlace place{symbol, "", 0};
+  AddLine(cubin, symbol, offset, place);
+  return place;
+}
+
 CodePlace PlaceInCode(std::uint64_t cubin_crc, const std::string& symbol, std::uint64_t offset) {
   CodePlace place{symbol, "", 0};
   std::unique_lock lock(TheCode().mutex);

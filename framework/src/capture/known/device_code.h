@@ -35,5 +35,7 @@ struct CodePlace {
   int line = 0;
 };
 CodePlace PlaceInCode(std::uint64_t cubin_crc, const std::string& symbol, std::uint64_t offset);
+// The same in a file with line information, but for the function, which is left as `symbol`.
+CodePlace LineInCubin(const std::string& cubin, const std::string& symbol, std::uint64_t offset);
 
 }  // namespace gpuexpect::detail

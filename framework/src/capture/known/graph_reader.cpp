@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "capture/access_capture.h"
 #include "capture/cuda/driver.h"
 #include "capture/known/device_code.h"
 
@@ -51,6 +52,14 @@ Level ReadLevel(CUgraph graph) {
   return level;
 }
 
+// Empty if the driver does not say. A node can have a CUkernel in either member.
+std::string SymbolOf(const CUDA_KERNEL_NODE_PARAMS& node) {
+  const char* symbol = nullptr;
+  if (TheDriver().cuFuncGetName(&symbol, node.func) == CUDA_SUCCESS) return symbol;
+  CUkernel kernel = node.kern != nullptr ? node.kern : reinterpret_cast<CUkernel>(node.func);
+  return TheDriver().cuKernelGetName(&symbol, kernel) == CUDA_SUCCESS ? symbol : "";
+}
+
 class Reader {
  public:
   // Adds the graph's nodes after `entry`, and returns the positions of all of them.
@@ -92,6 +101,26 @@ class Reader {
     }
   }
 
+  void ReadWork(CUgraphNode handle, CUgraphNodeType type, Index position) {
+    std::map<Index, NodeLook>& looks = read.topology.looks;
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
+      CUDA_KERNEL_NODE_PARAMS kernel{};
+      GPUEXPECT_DRIVER(cuGraphKernelNodeGetParams, handle, &kernel);
+      looks[position] = {NodeLook::Kind::kKernel,
+                         SymbolOf(kernel),
+                         {kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ}};
+    } else if (type == CU_GRAPH_NODE_TYPE_MEMSET) {
+      CUDA_MEMSET_NODE_PARAMS memset{};
+      GPUEXPECT_DRIVER(cuGraphMemsetNodeGetParams, handle, &memset);
+      looks[position] = {NodeLook::Kind::kMemset, "", {}, memset.dst};
+    } else if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+      GPUEXPECT_DRIVER(cuGraphMemcpyNodeGetParams, handle, &read.topology.copies[position]);
+      looks[position] = {NodeLook::Kind::kCopy};
+    } else if (type == CU_GRAPH_NODE_TYPE_HOST) {
+      looks[position] = {NodeLook::Kind::kHostFunction};
+    }
+  }
+
   // Returns the position of the node that ends when this one does.
   // NOLINTNEXTLINE(misc-no-recursion)
   Index AddNode(CUgraphNode handle, GraphNode node) {
@@ -110,18 +139,20 @@ class Reader {
     } else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
       CUDA_MEM_ALLOC_NODE_PARAMS allocation{};
       GPUEXPECT_DRIVER(cuGraphMemAllocNodeGetParams, handle, &allocation);
-      read.topology.memory.push_back({allocation.dptr, allocation.bytesize});
+      read.topology.memory.push_back({allocation.dptr, allocation.bytesize, position});
     } else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
-      GPUEXPECT_DRIVER(cuGraphMemFreeNodeGetParams, handle,
-                       &read.topology.memory.emplace_back().address);
+      read.topology.memory.push_back({0, std::nullopt, position});
+      GPUEXPECT_DRIVER(cuGraphMemFreeNodeGetParams, handle, &read.topology.memory.back().address);
     } else if (type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT ||
                type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP) {
       node.action = Action::kWaitValue;
     }
     nodes.push_back(std::move(node));
-    std::uint64_t id = 0;
-    GPUEXPECT_CUPTI(cuptiGetGraphNodeId, handle, &id);
-    read.nodes_by_cupti_id[id] = position;
+    if (for_races_) ReadWork(handle, type, position);
+    if (std::uint64_t id = 0; !for_races_) {
+      GPUEXPECT_CUPTI(cuptiGetGraphNodeId, handle, &id);
+      read.nodes_by_cupti_id[id] = position;
+    }
     read.topology.nodes[handle] = position;
     if (type != CU_GRAPH_NODE_TYPE_GRAPH) return position;
 
@@ -134,6 +165,7 @@ class Reader {
     return SizeOf(nodes) - 1;
   }
 
+  const bool for_races_ = CapturesAccesses();
   std::set<CUfunction> kernels_;
 };
 

@@ -87,11 +87,12 @@ void Learn(CUgraphExec handle, CUgraph source, bool is_update) {
     const std::vector<GraphNode>& nodes = read->topology.graph.nodes;
     const bool alike = std::equal(nodes.begin(), nodes.end(), updated.graph.nodes.begin(),
                                   updated.graph.nodes.end(), same_edges);
-    if (!alike && !(updated.events.empty() && updated.memory.empty()))
-      return graphs.Destroy(handle);
+    if (!alike && updated.HasParameters()) return graphs.Destroy(handle);
     if (!alike) return;
     updated.events = read->topology.events;
     updated.memory = read->topology.memory;
+    updated.copies = read->topology.copies;
+    updated.looks = read->topology.looks;
     executable.topology = std::make_shared<const GraphTopology>(std::move(updated));
   } else {
     read->topology.graph.executable = graphs.executables++;
@@ -110,7 +111,9 @@ void Learn(CUgraphExec handle, CUgraph source, bool is_update) {
   }
 }
 
-void SetEvent(CUgraphExec handle, CUgraphNode node, CUevent event) {
+// `change` gets a copy of the topology, and the node's position.
+template <typename Change>
+void ChangeNode(CUgraphExec handle, CUgraphNode node, Change change) {
   Graphs& graphs = TheGraphs();
   const std::scoped_lock lock(graphs.mutex);
   const auto found = graphs.live.find(handle);
@@ -118,18 +121,29 @@ void SetEvent(CUgraphExec handle, CUgraphNode node, CUevent event) {
   GraphTopology updated = *found->second.topology;
   const auto position = updated.nodes.find(node);
   if (position == updated.nodes.end()) return graphs.Destroy(handle);
-  updated.events[position->second] = event;
+  change(updated, position->second);
   found->second.topology = std::make_shared<const GraphTopology>(std::move(updated));
 }
 
-void Forget(CUgraphExec handle, bool only_with_events = false) {
+void SetEvent(CUgraphExec handle, CUgraphNode node, CUevent event) {
+  ChangeNode(handle, node, [&](GraphTopology& graph, Index at) { graph.events[at] = event; });
+}
+
+void SetCopy(CUgraphExec handle, CUgraphNode node, const CUDA_MEMCPY3D& copy) {
+  const std::shared_ptr<const GraphTopology> known = FindGraph(handle);
+  if (known && !known->copies.empty())
+    ChangeNode(handle, node, [&](GraphTopology& graph, Index at) { graph.copies[at] = copy; });
+}
+
+void Forget(CUgraphExec handle) {
   Graphs& graphs = TheGraphs();
   const std::scoped_lock lock(graphs.mutex);
-  const auto found = graphs.live.find(handle);
-  if (found != graphs.live.end() &&
-      (!only_with_events || !found->second.topology->events.empty())) {
-    graphs.Destroy(handle);
-  }
+  graphs.Destroy(handle);
+}
+
+void OnChildChanged(CUgraphExec handle) {
+  const std::shared_ptr<const GraphTopology> known = FindGraph(handle);
+  if (known && !(known->events.empty() && known->looks.empty())) Forget(handle);
 }
 
 template <typename Parameters>
@@ -139,10 +153,9 @@ void OnInstantiated(const void* raw) {
 
 template <typename Parameters>
 void OnUpdated(const void* raw) {
-  // Reading costs several times the update. Without events or memory nodes it gives only new
-  // kernels' local memory.
+  // Reading costs several times the update, and may give only new kernels' local memory.
   const std::shared_ptr<const GraphTopology> known = FindGraph(As<Parameters>(raw).hGraphExec);
-  if (!known || (known->events.empty() && known->memory.empty() && !calling_in_recording)) return;
+  if (!known || (!known->HasParameters() && !calling_in_recording)) return;
   Learn(As<Parameters>(raw).hGraphExec, As<Parameters>(raw).hGraph, /*is_update=*/true);
 }
 
@@ -158,11 +171,18 @@ void OnNodeSet(const void* raw) {
     SetEvent(executable, node, changed->eventRecord.event);
   if (changed->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT)
     SetEvent(executable, node, changed->eventWait.event);
-  if (changed->type == CU_GRAPH_NODE_TYPE_GRAPH) Forget(executable, /*only_with_events=*/true);
+  if (changed->type == CU_GRAPH_NODE_TYPE_GRAPH) OnChildChanged(executable);
+  if (changed->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+    SetCopy(executable, node, changed->memcpy.copyParams);
 }
 
 void OnChildSet(const void* raw) {
-  Forget(As<cuGraphExecChildGraphNodeSetParams_params>(raw).hGraphExec, /*only_with_events=*/true);
+  OnChildChanged(As<cuGraphExecChildGraphNodeSetParams_params>(raw).hGraphExec);
+}
+
+void OnCopySet(const void* raw) {
+  const auto& call = As<cuGraphExecMemcpyNodeSetParams_params>(raw);
+  SetCopy(call.hGraphExec, call.hNode, *call.copyParams);
 }
 
 void OnDestroyed(const void* raw) { Forget(As<cuGraphExecDestroy_params>(raw).hGraphExec); }
@@ -186,6 +206,7 @@ const std::map<CUpti_CallbackId, void (*)(const void*)>& Handlers() {
       GPUEXPECT_ON(cuGraphExecEventWaitNodeSetEvent, OnEventSet),
       {CUPTI_DRIVER_TRACE_CBID_cuGraphExecNodeSetParams, &OnNodeSet},
       {CUPTI_DRIVER_TRACE_CBID_cuGraphExecChildGraphNodeSetParams, &OnChildSet},
+      {CUPTI_DRIVER_TRACE_CBID_cuGraphExecMemcpyNodeSetParams, &OnCopySet},
       {CUPTI_DRIVER_TRACE_CBID_cuGraphExecDestroy, &OnDestroyed}};
 #undef GPUEXPECT_ON
   // NOLINTEND(bugprone-macro-parentheses)

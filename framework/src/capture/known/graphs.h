@@ -9,6 +9,7 @@
 
 #include "capture/cuda/cupti_api.h"
 #include "capture/known/allocations.h"
+#include "capture/known/node_looks.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
@@ -18,6 +19,14 @@ struct GraphTopology {
   std::map<Index, CUevent> events;      // By node.
   std::map<CUgraphNode, Index> nodes;   // Of the graph it was made from. These may be gone by now.
   std::vector<GraphMemoryNode> memory;  // In the order of the graph's nodes.
+  // Both by node, and only in a process that looks for races.
+  std::map<Index, CUDA_MEMCPY3D> copies;
+  std::map<Index, NodeLook> looks;
+
+  // Whether an update can change anything here.
+  [[nodiscard]] bool HasParameters() const {
+    return !events.empty() || !memory.empty() || !looks.empty();
+  }
 };
 
 // The driver calls that OnGraphCall needs.

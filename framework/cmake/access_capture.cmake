@@ -1,0 +1,86 @@
+# Adds what `gpuexpect races` needs to gpuexpect_core, if NVIDIA's Sanitizer API is there.
+set(GPUEXPECT_SANITIZER_ROOT "${PROJECT_SOURCE_DIR}/.deps/sanitizer"
+    CACHE PATH "Where pip has installed nvidia-cuda-sanitizer-api")
+
+# The library comes from where its headers are, since the two must be of one version.
+set(sanitizer_headers "")
+if(GPUEXPECT_CAPTURE AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13 AND CUDAToolkit_NVCC_EXECUTABLE
+   AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  unset(sanitizer_headers)
+  find_path(
+    sanitizer_headers sanitizer_patching.h NO_CACHE NO_DEFAULT_PATH
+    PATHS "${GPUEXPECT_SANITIZER_ROOT}" "${GPUEXPECT_SANITIZER_ROOT}/nvidia/cu13"
+          "${CUDAToolkit_BIN_DIR}/.."
+    PATH_SUFFIXES compute-sanitizer/include include)
+  find_library(sanitizer_library sanitizer-public NO_CACHE NO_DEFAULT_PATH
+               PATHS "${sanitizer_headers}/.." PATH_SUFFIXES lib)
+endif()
+if(NOT sanitizer_headers OR NOT sanitizer_library)
+  message(STATUS "NVIDIA's Sanitizer API was not found, so `gpuexpect races` can only read traces")
+  target_sources(gpuexpect_core PRIVATE src/capture/access/without_sanitizer.cpp)
+  return()
+endif()
+
+# It has no version number, so its header is asked for each thing that has changed.
+file(READ "${sanitizer_headers}/sanitizer_patching.h" patching_header)
+set(features "")
+foreach(feature SCOPES:FLAG_SCOPE_CTA ZERO_FILL:zFillSize BYTE_MASKS:hasCpMask
+                TENSOR_LOADS:INSTRUCTION_TMA_LOAD)
+  string(REGEX MATCH "(.*):(.*)" feature "${feature}")
+  string(FIND "${patching_header}" "${CMAKE_MATCH_2}" position)
+  if(position GREATER -1)
+    list(APPEND features "GPUEXPECT_SANITIZER_HAS_${CMAKE_MATCH_1}")
+  endif()
+endforeach()
+
+set(folder "${CMAKE_CURRENT_SOURCE_DIR}/src/capture/access")
+set(images "${CMAKE_CURRENT_BINARY_DIR}/generated")
+set(options_of_patches --compile-as-tools-patch)
+list(TRANSFORM features PREPEND -D OUTPUT_VARIABLE definitions)
+foreach(image collect patches)
+  add_custom_command(
+    OUTPUT "${images}/${image}.fatbin"
+    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -fatbin -arch=all-major -std=c++17
+            -Wno-deprecated-gpu-targets ${options_of_${image}} ${definitions}
+            "-I${CMAKE_CURRENT_SOURCE_DIR}/src" "-I${sanitizer_headers}"
+            "${folder}/device/${image}.cu" -o "${images}/${image}.fatbin"
+    DEPENDS "${folder}/device/${image}.cu" "${folder}/device/shadow_layout.h"
+    VERBATIM)
+endforeach()
+
+file(SIZE "${sanitizer_library}" sanitizer_bytes)
+cmake_path(NORMAL_PATH sanitizer_library)
+set_source_files_properties(
+  "${folder}/sanitizer.cpp"
+  PROPERTIES OBJECT_DEPENDS "${images}/collect.fatbin;${images}/patches.fatbin"
+             COMPILE_DEFINITIONS
+             "GPUEXPECT_IMAGES=\"${images}\";GPUEXPECT_SANITIZER_LIBRARY=\"${sanitizer_library}\";GPUEXPECT_SANITIZER_BYTES=${sanitizer_bytes}U")
+
+set(sources
+    access_capture.cpp
+    access_log.cpp
+    bound_memory.cpp
+    call_bytes.cpp
+    call_follower.cpp
+    host/guarded_pages.cpp
+    host/host_watch.cpp
+    host/instruction.cpp
+    launch_bytes.cpp
+    node_matching.cpp
+    patched_code.cpp
+    sanitizer.cpp
+    shadow.cpp
+    stream_table.cpp
+    tensor_tiles.cpp)
+list(TRANSFORM sources PREPEND "${folder}/")
+target_sources(gpuexpect_core PRIVATE ${sources})
+set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_DEFINITIONS ${features})
+set_property(SOURCE ${sources} PROPERTY COMPILE_OPTIONS "-isystem${sanitizer_headers}")
+
+add_library(gpuexpect_preload SHARED "${folder}/host/preload.cpp")
+target_include_directories(gpuexpect_preload PRIVATE src)
+target_compile_features(gpuexpect_preload PRIVATE cxx_std_17)
+target_link_libraries(gpuexpect_preload PRIVATE ${CMAKE_DL_LIBS})
+# A program may bring a newer C++ library of its own, which a preloaded one would shut out.
+target_link_options(gpuexpect_preload PRIVATE -static-libstdc++ "LINKER:--exclude-libs,ALL")
+add_dependencies(gpuexpect_core gpuexpect_preload)

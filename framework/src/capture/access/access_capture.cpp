@@ -1,0 +1,85 @@
+#include "capture/access_capture.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <exception>
+
+#include "capture/access/call_follower.h"
+#include "capture/known/registry.h"
+#include "trace/evidence.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// Never destroyed: CUDA's exit handlers make callbacks.
+std::atomic<CallFollower*> the_follower = nullptr;
+
+void OnResource(CallFollower& follower, Sanitizer_CallbackId id, const void* data) {
+  if (id == SANITIZER_CBID_RESOURCE_CONTEXT_CREATION_FINISHED) {
+    Registry::Get().AddContext(As<Sanitizer_ResourceContextData>(data).context);
+  } else if (id == SANITIZER_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    Registry::Get().RemoveContext(As<Sanitizer_ResourceContextData>(data).context);
+    follower.OnContextDestroyed(As<Sanitizer_ResourceContextData>(data).context);
+  } else if (id == SANITIZER_CBID_RESOURCE_MODULE_LOADED) {
+    follower.code().OnModuleLoaded(As<Sanitizer_ResourceModuleData>(data));
+  } else if (id == SANITIZER_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
+    follower.code().OnModuleUnloading(As<Sanitizer_ResourceModuleData>(data).module);
+  }
+}
+
+void SANITIZERAPI OnCallback(void* user_data, Sanitizer_CallbackDomain domain,
+                             Sanitizer_CallbackId id, const void* data) {
+  if (OwnCalls::Active()) return;
+  CallFollower& follower = *static_cast<CallFollower*>(user_data);
+  try {
+    if (domain == SANITIZER_CB_DOMAIN_DRIVER_API) {
+      follower.OnDriverCall(id, As<Sanitizer_CallbackData>(data));
+    } else if (domain == SANITIZER_CB_DOMAIN_RUNTIME_API) {
+      follower.OnRuntimeCall(As<Sanitizer_CallbackData>(data));
+    } else if (domain == SANITIZER_CB_DOMAIN_RESOURCE) {
+      OnResource(follower, id, data);
+    } else if (domain == SANITIZER_CB_DOMAIN_LAUNCH && id == SANITIZER_CBID_LAUNCH_BEGIN) {
+      follower.OnLaunch(As<Sanitizer_LaunchData>(data));
+    } else if (domain == SANITIZER_CB_DOMAIN_MEMSET && id == SANITIZER_CBID_MEMSET_STARTING) {
+      follower.OnMemset(As<Sanitizer_MemsetData>(data));
+    } else if (domain == SANITIZER_CB_DOMAIN_GRAPHS &&
+               id == SANITIZER_CBID_GRAPHS_NODE_LAUNCH_BEGIN) {
+      follower.OnGraphNode(As<Sanitizer_GraphNodeLaunchData>(data));
+    }
+  } catch (const std::exception& error) {
+    follower.log().AddGap(Evidence::kRecords,
+                          fmt::format("a callback of the Sanitizer API failed: {}", error.what()));
+  }
+}
+
+}  // namespace
+
+void StartAccessCapture() {
+  TheSanitizer();
+  the_follower = new CallFollower();
+  Sanitizer_SubscriberHandle subscriber = nullptr;
+  GPUEXPECT_SANITIZER(sanitizerSubscribe, &subscriber, &OnCallback, the_follower);
+  for (const Sanitizer_CallbackDomain domain :
+       {SANITIZER_CB_DOMAIN_DRIVER_API, SANITIZER_CB_DOMAIN_RUNTIME_API,
+        SANITIZER_CB_DOMAIN_RESOURCE, SANITIZER_CB_DOMAIN_LAUNCH, SANITIZER_CB_DOMAIN_MEMSET,
+        SANITIZER_CB_DOMAIN_GRAPHS})
+    GPUEXPECT_SANITIZER(sanitizerEnableDomain, 1, subscriber, domain);
+}
+
+bool CapturesAccesses() { return the_follower != nullptr; }
+
+void NoteDeviceIdle() {
+  if (CallFollower* follower = the_follower) follower->NoteDeviceIdle();
+}
+
+ProgramRun FinishAccessCapture(const std::optional<std::string>& why_dying) {
+  CallFollower& follower = *the_follower;
+  if (!why_dying) follower.WaitUntilCollected();
+  ProgramRun program{follower.device(), follower.log().SoFar(), std::nullopt};
+  if (why_dying) AddGap(program.run.pass, Evidence::kEnd, *why_dying);
+  return program;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,345 @@
+#include "capture/access/access_log.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "capture/host/python_stack.h"
+#include "capture/host/thread_roles.h"
+#include "capture/known/device_code.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// More would make a trace that cannot be read back.
+constexpr std::size_t kMostRunsInAPass = 1U << 22U;
+
+RawStack CallersStack() {
+  RawStack python = RunsPython() ? CurrentPythonStack() : RawStack();
+  return python.python.empty() ? CurrentStack() : python;
+}
+
+// Reading a line takes long, and most launches repeat.
+class DeviceLines {
+ public:
+  void AddTo(Access& access, const PatchedKernel& kernel, std::uint64_t pc) {
+    if (pc < kernel.code.begin || pc >= kernel.code.end) return;
+    const auto [entry, added] = lines_.try_emplace({&kernel, pc});
+    if (added) {
+      const CodePlace place =
+          LineInCubin(kernel.module->cubin, kernel.symbol, pc - kernel.code.begin);
+      entry->second = {Name(place.file), place.line};
+    }
+    std::tie(access.file, access.line) = entry->second;
+  }
+
+ private:
+  std::map<std::pair<const PatchedKernel*, std::uint64_t>, std::pair<Name, int>> lines_;
+};
+
+}  // namespace
+
+AccessLog::AccessLog() {
+  run_.pass.kind = PassKind::kRaces;
+  run_.pass.collected = {Evidence::kRecords,  Evidence::kEnd,        Evidence::kOrder,
+                         Evidence::kAllOrder, Evidence::kKnownCalls, Evidence::kAllWork};
+  CurrentStack();  // The first unwinding loads a library, which must not happen in a callback.
+  PreparePythonStacks();
+  host_watch_ = HostWatch::Start(
+      {[this](const HostAccess& access) {
+         std::vector<Touched> touched{{access.kind, Unseen::kNothing, SetOf({access.bytes})}};
+         if (access.doubtful_end > access.bytes.end) {
+           touched.push_back({access.kind, Unseen::kHostInstruction,
+                              SetOf({{access.bytes.end, access.doubtful_end}})});
+         }
+         AddHostAccess("host code", access.stack, std::move(touched));
+       },
+       [this](const std::string& reason) { AddGap(Evidence::kAllWork, reason); },
+       [this](std::uintptr_t token) { Tell(token); },
+       [this](std::uintptr_t token) { Hear(token); }});
+}
+
+Nanos AccessLog::Now() const {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now() - start_).count();
+}
+
+// PyTorch runs a backward pass on a thread of its own while the caller waits, so what either has
+// waited for holds for both.
+std::uint32_t AccessLog::NumberOfThisThread() {
+  thread_local std::uint32_t number = kNone;
+  if (number == kNone) number = gettid() == getpid() ? 0 : ++other_threads_;
+  return number != 0 && IsAutogradThread() ? 0 : number;
+}
+
+Index AccessLog::Add(const std::string& name, const RawStack& stack) {
+  Call call;
+  call.name = names_.Get(name);
+  call.thread = NumberOfThisThread();
+  call.start = call.end = Now();
+  call.outcome = Outcome::kFailed;  // Until it has returned.
+  return calls_.Add(std::move(call), stack);
+}
+
+Index AccessLog::Begin(const char* name, const DriverCall& driver_call, std::uint32_t context,
+                       const StreamTable::Known* stream) {
+  const RawStack stack = CallersStack();
+  const std::scoped_lock lock(mutex_);
+  std::vector<Stream>& streams = run_.pass.streams;
+  if (stream != nullptr) {
+    streams.resize(std::max<std::size_t>(streams.size(), stream->number + 1));
+    streams[stream->number] = stream->stream;
+  }
+  const Index at = Add(name, stack);
+  calls_.Describe(at, driver_call, stream != nullptr ? stream->number : kNone);
+  run_.pass.calls[at].context = context;
+  run_.pass.calls[at].unexplained = !driver_call.facts.known;
+  return at;
+}
+
+std::shared_ptr<const ByteSet> AccessLog::Shared(ByteSet bytes) {
+  const std::uint64_t hash = std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(bytes.data()), bytes.size() * sizeof(ByteRun)});
+  const auto [first, last] = sets_.equal_range(hash);
+  const auto same =
+      std::find_if(first, last, [&](const auto& one) { return *one.second == bytes; });
+  if (same != last) return same->second;
+  if (bytes.size() > 1 && runs_ + bytes.size() > kMostRunsInAPass) return nullptr;
+  runs_ += bytes.size();
+  return sets_.emplace(hash, std::make_shared<const ByteSet>(std::move(bytes)))->second;
+}
+
+void AccessLog::Append(LoggedWork& work, std::vector<Touched> touched) {
+  for (Touched& one : touched) {
+    Access& access = work.accesses.emplace_back();
+    access.kind = one.kind;
+    access.unseen = one.unseen;
+    work.pcs.push_back(one.pc);
+    if (one.bytes.empty()) continue;
+    const ByteRange hull = HullOf(one.bytes);
+    access.bytes = Shared(std::move(one.bytes));
+    if (access.bytes) continue;
+    access.unseen = Unseen::kTooScattered;
+    access.bytes = Shared(SetOf({hull}));
+  }
+}
+
+AccessLog::WorkNumber AccessLog::AddWork(Index call, Work work,
+                                         std::shared_ptr<const PatchedKernel> kernel) {
+  const std::scoped_lock lock(mutex_);
+  LoggedWork& logged = works_.emplace_back();
+  logged = {call, work.node, std::move(work.op), std::move(kernel), {}, {}};
+  Append(logged, std::move(work.touched));
+  return works_.size() - 1;
+}
+
+void AccessLog::AddKnown(WorkNumber work, std::vector<Touched> touched) {
+  const std::scoped_lock lock(mutex_);
+  Append(works_[work], std::move(touched));
+}
+
+void AccessLog::SetNode(WorkNumber work, Index node) {
+  const std::scoped_lock lock(mutex_);
+  works_[work].node = node;
+}
+
+void AccessLog::SetDestination(WorkNumber memset, MemoryKind kind) {
+  const std::scoped_lock lock(mutex_);
+  if (std::optional<Op>& op = works_[memset].op) op->destination = kind;
+}
+
+void AccessLog::Await(WorkNumber kernel) {
+  const std::scoped_lock lock(mutex_);
+  works_[kernel].awaited = true;
+}
+
+void AccessLog::CheckWatched(const std::vector<Access>& accesses) {
+  for (const Access& access : accesses) {
+    if (access.unseen != Unseen::kNothing) continue;
+    const ByteRange hull = HullOf(*access.bytes);
+    for (auto part = unwatched_.upper_bound(hull.begin);
+         part != unwatched_.end() && part->second < hull.end; ++part) {
+      const std::optional<ByteRange> next = FirstFrom(*access.bytes, part->second);
+      if (!next || next->begin >= part->first) continue;
+      NoteGap(Evidence::kAllWork,
+              host_watch_ == nullptr
+                  ? std::string("the host's accesses were not seen, because the program did not "
+                                "load ") +
+                        kPreloadedLibrary + " through LD_PRELOAD"
+                  : "the host's accesses were not seen where memory of cudaHostRegister is "
+                    "read-only or shares a page with other data. Register whole pages");
+    }
+  }
+}
+
+void AccessLog::End(Index at, Outcome outcome, bool captured,
+                    const std::vector<WorkNumber>& works) {
+  const std::scoped_lock lock(mutex_);
+  Call& call = run_.pass.calls[at];
+  call.end = Now();
+  call.outcome = outcome;
+  call.captured = captured;
+  if (!call.TookEffect() || call.action == Action::kNone) return;
+  std::vector<Index> finished;
+  std::vector<Access> accesses;
+  if (Synchronizes(call.action) || Queries(call.action)) finished = pending_.FinishFor(call);
+  if (Enqueues(call.action)) {
+    const std::optional<Op>& op = works.empty() ? std::nullopt : works_[works.front()].op;
+    const Finished rule = op ? RuleForReturn(*op, call.blocking_form).finished : Finished::kNothing;
+    if (rule == Finished::kEarlierWork) finished = pending_.FinishFor(call);
+    pending_.Add(at);
+    if (rule == Finished::kItself) finished = pending_.FinishThrough(at);
+    for (const WorkNumber work : rule != Finished::kItself ? works : std::vector<WorkNumber>())
+      accesses.insert(accesses.end(), works_[work].accesses.begin(), works_[work].accesses.end());
+  }
+  CheckWatched(accesses);
+  if (host_watch_ == nullptr) return;
+  const auto kernels = std::count_if(works.begin(), works.end(),
+                                     [&](WorkNumber work) { return works_[work].awaited; });
+  host_watch_->Expect(at, static_cast<std::size_t>(kernels), accesses);
+  if (!finished.empty()) host_watch_->Finish(finished);
+}
+
+void AccessLog::AddCollected(WorkNumber number, std::vector<Touched> touched) {
+  const std::scoped_lock lock(mutex_);
+  LoggedWork& work = works_[number];
+  work.awaited = false;
+  const auto known = static_cast<std::ptrdiff_t>(work.accesses.size());
+  Append(work, std::move(touched));
+  const std::vector<Access> added(work.accesses.begin() + known, work.accesses.end());
+  CheckWatched(added);
+  if (host_watch_ != nullptr) host_watch_->Learn(work.call, added);
+}
+
+void AccessLog::AddHostAccess(const std::string& name, const RawStack& stack,
+                              std::vector<Touched> touched) {
+  const std::scoped_lock lock(mutex_);
+  LoggedWork& work = works_.emplace_back();
+  work.call = Add(name, stack);
+  run_.pass.calls[work.call].action = Action::kHostAccess;
+  run_.pass.calls[work.call].outcome = Outcome::kSucceeded;
+  Append(work, std::move(touched));
+}
+
+void AccessLog::AddThreadLink(Action action, Index link) {
+  Call& call = run_.pass.calls[Add("host code", {})];
+  call.action = action;
+  call.outcome = Outcome::kSucceeded;
+  call.event = link;
+}
+
+void AccessLog::Tell(std::uintptr_t token) {
+  const std::scoped_lock lock(mutex_);
+  AddThreadLink(Action::kTellThread, told_[token] = SizeOf(run_.pass.calls));
+}
+
+void AccessLog::Hear(std::uintptr_t token) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto link = told_.extract(token)) AddThreadLink(Action::kHearThread, link.mapped());
+}
+
+void AccessLog::AddHostFree(const char* name, ByteSet bytes) {
+  AddHostAccess(name, CallersStack(), {{AccessKind::kFree, Unseen::kNothing, std::move(bytes)}});
+}
+
+void AccessLog::Watch(ByteRange bytes, CUcontext context, Pages pages) {
+  host_blocks_[bytes.begin] = {bytes, context};
+  ByteRange whole = bytes;
+  if (pages == Pages::kWhole) {
+    whole = {GuardedPages::PagesOf({0, bytes.begin}).end,
+             GuardedPages::PagesOf({bytes.end, 0}).begin};
+  }
+  if (host_watch_ == nullptr || pages == Pages::kNone || whole.begin >= whole.end)
+    whole = {bytes.end, bytes.end};
+  if (whole.begin < whole.end) host_watch_->AddMemory(whole);
+  if (bytes.begin < whole.begin) unwatched_[whole.begin] = bytes.begin;
+  if (whole.end < bytes.end) unwatched_[bytes.end] = whole.end;
+}
+
+void AccessLog::Unwatch(ByteRange bytes) {
+  unwatched_.erase(unwatched_.upper_bound(bytes.begin), unwatched_.upper_bound(bytes.end));
+  if (host_watch_ != nullptr) host_watch_->RemoveMemory(bytes);
+}
+
+void AccessLog::AddBlock(Block block, CUcontext context, Pages pages) {
+  const std::scoped_lock lock(mutex_);
+  block.since = block.call != kNone ? block.call : SizeOf(run_.pass.calls);
+  std::vector<Block>& blocks = run_.pass.blocks;
+  const auto earlier = std::find_if(blocks.rbegin(), blocks.rend(),
+                                    [&](const Block& other) { return other.since <= block.since; });
+  blocks.insert(earlier.base(), block);
+  if (block.kind != MemoryKind::kDevice)
+    Watch({block.address, block.address + block.bytes}, context, pages);
+}
+
+void AccessLog::StopWatching(CUdeviceptr block) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto gone = host_blocks_.extract(block)) Unwatch(gone.mapped().bytes);
+}
+
+void AccessLog::StopWatchingIn(CUcontext context) {
+  const std::scoped_lock lock(mutex_);
+  for (auto block = host_blocks_.begin(); block != host_blocks_.end();) {
+    const bool goes = block->second.context == context;
+    if (goes) Unwatch(block->second.bytes);
+    block = goes ? host_blocks_.erase(block) : std::next(block);
+  }
+}
+
+ByteSet AccessLog::HostMemory() {
+  const std::scoped_lock lock(mutex_);
+  ByteSetBuilder bytes;
+  for (const auto& entry : host_blocks_) bytes.Add(entry.second.bytes);
+  return bytes.Take();
+}
+
+void AccessLog::ForgetEvent(CUevent event) {
+  const std::scoped_lock lock(mutex_);
+  calls_.ForgetEvent(event);
+}
+
+void AccessLog::NoteGap(Evidence kind, const std::string& reason) {
+  std::vector<Gap>& gaps = run_.pass.gaps;
+  if (std::none_of(gaps.begin(), gaps.end(), [&](const Gap& gap) { return gap.reason == reason; }))
+    gaps.push_back({kind, reason});
+}
+
+void AccessLog::AddGap(Evidence kind, const std::string& reason) {
+  const std::scoped_lock lock(mutex_);
+  NoteGap(kind, reason);
+}
+
+HeldRun AccessLog::SoFar() {
+  std::unique_lock lock(mutex_);
+  HeldRun run = run_;
+  const CallLog::Stacks stacks = calls_.stacks();
+  std::vector<LoggedWork> works(works_.begin(), works_.end());
+  lock.unlock();
+  stacks.AddTo(run);
+  std::stable_sort(works.begin(), works.end(), [](const LoggedWork& a, const LoggedWork& b) {
+    return std::tie(a.call, a.node) < std::tie(b.call, b.node);
+  });
+  Pass& pass = run.pass;
+  DeviceLines lines;
+  for (LoggedWork& work : works) {
+    const Call& call = pass.calls[work.call];
+    if (!call.TookEffect()) continue;
+    if (work.awaited) Append(work, {AnyBytes(Unseen::kUnfinished)});
+    if (work.op) {
+      Op& op = pass.ops.emplace_back(std::move(*work.op));
+      std::tie(op.call, op.stream, op.node) = std::tie(work.call, call.stream, work.node);
+      op.start = op.end = call.start;
+    }
+    const bool is_placed = call.action != Action::kGraphLaunch || work.node != kNone;
+    for (std::size_t at = 0; at < work.accesses.size(); ++at) {
+      Access& access = pass.accesses.emplace_back(std::move(work.accesses[at]));
+      access.call = work.call;
+      (work.op ? access.op : access.node) = work.op ? SizeOf(pass.ops) - 1 : work.node;
+      if (!is_placed) access.unseen = Unseen::kGraphNode;
+      if (work.kernel) lines.AddTo(access, *work.kernel, work.pcs[at]);
+    }
+  }
+  return run;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,376 @@
+#include "capture/access/host/host_watch.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <pthread.h>
+#include <ucontext.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <utility>
+
+#include "capture/access/host/instruction.h"
+#include "capture/host/python_stack.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+constexpr greg_t kTrapFlag = 0x100;
+constexpr greg_t kFaultWasAWrite = 2;
+
+// One fault opens no more than this, since the next launch has to shut it again.
+constexpr std::uint64_t kWindowBytes = 2 << 20;
+// Then the host may touch that work's bytes freely, or a large copy would take minutes.
+constexpr unsigned kMostConflicts = 256;
+// Of the accesses that cannot be held against any work as they happen.
+constexpr std::size_t kMostBlindSteps = 1 << 17;
+
+HostWatch* the_watch = nullptr;
+bool is_forked = false;
+// So that a system call on any other buffer takes no lock.
+std::atomic<std::uint64_t> lowest_address = ~std::uint64_t{0};
+std::atomic<std::uint64_t> highest_address = 0;
+
+std::uint64_t AddressOf(const void* pointer) { return reinterpret_cast<std::uint64_t>(pointer); }
+
+std::vector<void*> Backtrace() {
+  constexpr int kMostFrames = 96;
+  std::vector<void*> addresses(kMostFrames);
+  addresses.resize(static_cast<std::size_t>(backtrace(addresses.data(), kMostFrames)));
+  return addresses;
+}
+
+bool IsIn(const void* address, const char* library) {
+  Dl_info module{};
+  return dladdr(address, &module) != 0 && std::strstr(module.dli_fname, library) != nullptr;
+}
+
+// From the instruction at `pc`, or else from the caller of the preloaded library.
+RawStack StackFrom(void* pc) {
+  if (RawStack python = RunsPython() ? CurrentPythonStack() : RawStack(); !python.python.empty())
+    return python;
+  ReturnAddresses unwound{Backtrace()};
+  std::vector<void*>& addresses = unwound.addresses;
+  if (pc != nullptr) {
+    addresses.erase(addresses.begin(), std::find(addresses.begin(), addresses.end(), pc));
+    addresses.resize(std::max<std::size_t>(1, addresses.size()));
+    addresses.front() = static_cast<char*>(pc) + 1;  // As a return address, it is just after.
+  } else {
+    addresses.erase(addresses.begin(),
+                    std::find_if(addresses.rbegin(), addresses.rend(), [](const void* address) {
+                      return IsIn(address, kPreloadedLibrary);
+                    }).base());
+  }
+  return StackOf(unwound);
+}
+
+bool Overlaps(const std::shared_ptr<const ByteSet>& set, ByteRange range) {
+  const std::optional<ByteRange> next = set ? FirstFrom(*set, range.begin) : range;
+  return next && next->begin < range.end;
+}
+
+}  // namespace
+
+struct HostWatch::Thread {
+  bool has_lock = false;  // A signal handler of the program's may call write() at any time.
+  int driver_depth = 0;
+  std::optional<bool> runs_host_functions;
+  std::vector<ByteRange> lent_to_driver;
+  std::vector<ByteRange> lent_for_step;
+  std::pair<void*, std::uint64_t> last_blind_access;
+  std::size_t retried_after = 0;
+};
+
+class HostWatch::Lock : public std::unique_lock<std::mutex> {
+ public:
+  explicit Lock(std::mutex& mutex) : unique_lock((ThisThread().has_lock = true, mutex)) {}
+  ~Lock() {
+    if (owns_lock()) unlock();
+    ThisThread().has_lock = false;
+  }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+};
+
+// Never destroyed, since a thread's last destructors may still touch memory.
+HostWatch::Thread& HostWatch::ThisThread() {
+  alignas(Thread) thread_local std::array<char, sizeof(Thread)> room;
+  thread_local auto* const kThread = new (room.data()) Thread();
+  return *kThread;
+}
+
+HostWatch* HostWatch::Start(Listener listener) {
+  const auto set_hooks = reinterpret_cast<decltype(&gpuexpect_set_host_hooks)>(
+      dlsym(RTLD_DEFAULT, "gpuexpect_set_host_hooks"));
+  if (set_hooks == nullptr) return nullptr;
+  Backtrace();  // The first one loads a library.
+  the_watch = new HostWatch(std::move(listener));
+  static constexpr HostHooks kHooks{
+      [](int number, siginfo_t* information, void* context) {
+        return the_watch->OnSignal(number, *information, *static_cast<ucontext_t*>(context));
+      },
+      [](std::uintptr_t buffer, std::size_t bytes) {
+        return the_watch->Lend({buffer, buffer + bytes});
+      },
+      [](std::uintptr_t buffer, std::size_t bytes, std::size_t moved, bool written) {
+        the_watch->TakeBack({buffer, buffer + bytes}, moved, written);
+      },
+      [](std::uintptr_t token) {
+        if (!is_forked) the_watch->listener_.tell(token);
+      },
+      [](std::uintptr_t token) {
+        if (!is_forked) the_watch->listener_.hear(token);
+      }};
+  set_hooks(&kHooks);
+  // A forked child cannot use CUDA, so nothing of its memory is watched.
+  pthread_atfork([] { the_watch->mutex_.lock(); }, [] { the_watch->mutex_.unlock(); },
+                 [] {
+                   is_forked = true;
+                   the_watch->pages_.Open();
+                   the_watch->pages_ = {};
+                   the_watch->mutex_.unlock();
+                 });
+  return the_watch;
+}
+
+void HostWatch::AddMemory(ByteRange block) {
+  const Lock lock(mutex_);
+  const ByteRange pages = GuardedPages::PagesOf(block);
+  lowest_address = std::min(lowest_address.load(), pages.begin);
+  highest_address = std::max(highest_address.load(), pages.end);
+  pages_.Add(block);
+}
+
+void HostWatch::RemoveMemory(ByteRange range) {
+  const Lock lock(mutex_);
+  pages_.Remove(range);
+}
+
+void HostWatch::Keep(Index call, const std::vector<Access>& accesses) {
+  for (const Access& access : accesses) {
+    if (access.bytes ? pages_.HasAnyOf(*access.bytes) : !pages_.empty())
+      pending_[call].push_back({access.bytes, access.kind != AccessKind::kRead, 0, {}});
+  }
+}
+
+void HostWatch::Expect(Index call, std::size_t kernels, const std::vector<Access>& known) {
+  const Lock lock(mutex_);
+  Keep(call, known);
+  if (kernels > 0) {
+    running_[call] = {kernels};
+    unsynchronized_.insert(call);
+  }
+  if (kernels > 0 || pending_.count(call) != 0) pages_.Shut();
+}
+
+void HostWatch::Learn(Index call, const std::vector<Access>& accesses) {
+  const Lock lock(mutex_);
+  const auto running = running_.find(call);
+  if (running == running_.end()) return;
+  Keep(call, accesses);
+  if (--running->second.kernels > 0) return;
+  running_.erase(running);
+  if (pending_.count(call) == 0) {
+    unsynchronized_.erase(call);
+  } else {
+    pages_.Shut();  // Another thread's fault may have opened its pages meanwhile.
+  }
+  learned_.notify_all();
+}
+
+void HostWatch::Finish(const std::vector<Index>& calls) {
+  const Lock lock(mutex_);
+  for (const Index call : calls) {
+    pending_.erase(call);
+    running_.erase(call);
+    unsynchronized_.erase(call);
+  }
+  if (pending_.empty() && unsynchronized_.empty()) pages_.Open();
+  learned_.notify_all();
+}
+
+void HostWatch::EnterDriver() { ++ThisThread().driver_depth; }
+
+void HostWatch::LeaveDriver() {
+  Thread& thread = ThisThread();
+  if (--thread.driver_depth == 0 && !thread.lent_to_driver.empty())
+    TakeBackLoans(thread.lent_to_driver);
+}
+
+void HostWatch::TakeBackLoans(std::vector<ByteRange>& loans) {
+  const Lock lock(mutex_);
+  for (const ByteRange pages : loans) pages_.TakeBack(pages);
+  loans = {};
+}
+
+// Returns whether all that were enqueued before are known by now.
+bool HostWatch::WaitForKernels(Lock& lock) {
+  if (running_.empty()) return true;
+  const Index last = running_.rbegin()->first;
+  const auto all_known = [&] { return running_.empty() || running_.begin()->first > last; };
+  // A long queue is no reason to give up, as long as it moves.
+  while (!all_known() && !running_.begin()->second.waited_for) {
+    const Index oldest = running_.begin()->first;
+    if (!learned_.wait_for(lock, kPatience, [&] { return running_.count(oldest) == 0; }))
+      running_[oldest].waited_for = true;
+  }
+  return all_known();
+}
+
+// From the first of the pages on, as far as no pending work is in the way.
+bool HostWatch::TryToRelax(ByteRange pages, bool writes) {
+  ByteRange unused = pages;
+  ByteRange unwritten = pages;
+  for (const auto& [call, accesses] : pending_) {
+    for (const Pending& access : accesses) {
+      const auto next = access.bytes ? FirstFrom(*access.bytes, pages.begin) : pages;
+      if (!next || access.conflicts >= kMostConflicts) continue;
+      const std::uint64_t page = GuardedPages::PagesOf(*next).begin;
+      unused.end = std::min(unused.end, page);
+      if (access.writes) unwritten.end = std::min(unwritten.end, page);
+    }
+  }
+  if (unused.begin < unused.end) {
+    pages_.Relax(unused, GuardedPages::Allow::kAnything);
+  } else if (!writes && unwritten.begin < unwritten.end) {
+    pages_.Relax(unwritten, GuardedPages::Allow::kReading);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+// Returns false, and has let go of the lock, the first time that there are too many.
+bool HostWatch::SpendStep(Lock& lock) {
+  if (++blind_steps_ != kMostBlindSteps) return true;
+  lock.unlock();
+  listener_.on_gap(
+      "not every access of the host's was followed, because there were too many in host functions "
+      "or beside a kernel that did not end");
+  return false;
+}
+
+// May let go of the lock.
+void HostWatch::Judge(HostAccess access, bool kernels_known, void* pc, Lock& lock) {
+  const ByteRange reach{access.bytes.begin, std::max(access.bytes.end, access.doubtful_end)};
+  std::optional<RawStack> stack;
+  bool is_news = false;
+  bool rest_matters = !kernels_known;
+  for (auto& [call, accesses] : pending_) {
+    for (Pending& pending : accesses) {
+      if ((!pending.writes && access.kind == AccessKind::kRead) || !Overlaps(pending.bytes, reach))
+        continue;
+      if (!stack) stack = StackFrom(pc);
+      const bool certain = Overlaps(pending.bytes, access.bytes);
+      rest_matters |= !certain;
+      pending.conflicts += certain ? 1 : 0;
+      is_news |= pending.stacks.insert(stack->Hash() + (certain ? 1 : 0)).second;
+    }
+  }
+  const std::pair place(pc, access.bytes.begin);
+  if (!kernels_known &&
+      (std::exchange(ThisThread().last_blind_access, place) != place || pc == nullptr)) {
+    if (!SpendStep(lock)) return;
+    is_news = true;
+  }
+  if (!is_news) return;
+  lock.unlock();
+  if (!rest_matters) access.doubtful_end = 0;
+  access.stack = stack ? std::move(*stack) : StackFrom(pc);
+  listener_.on_access(access);
+}
+
+// The fault comes from the program's own use of that memory, and never from inside malloc or the
+// like. So this may do what a signal handler usually must not.
+bool HostWatch::OnFault(std::uint64_t address, ucontext_t& context) {
+  Thread& thread = ThisThread();
+  Lock lock(mutex_);
+  const std::optional<ByteRange> block = pages_.PagesAround(address);
+  if (!block) return false;
+  // Another thread has just opened the pages, or else the program has protected this one itself.
+  if (!pages_.shut())
+    return std::exchange(thread.retried_after, pages_.openings()) != pages_.openings();
+  const ByteRange page = GuardedPages::PagesOf({address, address + 1});
+  const ByteRange window{page.begin, std::min(block->end, page.begin + kWindowBytes)};
+  if (thread.driver_depth > 0) {
+    pages_.Lend(thread.lent_to_driver.emplace_back(window));
+    return true;
+  }
+  if (!thread.runs_host_functions) {
+    lock.unlock();
+    const std::vector<void*> frames = Backtrace();
+    thread.runs_host_functions = std::any_of(
+        frames.begin(), frames.end(), [](const void* frame) { return IsIn(frame, "libcuda.so"); });
+    lock.lock();
+  }
+  greg_t* registers = context.uc_mcontext.gregs;
+  const bool writes = (registers[REG_ERR] & kFaultWasAWrite) != 0;
+  // The kernels after a host function cannot run before it has returned.
+  const bool kernels_known = *thread.runs_host_functions ? running_.empty() : WaitForKernels(lock);
+  if (kernels_known && TryToRelax(window, writes)) return true;
+  if ((*thread.runs_host_functions || !kernels_known) && blind_steps_ >= kMostBlindSteps) {
+    pages_.Relax(window, GuardedPages::Allow::kAnything);
+    return true;
+  }
+
+  pages_.Lend(thread.lent_for_step.emplace_back(page));
+  registers[REG_EFL] |= kTrapFlag;
+  if (*thread.runs_host_functions) {
+    SpendStep(lock);
+    return true;
+  }
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  auto* const pc = reinterpret_cast<std::uint8_t*>(registers[REG_RIP]);
+  const std::optional<unsigned> bytes = BytesTouchedBy(pc);
+  // One that began on the page before faults at this one's first byte, and so ends sooner.
+  const unsigned certain = address == page.begin ? 1 : bytes.value_or(1);
+  Judge({writes ? AccessKind::kWrite : AccessKind::kRead,
+         {address, address + certain},
+         address + bytes.value_or(kWidestAccess),
+         {}},
+        kernels_known, pc, lock);
+  return true;
+}
+
+bool HostWatch::OnSignal(int number, const siginfo_t& information, ucontext_t& context) {
+  Thread& thread = ThisThread();
+  if (thread.has_lock || information.si_code <= 0) return false;
+  if (number == SIGSEGV)
+    return information.si_code == SEGV_ACCERR && OnFault(AddressOf(information.si_addr), context);
+  if (thread.lent_for_step.empty()) return false;
+  context.uc_mcontext.gregs[REG_EFL] &= ~kTrapFlag;
+  TakeBackLoans(thread.lent_for_step);
+  return true;
+}
+
+bool HostWatch::Lend(ByteRange buffer) {
+  if (buffer.end <= lowest_address || buffer.begin >= highest_address ||
+      buffer.begin >= buffer.end || ThisThread().has_lock)
+    return false;
+  const Lock lock(mutex_);
+  const ByteRange pages = GuardedPages::PagesOf(buffer);
+  if (!pages_.PagesAround(buffer.begin) &&
+      !pages_.HasAnyOf({{buffer.begin, buffer.end - buffer.begin}}))
+    return false;
+  pages_.Lend(pages);
+  return true;
+}
+
+void HostWatch::TakeBack(ByteRange buffer, std::uint64_t moved, bool written) {
+  const std::vector<void*> frames = Backtrace();
+  const bool by_driver = std::any_of(frames.begin(), frames.end(),
+                                     [](const void* frame) { return IsIn(frame, "libcuda.so"); });
+  Lock lock(mutex_);
+  pages_.TakeBack(GuardedPages::PagesOf(buffer));
+  if (moved == 0 || by_driver) return;
+  const bool kernels_known = WaitForKernels(lock);
+  Judge({written ? AccessKind::kWrite : AccessKind::kRead,
+         {buffer.begin, buffer.begin + moved},
+         0,
+         {}},
+        kernels_known, nullptr, lock);
+}
+
+}  // namespace gpuexpect::detail

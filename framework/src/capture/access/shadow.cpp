@@ -1,0 +1,184 @@
+#include "capture/access/shadow.h"
+
+#include <gpuexpect/errors.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstring>
+#include <utility>
+
+#include "capture/access/sanitizer.h"
+#include "capture/access/tensor_tiles.h"
+#include "capture/cuda/driver.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr unsigned kLeastSegments = 4;
+constexpr unsigned kThreadsInBlock = 256;
+
+}  // namespace
+
+Shadow::Shadow(CudaThread& cuda_thread, CUcontext context)
+    : cuda_thread_(cuda_thread), context_(context) {
+  cuda_thread.Run([this] { SetUp(); });
+  reader_ = std::thread(&Shadow::KeepReading, this);
+}
+
+Shadow::~Shadow() {
+  std::unique_lock lock(mutex_);
+  stopping_ = true;
+  lock.unlock();
+  changed_.notify_all();
+  reader_.join();
+  while (!open_.empty()) Close(open_.begin()->first, std::nullopt);
+}
+
+void Shadow::SetUp() {
+  const CurrentContext current(context_);
+  CUmodule module = nullptr;
+  GPUEXPECT_DRIVER(cuModuleLoadData, &module, CollectImage());
+  GPUEXPECT_DRIVER(cuModuleGetFunction, &collect_, module, "CollectAccesses");
+  GPUEXPECT_DRIVER(cuStreamCreateWithPriority, &stream_, CU_STREAM_NON_BLOCKING, 0);
+  CUdevice device = 0;
+  int multiprocessors = 0;
+  GPUEXPECT_DRIVER(cuCtxGetDevice, &device);
+  GPUEXPECT_DRIVER(cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                   device);
+  collecting_blocks_ = 4 * static_cast<unsigned>(multiprocessors);
+
+  void* ring = mmap(nullptr, sizeof(shadow::Ring), PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  GPUEXPECT_DRIVER(cuMemHostRegister, ring, sizeof(shadow::Ring), CU_MEMHOSTREGISTER_DEVICEMAP);
+  GPUEXPECT_DRIVER(cuMemHostGetDevicePointer, &ring_on_device_, ring, 0);
+  ring_ = static_cast<shadow::Ring*>(ring);
+
+  GPUEXPECT_DRIVER(cuMemAlloc, &table_, sizeof(shadow::Table) + shadow::kTableAlignment);
+  table_ += shadow::kTableAlignment - (table_ % shadow::kTableAlignment);
+  GPUEXPECT_DRIVER(cuMemsetD8Async, table_, 0, sizeof(shadow::Table), stream_);
+  Grow(kLeastSegments);
+  can_read_tensor_maps_ = CanReadTensorMaps(table_);
+}
+
+// The count comes last, since kernels may be running.
+void Shadow::Grow(unsigned segments) {
+  std::vector<CUdeviceptr> added(segments - segments_);
+  const std::size_t bytes = added.size() * sizeof(shadow::Segment);
+  GPUEXPECT_DRIVER(cuMemAlloc, added.data(), bytes);
+  for (std::size_t at = 1; at < added.size(); ++at)
+    added[at] = added[at - 1] + sizeof(shadow::Segment);
+  GPUEXPECT_DRIVER(cuMemsetD8Async, added.front(), 0, bytes, stream_);
+  GPUEXPECT_DRIVER(cuMemcpyHtoDAsync,
+                   table_ + offsetof(shadow::Table, segments) + (segments_ * sizeof(CUdeviceptr)),
+                   added.data(), added.size() * sizeof(CUdeviceptr), stream_);
+  GPUEXPECT_DRIVER(cuMemcpyHtoDAsync, table_ + offsetof(shadow::Table, segment_count), &segments,
+                   sizeof segments, stream_);
+  GPUEXPECT_DRIVER(cuStreamSynchronize, stream_);
+  segments_ = segments;
+}
+
+void Shadow::Suit(std::uint64_t program_bytes) {
+  // A launch that reads and writes every byte on its own fills a quarter of that, or 65% of this.
+  const auto wanted = static_cast<unsigned>(std::min<std::uint64_t>(
+      shadow::kMostSegments, program_bytes / 5 * 2 / sizeof(shadow::Segment)));
+  if (wanted <= std::max(kLeastSegments, segments_asked_for_ * 9 / 8)) return;
+  const std::scoped_lock lock(growth_mutex_);
+  segments_asked_for_ = wanted;
+  cuda_thread_.Run([this, wanted] {
+    const CurrentContext current(context_);
+    std::size_t free = 0;
+    std::size_t total = 0;
+    GPUEXPECT_DRIVER(cuMemGetInfo, &free, &total);
+    // The program may need the rest.
+    const std::size_t room = segments_ + (free / 4 / sizeof(shadow::Segment));
+    const auto segments = static_cast<unsigned>(std::min<std::size_t>(wanted, room));
+    if (segments > segments_) Grow(segments);
+  });
+}
+
+std::optional<unsigned> Shadow::OpenSlot(Take take) {
+  const std::scoped_lock lock(mutex_);
+  if (open_.size() == shadow::kSlots) return std::nullopt;
+  while (open_.count(next_slot_ %= shadow::kSlots) != 0) ++next_slot_;
+  open_[next_slot_] = std::make_shared<Slot>(Slot{std::move(take), {}});
+  if (open_.size() == 1) changed_.notify_all();
+  return next_slot_++;
+}
+
+const void* Shadow::UserData(unsigned slot, bool wants_sites) const {
+  const CUdeviceptr address =
+      table_ + (slot * sizeof(std::uint32_t)) + (wants_sites ? shadow::kWantsSites : 0);
+  return reinterpret_cast<const void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+// The Sanitizer API does not promise that a launch works inside a callback. No other thread can
+// reach a per-thread default stream, and the GPU tests check that it does.
+void Shadow::Collect(const std::vector<unsigned>& slots, CUstream stream) {
+  const OwnCalls own_calls;
+  for (std::size_t at = 0; at < slots.size();) {
+    unsigned first = slots[at];
+    unsigned count = 0;
+    for (; at < slots.size() && slots[at] == first + count; ++at) ++count;
+    std::array<void*, 4> arguments{&table_, &ring_on_device_, &first, &count};
+    const CUresult result =
+        TheDriver().cuLaunchKernel(collect_, collecting_blocks_, 1, 1, kThreadsInBlock, 1, 1, 0,
+                                   stream, arguments.data(), nullptr);
+    while (result != CUDA_SUCCESS && count > 0) Close(first + --count, std::nullopt);
+  }
+}
+
+void Shadow::Close(unsigned slot, std::optional<std::uint32_t> state) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Slot> closed = open_.at(slot);
+  lock.unlock();
+  closed->take(state ? closed->bytes.Take(*state, can_read_tensor_maps_)
+                     : std::vector{AnyBytes(Unseen::kUnfinished)});
+  lock.lock();
+  open_.erase(slot);
+  if (open_.empty()) changed_.notify_all();
+}
+
+void Shadow::Read(const shadow::Cell& cell) {
+  const auto slot = static_cast<unsigned>(cell.key >> shadow::kSlotShift);
+  if (!last_read_.second || last_read_.first != slot) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = open_.find(slot);
+    if (found == open_.end()) return;  // It has been given up.
+    last_read_ = *found;
+  }
+  if (cell.key != shadow::Word{slot} << shadow::kSlotShift)
+    return last_read_.second->bytes.Add(cell);
+  last_read_ = {};
+  Close(slot, static_cast<std::uint32_t>(cell.site));
+}
+
+// It makes no CUDA call, so nothing that the program does can keep it from making room in the ring.
+void Shadow::KeepReading() {
+  for (shadow::Word ticket = 0; !stopping_;) {
+    const shadow::Cell& cell = ring_->cells[ticket % shadow::kCells];
+    if (__atomic_load_n(&cell.sequence, __ATOMIC_ACQUIRE) == ticket + 1) {
+      __builtin_prefetch(&ring_->cells[(ticket + 8) % shadow::kCells]);
+      Read(cell);
+      __atomic_store_n(&ring_->cells_read, ++ticket, __ATOMIC_RELEASE);
+      continue;
+    }
+    std::this_thread::sleep_for(20us);
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return stopping_ || !open_.empty(); });
+  }
+}
+
+void Shadow::WaitUntilCollected() {
+  std::unique_lock lock(mutex_);
+  for (std::size_t before = 0; !open_.empty() && open_.size() != before;) {
+    before = open_.size();
+    changed_.wait_for(lock, 10s, [this] { return open_.empty(); });
+  }
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,216 @@
+#include "cli/program_recording.h"
+
+#include <fmt/format.h>
+#include <gpuexpect/core.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <memory>
+#include <sstream>
+#include <system_error>
+
+#include "capture/capture.h"
+#include "io/output_file.h"
+#include "io/trace_file.h"
+#include "record/child_process.h"
+#include "record/program.h"
+#include "record/settings.h"
+#include "report/commands_text.h"
+#include "trace/this_library.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kStatusOfSignal = 128;  // Plus its number, as a shell gives it.
+
+std::atomic<pid_t> child = 0;
+
+struct ProcessTrace {
+  pid_t process = 0;
+  fs::path path;
+};
+
+// Returns the status that a shell would.
+int RunProgram(std::vector<std::string> command) {
+  const std::vector<char*> words = Pointers(command);
+  pid_t started = 0;
+  if (const int error =
+          posix_spawnp(&started, words.front(), nullptr, nullptr, words.data(), environ)) {
+    throw Error(
+        fmt::format("cannot run {}: {}", command.front(), std::generic_category().message(error)));
+  }
+  child = started;
+  // The terminal sends its own signals to the program too.
+  for (const int number : {SIGINT, SIGQUIT}) std::signal(number, SIG_IGN);
+  for (const int number : {SIGHUP, SIGTERM})
+    std::signal(number, [](int signal) { kill(child, signal); });
+  int status = 0;
+  while (waitpid(started, &status, 0) < 0 && errno == EINTR) {
+  }
+  for (const int number : {SIGINT, SIGQUIT, SIGHUP, SIGTERM}) std::signal(number, SIG_DFL);
+  return WIFSIGNALED(status) ? kStatusOfSignal + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+std::vector<ProcessTrace> ReadList(const fs::path& list) {
+  std::vector<ProcessTrace> traces;
+  std::ifstream file(list);
+  for (std::string process, path; std::getline(std::getline(file, process, '\0'), path, '\0');) {
+    const auto same = [id = std::stoi(process)](const ProcessTrace& other) {
+      return other.process == id;
+    };
+    traces.erase(std::remove_if(traces.begin(), traces.end(), same), traces.end());
+    if (!path.empty()) traces.push_back({std::stoi(process), path});
+  }
+  return traces;
+}
+
+// "run.rank3.1234.json" gives "run.rank3.json".
+fs::path WithoutProcess(const ProcessTrace& trace) {
+  std::string name = trace.path.filename().string();
+  const std::string process = fmt::format(".{}", trace.process);
+  return trace.path.parent_path() / name.erase(name.rfind(process), process.size());
+}
+
+// A process that was killed leaves its trace in parts, which other tools' JSON readers refuse.
+void JoinPartsOrSayWhyNot(const fs::path& trace) {
+  try {
+    JoinPartsIn(trace);
+  } catch (const Error& error) {
+    fmt::print(stderr, "gpuexpect: a trace stays in parts: {}\n", error.what());
+  }
+}
+
+// Drops the process id from each name that needs none. One process with no rank gets the plain
+// name: the program's own, or else the only one.
+std::vector<fs::path> Renamed(const std::vector<ProcessTrace>& traces) {
+  std::vector<fs::path> paths;
+  for (const ProcessTrace& trace : traces) {
+    const bool running = trace.process != child && kill(trace.process, 0) == 0;
+    if (!fs::exists(trace.path)) {
+      fmt::print(stderr, "gpuexpect: process {} {}\n", trace.process,
+                 running ? "is still running, and has saved no trace yet"
+                         : "ended before it saved a trace");
+      continue;
+    }
+    if (!running) JoinPartsOrSayWhyNot(trace.path);
+    const fs::path plain = WithoutProcess(trace);
+    const auto namesakes =
+        std::count_if(traces.begin(), traces.end(),
+                      [&](const ProcessTrace& other) { return WithoutProcess(other) == plain; });
+    const bool rename = !running && (namesakes == 1 || trace.process == child);
+    if (rename) fs::rename(trace.path, plain);
+    paths.push_back(rename ? plain : trace.path);
+  }
+  return paths;
+}
+
+}  // namespace
+
+Recorded RecordProgram(const RecordArguments& arguments, const std::string& output) {
+  if (arguments.program.empty()) throw Error("there is no program to record. Put it after --");
+  if (!HasCapture()) throw Error(WhyNoDevice().value_or(""));
+  if (fs::is_directory(output) || fs::path(output).extension() == ".gz") {
+    throw Error(fmt::format("cannot write {}: name a file such as trace.json", output));
+  }
+  // A program saves its trace again and again, which only a plain file can take.
+  Recorded recorded;
+  if (IsWrittenThrough(output)) recorded.drafts = std::make_unique<TemporaryFolder>();
+  const fs::path trace =
+      recorded.drafts ? recorded.drafts->path() / "trace.json" : WriteTarget(output);
+  // Finds out now whether the folder can be written.
+  const fs::path list =
+      RankedPath(trace.parent_path() / fmt::format(".gpuexpect-{}.list", getpid()));
+  WriteWholeFile(list, "");
+  const auto set = [](const char* variable, const std::string& value) {
+    setenv(variable, value.c_str(), /*overwrite=*/1);
+  };
+  set("CUDA_INJECTION64_PATH", ThisLibrary());
+  set("NVTX_INJECTION64_PATH", ThisLibrary());
+  set(kRecordVariable, trace.string());
+  set(kRecordListVariable, list.string());
+  set(kHoldVariable, arguments.hold.value_or(""));
+  set(kSkipVariable, std::to_string(arguments.skip));
+  set(kOnlyVariable, arguments.only.value_or(""));
+  set(kEachVariable, arguments.each.value_or(""));
+  set(kAllCallsVariable, arguments.all_calls ? "1" : "");
+  set(kSampleVariable, arguments.sample ? "1" : "");
+  set(kRacesVariable, arguments.races ? "1" : "");
+
+  try {
+    recorded.status = RunProgram(arguments.program);
+  } catch (const Error&) {
+    fs::remove(list);
+    throw;
+  }
+  const std::vector<ProcessTrace> listed = ReadList(list);
+  fs::remove(list);
+  // An earlier run's trace must not be checked in place of this one's.
+  if (fs::is_regular_file(RankedPath(trace))) fs::remove(RankedPath(trace));
+  recorded.traces = Renamed(listed);
+  recorded.every_process_saved = recorded.traces.size() == listed.size();
+  for (const fs::path& path : recorded.traces) {
+    if (recorded.drafts) {
+      if (recorded.traces.size() > 1)
+        throw Error(fmt::format("cannot write {}: {} processes made traces. Name a plain file",
+                                output, recorded.traces.size()));
+      std::ostringstream text;
+      text << std::ifstream(path).rdbuf();
+      WriteWholeFile(output, text.str());
+    }
+    const fs::path beside =
+        fs::is_symlink(output) ? path : fs::path(output).replace_filename(path.filename());
+    if (!arguments.output) continue;
+    fmt::print(stderr, "gpuexpect: wrote {}\n", path == trace ? output : beside.string());
+  }
+  if (arguments.sample && !recorded.traces.empty())
+    fmt::print(stderr, "gpuexpect: `gpuexpect kernels TRACE` shows the samples\n");
+  if (listed.empty())
+    fmt::print(stderr,
+               "gpuexpect: no trace was written, because the program put no work on a GPU\n");
+  return recorded;
+}
+
+bool SkipsForLackOfGpu() {
+  const std::optional<std::string> reason = WhyNoGpu();
+  if (!reason) return false;
+  if (const auto failure = FailureUnder(kRequireGpu, "no GPU can be used: " + *reason))
+    throw Error(*failure);
+  fmt::print("gpuexpect: no GPU can be used: {}\n", *reason);
+  return true;
+}
+
+std::optional<Status> RecordAndJudge(const RecordArguments& record, const JudgeTrace& judge) {
+  const auto unkept = record.output ? nullptr : std::make_unique<TemporaryFolder>();
+  const Recorded recorded = RecordProgram(
+      record, unkept ? (unkept->path() / "trace.json").string() : record.output.value_or(""));
+  if (recorded.traces.empty() && recorded.every_process_saved && recorded.status == 0)
+    return std::nullopt;
+  Status status = recorded.every_process_saved ? Status::kHolds : Status::kCannotJudge;
+  if (recorded.status != 0) {
+    fmt::print("FAILED the program exited with {}\n", recorded.status);
+    status = Status::kFailed;
+  }
+  for (const fs::path& trace : recorded.traces) {
+    if (recorded.traces.size() > 1) fmt::print("== {}\n", trace.filename().string());
+    const Status checked = judge(trace, recorded.status == 0);
+    if (checked != Status::kHolds && unkept) {
+      fmt::print("To keep the trace, add -o FILE\n");
+    } else if (checked != Status::kHolds && !recorded.drafts) {
+      fmt::print("To see it, run\n  {}\n", ReportCommand(trace));
+    }
+    status = std::max(status, checked);
+  }
+  return status;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,167 @@
+// `gpuexpect races` on programs that know nothing of it.
+
+#include "import/load_trace.h"
+#include "support/baselines.h"
+#include "support/planted_races.h"
+
+namespace {
+
+using testing::AllOf;
+using testing::Not;
+using Words = std::vector<std::string>;
+
+class Racing : public testing::Test {
+ protected:
+  // The output, after "exit N: ".
+  static std::string Run(const Words& program, Words options = {}) {
+    options.insert(options.begin(), "races");
+    options.emplace_back("--");
+    options.insert(options.end(), program.begin(), program.end());
+    const CommandResult result = Gpuexpect(options);
+    return "exit " + std::to_string(result.status) + ": " + result.output;
+  }
+
+  // Returns what is said of the faulty forms.
+  static std::string FaultyButNotFixed(Words cases) {
+    cases.insert(cases.begin(), {RACER, "fixed"});
+    EXPECT_THAT(Run(cases), Says("exit 0", "every case ran", "no race in"));
+    cases[1] = "faulty";
+    std::string faulty = Run(cases);
+    EXPECT_THAT(faulty, Says("every case ran"));
+    return faulty;
+  }
+
+  WithoutSettings without_settings_;
+  TemporaryFolder folder_;
+};
+
+GPU_TEST_F(Racing, WrongOrderIsExplained) {
+  EXPECT_THAT(
+      FaultyButNotFixed({"WaitBeforeRecord", "RecordReplaced", "StagedUpload",
+                         "MemsetOnOtherStream", "NeverJoined", "FreeOnWrongStream",
+                         "SharedVariable", "PerThreadStreams"}),
+      Says("exit 1", "races: 8 races in", "The wait came before the record",
+           "The record was replaced", "A plain copy from pageable memory",
+           "8 bytes at offset 20 in the 4 KiB from cudaMalloc", "in racer::NeverJoined()",
+           "frees it", "of the variable racer::shared_counter", "on stream \"b\"",
+           "the per-thread default stream", "writes it at racer.cu:8", "reads it at racer.cu:11"));
+}
+
+GPU_TEST_F(Racing, GraphsAreFollowedNodeByNode) {
+  EXPECT_THAT(FaultyButNotFixed(
+                  {"GraphBranches", "GraphCopyAndMemset", "GraphFreesTooSoon", "GraphCopyChanged"}),
+              Says("exit 1", "races: 5 races in", "They are in one graph", "4 bytes at offset 204 ",
+                   "4 bytes at offset 108 ", "frees it"));
+}
+
+GPU_TEST_F(Racing, GraphsAreFollowedAfterTheirSourceIsDestroyed) {
+  EXPECT_THAT(FaultyButNotFixed(
+                  {"DestroyGraphs", "GraphBranches", "GraphCopyAndMemset", "GraphFreesTooSoon"}),
+              Says("exit 1", "races: 4 races in", "They are in one graph", "4 bytes at offset 204 ",
+                   "4 bytes at offset 108 ", "frees it"));
+}
+
+GPU_TEST_F(Racing, AreExactToTheByte) {
+  EXPECT_THAT(FaultyButNotFixed({"Interleaved", "ThroughPointer", "AsyncLoad", "UnusedMember",
+                                 "CopyIn3d", "MemsetOfWords"}),
+              Says("exit 1", "races: 6 races in", "1 byte at offset 2 ", "offset 77 ",
+                   "offset 127 ", "offset 7 ", "offset 583 ", "offset 39 "));
+}
+
+GPU_TEST_F(Racing, BulkCopiesAndTensorLoadsAreExactToo) {
+  EXPECT_THAT(FaultyButNotFixed({"BulkLoad", "BulkStore", "TensorLoad"}),
+              Says("exit 1", "races: 3 races in", "1 byte at offset 703 "));
+}
+
+GPU_TEST_F(Racing, WhatCannotBeSeenIsNamed) {
+  EXPECT_THAT(FaultyButNotFixed({"TensorStore", "Constant", "Texture", "HostFunction"}),
+              Says("exit 2", "4 things that cannot be judged", "tensor copy (TMA) to global memory",
+                   "__constant__", "texture object", "a host function touches"));
+}
+
+GPU_TEST_F(Racing, HostsAccessesAreFound) {
+  EXPECT_THAT(
+      FaultyButNotFixed({"DownloadReadEarly", "SourceRewritten", "BatchSourceRewritten",
+                         "ManagedTouched", "ManagedVariable", "RegisteredRewritten", "SystemCall",
+                         "OwnSignalHandler"}),
+      Says("exit 1", "races: 8 races in", "host code at host_cases.cu:", "4 bytes at offset 40 ",
+           "from cudaMallocManaged", "from cudaHostRegister", "The host does not wait"));
+}
+
+GPU_TEST_F(Racing, LibrariesOnSeveralStreams) {
+  EXPECT_THAT(FaultyButNotFixed({"Blas", "Fft", "Sort"}),
+              Says("exit 1", "inside cublasSgemm", "inside cufft", "inside cub::"));
+}
+
+GPU_TEST_F(Racing, AnIntendedOneGoesInTheFileAndTheTraceIsJudgedAgain) {
+  const std::string known = folder_ / "known.json";
+  const std::string trace = folder_ / "run.json";
+  const Words flag{RACER, "faulty", "Flag"};
+  EXPECT_THAT(Run(flag, {"--known", known, "--update", "-o", trace}),
+              Says("exit 0", "added 1 entry"));
+  EXPECT_THAT(Run(flag, {"--known", known}), Says("exit 0", "no new race", "1 known"));
+  EXPECT_THAT(Gpuexpect({"races", trace}).output, Says("RACE", "await_flag", "raise_flag"));
+}
+
+GPU_TEST_F(Racing, RandomProgramsAgreeWithTheReference) {
+  namespace detail = ge::detail;
+  constexpr unsigned kFirstSeed = 20001;
+  constexpr unsigned kPrograms = 500;
+  const std::string path = folder_ / "run.json";
+  ASSERT_THAT(
+      Run({RANDOM_RACER, std::to_string(kFirstSeed), std::to_string(kPrograms)}, {"-o", path}),
+      AllOf(Says("exit 1"), Not(Says("FAILED"))));
+  const detail::Pass pass = detail::LoadTrace(path).passes.at(0);
+  EXPECT_TRUE(pass.gaps.empty());
+
+  planted::Steps steps;
+  planted::Pairs expected;
+  for (unsigned seed = kFirstSeed; seed < kFirstSeed + kPrograms; ++seed) {
+    const planted::Steps more = planted::RandomSteps(seed);
+    for (const auto& [a, b] : planted::RacesByReference(more))
+      expected.emplace(steps.size() + a, steps.size() + b);
+    steps.insert(steps.end(), more.begin(), more.end());
+  }
+  // Each step is one call, but the host's is there only if it may race.
+  std::vector<unsigned> step_of_call;
+  unsigned next = 0;
+  for (const detail::Call& call : pass.calls) {
+    const bool is_step = call.action != detail::Action::kNone &&
+                         call.action <= detail::Action::kHostAccess && next < steps.size();
+    if (is_step && call.action != detail::Action::kHostAccess &&
+        steps[next].does == planted::Does::kHost)
+      ++next;
+    step_of_call.push_back(is_step ? next++ : 0);
+  }
+  EXPECT_EQ(next, steps.size());
+  EXPECT_GT(expected.size(), kPrograms);
+  EXPECT_THAT(planted::RacesByGpuexpect(pass, step_of_call), testing::ContainerEq(expected));
+}
+
+class RacingPyTorch : public Racing {
+ protected:
+  void SetUp() override {
+    if (RunCommand({"python3", "-c", "import importlib.util as u; assert u.find_spec('torch')"})
+            .status != 0)
+      GTEST_SKIP() << "PyTorch is not installed";
+  }
+  static Words Script(const std::string& form) {
+    return {"python3", SOURCE_FOLDER "/kernels_under_test/python/prefetch_training.py", form};
+  }
+};
+
+GPU_TEST_F(RacingPyTorch, PrefetchingIsClean) {
+  EXPECT_THAT(Run(Script("right")), Says("exit 0", "no race in"));
+}
+
+GPU_TEST_F(RacingPyTorch, MissingWaitStreamIsFound) {
+  EXPECT_THAT(Run(Script("no-wait-stream")),
+              Says("exit 1", "upload of", "at prefetch_training.py:", "wait_stream"));
+}
+
+GPU_TEST_F(RacingPyTorch, MissingRecordStreamIsFound) {
+  EXPECT_THAT(Run(Script("no-record-stream")),
+              Says("exit 1", "upload of", "at prefetch_training.py:", "record_stream"));
+}
+
+}  // namespace
