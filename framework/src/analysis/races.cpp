@@ -168,8 +168,7 @@ class RaceFinder {
   using Key = std::tuple<Index, Index, Index>;
   Key KeyOf(const Race& race) {
     if (race.doubt == Doubt::kAccess) {
-      const Index unseen =
-          pass_.accesses[race.first].unseen != Unseen::kNothing ? race.first : race.second;
+      const Index unseen = UnseenAccessOf(pass_, race);
       return {place_of_[unseen], kNone, static_cast<Index>(pass_.accesses[unseen].unseen)};
     }
     const auto [low, high] = std::minmax(place_of_[race.first], place_of_[race.second]);
@@ -214,6 +213,10 @@ Index NodeOfAccess(const OrderGraph& graph, const Access& access) {
   if (access.op != kNone) return graph.NodeOfOp(access.op);
   return access.node != kNone ? graph.NodeInGraph(access.call, access.node)
                               : graph.FirstNodeOfCall(access.call);
+}
+
+Index UnseenAccessOf(const Pass& pass, const Race& race) {
+  return pass.accesses[race.first].unseen != Unseen::kNothing ? race.first : race.second;
 }
 
 std::vector<Race> FindRaces(const OrderGraph& graph) { return RaceFinder(graph).Find(); }

@@ -30,4 +30,7 @@ std::vector<Race> FindRaces(const OrderGraph& graph);
 
 Index NodeOfAccess(const OrderGraph& graph, const Access& access);
 
+// The access that a race of Doubt::kAccess is reported for: the first, if both are unseen.
+Index UnseenAccessOf(const Pass& pass, const Race& race);
+
 }  // namespace gpuexpect::detail

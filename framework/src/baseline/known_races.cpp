@@ -56,7 +56,7 @@ KnownRace EntryFor(const Pass& pass, const Race& race) {
   const Access& second = pass.accesses[race.second];
   // One such finding stands for all the work that is out of order with the unseen one.
   if (race.doubt == Doubt::kAccess)
-    return {TextOf(pass, first.unseen != Unseen::kNothing ? first : second), "*", "*", true};
+    return {TextOf(pass, pass.accesses[UnseenAccessOf(pass, race)]), "*", "*", true};
   std::string memory = "other memory";
   if (race.block != kNone) {
     const Block& block = pass.blocks[race.block];

@@ -101,8 +101,8 @@ std::string WhyInDoubt(const OrderGraph& graph, const Race& race) {
   const Access& second = graph.pass().accesses[race.second];
   if (race.doubt == Doubt::kOrder)
     return WhyOrderIsUnknown(graph, NodeOfAccess(graph, first), NodeOfAccess(graph, second));
-  return kWhyUnseen.at(
-      static_cast<std::size_t>(first.unseen != Unseen::kNothing ? first.unseen : second.unseen));
+  const Access& unseen = graph.pass().accesses[UnseenAccessOf(graph.pass(), race)];
+  return kWhyUnseen.at(static_cast<std::size_t>(unseen.unseen));
 }
 
 void AddAll(const OrderGraph& graph, const std::vector<Race>& races, std::string& text) {
