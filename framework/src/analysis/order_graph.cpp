@@ -57,6 +57,7 @@ class OrderGraph::Builder {
     Index floor = kNone;  // What is finished before even a programmatic launch starts.
     Index before_last = kNone;
     const Call* last_call = nullptr;
+    std::unordered_map<std::uint32_t, Index> last_by_thread;
   };
   struct ThreadState {
     Index knows = kNone;  // A node after all the work that this thread has seen finish.
@@ -124,6 +125,7 @@ class OrderGraph::Builder {
     links_.Touch(call.stream);
     stream.before_last = follows;
     stream.last_call = &call;
+    stream.last_by_thread[call.thread] = end;
     if (call.action == Action::kRecordEvent) {
       records_[call.event] = Snapshot(at);
     } else {
@@ -174,6 +176,8 @@ class OrderGraph::Builder {
 
     Link(follows, EdgeKind::kStream);
     if (raced) Link(tail, EdgeKind::kRace);
+    if (raced && !call.programmatic)
+      Link(Lookup(stream.last_by_thread, call.thread), EdgeKind::kStream);
     if (call.programmatic) Link(tail, EdgeKind::kInsideKernel);
     LinkLegacyRulesOf(call, follows == tail);
     if (call.action == Action::kStreamWork && FactsOf(call).role == Role::kAllocate &&

@@ -275,6 +275,13 @@ TEST_F(Order, SimultaneousSubmissionsToOneStreamCannotBeJudged) {
   EXPECT_THAT(MessageOf([&] { (void)Ordered(); }), Says("host threads"));
 }
 
+TEST_F(Order, AThreadsOwnSubmissionsStayInOrderBesideThoseOfAnother) {
+  p_.Launch("x", a_).call().end = 100 * kMicrosecond;
+  p_.OnThread(1).Launch("between", a_).call().end = 900 * kMicrosecond;
+  p_.OnThread(0).Launch("y", a_);
+  EXPECT_TRUE(Ordered());
+}
+
 TEST_F(Order, PairwiseRelatesEachToItsPartner) {
   for (Index round = 0; round < 70; ++round)
     p_.Launch("x", a_).Record(0, a_).Wait(b_, 0).Launch("y", b_);
