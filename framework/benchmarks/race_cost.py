@@ -1,4 +1,4 @@
-"""What `gpuexpect races` costs a PyTorch step, and how its cost grows with the launches.
+"""What `gpuexpect races` costs in time and GPU memory, and how that grows with the launches.
 
 Usage: python3 race_cost.py build/bin [COMPUTE_SANITIZER]
 """
@@ -15,6 +15,12 @@ def output_of(command: list[str]) -> str:
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout
 
 
+def seconds_for(command: list[str]) -> float:
+    start = time.perf_counter()
+    output_of(command)
+    return time.perf_counter() - start
+
+
 def main() -> None:
     programs = pathlib.Path(sys.argv[1])
     races = [str(programs / "gpuexpect"), "races", "--"]
@@ -22,15 +28,18 @@ def main() -> None:
     if len(sys.argv) > 2:
         tools["memcheck"] = [sys.argv[2], "--tool", "memcheck"]
     for name, tool in tools.items():
-        lines = output_of([*tool, sys.executable, str(SCRIPT), "right", "--steps", "10"])
-        print(f"{name}:", *(line for line in lines.splitlines() if "a step" in line))
+        # The host paces the step of the small batch, and the GPU that of the large one.
+        for batch in ("16", "128"):
+            output = output_of([*tool, sys.executable, str(SCRIPT), "right", "--batch", batch])
+            steps = (line for line in output.splitlines() if "a step" in line)
+            print(f"{name}, batch of {batch}:", *steps)
+        libraries = [*tool, str(programs / "racer"), "fixed", "Blas", "Fft", "Sort"]
+        print(f"{name}, cuBLAS, cuFFT and CUB: {seconds_for(libraries):.2f} s")
 
-    def seconds_for(count: int) -> float:
-        start = time.perf_counter()
-        output_of([*races, str(programs / "random_racer"), "1", str(count)])
-        return time.perf_counter() - start
-
-    fixed, few, many = map(seconds_for, (1, 1_000, 10_000))
+    fixed, few, many = (
+        seconds_for([*races, str(programs / "random_racer"), "1", str(count)])
+        for count in (1, 1_000, 10_000)
+    )
     print(f"1, 1,000 and 10,000 random programs: {fixed:.2f}, {few:.2f} and {many:.2f} s")
 
 

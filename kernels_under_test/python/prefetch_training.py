@@ -15,12 +15,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("form", choices=["right", "no-wait-stream", "no-record-stream"])
     parser.add_argument("--steps", type=int, default=4)
+    parser.add_argument("--batch", type=int, default=16)
     arguments = parser.parse_args()
 
     layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
     model = torch.nn.TransformerEncoder(layer, 4).cuda()
     optimizer = torch.optim.AdamW(model.parameters())
-    batch = torch.randn(16, 128, 256).pin_memory()
+    batch = torch.randn(arguments.batch, 128, 256).pin_memory()
     compute = torch.cuda.current_stream()
     uploads = torch.cuda.Stream()
 
