@@ -42,6 +42,7 @@ add_library(
   src/analysis/reach.cpp
   src/analysis/schedule.cpp
   src/analysis/statistics.cpp
+  src/analysis/thread_sharing.cpp
   src/analysis/timed_waits.cpp
   src/analysis/timeline.cpp
   src/analysis/timing.cpp

@@ -62,9 +62,13 @@ set(sources
     bound_memory.cpp
     call_bytes.cpp
     call_follower.cpp
+    cuda_addresses.cpp
     host/guarded_pages.cpp
+    host/host_stack.cpp
     host/host_watch.cpp
     host/instruction.cpp
+    host/page_owners.cpp
+    host/protection_keys.cpp
     launch_bytes.cpp
     node_matching.cpp
     patched_code.cpp

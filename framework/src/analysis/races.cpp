@@ -12,6 +12,7 @@
 #include "analysis/access_history.h"
 #include "analysis/blame.h"
 #include "analysis/order_clocks.h"
+#include "analysis/thread_sharing.h"
 #include "trace/block_map.h"
 
 namespace gpuexpect::detail {
@@ -88,6 +89,7 @@ class RaceFinder {
     std::stable_sort(accesses.begin(), accesses.end(),
                      [&](Index a, Index b) { return NodeOf(a) < NodeOf(b); });
     for (const Index at : accesses) Visit(at);
+    for (const Race& race : FindThreadSharing(pass_)) Note(race);
     std::stable_sort(races_.begin(), races_.end(),
                      [](const Race& a, const Race& b) { return a.doubt < b.doubt; });
     return std::move(races_);
@@ -109,6 +111,7 @@ class RaceFinder {
     const Index node = NodeOf(at);
     clocks_.AdvanceTo(node);
     place_of_[at] = places_.OfAccess(access);
+    if (IsThreadsTouch(access)) return;
     const Index signature =
         NumberIn(signatures_, {place_of_[at], access.kind, access.unseen, access.line});
     CheckAgainstAnywhere(at);

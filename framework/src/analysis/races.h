@@ -17,7 +17,8 @@ enum class Doubt : std::uint8_t {
 };
 
 struct Race {
-  Index first = kNone;  // Accesses, in the order in which they were submitted.
+  // Accesses, in the order in which they were submitted. A thread's touch always comes first.
+  Index first = kNone;
   Index second = kNone;
   Doubt doubt = Doubt::kNone;
   Index block = kNone;

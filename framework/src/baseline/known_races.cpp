@@ -137,6 +137,12 @@ RaceVerdict JudgeRaces(const Pass& pass, const KnownRaces& known) {
       (race.doubt == Doubt::kNone ? verdict.races : verdict.doubts).push_back(race);
     }
   }
+  // That matters only once the race that caused it is accepted.
+  const auto follows_a_race = [&](const Race& doubt) {
+    return !verdict.races.empty() && pass.accesses[doubt.second].unseen == Unseen::kManyConflicts;
+  };
+  verdict.doubts.erase(std::remove_if(verdict.doubts.begin(), verdict.doubts.end(), follows_a_race),
+                       verdict.doubts.end());
   return verdict;
 }
 

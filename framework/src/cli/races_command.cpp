@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "analysis/thread_sharing.h"
 #include "capture/access/host/hooks.h"
 #include "capture/access_capture.h"
 #include "cli/program_recording.h"
@@ -35,7 +36,8 @@ Status Judge(const fs::path& path, const RacesArguments& arguments, bool may_upd
         path.string()));
   }
   RaceVerdict verdict = JudgeRaces(*pass, KnownIn(arguments));
-  if (pass->accesses.empty() && verdict.gaps.empty() && !arguments.skip_if_idle)
+  const bool is_idle = std::all_of(pass->accesses.begin(), pass->accesses.end(), &IsThreadsTouch);
+  if (is_idle && verdict.gaps.empty() && !arguments.skip_if_idle)
     verdict.gaps.emplace_back("the program put no work on a GPU that touches memory");
   fmt::print("{}", RacesText(verdict));
   if (arguments.update && may_update) {
@@ -45,6 +47,11 @@ Status Judge(const fs::path& path, const RacesArguments& arguments, bool may_upd
     const std::string file = arguments.known.value_or("");
     fmt::print("gpuexpect: added {} to {}\n",
                Counted(AddKnownRaces(file, found), "entry", "entries"), file);
+    const RaceVerdict rest = JudgeRaces(*pass, KnownIn(arguments));
+    if (rest.doubts.size() > verdict.doubts.size()) {
+      fmt::print("{}", RacesText(rest));
+      return Status::kCannotJudge;
+    }
   }
   // A race is one whatever else was not seen.
   if (!verdict.races.empty()) return Status::kFailed;

@@ -36,7 +36,15 @@ constexpr std::array<const char*, WordsFor(Unseen{}).size()> kWhyUnseen{
     "most 40% of the program's memory, a quarter of what is free, and 4 GiB. Use a smaller input",
     "the accesses are too scattered to be kept to the byte. Use a smaller input",
     "the kernel had not ended when the program did, or it failed",
-    "it is not known how far the host's instruction reaches"};
+    "it is not known how far the host's instruction reaches",
+    "the host raced with this work so often that its later accesses to those bytes were not "
+    "followed. One of them may be another race",
+    "one thread touches this pinned or managed memory, or a page that it shares, and another "
+    "enqueues the GPU work on it or waits for that. A lock or a queue between the two is not seen",
+    "one thread of an OpenMP parallel region touches pinned or managed memory, and another "
+    "enqueues GPU work on such memory or waits for that. A barrier between the two is not seen",
+    "this CPU has no memory protection keys, so it is not seen which threads touch pinned and "
+    "managed memory"};
 
 std::string_view VerbOf(const Access& access) {
   constexpr std::array kVerbs{"reads", "writes", "atomically updates", "allocates", "frees"};

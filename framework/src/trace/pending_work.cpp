@@ -64,6 +64,19 @@ std::vector<Index> PendingWork::FinishContext(std::uint32_t context) {
   return Finish(std::move(needed));
 }
 
+std::vector<Index> PendingWork::Follow(Index at, const Op* op) {
+  const Call& call = pass_.calls[at];
+  if (!call.TookEffect()) return {};
+  if (Synchronizes(call.action) || Queries(call.action)) return FinishFor(call);
+  if (!Enqueues(call.action)) return {};
+  const Finished rule =
+      op != nullptr ? RuleForReturn(*op, call.blocking_form).finished : Finished::kNothing;
+  std::vector<Index> finished;
+  if (rule == Finished::kEarlierWork) finished = FinishFor(call);
+  Add(at);
+  return rule == Finished::kItself ? FinishThrough(at) : finished;
+}
+
 std::vector<Index> PendingWork::Finish(std::vector<Index> calls) {
   std::vector<Index> finished;
   while (!calls.empty()) {

@@ -24,6 +24,9 @@ class PendingWork {
   std::vector<Index> FinishContext(std::uint32_t context);
   std::vector<Index> FinishThrough(Index call) { return Finish({call}); }
 
+  // Does whichever of those the call needs, by CUDA's rules. `op` is its first, or null.
+  std::vector<Index> Follow(Index at, const Op* op);
+
   [[nodiscard]] bool IsPending(Index call) const {
     return call < nodes_.size() && nodes_[call].pending;
   }

@@ -185,6 +185,11 @@ std::string WithoutEnclosingParameters(std::string_view text) {
   return kept;
 }
 
+bool IsOpenMp(std::string_view library) {
+  return StartsWithAny(library.substr(library.rfind('/') + 1),
+                       {"libgomp.", "libgomp-", "libomp.", "libomp-", "libiomp5"});
+}
+
 std::string Fingerprint(std::string_view text) {
   std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a.
   for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;

@@ -29,6 +29,9 @@ std::string WithoutEnclosingParameters(std::string_view text);
 // Whether the compiler supplies this device function, as it does "__cuda_sm20_div_u64".
 inline bool IsCompilerRoutine(std::string_view name) { return StartsWith(name, "__cuda_"); }
 
+// Whether that library, by its name or its path, is the OpenMP runtime of GCC, Clang or Intel.
+bool IsOpenMp(std::string_view library);
+
 // Sixteen hexadecimal digits that are the same in every build and release.
 std::string Fingerprint(std::string_view text);
 

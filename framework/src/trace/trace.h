@@ -287,6 +287,12 @@ enum class Unseen : std::uint8_t {
   kTooScattered,
   kUnfinished,
   kHostInstruction,
+  kManyConflicts,
+  // A thread may touch the bytes from here until it starts another thread, or ends. With no bytes,
+  // that is all pinned and managed memory. Only the work of other threads is held against it.
+  kOtherThread,
+  kOpenMpWorker,  // The same, for one of those.
+  kAnyThread,     // The same, for a thread that stands for all that could not be told apart.
 };
 
 // Bytes that a call, or its work, touches in one way.

@@ -49,11 +49,12 @@ constexpr auto WordsFor(AccessKind) {
   return std::array{"read", "write", "atomic", "allocate", "free"};
 }
 constexpr auto WordsFor(Unseen) {
-  return std::array{"nothing",         "tensor-load", "tensor-store",  "texture",
-                    "surface",         "constant",    "array",         "device-launch",
-                    "device-heap",     "graph-node",  "host-function", "other-call",
-                    "not-patched",     "no-room",     "too-scattered", "unfinished",
-                    "host-instruction"};
+  return std::array{"nothing",          "tensor-load",    "tensor-store",  "texture",
+                    "surface",          "constant",       "array",         "device-launch",
+                    "device-heap",      "graph-node",     "host-function", "other-call",
+                    "not-patched",      "no-room",        "too-scattered", "unfinished",
+                    "host-instruction", "many-conflicts", "other-thread",  "openmp-worker",
+                    "any-thread"};
 }
 constexpr auto WordsFor(Allocator) {
   return std::array{"plain", "pinned", "managed", "stream-ordered", "virtual"};

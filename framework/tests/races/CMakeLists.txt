@@ -1,6 +1,8 @@
-add_executable(racer racer.cu byte_cases.cu host_cases.cu library_cases.cu order_cases.cu)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+add_executable(racer racer.cu address_cases.cu byte_cases.cu host_cases.cu library_cases.cu
+                     order_cases.cu thread_cases.cpp)
 add_executable(random_racer random_racer.cu)
-target_link_libraries(racer PRIVATE test_support workloads CUDA::cublas CUDA::cufft)
+target_link_libraries(racer PRIVATE test_support workloads CUDA::cublas CUDA::cufft OpenMP::OpenMP_CXX)
 target_link_libraries(random_racer PRIVATE planted_races workloads)
 gpuexpect_name_lines(racer)
 gpuexpect_name_device_lines(racer)
@@ -22,12 +24,10 @@ add_custom_command(
           "${CUDAToolkit_NVCC_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/tensor_copies.cu"
   DEPENDS tensor_copies.cu
   VERBATIM)
-add_executable(access_tests host_watch_test.cpp instruction_test.cpp launch_bytes_test.cpp
-                            node_matching_test.cpp tensor_copies_90.cubin)
-target_include_directories(access_tests PRIVATE ../../src)
-target_compile_options(access_tests PRIVATE -O0)
+add_executable(access_tests cuda_addresses_test.cpp host_watch_test.cpp instruction_test.cpp
+                            launch_bytes_test.cpp node_matching_test.cpp tensor_copies_90.cubin)
 target_compile_definitions(access_tests PRIVATE CUBINS="${CMAKE_CURRENT_BINARY_DIR}")
-target_link_libraries(access_tests PRIVATE gpuexpect_preload test_support gpuexpect::main CUDA::toolkit)
+target_link_libraries(access_tests PRIVATE gpuexpect_preload handwritten_traces CUDA::toolkit)
 gpuexpect_name_lines(access_tests)
 include(GoogleTest)
 gtest_discover_tests(access_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)

@@ -90,17 +90,15 @@ void WriteAtOrAfter(const Scene& s, std::size_t last) {
 
 template <Tensor kCopy>
 void CopyTile(const Scene& s) {
-  decltype(&cuTensorMapEncodeTiled) encode = nullptr;
-  Check(cudaGetDriverEntryPointByVersion(
-      "cuTensorMapEncodeTiled", reinterpret_cast<void**>(&encode), 12000, cudaEnableDefault));
   const std::array<cuuint64_t, 2> sizes{32, 32};
   const cuuint64_t stride = 128;
   const std::array<cuuint32_t, 2> box{8, 4};
   const std::array<cuuint32_t, 2> every{1, 1};
   CUtensorMap map{};
-  encode(&map, CU_TENSOR_MAP_DATA_TYPE_INT32, 2, s.data.data(), sizes.data(), &stride, box.data(),
-         every.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_NONE,
-         CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  DRIVER(cuTensorMapEncodeTiled)(
+      &map, CU_TENSOR_MAP_DATA_TYPE_INT32, 2, s.data.data(), sizes.data(), &stride, box.data(),
+      every.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_NONE,
+      CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   copy_tile<kCopy><<<1, 1, 0, s.a>>>(map, s.data.data());
 }
 
@@ -142,10 +140,7 @@ RACER_CASE(CopyIn3d) {
 }
 
 RACER_CASE(MemsetOfWords) {
-  decltype(&cuMemsetD32Async) set = nullptr;
-  Check(cudaGetDriverEntryPointByVersion("cuMemsetD32Async", reinterpret_cast<void**>(&set), 12000,
-                                         cudaEnableDefault));
-  set(reinterpret_cast<CUdeviceptr>(s.data.data()), 0x01020304, 10, s.a);
+  DRIVER(cuMemsetD32Async)(reinterpret_cast<CUdeviceptr>(s.data.data()), 0x01020304, 10, s.a);
   WriteAtOrAfter(s, 39);
 }
 

@@ -7,8 +7,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstring>
 #include <fstream>
+#include <future>
 #include <thread>
 
 namespace gpuexpect::detail {
@@ -24,6 +26,7 @@ class WatchedPages : public testing::Test {
 
   WatchedPages() {
     Accesses().clear();
+    UnseenAccesses().clear();
     Watch().AddMemory(Range(0, kBytes));
   }
   ~WatchedPages() override {
@@ -36,16 +39,24 @@ class WatchedPages : public testing::Test {
     static std::vector<HostAccess> accesses;
     return accesses;
   }
+  using UnseenAccess = std::pair<Unseen, std::uint64_t>;  // With its size, or 0 for any bytes.
+  static std::vector<UnseenAccess>& UnseenAccesses() {
+    static std::vector<UnseenAccess> accesses;
+    return accesses;
+  }
   static std::vector<std::pair<std::string, std::uintptr_t>>& Links() {
     static std::vector<std::pair<std::string, std::uintptr_t>> links;
     return links;
   }
   static HostWatch& Watch() {
-    static HostWatch* const kWatch =
-        HostWatch::Start({[](const HostAccess& access) { Accesses().push_back(access); },
-                          [](const std::string& reason) { ADD_FAILURE() << reason; },
-                          [](std::uintptr_t token) { Links().emplace_back("tell", token); },
-                          [](std::uintptr_t token) { Links().emplace_back("hear", token); }});
+    static HostWatch* const kWatch = HostWatch::Start(
+        {[](const HostAccess& access) { Accesses().push_back(access); },
+         [](Unseen why, const std::shared_ptr<const ByteSet>& bytes, const RawStack& /*stack*/) {
+           UnseenAccesses().emplace_back(why, bytes ? bytes->front().length : 0);
+         },
+         [](const std::string& reason) { ADD_FAILURE() << reason; },
+         [](std::uintptr_t token) { Links().emplace_back("tell", token); },
+         [](std::uintptr_t token) { Links().emplace_back("hear", token); }});
     return *kWatch;
   }
 
@@ -111,6 +122,7 @@ TEST_F(WatchedPages, ALargeRacingCopyIsReportedWithoutBeingFollowedToItsEnd) {
   std::memset(memory_, 1, kBytes);
   EXPECT_THAT(Seen().size(), testing::AllOf(testing::Gt(0U), testing::Lt(20U)));
   EXPECT_EQ(memory_[kBytes - 1], 1);
+  EXPECT_THAT(UnseenAccesses(), ElementsAre(UnseenAccess(Unseen::kManyConflicts, kBytes)));
 }
 
 TEST_F(WatchedPages, AFaultWaitsToLearnWhatAKernelTouches) {
@@ -134,7 +146,7 @@ TEST_F(WatchedPages, BesideAKernelThatDoesNotEndEveryAccessIsReported) {
 
 TEST_F(WatchedPages, TheDriversOwnAccessesDoNotCount) {
   Watch().Expect(1, 0, Work(AccessKind::kWrite, 8, 12));
-  HostWatch::EnterDriver();
+  Watch().EnterDriver();
   IntAt(8) = 1;
   Watch().LeaveDriver();
   EXPECT_THAT(Seen(), IsEmpty());
@@ -203,8 +215,80 @@ TEST_F(WatchedPages, AForkedChildIsLeftAlone) {
 }
 
 TEST_F(WatchedPages, ACrashIsStillACrash) {
+  Watch().RemoveMemory(Range(0, kBytes));
   mprotect(memory_, kPage, PROT_NONE);
   EXPECT_EXIT(IntAt(8) = 1, testing::KilledBySignal(SIGSEGV), "");
+}
+
+class KeyedPages : public WatchedPages {
+ protected:
+  void SetUp() override {
+    if (!Watch().TellsThreadsApart()) GTEST_SKIP() << "the CPU has no memory protection keys";
+  }
+};
+
+TEST_F(KeyedPages, EachThreadsFirstTouchIsNotedThoughNoWorkIsPending) {
+  IntAt(8) = 1;  // This thread has allocated it.
+  EXPECT_THAT(UnseenAccesses(), IsEmpty());
+  std::thread([&] { IntAt(8) = IntAt(kBytes - 4) + 2; }).join();
+  EXPECT_EQ(UnseenAccesses().size(), 1U);
+  EXPECT_EQ(IntAt(8), 2);
+  const UnseenAccess whole_block(Unseen::kOtherThread, kBytes);
+  EXPECT_THAT(UnseenAccesses(), ElementsAre(whole_block, whole_block));
+}
+
+TEST_F(KeyedPages, AThreadThatTouchesAnothersPagesMayTouchAny) {
+  std::promise<void> go;
+  std::thread other([&] {
+    go.get_future().wait();
+    EXPECT_TRUE(std::ifstream("/dev/zero").read(memory_, 1 << 20));
+  });
+  IntAt(8) = 1;
+  go.set_value();
+  other.join();
+  EXPECT_EQ(IntAt(8), 0);
+  EXPECT_THAT(UnseenAccesses(), ElementsAre(UnseenAccess(Unseen::kOtherThread, kBytes),
+                                            UnseenAccess(Unseen::kOtherThread, 0)));
+}
+
+TEST_F(KeyedPages, KeysAreUsedAgain) {
+  for (int round = 0; round < 40; ++round) std::thread([&] { IntAt(8) = 1; }).join();
+  EXPECT_EQ(UnseenAccesses(), std::vector(40, UnseenAccess(Unseen::kOtherThread, kBytes)));
+}
+
+TEST_F(KeyedPages, APageThatIsOpenForOneThreadIsShutForAnother) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  Watch().Expect(1, 0, Work(AccessKind::kWrite, 8, 12));
+  std::thread reader([&] { EXPECT_EQ(read(ends[0], memory_ + 100, 2 * kPage), 1); });
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  IntAt(kPage) = IntAt(8);
+  EXPECT_EQ(write(ends[1], "x", 1), 1);
+  reader.join();
+  EXPECT_THAT(Seen(), ElementsAre("read 8-12"));
+  EXPECT_EQ(memory_[100], 'x');
+  for (const int end : ends) close(end);
+}
+
+TEST_F(KeyedPages, ASignalHandlerMayTouchThem) {
+  static volatile int* value = nullptr;
+  value = &IntAt(8);
+  const auto before = std::signal(SIGUSR1, [](int /*number*/) { *value = 5; });
+  std::raise(SIGUSR1);
+  std::signal(SIGUSR1, before);
+  EXPECT_EQ(*value, 5);
+  EXPECT_THAT(UnseenAccesses(), IsEmpty());
+}
+
+TEST_F(KeyedPages, APageIsWatchedUntilItsLastBlockIsFreed) {
+  Watch().RemoveMemory(Range(0, kBytes));
+  Watch().AddMemory(Range(0, 512));
+  Watch().AddMemory(Range(512, 3 * kPage));
+  Watch().RemoveMemory(Range(512, 3 * kPage));
+  std::thread([&] { IntAt(kPage) = 1; }).join();
+  EXPECT_THAT(UnseenAccesses(), IsEmpty());
+  std::thread([&] { IntAt(8) = 1; }).join();
+  EXPECT_THAT(UnseenAccesses(), ElementsAre(UnseenAccess(Unseen::kOtherThread, kPage)));
 }
 
 }  // namespace

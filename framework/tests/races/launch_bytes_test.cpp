@@ -35,10 +35,10 @@ TEST(LaunchBytes, JoinsPagesThatComeInAnyOrderOrTwice) {
   bytes.Add(CellOf(Form::kSectors, 3, 0, 1));
   bytes.Add(CellOf(Form::kSectors, 2, 4000, 4096));
   bytes.Add(CellOf(Form::kSectors, 2, 3999, 4001));
-  EXPECT_THAT(
-      bytes.Take(0, true),
-      ElementsAre(FieldsAre(AccessKind::kWrite, Unseen::kNothing,
-                            ElementsAre(ByteRun{((2 * 4096UL) + 3999) * 32, 98UL * 32}), 0)));
+  EXPECT_THAT(bytes.Take(0, true),
+              ElementsAre(FieldsAre(AccessKind::kWrite, Unseen::kNothing,
+                                    ElementsAre(ByteRun{((2 * 4096UL) + 3999) * 32, 98UL * 32}),
+                                    shadow::kNoSite)));
 }
 
 TEST(LaunchBytes, KeepsInterleavedElementsAsOneRun) {
@@ -52,7 +52,7 @@ TEST(LaunchBytes, KeepsOnlyThePagesOfWhatIsTooScattered) {
   for (unsigned page = 1; page <= 2000; ++page) bytes.Add(CellOf(page, 0x0d));
   EXPECT_THAT(bytes.Take(0, true),
               ElementsAre(FieldsAre(AccessKind::kWrite, Unseen::kTooScattered,
-                                    ElementsAre(ByteRun{4096, 2000UL * 4096}), 0)));
+                                    ElementsAre(ByteRun{4096, 2000UL * 4096}), shadow::kNoSite)));
 }
 
 TEST(LaunchBytes, SaysWhenTheTableWasFullOrTheHeapWasUsed) {
@@ -69,7 +69,7 @@ TEST(LaunchBytes, TrustsNoTileUnlessTheDriversMapsCanBeRead) {
   LaunchBytes bytes;
   bytes.Add(CellOf(Form::kTile, 1, 0, 0));
   EXPECT_THAT(bytes.Take(0, false), ElementsAre(FieldsAre(AccessKind::kRead, Unseen::kTensorLoad,
-                                                          testing::IsEmpty(), 0)));
+                                                          testing::IsEmpty(), shadow::kNoSite)));
 }
 
 TEST(MachineCode, ShowsTensorCopiesOnEachArchitecture) {

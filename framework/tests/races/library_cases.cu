@@ -50,6 +50,21 @@ RACER_CASE(Blas) {
   cublasDestroy(blas);
 }
 
+// On Hopper its kernels use tensor loads.
+RACER_CASE(HalfBlas) {
+  cublasHandle_t blas = nullptr;
+  Require(cublasCreate(&blas) == CUBLAS_STATUS_SUCCESS);
+  OnEachStream(s, [&](std::size_t /*number*/, cudaStream_t stream, float* in, float* out) {
+    const float one = 1;
+    cublasSetStream(blas, stream);
+    Require(cublasGemmEx(blas, CUBLAS_OP_N, CUBLAS_OP_N, kSide, 2 * kSide, kSide, &one, in,
+                         CUDA_R_16F, kSide, in + kElements, CUDA_R_16F, kSide, &one, out,
+                         CUDA_R_16F, kSide, CUBLAS_COMPUTE_32F,
+                         CUBLAS_GEMM_DEFAULT) == CUBLAS_STATUS_SUCCESS);
+  });
+  cublasDestroy(blas);
+}
+
 RACER_CASE(Fft) {
   std::array<cufftHandle, 3> plans{};
   for (cufftHandle& plan : plans)

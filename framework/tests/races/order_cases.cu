@@ -131,6 +131,22 @@ RACER_CASE(GraphBranches) {
   for (int round = 0; round < 3; ++round) Check(cudaGraphLaunch(graph, s.a));
 }
 
+// Both forms are right. A kernel of N threads writes N elements.
+RACER_CASE(GraphLaunchedOften) {
+  cudaGraphExec_t graph = Captured(s, [&] {
+    produce<<<1, 1, 0, s.a>>>(s.data.data());
+    s.Order(s.a, s.b);
+    produce<<<1, 2, 0, s.a>>>(s.data.data());
+    produce<<<1, 3, 0, s.b>>>(s.out.data());
+    s.Order(s.b, s.a);
+    for (int threads = 4; threads <= 40; ++threads) produce<<<1, threads, 0, s.a>>>(s.data.data());
+  });
+  for (int round = 0; round < 30; ++round) {
+    Check(cudaGraphLaunch(graph, round < 20 || round % 2 == 0 ? s.a : s.c));
+    if (round < 3) Check(cudaStreamSynchronize(s.a));
+  }
+}
+
 // The fixed form touches the element beside those that the graph does.
 RACER_CASE(GraphCopyAndMemset) {
   Check(cudaGraphLaunch(Captured(s,

@@ -35,6 +35,16 @@ struct Scene {
   }
 };
 
+template <typename Function>
+Function EntryPoint(const char* name) {
+  Function function = nullptr;
+  Check(cudaGetDriverEntryPointByVersion(name, reinterpret_cast<void**>(&function), 12000,
+                                         cudaEnableDefault));
+  return function;
+}
+// So that the program starts on a machine that has no driver.
+#define DRIVER(function) EntryPoint<decltype(&(function))>(#function)
+
 inline std::map<std::string, void (*)(const Scene&)>& Cases() {
   static std::map<std::string, void (*)(const Scene&)> cases;
   return cases;
@@ -45,8 +55,10 @@ inline std::map<std::string, void (*)(const Scene&)>& Cases() {
   [[maybe_unused]] const bool k##name = Cases().emplace(#name, &(name)).second; \
   void name(const Scene& s)
 
+#ifdef __CUDACC__
 // Each thread takes one element.
 __global__ void produce(int* data);
 __global__ void consume(const int* data, int* out);
+#endif
 
 }  // namespace racer

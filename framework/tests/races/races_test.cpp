@@ -1,5 +1,6 @@
 // `gpuexpect races` on programs that know nothing of it.
 
+#include "analysis/thread_sharing.h"
 #include "import/load_trace.h"
 #include "support/baselines.h"
 #include "support/planted_races.h"
@@ -61,11 +62,50 @@ GPU_TEST_F(Racing, GraphsAreFollowedAfterTheirSourceIsDestroyed) {
                    "4 bytes at offset 108 ", "frees it"));
 }
 
+GPU_TEST_F(Racing, EachKernelOfEachLaunchOfAGraphHasItsOwnAccesses) {
+  namespace detail = ge::detail;
+  const std::string path = folder_ / "run.json";
+  EXPECT_THAT(Run({RACER, "fixed", "GraphLaunchedOften"}, {"-o", path}), Says("exit 0"));
+  const detail::Pass pass = detail::LoadTrace(path).passes.at(0);
+  std::vector<std::uint64_t> expected;
+  std::vector<std::uint64_t> seen(pass.ops.size());
+  expected.reserve(pass.ops.size());
+  for (const detail::Op& op : pass.ops) expected.push_back(op.shape.block[0] * sizeof(int));
+  for (const detail::Access& access : pass.accesses) {
+    if (access.op != detail::kNone && pass.ops[access.op].kind == ge::OperationKind::kKernel)
+      seen[access.op] += access.bytes->front().length;
+  }
+  EXPECT_GE(seen.size(), 30U * 40);
+  EXPECT_EQ(seen, expected);
+}
+
 GPU_TEST_F(Racing, AreExactToTheByte) {
   EXPECT_THAT(FaultyButNotFixed({"Interleaved", "ThroughPointer", "AsyncLoad", "UnusedMember",
                                  "CopyIn3d", "MemsetOfWords"}),
               Says("exit 1", "races: 6 races in", "1 byte at offset 2 ", "offset 77 ",
                    "offset 127 ", "offset 7 ", "offset 583 ", "offset 39 "));
+}
+
+GPU_TEST_F(Racing, TheBytesThatAreSeenAreThoseThatWereWritten) {
+  namespace detail = ge::detail;
+  const std::string path = folder_ / "run.json";
+  const std::string output = Run({RACER, "fixed", "Scattered"}, {"-o", path});
+  const std::string written =
+      output.substr(output.find('[') + 1, output.find(']') - output.find('[') - 1);
+  const detail::Pass pass = detail::LoadTrace(path).passes.at(0);
+  const detail::Block block = *std::find_if(pass.blocks.begin(), pass.blocks.end(),
+                                            [&](auto& one) { return one.bytes == written.size(); });
+  std::string seen(block.bytes, '0');
+  for (const detail::Access& access : pass.accesses) {
+    if (access.op == detail::kNone || access.kind != detail::AccessKind::kWrite ||
+        pass.ops[access.op].kind != ge::OperationKind::kKernel)
+      continue;
+    for (auto next = FirstFrom(*access.bytes, 0); next;
+         next = FirstFrom(*access.bytes, next->begin + 1))
+      seen.at(next->begin - block.address) = '1';
+  }
+  EXPECT_GT(std::count(written.begin(), written.end(), '1'), 10'000);
+  EXPECT_TRUE(seen == written);
 }
 
 GPU_TEST_F(Racing, BulkCopiesAndTensorLoadsAreExactToo) {
@@ -88,9 +128,32 @@ GPU_TEST_F(Racing, HostsAccessesAreFound) {
            "from cudaMallocManaged", "from cudaHostRegister", "The host does not wait"));
 }
 
+GPU_TEST_F(Racing, ThreadsThatShareHostMemoryWithNoOrderCannotBeJudged) {
+  EXPECT_THAT(FaultyButNotFixed({"ConsumerOnlySleeps", "ProducerIsNotJoined",
+                                 "ThreadsWithBuffersOfTheirOwn", "OpenMp"}),
+              Says("exit 2", "3 things that cannot be judged", "host code at thread_cases.cpp:",
+                   "A lock or a queue", "OpenMP parallel region"));
+}
+
+GPU_TEST_F(Racing, AKnownRaceCannotHideALaterOne) {
+  const Words program{RACER, "faulty", "SourceRewritten"};
+  EXPECT_THAT(Run(program, {"--known", folder_ / "known.json", "--update"}),
+              Says("exit 2", "added 1 entry", "raced with this work so often"));
+}
+
+GPU_TEST_F(Racing, MappedMemoryIsFollowedUnlessItHasTwoAddresses) {
+  EXPECT_THAT(FaultyButNotFixed({"Mapped", "DriversOwnMemory"}),
+              Says("exit 1", "from cuMemMap", "cuMemMap gives a block a second address"));
+}
+
 GPU_TEST_F(Racing, LibrariesOnSeveralStreams) {
   EXPECT_THAT(FaultyButNotFixed({"Blas", "Fft", "Sort"}),
               Says("exit 1", "inside cublasSgemm", "inside cufft", "inside cub::"));
+}
+
+GPU_TEST_F(Racing, HalfPrecisionBlasOnSeveralStreamsHasTensorStores) {
+  EXPECT_THAT(Run({RACER, "fixed", "HalfBlas"}),
+              Says("exit 2", "no race found", "tensor copy (TMA) to global memory"));
 }
 
 GPU_TEST_F(Racing, AnIntendedOneGoesInTheFileAndTheTraceIsJudgedAgain) {
@@ -111,7 +174,7 @@ GPU_TEST_F(Racing, RandomProgramsAgreeWithTheReference) {
   ASSERT_THAT(
       Run({RANDOM_RACER, std::to_string(kFirstSeed), std::to_string(kPrograms)}, {"-o", path}),
       AllOf(Says("exit 1"), Not(Says("FAILED"))));
-  const detail::Pass pass = detail::LoadTrace(path).passes.at(0);
+  detail::Pass pass = detail::LoadTrace(path).passes.at(0);
   EXPECT_TRUE(pass.gaps.empty());
 
   planted::Steps steps;
@@ -123,6 +186,12 @@ GPU_TEST_F(Racing, RandomProgramsAgreeWithTheReference) {
     steps.insert(steps.end(), more.begin(), more.end());
   }
   // Each step is one call, but the host's is there only if it may race.
+  for (const detail::Access& access : pass.accesses) {
+    if (detail::IsThreadsTouch(access)) pass.calls[access.call].action = detail::Action::kNone;
+  }
+  pass.accesses.erase(
+      std::remove_if(pass.accesses.begin(), pass.accesses.end(), &detail::IsThreadsTouch),
+      pass.accesses.end());
   std::vector<unsigned> step_of_call;
   unsigned next = 0;
   for (const detail::Call& call : pass.calls) {

@@ -250,6 +250,71 @@ TEST_F(RaceReport, AHostFunctionMayHaveToldTheHost) {
   EXPECT_THAT(Judged(), Says("exit 2", "a host function may have told the host"));
 }
 
+TEST_F(RaceReport, AKnownRaceOfTheHostsCannotHideALaterOne) {
+  Kernel("produce", a_, kWrite);
+  AddAccess(p_.Call("host code", Action::kHostAccess).pass, kRead, {{kData, 1}});
+  AddAccess(p_.Call("host code", Action::kHostAccess).pass, kWrite, {{kData, 8}},
+            Unseen::kManyConflicts);
+  EXPECT_THAT(Judged(), AllOf(Says("exit 1"), Not(Says("CANNOT JUDGE"))));
+  EXPECT_THAT(Judged({"--known", known_, "--update"}), Says("exit 2", "added 1 entry", "so often"));
+  EXPECT_THAT(Judged({"--known", known_}), Says("exit 2", "so often"));
+}
+
+class SharingThreads : public RaceReport {
+ protected:
+  SharingThreads() { p_.pass.blocks[0].kind = MemoryKind::kPinned; }
+
+  void Touch(std::uint32_t thread, const ByteSet& bytes = {{kData, 8}},
+             Unseen why = Unseen::kOtherThread) {
+    AddAccess(p_.OnThread(thread).Call("host code", Action::kHostAccess).pass, kWrite, bytes, why);
+    p_.OnThread(0);
+  }
+  void Link(std::uint32_t from, std::uint32_t to) {
+    const Index link = SizeOf(p_.pass.calls);
+    p_.OnThread(from).Call("host code", Action::kTellThread, kNone, link);
+    p_.OnThread(to).Call("host code", Action::kHearThread, kNone, link).OnThread(0);
+  }
+};
+
+TEST_F(SharingThreads, ATouchAfterAnotherThreadsWaitNeedsALinkFromThat) {
+  Touch(0);
+  Kernel("produce", a_, kWrite);
+  Link(0, 1);
+  p_.Sync(a_);
+  Link(0, 2);
+  Link(2, 3);
+  Touch(3);
+  Touch(1, {{kData + 8, 8}});
+  EXPECT_THAT(Judged(), Says("exit 0"));
+  Touch(1);
+  EXPECT_THAT(Judged(), Says("exit 2", "A lock or a queue", "kernel produce", R"("unjudged")"));
+}
+
+TEST_F(SharingThreads, ATouchBeforeAnotherThreadsLaunchNeedsALinkToThat) {
+  Touch(1);
+  Link(1, 0);
+  Kernel("consume", a_, kRead);
+  EXPECT_THAT(Judged(), Says("exit 0"));
+  p_.pass.calls[p_.pass.accesses[0].call].thread = 2;
+  EXPECT_THAT(Judged(), Says("exit 2", "kernel consume"));
+}
+
+TEST_F(SharingThreads, ATouchOfAnyBytesIsNotHeldAgainstDeviceMemory) {
+  Touch(1, {}, Unseen::kAnyThread);
+  Kernel("consume", a_, kRead);
+  EXPECT_THAT(Judged(), Says("exit 2", "no memory protection keys"));
+  p_.pass.blocks[0].kind = MemoryKind::kDevice;
+  EXPECT_THAT(Judged(), Says("exit 0"));
+}
+
+TEST_F(SharingThreads, OpenMpsWorkersAreInOrderWithCallsOutsideAParallelRegion) {
+  Touch(1, {}, Unseen::kOpenMpWorker);
+  Kernel("consume", a_, kRead);
+  EXPECT_THAT(Judged(), Says("exit 0"));
+  p_.Sync(a_).Under({{"", 0, "GOMP_parallel", "libgomp.so.1", 0}});
+  EXPECT_THAT(Judged(), Says("exit 2", "OpenMP parallel region"));
+}
+
 TEST_F(RaceReport, MissingEvidenceNeverPasses) {
   EXPECT_THAT(Judged(), Says("exit 2", "no work on a GPU"));
   Kernel("produce", a_, kWrite);

@@ -26,6 +26,12 @@ void OnResource(CallFollower& follower, Sanitizer_CallbackId id, const void* dat
     follower.code().OnModuleLoaded(As<Sanitizer_ResourceModuleData>(data));
   } else if (id == SANITIZER_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
     follower.code().OnModuleUnloading(As<Sanitizer_ResourceModuleData>(data).module);
+  } else if (id == SANITIZER_CBID_RESOURCE_DEVICE_MEMORY_ALLOC ||
+             id == SANITIZER_CBID_RESOURCE_HOST_MEMORY_ALLOC) {
+    follower.OnAddresses(As<Sanitizer_ResourceMemoryData>(data), /*are_cudas=*/true);
+  } else if (id == SANITIZER_CBID_RESOURCE_DEVICE_MEMORY_FREE ||
+             id == SANITIZER_CBID_RESOURCE_HOST_MEMORY_FREE) {
+    follower.OnAddresses(As<Sanitizer_ResourceMemoryData>(data), /*are_cudas=*/false);
   }
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "capture/host/python_stack.h"
+#include "capture/access/host/host_stack.h"
 #include "capture/host/thread_roles.h"
 #include "capture/known/device_code.h"
 
@@ -15,27 +15,22 @@ namespace {
 // More would make a trace that cannot be read back.
 constexpr std::size_t kMostRunsInAPass = 1U << 22U;
 
-RawStack CallersStack() {
-  RawStack python = RunsPython() ? CurrentPythonStack() : RawStack();
-  return python.python.empty() ? CurrentStack() : python;
-}
-
 // Reading a line takes long, and most launches repeat.
 class DeviceLines {
  public:
-  void AddTo(Access& access, const PatchedKernel& kernel, std::uint64_t pc) {
-    if (pc < kernel.code.begin || pc >= kernel.code.end) return;
-    const auto [entry, added] = lines_.try_emplace({&kernel, pc});
+  void AddTo(Access& access, const PatchedKernel& kernel, shadow::Site site) {
+    const auto offset = static_cast<std::uint32_t>(site - shadow::kSiteMark - kernel.code.begin);
+    if (site == shadow::kNoSite || offset >= kernel.code.end - kernel.code.begin) return;
+    const auto [entry, added] = lines_.try_emplace({&kernel, offset});
     if (added) {
-      const CodePlace place =
-          LineInCubin(kernel.module->cubin, kernel.symbol, pc - kernel.code.begin);
+      const CodePlace place = LineInCubin(kernel.module->cubin, kernel.symbol, offset);
       entry->second = {Name(place.file), place.line};
     }
     std::tie(access.file, access.line) = entry->second;
   }
 
  private:
-  std::map<std::pair<const PatchedKernel*, std::uint64_t>, std::pair<Name, int>> lines_;
+  std::map<std::pair<const PatchedKernel*, std::uint32_t>, std::pair<Name, int>> lines_;
 };
 
 }  // namespace
@@ -44,8 +39,7 @@ AccessLog::AccessLog() {
   run_.pass.kind = PassKind::kRaces;
   run_.pass.collected = {Evidence::kRecords,  Evidence::kEnd,        Evidence::kOrder,
                          Evidence::kAllOrder, Evidence::kKnownCalls, Evidence::kAllWork};
-  CurrentStack();  // The first unwinding loads a library, which must not happen in a callback.
-  PreparePythonStacks();
+  PrepareHostStacks();
   host_watch_ = HostWatch::Start(
       {[this](const HostAccess& access) {
          std::vector<Touched> touched{{access.kind, Unseen::kNothing, SetOf({access.bytes})}};
@@ -54,6 +48,9 @@ AccessLog::AccessLog() {
                               SetOf({{access.bytes.end, access.doubtful_end}})});
          }
          AddHostAccess("host code", access.stack, std::move(touched));
+       },
+       [this](Unseen why, const std::shared_ptr<const ByteSet>& bytes, const RawStack& stack) {
+         AddHostAccess("host code", stack, {{AccessKind::kWrite, why, bytes ? *bytes : ByteSet()}});
        },
        [this](const std::string& reason) { AddGap(Evidence::kAllWork, reason); },
        [this](std::uintptr_t token) { Tell(token); },
@@ -114,7 +111,7 @@ void AccessLog::Append(LoggedWork& work, std::vector<Touched> touched) {
     Access& access = work.accesses.emplace_back();
     access.kind = one.kind;
     access.unseen = one.unseen;
-    work.pcs.push_back(one.pc);
+    work.sites.push_back(one.site);
     if (one.bytes.empty()) continue;
     const ByteRange hull = HullOf(one.bytes);
     access.bytes = Shared(std::move(one.bytes));
@@ -180,18 +177,11 @@ void AccessLog::End(Index at, Outcome outcome, bool captured,
   call.outcome = outcome;
   call.captured = captured;
   if (!call.TookEffect() || call.action == Action::kNone) return;
-  std::vector<Index> finished;
+  const std::optional<Op>& op = works.empty() ? std::nullopt : works_[works.front()].op;
+  const std::vector<Index> finished = pending_.Follow(at, op ? &*op : nullptr);
   std::vector<Access> accesses;
-  if (Synchronizes(call.action) || Queries(call.action)) finished = pending_.FinishFor(call);
-  if (Enqueues(call.action)) {
-    const std::optional<Op>& op = works.empty() ? std::nullopt : works_[works.front()].op;
-    const Finished rule = op ? RuleForReturn(*op, call.blocking_form).finished : Finished::kNothing;
-    if (rule == Finished::kEarlierWork) finished = pending_.FinishFor(call);
-    pending_.Add(at);
-    if (rule == Finished::kItself) finished = pending_.FinishThrough(at);
-    for (const WorkNumber work : rule != Finished::kItself ? works : std::vector<WorkNumber>())
-      accesses.insert(accesses.end(), works_[work].accesses.begin(), works_[work].accesses.end());
-  }
+  for (const WorkNumber work : pending_.IsPending(at) ? works : std::vector<WorkNumber>())
+    accesses.insert(accesses.end(), works_[work].accesses.begin(), works_[work].accesses.end());
   CheckWatched(accesses);
   if (host_watch_ == nullptr) return;
   const auto kernels = std::count_if(works.begin(), works.end(),
@@ -208,17 +198,31 @@ void AccessLog::AddCollected(WorkNumber number, std::vector<Touched> touched) {
   Append(work, std::move(touched));
   const std::vector<Access> added(work.accesses.begin() + known, work.accesses.end());
   CheckWatched(added);
+  const auto uses_hmm = [&](const Access& access) {
+    return access.unseen == Unseen::kNothing && addresses_.HasPageableMemory(*access.bytes);
+  };
+  if (std::any_of(added.begin(), added.end(), uses_hmm)) {
+    NoteGap(Evidence::kAllWork, "kernel " + QualifiedName(work.kernel->name.str()) +
+                                    " uses pageable memory directly, as HMM allows. The host's "
+                                    "accesses are not seen there. Use cudaMallocManaged");
+  }
   if (host_watch_ != nullptr) host_watch_->Learn(work.call, added);
 }
 
 void AccessLog::AddHostAccess(const std::string& name, const RawStack& stack,
                               std::vector<Touched> touched) {
   const std::scoped_lock lock(mutex_);
+  NoteHostAccess(name, stack, std::move(touched));
+}
+
+Call& AccessLog::NoteHostAccess(const std::string& name, const RawStack& stack,
+                                std::vector<Touched> touched) {
   LoggedWork& work = works_.emplace_back();
   work.call = Add(name, stack);
   run_.pass.calls[work.call].action = Action::kHostAccess;
   run_.pass.calls[work.call].outcome = Outcome::kSucceeded;
   Append(work, std::move(touched));
+  return run_.pass.calls[work.call];
 }
 
 void AccessLog::AddThreadLink(Action action, Index link) {
@@ -242,6 +246,16 @@ void AccessLog::AddHostFree(const char* name, ByteSet bytes) {
   AddHostAccess(name, CallersStack(), {{AccessKind::kFree, Unseen::kNothing, std::move(bytes)}});
 }
 
+void AccessLog::StartWatching(ByteRange bytes) {
+  if (host_watch_->AddMemory(bytes)) {
+    NoteHostAccess(
+        "host code", CallersStack(),
+        {{AccessKind::kWrite, Unseen::kOtherThread, SetOf({GuardedPages::PagesOf(bytes)})}});
+  }
+  if (!host_watch_->TellsThreadsApart() && !std::exchange(has_any_thread_, true))
+    NoteHostAccess("host code", {}, {AnyBytes(Unseen::kAnyThread)}).thread = ++other_threads_;
+}
+
 void AccessLog::Watch(ByteRange bytes, CUcontext context, Pages pages) {
   host_blocks_[bytes.begin] = {bytes, context};
   ByteRange whole = bytes;
@@ -251,7 +265,7 @@ void AccessLog::Watch(ByteRange bytes, CUcontext context, Pages pages) {
   }
   if (host_watch_ == nullptr || pages == Pages::kNone || whole.begin >= whole.end)
     whole = {bytes.end, bytes.end};
-  if (whole.begin < whole.end) host_watch_->AddMemory(whole);
+  if (whole.begin < whole.end) StartWatching(whole);
   if (bytes.begin < whole.begin) unwatched_[whole.begin] = bytes.begin;
   if (whole.end < bytes.end) unwatched_[bytes.end] = whole.end;
 }
@@ -268,8 +282,14 @@ void AccessLog::AddBlock(Block block, CUcontext context, Pages pages) {
   const auto earlier = std::find_if(blocks.rbegin(), blocks.rend(),
                                     [&](const Block& other) { return other.since <= block.since; });
   blocks.insert(earlier.base(), block);
+  addresses_.Note({block.address, block.address + block.bytes}, /*are_cudas=*/true);
   if (block.kind != MemoryKind::kDevice)
     Watch({block.address, block.address + block.bytes}, context, pages);
+}
+
+void AccessLog::NoteAddresses(ByteRange range, bool are_cudas) {
+  const std::scoped_lock lock(mutex_);
+  addresses_.Note(range, are_cudas);
 }
 
 void AccessLog::StopWatching(CUdeviceptr block) {
@@ -336,7 +356,7 @@ HeldRun AccessLog::SoFar() {
       access.call = work.call;
       (work.op ? access.op : access.node) = work.op ? SizeOf(pass.ops) - 1 : work.node;
       if (!is_placed) access.unseen = Unseen::kGraphNode;
-      if (work.kernel) lines.AddTo(access, *work.kernel, work.pcs[at]);
+      if (work.kernel) lines.AddTo(access, *work.kernel, work.sites[at]);
     }
   }
   return run;

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "capture/access/call_bytes.h"
+#include "capture/access/cuda_addresses.h"
 #include "capture/access/host/host_watch.h"
 #include "capture/access/patched_code.h"
 #include "capture/access/stream_table.h"
@@ -49,6 +50,8 @@ class AccessLog {
 
   // Its `since` is filled in.
   void AddBlock(Block block, CUcontext context, Pages pages);
+  // The driver has taken those addresses, or given them up.
+  void NoteAddresses(ByteRange range, bool are_cudas);
   // Before the call that frees it, or that destroys the context.
   void StopWatching(CUdeviceptr block);
   void StopWatchingIn(CUcontext context);
@@ -72,7 +75,7 @@ class AccessLog {
     std::optional<Op> op;
     std::shared_ptr<const PatchedKernel> kernel;
     std::vector<Access> accesses;
-    std::vector<std::uint64_t> pcs;  // By access.
+    std::vector<shadow::Site> sites;  // By access.
     bool awaited = false;
   };
   struct HostBlock {
@@ -86,11 +89,14 @@ class AccessLog {
   void Tell(std::uintptr_t token);
   void Hear(std::uintptr_t token);
   void AddHostAccess(const std::string& name, const RawStack& stack, std::vector<Touched> touched);
+  Call& NoteHostAccess(const std::string& name, const RawStack& stack,
+                       std::vector<Touched> touched);
   void Append(LoggedWork& work, std::vector<Touched> touched);
   std::shared_ptr<const ByteSet> Shared(ByteSet bytes);
   void NoteGap(Evidence kind, const std::string& reason);
   void CheckWatched(const std::vector<Access>& accesses);
   void Watch(ByteRange bytes, CUcontext context, Pages pages);
+  void StartWatching(ByteRange bytes);
   void Unwatch(ByteRange bytes);
   [[nodiscard]] Nanos Now() const;
 
@@ -103,8 +109,10 @@ class AccessLog {
   PendingWork pending_{run_.pass};
   NameTable names_{&PlainCallName};
   std::uint32_t other_threads_ = 0;
-  std::map<std::uintptr_t, Index>
-      told_;  // The links between threads that have only one end so far.
+  bool has_any_thread_ = false;
+  // The links between threads that have only one end so far.
+  std::map<std::uintptr_t, Index> told_;
+  CudaAddresses addresses_;
   std::deque<LoggedWork> works_;
   std::unordered_multimap<std::uint64_t, std::shared_ptr<const ByteSet>> sets_;  // By hash.
   std::size_t runs_ = 0;                                                         // In all of those.

@@ -7,6 +7,7 @@
 #include <array>
 #include <utility>
 
+#include "capture/access/lasting_thread_local.h"
 #include "capture/access/node_matching.h"
 #include "capture/capture.h"
 #include "capture/cuda/driver.h"
@@ -27,7 +28,9 @@ CUpti_CallbackData AsCuptiHasIt(const Sanitizer_CallbackData& data) {
   return same;
 }
 
-constexpr std::array<CUpti_CallbackId, 8> kSharingCalls{
+constexpr std::array<CUpti_CallbackId, 10> kSharingCalls{
+    CUPTI_DRIVER_TRACE_CBID_cuMulticastBindAddr,
+    CUPTI_DRIVER_TRACE_CBID_cuMulticastBindMem,
     CUPTI_DRIVER_TRACE_CBID_cuIpcGetMemHandle,
     CUPTI_DRIVER_TRACE_CBID_cuIpcOpenMemHandle,
     CUPTI_DRIVER_TRACE_CBID_cuIpcOpenMemHandle_v2,
@@ -55,6 +58,20 @@ bool IsOtherHostMemory(const BlockChange& change) {
   return kind == MemoryKind::kPinned || kind == MemoryKind::kManaged;
 }
 
+BlockChange MappingOf(const void* parameters) {
+  const auto& call = As<cuMemMap_params>(parameters);
+  return {0, Allocator::kVirtual, false, call.size, call.ptr};
+}
+
+// Accesses are compared by their addresses.
+bool GivesASecondAddress(CUpti_CallbackId id, const void* parameters) {
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuMemHostGetDevicePointer_v2) {
+    const auto& call = As<cuMemHostGetDevicePointer_v2_params>(parameters);
+    return *call.pdptr != reinterpret_cast<CUdeviceptr>(call.p);
+  }
+  return id == CUPTI_DRIVER_TRACE_CBID_cuMemMap && IsMappedTwice(MappingOf(parameters).address);
+}
+
 AccessLog::Pages PagesToProtect(CUpti_CallbackId id, const void* parameters) {
   if (id != CUPTI_DRIVER_TRACE_CBID_cuMemHostRegister_v2) return AccessLog::Pages::kAll;
   // Such pages may not be writable again afterwards.
@@ -78,12 +95,7 @@ struct CallFollower::Thread {
   OpenCall open;
 };
 
-// Never destroyed, since CUDA's exit handlers make calls.
-CallFollower::Thread& CallFollower::ThisThread() {
-  alignas(Thread) thread_local std::array<char, sizeof(Thread)> room;
-  thread_local auto* const kThread = new (room.data()) Thread();
-  return *kThread;
-}
+CallFollower::Thread& CallFollower::ThisThread() { return LastingThreadLocal<Thread>(); }
 
 void CallFollower::OnRuntimeCall(const Sanitizer_CallbackData& data) {
   Thread& thread = ThisThread();
@@ -100,18 +112,20 @@ void CallFollower::OnDriverCall(CUpti_CallbackId id, const Sanitizer_CallbackDat
   if (!enters && thread.driver_depth == 0) return;  // The one that started this.
   thread.driver_depth += enters ? 1 : -1;
   if (thread.driver_depth > (enters ? 1 : 0)) return;
-  if (enters) HostWatch::EnterDriver();
+  HostWatch* watch = log_.host_watch();
+  if (watch != nullptr && enters) watch->EnterDriver();
   const CUpti_CallbackData same = AsCuptiHasIt(data);
   OnGraphCall(id, same, /*recording=*/false);
   OnEventCall(id, same);
-  const std::vector<BlockChange> changes = OnMemoryCall(id, same);
+  std::vector<BlockChange> changes = OnMemoryCall(id, same);
   if (enters) {
     thread.open = {};
     thread.open.name = thread.runtime_name != nullptr ? thread.runtime_name : data.functionName;
     Enter(thread.open, id, data);
     return;
   }
-  if (HostWatch* watch = log_.host_watch()) watch->LeaveDriver();
+  if (watch != nullptr) watch->LeaveDriver();
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuMemMap) changes.push_back(MappingOf(data.functionParams));
   OpenCall open = std::exchange(thread.open, {});
   Leave(open, id, data, changes);
 }
@@ -167,6 +181,12 @@ void CallFollower::Leave(OpenCall& open, CUpti_CallbackId id, const Sanitizer_Ca
           Evidence::kAllWork,
           fmt::format("{} shares memory with another process or API, whose accesses are not seen",
                       PlainCallName(open.name)));
+    }
+    if (GivesASecondAddress(id, data.functionParams)) {
+      log_.AddGap(Evidence::kAllWork,
+                  fmt::format("{} gives a block a second address, and a race between accesses at "
+                              "the two is not seen",
+                              PlainCallName(open.name)));
     }
     if (std::any_of(changes.begin(), changes.end(), &IsOtherHostMemory)) {
       log_.AddGap(Evidence::kAllWork,
@@ -260,7 +280,8 @@ void CallFollower::ChangeBlocks(OpenCall& open, const std::vector<BlockChange>& 
                                 AccessLog::Pages pages, CUcontext context, Index node) {
   for (const BlockChange& change : changes) {
     const std::uint64_t size = change.bytes.value_or(0);
-    program_bytes_ += change.frees ? 0 - size : size;
+    const bool is_mapping = change.allocator == Allocator::kVirtual && change.address != 0;
+    if (!is_mapping) program_bytes_ += change.frees ? 0 - size : size;
     if (change.address == 0 || size == 0) continue;
     if (!change.frees)
       log_.AddBlock({open.logged, KindOf(change.allocator), change.address, size}, context, pages);
@@ -325,9 +346,15 @@ void CallFollower::OnLaunch(const Sanitizer_LaunchData& launch) {
   } else if (open.decoded.graph == nullptr) {
     log_.AddGap(Evidence::kAllWork, "a kernel was launched by a call that gpuexpect does not know");
   }
-  // A patch that is given nothing at all gets a pointer that faults.
+  // A patch that is given nothing at all gets a pointer that faults. The pointer is written in the
+  // order of the stream, which for a graph's node must be the one that the graph is launched on.
   GPUEXPECT_SANITIZER(sanitizerSetLaunchCallbackData, launch.hLaunch, launch.function,
-                      launch.hStream, user_data);
+                      open.decoded.graph != nullptr ? launch.hApiStream : launch.hStream,
+                      user_data);
+}
+
+void CallFollower::OnAddresses(const Sanitizer_ResourceMemoryData& memory, bool are_cudas) {
+  log_.NoteAddresses({memory.address, memory.address + memory.size}, are_cudas);
 }
 
 void CallFollower::OnMemset(const Sanitizer_MemsetData& memset) {
@@ -342,7 +369,7 @@ void CallFollower::OnGraphNode(const Sanitizer_GraphNodeLaunchData& data) {
                     data.isGraphUpload == 0;
   if (!runs && data.nodeType == CU_GRAPH_NODE_TYPE_KERNEL) {
     GPUEXPECT_SANITIZER(sanitizerSetLaunchCallbackData, data.launchData.hLaunch,
-                        data.launchData.function, data.launchData.hStream, nullptr);
+                        data.launchData.function, data.launchData.hApiStream, nullptr);
   }
   if (!runs) return;
   LaunchedNode launched;

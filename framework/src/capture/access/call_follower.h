@@ -21,6 +21,7 @@ class CallFollower {
   void OnRuntimeCall(const Sanitizer_CallbackData& data);
   void OnDriverCall(CUpti_CallbackId id, const Sanitizer_CallbackData& data);
   void OnLaunch(const Sanitizer_LaunchData& launch);
+  void OnAddresses(const Sanitizer_ResourceMemoryData& memory, bool are_cudas);
   void OnMemset(const Sanitizer_MemsetData& memset);
   void OnGraphNode(const Sanitizer_GraphNodeLaunchData& data);
 

@@ -89,7 +89,7 @@ std::vector<Touched> LaunchBytes::Take(std::uint32_t state, bool can_read_tensor
     const auto [touch, form, site] = key;
     Touched one = BytesOf(pages, form == Form::kSectors ? shadow::kSectorLog : 0);
     one.kind = KindOf(touch);
-    one.pc = site != shadow::kNoSite ? site : 0;
+    one.site = site;
     add(std::move(one));
   }
   if (!tiles_.empty()) {

@@ -17,8 +17,8 @@ namespace gpuexpect::detail {
 struct Touched {
   AccessKind kind = AccessKind::kRead;
   Unseen unseen = Unseen::kNothing;
-  ByteSet bytes;         // Empty for "any".
-  std::uint64_t pc = 0;  // Of a kernel's instruction, if that is known.
+  ByteSet bytes;  // Empty for "any".
+  shadow::Site site = shadow::kNoSite;
 };
 
 inline Touched AnyBytes(Unseen why, AccessKind kind = AccessKind::kWrite) {
@@ -45,7 +45,7 @@ class LaunchBytes {
 
   static Touched BytesOf(std::vector<Page>& pages, unsigned unit_log);
 
-  std::map<std::tuple<shadow::Touch, shadow::Form, shadow::Word>, std::vector<Page>> pages_;
+  std::map<std::tuple<shadow::Touch, shadow::Form, shadow::Site>, std::vector<Page>> pages_;
   std::deque<Bits> bits_;
   std::vector<shadow::Tile> tiles_;
 };

@@ -154,7 +154,7 @@ void Shadow::Read(const shadow::Cell& cell) {
   if (cell.key != shadow::Word{slot} << shadow::kSlotShift)
     return last_read_.second->bytes.Add(cell);
   last_read_ = {};
-  Close(slot, static_cast<std::uint32_t>(cell.site));
+  Close(slot, cell.site);
 }
 
 // It makes no CUDA call, so nothing that the program does can keep it from making room in the ring.

@@ -215,6 +215,16 @@ Changes OnMemoryCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   return handler->second(blocks, data.functionParams);
 }
 
+bool IsMappedTwice(CUdeviceptr address) {
+  Blocks& blocks = TheBlocks();
+  const std::scoped_lock lock(blocks.mutex);
+  const auto mapping = blocks.mappings.find(address);
+  return mapping != blocks.mappings.end() &&
+         std::any_of(blocks.mappings.begin(), blocks.mappings.end(), [&](const auto& other) {
+           return other.first != address && other.second == mapping->second;
+         });
+}
+
 bool WasFreed(const BlockChange& allocation) {
   if (allocation.address == 0) return false;
   const std::scoped_lock lock(TheBlocks().mutex);

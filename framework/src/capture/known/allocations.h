@@ -28,6 +28,9 @@ std::vector<BlockChange> OnMemoryCall(CUpti_CallbackId id, const CUpti_CallbackD
 // Always false for a block without an address.
 bool WasFreed(const BlockChange& allocation);
 
+// Whether the memory that cuMemMap has put at that address is at another one too.
+bool IsMappedTwice(CUdeviceptr address);
+
 // An allocation node or a free node of a graph.
 struct GraphMemoryNode {
   CUdeviceptr address = 0;

@@ -6,100 +6,126 @@
 namespace gpuexpect::detail::shadow {
 namespace {
 
+// A patch has 24 registers, and it saves any more in local memory at every access. So the common
+// path is straight code on 32-bit values that sets bits in one word.
+
+constexpr unsigned kSectorBytes = 1U << kSectorLog;
+constexpr unsigned kBytesInWordOfSectors = 32 * kSectorBytes;
+
+// What a patch is given for its launch.
 struct Launch {
-  Table* table;
-  std::uint32_t* state;
-  bool wants_sites;
+  Word user_data;
+
+  // NOLINTBEGIN(performance-no-int-to-ptr)
+  [[nodiscard]] __device__ Table* table() const {
+    return reinterpret_cast<Table*>(user_data / kTableAlignment * kTableAlignment);
+  }
+  [[nodiscard]] __device__ std::uint32_t* state() const {
+    return reinterpret_cast<std::uint32_t*>(user_data & ~kWantsSites);
+  }
+  // NOLINTEND(performance-no-int-to-ptr)
+  [[nodiscard]] __device__ Word KeyOf(Touch touch, Form form, Word page) const {
+    return (user_data % kTableAlignment / sizeof(std::uint32_t) << kSlotShift) |
+           (static_cast<Word>(touch) << kTouchShift) | (static_cast<Word>(form) << kFormShift) |
+           (page & kPageMask);
+  }
+  [[nodiscard]] __device__ Site SiteOf(Word pc) const {
+    return (user_data & kWantsSites) != 0 ? static_cast<Site>(pc) | kSiteMark : kNoSite;
+  }
+  // Each instruction needs entries of its own for its line to be known, so a launch that has used
+  // up its share of the table goes on without.
+  [[nodiscard]] __device__ bool HasRoomForSites() const {
+    return __ldcg(state()) % kUsedHeap < table()->segment_count * (kEntriesInSegment / 8);
+  }
 };
 
-__device__ Launch LaunchOf(void* user_data) {
-  const Word offset = reinterpret_cast<Word>(user_data) % kTableAlignment;
-  auto* table = reinterpret_cast<Table*>(static_cast<char*>(user_data) - offset);
-  return {table, &table->states[offset / sizeof(std::uint32_t)], (offset & kWantsSites) != 0};
-}
+__device__ Launch LaunchOf(void* user_data) { return {reinterpret_cast<Word>(user_data)}; }
 
 __device__ Word Mixed(Word value) {
   value *= 0x9e3779b97f4a7c15ULL;
   return value ^ (value >> 29U);
 }
 
-__device__ Word KeyOf(const Launch& launch, Touch touch, Form form, Word page) {
-  return (static_cast<Word>(launch.state - launch.table->states) << kSlotShift) |
-         (static_cast<Word>(touch) << kTouchShift) | (static_cast<Word>(form) << kFormShift) |
-         (page & kPageMask);
+__device__ std::uint32_t HashOf(Word key, Site site, unsigned probe) {
+  std::uint32_t hash = (static_cast<std::uint32_t>(key) + (probe << 24U)) * 0x9e3779b1U;
+  hash = ((hash ^ (hash >> 15U)) + static_cast<std::uint32_t>(key >> 32U)) * 0x85ebca6bU;
+  return ((hash ^ (hash >> 13U)) + site) * 0xc2b2ae35U;
 }
 
 // Finds or makes the entry. Null if the table is full. A stale head in the L1 cache costs no more
 // than a second entry, since the heads of a running launch never change.
-__device__ std::uint32_t* BitsOf(const Launch& launch, Word key, Word site) {
-  constexpr int kMostProbes = 128;
-  const std::uint32_t entries = launch.table->segment_count * kEntriesInSegment;
-  Word hash = key ^ Mixed(site);
-  for (int probe = 0; probe < kMostProbes; ++probe) {
-    hash = Mixed(hash) + 1;
-    const std::uint32_t entry = __umulhi(static_cast<std::uint32_t>(hash >> 32U), entries);
-    Segment* segment = launch.table->segments[entry / kEntriesInSegment];
+template <bool kMayDropSite>
+__device__ __forceinline__ std::uint32_t* BitsOf(Launch launch, Word key, Site site) {
+  constexpr unsigned kMostProbes = 128;
+#pragma unroll 1
+  for (unsigned probe = 0; probe < kMostProbes; ++probe) {
+    const std::uint32_t entry =
+        __umulhi(HashOf(key, site, probe), launch.table()->segment_count * kEntriesInSegment);
+    Segment* segment = launch.table()->segments[entry / kEntriesInSegment];
     if (segment == nullptr) continue;
     Head* head = &segment->heads[entry % kEntriesInSegment];
     Head seen = *head;
-    if (seen.key == 0) seen.key = atomicCAS(&head->key, 0, key);
-    if (seen.key != 0 && seen.key != key) {
-      if (probe % 8 == 7 && (__ldcg(launch.state) & kFoundNoRoom) != 0) return nullptr;
-      continue;
+    if (seen.key == 0 || (seen.key == key && seen.site == 0)) {
+      if (kMayDropSite && site != kNoSite && !launch.HasRoomForSites()) {
+        site = kNoSite;
+        probe = ~0U;
+        continue;
+      }
+      seen.key = atomicCAS(&head->key, 0, key);
+      if (seen.key != 0 && seen.key != key) continue;
+      seen = {key, atomicCAS(&head->site, 0, site)};
+      if (seen.site == 0 && site != kNoSite) atomicAdd(launch.state(), 1);
+      if (seen.site == 0) seen.site = site;
     }
-    if (seen.site != site) seen.site = atomicCAS(&head->site, 0, site);
-    if (seen.site == 0 && site != kNoSite) atomicAdd(launch.state, 1);
-    if (seen.site == 0 || seen.site == site) return segment->bits[entry % kEntriesInSegment];
+    if (seen.key == key && seen.site == site) return segment->bits[entry % kEntriesInSegment];
+    if (probe % 8 == 7 && (__ldcg(launch.state()) & kFoundNoRoom) != 0) return nullptr;
   }
-  atomicOr(launch.state, kFoundNoRoom);
+  atomicOr(launch.state(), kFoundNoRoom);
   return nullptr;
 }
 
-// Each instruction needs entries of its own for its line to be known, so a launch that has used up
-// its share of the table goes on without.
-__device__ Word SiteOf(const Launch& launch, Word pc) {
-  constexpr std::uint32_t kSitesForASegment = kEntriesInSegment / 8;
-  const bool has_room = launch.wants_sites && __ldcg(launch.state) % kUsedHeap <
-                                                  launch.table->segment_count * kSitesForASegment;
-  return has_room ? pc : kNoSite;
+// `count` is from 1 to 32.
+__device__ std::uint32_t LowBits(unsigned count) { return ~0U >> (32 - count); }
+
+// The lowest bit of `bits` is for the byte or the sector at that address. Those that would leave
+// its word of the entry are dropped.
+__device__ __forceinline__ void Mark(Launch launch, Site site, Touch touch, Form form, Word address,
+                                     std::uint32_t bits) {
+  const Word unit = address >> (form == Form::kSectors ? kSectorLog : 0);
+  const auto first = static_cast<unsigned>(unit);
+  bits <<= first % 32;
+  std::uint32_t* words =
+      BitsOf<true>(launch, launch.KeyOf(touch, form, unit >> kBitsInEntryLog), site);
+  if (words != nullptr) atomicOr(&words[first / 32 % kWordsInEntry], bits);
 }
 
-__device__ __forceinline__ void Mark(void* user_data, Word pc, Touch touch, Word begin, Word end) {
-  const Launch launch = LaunchOf(user_data);
-  const Word site = SiteOf(launch, pc);
-  const bool in_sectors = (begin | end) % (1U << kSectorLog) == 0;
-  if (in_sectors) {
-    begin >>= kSectorLog;
-    end >>= kSectorLog;
-  }
-  std::uint32_t* bits = nullptr;
-  while (begin < end) {
-    const auto bit = static_cast<unsigned>(begin % (1U << kBitsInEntryLog));
-    if (bits == nullptr || bit == 0) {
-      const Form form = in_sectors ? Form::kSectors : Form::kBytes;
-      bits = BitsOf(launch, KeyOf(launch, touch, form, begin >> kBitsInEntryLog), site);
-      if (bits == nullptr) return;
-    }
-    const auto count = static_cast<unsigned>(min(end - begin, Word{32 - (bit % 32)}));
-    atomicOr(&bits[bit / 32], (~0U >> (32 - count)) << (bit % 32));
-    begin += count;
-  }
-}
-
-// Neighbouring lanes whose bytes adjoin, or are the same, leave the work to the last of them.
-__device__ void MarkTogether(void* user_data, Word pc, Touch touch, Word begin, unsigned size) {
+// An access is aligned to its size, and `used` has a bit for each of its bytes that counts.
+// Neighbouring lanes whose bytes adjoin, or are the same, make one stretch. Its first lane marks it
+// if it is whole sectors, and otherwise the first lane in each sector marks that one's bytes.
+__device__ __forceinline__ void MarkTogether(Launch launch, Word pc, Touch touch, Word address,
+                                             unsigned size, std::uint32_t used) {
   unsigned lane = 0;
   asm("mov.u32 %0, %%laneid;" : "=r"(lane));
   const unsigned active = __activemask();
+  const Site site = launch.SiteOf(pc);
+  if (used != LowBits(size)) size = 0;  // It joins no stretch.
   // Lanes from different instructions may have met here.
-  const auto form = static_cast<unsigned>((pc << 8U) + (size << 2U) + static_cast<unsigned>(touch));
-  const Word step = begin - __shfl_up_sync(active, begin, 1);
-  const bool same_form = form == __shfl_up_sync(active, form, 1);
-  const bool follows = ((active << 1U) >> lane & 1U) != 0 && same_form && step <= size;
-  const unsigned followers = __ballot_sync(active, follows);
-  const int first = 31 - __clz(static_cast<int>(~followers & (~0U >> (31 - lane))));
-  const Word start = __shfl_sync(active, begin, first);
-  if (((followers >> 1U) >> lane & 1U) == 0) Mark(user_data, pc, touch, start, begin + size);
+  const unsigned kind = (static_cast<unsigned>(address >> 32U) << 8U) + (size << 2U) +
+                        static_cast<unsigned>(touch) + (site * 0x9e3779b1U);
+  const auto begin = static_cast<unsigned>(address);
+  const unsigned before = __shfl_up_sync(active, begin, 1);
+  const bool same_kind = kind == __shfl_up_sync(active, kind, 1);
+  const bool follows = ((active << 1U) >> lane & 1U) != 0 && same_kind && size != 0 &&
+                       begin - before <= size && (begin ^ before) < kBytesInWordOfSectors;
+  const unsigned firsts = ~__ballot_sync(active, follows);
+  const int first = 31 - __clz(static_cast<int>(firsts & LowBits(lane + 1)));
+  const int last = __ffs(static_cast<int>(((firsts >> 1U) | (1U << 31U)) >> lane << lane)) - 1;
+  const unsigned start = __shfl_sync(active, begin, first);
+  const unsigned reach = __shfl_sync(active, begin, last) + size - begin;
+  const bool in_sectors = size != 0 && (start | (begin + reach)) % kSectorBytes == 0;
+  if (follows && (in_sectors || (begin ^ before) < kSectorBytes)) return;
+  if (size != 0) used = LowBits(in_sectors ? reach / kSectorBytes : min(reach, kSectorBytes));
+  Mark(launch, site, touch, in_sectors ? Form::kSectors : Form::kBytes, address, used);
 }
 
 __device__ Touch TouchOf(std::uint32_t flags) {
@@ -115,22 +141,19 @@ __device__ Touch TouchOf(std::uint32_t flags) {
   return (flags & atomic) != 0 ? Touch::kAtomic : Touch::kWrite;
 }
 
-// A bit of `used` for each byte.
-__device__ void MarkSome(void* user_data, Word pc, Touch touch, Word begin, std::uint32_t used) {
-  while (used != 0) {
-    const std::uint32_t rest = used & (used + (used & (0 - used)));
-    const std::uint32_t stretch = used ^ rest;
-    const Word first = begin + __ffs(static_cast<int>(stretch)) - 1;
-    Mark(user_data, pc, touch, first, first + __popc(stretch));
-    used = rest;
-  }
-}
-
-// The lanes of a warp all get the same arguments.
+// The lanes of a warp all get the same arguments. `used` has a bit for each byte of a 16-byte
+// block.
 __device__ SanitizerPatchResult MarkBulk(void* user_data, Word pc, Touch touch, Word begin,
-                                         std::uint32_t mask_and_size) {
-  const Word bytes = Word{mask_and_size & 0xffffU} * 16;
-  if (user_data != nullptr) Mark(user_data, pc, touch, begin, begin + bytes);
+                                         std::uint32_t mask_and_size,
+                                         std::uint32_t used = 0xffffU) {
+  const Launch launch = LaunchOf(user_data);
+  const Word end = begin + (Word{mask_and_size & 0xffffU} * 16);
+  const bool in_sectors = used == 0xffffU && (begin | end) % kSectorBytes == 0;
+  const unsigned step = in_sectors ? kBytesInWordOfSectors : 16;
+  for (; user_data != nullptr && used != 0 && begin < end; begin = (begin | (step - 1)) + 1) {
+    if (in_sectors) used = LowBits(min(end - begin, Word{step}) / kSectorBytes);
+    Mark(launch, launch.SiteOf(pc), touch, in_sectors ? Form::kSectors : Form::kBytes, begin, used);
+  }
   return SANITIZER_PATCH_SUCCESS;
 }
 
@@ -146,16 +169,11 @@ __device__ __noinline__ SanitizerPatchResult OnAccess(void* user_data, std::uint
       __isGlobal(address) == 0)
     return SANITIZER_PATCH_SUCCESS;
   const Touch touch = TouchOf(flags);
-  const std::uint32_t all = ~0U >> (32 - size);
+  std::uint32_t used = LowBits(size);
   // The compiler may load more than the code uses.
-  const std::uint32_t used = touch == Touch::kRead && data != nullptr
-                                 ? *static_cast<const std::uint32_t*>(data) & all
-                                 : all;
-  if (used == all) {
-    MarkTogether(user_data, pc, touch, reinterpret_cast<Word>(address), size);
-  } else {
-    MarkSome(user_data, pc, touch, reinterpret_cast<Word>(address), used);
-  }
+  if (touch == Touch::kRead && data != nullptr) used &= *static_cast<const std::uint32_t*>(data);
+  if (used != 0)
+    MarkTogether(LaunchOf(user_data), pc, touch, reinterpret_cast<Word>(address), size, used);
   return SANITIZER_PATCH_SUCCESS;
 }
 
@@ -167,8 +185,10 @@ __device__ __noinline__ SanitizerPatchResult OnAsyncCopy(void* user_data, std::u
                                                          std::uint32_t size) {
   constexpr std::uint32_t zeros = 0;
 #endif
-  if (user_data != nullptr && source != nullptr && size > zeros)
-    MarkTogether(user_data, pc, Touch::kRead, reinterpret_cast<Word>(source), size - zeros);
+  if (user_data != nullptr && source != nullptr && size > zeros) {
+    MarkTogether(LaunchOf(user_data), pc, Touch::kRead, reinterpret_cast<Word>(source), size,
+                 LowBits(size - zeros));
+  }
   return SANITIZER_PATCH_SUCCESS;
 }
 
@@ -184,11 +204,8 @@ __device__ __noinline__ SanitizerPatchResult OnBulkStore(void* user_data, std::u
 #ifdef GPUEXPECT_SANITIZER_HAS_BYTE_MASKS
                                                          std::uint32_t mask_and_size,
                                                          std::uint32_t has_mask) {
-  if (has_mask != 0 && user_data != nullptr) {
-    for (Word block = 0; block < (mask_and_size & 0xffffU); ++block)
-      MarkSome(user_data, pc, Touch::kWrite, destination + (16 * block), mask_and_size >> 16U);
-    return SANITIZER_PATCH_SUCCESS;
-  }
+  if (has_mask != 0)
+    return MarkBulk(user_data, pc, Touch::kWrite, destination, mask_and_size, mask_and_size >> 16U);
 #else
                                                          std::uint32_t mask_and_size) {
 #endif
@@ -213,8 +230,9 @@ OnTensorLoad(void* user_data, std::uint64_t, const std::uint32_t* map, std::uint
   for (unsigned at = 0; at < kWordsOfTensorMap; ++at) hash = Mixed(hash + __ldcg(map + at));
   for (const std::int32_t x : corner) hash = Mixed(hash + static_cast<std::uint32_t>(x));
   const Launch launch = LaunchOf(user_data);
-  auto* tile = reinterpret_cast<Tile*>(
-      BitsOf(launch, KeyOf(launch, Touch::kRead, Form::kTile, hash), hash | 2U));
+  auto* tile =
+      reinterpret_cast<Tile*>(BitsOf<false>(launch, launch.KeyOf(Touch::kRead, Form::kTile, hash),
+                                            static_cast<Site>(hash >> 32U) | kSiteMark));
   if (tile == nullptr) return SANITIZER_PATCH_SUCCESS;
   for (unsigned at = 0; at < kWordsOfTensorMap; ++at) tile->map[at] = __ldcg(map + at);
   for (int at = 0; at < 5; ++at) tile->corner[at] = corner[at];
@@ -224,7 +242,7 @@ OnTensorLoad(void* user_data, std::uint64_t, const std::uint32_t* map, std::uint
 
 __device__ __noinline__ SanitizerPatchResult OnHeapAllocation(void* user_data, std::uint64_t, void*,
                                                               std::uint64_t) {
-  if (user_data != nullptr) atomicOr(LaunchOf(user_data).state, kUsedHeap);
+  if (user_data != nullptr) atomicOr(LaunchOf(user_data).state(), kUsedHeap);
   return SANITIZER_PATCH_SUCCESS;
 }
 

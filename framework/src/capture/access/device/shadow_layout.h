@@ -32,8 +32,11 @@ inline constexpr Word kPageMask = (Word{1} << kFormShift) - 1;
 // A launch has a slot until it is collected.
 inline constexpr unsigned kSlots = 1U << 18U;
 
-// The site of an entry is the address of its instruction, or this.
-inline constexpr Word kNoSite = 1;
+// The site of an entry is kNoSite, or the low half of its instruction's address plus kSiteMark. It
+// is never zero.
+using Site = std::uint32_t;
+inline constexpr Site kNoSite = 1;
+inline constexpr Site kSiteMark = 2;
 
 // The low bits of a slot's state count its entries that have a site.
 inline constexpr std::uint32_t kFoundNoRoom = 1U << 31U;
@@ -48,7 +51,7 @@ struct Tile {
 
 struct alignas(16) Head {
   Word key;
-  Word site;
+  Site site;
 };
 
 inline constexpr unsigned kEntriesInSegment = 1U << 14U;
@@ -60,7 +63,7 @@ struct Segment {
 struct alignas(64) Cell {
   Word sequence;  // Its ticket plus one, written last.
   Word key;       // With no touch, it ends its slot, and `site` has the slot's state.
-  Word site;
+  Site site;
   // If the bits are one stretch, its first and the one after it. Otherwise both are 0.
   std::uint32_t first_bit;
   std::uint32_t end_bit;

@@ -18,16 +18,19 @@ ByteRange GuardedPages::PagesOf(ByteRange bytes) {
           (bytes.end + kPageBytes - 1) / kPageBytes * kPageBytes};
 }
 
-// Only where there are blocks, and with one system call for neighbouring ones.
-void GuardedPages::Protect(ByteRange pages, int protection) const {
-  auto block = blocks_.upper_bound(pages.begin);
-  while (block != blocks_.end() && block->second < pages.end) {
-    ByteRange stretch = PagesOf({block->second, block->first});
-    for (++block; block != blocks_.end() && block->second < stretch.end + kPageBytes; ++block)
-      stretch.end = PagesOf({block->second, block->first}).end;
-    const std::uint64_t begin = std::max(stretch.begin, pages.begin);
+// Only where there are blocks, and with one system call for neighbouring parts that have one key.
+void GuardedPages::Protect(ByteRange pages, int protection, std::optional<PageKey> key) const {
+  auto part = parts_.upper_bound(pages.begin);
+  while (part != parts_.end() && part->second.pages.begin < pages.end) {
+    Part stretch = part->second;
+    for (++part; part != parts_.end() && stretch.pages.end < pages.end &&
+                 part->second.pages.begin == stretch.pages.end && part->second.key == stretch.key;
+         ++part)
+      stretch.pages.end = part->first;
+    const std::uint64_t begin = std::max(stretch.pages.begin, pages.begin);
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    mprotect(reinterpret_cast<void*>(begin), std::min(stretch.end, pages.end) - begin, protection);
+    pkey_mprotect(reinterpret_cast<void*>(begin), std::min(stretch.pages.end, pages.end) - begin,
+                  protection, key.value_or(stretch.key));
   }
 }
 
@@ -40,26 +43,41 @@ void GuardedPages::ProtectUnlessLent(ByteRange pages, int protection) const {
   if (pages.begin < pages.end) Protect(pages, protection);
 }
 
-void GuardedPages::Add(ByteRange block) {
+void GuardedPages::Restore(ByteRange pages) const {
+  if (shut_) return ProtectUnlessLent(pages, PROT_NONE);
+  Protect(pages, kOpen);
+}
+
+void GuardedPages::Add(ByteRange block, PageKey key) {
   blocks_[block.end] = block.begin;
-  if (shut_) relaxed_.push_back(PagesOf(block));
+  const ByteRange pages = PagesOf(block);
+  const ByteRange whole{PagesOf({0, block.begin}).end, PagesOf({block.end, 0}).begin};
+  const auto add = [&](ByteRange part) { parts_[part.end] = {part, key}; };
+  if (pages.begin != block.begin) add({pages.begin, pages.begin + kPageBytes});
+  if (pages.end != block.end) add({pages.end - kPageBytes, pages.end});
+  if (whole.begin < whole.end) add(whole);
+  Restore(pages);
 }
 
 void GuardedPages::Remove(ByteRange range) {
   auto block = blocks_.upper_bound(range.begin);
   while (block != blocks_.end() && block->second < range.end) {
     const ByteRange pages = PagesOf({block->second, block->first});
-    if (shut_) Protect(pages, kOpen);
     block = blocks_.erase(block);
-    if (shut_) ProtectUnlessLent(pages, PROT_NONE);  // For those that share one.
+    for (const Part& part : PartsIn(pages)) {
+      if (HasAnyOf(SetOf({part.pages}))) continue;
+      Protect(part.pages, kOpen, part.key == kKeepKey ? kKeepKey : 0);
+      parts_.erase(part.pages.end);
+    }
   }
 }
 
-std::optional<ByteRange> GuardedPages::PagesAround(std::uint64_t address) const {
-  const ByteRange page = PagesOf({address, address + 1});
-  const auto block = blocks_.upper_bound(page.begin);
-  if (block == blocks_.end() || block->second >= page.end) return std::nullopt;
-  return PagesOf({block->second, block->first});
+std::vector<GuardedPages::Part> GuardedPages::PartsIn(ByteRange range) const {
+  std::vector<Part> parts;
+  for (auto part = parts_.upper_bound(range.begin);
+       part != parts_.end() && part->second.pages.begin < range.end; ++part)
+    parts.push_back(part->second);
+  return parts;
 }
 
 bool GuardedPages::HasAnyOf(const ByteSet& bytes) const {
@@ -72,8 +90,29 @@ bool GuardedPages::HasAnyOf(const ByteSet& bytes) const {
   return false;
 }
 
+bool GuardedPages::IsLent(std::uint64_t address) const {
+  return std::any_of(loans_.begin(), loans_.upper_bound(address),
+                     [&](const auto& loan) { return address < loan.second; });
+}
+
+void GuardedPages::SetKey(ByteRange range, PageKey key) {
+  for (const Part& part : PartsIn(range)) {
+    parts_.at(part.pages.end).key = key;
+    Restore(part.pages);
+  }
+}
+
+void GuardedPages::ReplaceKey(PageKey old, PageKey key) {
+  for (const auto& [end, part] : parts_) {
+    if (part.key == old) SetKey(part.pages, key);
+  }
+}
+
 void GuardedPages::Shut() {
-  if (!std::exchange(shut_, true)) relaxed_ = {kEverything};
+  if (!std::exchange(shut_, true)) {
+    relaxed_ = {kEverything};
+    for (const auto& [begin, end] : loans_) Protect({begin, end}, kOpen, loan_key_);
+  }
   for (const ByteRange pages : std::exchange(relaxed_, {})) ProtectUnlessLent(pages, PROT_NONE);
 }
 
@@ -91,7 +130,7 @@ void GuardedPages::Relax(ByteRange pages, Allow allow) {
 
 void GuardedPages::Lend(ByteRange pages) {
   loans_.emplace(pages.begin, pages.end);
-  if (shut_) Protect(pages, kOpen);
+  if (shut_) Protect(pages, kOpen, loan_key_);
 }
 
 void GuardedPages::TakeBack(ByteRange pages) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "capture/access/host/protection_keys.h"
 #include "trace/byte_set.h"
 
 namespace gpuexpect::detail {
@@ -16,17 +17,31 @@ class GuardedPages {
   static constexpr std::uint64_t kPageBytes = 4096;
   static ByteRange PagesOf(ByteRange bytes);
 
-  // Blocks may share pages, but not bytes. All of their pages must be theirs to protect.
-  void Add(ByteRange block);
-  // Every block that begins in the range.
+  // Pages that have one key: those that a block has to itself, or one that blocks may share.
+  struct Part {
+    ByteRange pages;
+    PageKey key = kKeepKey;
+  };
+
+  // A page has `loan_key` while it is lent and the others are shut.
+  explicit GuardedPages(PageKey loan_key) : loan_key_(loan_key) {}
+
+  // Blocks may share pages, but not bytes. All of their pages must be theirs to protect, and get
+  // the key.
+  void Add(ByteRange block, PageKey key);
+  // Every block that has a byte in the range.
   void Remove(ByteRange range);
 
   [[nodiscard]] bool empty() const { return blocks_.empty(); }
   [[nodiscard]] bool shut() const { return shut_; }
   [[nodiscard]] std::size_t openings() const { return openings_; }
-  // The pages of a block that has the address in one of them.
-  [[nodiscard]] std::optional<ByteRange> PagesAround(std::uint64_t address) const;
+  [[nodiscard]] std::vector<Part> PartsIn(ByteRange range) const;
   [[nodiscard]] bool HasAnyOf(const ByteSet& bytes) const;
+  [[nodiscard]] bool IsLent(std::uint64_t address) const;
+
+  // For the parts that have a page in the range, or the old key.
+  void SetKey(ByteRange range, PageKey key);
+  void ReplaceKey(PageKey old, PageKey key);
 
   // Each is about all pages, and costs nothing if they already are so.
   void Shut();
@@ -41,10 +56,14 @@ class GuardedPages {
   void TakeBack(ByteRange pages);
 
  private:
-  void Protect(ByteRange pages, int protection) const;
+  // With no key, each part gets its own.
+  void Protect(ByteRange pages, int protection, std::optional<PageKey> key = std::nullopt) const;
   void ProtectUnlessLent(ByteRange pages, int protection) const;
+  void Restore(ByteRange pages) const;
 
+  PageKey loan_key_;
   std::map<std::uint64_t, std::uint64_t> blocks_;  // Where each ends, and where it begins.
+  std::map<std::uint64_t, Part> parts_;            // By where each ends.
   bool shut_ = false;
   std::size_t openings_ = 0;
   std::vector<ByteRange> relaxed_;

@@ -1,18 +1,16 @@
 #include "capture/access/host/host_watch.h"
 
 #include <dlfcn.h>
-#include <execinfo.h>
 #include <pthread.h>
 #include <ucontext.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <cstring>
 #include <utility>
 
+#include "capture/access/host/host_stack.h"
 #include "capture/access/host/instruction.h"
-#include "capture/host/python_stack.h"
+#include "capture/access/lasting_thread_local.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -35,35 +33,9 @@ std::atomic<std::uint64_t> highest_address = 0;
 
 std::uint64_t AddressOf(const void* pointer) { return reinterpret_cast<std::uint64_t>(pointer); }
 
-std::vector<void*> Backtrace() {
-  constexpr int kMostFrames = 96;
-  std::vector<void*> addresses(kMostFrames);
-  addresses.resize(static_cast<std::size_t>(backtrace(addresses.data(), kMostFrames)));
-  return addresses;
-}
-
-bool IsIn(const void* address, const char* library) {
-  Dl_info module{};
-  return dladdr(address, &module) != 0 && std::strstr(module.dli_fname, library) != nullptr;
-}
-
-// From the instruction at `pc`, or else from the caller of the preloaded library.
-RawStack StackFrom(void* pc) {
-  if (RawStack python = RunsPython() ? CurrentPythonStack() : RawStack(); !python.python.empty())
-    return python;
-  ReturnAddresses unwound{Backtrace()};
-  std::vector<void*>& addresses = unwound.addresses;
-  if (pc != nullptr) {
-    addresses.erase(addresses.begin(), std::find(addresses.begin(), addresses.end(), pc));
-    addresses.resize(std::max<std::size_t>(1, addresses.size()));
-    addresses.front() = static_cast<char*>(pc) + 1;  // As a return address, it is just after.
-  } else {
-    addresses.erase(addresses.begin(),
-                    std::find_if(addresses.rbegin(), addresses.rend(), [](const void* address) {
-                      return IsIn(address, kPreloadedLibrary);
-                    }).base());
-  }
-  return StackOf(unwound);
+std::uint8_t* InstructionOf(const ucontext_t& context) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<std::uint8_t*>(context.uc_mcontext.gregs[REG_RIP]);
 }
 
 bool Overlaps(const std::shared_ptr<const ByteSet>& set, ByteRange range) {
@@ -76,7 +48,9 @@ bool Overlaps(const std::shared_ptr<const ByteSet>& set, ByteRange range) {
 struct HostWatch::Thread {
   bool has_lock = false;  // A signal handler of the program's may call write() at any time.
   int driver_depth = 0;
-  std::optional<bool> runs_host_functions;
+  std::optional<ThreadKind> kind;
+  PageOwners::Rights rights;
+  int lent_buffers = 0;
   std::vector<ByteRange> lent_to_driver;
   std::vector<ByteRange> lent_for_step;
   std::pair<void*, std::uint64_t> last_blind_access;
@@ -94,18 +68,13 @@ class HostWatch::Lock : public std::unique_lock<std::mutex> {
   Lock& operator=(const Lock&) = delete;
 };
 
-// Never destroyed, since a thread's last destructors may still touch memory.
-HostWatch::Thread& HostWatch::ThisThread() {
-  alignas(Thread) thread_local std::array<char, sizeof(Thread)> room;
-  thread_local auto* const kThread = new (room.data()) Thread();
-  return *kThread;
-}
+HostWatch::Thread& HostWatch::ThisThread() { return LastingThreadLocal<Thread>(); }
 
 HostWatch* HostWatch::Start(Listener listener) {
   const auto set_hooks = reinterpret_cast<decltype(&gpuexpect_set_host_hooks)>(
       dlsym(RTLD_DEFAULT, "gpuexpect_set_host_hooks"));
   if (set_hooks == nullptr) return nullptr;
-  Backtrace();  // The first one loads a library.
+  PrepareHostStacks();
   the_watch = new HostWatch(std::move(listener));
   static constexpr HostHooks kHooks{
       [](int number, siginfo_t* information, void* context) {
@@ -118,9 +87,10 @@ HostWatch* HostWatch::Start(Listener listener) {
         the_watch->TakeBack({buffer, buffer + bytes}, moved, written);
       },
       [](std::uintptr_t token) {
-        if (!is_forked) the_watch->listener_.tell(token);
+        if (!is_forked) the_watch->Tell(token);
       },
       [](std::uintptr_t token) {
+        the_watch->GrantThisThread();  // A new thread has a copy of its parent's keys.
         if (!is_forked) the_watch->listener_.hear(token);
       }};
   set_hooks(&kHooks);
@@ -128,19 +98,22 @@ HostWatch* HostWatch::Start(Listener listener) {
   pthread_atfork([] { the_watch->mutex_.lock(); }, [] { the_watch->mutex_.unlock(); },
                  [] {
                    is_forked = true;
-                   the_watch->pages_.Open();
-                   the_watch->pages_ = {};
+                   the_watch->pages_.Remove({0, ~std::uint64_t{0}});
                    the_watch->mutex_.unlock();
                  });
   return the_watch;
 }
 
-void HostWatch::AddMemory(ByteRange block) {
+bool HostWatch::AddMemory(ByteRange block) {
   const Lock lock(mutex_);
   const ByteRange pages = GuardedPages::PagesOf(block);
   lowest_address = std::min(lowest_address.load(), pages.begin);
   highest_address = std::max(highest_address.load(), pages.end);
-  pages_.Add(block);
+  // So that even a system call that is not seen can use it.
+  PageOwners::Rights& rights = ThisThread().rights;
+  pages_.Add(block, owners_.KeyFor(rights));
+  GrantThisThread();
+  return rights.own != kKeepKey;
 }
 
 void HostWatch::RemoveMemory(ByteRange range) {
@@ -158,10 +131,7 @@ void HostWatch::Keep(Index call, const std::vector<Access>& accesses) {
 void HostWatch::Expect(Index call, std::size_t kernels, const std::vector<Access>& known) {
   const Lock lock(mutex_);
   Keep(call, known);
-  if (kernels > 0) {
-    running_[call] = {kernels};
-    unsynchronized_.insert(call);
-  }
+  if (kernels > 0) running_[call] = {kernels};
   if (kernels > 0 || pending_.count(call) != 0) pages_.Shut();
 }
 
@@ -172,11 +142,8 @@ void HostWatch::Learn(Index call, const std::vector<Access>& accesses) {
   Keep(call, accesses);
   if (--running->second.kernels > 0) return;
   running_.erase(running);
-  if (pending_.count(call) == 0) {
-    unsynchronized_.erase(call);
-  } else {
-    pages_.Shut();  // Another thread's fault may have opened its pages meanwhile.
-  }
+  // Another thread's fault may have opened its pages meanwhile.
+  if (pending_.count(call) != 0) pages_.Shut();
   learned_.notify_all();
 }
 
@@ -185,18 +152,76 @@ void HostWatch::Finish(const std::vector<Index>& calls) {
   for (const Index call : calls) {
     pending_.erase(call);
     running_.erase(call);
-    unsynchronized_.erase(call);
   }
-  if (pending_.empty() && unsynchronized_.empty()) pages_.Open();
+  if (pending_.empty() && running_.empty()) pages_.Open();
   learned_.notify_all();
 }
 
-void HostWatch::EnterDriver() { ++ThisThread().driver_depth; }
+KeySet HostWatch::KeysOfThisThread() const {
+  const Thread& thread = ThisThread();
+  if (thread.driver_depth > 0) return owners_.keys();
+  const bool borrows = thread.lent_buffers > 0 || !thread.lent_for_step.empty();
+  return owners_.KeysOf(thread.rights) | (borrows ? SetOfKey(owners_.loan_key()) : 0);
+}
+
+void HostWatch::GrantThisThread() const { GrantKeys(owners_.keys(), KeysOfThisThread()); }
+
+// The thread's next touch then counts as a first one, which the other thread has not heard of.
+void HostWatch::Tell(std::uintptr_t token) {
+  Thread& thread = ThisThread();
+  if (thread.driver_depth > 0) return;  // The other thread is the driver's.
+  {
+    const Lock lock(mutex_);
+    owners_.LetGo(thread.rights, pages_);
+  }
+  GrantThisThread();
+  listener_.tell(token);
+}
+
+// If so, the thread's kind is known afterwards. That takes the dynamic loader's lock and not ours.
+bool HostWatch::HasPagesIn(ByteRange range, Lock& lock) {
+  if (pages_.PartsIn(range).empty()) return false;
+  if (ThisThread().kind) return true;
+  lock.unlock();
+  ThisThread().kind = KindOfThisThread();
+  lock.lock();
+  return true;
+}
+
+// Returns whether the thread lacked any, and then lets go of the lock for a while.
+bool HostWatch::TakeParts(ByteRange range, void* pc, Lock& lock) {
+  Thread& thread = ThisThread();
+  std::vector<ByteRange> taken;
+  for (const GuardedPages::Part& part : pages_.PartsIn(range)) {
+    if (thread.driver_depth > 0 || owners_.Has(thread.rights, part)) continue;
+    taken.push_back(part.pages);
+    // An OpenMP worker never ends, so it would keep its key for good.
+    if (thread.kind == ThreadKind::kProgram) {
+      owners_.Take(thread.rights, part, pages_);
+    } else {
+      thread.rights.has_all = true;
+    }
+  }
+  if (taken.empty() || thread.kind == ThreadKind::kDriver) return !taken.empty();
+  lock.unlock();
+  listener_.on_unseen(
+      thread.kind == ThreadKind::kOpenMpWorker ? Unseen::kOpenMpWorker : Unseen::kOtherThread,
+      thread.rights.has_all ? nullptr : std::make_shared<const ByteSet>(SetOf(std::move(taken))),
+      StackFrom(pc));
+  lock.lock();
+  return true;
+}
+
+void HostWatch::EnterDriver() {
+  ++ThisThread().driver_depth;
+  GrantThisThread();
+}
 
 void HostWatch::LeaveDriver() {
   Thread& thread = ThisThread();
   if (--thread.driver_depth == 0 && !thread.lent_to_driver.empty())
     TakeBackLoans(thread.lent_to_driver);
+  GrantThisThread();
 }
 
 void HostWatch::TakeBackLoans(std::vector<ByteRange>& loans) {
@@ -221,6 +246,7 @@ bool HostWatch::WaitForKernels(Lock& lock) {
 
 // From the first of the pages on, as far as no pending work is in the way.
 bool HostWatch::TryToRelax(ByteRange pages, bool writes) {
+  if (pages_.IsLent(pages.begin)) return false;
   ByteRange unused = pages;
   ByteRange unwritten = pages;
   for (const auto& [call, accesses] : pending_) {
@@ -256,6 +282,7 @@ bool HostWatch::SpendStep(Lock& lock) {
 void HostWatch::Judge(HostAccess access, bool kernels_known, void* pc, Lock& lock) {
   const ByteRange reach{access.bytes.begin, std::max(access.bytes.end, access.doubtful_end)};
   std::optional<RawStack> stack;
+  std::vector<std::shared_ptr<const ByteSet>> given_up;
   bool is_news = false;
   bool rest_matters = !kernels_known;
   for (auto& [call, accesses] : pending_) {
@@ -265,7 +292,7 @@ void HostWatch::Judge(HostAccess access, bool kernels_known, void* pc, Lock& loc
       if (!stack) stack = StackFrom(pc);
       const bool certain = Overlaps(pending.bytes, access.bytes);
       rest_matters |= !certain;
-      pending.conflicts += certain ? 1 : 0;
+      if (certain && ++pending.conflicts == kMostConflicts) given_up.push_back(pending.bytes);
       is_news |= pending.stacks.insert(stack->Hash() + (certain ? 1 : 0)).second;
     }
   }
@@ -275,96 +302,105 @@ void HostWatch::Judge(HostAccess access, bool kernels_known, void* pc, Lock& loc
     if (!SpendStep(lock)) return;
     is_news = true;
   }
-  if (!is_news) return;
+  if (!is_news && given_up.empty()) return;
   lock.unlock();
   if (!rest_matters) access.doubtful_end = 0;
   access.stack = stack ? std::move(*stack) : StackFrom(pc);
-  listener_.on_access(access);
+  if (is_news) listener_.on_access(access);
+  for (const auto& bytes : given_up)
+    listener_.on_unseen(Unseen::kManyConflicts, bytes, access.stack);
 }
 
 // The fault comes from the program's own use of that memory, and never from inside malloc or the
 // like. So this may do what a signal handler usually must not.
 bool HostWatch::OnFault(std::uint64_t address, ucontext_t& context) {
   Thread& thread = ThisThread();
+  const greg_t* registers = context.uc_mcontext.gregs;
+  const ByteRange page = GuardedPages::PagesOf({address, address + 1});
   Lock lock(mutex_);
-  const std::optional<ByteRange> block = pages_.PagesAround(address);
-  if (!block) return false;
+  if (!HasPagesIn(page, lock)) return false;
+  const bool took = TakeParts(page, InstructionOf(context), lock);
+  const std::vector<GuardedPages::Part> parts = pages_.PartsIn(page);
+  // A signal handler of the program's starts with no keys, too.
+  if (GrantKeys(owners_.keys(), KeysOfThisThread(), context) || took || parts.empty()) return true;
   // Another thread has just opened the pages, or else the program has protected this one itself.
   if (!pages_.shut())
     return std::exchange(thread.retried_after, pages_.openings()) != pages_.openings();
-  const ByteRange page = GuardedPages::PagesOf({address, address + 1});
-  const ByteRange window{page.begin, std::min(block->end, page.begin + kWindowBytes)};
+  const ByteRange window{page.begin, std::min(parts[0].pages.end, page.begin + kWindowBytes)};
   if (thread.driver_depth > 0) {
     pages_.Lend(thread.lent_to_driver.emplace_back(window));
     return true;
   }
-  if (!thread.runs_host_functions) {
-    lock.unlock();
-    const std::vector<void*> frames = Backtrace();
-    thread.runs_host_functions = std::any_of(
-        frames.begin(), frames.end(), [](const void* frame) { return IsIn(frame, "libcuda.so"); });
-    lock.lock();
-  }
-  greg_t* registers = context.uc_mcontext.gregs;
-  const bool writes = (registers[REG_ERR] & kFaultWasAWrite) != 0;
   // The kernels after a host function cannot run before it has returned.
-  const bool kernels_known = *thread.runs_host_functions ? running_.empty() : WaitForKernels(lock);
-  if (kernels_known && TryToRelax(window, writes)) return true;
-  if ((*thread.runs_host_functions || !kernels_known) && blind_steps_ >= kMostBlindSteps) {
+  const bool in_host_function = thread.kind == ThreadKind::kDriver;
+  const bool kernels_known = in_host_function ? running_.empty() : WaitForKernels(lock);
+  if (kernels_known && TryToRelax(window, (registers[REG_ERR] & kFaultWasAWrite) != 0)) return true;
+  if ((in_host_function || !kernels_known) && blind_steps_ >= kMostBlindSteps &&
+      !pages_.IsLent(address)) {
     pages_.Relax(window, GuardedPages::Allow::kAnything);
     return true;
   }
+  Step(address, kernels_known, context, lock);
+  return true;
+}
 
+// Lets the instruction run alone, with the page open. May let go of the lock.
+void HostWatch::Step(std::uint64_t address, bool kernels_known, ucontext_t& context, Lock& lock) {
+  Thread& thread = ThisThread();
+  greg_t* registers = context.uc_mcontext.gregs;
+  const ByteRange page = GuardedPages::PagesOf({address, address + 1});
   pages_.Lend(thread.lent_for_step.emplace_back(page));
+  GrantKeys(owners_.keys(), KeysOfThisThread(), context);
   registers[REG_EFL] |= kTrapFlag;
-  if (*thread.runs_host_functions) {
+  if (thread.kind == ThreadKind::kDriver) {
     SpendStep(lock);
-    return true;
+    return;
   }
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  auto* const pc = reinterpret_cast<std::uint8_t*>(registers[REG_RIP]);
-  const std::optional<unsigned> bytes = BytesTouchedBy(pc);
+  const std::optional<unsigned> bytes = BytesTouchedBy(InstructionOf(context));
   // One that began on the page before faults at this one's first byte, and so ends sooner.
   const unsigned certain = address == page.begin ? 1 : bytes.value_or(1);
-  Judge({writes ? AccessKind::kWrite : AccessKind::kRead,
+  Judge({(registers[REG_ERR] & kFaultWasAWrite) != 0 ? AccessKind::kWrite : AccessKind::kRead,
          {address, address + certain},
          address + bytes.value_or(kWidestAccess),
          {}},
-        kernels_known, pc, lock);
-  return true;
+        kernels_known, InstructionOf(context), lock);
 }
 
 bool HostWatch::OnSignal(int number, const siginfo_t& information, ucontext_t& context) {
   Thread& thread = ThisThread();
   if (thread.has_lock || information.si_code <= 0) return false;
-  if (number == SIGSEGV)
-    return information.si_code == SEGV_ACCERR && OnFault(AddressOf(information.si_addr), context);
+  if (number == SIGSEGV) {
+    return (information.si_code == SEGV_ACCERR || information.si_code == SEGV_PKUERR) &&
+           OnFault(AddressOf(information.si_addr), context);
+  }
   if (thread.lent_for_step.empty()) return false;
   context.uc_mcontext.gregs[REG_EFL] &= ~kTrapFlag;
   TakeBackLoans(thread.lent_for_step);
+  GrantKeys(owners_.keys(), KeysOfThisThread(), context);
   return true;
 }
 
 bool HostWatch::Lend(ByteRange buffer) {
+  Thread& thread = ThisThread();
   if (buffer.end <= lowest_address || buffer.begin >= highest_address ||
-      buffer.begin >= buffer.end || ThisThread().has_lock)
+      buffer.begin >= buffer.end || thread.has_lock)
     return false;
-  const Lock lock(mutex_);
-  const ByteRange pages = GuardedPages::PagesOf(buffer);
-  if (!pages_.PagesAround(buffer.begin) &&
-      !pages_.HasAnyOf({{buffer.begin, buffer.end - buffer.begin}}))
-    return false;
-  pages_.Lend(pages);
+  Lock lock(mutex_);
+  if (!HasPagesIn(buffer, lock)) return false;
+  TakeParts(buffer, nullptr, lock);
+  pages_.Lend(GuardedPages::PagesOf(buffer));
+  ++thread.lent_buffers;
+  GrantThisThread();
   return true;
 }
 
 void HostWatch::TakeBack(ByteRange buffer, std::uint64_t moved, bool written) {
-  const std::vector<void*> frames = Backtrace();
-  const bool by_driver = std::any_of(frames.begin(), frames.end(),
-                                     [](const void* frame) { return IsIn(frame, "libcuda.so"); });
+  Thread& thread = ThisThread();
   Lock lock(mutex_);
   pages_.TakeBack(GuardedPages::PagesOf(buffer));
-  if (moved == 0 || by_driver) return;
+  --thread.lent_buffers;
+  GrantThisThread();
+  if (moved == 0 || thread.driver_depth > 0 || thread.kind == ThreadKind::kDriver) return;
   const bool kernels_known = WaitForKernels(lock);
   Judge({written ? AccessKind::kWrite : AccessKind::kRead,
          {buffer.begin, buffer.begin + moved},

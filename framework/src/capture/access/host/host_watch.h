@@ -2,7 +2,8 @@
 //
 // While there is such work, those pages are protected. A fault on a page that the work does not use
 // opens it. On any other page the one instruction is looked at, and then run alone with the page
-// open. Thread-safe.
+// open for its thread. Whether or not there is such work, a thread's first touch of a block is
+// noted, since an order between two threads may not be there in another run. Thread-safe.
 #pragma once
 
 #include <chrono>
@@ -18,6 +19,7 @@
 
 #include "capture/access/host/guarded_pages.h"
 #include "capture/access/host/hooks.h"
+#include "capture/access/host/page_owners.h"
 #include "capture/host/call_stacks.h"
 #include "trace/trace.h"
 
@@ -35,6 +37,8 @@ class HostWatch {
   // Each is called on the thread that it is about, with no lock of this class's.
   struct Listener {
     std::function<void(const HostAccess&)> on_access;
+    // From here on, the thread may touch those bytes unseen. Null stands for any.
+    std::function<void(Unseen, const std::shared_ptr<const ByteSet>&, const RawStack&)> on_unseen;
     std::function<void(const std::string& reason)> on_gap;
     // As hooks.h has them.
     std::function<void(std::uintptr_t)> tell = [](std::uintptr_t /*token*/) {};
@@ -47,7 +51,11 @@ class HostWatch {
   // Once in a process, and for good. Null if the library of hooks.h was not preloaded.
   static HostWatch* Start(Listener listener);
 
-  void AddMemory(ByteRange block);
+  // False if the CPU has no memory protection keys, so that a thread's first touch is not noted.
+  [[nodiscard]] bool TellsThreadsApart() const { return owners_.keys() != 0; }
+
+  // Returns whether this counts as the thread's first touch of the block's pages.
+  bool AddMemory(ByteRange block);
   void RemoveMemory(ByteRange range);
 
   // A call has enqueued work. One Learn must follow for each of its `kernels`.
@@ -57,7 +65,7 @@ class HostWatch {
   void Finish(const std::vector<Index>& calls);
 
   // What the driver touches between these two is no access of the program's.
-  static void EnterDriver();
+  void EnterDriver();
   void LeaveDriver();
 
  private:
@@ -79,9 +87,15 @@ class HostWatch {
   static Thread& ThisThread();
   bool OnSignal(int number, const siginfo_t& information, ucontext_t& context);
   bool OnFault(std::uint64_t address, ucontext_t& context);
+  void Step(std::uint64_t address, bool kernels_known, ucontext_t& context, Lock& lock);
   bool Lend(ByteRange buffer);
   void TakeBack(ByteRange buffer, std::uint64_t moved, bool written);
+  void Tell(std::uintptr_t token);
 
+  [[nodiscard]] KeySet KeysOfThisThread() const;
+  void GrantThisThread() const;
+  bool HasPagesIn(ByteRange range, Lock& lock);
+  bool TakeParts(ByteRange range, void* pc, Lock& lock);
   void Keep(Index call, const std::vector<Access>& accesses);
   bool WaitForKernels(Lock& lock);
   bool TryToRelax(ByteRange pages, bool writes);
@@ -92,10 +106,10 @@ class HostWatch {
   const Listener listener_;
   std::mutex mutex_;
   std::condition_variable learned_;
-  GuardedPages pages_;
+  PageOwners owners_;
+  GuardedPages pages_{owners_.loan_key()};
   std::map<Index, std::vector<Pending>> pending_;  // Only the calls that touch those pages.
   std::map<Index, Running> running_;
-  std::set<Index> unsynchronized_;  // The calls with kernels.
   std::size_t blind_steps_ = 0;
 };
 

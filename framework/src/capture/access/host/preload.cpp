@@ -83,11 +83,13 @@ using ThreadStart = std::pair<void* (*)(void*), void*>;
 void* RunThread(void* untyped) {
   // Also if it ends through pthread_exit.
   struct Ending {
-    ~Ending() { hooks.load()->tell(pthread_self()); }
+    ~Ending() {
+      if (const HostHooks* watch = hooks) watch->tell(pthread_self());
+    }
   } const ending;
   auto* start = static_cast<ThreadStart*>(untyped);
   const auto [routine, argument] = *start;
-  hooks.load()->hear(GPUEXPECT_ADDRESS(start));
+  if (const HostHooks* watch = hooks) watch->hear(GPUEXPECT_ADDRESS(start));
   delete start;
   return routine(argument);
 }
@@ -172,11 +174,10 @@ sighandler_t signal(int number, sighandler_t handler) noexcept {
 
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
                    void* argument) noexcept {
-  if (hooks == nullptr)
-    return GPUEXPECT_REAL(pthread_create)(thread, attributes, routine, argument);
+  // Also before CUDA has started, since the thread may end after that.
   auto* start = new (std::nothrow) ThreadStart(routine, argument);
   if (start == nullptr) return EAGAIN;
-  hooks.load()->tell(GPUEXPECT_ADDRESS(start));
+  if (const HostHooks* watch = hooks) watch->tell(GPUEXPECT_ADDRESS(start));
   const int error = GPUEXPECT_REAL(pthread_create)(thread, attributes, &RunThread, start);
   if (error != 0) delete start;
   return error;
