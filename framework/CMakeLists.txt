@@ -2,6 +2,9 @@ find_package(CLI11 2.1 REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
+if(SKBUILD)
+  set(ZLIB_USE_STATIC_LIBS ON)  # A wheel needs nothing from the system.
+endif()
 find_package(ZLIB REQUIRED)
 if(NOT TARGET GTest::gmock)
   find_package(GTest 1.12 QUIET GLOBAL)
@@ -49,8 +52,11 @@ add_library(
   src/analysis/waits.cpp
   src/api/allow.cpp
   src/api/call_selector.cpp
+  src/api/claims.cpp
   src/api/delays.cpp
+  src/api/kernel_claims.cpp
   src/api/measuring.cpp
+  src/api/memory_claims.cpp
   src/api/memory_queries.cpp
   src/api/order_queries.cpp
   src/api/profile.cpp
@@ -60,6 +66,8 @@ add_library(
   src/api/schedule_queries.cpp
   src/api/selector.cpp
   src/api/suite_audit.cpp
+  src/api/test_baselines.cpp
+  src/api/test_races.cpp
   src/api/timing_queries.cpp
   src/api/values.cpp
   src/baseline/accept.cpp
@@ -113,6 +121,7 @@ add_library(
   src/record/delays.cpp
   src/record/doubt.cpp
   src/record/early_work.cpp
+  src/record/only_recording.cpp
   src/record/passes.cpp
   src/record/range_switch.cpp
   src/record/ranks.cpp
@@ -121,6 +130,7 @@ add_library(
   src/record/sampling.cpp
   src/record/settings.cpp
   src/record/settling.cpp
+  src/record/single_run.cpp
   src/record/turn_taking_runner.cpp
   src/record/turns.cpp
   src/report/advice_text.cpp
@@ -166,6 +176,7 @@ add_library(
   src/trace/ranges.cpp
   src/trace/select.cpp
   src/trace/select_calls.cpp
+  src/trace/spelling.cpp
   src/trace/steps.cpp
   src/trace/stream_rules.cpp
   src/trace/symbols.cpp
@@ -300,6 +311,10 @@ add_library(gpuexpect::benchmark ALIAS gpuexpect_benchmark)
 
 include(cmake/gpuexpect_add_test.cmake)
 
-if(PROJECT_IS_TOP_LEVEL)
+# Python cannot load a library that has a sanitizer.
+if(SKBUILD OR (GPUEXPECT_DEVELOPER AND NOT GPUEXPECT_SANITIZE))
+  add_subdirectory(python)
+endif()
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   include(cmake/install.cmake)
 endif()

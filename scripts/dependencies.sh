@@ -62,6 +62,22 @@ need_python_linters() {
   .deps/python/bin/pip install --quiet ruff mypy
 }
 
+# Installs each supported version into .deps/.
+need_pythons() {
+  local version
+  for version in 3.{10..14}; do
+    [[ -d .deps/python$version ]] ||
+      micromamba create -y -q -p "$PWD/.deps/python$version" -c conda-forge "python=$version" pip
+  done
+}
+
+# What builds and tests the Python package, for any version of Python.
+need_python_tools() {
+  [[ -d .deps/python-tools ]] && return
+  need_commands pip3:python3-pip python3-config:python3-dev
+  pip3 install --quiet --target .deps/python-tools nanobind pytest pytest-xdist
+}
+
 # Puts nvcc on the PATH. Without a CUDA Toolkit, installs NVIDIA's packages from PyPI into .deps/.
 need_cuda() {
   local toolkit=$PWD/.deps/nvidia/cu13 library

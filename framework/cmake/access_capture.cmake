@@ -2,6 +2,14 @@
 set(GPUEXPECT_SANITIZER_ROOT "${PROJECT_SOURCE_DIR}/.deps/sanitizer"
     CACHE PATH "Where pip has installed nvidia-cuda-sanitizer-api")
 
+# pip has installed it for a wheel's build.
+set(pip_packages "${GPUEXPECT_SANITIZER_ROOT}")
+if(SKBUILD)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -c
+                          "import importlib.metadata as m; print(m.distribution('nvidia-cuda-sanitizer-api').locate_file(''))"
+                  OUTPUT_VARIABLE pip_packages OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+
 # The library comes from where its headers are, since the two must be of one version.
 set(sanitizer_headers "")
 if(GPUEXPECT_CAPTURE AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13 AND CUDAToolkit_NVCC_EXECUTABLE
@@ -10,7 +18,7 @@ if(GPUEXPECT_CAPTURE AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13 AND CUDATo
   find_path(
     sanitizer_headers sanitizer_patching.h NO_CACHE NO_DEFAULT_PATH
     PATHS "${GPUEXPECT_SANITIZER_ROOT}" "${GPUEXPECT_SANITIZER_ROOT}/nvidia/cu13"
-          "${CUDAToolkit_BIN_DIR}/.."
+          "${pip_packages}/nvidia/cu13" "${CUDAToolkit_BIN_DIR}/.."
     PATH_SUFFIXES compute-sanitizer/include include)
   find_library(sanitizer_library sanitizer-public NO_CACHE NO_DEFAULT_PATH
                PATHS "${sanitizer_headers}/.." PATH_SUFFIXES lib)
@@ -50,6 +58,10 @@ endforeach()
 
 file(SIZE "${sanitizer_library}" sanitizer_bytes)
 cmake_path(NORMAL_PATH sanitizer_library)
+if(SKBUILD)
+  # From the folder of gpuexpect's library, in whichever site-packages the two end up.
+  string(REGEX REPLACE "^.*/nvidia/" "../../nvidia/" sanitizer_library "${sanitizer_library}")
+endif()
 set_source_files_properties(
   "${folder}/sanitizer.cpp"
   PROPERTIES OBJECT_DEPENDS "${images}/collect.fatbin;${images}/patches.fatbin"
@@ -58,6 +70,7 @@ set_source_files_properties(
 
 set(sources
     access_capture.cpp
+    access_excerpts.cpp
     access_log.cpp
     bound_memory.cpp
     call_bytes.cpp

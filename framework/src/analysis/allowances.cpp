@@ -11,6 +11,7 @@
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 #include "trace/ranges.h"
+#include "trace/spelling.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -154,16 +155,17 @@ std::string WhyUnconfirmed(const HostWait& wait) {
   const std::string what = wait.call != nullptr ? CallAndLine(*wait.call) : "the start of the body";
   const bool program = wait.pass->kind == PassKind::kProgram;
   if (wait.kind == WaitKind::kQueueFull) {
-    return what +
-           " found the launch queue full, but tracing takes room in it. Record it without "
-           "Once(), so that it can be tried again untraced";
+    return what + " found the launch queue full, but tracing takes room in it. Record it without " +
+           OnceOption() + ", so that it can be tried again untraced";
   }
   return fmt::format(
       "{}{} took long with the streams held, and went on taking long after they were released. It "
       "may be waiting or only slow. {}",
       wait.kind == WaitKind::kHostCode ? "host code after " : "", what,
-      program ? "Leave out the first occurrences with --skip, or hold a range without the slow code"
-              : "Record it with a warm-up and without Once(), so that it can be tried again");
+      program
+          ? "Leave out the first occurrences with --skip, or hold a range without the slow code"
+          : fmt::format("Record it with a warm-up and without {}, so that it can be tried again",
+                        OnceOption()));
 }
 
 // Such a wait has no line to name, so it cannot fail a test. But it rules out a pass.
@@ -180,9 +182,10 @@ void RequireNoFurtherWait(const Trace& trace, const TimedWaits& timed,
       if (allocation.TryAdd(wait)) continue;
       throw CannotJudge(fmt::format(
           "the body waits more often in timed pass {} than in the held pass, and no allowance "
-          "covers its call to {}. Make every run do the same with Options().BeforeEach, so that "
-          "the held pass can name the line, or allow the wait with Allow::Call",
-          number, CallAndThread(pass, *wait.call)));
+          "covers its call to {}. Make every run do the same with {}, so that "
+          "the held pass can name the line, or allow the wait with {}",
+          number, CallAndThread(pass, *wait.call), BeforeEachOption(),
+          Spelt("Allow::Call", "Allow.call")));
     }
   }
 }

@@ -32,6 +32,7 @@ bool RunsTests(const SourceLocation& frame) {
 
 // What it runs falls to whichever test comes first.
 bool RunsOnce(const SourceLocation& frame) {
+  if (frame.module == kPythonModule) return StartsWith(frame.file, "<frozen importlib");
   return frame.function.find("call_once") != std::string::npos && !IsUsersCode(frame);
 }
 
@@ -40,7 +41,21 @@ std::string_view WithoutScopes(std::string_view name) {
   return scope_end == std::string_view::npos ? name : name.substr(scope_end + 2);
 }
 
+// "layers.forward", or just the module's name for a lambda.
+std::string PythonName(const SourceLocation& frame) {
+  const fs::path file = frame.file;
+  const std::string module = (file.stem() == "__init__" ? file.parent_path() : file).stem();
+  return frame.function.empty() ? module : module + "." + frame.function;
+}
+
+// Whether it is a comprehension or a lambda that its own file has called. Python 3.12 no longer
+// gives the first a frame.
+bool IsPartOfCaller(const SourceLocation& frame, const SourceLocation& caller) {
+  return frame.module == kPythonModule && frame.function.empty() && frame.file == caller.file;
+}
+
 std::string NameInChain(const SourceLocation& frame) {
+  if (frame.module == kPythonModule) return PythonName(frame);
   if (frame.function.empty()) return frame.module;
   const std::string name = WithoutEnclosingParameters(QualifiedName(frame.function));
   // A lambda's number changes when another is written above it.
@@ -97,6 +112,9 @@ const FindingMaker::Frame& FindingMaker::FrameAt(const SourceLocation& location)
 
 std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting) {
   const Blame blame = BlameFor(sighting.call, sighting.frames);
+  // PyTorch's thread for the backward pass does not show who is waiting for it.
+  if (sighting.frames.size() == 1 && sighting.frames[0].get().module == kOperatorModule)
+    return AuditFinding{sighting.rule, sighting.call.name.str(), {blame.library}};
   // Such a library keeps what it allocates for later calls, in whichever test comes first.
   if (blame.site == nullptr || (sighting.rule == AuditRule::kLeak && blame.library_is_closed))
     return std::nullopt;
@@ -119,7 +137,8 @@ std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting) {
   AuditFinding finding{sighting.rule, sighting.call.name.str(), {}};
   for (auto frame = first; frame != entered && !is_tests(**frame); ++frame) {
     const std::optional<std::string>& name = (*frame)->name_in_chain;
-    if (!name) continue;
+    if (!name || (frame + 1 != entered && IsPartOfCaller(*(*frame)->location, *frame[1]->location)))
+      continue;
     // How deep a recursion goes depends on the data.
     const auto is_same = [&](const std::string& other) { return MatchesName(other, *name); };
     if (std::none_of(finding.chain.begin(), finding.chain.end(), is_same))

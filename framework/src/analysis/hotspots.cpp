@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "trace/evidence.h"
+#include "trace/spelling.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -63,9 +64,8 @@ Hotspots FindHotspots(const Pass& pass, const std::set<std::string>& kernels) {
 
 Hotspots RequireHotspots(const Pass& pass, const std::vector<Index>& ops) {
   if (!pass.sampled)
-    throw CannotJudge(
-        "the recording has no samples. Record it with experimental::WithSampling(), or `gpuexpect "
-        "record --sample`");
+    throw CannotJudge(std::string("the recording has no samples. Record it with ") +
+                      SamplingOption() + ", or `gpuexpect record --sample`");
   // A machine can give samples and refuse counters.
   pass.samples.empty() ? RequireToAnswer(pass, Question::kSamples)
                        : RequireEvidence(pass, Evidence::kSamples);

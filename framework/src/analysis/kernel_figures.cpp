@@ -10,6 +10,7 @@
 
 #include "analysis/statistics.h"
 #include "trace/evidence.h"
+#include "trace/spelling.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -88,7 +89,8 @@ std::vector<LaunchCounters> CountersByRun(const Pass& pass, const std::vector<In
 
 std::vector<LaunchCounters> RequireCounters(const Pass& pass, const std::vector<Index>& ops) {
   if (!pass.counted)
-    throw CannotJudge("the recording has no counters. Record it with experimental::WithCounters()");
+    throw CannotJudge(std::string("the recording has no counters. Record it with ") +
+                      CountersOption());
   std::vector<LaunchCounters> runs = CountersByRun(pass, ops);
   if (!runs.empty()) return runs;
   for (const Index op : ops) {

@@ -11,6 +11,7 @@
 #include <unordered_map>
 
 #include "analysis/blame.h"
+#include "trace/spelling.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -73,9 +74,12 @@ std::string WhyEdgeIsUnknown(const OrderGraph& graph, Index node, EdgeKind kind)
 
 std::string WhyWaitIsBlind(const Call& call) {
   if (call.action == Action::kGraphLaunch && call.graph == kNone) {
-    return "the order may come from a graph whose nodes are not known, because it was instantiated "
-           "before gpuexpect could attach to CUPTI. Unset CUDA_INJECTION64_PATH, or instantiate it "
-           "after a first Record";
+    return std::string(
+               "the order may come from a graph whose nodes are not known, because it was "
+               "instantiated "
+               "before gpuexpect could attach to CUPTI. ") +
+           Spelt("Unset CUDA_INJECTION64_PATH, or instantiate it after a first Record",
+                 "Import gpuexpect at the top of conftest.py");
   }
   if (call.foreign_event)
     return fmt::format("the order may come from {}, whose event another process can record",

@@ -8,13 +8,8 @@
 
 namespace gpuexpect::detail {
 
-inline bool IsThreadsTouch(const Access& access) {
-  return access.unseen == Unseen::kOtherThread || access.unseen == Unseen::kOpenMpWorker ||
-         access.unseen == Unseen::kAnyThread;
-}
-
-// At most one for each such touch, which is its `first`. Threads are ordered only by starting and
-// joining one another, and by OpenMP's parallel regions.
+// At most one for each touch of a thread's, which is its `first`. Threads are ordered only by
+// starting and joining one another, and by OpenMP's parallel regions.
 std::vector<Race> FindThreadSharing(const Pass& pass);
 
 }  // namespace gpuexpect::detail

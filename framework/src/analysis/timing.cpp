@@ -12,6 +12,7 @@
 
 #include "trace/evidence.h"
 #include "trace/select.h"
+#include "trace/spelling.h"
 #include "trace/symbols.h"
 #include "trace/words.h"
 
@@ -111,9 +112,8 @@ Passes PassesWithSameWork(const Trace& trace, const SelectorSpec& selector) {
   if (const std::optional<std::string> difference = HowWorkDiffers(trace, timed, selector)) {
     throw CannotJudge(fmt::format(
         "the body's GPU work differs between runs, so their timing cannot be combined: {}. Select "
-        "work that stays the same, reset the body's state with Options().BeforeEach, or raise "
-        "Warmup",
-        *difference));
+        "work that stays the same, reset the body's state with {}, or raise {}",
+        *difference, BeforeEachOption(), Spelt("Warmup", "warmup=")));
   }
   return timed;
 }

@@ -5,10 +5,13 @@
 #include <utility>
 
 #include "baseline/audit_summary.h"
+#include "record/settings.h"
 #include "report/audit_text.h"
 
 namespace gpuexpect::detail {
 namespace {
+
+constexpr std::size_t kMostListed = 10;
 
 bool AddsDefaultStreamEntry(const AuditSummary& summary) {
   return summary.change && std::any_of(summary.change->added.begin(), summary.change->added.end(),
@@ -64,12 +67,16 @@ std::map<AuditFinding, NewFinding> ProgramAudit::AddRun(const std::string& test,
   return failing;
 }
 
-std::string ProgramAudit::Finish() {
-  constexpr std::size_t kMostListed = 10;
-  if (results_.tests.empty()) return "";
+void ProgramAudit::Store() {
+  if (results_.tests.empty()) return;
   results_.time =
       std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
   SaveAuditResults(results_, results_folder_);
+}
+
+std::string ProgramAudit::Finish() {
+  if (results_.tests.empty()) return "";
+  Store();
   // ctest starts a process for each test, and none of those should read all the others' results.
   const bool is_whole = results_.tests.size() == results_.enabled_tests;
   if (!is_whole && !updates_) return "";
@@ -84,6 +91,20 @@ std::string ProgramAudit::Finish() {
                                    results_.known_file));
   }
   if (is_whole) NoteAuditOnGithub(summary, AnnotateNew::kNo);
+  return AuditSummaryText(summary, kMostListed);
+}
+
+std::string SummarizeOneRun(const std::filesystem::path& results_folder, bool whole) {
+  std::vector<AuditResults> results = LoadAuditResults(results_folder);
+  if (results.empty()) return "";
+  const std::filesystem::path file = results.front().known_file;
+  // Each process of an interpreter may have loaded other libraries.
+  for (AuditResults& one : results) one.build.clear();
+  AuditSummary summary = SummarizeAudit(std::move(results), file, file);
+  if (!whole) summary.unseen.clear();
+  summary.lacking.clear();  // The test runner says which tests did not run.
+  if (SwitchSetting("GPUEXPECT_UPDATE")) StoreFindings(summary);
+  NoteAuditOnGithub(summary, AnnotateNew::kNo);
   return AuditSummaryText(summary, kMostListed);
 }
 

@@ -27,6 +27,8 @@ class ProgramAudit {
   std::map<AuditFinding, NewFinding> AddRun(const std::string& test, bool passed,
                                             const std::vector<Sighting>& sightings);
 
+  // Throws Error.
+  void Store();
   // Stores the results. Returns the summary to print, which is empty unless every test has run or
   // the file was updated. Throws Error.
   std::string Finish();
@@ -40,5 +42,10 @@ class ProgramAudit {
   std::set<std::string> disabled_tests_;
   std::map<AuditFinding, std::vector<const KnownFinding*>> entries_;  // That cover each.
 };
+
+// The summary of what the processes of one run have stored in a folder of their own, or nothing if
+// that is empty. Under GPUEXPECT_UPDATE it changes the file. Unless the run was of the `whole`
+// suite, no entry counts as unseen. Throws Error.
+std::string SummarizeOneRun(const std::filesystem::path& results_folder, bool whole);
 
 }  // namespace gpuexpect::detail

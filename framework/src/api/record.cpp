@@ -10,13 +10,15 @@
 #include "record/settings.h"
 #include "record/turn_taking_runner.h"
 #include "record/turns.h"
+#include "trace/spelling.h"
 
 namespace gpuexpect {
 namespace {
 
 int NotNegative(int passes, const char* option) {
   if (passes < 0)
-    throw Error(fmt::format("Options().{}({}): a count cannot be negative", option, passes));
+    throw Error(
+        fmt::format("{}{}{}: a count cannot be negative", option, passes, detail::Spelt(")", "")));
   return passes;
 }
 
@@ -36,13 +38,13 @@ detail::Trace RecordForComparison(detail::RecordPlan plan, const detail::Body& b
 
 Options Options::Warmup(int passes) const {
   Options changed = *this;
-  changed.plan_.warmup_passes = NotNegative(passes, "Warmup");
+  changed.plan_.warmup_passes = NotNegative(passes, detail::Spelt("Options().Warmup(", "warmup="));
   return changed;
 }
 
 Options Options::Passes(int passes) const {
   Options changed = *this;
-  changed.plan_.timed_passes = NotNegative(passes, "Passes");
+  changed.plan_.timed_passes = NotNegative(passes, detail::Spelt("Options().Passes(", "passes="));
   return changed;
 }
 

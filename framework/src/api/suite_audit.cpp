@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <gpuexpect/record.h>
 
+#include <algorithm>
 #include <iostream>
 #include <sstream>
 
@@ -13,6 +14,7 @@
 #include "record/settings.h"
 #include "report/audit_text.h"
 #include "report/github.h"
+#include "trace/symbols.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
@@ -64,6 +66,7 @@ class SuiteAudit::State {
   void BeginTest() {
     if (!std::exchange(started_, true) && !IsRunAgain()) fault_ = ErrorOf([this] { Start(); });
     if (capture_) capture_->BeginTest();
+    allowed.clear();
   }
 
   const char* EndTest(const char* name, CallSite site, bool passed) {
@@ -73,10 +76,8 @@ class SuiteAudit::State {
 
   const char* Finish() {
     failure_ = ErrorOf([this] {
-      // Tests that found no GPU may have passed all the same, and then made none of their calls.
-      if (capture_ && !why_unaudited_) why_unaudited_ = WhyNoGpu();
-      if (why_unaudited_) {
-        std::cout << "gpuexpect: the tests were not audited: " << *why_unaudited_ << '\n';
+      if (const std::optional<std::string> line = UnauditedLine()) {
+        std::cout << *line << '\n';
       } else if (audit_) {
         std::cout << audit_->Finish();
       }
@@ -85,9 +86,33 @@ class SuiteAudit::State {
     return failure_ ? failure_->c_str() : nullptr;
   }
 
+  const char* Store() {
+    failure_ = UnauditedLine();
+    if (!failure_ && audit_) audit_->Store();
+    return failure_ ? failure_->c_str() : nullptr;
+  }
+
   std::vector<Test> tests;
+  std::vector<std::pair<std::string, std::string>> allowed;  // Rules, and globs for functions.
 
  private:
+  std::optional<std::string> UnauditedLine() {
+    // Tests that found no GPU may have passed all the same, and then made none of their calls.
+    if (capture_ && !why_unaudited_) why_unaudited_ = WhyNoGpu();
+    if (!why_unaudited_) return std::nullopt;
+    return "gpuexpect: the tests were not audited: " + *why_unaudited_;
+  }
+
+  [[nodiscard]] bool IsAllowed(const Sighting& sighting) const {
+    return std::any_of(allowed.begin(), allowed.end(), [&](const auto& allowance) {
+      const auto matches = [&](const SourceLocation& frame) {
+        return MatchesFunction(allowance.second, frame.function);
+      };
+      return allowance.first == Word(sighting.rule) &&
+             std::any_of(sighting.frames.begin(), sighting.frames.end(), matches);
+    });
+  }
+
   template <typename Step>
   static std::optional<std::string> ErrorOf(const Step& step) try {
     step();
@@ -113,8 +138,10 @@ class SuiteAudit::State {
 
   // Throws Error with the test's failure.
   void Judge(const char* name, CallSite site, bool passed) {
-    const std::vector<Sighting> sightings =
-        capture_ ? capture_->EndTest() : std::vector<Sighting>();
+    std::vector<Sighting> sightings = capture_ ? capture_->EndTest() : std::vector<Sighting>();
+    sightings.erase(std::remove_if(sightings.begin(), sightings.end(),
+                                   [this](const Sighting& one) { return IsAllowed(one); }),
+                    sightings.end());
     // Only now, since asking starts CUDA, and the test may mean to set it up or to fork first.
     if (SwitchSetting(kRequireGpu) && !IsRunAgain()) {
       if (const std::optional<std::string> reason = why_unaudited_ ? why_unaudited_ : WhyNoGpu())
@@ -149,10 +176,16 @@ void SuiteAudit::AddTest(const char* name, const char* file, bool enabled) {
 
 void SuiteAudit::BeginTest() { state_->BeginTest(); }
 
+void SuiteAudit::Allow(const char* rule, const char* function) {
+  state_->allowed.emplace_back(rule, function);
+}
+
 const char* SuiteAudit::EndTest(const char* name, const char* file, int line, bool passed) {
   return state_->EndTest(name, {file, line}, passed);
 }
 
 const char* SuiteAudit::Finish() { return state_->Finish(); }
+
+const char* SuiteAudit::Store() { return state_->Store(); }
 
 }  // namespace gpuexpect::detail

@@ -26,10 +26,15 @@ class SuiteAudit {
   void AddTest(const char* name, const char* file, bool enabled);
 
   void BeginTest();
+  // The running test may break that rule below a function that matches the glob.
+  void Allow(const char* rule, const char* function);
   // `passed` is false for a test that was skipped too.
   const char* EndTest(const char* name, const char* file, int line, bool passed);
   // Stores the results so far, and prints the summary if they are the whole program's.
   const char* Finish();
+  // In place of that, for SummarizeOneRun. Returns a line that says why the tests were not audited,
+  // or null. Throws Error.
+  const char* Store();
 
  private:
   class State;

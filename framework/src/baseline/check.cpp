@@ -14,6 +14,7 @@
 #include "record/settings.h"
 #include "trace/evidence.h"
 #include "trace/ranges.h"
+#include "trace/spelling.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -134,8 +135,9 @@ class BaselineUse {
     }
     if (result_.comparison.kernels.counters_missing) {
       throw CannotJudge(
-          "the baseline has counters that the recording lacks. Record with "
-          "experimental::WithCounters(), or update the baseline to do without");
+          fmt::format("the baseline has counters that the recording lacks. Record with {}, or "
+                      "update the baseline to do without",
+                      CountersOption()));
     }
   }
 

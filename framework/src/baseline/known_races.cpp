@@ -36,6 +36,11 @@ std::string TextOf(const Pass& pass, const Access& access) {
          InFunction(call);
 }
 
+// In Python a pool makes the call, for whichever function first needs more.
+std::string AllocationText(const Call& call) {
+  return call.name.str() + (IsFromPython(call) ? "" : InFunction(call));
+}
+
 bool Covers(const KnownRace& entry, const KnownRace& race) {
   const auto matches = [&](const std::string& first, const std::string& second) {
     return MatchesGlob(entry.first, first) && MatchesGlob(entry.second, second);
@@ -60,9 +65,8 @@ KnownRace EntryFor(const Pass& pass, const Race& race) {
   std::string memory = "other memory";
   if (race.block != kNone) {
     const Block& block = pass.blocks[race.block];
-    memory = block.call == kNone
-                 ? "variable " + block.variable.str()
-                 : pass.calls[block.call].name.str() + InFunction(pass.calls[block.call]);
+    memory = block.call == kNone ? "variable " + block.variable.str()
+                                 : AllocationText(pass.calls[block.call]);
   }
   return {TextOf(pass, first), TextOf(pass, second), memory, race.doubt != Doubt::kNone};
 }
@@ -112,7 +116,8 @@ std::size_t AddKnownRaces(const std::filesystem::path& path, const KnownRaces& f
   return known.size() - before;
 }
 
-RaceVerdict JudgeRaces(const Pass& pass, const KnownRaces& known) {
+RaceVerdict JudgeRaces(const Pass& pass, const KnownRaces& known,
+                       const std::function<bool(const Race&)>& is_allowed) {
   RaceVerdict verdict;
   verdict.pass = &pass;
   const auto add_gap = [&](const std::string& reason) {
@@ -131,7 +136,7 @@ RaceVerdict JudgeRaces(const Pass& pass, const KnownRaces& known) {
     if (const std::optional<std::string> reason = WhyMissing(pass, kind)) add_gap(*reason);
   }
   for (const Race& race : FindRaces(verdict.graph.emplace(pass))) {
-    if (IsKnown(known, EntryFor(pass, race))) {
+    if (IsKnown(known, EntryFor(pass, race)) || (is_allowed && is_allowed(race))) {
       ++verdict.known;
     } else {
       (race.doubt == Doubt::kNone ? verdict.races : verdict.doubts).push_back(race);
@@ -144,6 +149,12 @@ RaceVerdict JudgeRaces(const Pass& pass, const KnownRaces& known) {
   verdict.doubts.erase(std::remove_if(verdict.doubts.begin(), verdict.doubts.end(), follows_a_race),
                        verdict.doubts.end());
   return verdict;
+}
+
+KnownRaces EntriesFor(const RaceVerdict& verdict) {
+  KnownRaces entries;
+  for (const Race& race : verdict.races) entries.push_back(EntryFor(*verdict.pass, race));
+  return entries;
 }
 
 }  // namespace gpuexpect::detail

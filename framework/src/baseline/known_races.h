@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,7 +42,11 @@ struct RaceVerdict {
   std::vector<std::string> gaps;  // What else was not seen.
 };
 
-// The pass must outlive the verdict.
-RaceVerdict JudgeRaces(const Pass& pass, const KnownRaces& known);
+// The pass must outlive the verdict. What `is_allowed` accepts counts as known.
+RaceVerdict JudgeRaces(const Pass& pass, const KnownRaces& known,
+                       const std::function<bool(const Race&)>& is_allowed = nullptr);
+
+// For its races, and for none of its doubts.
+KnownRaces EntriesFor(const RaceVerdict& verdict);
 
 }  // namespace gpuexpect::detail

@@ -19,6 +19,17 @@ std::optional<std::string> WhyNoSanitizer();
 void StartAccessCapture();
 bool CapturesAccesses();
 
+// For a process that judges its own accesses. The second is called while the driver starts, and
+// returns whether the first has been.
+void CaptureAccessesOnceCudaStarts();
+bool StartAccessCaptureIfAsked();
+
+// A gap such as shared memory holds for all later work too, unless the caller accepts it.
+enum class NewGaps : bool { kLast, kAreForgotten };
+// Waits for the GPU, and returns what has happened since the last time. Nothing if CUDA has not
+// started. Throws Error.
+std::optional<ProgramRun> TakeAccesses(NewGaps new_gaps);
+
 // gpuexpect itself has waited for every context, on the calling thread's behalf.
 void NoteDeviceIdle();
 

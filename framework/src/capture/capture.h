@@ -37,6 +37,16 @@ std::optional<std::string> SubscribeToCupti();
 // The same, unless CUDA is going to start another tool. That is how Nsight gets into a program.
 std::optional<std::string> SubscribeUnlessAnotherToolWill();
 
+// For a library that the program has loaded on purpose, but with the CUDA_INJECTION64_PATH that its
+// parent's gpuexpect set. It then attaches as CUDA starts, as if it had set that itself.
+void ClaimInheritedInjection();
+
+// Waits for the GPU, and leaves CUPTI to a profiler for the rest of the process. Throws Error.
+void HandBackCupti();
+// Whether that has happened, or a profiler took CUPTI first. A new process would then be free of
+// it, as it would not be of Nsight. Needs a device.
+bool AnotherLibraryHoldsCupti();
+
 // Whether this build has capture at all. Without it, WhyNoDevice always has a reason.
 bool HasCapture();
 

@@ -6,6 +6,7 @@
 #include "capture/capture.h"
 #include "capture/cuda/pageable_download.h"
 #include "capture/occupied_memory.h"
+#include "capture/python_reader.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -23,6 +24,10 @@ bool PrepareForSampling() noexcept { return true; }
 std::optional<std::string> WhyNoDevice() { return kReason; }
 std::optional<std::string> WhyNoTracing() { return kReason; }
 std::optional<std::string> WhyNoRanges() { return kReason; }
+void SetPythonReader(PythonReader /*reader*/) {}
+void ClaimInheritedInjection() {}
+void HandBackCupti() {}
+bool AnotherLibraryHoldsCupti() { return false; }
 std::shared_ptr<void> OccupyGpuPages(std::size_t /*pages*/) { return nullptr; }
 
 // Callers ask the three reasons first.

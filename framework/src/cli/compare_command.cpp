@@ -42,7 +42,10 @@ PairRules RulesOf(const CompareArguments& arguments) {
 void CompareBuilds(const CompareArguments& arguments, BuildChange& result) {
   const std::vector<TwinPrograms> programs = FindTwins(result.builds, arguments.programs);
   std::vector<std::string> passed_on = arguments.passed_on;
-  if (arguments.filter) passed_on.push_back("--gtest_filter=" + *arguments.filter);
+  const std::optional<Command>& first = programs.front().commands.before;
+  if (arguments.filter)
+    passed_on.push_back((first && first->is_pytest ? "--gpuexpect-filter=" : "--gtest_filter=") +
+                        *arguments.filter);
   // Without persistence mode, the driver would otherwise start the GPU anew for each pair.
   std::ignore = WhyNoGpu();
   CatchInterrupts();

@@ -111,7 +111,10 @@ void AddComparing(CLI::App& command, CompareArguments& compare) {
         ->type_name(form)
         ->check(CLI::Validator(&WhyNoNumber, ""));
   };
-  command.add_option("OLD", compare.old_build, "A test program, or a build folder")->required();
+  command
+      .add_option("OLD", compare.old_build,
+                  "A test program, a build folder, or a checkout for pytest")
+      ->required();
   command.add_option("NEW", compare.new_build, "The same of the other build")->required();
   add_number("--threshold", compare.threshold, "SHARE", "The least change of a GPU time (0.01)");
   add_number("--host-threshold", compare.host_threshold, "SHARE", "That of a host time (0.05)");

@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <utility>
 
-#include "analysis/thread_sharing.h"
 #include "capture/access/host/hooks.h"
 #include "capture/access_capture.h"
 #include "cli/program_recording.h"
@@ -41,9 +40,8 @@ Status Judge(const fs::path& path, const RacesArguments& arguments, bool may_upd
     verdict.gaps.emplace_back("the program put no work on a GPU that touches memory");
   fmt::print("{}", RacesText(verdict));
   if (arguments.update && may_update) {
-    KnownRaces found;
-    for (const Race& race : std::exchange(verdict.races, {}))
-      found.push_back(EntryFor(*pass, race));
+    const KnownRaces found = EntriesFor(verdict);
+    verdict.races.clear();
     const std::string file = arguments.known.value_or("");
     fmt::print("gpuexpect: added {} to {}\n",
                Counted(AddKnownRaces(file, found), "entry", "entries"), file);

@@ -5,21 +5,14 @@
 
 #include <functional>
 #include <optional>
-#include <sstream>
 #include <string>
 #include <utility>
 
+#include "api/claim.h"
 #include "gtest/ci_output.h"
 #include "gtest/skip.h"
 
 namespace gpuexpect::detail {
-
-template <typename... Parts>
-std::string Text(const Parts&... parts) {
-  std::ostringstream out;
-  (out << ... << parts);
-  return out.str();
-}
 
 inline std::optional<std::string> WhyEmpty(const Recording& recording) {
   return recording.WhyNotRecorded();
@@ -70,34 +63,20 @@ class Expectation {
   Elaborate elaborate_;
 };
 
-inline std::string Printed(Duration value) { return FormatDuration(value); }
-inline std::string Printed(double value) { return Text(value); }
-inline std::string Printed(std::size_t value) { return Text(value); }
-
-inline void RecordValue(const std::string& figure, Duration value) {
-  RecordFigure(figure + " in us", Text(std::chrono::duration<double, std::micro>(value).count()));
-}
-template <typename Number>
-void RecordValue(const std::string& figure, Number value) {
-  RecordFigure(figure, Text(value));
+template <typename Value>
+Limit<Value> LimitOf(const ::testing::Matcher<Value>& bound) {
+  return {[bound](Value value) { return bound.Matches(value); },
+          ::testing::DescribeMatcher<Value>(bound), ::testing::DescribeMatcher<Value>(bound, true)};
 }
 
-// `figure` is a noun with no article, such as "span of Kernels()".
-template <typename Value, typename Query>
-RecordingMatcher Bounded(const std::string& figure, const ::testing::Matcher<Value>& bound,
-                         CallSite site, const Query& query,
-                         const Expectation<>::Elaborate& elaborate = nullptr) {
-  const auto describe = [&](bool negation) {
-    return Text("the ", figure, " ", ::testing::DescribeMatcher<Value>(bound, negation));
+inline RecordingMatcher ClaimMatcher(const Claim& claim, CallSite site) {
+  const auto judge = [=](const Recording& run) {
+    if (claim.needs_profiling) LeaveTestUnlessProfiled(experimental::WhyNoProfiling(run), site);
+    const Judgement judgement = claim.judge(run);
+    if (judgement.figure) RecordFigure(judgement.figure->first, judgement.figure->second);
+    return judgement.verdict;
   };
-  return Expectation<>(
-      describe(false), describe(true), site,
-      [=](const Recording& run) {
-        const Value value = query(run);
-        RecordValue(figure, value);
-        return Verdict{bound.Matches(value), Text("whose ", figure, " is ", Printed(value))};
-      },
-      elaborate);
+  return Expectation<>(claim.description, claim.negation, site, judge, claim.elaborate);
 }
 
 }  // namespace gpuexpect::detail

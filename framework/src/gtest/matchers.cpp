@@ -1,105 +1,59 @@
 #include <gpuexpect/matchers.h>
 
-#include <iomanip>
 #include <string>
 #include <utility>
 
-#include "api/recording_access.h"
+#include "api/claims.h"
 #include "gtest/expectation.h"
-#include "report/call_text.h"
-#include "report/schedule_text.h"
-#include "report/wait_text.h"
 
 namespace gpuexpect {
 namespace {
 
-using detail::Bounded;
+namespace claims = detail::claims;
 using detail::CallSite;
-using detail::Expectation;
-using detail::Text;
+using detail::ClaimMatcher;
+using detail::LimitOf;
 using ::testing::Matcher;
-
-// `claim` continues "has ".
-template <typename Query>
-RecordingMatcher Relation(const std::string& claim, CallSite site, const Query& query) {
-  return Expectation<>("has " + claim, "does not have " + claim, site,
-                       [query](const Recording& run) {
-                         Verdict verdict = query(run);
-                         verdict.explanation.insert(0, "in which ");
-                         return verdict;
-                       });
-}
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is released.
 RecordingMatcher IsAsync(std::vector<Allow> allowed, CallSite site) {
-  std::string exceptions;
-  for (const Allow& allow : allowed)
-    exceptions += Text(exceptions.empty() ? ", except " : ", or ", allow);
-  return Expectation<>(
-      "never waits for the GPU" + exceptions,
-      allowed.empty() ? "waits for the GPU" : "waits for the GPU more than is allowed", site,
-      [allowed = std::move(allowed), site](const Recording& run) {
-        const std::vector<Wait> waits = run.Waits(allowed, site);
-        const detail::Trace& trace = detail::RecordingAccess::TraceOf(run);
-        return Verdict{waits.empty(), Text("which ", allowed.empty() ? "" : "beyond that ",
-                                           detail::WaitsText(waits, WaitsAreInferred(trace)),
-                                           detail::EvidenceLine(trace))};
-      });
+  return ClaimMatcher(claims::IsAsync(allowed, claims::FullQueue::kIsAWait, site), site);
 }
 
 RecordingMatcher Count(const Selector& selector, const Matcher<std::size_t>& count, CallSite site) {
-  return Bounded(Text("count of ", selector), count, site,
-                 [=](const Recording& run) { return run.Count(selector, site); });
+  return ClaimMatcher(claims::Count(selector, LimitOf(count), site), site);
 }
 
 RecordingMatcher Count(const CallSelector& selector, const Matcher<std::size_t>& count,
                        CallSite site) {
-  return Bounded(
-      Text("count of ", selector), count, site,
-      [=](const Recording& run) { return run.Count(selector, site); },
-      [=](const Recording& run) { return detail::CallLines(run.Calls(selector, site)); });
+  return ClaimMatcher(claims::Count(selector, LimitOf(count), site), site);
 }
 
 RecordingMatcher Never(const CallSelector& selector, CallSite site) {
-  return Expectation<>(
-      Text("has no ", selector), Text("has some ", selector), site, [=](const Recording& run) {
-        const std::vector<ApiCall> calls = run.Calls(selector, site);
-        if (calls.empty()) return Verdict{true, "which has none"};
-        const std::string remedy = RemedyFor(SpecOf(selector), calls);
-        return Verdict{false, Text("which has ", calls.size(), ":", detail::CallLines(calls),
-                                   remedy.empty() ? "" : "\n    ", remedy)};
-      });
+  return ClaimMatcher(claims::Never(selector, site), site);
 }
 
 RecordingMatcher ForksFromAndJoins(CUstream_st* stream, std::uint64_t stream_zero, CallSite site) {
-  return Relation(
-      "all its work forked from and joined to the caller's stream", site,
-      [=](const Recording& run) { return run.ForksFromAndJoins(stream, stream_zero, site); });
+  return ClaimMatcher(claims::ForksFromAndJoins(stream, stream_zero, site), site);
 }
 
 RecordingMatcher ForksFromAndJoins(const std::string& stream_name, CallSite site) {
-  return Relation(Text("all its work forked from and joined to stream ", std::quoted(stream_name)),
-                  site,
-                  [=](const Recording& run) { return run.ForksFromAndJoins(stream_name, site); });
+  return ClaimMatcher(claims::ForksFromAndJoins(stream_name, site), site);
 }
 
 RecordingMatcher HappensBefore(const Selector& a, const Selector& b, CallSite site) {
-  return Relation(Text(a, " ordered before ", b), site,
-                  [=](const Recording& run) { return run.HappensBefore(a, b, site); });
+  return ClaimMatcher(claims::HappensBefore(a, b, site), site);
 }
 
 RecordingMatcher HappensBeforePairwise(const Selector& a, const Selector& b, int offset,
                                        CallSite site) {
-  const std::string index = offset == 0 ? "i" : Text("i", std::showpos, offset);
-  return Relation(
-      Text(a, "[i] ordered before ", b, "[", index, "]"), site,
-      [=](const Recording& run) { return run.HappensBeforePairwise(a, b, offset, site); });
+  return ClaimMatcher(claims::HappensBeforePairwise(a, b, offset, site), site);
 }
 
 RecordingMatcher Independent(const Selector& a, const Selector& b, CallSite site) {
-  return Relation(Text(a, " independent of ", b), site,
-                  [=](const Recording& run) { return run.Independent(a, b, site); });
+  return ClaimMatcher(claims::Independent(a, b, site), site);
 }
 
 RecordingMatcher LaunchLatency(const Matcher<Duration>& bound, CallSite site) {
@@ -113,10 +67,7 @@ RecordingMatcher LaunchLatency(const Selector& selector, const Matcher<Duration>
 
 RecordingMatcher LaunchLatency(const Selector& selector, double percentile,
                                const Matcher<Duration>& bound, CallSite site) {
-  const std::string figure = percentile == 50 ? "median" : Text("p", percentile);
-  return Bounded(
-      Text(figure, " launch latency of ", selector), bound, site,
-      [=](const Recording& run) { return run.LaunchLatency(selector, percentile, site); });
+  return ClaimMatcher(claims::LaunchLatency(selector, percentile, LimitOf(bound), site), site);
 }
 
 RecordingMatcher StartLatency(const Matcher<Duration>& bound, CallSite site) {
@@ -125,8 +76,7 @@ RecordingMatcher StartLatency(const Matcher<Duration>& bound, CallSite site) {
 
 RecordingMatcher StartLatency(const Selector& selector, const Matcher<Duration>& bound,
                               CallSite site) {
-  return Bounded(Text("start latency of ", selector), bound, site,
-                 [=](const Recording& run) { return run.StartLatency(selector, site); });
+  return ClaimMatcher(claims::StartLatency(selector, LimitOf(bound), site), site);
 }
 
 RecordingMatcher QueueTime(const Matcher<Duration>& bound, CallSite site) {
@@ -135,12 +85,7 @@ RecordingMatcher QueueTime(const Matcher<Duration>& bound, CallSite site) {
 
 RecordingMatcher QueueTime(const Selector& selector, const Matcher<Duration>& bound,
                            CallSite site) {
-  return Bounded(
-      Text("queue time of ", selector), bound, site,
-      [=](const Recording& run) { return run.QueueTime(selector, site); },
-      [=](const Recording& run) {
-        return QueueTimeLines(detail::RecordingAccess::TraceOf(run), SpecOf(selector));
-      });
+  return ClaimMatcher(claims::QueueTime(selector, LimitOf(bound), site), site);
 }
 
 RecordingMatcher KernelTime(const Matcher<Duration>& bound, CallSite site) {
@@ -149,8 +94,7 @@ RecordingMatcher KernelTime(const Matcher<Duration>& bound, CallSite site) {
 
 RecordingMatcher KernelTime(const Selector& selector, const Matcher<Duration>& bound,
                             CallSite site) {
-  return Bounded(Text("busy time of ", selector), bound, site,
-                 [=](const Recording& run) { return run.KernelTime(selector, site); });
+  return ClaimMatcher(claims::KernelTime(selector, LimitOf(bound), site), site);
 }
 
 RecordingMatcher Span(const Matcher<Duration>& bound, CallSite site) {
@@ -158,8 +102,7 @@ RecordingMatcher Span(const Matcher<Duration>& bound, CallSite site) {
 }
 
 RecordingMatcher Span(const Selector& selector, const Matcher<Duration>& bound, CallSite site) {
-  return Bounded(Text("span of ", selector), bound, site,
-                 [=](const Recording& run) { return run.Span(selector, site); });
+  return ClaimMatcher(claims::Span(selector, LimitOf(bound), site), site);
 }
 
 RecordingMatcher CopyThroughput(const Matcher<double>& gigabytes_per_second, CallSite site) {
@@ -168,33 +111,115 @@ RecordingMatcher CopyThroughput(const Matcher<double>& gigabytes_per_second, Cal
 
 RecordingMatcher CopyThroughput(const Selector& selector,
                                 const Matcher<double>& gigabytes_per_second, CallSite site) {
-  return Bounded(Text("throughput of ", selector, " in GB/s"), gigabytes_per_second, site,
-                 [=](const Recording& run) { return run.CopyThroughput(selector, site); });
+  return ClaimMatcher(claims::CopyThroughput(selector, LimitOf(gigabytes_per_second), site), site);
 }
 
 RecordingMatcher Overlap(const Selector& a, const Selector& b, const Matcher<double>& ratio,
                          CallSite site) {
-  return Bounded(
-      Text("overlap of ", a, " and ", b), ratio, site,
-      [=](const Recording& run) { return run.Overlap(a, b, site); },
-      [=](const Recording& run) {
-        const bool wants_more = ratio.Matches(1);
-        return wants_more ? detail::LostOverlapLines(run, a, b) : "";
-      });
+  return ClaimMatcher(claims::Overlap(a, b, LimitOf(ratio), site), site);
 }
 
 RecordingMatcher Concurrency(const Selector& selector, const Matcher<double>& ratio,
                              CallSite site) {
-  return Bounded(Text("concurrency of ", selector), ratio, site,
-                 [=](const Recording& run) { return run.Concurrency(selector, site); });
+  return ClaimMatcher(claims::Concurrency(selector, LimitOf(ratio), site), site);
 }
 
-Matcher<const experimental::DelayReport&> experimental::SurvivesEveryDelay(CallSite site) {
-  return Expectation<DelayReport>(
-      "gives right results whichever stream is held back",
-      "gives wrong results when some stream is held back", site, [](const DelayReport& report) {
+RecordingMatcher PeakMemory(const Matcher<std::uint64_t>& bytes, CallSite site) {
+  return PeakMemory(MemoryKind::kDevice, bytes, site);
+}
+
+RecordingMatcher PeakMemory(MemoryKind kind, const Matcher<std::uint64_t>& bytes, CallSite site) {
+  return ClaimMatcher(claims::PeakMemory(kind, LimitOf(bytes), site), site);
+}
+
+RecordingMatcher NoLeaks(CallSite site) { return ClaimMatcher(claims::NoLeaks(site), site); }
+
+RecordingMatcher PoolGrowth(const Matcher<std::uint64_t>& bytes, CallSite site) {
+  return ClaimMatcher(claims::PoolGrowth(LimitOf(bytes), site), site);
+}
+
+RecordingMatcher GpuPageFaults(const Matcher<std::uint64_t>& count, CallSite site) {
+  return ClaimMatcher(claims::GpuPageFaults(LimitOf(count), site), site);
+}
+
+RecordingMatcher MigratedBytes(const Matcher<std::uint64_t>& bytes, CallSite site) {
+  return ClaimMatcher(claims::MigratedBytes(LimitOf(bytes), site), site);
+}
+
+RecordingMatcher Registers(const Selector& selector, const Matcher<std::size_t>& per_thread,
+                           CallSite site) {
+  return ClaimMatcher(claims::Registers(selector, LimitOf(per_thread), site), site);
+}
+
+RecordingMatcher LocalMemory(const Selector& selector, const Matcher<std::size_t>& bytes_per_thread,
+                             CallSite site) {
+  return ClaimMatcher(claims::LocalMemory(selector, LimitOf(bytes_per_thread), site), site);
+}
+
+RecordingMatcher SharedMemory(const Selector& selector, const Matcher<std::size_t>& bytes_per_block,
+                              CallSite site) {
+  return ClaimMatcher(claims::SharedMemory(selector, LimitOf(bytes_per_block), site), site);
+}
+
+RecordingMatcher GridSize(const Selector& selector, const Matcher<std::size_t>& blocks,
+                          CallSite site) {
+  return ClaimMatcher(claims::GridSize(selector, LimitOf(blocks), site), site);
+}
+
+RecordingMatcher BlockSize(const Selector& selector, const Matcher<std::size_t>& threads,
+                           CallSite site) {
+  return ClaimMatcher(claims::BlockSize(selector, LimitOf(threads), site), site);
+}
+
+RecordingMatcher TheoreticalOccupancy(const Selector& selector, const Matcher<double>& share,
+                                      CallSite site) {
+  return ClaimMatcher(claims::TheoreticalOccupancy(selector, LimitOf(share), site), site);
+}
+
+namespace experimental {
+
+RecordingMatcher Instructions(const Selector& selector, const Matcher<std::uint64_t>& count,
+                              CallSite site) {
+  return ClaimMatcher(claims::Instructions(selector, LimitOf(count), site), site);
+}
+
+RecordingMatcher DramBytes(const Selector& selector, const Matcher<std::uint64_t>& bytes,
+                           CallSite site) {
+  return ClaimMatcher(claims::DramBytes(selector, LimitOf(bytes), site), site);
+}
+
+RecordingMatcher L2Bytes(const Selector& selector, const Matcher<std::uint64_t>& bytes,
+                         CallSite site) {
+  return ClaimMatcher(claims::L2Bytes(selector, LimitOf(bytes), site), site);
+}
+
+RecordingMatcher SectorsPerRequest(const Selector& selector, const Matcher<double>& sectors,
+                                   CallSite site) {
+  return ClaimMatcher(claims::SectorsPerRequest(selector, LimitOf(sectors), site), site);
+}
+
+RecordingMatcher BankConflicts(const Selector& selector, const Matcher<std::uint64_t>& count,
+                               CallSite site) {
+  return ClaimMatcher(claims::BankConflicts(selector, LimitOf(count), site), site);
+}
+
+RecordingMatcher AchievedOccupancy(const Selector& selector, const Matcher<double>& share,
+                                   CallSite site) {
+  return ClaimMatcher(claims::AchievedOccupancy(selector, LimitOf(share), site), site);
+}
+
+RecordingMatcher HottestLine(const Selector& selector, const Matcher<double>& share,
+                             CallSite site) {
+  return ClaimMatcher(claims::HottestLine(selector, LimitOf(share), site), site);
+}
+
+Matcher<const DelayReport&> SurvivesEveryDelay(CallSite site) {
+  return detail::Expectation<DelayReport>(
+      claims::kSurvivesEveryDelay, "gives wrong results when some stream is held back", site,
+      [](const DelayReport& report) {
         return Verdict{report.breaking_streams.empty(), report.explanation};
       });
 }
 
+}  // namespace experimental
 }  // namespace gpuexpect

@@ -4,11 +4,19 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 
 #include "analysis/blame.h"
 
 namespace gpuexpect::detail {
+namespace {
+
+std::atomic<int> where_to_report = STDERR_FILENO;
+
+}  // namespace
+
+void ReportDeadlockTo(int descriptor) { where_to_report = descriptor; }
 
 std::string DeadlockText(const Pass& pass, const std::vector<Standing>& threads) {
   std::string text =
@@ -38,7 +46,7 @@ std::string DeadlockText(const Pass& pass, const std::vector<Standing>& threads)
 void EndDeadlockedProcess(const Pass& pass, const std::vector<Standing>& threads) {
   constexpr int kCannotJudge = 2;
   std::fflush(stdout);
-  std::fputs(DeadlockText(pass, threads).c_str(), stderr);
+  dprintf(where_to_report, "%s", DeadlockText(pass, threads).c_str());
   _exit(kCannotJudge);
 }
 

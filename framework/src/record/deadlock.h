@@ -13,4 +13,7 @@ std::string DeadlockText(const Pass& pass, const std::vector<Standing>& threads)
 // where each stands and ends the process with status 2.
 [[noreturn]] void EndDeadlockedProcess(const Pass& pass, const std::vector<Standing>& threads);
 
+// In place of the standard error, which a test runner may have redirected.
+void ReportDeadlockTo(int descriptor);
+
 }  // namespace gpuexpect::detail

@@ -6,6 +6,7 @@
 
 #include "analysis/waits.h"
 #include "trace/evidence.h"
+#include "trace/spelling.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -41,14 +42,16 @@ void AddGapForEarlyWork(HeldRun& run, OwnWork own_work) {
   const std::size_t streams = StreamsWithEarlyWork(run, own_work).size();
   if (streams == 0) return;
   AddGap(run.pass, Evidence::kWaits,
-         fmt::format("to end a stall, more work had to be let through than it needed, on {} of the "
-                     "streams, so a later wait for that work would go unseen. {}",
-                     streams,
-                     run.pass.kind == PassKind::kProgram
-                         ? "Leave out the first occurrences with --skip, hold a range with fewer "
-                           "streams, or set CUDA_DEVICE_MAX_CONNECTIONS=32"
-                         : "Record it with a warm-up and without Once(), so that further passes "
-                           "can settle that"));
+         fmt::format(
+             "to end a stall, more work had to be let through than it needed, on {} of the "
+             "streams, so a later wait for that work would go unseen. {}",
+             streams,
+             run.pass.kind == PassKind::kProgram
+                 ? "Leave out the first occurrences with --skip, hold a range with fewer "
+                   "streams, or set CUDA_DEVICE_MAX_CONNECTIONS=32"
+                 : fmt::format("Record it with a warm-up and without {}, so that further passes "
+                               "can settle that",
+                               OnceOption())));
 }
 
 }  // namespace gpuexpect::detail

@@ -4,6 +4,8 @@
 
 #include <atomic>
 
+#include "trace/spelling.h"
+
 namespace gpuexpect::detail {
 
 // CUPTI and the gates serve the whole process.
@@ -11,7 +13,9 @@ class OnlyRecording {
  public:
   OnlyRecording() {
     if (Busy().exchange(true)) {
-      throw Error("Record was called while another Record is running; they cannot nest or overlap");
+      throw Error(
+          Spelt("Record was called while another Record is running; they cannot nest or overlap",
+                "neither a recording nor a profiler can start while a recording is running"));
     }
   }
   ~OnlyRecording() { Busy() = false; }
@@ -19,10 +23,7 @@ class OnlyRecording {
   OnlyRecording& operator=(const OnlyRecording&) = delete;
 
  private:
-  static std::atomic<bool>& Busy() {
-    static std::atomic<bool> busy = false;
-    return busy;
-  }
+  static std::atomic<bool>& Busy();
 };
 
 }  // namespace gpuexpect::detail

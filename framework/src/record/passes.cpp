@@ -11,6 +11,7 @@
 #include "record/only_recording.h"
 #include "record/turn_taking_runner.h"
 #include "trace/evidence.h"
+#include "trace/spelling.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -44,6 +45,12 @@ HoldPlan PlanWithoutWarmup() {
   return plan;
 }
 
+HoldPlan PlanForOneRun() {
+  HoldPlan plan = PlanWithoutWarmup();
+  plan.most_gates_after_events = kGatesAfterEventsInOneRun;
+  return plan;
+}
+
 PassSequence::PassSequence(const RecordPlan& plan, Runner& runner, SteadinessTest is_steady)
     : plan_(plan),
       runner_(runner),
@@ -52,13 +59,14 @@ PassSequence::PassSequence(const RecordPlan& plan, Runner& runner, SteadinessTes
       stages_{&PassSequence::WarmUp,       &PassSequence::Hold,   &PassSequence::Confirm,
               &PassSequence::CheckQueue,   &PassSequence::Settle, &PassSequence::Time,
               &PassSequence::FollowMemory, &PassSequence::Count,  &PassSequence::Sample},
-      hold_plan_(PlanWithoutWarmup()) {
+      hold_plan_(plan.once ? PlanForOneRun() : PlanWithoutWarmup()) {
   if (plan.once && (plan.counters || plan.sampling))
-    throw Error("counters and samples take runs of their own, so they cannot be had with Once()");
-  if (plan.sampling && (plan.cold || plan.warmup_passes == 0))
     throw Error(
-        "code that loads in the held pass cannot be sampled, so WithSampling needs a warm-up");
-  if (plan.once) hold_plan_.most_gates_after_events = kGatesAfterEventsInOneRun;
+        std::string("counters and samples take runs of their own, so they cannot be had with ") +
+        Spelt("Once()", "once=True"));
+  if (plan.sampling && (plan.cold || plan.warmup_passes == 0))
+    throw Error(std::string("code that loads in the held pass cannot be sampled, so ") +
+                Spelt("WithSampling", "sampling") + " needs a warm-up");
   trace_.cold = WarmupPasses(plan) == 0;
   trace_.passes.emplace_back();  // For the held pass.
 }

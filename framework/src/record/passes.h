@@ -61,7 +61,9 @@ Trace RunPasses(const RecordPlan& plan, const Body& body, const SteadinessTest& 
 // Runs the body once, for when another tool holds CUPTI.
 void RunWithoutTracing(const RecordPlan& plan, const Body& body);
 
-// For a body that runs once, or whose first run counts.
+// For a body whose first run counts.
 HoldPlan PlanWithoutWarmup();
+// For one that has no second run either.
+HoldPlan PlanForOneRun();
 
 }  // namespace gpuexpect::detail

@@ -26,8 +26,8 @@ namespace fs = std::filesystem;
 constexpr const char* kHandOver = "GPUEXPECT_HAND_OVER";
 
 void RunToItsEnd(const Rerun& rerun, const fs::path& trace) {
-  std::vector<std::string> command = FirstArguments();
-  command.at(0) = fs::read_symlink("/proc/self/exe");
+  std::vector<std::string> command = rerun.command;
+  if (command.empty()) (command = FirstArguments()).at(0) = fs::read_symlink("/proc/self/exe");
   command.insert(command.begin(),
                  {"timeout", "--foreground", "--signal=KILL", std::to_string(rerun.limit.count())});
   command.insert(command.end(), rerun.more_arguments.begin(), rerun.more_arguments.end());

@@ -15,6 +15,7 @@ struct Rerun {
   std::vector<std::string> more_arguments;
   std::string folder;  // That it starts in.
   std::chrono::seconds limit{};
+  std::vector<std::string> command{};  // In place of this process's own.
 };
 
 // It starts with this process's first arguments and environment, and its output is dropped.

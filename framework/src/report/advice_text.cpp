@@ -6,6 +6,7 @@
 
 #include "report/order_text.h"
 #include "report/phrases.h"
+#include "trace/spelling.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -58,7 +59,8 @@ std::string SlowCopiesText(const Pass& pass, const SlowCopies& slow) {
       "Copy throughput is low: {:.3g} GB/s over {} of {} on average, such as\n    {}\n    {}",
       slow.gigabytes_per_second, Counted(slow.count, "copy", "copies"),
       FormatBytes(static_cast<std::uint64_t>(slow.mean_bytes)), OpPhrase(pass, slow.example),
-      slow.pageable ? "Pageable memory is copied twice. Allocate it with cudaMallocHost."
+      slow.pageable ? Spelt("Pageable memory is copied twice. Allocate it with cudaMallocHost.",
+                            "Pageable memory is copied twice. Pin it, as with Tensor.pin_memory().")
                     : "Small copies are mostly overhead. Combine them into larger ones.");
 }
 

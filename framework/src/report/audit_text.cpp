@@ -12,6 +12,7 @@
 #include "report/phrases.h"
 #include "report/wait_text.h"
 #include "trace/cuda_calls.h"
+#include "trace/spelling.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
@@ -38,7 +39,8 @@ WaitKind KindOfWait(const Sighting& sighting) {
       .value_or(WaitKind::kOther);
 }
 
-std::string ProblemAndFix(const Sighting& sighting) {
+// `call` is the sighting's, with its stack.
+std::string ProblemAndFix(const Sighting& sighting, const Call& call) {
   switch (sighting.rule) {
     case AuditRule::kDefaultStream:
       return "It uses the legacy default stream, which waits for every blocking stream. " +
@@ -57,7 +59,7 @@ std::string ProblemAndFix(const Sighting& sighting) {
   if (sighting.call.unexplained)
     return "gpuexpect does not know what this call does, so it may wait. Upgrade gpuexpect.";
   HostWait wait;
-  wait.call = &sighting.call;
+  wait.call = IsFromPython(call) ? &call : &sighting.call;
   wait.op = &sighting.copy;
   wait.kind = KindOfWait(sighting);
   const WaitRemedy remedy = RemedyOf(wait, "");
@@ -100,7 +102,8 @@ std::string TestsPhrase(const AuditSummary::Row& row) {
 
 std::string UnseenTitle(const AuditSummary& summary) {
   if (summary.unfinished_tests == 0)
-    return "No longer seen. Delete these entries, or let `gpuexpect audit --update` do it:";
+    return fmt::format("No longer seen. Delete these entries, or let {} do it:",
+                       Spelt("`gpuexpect audit --update`", UpdateOption()));
   return fmt::format(
       "Not seen, but {} failed or skipped and may meet them elsewhere. If not, delete these "
       "entries:",
@@ -129,7 +132,7 @@ FindingPlace PlaceOf(const Sighting& sighting) {
     place.line = line->line;
   }
   place.description =
-      fmt::format("{}{}\n{}", CallPhrase(call), ChainPhrase(call), ProblemAndFix(sighting));
+      fmt::format("{}{}\n{}", CallPhrase(call), ChainPhrase(call), ProblemAndFix(sighting, call));
   return place;
 }
 
@@ -139,7 +142,7 @@ std::string NewFindingsText(const std::map<AuditFinding, NewFinding>& findings,
       "gpuexpect: {} not in {}:", Counted(findings.size(), "finding is", "findings are"),
       OneLine(known_file.string()));
   for (const auto& [finding, how] : findings) text += Item(NewFindingLines(finding, how));
-  return text + "\nTo accept what is new, run the tests with GPUEXPECT_UPDATE=1";
+  return text + "\nTo accept what is new, run the tests with " + UpdateOption();
 }
 
 std::string AuditSummaryText(const AuditSummary& summary, std::size_t most_listed) {

@@ -12,6 +12,7 @@
 #include "report/kernel_text.h"
 #include "report/markup.h"
 #include "report/phrases.h"
+#include "trace/spelling.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
@@ -85,9 +86,11 @@ std::string KernelDiagnoses(const BaselineResult& result) {
   if (!wants_lines || now.pass->sampled || std::any_of(memory.begin(), memory.end(), faults))
     return text;
   if (result.now.is_program) return text + "\n  To see where, record with --sample.";
-  return text + fmt::format("\n  To see {}, record with experimental::{}WithSampling().",
+  const char* both = Spelt("experimental::WithCounters() and WithSampling()",
+                           "experimental.Options(counters=True, sampling=True)");
+  return text + fmt::format("\n  To see {}, record with {}.",
                             wants_reason ? "why and where" : "where",
-                            wants_reason ? "WithCounters() and " : "");
+                            wants_reason ? both : SamplingOption());
 }
 
 std::string FigureTable(const Comparison& comparison) {
@@ -223,9 +226,9 @@ std::string NextSteps(const BaselineResult& result, Front front) {
   if (result.now.kernels.why_no_counters)
     text += "\nCounters are unchecked: " + *result.now.kernels.why_no_counters + ".";
   if (!aim.empty()) {
-    text += fmt::format(
-        "\nTo {}, {}", aim,
-        front == Front::kTest ? "run the test with GPUEXPECT_UPDATE=1" : "add --update");
+    text += fmt::format("\nTo {}, {}", aim,
+                        front == Front::kTest ? std::string("run the test with ") + UpdateOption()
+                                              : "add --update");
   }
   if (result.candidate) {
     text += fmt::format("{}\n  {}", aim.empty() ? "\nTo store it, run" : ", or run",

@@ -7,6 +7,7 @@
 #include "analysis/blame.h"
 #include "report/phrases.h"
 #include "trace/cuda_calls.h"
+#include "trace/spelling.h"
 
 namespace gpuexpect::detail {
 
@@ -31,7 +32,9 @@ std::string RemedyFor(const CallSelectorSpec& selector, const std::vector<ApiCal
   using Group = CallSelectorSpec::Group;
   switch (selector.group) {
     case Group::kAllocations:
-      return "Allocate once and keep the buffer, or use cudaMallocAsync.";
+      return Spelt("Allocate once and keep the buffer, or use cudaMallocAsync.",
+                   "The library's pool is still growing, or is emptied. Raise warmup=, and look "
+                   "for empty_cache().");
     case Group::kModuleLoads:
       if (std::any_of(calls.begin(), calls.end(), asks_for_load))
         return "Load each module once, and keep it.";
@@ -39,10 +42,12 @@ std::string RemedyFor(const CallSelectorSpec& selector, const std::vector<ApiCal
     case Group::kResourceCreations:
       return "Create streams, events, graphs and library handles once, and keep them.";
     case Group::kOnLegacyStream:
-      return "Pass the caller's stream.";
+      return Spelt("Pass the caller's stream.", "Make a stream of your own the current one.");
     case Group::kPageableCopies:
-      return "Allocate the host memory with cudaMallocHost. It must then outlive the copy, and the "
-             "host must leave it alone until the copy has finished.";
+      return std::string(Spelt("Allocate the host memory with cudaMallocHost.",
+                               "Pin the host memory, as with Tensor.pin_memory().")) +
+             " It must then outlive the copy, and the host must leave it alone until the copy has "
+             "finished.";
     case Group::kCaptureEscapes:
       return "That work ran once, and is not in the graph. Pass it the capturing stream.";
     default:

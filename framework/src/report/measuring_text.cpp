@@ -7,6 +7,7 @@
 #include "baseline/drift.h"
 #include "report/markup.h"
 #include "report/phrases.h"
+#include "trace/spelling.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -31,8 +32,9 @@ std::string RatePhrase(const Rate& rate) {
 std::string DriftWarning(std::string_view body, double drift) {
   return fmt::format(
       "Warning: {} is not repeatable: its last passes take {:.1f}% {} GPU time than its first. If "
-      "it changes its own input, restore that in Options().BeforeEach.",
-      body, 100 * std::abs(drift), drift > 0 ? "more" : "less");
+      "it changes its own input, restore that in {}.",
+      body, 100 * std::abs(drift), drift > 0 ? "more" : "less",
+      Spelt(BeforeEachOption(), "before_each"));
 }
 
 std::string MeasuringLines(const Trace& trace, const Timing& timing) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "report/markup.h"
+#include "trace/spelling.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -20,12 +21,34 @@ constexpr std::size_t kMostNamed = 2;
 
 using Changes = std::vector<const StructureChange*>;
 
-std::string Option(Front front, const char* method, const char* flag, const std::string& glob,
-                   std::optional<double> share = std::nullopt) {
-  const std::string number =
-      share ? fmt::format("{} {}", front == Front::kTest ? "," : "", *share) : "";
-  return front == Front::kTest ? fmt::format("{}({:?}{})", method, glob, number)
-                               : fmt::format("{} {}{}", flag, OneLine(ShellWord(glob)), number);
+struct OptionName {
+  const char* method;
+  const char* flag;
+  const char* keyword;
+};
+constexpr OptionName kCountTolerance{"CountTolerance", "--count-tolerance", "count_tolerance"};
+constexpr OptionName kIgnoreStructure{"IgnoreStructure", "--ignore-structure", "ignore_structure"};
+constexpr OptionName kIgnore{"Ignore", "--ignore", "ignore"};
+
+// One for each glob, or in Python one for them all.
+void AddOptions(Front front, const OptionName& name, const std::set<std::string>& globs,
+                std::optional<double> share, std::vector<std::string>& options) {
+  const auto number = [&](const char* before) {
+    return share ? fmt::format("{} {}", before, *share) : "";
+  };
+  std::vector<std::string> items;
+  for (const std::string& glob : globs) {
+    if (front == Front::kCommand) {
+      options.push_back(fmt::format("{} {}{}", name.flag, OneLine(ShellWord(glob)), number("")));
+    } else if (SpellsForPython()) {
+      items.push_back(fmt::format("{:?}{}", glob, number(":")));
+    } else {
+      options.push_back(fmt::format("{}({:?}{})", name.method, glob, number(",")));
+    }
+  }
+  if (items.empty()) return;
+  options.push_back(fmt::format("{}={}{}{}", name.keyword, share ? '{' : '[',
+                                fmt::join(items, ", "), share ? '}' : ']'));
 }
 
 // Those that do not merely follow from another.
@@ -64,8 +87,8 @@ std::vector<std::string> ForCounts(const Changes& changes, Front front) {
   share = (std::floor(share * 20) + 1) / 20;
   const std::set<std::string> globs = GlobsFor(changes);
   std::vector<std::string> options;
-  for (const std::string& glob : globs.size() > kMostNamed ? std::set<std::string>{"*"} : globs)
-    options.push_back(Option(front, "CountTolerance", "--count-tolerance", glob, share));
+  AddOptions(front, kCountTolerance, globs.size() > kMostNamed ? std::set<std::string>{"*"} : globs,
+             share, options);
   return options;
 }
 
@@ -104,8 +127,7 @@ std::string FittingOptions(const Comparison& comparison, Front front) {
     (small ? counts : others).push_back(change);
   }
   std::vector<std::string> options = ForCounts(counts, front);
-  for (const std::string& glob : GlobsFor(others))
-    options.push_back(Option(front, "IgnoreStructure", "--ignore-structure", glob));
+  AddOptions(front, kIgnoreStructure, GlobsFor(others), std::nullopt, options);
 
   // Another configuration of one kernel has another shape, and its resources change with it.
   std::set<std::string> reshaped;
@@ -118,13 +140,12 @@ std::string FittingOptions(const Comparison& comparison, Front front) {
     const bool whole = reshaped.size() == 1 && verdict.kernel.find('<') == std::string::npos;
     globs.insert(whole ? verdict.name : verdict.name.substr(0, verdict.name.find(' ')) + " *");
   }
-  for (const std::string& glob : globs)
-    options.push_back(Option(front, "Ignore", "--ignore", glob));
+  AddOptions(front, kIgnore, globs, std::nullopt, options);
   if (options.empty()) return "";
   return fmt::format(
       "\nIf unchanged code varies like this, as a solver or an autotuner does, add {}{}",
-      front == Front::kTest ? "BaselineOptions()." : "",
-      fmt::join(options, front == Front::kTest ? "." : " "));
+      front == Front::kTest ? Spelt("BaselineOptions().", "") : "",
+      fmt::join(options, front == Front::kTest ? Spelt(".", ", ") : " "));
 }
 
 }  // namespace gpuexpect::detail

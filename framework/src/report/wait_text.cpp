@@ -9,6 +9,7 @@
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 #include "trace/prefixes.h"
+#include "trace/spelling.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
@@ -107,9 +108,36 @@ std::string LibraryFix(const std::string& library, const HostWait& wait) {
   return "";
 }
 
-bool ReadsOnHost(const HostWait& wait) {
-  return wait.kind == WaitKind::kPageableCopy ||
-         (wait.kind == WaitKind::kSynchronize && wait.call->action == Action::kSyncStream);
+// As on a thread that an array library has started.
+bool HasNoStack(const HostWait& wait) {
+  return wait.call == nullptr || !wait.call->stack || wait.call->stack->empty();
+}
+
+// Empty where the advice is that of C++.
+std::string PythonFix(const HostWait& wait, const std::string& or_else) {
+  switch (wait.kind) {
+    case WaitKind::kSynchronize:
+      if (wait.call->action == Action::kSyncStream) break;
+      [[fallthrough]];
+    case WaitKind::kPoll:
+      return fmt::format("Order the work with a stream's wait_stream or wait_event{}.", or_else);
+    case WaitKind::kBlockingCall:
+      if (wait.call->action != Action::kCopy) return "";
+      break;
+    case WaitKind::kPageableCopy:
+      break;
+    case WaitKind::kFree:
+      return "Leave the memory in the library's pool: empty_cache() and free_all_blocks() free it.";
+    case WaitKind::kModuleLoad:
+      return wait.recurs ? "Compile the kernel once, and keep it."
+                         : "Run the code once beforehand, or allow that with Allow.first_use().";
+    case WaitKind::kHostCode:
+      return "Look for float(), numpy.asarray() or block_until_ready() on a result of JAX.";
+    default:
+      return "";
+  }
+  return "Keep values on the GPU: .item(), .cpu(), print and boolean masks all read them. Copy "
+         "with pinned memory and non_blocking=True.";
 }
 
 std::string WaitsFor(const HostWait& wait) {
@@ -131,14 +159,15 @@ std::string ThreadPhrase(const HostWait& wait) {
 
 WaitRemedy RemedyOf(const HostWait& wait, const std::string& or_else) {
   WaitRemedy remedy = RemedyFor(wait, or_else);
+  const bool is_python = wait.call != nullptr && IsFromPython(*wait.call);
+  if (std::string fix =
+          is_python || (SpellsForPython() && HasNoStack(wait)) ? PythonFix(wait, or_else) : "";
+      !fix.empty())
+    return {remedy.cause, std::move(fix)};
   if (wait.call == nullptr || wait.kind == WaitKind::kHostCode) return remedy;
   const bool first_use = wait.kind == WaitKind::kModuleLoad || wait.kind == WaitKind::kLocalMemory;
-  if (IsFromPython(*wait.call) && ReadsOnHost(wait)) {
-    remedy.fix =
-        "Keep values on the GPU: .item(), .cpu(), print and boolean masks all read them. Copy "
-        "with pinned memory and non_blocking=True.";
-  } else if (std::string fix = LibraryFix(BlameFor(*wait.call).library, wait);
-             !fix.empty() && !first_use && wait.kind != WaitKind::kQueueFull) {
+  if (std::string fix = LibraryFix(BlameFor(*wait.call).library, wait);
+      !fix.empty() && !first_use && wait.kind != WaitKind::kQueueFull) {
     remedy.fix = std::move(fix);
   }
   return remedy;
@@ -148,9 +177,10 @@ Wait ExplainWait(const HostWait& found) {
   Wait wait;
   wait.kind = found.kind;
   wait.waits_for = WaitsFor(found);
-  WaitRemedy remedy = RemedyOf(found, found.pass->kind == PassKind::kProgram
-                                          ? ", or allow the wait with --allow"
-                                          : ", or allow the wait with ge::Allow");
+  WaitRemedy remedy = RemedyOf(
+      found, found.pass->kind == PassKind::kProgram
+                 ? ", or allow the wait with --allow"
+                 : Spelt(", or allow the wait with ge::Allow", ", or allow the wait with allow="));
   std::string subject = "host code";
   if (found.call != nullptr) {
     wait.call = found.call->name.str();

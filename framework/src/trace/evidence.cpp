@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "trace/cuda_calls.h"
+#include "trace/spelling.h"
 #include "trace/symbols.h"
 #include "trace/words.h"
 
@@ -197,7 +198,8 @@ std::vector<const Pass*> TimedPasses(const Trace& trace) {
     timed.push_back(&pass);
   }
   if (timed.empty()) {
-    throw CannotJudge("the recording has no timed pass; Once() and Passes(0) leave them out");
+    throw CannotJudge(fmt::format("the recording has no timed pass; {} leave them out",
+                                  Spelt("Once() and Passes(0)", "once=True and passes=0")));
   }
   // Only the held pass knows what the calls and kernels can do.
   const Pass* held = FindDetailedPass(trace);

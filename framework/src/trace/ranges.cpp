@@ -12,6 +12,7 @@
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 #include "trace/nearest.h"
+#include "trace/spelling.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -253,8 +254,9 @@ std::vector<std::string> UnbalancedRanges(const Pass& pass) {
 std::string Describe(const std::vector<RangeSpec>& ranges) {
   std::string text;
   for (const RangeSpec& range : ranges) {
-    text += range.occurrence ? fmt::format(".In({:?}, {})", range.glob, *range.occurrence)
-                             : fmt::format(".In({:?})", range.glob);
+    text += range.occurrence
+                ? fmt::format(".{}({:?}, {})", Spelt("In", "inside"), range.glob, *range.occurrence)
+                : fmt::format(".{}({:?})", Spelt("In", "inside"), range.glob);
   }
   return text;
 }

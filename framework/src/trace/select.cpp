@@ -11,6 +11,7 @@
 #include "trace/evidence.h"
 #include "trace/nearest.h"
 #include "trace/ranges.h"
+#include "trace/spelling.h"
 #include "trace/symbols.h"
 #include "trace/words.h"
 
@@ -120,10 +121,11 @@ void RequireDisjoint(const std::vector<Index>& a, const SelectorSpec& a_selector
   std::vector<Index> shared;
   std::set_intersection(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(shared));
   if (shared.empty()) return;
-  throw CannotJudge(fmt::format(
-      "{} and {} share {} of their operations. Narrow one of them, or use Concurrency for the "
-      "overlap of a selection with itself",
-      Describe(a_selector), Describe(b_selector), shared.size()));
+  throw CannotJudge(
+      fmt::format("{} and {} share {} of their operations. Narrow one of them, or use {} for the "
+                  "overlap of a selection with itself",
+                  Describe(a_selector), Describe(b_selector), shared.size(),
+                  Spelt("Concurrency", "assert_concurrency")));
 }
 
 std::string Describe(const SelectorSpec& selector) {
@@ -133,21 +135,25 @@ std::string Describe(const SelectorSpec& selector) {
     argument = fmt::format("{}\"{}\"", selector.invert_glob ? "not " : "", *selector.glob);
   }
   if (selector.direction) argument = Word(*selector.direction);
-  constexpr std::array kFactories{"Kernels", "Copies", "Memsets"};
-  std::string text = fmt::format(
-      "{}({})",
-      selector.kind ? kFactories.at(static_cast<std::size_t>(*selector.kind)) : "Operations",
-      argument);
+  if (selector.direction && SpellsForPython()) argument = '"' + argument + '"';
+  const std::array factories{Spelt("Kernels", "kernels"), Spelt("Copies", "copies"),
+                             Spelt("Memsets", "memsets")};
+  std::string text =
+      fmt::format("{}({})",
+                  selector.kind ? factories.at(static_cast<std::size_t>(*selector.kind))
+                                : Spelt("Operations", "operations"),
+                  argument);
+  const std::string on = Spelt(".On", ".on");
   if (selector.stream_handle == kLegacyStreamHandle) {
-    text += ".On(cudaStreamLegacy)";
+    text += on + "(cudaStreamLegacy)";
   } else if (selector.stream_handle == kPerThreadStreamHandle) {
-    text += ".On(cudaStreamPerThread)";
+    text += on + "(cudaStreamPerThread)";
   } else if (selector.stream_handle) {
-    text += fmt::format(".On({:#x})", *selector.stream_handle);
+    text += fmt::format("{}({:#x})", on, *selector.stream_handle);
   }
-  if (selector.stream_name) text += fmt::format(".On(\"{}\")", *selector.stream_name);
+  if (selector.stream_name) text += fmt::format("{}(\"{}\")", on, *selector.stream_name);
   text += Describe(selector.ranges);
-  if (selector.nth) text += fmt::format(".Nth({})", *selector.nth);
+  if (selector.nth) text += fmt::format(".{}({})", Spelt("Nth", "nth"), *selector.nth);
   return text;
 }
 

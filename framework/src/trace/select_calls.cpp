@@ -11,6 +11,7 @@
 #include "trace/evidence.h"
 #include "trace/prefixes.h"
 #include "trace/ranges.h"
+#include "trace/spelling.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -79,6 +80,11 @@ Question QuestionFor(Group group) {
   }
 }
 
+// In the order of Group.
+constexpr std::array kWords{"calls",           "graph-launches",     "allocations",
+                            "module-loads",    "resource-creations", "legacy-stream-calls",
+                            "pageable-copies", "capture-escapes"};
+
 }  // namespace
 
 std::vector<Index> SelectCalls(const Pass& pass, const CallSelectorSpec& selector) {
@@ -103,7 +109,10 @@ std::string Describe(const CallSelectorSpec& selector) {
   constexpr std::array kFactories{"Calls",          "GraphLaunches",     "Allocations",
                                   "ModuleLoads",    "ResourceCreations", "LegacyStreamCalls",
                                   "PageableCopies", "CaptureEscapes"};
-  return fmt::format("{}({}){}", kFactories.at(static_cast<std::size_t>(selector.group)),
+  const auto group = static_cast<std::size_t>(selector.group);
+  std::string in_python = kWords.at(group);
+  std::replace(in_python.begin(), in_python.end(), '-', '_');
+  return fmt::format("{}({}){}", Spelt(kFactories.at(group), in_python.c_str()),
                      selector.group == Group::kNamed ? fmt::format("{:?}", selector.glob) : "",
                      Describe(selector.ranges));
 }
@@ -112,10 +121,6 @@ std::optional<CallSelectorSpec> ParseCallSelector(std::string_view text) {
   constexpr std::string_view kNamed = "calls:";
   if (StartsWith(text, kNamed) && text.size() > kNamed.size())
     return CallSelectorSpec{Group::kNamed, PlainCallName(text.substr(kNamed.size())), {}};
-  // In the order of Group.
-  constexpr std::array kWords{"calls",           "graph-launches",     "allocations",
-                              "module-loads",    "resource-creations", "legacy-stream-calls",
-                              "pageable-copies", "capture-escapes"};
   const auto* const word = std::find(kWords.begin(), kWords.end(), text);
   if (word == kWords.end()) return std::nullopt;
   return CallSelectorSpec{static_cast<Group>(word - kWords.begin()), "*", {}};

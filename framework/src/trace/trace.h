@@ -307,6 +307,11 @@ struct Access {
   std::shared_ptr<const ByteSet> bytes;  // Never empty. Null for "any", if it is unseen.
 };
 
+inline bool IsThreadsTouch(const Access& access) {
+  return access.unseen == Unseen::kOtherThread || access.unseen == Unseen::kOpenMpWorker ||
+         access.unseen == Unseen::kAnyThread;
+}
+
 // An NVTX range, cut to the pass.
 struct Range {
   Name name;

@@ -1,5 +1,6 @@
 #include "capture/access_capture.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 
 #include "capture/access/call_follower.h"
 #include "capture/known/registry.h"
+#include "capture/timeline/pass_ending.h"
 #include "trace/evidence.h"
 
 namespace gpuexpect::detail {
@@ -15,6 +17,18 @@ namespace {
 
 // Never destroyed: CUDA's exit handlers make callbacks.
 std::atomic<CallFollower*> the_follower = nullptr;
+
+std::atomic<bool> is_asked_for = false;
+std::atomic<const std::string*> why_not_started = nullptr;
+
+// It does not start CUDA.
+bool HasCudaStarted() {
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  if (driver == nullptr) return false;
+  int count = 0;
+  return reinterpret_cast<CUresult (*)(int*)>(dlsym(driver, "cuDeviceGetCount"))(&count) ==
+         CUDA_SUCCESS;
+}
 
 void OnResource(CallFollower& follower, Sanitizer_CallbackId id, const void* data) {
   if (id == SANITIZER_CBID_RESOURCE_CONTEXT_CREATION_FINISHED) {
@@ -75,6 +89,29 @@ void StartAccessCapture() {
 }
 
 bool CapturesAccesses() { return the_follower != nullptr; }
+
+void CaptureAccessesOnceCudaStarts() { is_asked_for = true; }
+
+bool StartAccessCaptureIfAsked() {
+  try {
+    if (is_asked_for) StartAccessCapture();
+  } catch (const Error& error) {
+    why_not_started = new std::string(error.what());
+  }
+  return is_asked_for;
+}
+
+std::optional<ProgramRun> TakeAccesses(NewGaps new_gaps) {
+  if (const std::string* reason = why_not_started) throw Error(*reason);
+  CallFollower* follower = the_follower;
+  if (follower == nullptr && HasCudaStarted())
+    throw Error("CUDA had started before gpuexpect could follow it, or under another tool");
+  if (follower == nullptr) return std::nullopt;
+  CudaThread().Run(&SynchronizeContexts);
+  follower->NoteDeviceIdle();
+  follower->WaitUntilCollected();
+  return {{follower->device(), follower->log().TakeStretch(new_gaps), std::nullopt}};
+}
 
 void NoteDeviceIdle() {
   if (CallFollower* follower = the_follower) follower->NoteDeviceIdle();

@@ -7,31 +7,12 @@
 
 #include "capture/access/host/host_stack.h"
 #include "capture/host/thread_roles.h"
-#include "capture/known/device_code.h"
 
 namespace gpuexpect::detail {
 namespace {
 
 // More would make a trace that cannot be read back.
 constexpr std::size_t kMostRunsInAPass = 1U << 22U;
-
-// Reading a line takes long, and most launches repeat.
-class DeviceLines {
- public:
-  void AddTo(Access& access, const PatchedKernel& kernel, shadow::Site site) {
-    const auto offset = static_cast<std::uint32_t>(site - shadow::kSiteMark - kernel.code.begin);
-    if (site == shadow::kNoSite || offset >= kernel.code.end - kernel.code.begin) return;
-    const auto [entry, added] = lines_.try_emplace({&kernel, offset});
-    if (added) {
-      const CodePlace place = LineInCubin(kernel.module->cubin, kernel.symbol, offset);
-      entry->second = {Name(place.file), place.line};
-    }
-    std::tie(access.file, access.line) = entry->second;
-  }
-
- private:
-  std::map<std::pair<const PatchedKernel*, std::uint32_t>, std::pair<Name, int>> lines_;
-};
 
 }  // namespace
 
@@ -158,13 +139,13 @@ void AccessLog::CheckWatched(const std::vector<Access>& accesses) {
          part != unwatched_.end() && part->second < hull.end; ++part) {
       const std::optional<ByteRange> next = FirstFrom(*access.bytes, part->second);
       if (!next || next->begin >= part->first) continue;
-      NoteGap(Evidence::kAllWork,
-              host_watch_ == nullptr
-                  ? std::string("the host's accesses were not seen, because the program did not "
-                                "load ") +
-                        kPreloadedLibrary + " through LD_PRELOAD"
-                  : "the host's accesses were not seen where memory of cudaHostRegister is "
-                    "read-only or shares a page with other data. Register whole pages");
+      NoteGapOfOneUse(
+          host_watch_ == nullptr
+              ? std::string("the host's accesses were not seen, because the program did not "
+                            "load ") +
+                    kPreloadedLibrary + " through LD_PRELOAD"
+              : "the host's accesses were not seen where memory of cudaHostRegister is "
+                "read-only or shares a page with other data. Register whole pages");
     }
   }
 }
@@ -202,9 +183,9 @@ void AccessLog::AddCollected(WorkNumber number, std::vector<Touched> touched) {
     return access.unseen == Unseen::kNothing && addresses_.HasPageableMemory(*access.bytes);
   };
   if (std::any_of(added.begin(), added.end(), uses_hmm)) {
-    NoteGap(Evidence::kAllWork, "kernel " + QualifiedName(work.kernel->name.str()) +
-                                    " uses pageable memory directly, as HMM allows. The host's "
-                                    "accesses are not seen there. Use cudaMallocManaged");
+    NoteGapOfOneUse("kernel " + QualifiedName(work.kernel->name.str()) +
+                    " uses pageable memory directly, as HMM allows. The host's "
+                    "accesses are not seen there. Use cudaMallocManaged");
   }
   if (host_watch_ != nullptr) host_watch_->Learn(work.call, added);
 }
@@ -324,42 +305,18 @@ void AccessLog::NoteGap(Evidence kind, const std::string& reason) {
     gaps.push_back({kind, reason});
 }
 
+void AccessLog::NoteGapOfOneUse(const std::string& reason) {
+  NoteGap(Evidence::kAllWork, *gaps_of_one_use_.insert(reason).first);
+}
+
+void AccessLog::AddGapOfOneUse(const std::string& reason) {
+  const std::scoped_lock lock(mutex_);
+  NoteGapOfOneUse(reason);
+}
+
 void AccessLog::AddGap(Evidence kind, const std::string& reason) {
   const std::scoped_lock lock(mutex_);
   NoteGap(kind, reason);
-}
-
-HeldRun AccessLog::SoFar() {
-  std::unique_lock lock(mutex_);
-  HeldRun run = run_;
-  const CallLog::Stacks stacks = calls_.stacks();
-  std::vector<LoggedWork> works(works_.begin(), works_.end());
-  lock.unlock();
-  stacks.AddTo(run);
-  std::stable_sort(works.begin(), works.end(), [](const LoggedWork& a, const LoggedWork& b) {
-    return std::tie(a.call, a.node) < std::tie(b.call, b.node);
-  });
-  Pass& pass = run.pass;
-  DeviceLines lines;
-  for (LoggedWork& work : works) {
-    const Call& call = pass.calls[work.call];
-    if (!call.TookEffect()) continue;
-    if (work.awaited) Append(work, {AnyBytes(Unseen::kUnfinished)});
-    if (work.op) {
-      Op& op = pass.ops.emplace_back(std::move(*work.op));
-      std::tie(op.call, op.stream, op.node) = std::tie(work.call, call.stream, work.node);
-      op.start = op.end = call.start;
-    }
-    const bool is_placed = call.action != Action::kGraphLaunch || work.node != kNone;
-    for (std::size_t at = 0; at < work.accesses.size(); ++at) {
-      Access& access = pass.accesses.emplace_back(std::move(work.accesses[at]));
-      access.call = work.call;
-      (work.op ? access.op : access.node) = work.op ? SizeOf(pass.ops) - 1 : work.node;
-      if (!is_placed) access.unseen = Unseen::kGraphNode;
-      if (work.kernel) lines.AddTo(access, *work.kernel, work.sites[at]);
-    }
-  }
-  return run;
 }
 
 }  // namespace gpuexpect::detail

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -16,6 +17,7 @@
 #include "capture/access/host/host_watch.h"
 #include "capture/access/patched_code.h"
 #include "capture/access/stream_table.h"
+#include "capture/access_capture.h"
 #include "capture/hold/call_log.h"
 #include "trace/pending_work.h"
 #include "trace/symbols.h"
@@ -62,11 +64,15 @@ class AccessLog {
 
   void ForgetEvent(CUevent event);
   void AddGap(Evidence kind, const std::string& reason);
+  // Some work was not seen. That does not hold for a later stretch.
+  void AddGapOfOneUse(const std::string& reason);
 
   [[nodiscard]] HostWatch* host_watch() const { return host_watch_; }
 
   // What there is so far.
   HeldRun SoFar();
+  // In place of that, what is new since the last time. The device must be idle.
+  HeldRun TakeStretch(NewGaps new_gaps);
 
  private:
   struct LoggedWork {
@@ -83,6 +89,12 @@ class AccessLog {
     CUcontext context = nullptr;
   };
 
+  struct Excerpt;
+
+  Excerpt CutStretch();
+  void BeginStretch(NewGaps new_gaps);
+  HeldRun Assemble(Excerpt excerpt);
+
   Index Add(const std::string& name, const RawStack& stack);
   std::uint32_t NumberOfThisThread();
   void AddThreadLink(Action action, Index link);
@@ -94,6 +106,7 @@ class AccessLog {
   void Append(LoggedWork& work, std::vector<Touched> touched);
   std::shared_ptr<const ByteSet> Shared(ByteSet bytes);
   void NoteGap(Evidence kind, const std::string& reason);
+  void NoteGapOfOneUse(const std::string& reason);
   void CheckWatched(const std::vector<Access>& accesses);
   void Watch(ByteRange bytes, CUcontext context, Pages pages);
   void StartWatching(ByteRange bytes);
@@ -119,6 +132,13 @@ class AccessLog {
   std::map<CUdeviceptr, HostBlock> host_blocks_;
   // Host memory whose pages cannot be protected: where each part ends, and where it begins.
   std::map<std::uint64_t, std::uint64_t> unwatched_;
+
+  // Of the stretch that is under way.
+  Index first_call_ = 0;
+  WorkNumber first_work_ = 0;
+  std::size_t earlier_gaps_ = 0;
+  std::vector<LoggedWork> lasting_touches_;  // By threads, from earlier stretches.
+  std::set<std::string> gaps_of_one_use_;
 };
 
 }  // namespace gpuexpect::detail

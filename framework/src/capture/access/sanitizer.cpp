@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "capture/access_capture.h"
+#include "trace/this_library.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a declarator.
 #define GPUEXPECT_EMBED(symbol, file)                                                        \
@@ -24,7 +25,8 @@ namespace {
 
 std::string LibraryPath() {
   const char* chosen = std::getenv(kSanitizerVariable);
-  return chosen != nullptr && *chosen != '\0' ? chosen : GPUEXPECT_SANITIZER_LIBRARY;
+  if (chosen != nullptr && *chosen != '\0') return chosen;
+  return std::filesystem::path(ThisLibrary()).parent_path() / GPUEXPECT_SANITIZER_LIBRARY;
 }
 
 Sanitizer Load() {
@@ -49,9 +51,11 @@ std::optional<std::string> WhyNoSanitizer() {
   if (std::filesystem::file_size(LibraryPath(), error) == GPUEXPECT_SANITIZER_BYTES)
     return std::nullopt;
   return fmt::format(
-      "{} {} the Sanitizer API that gpuexpect was built with. Install the same version, and set {} "
+      "{} {} the Sanitizer API that gpuexpect was built with. Install {}the same version, and set "
+      "{} "
       "to its libsanitizer-public.so",
       LibraryPath(), error ? "is missing, which is" : "is another version than",
+      GPUEXPECT_SANITIZER_LIBRARY[0] == '.' ? "gpuexpect[races] with pip, or " : "",
       kSanitizerVariable);
 }
 

@@ -13,6 +13,9 @@ std::optional<std::string> WhyNoSanitizer() {
 
 void StartAccessCapture() { throw Error(WhyNoSanitizer().value_or("")); }
 bool CapturesAccesses() { return false; }
+void CaptureAccessesOnceCudaStarts() { StartAccessCapture(); }
+bool StartAccessCaptureIfAsked() { return false; }
+std::optional<ProgramRun> TakeAccesses(NewGaps /*new_gaps*/) { return std::nullopt; }
 void NoteDeviceIdle() {}
 ProgramRun FinishAccessCapture(const std::optional<std::string>& /*why_dying*/) {
   throw Error(WhyNoSanitizer().value_or(""));

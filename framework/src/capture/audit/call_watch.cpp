@@ -8,6 +8,7 @@
 
 #include "capture/cuda/copy_ends.h"
 #include "capture/cuda/driver_call.h"
+#include "capture/host/python_stack.h"
 #include "capture/timeline/activity.h"
 #include "trace/stream_rules.h"
 #include "trace/symbols.h"
@@ -111,7 +112,7 @@ void CallWatch::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   OpenCall& open = ThisThreadsCall();
   if (open.stretch == 0) return;
   if (data.callbackSite == CUPTI_API_ENTER) {
-    if (!has_had_call_ && !has_had_call_.exchange(true)) ReadAhead();
+    if (!has_had_call_ && !has_had_call_.exchange(true) && !HasPythonReader()) ReadAhead();
     if (open.depth++ == 0) (open.seen = {}).function = &FunctionNamed(data.functionName);
     return;
   }
@@ -217,10 +218,17 @@ void CallWatch::Leave(OpenCall& open, const CUpti_CallbackData& data) {
   seen.breaks &= rules_;
   seen.avoids &= rules_;
   if ((seen.breaks | seen.avoids).none() || in_static_initializer_()) return;
+  const auto add = [&](const auto& stack, std::uint64_t site) {
+    if (!seen.allocated && open.Repeats(site)) return;
+    const std::scoped_lock lock(mutex_);
+    if (stretch_ == open.stretch) log_.Add(seen, stack, data.context);
+  };
+  if (HasPythonReader()) {
+    const RawStack stack = StackInPythonTest(/*matters=*/true);
+    return add(stack, stack.Hash());
+  }
   const std::shared_ptr<const ReturnAddresses> unwound = Unwind();
-  if (!seen.allocated && open.Repeats(unwound->hash)) return;
-  const std::scoped_lock lock(mutex_);
-  if (stretch_ == open.stretch) log_.Add(seen, *unwound, data.context);
+  add(*unwound, unwound->hash);
 }
 
 std::vector<Sighting> CallWatch::End() {

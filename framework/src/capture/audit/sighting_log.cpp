@@ -11,6 +11,14 @@ namespace gpuexpect::detail {
 void SightingLog::Add(const JudgedCall& call, const ReturnAddresses& unwound, CUcontext context) {
   const std::uint64_t site = unwound.hash;
   if (const auto [entry, added] = sites_.try_emplace(site); added) entry->second = StackOf(unwound);
+  AddAt(site, call, context);
+}
+
+void SightingLog::Add(const JudgedCall& call, const RawStack& stack, CUcontext context) {
+  AddAt(sites_.try_emplace(stack.Hash(), stack).first->first, call, context);
+}
+
+void SightingLog::AddAt(std::uint64_t site, const JudgedCall& call, CUcontext context) {
   for (const AuditRule rule : Members<AuditRule>()) {
     const bool is_broken = call.breaks.test(PositionOf(rule));
     if (!is_broken && !call.avoids.test(PositionOf(rule))) continue;
@@ -60,7 +68,7 @@ std::vector<Sighting> SightingLog::Finish() && {
     sighting.call.name = function->name;
     sighting.call.action = function->facts->action;
     sighting.call.blocking_form = function->facts->blocking_form;
-    sighting.frames = FramesAt(sites_.at(site).addresses);
+    sighting.frames = FramesOf(sites_.at(site));
     sightings.push_back(std::move(sighting));
   }
   return sightings;

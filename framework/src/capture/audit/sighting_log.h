@@ -40,6 +40,7 @@ struct JudgedCall {
 class SightingLog {
  public:
   void Add(const JudgedCall& call, const ReturnAddresses& unwound, CUcontext context);
+  void Add(const JudgedCall& call, const RawStack& stack, CUcontext context);
   void NoteFreed(std::uint64_t block) { allocations_.erase(block); }
   void NoteDestroyed(CUcontext context);
 
@@ -56,6 +57,7 @@ class SightingLog {
   // One line can make different calls through a pointer, or copies of different kinds.
   using Key = std::tuple<std::uint64_t /*site*/, const CudaFunction*, AuditRule, bool /*avoided*/>;
 
+  void AddAt(std::uint64_t site, const JudgedCall& call, CUcontext context);
   void AddLeaks();
 
   std::unordered_map<std::uint64_t, RawStack> sites_;

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <exception>
+#include <filesystem>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -24,6 +25,7 @@
 #include "capture/profile/sampling.h"
 #include "capture/program_capture.h"
 #include "capture/timeline/activity.h"
+#include "capture/timeline/pass_ending.h"
 #include "trace/cuda_calls.h"
 #include "trace/this_library.h"
 
@@ -34,6 +36,8 @@ struct Subscription {
   CUpti_SubscriberHandle handle = nullptr;
   std::shared_ptr<ApiObserver> observer;  // Only through std::atomic_load and std::atomic_store.
   std::atomic<ApiObserver*> lasting_observer = nullptr;  // The same one, if it lasts for good.
+  std::atomic<bool> handed_back = false;
+  bool came_second = false;
   std::mutex fault_mutex;
   std::optional<std::string> fault;
 };
@@ -163,14 +167,16 @@ void WatchHandles() {
 
 void Attach() {
   RequireUsableCupti();
-  CUpti_SubscriberHandle& handle = TheSubscription().handle;
+  CUpti_SubscriberHandle handle = nullptr;
   const CUptiResult result = cuptiSubscribe(&handle, &OnCallback, nullptr);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    TheSubscription().came_second = true;
     throw Error(
         "another tool holds CUPTI (such as Nsight, compute-sanitizer, cuda-gdb or a profiler "
         "library)");
   }
   CheckCupti(result, "cuptiSubscribe");
+  TheSubscription().handle = handle;
   GPUEXPECT_CUPTI(cuptiSetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   RegisterActivityBuffers();
   for (const CUpti_CallbackId id :
@@ -202,6 +208,8 @@ const std::optional<std::string>& WhyNotSubscribed() {
     throw Error(
         "CUDA cannot be used in a forked child. For death tests, set the style to \"threadsafe\"");
   }
+  static const auto& kHandedBack = *new std::optional<std::string>("CUPTI was left to a profiler");
+  if (TheSubscription().handed_back) return kHandedBack;
   static const auto& kReason = *new std::optional(ErrorFrom(&Attach));
   return kReason;
 }
@@ -245,6 +253,30 @@ std::optional<std::string> SubscribeUnlessAnotherToolWill() {
   if (offered_by_this_process) return WhyNotSubscribed();
   return fmt::format("{} was set when the program started, so CUPTI is left to another tool",
                      kInjectionVariable);
+}
+
+void ClaimInheritedInjection() {
+  const char* library = std::getenv(kInjectionVariable);
+  std::error_code absent;
+  offered_by_this_process |=
+      library != nullptr && std::filesystem::equivalent(library, ThisLibrary(), absent);
+}
+
+// cuptiFinalize also forgets the clock and the buffers, for which a profiler has its own.
+void HandBackCupti() {
+  if (ProgramCapture::Exists() || CapturesAccesses())
+    throw Error("a profiler would see nothing, because gpuexpect is following this whole program");
+  Subscription& subscription = TheSubscription();
+  if (subscription.handed_back.exchange(true) || subscription.handle == nullptr) return;
+  SynchronizeContexts();
+  cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  GPUEXPECT_CUPTI(cuptiUnsubscribe, subscription.handle);
+  CheckCupti(cuptiFinalize(), "cuptiFinalize");
+}
+
+bool AnotherLibraryHoldsCupti() {
+  return WhyNoTracing() && (TheSubscription().handed_back ||
+                            (TheSubscription().came_second && offered_by_this_process));
 }
 
 std::optional<std::string> WhyNoTracing() {

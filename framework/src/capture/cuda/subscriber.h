@@ -1,4 +1,4 @@
-// This process's one CUPTI subscription, which is never given up.
+// This process's one CUPTI subscription, which lasts until HandBackCupti.
 #pragma once
 
 #include <cstddef>

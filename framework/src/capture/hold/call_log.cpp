@@ -86,6 +86,12 @@ std::vector<Index> CallLog::TakeChangedCalls() {
   return calls;
 }
 
+void CallLog::KeepOnlyStacksOf(const std::set<SiteKey>& sites) {
+  Stacks kept;
+  for (const SiteKey site : sites) kept.by_site.insert(stacks_.by_site.extract(site));
+  stacks_ = std::move(kept);
+}
+
 void CallLog::Stacks::AddTo(HeldRun& run) const {
   ReadStacks read;
   AddTo(run, read);

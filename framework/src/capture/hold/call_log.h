@@ -55,6 +55,7 @@ class CallLog {
     void AddTo(HeldRun& run, ReadStacks& read) const;
   };
   [[nodiscard]] const Stacks& stacks() const { return stacks_; }
+  void KeepOnlyStacksOf(const std::set<SiteKey>& sites);
 
  private:
   Index EventNumber(CUevent event);

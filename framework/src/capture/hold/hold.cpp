@@ -44,6 +44,14 @@ bool MattersToLaterWork(const CallFacts& facts) {
   return !facts.OnlyReads() && facts.role != Role::kSetting && facts.role != Role::kLoad;
 }
 
+RawStack StackOfCall(const CallFacts& facts, bool in_program, bool is_held) {
+  if (!(in_program ? RunsPython() : HasPythonReader())) return CurrentStack();
+  if (facts.OnlyReads()) return {};
+  if (!in_program) return StackInPythonTest(Synchronizes(facts.action) || facts.Frees());
+  // A Python stack takes ten times as long as a launch, so only where time is of no account.
+  return is_held || Synchronizes(facts.action) ? CurrentPythonStack() : RawStack();
+}
+
 // For the stall of a call that destroyed the context: none of that work is left to wait for. The
 // stall itself cannot show this, because such a call goes on for long after the work has ended.
 void ForgetEarlyWork(HeldRun& run, Index stall, std::uint32_t context) {
@@ -241,10 +249,7 @@ void Hold::EnterCall(OpenCall& open, const Name& name, const CallFacts& facts) {
   open.watched = Gates();
   const bool in_program = holding_ && plan_.kind != PassKind::kMemory;
   lock.unlock();
-  // A Python stack takes ten times as long as a launch, so only where time is of no account.
-  const bool has_time = (open.watched && !facts.OnlyReads()) || Synchronizes(facts.action);
-  const RawStack stack =
-      in_program && RunsPython() ? (has_time ? CurrentPythonStack() : RawStack()) : CurrentStack();
+  const RawStack stack = StackOfCall(facts, in_program, open.watched);
   call.name = name;
   call.out_of_scope = !open.in_scope;
   call.thread = ThisThread();

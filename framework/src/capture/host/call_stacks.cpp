@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <mutex>
+#include <tuple>
 
 #include "capture/host/debug_information.h"
 #include "capture/host/python_stack.h"
@@ -39,6 +41,19 @@ std::shared_ptr<const Stack> Symbolize(const RawStack& raw) {
   if (raw.addresses.empty()) return std::make_shared<const Stack>(PythonFrames(raw.python));
   const LastingFrames frames = FramesAt(raw.addresses);
   return std::make_shared<const Stack>(frames.begin(), frames.end());
+}
+
+LastingFrames FramesOf(const RawStack& raw) {
+  if (!raw.addresses.empty()) return FramesAt(raw.addresses);
+  using Key = std::tuple<std::string, int, std::string>;
+  static auto& known = *new std::map<Key, SourceLocation>();
+  static std::mutex& mutex = *new std::mutex();
+  const std::scoped_lock lock(mutex);
+  LastingFrames stack;
+  for (const SourceLocation& frame : PythonFrames(raw.python))
+    stack.emplace_back(
+        known.try_emplace({frame.file, frame.line, frame.function}, frame).first->second);
+  return stack;
 }
 
 LastingFrames FramesAt(const std::vector<void*>& addresses) {

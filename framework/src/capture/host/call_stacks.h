@@ -25,7 +25,8 @@ RawStack CurrentStack();
 // Gives the frames between CUPTI's callback and gpuexpect's call of the body. Files below the
 // working directory are relative to it.
 std::shared_ptr<const Stack> Symbolize(const RawStack& raw);
-// The same, for a stack that is not Python's.
+// The same, with frames that last.
+LastingFrames FramesOf(const RawStack& raw);
 LastingFrames FramesAt(const std::vector<void*>& addresses);
 
 }  // namespace gpuexpect::detail

@@ -10,9 +10,13 @@
 #include <mutex>
 #include <sstream>
 #include <thread>
+#include <unordered_map>
 
 #include "capture/host/debug_information.h"
+#include "capture/host/thread_roles.h"
+#include "capture/python_reader.h"
 #include "trace/prefixes.h"
+#include "trace/symbols.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -46,6 +50,8 @@ const Interpreter& TheInterpreter() {
 // called.
 using Handler = void (*)(int);
 std::atomic<Handler> traceback_writer = nullptr;
+
+std::atomic<PythonReader> python_reader = nullptr;
 
 int Signal() { return SIGRTMAX - 3; }
 
@@ -102,7 +108,40 @@ std::string Unescaped(std::string_view text) {
   return plain;
 }
 
+// Such as "IndexBackward0", or empty. Looking a symbol up takes long in so large a library.
+const std::string& BackwardNodeAt(void* address) {
+  constexpr std::string_view kScope = "torch::autograd::generated::";
+  static auto& nodes = *new std::unordered_map<void*, std::string>();
+  static auto& mutex = *new std::mutex();
+  const std::scoped_lock lock(mutex);
+  const auto [entry, added] = nodes.try_emplace(address);
+  Dl_info symbol{};
+  if (!added || dladdr(address, &symbol) == 0 || symbol.dli_sname == nullptr) return entry->second;
+  const std::string name = QualifiedName(Demangle(symbol.dli_sname));
+  if (StartsWith(name, kScope) && EndsWith(name, "::apply"))
+    entry->second = name.substr(kScope.size(), name.rfind("::") - kScope.size());
+  return entry->second;
+}
+
+RawStack BackwardNodeStack() {
+  std::string node;
+  for (void* address : CurrentStack().addresses) {
+    if (node.empty()) node = BackwardNodeAt(address);
+  }
+  return {{}, "  File \"\", line 0 in " + (node.empty() ? "torch::autograd" : node) + "\n"};
+}
+
 }  // namespace
+
+void SetPythonReader(PythonReader reader) { python_reader = reader; }
+
+bool HasPythonReader() { return python_reader != nullptr; }
+
+RawStack StackInPythonTest(bool matters) {
+  RawStack python = RunsPython() ? CurrentPythonStack() : RawStack();
+  if (!python.python.empty() || !matters) return python;
+  return IsAutogradThread() ? BackwardNodeStack() : CurrentStack();
+}
 
 bool RunsPython() {
   return TheInterpreter().is_running != nullptr && TheInterpreter().is_running() != 0;
@@ -110,10 +149,11 @@ bool RunsPython() {
 
 // On a thread of its own, which holds no lock of CUDA's while it waits for the interpreter's.
 void PreparePythonStacks() {
-  if (RunsPython()) std::thread(&Register).detach();
+  if (RunsPython() && !HasPythonReader()) std::thread(&Register).detach();
 }
 
 RawStack CurrentPythonStack() {
+  if (const PythonReader read = python_reader) return {{}, read()};
   const Handler write_traceback = traceback_writer;
   // The interpreter removes the handler as it shuts down, and the program may replace it.
   if (write_traceback == nullptr || TheInterpreter().this_thread() == nullptr ||
@@ -140,6 +180,10 @@ Stack PythonFrames(const std::string& traceback) {
     const std::size_t line_end = line.find(kBeforeFunction, file_end);
     if (!StartsWith(line, kBeforeFile) || line_end == std::string::npos) continue;
     const std::string function = line.substr(line_end + kBeforeFunction.size());
+    if (file_end == kBeforeFile.size()) {
+      stack.push_back({"", 0, function, kOperatorModule, 0});
+      continue;
+    }
     stack.push_back(
         {ShortPath(line.substr(kBeforeFile.size(), file_end - kBeforeFile.size()).c_str()),
          static_cast<int>(std::strtol(&line[file_end + kBeforeLine.size()], nullptr, 10)),

@@ -16,6 +16,12 @@ void PreparePythonStacks();
 // Empty on a thread that runs no Python. It does not need the interpreter's lock.
 RawStack CurrentPythonStack();
 
+// Whether SetPythonReader has been called.
+bool HasPythonReader();
+// For a process where it has. A thread that runs no Python gets a stack only if its call `matters`:
+// its own, or in PyTorch's backward pass the name of the node.
+RawStack StackInPythonTest(bool matters);
+
 Stack PythonFrames(const std::string& traceback);
 
 }  // namespace gpuexpect::detail

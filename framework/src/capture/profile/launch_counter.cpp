@@ -10,6 +10,7 @@
 #include "capture/cuda/cuda_thread.h"
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
+#include "trace/spelling.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -85,8 +86,8 @@ void LaunchCounter::AddTo(Pass& held, Index run) {
     if (its_launches.size() != its_ops.size()) {
       problem_ = fmt::format(
           "{} has {} launches in the held pass and {} in the counted one. Reset the body's state "
-          "with Options().BeforeEach",
-          QualifiedName(kernel), its_ops.size(), its_launches.size());
+          "with {}",
+          QualifiedName(kernel), its_ops.size(), its_launches.size(), BeforeEachOption());
       continue;
     }
     for (std::size_t nth = 0; nth < its_ops.size(); ++nth) {

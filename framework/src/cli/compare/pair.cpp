@@ -13,6 +13,10 @@ namespace gpuexpect::detail {
 namespace {
 
 Command WithTests(Command command, std::vector<std::string> tests) {
+  if (command.is_pytest) {
+    for (const std::string& test : tests) command.arguments.push_back("--gpuexpect-only=" + test);
+    return command;
+  }
   // A filter has no way to quote these.
   for (std::string& test : tests)
     std::replace_if(test.begin(), test.end(), [](char c) { return c == '-' || c == ':'; }, '?');

@@ -39,7 +39,7 @@ int Checked(int result, const char* what) {
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
   fcntl(socket, F_SETFD, 0);
-  if (chdir(folder) == 0) execve(words[0], words, environment);
+  if (chdir(folder) == 0) execvpe(words[0], words, environment);
   std::perror(words[0]);
   _exit(kCannotRun);
 }
@@ -75,6 +75,7 @@ Side::Side(std::string name, const Command& command, const SideSettings& setting
       Checked(open(output_file_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600),
               output_file_.c_str());
   std::vector<std::string> words = command.arguments;
+  if (command.is_pytest) words.insert(words.begin(), {"-m", "pytest"});
   words.insert(words.begin(), command.program);
   std::vector<std::string> environment = EnvironmentOfChild(settings.scratch);
   environment.push_back(fmt::format("{}={} {} {:d} {}", kTurnsVariable, ends[1], core,

@@ -22,9 +22,10 @@ struct Interrupted {
 void CatchInterrupts();
 
 struct Command {
-  std::filesystem::path program;  // Absolute.
+  std::filesystem::path program;  // Absolute, or to be found on the PATH.
   std::filesystem::path working_folder;
   std::vector<std::string> arguments;
+  bool is_pytest = false;  // Then the program is Python, and the arguments are pytest's.
 };
 
 struct SideSettings {

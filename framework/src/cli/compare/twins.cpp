@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <map>
+#include <sstream>
 
 #include "cli/test_programs.h"
+#include "record/settings.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -61,6 +63,33 @@ std::vector<TwinPrograms> TwinsInFolders(const BothSides<std::string>& builds,
   return twins;
 }
 
+bool IsPythonCheckout(const fs::path& folder) {
+  const auto is_pythons = [](const fs::path& file) {
+    return file.extension() == ".py" || file.filename() == "pyproject.toml" ||
+           file.filename() == "pytest.ini" || file.filename() == "tests";
+  };
+  return !fs::exists(folder / kProgramsFolderName) && !fs::exists(folder / "CMakeCache.txt") &&
+         std::any_of(fs::directory_iterator(folder), {}, is_pythons);
+}
+
+// The command that pip installs sets the variable.
+Command PytestIn(const fs::path& checkout) {
+  return {TextSetting("GPUEXPECT_PYTHON").value_or("python3"),
+          fs::absolute(checkout),
+          {},
+          /*is_pytest=*/true};
+}
+
+std::vector<std::string> TestsOfPytest(const std::string& output) {
+  constexpr std::string_view kBeforeName = "gpuexpect test: ";
+  std::vector<std::string> tests;
+  std::istringstream lines(output);
+  for (std::string line; std::getline(lines, line);) {
+    if (StartsWith(line, kBeforeName)) tests.push_back(line.substr(kBeforeName.size()));
+  }
+  return tests;
+}
+
 bool IsDisabled(const std::string& test) {
   return StartsWith(test, "DISABLED_") || test.find(".DISABLED_") != std::string::npos ||
          test.find("/DISABLED_") != std::string::npos;
@@ -74,6 +103,9 @@ std::vector<TwinPrograms> FindTwins(const BothSides<std::string>& builds, const 
   }
   if (fs::is_directory(builds.before) != fs::is_directory(builds.after))
     throw Error("OLD and NEW must be two test programs or two build folders, not one of each");
+  if (fs::is_directory(builds.before) && IsPythonCheckout(builds.before) &&
+      IsPythonCheckout(builds.after))
+    return {{"pytest", {PytestIn(builds.before), PytestIn(builds.after)}}};
   if (fs::is_directory(builds.before)) return TwinsInFolders(builds, glob);
   const auto command = [](const std::string& program) {
     return Command{fs::absolute(program), fs::current_path(), {}};
@@ -83,20 +115,30 @@ std::vector<TwinPrograms> FindTwins(const BothSides<std::string>& builds, const 
 
 Listing ListTests(const std::string& side, Command command, const SideSettings& settings) {
   Listing listing;
-  if (!fs::exists(command.program)) {
+  if (!command.is_pytest && !fs::exists(command.program)) {
     listing.why_no_turns = fmt::format("{} has not built {}", side, command.program.string());
     return listing;
   }
   std::vector<std::string>& arguments = command.arguments;
   const bool with_disabled =
       std::count(arguments.begin(), arguments.end(), "--gtest_also_run_disabled_tests") > 0;
-  arguments.insert(arguments.end(), {"--gtest_list_tests", "--gtest_output="});
+  if (command.is_pytest) {
+    arguments.emplace_back("--gpuexpect-list");
+  } else {
+    arguments.insert(arguments.end(), {"--gtest_list_tests", "--gtest_output="});
+  }
   Side process(side, command, settings, sched_getcpu());
   try {
     if (process.Next() == Says::kHello) listing.build_id = process.message()["build"].Text();
     if (process.Next()) throw Error(side + " runs its tests when it is asked to list them");
   } catch (const Error& error) {
     listing.why_no_turns = error.what();
+    return listing;
+  }
+  if (command.is_pytest) {
+    listing.tests = TestsOfPytest(process.Output());
+    if (!process.ExitedWithZero()) listing.why_no_turns = process.WhyItEnded().cause;
+    listing.build_id.clear();  // It is the interpreter's, and says nothing of the code.
     return listing;
   }
   for (const std::string& test : TestsInListing(process.Output())) {

@@ -15,8 +15,8 @@ struct TwinPrograms {
   BothSides<std::optional<Command>> commands;  // At least one. They have no arguments.
 };
 
-// `builds` are two programs, or two build folders, of whose programs those count that match the
-// glob. Throws Error.
+// `builds` are two programs, two checkouts with tests for pytest, or two build folders, of whose
+// programs those count that match the glob. Throws Error.
 std::vector<TwinPrograms> FindTwins(const BothSides<std::string>& builds, const std::string& glob);
 
 struct Listing {

@@ -1,0 +1,69 @@
+"""Hands CUPTI to torch.profiler as that starts, since CUPTI serves one tool at a time."""
+
+import functools
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+
+from . import _core
+
+_TORCH_PROFILER = "torch.autograd.profiler"
+
+handed_back = False
+# The option of pytest's that watches every test, if any. CUPTI cannot be handed back then.
+kept_by: str | None = None
+
+
+class NeedsOwnProcess(BaseException):
+    """The plugin runs the test again in a new process. No `except Exception` swallows this."""
+
+
+def hand_back_cupti() -> None:
+    """Leaves CUPTI to another profiler for the rest of the process.
+
+    Later tests that record run in processes of their own. For torch.profiler this is done for you.
+    """
+    global handed_back
+    if kept_by is not None:
+        raise NeedsOwnProcess(
+            f"a profiler cannot run under {kept_by}, and would see nothing. Start it in the test "
+            "function itself, which is then run again in a process of its own"
+        )
+    _core.hand_back_cupti()
+    handed_back = True
+
+
+def _wrap_start(module: ModuleType) -> None:
+    start = module._prepare_profiler
+
+    @functools.wraps(start)
+    def hand_back_and_start(*arguments: object, **keywords: object) -> object:
+        hand_back_cupti()
+        return start(*arguments, **keywords)
+
+    module._prepare_profiler = hand_back_and_start  # type: ignore[attr-defined]
+
+
+class _WrapOnImport:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == _TORCH_PROFILER else None
+        if spec is None or spec.loader is None:
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_wrap(module: ModuleType) -> None:
+            execute(module)
+            _wrap_start(module)
+
+        spec.loader.exec_module = execute_and_wrap  # type: ignore[method-assign]
+        return spec
+
+
+def watch_for_torch_profiler() -> None:
+    if _TORCH_PROFILER in sys.modules:
+        _wrap_start(sys.modules[_TORCH_PROFILER])
+    else:
+        sys.meta_path.insert(0, _WrapOnImport())

@@ -1,0 +1,66 @@
+"""How one process names tests for another, and how that one runs just those."""
+
+import json
+import os
+import sys
+
+import pytest
+
+
+def uses_gpu(item: pytest.Item) -> bool:
+    return "_gpuexpect" in getattr(item, "fixturenames", ())
+
+
+def names_below_file(item: pytest.Item) -> list[str]:
+    """Its classes and its own name. Unlike the node id, no plugin adds to these."""
+    return [node.name for node in item.listchain() if not isinstance(node, _ABOVE_A_TEST)]
+
+
+_ABOVE_A_TEST = (pytest.Session, pytest.Directory, pytest.File)
+
+
+def name_of(item: pytest.Item) -> str:
+    """The same in two checkouts, wherever each has its rootdir."""
+    path = os.path.relpath(item.path, item.config.invocation_params.dir)
+    return "::".join([path, *names_below_file(item)])
+
+
+def command_for(item: pytest.Item) -> list[str]:
+    """Runs just that test, from the folder that this run began in."""
+    arguments = item.config.invocation_params.args
+    return [sys.executable, "-m", "pytest", f"--gpuexpect-only={name_of(item)}", *arguments]
+
+
+def switch_off_the_rest(config: pytest.Config) -> None:
+    """Such a process has the arguments of the whole run, but must leave that run's files alone."""
+    off: dict[str, object] = dict.fromkeys(
+        ["gpuexpect_audit", "gpuexpect_races", "cacheclear", "lf", "stepwise", "usepdb"], False
+    )
+    off |= dict.fromkeys(["basetemp", "htmlpath", "report_log", "xmlpath"])
+    off |= {"maxfail": 0, "no_cov": True, "numprocesses": 0, "dist": "no", "tx": []}
+    off |= {"collectonly": config.option.gpuexpect_list}
+    for name, value in off.items():
+        if hasattr(config.option, name):
+            setattr(config.option, name, value)
+
+
+class Only:
+    """Runs the tests of --gpuexpect-only in that order, and writes their reports to a file."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._names: list[str] = config.option.gpuexpect_only
+        config.args[:] = dict.fromkeys(name.partition("::")[0] for name in self._names)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        by_name = {name_of(item): item for item in items}
+        items[:] = [by_name[name] for name in self._names if name in by_name]
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if path := self._config.option.gpuexpect_reports:
+            data = self._config.hook.pytest_report_to_serializable(
+                config=self._config, report=report
+            )
+            with open(path, "a", encoding="utf-8") as file:
+                print(json.dumps(data, default=str), file=file)

@@ -1,0 +1,76 @@
+"""The end of pytest's output. Its notes travel on the reports, so that they come from xdist too."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import pytest
+
+# The kinds of note. These have a title, under which each text gets a line.
+NOTEWORTHY = "Baselines to look at:"
+UNUSED = "Baselines that no test uses. Delete them:"
+PAGE = "Reports of failures:"
+OWN_PROCESS = "Run again in a process of its own, with no audit and no search for races:"
+REMARK = ""
+# These are added up.
+VERDICT = "verdict"
+RACES = "races"
+
+
+def notes_of(report: pytest.TestReport) -> list[tuple[str, str]]:
+    notes: list[tuple[str, str]] = vars(report).setdefault("gpuexpect_notes", [])
+    return notes
+
+
+def fail(report: pytest.TestReport, message: str, replace: bool = False) -> None:
+    """A test that has failed by itself keeps its own message first."""
+    if (report.failed or hasattr(report, "wasxfail")) and not replace:
+        report.sections.append(("gpuexpect", message))
+    else:
+        report.outcome, report.longrepr = "failed", message
+
+
+def note_for_run(config: pytest.Config, kind: str, text: str) -> None:
+    """For a note that belongs to no test. A worker must make it before its run ends."""
+    output = getattr(config, "workeroutput", None)
+    notes = config.stash.setdefault(_OF_RUN, []) if output is None else output.setdefault(_KEY, [])
+    notes.append((kind, text))
+
+
+_KEY = "gpuexpect"
+_OF_RUN = pytest.StashKey[list[tuple[str, str]]]()
+
+
+class Summary:
+    def __init__(self) -> None:
+        self._notes: defaultdict[str, list[str]] = defaultdict(list)
+
+    def _add(self, notes: list[tuple[str, str]]) -> None:
+        for kind, text in notes:
+            self._notes[kind].append(text)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._add(getattr(report, "gpuexpect_notes", []))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:  # noqa: ANN401 - xdist's class is private.
+        self._add(getattr(node, "workeroutput", {}).get(_KEY, []))
+
+    def pytest_terminal_summary(
+        self, terminalreporter: "pytest.TerminalReporter", config: pytest.Config
+    ) -> None:
+        self._add(config.stash.get(_OF_RUN, []))
+        if not self._notes:
+            return
+        terminalreporter.section("gpuexpect")
+        if verdicts := Counter(self._notes[VERDICT]):
+            counts = (f"{count} {word}" for word, count in verdicts.most_common())
+            terminalreporter.line("Baselines: " + ", ".join(counts))
+        if judged := self._notes[RACES]:
+            terminalreporter.line(f"Looked for races in {sum(map(int, judged))} GPU operations")
+        for title in (NOTEWORTHY, UNUSED, PAGE, OWN_PROCESS, REMARK):
+            texts = dict.fromkeys(self._notes[title])
+            if texts and title:
+                terminalreporter.line(title)
+            for text in texts:
+                for line in text.splitlines():
+                    terminalreporter.line("  " * bool(title) + line)

@@ -1,0 +1,110 @@
+// Only a thread itself changes its frames, and they keep their code alive. But the public way to
+// them makes objects, which needs the lock. So this reads the interpreter's own structs.
+#include "frames.h"
+
+#include <Python.h>
+#if PY_VERSION_HEX >= 0x030E0000
+#define Py_BUILD_CORE  // NOLINT(readability-identifier-naming)
+#include <internal/pycore_interpframe.h>
+#elif PY_VERSION_HEX >= 0x030B0000
+#define Py_BUILD_CORE  // NOLINT(readability-identifier-naming)
+#include <internal/pycore_frame.h>
+#else
+#include <frameobject.h>
+#endif
+
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <string_view>
+
+#include "trace/prefixes.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+struct Folders {
+  std::string ours;
+  std::vector<std::string> under_test;
+};
+std::atomic<const Folders*> the_folders = nullptr;
+
+// Calls `visit(code, offset in bytes)` from the innermost frame on, until it returns false.
+template <typename Visit>
+void WalkFrames(PyThreadState& thread, const Visit& visit) {
+#if PY_VERSION_HEX >= 0x030B0000
+#if PY_VERSION_HEX >= 0x030D0000
+  _PyInterpreterFrame* frame = thread.current_frame;
+  const auto code_of = &_PyFrame_GetCode;
+#else
+  _PyInterpreterFrame* frame = thread.cframe->current_frame;
+  const auto code_of = [](_PyInterpreterFrame* one) { return one->f_code; };
+#endif
+  for (; frame != nullptr; frame = frame->previous) {
+    if (!_PyFrame_IsIncomplete(frame) &&
+        !visit(code_of(frame), 2 * _PyInterpreterFrame_LASTI(frame)))
+      return;
+  }
+#else
+  for (PyFrameObject* frame = thread.frame; frame != nullptr; frame = frame->f_back) {
+    if (!visit(frame->f_code, 2 * frame->f_lasti)) return;
+  }
+#endif
+}
+
+std::string Escaped(PyObject* text) {
+  const Py_ssize_t length = PyUnicode_GET_LENGTH(text);
+  if (PyUnicode_IS_ASCII(text) != 0)
+    return {static_cast<const char*>(PyUnicode_DATA(text)), static_cast<std::size_t>(length)};
+  std::string escaped;
+  for (Py_ssize_t at = 0; at < length; ++at) {
+    const Py_UCS4 letter = PyUnicode_READ_CHAR(text, at);
+    std::array<char, 11> code{};
+    std::snprintf(code.data(), code.size(), letter < 0x80 ? "%c" : "\\U%08x", letter);
+    escaped += code.data();
+  }
+  return escaped;
+}
+
+// By torch.compile, torch.fx or dataclasses, with names that differ from run to run.
+bool IsGenerated(std::string_view file) {
+  return StartsWithAny(file, {"<eval_with_key>", "<string>"}) ||
+         file.find("/torchinductor_") != std::string_view::npos;
+}
+
+}  // namespace
+
+std::string CurrentTraceback() {
+  PyThreadState* thread = PyGILState_GetThisThreadState();
+  const Folders* folders = the_folders;
+  std::string text;
+  if (thread == nullptr || folders == nullptr) return text;
+  WalkFrames(*thread, [&](PyCodeObject* code, int offset) {
+    std::string file = Escaped(code->co_filename);
+    if (file.find("/_pytest/") != std::string::npos) return false;
+    if (StartsWith(file, folders->ours) || IsGenerated(file)) return true;
+    for (const std::string& package : folders->under_test) {
+      if (StartsWith(file, package)) file.erase(0, package.rfind('/', package.size() - 2) + 1);
+    }
+    text.append("  File \"").append(file).append("\", line ");
+    text.append(std::to_string(PyCode_Addr2Line(code, offset)));
+    text.append(" in ").append(Escaped(code->co_name)).append("\n");
+    return true;
+  });
+  return text;
+}
+
+void SetPackageFolders(const std::string& ours, const std::vector<std::string>& under_test) {
+  const auto escaped = [](const std::string& folder) {
+    PyObject* text = PyUnicode_FromString(folder.c_str());
+    std::string result = Escaped(text);
+    Py_DECREF(text);
+    return result;
+  };
+  // Never freed, since another thread may be reading the last ones.
+  auto* folders = new Folders{escaped(ours), {}};
+  for (const std::string& folder : under_test) folders->under_test.push_back(escaped(folder));
+  the_folders = folders;
+}
+
+}  // namespace gpuexpect::detail

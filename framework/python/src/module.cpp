@@ -1,0 +1,51 @@
+#include "module.h"
+
+#include <gpuexpect/core.h>
+
+#include "capture/capture.h"
+#include "capture/python_reader.h"
+#include "frames.h"
+#include "record/deadlock.h"
+#include "record/only_recording.h"
+#include "record/settings.h"
+#include "trace/spelling.h"
+#include "trace/symbols.h"
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  using namespace gpuexpect;
+  using namespace gpuexpect::detail;
+
+  // pytest keeps its tests, and so their recordings, until the interpreter ends.
+  nb::set_leak_warnings(false);
+  SpellForPython();
+  SetPythonReader(&CurrentTraceback);
+  ClaimInheritedInjection();
+
+  const nb::exception<Error> error(module, "Error");
+  const nb::exception<CannotJudge> cannot_judge(module, "CannotJudge", error);
+  const nb::exception<NotRecorded> not_recorded(module, "NotRecorded", cannot_judge);
+
+  module.def("why_no_gpu", &WhyNoGpu, WithoutGil());
+  module.def("another_library_holds_cupti", &AnotherLibraryHoldsCupti, WithoutGil());
+  module.def(
+      "hand_back_cupti",
+      [] {
+        const OnlyRecording no_recording;
+        HandBackCupti();
+      },
+      WithoutGil());
+  module.def("prepare_for_sampling", &PrepareForSampling);
+  module.def("switch_setting", &SwitchSetting);
+  module.def("failure_under", &FailureUnder);
+  module.def("report_deadlock_to", &ReportDeadlockTo);
+  module.def("set_package_folders", &SetPackageFolders);
+  module.def("current_traceback", &CurrentTraceback, WithoutGil());
+  module.def("matches_glob", [](const std::string& glob, const std::string& text) {
+    return MatchesGlob(glob, text);
+  });
+
+  BindSelectors(module);
+  BindRecordings(module);
+  BindClaims(module);
+  BindTests(module);
+}

@@ -1,0 +1,218 @@
+// What the pytest plugin needs: baselines, reports, the audit, races and comparisons.
+#include <gpuexpect/core.h>
+
+#include <chrono>
+
+#include "api/program_audit.h"
+#include "api/recording_access.h"
+#include "api/suite_audit.h"
+#include "api/test_baselines.h"
+#include "api/test_races.h"
+#include "baseline/store.h"
+#include "io/output_file.h"
+#include "member_names.h"
+#include "module.h"
+#include "record/run_again.h"
+#include "record/turns.h"
+#include "report/github.h"
+#include "report/view.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+using namespace nb::literals;
+using Path = std::filesystem::path;
+using Words = std::vector<std::string>;
+
+struct BaselineOutcome {
+  bool passes = false;
+  std::string verdict;
+  std::string text;
+  Path file;
+  decltype(CheckedBaseline::figures) figures;
+  std::optional<std::string> why_no_counters;
+};
+
+class PythonTest {
+ public:
+  PythonTest(std::string suite, std::string name, std::string title, Path source, Path baselines,
+             Path candidates, Path project, const Words& command, const Path& working_folder)
+      : test_{std::move(suite), std::move(name), std::move(title), {}, std::move(baselines), {}} {
+    test_.request.candidate_folder = std::move(candidates);
+    test_.request.project = std::move(project);
+    test_.request.program = std::move(source);
+    test_.run_again = [=, start = std::chrono::steady_clock::now()](const std::string& recording) {
+      using namespace std::chrono_literals;
+      // The new process first imports its libraries.
+      const auto limit = 180s + (5 * (std::chrono::steady_clock::now() - start));
+      return RunAgain({recording,
+                       {},
+                       working_folder,
+                       std::chrono::duration_cast<std::chrono::seconds>(limit),
+                       command});
+    };
+  }
+
+  std::optional<BaselineOutcome> CheckBaseline(const Recording& run, const BaselineSpec& spec) {
+    const std::optional<CheckedBaseline> checked = baselines_.Check(test_, run, spec, {});
+    if (!checked) return std::nullopt;
+    const BaselineResult& result = checked->result;
+    if (result.passes()) NotePassingBaseline(result, checked->title, Front::kTest, Site(1));
+    return BaselineOutcome{result.passes(),  std::string(VerdictWord(result)),
+                           checked->text,    result.file,
+                           checked->figures, checked->why_no_counters};
+  }
+
+  // Writes the trace and its page into that folder, and returns the page.
+  [[nodiscard]] Path ReportFailure(const Recording& run, const std::string& message, int line,
+                                   const Path& folder) const {
+    const Trace& trace = RecordingAccess::TraceOf(run);
+    Annotate(Severity::kError, test_.title, message, &trace, Site(line));
+    AppendToJobSummary(FailureMarkdown(test_.title, message));
+    Path path = folder / FileName();
+    run.Save(path);
+    WriteWholeFile(path.replace_extension(".html"),
+                   HtmlReport({{ViewOf(trace, test_.title)}, std::nullopt}));
+    return path;
+  }
+
+  [[nodiscard]] std::string FileName() const {
+    return BaselineFileName(test_.suite, test_.name, "");
+  }
+
+ private:
+  [[nodiscard]] CallSite Site(int line) const { return {test_.request.program.c_str(), line}; }
+
+  BaselineTest test_;
+  TestBaselines baselines_;
+};
+
+void BindBaselines(nb::module_& module) {
+  using Tolerance = std::optional<double>;
+  nb::class_<BaselineSpec>(module, "BaselineSpec")
+      .def(nb::init<>())
+      .def_rw("name", &BaselineSpec::name)
+      .def_rw("strict", &BaselineSpec::strict)
+      .def("add_for_timing",
+           [](BaselineSpec& spec, double tolerance) {
+             spec.rules.figures.push_back({"*", tolerance, /*only_timing=*/true});
+           })
+      .def(
+          "add_for_figures",
+          [](BaselineSpec& spec, const std::string& glob, Tolerance tolerance) {
+            spec.rules.figures.push_back({glob, tolerance});
+          },
+          "glob"_a, "tolerance"_a.none())
+      .def(
+          "add_for_structure",
+          [](BaselineSpec& spec, const std::string& glob, Tolerance share) {
+            spec.rules.structure.push_back({glob, share});
+          },
+          "glob"_a, "share"_a.none());
+  nb::class_<BaselineOutcome>(module, "BaselineOutcome")
+      .def_ro("passes", &BaselineOutcome::passes)
+      .def_ro("verdict", &BaselineOutcome::verdict)
+      .def_prop_ro("text", [](const BaselineOutcome& outcome) { return Message(outcome.text); })
+      .def_ro("file", &BaselineOutcome::file)
+      .def_ro("figures", &BaselineOutcome::figures)
+      .def_ro("why_no_counters", &BaselineOutcome::why_no_counters);
+  nb::class_<PythonTest>(module, "Test")
+      .def(nb::init<std::string, std::string, std::string, Path, Path, Path, Path, const Words&,
+                    const Path&>(),
+           nb::kw_only(), "suite"_a, "name"_a, "title"_a, "source"_a, "baselines"_a, "candidates"_a,
+           "project"_a, "command"_a, "working_folder"_a)
+      .def("check_baseline", &PythonTest::CheckBaseline, WithoutGil())
+      .def("report_failure", &PythonTest::ReportFailure)
+      .def("file_name", &PythonTest::FileName);
+  module.def("baseline_file_name", [](const std::string& suite, const std::string& test) {
+    return BaselineFileName(suite, test, "");
+  });
+  module.def("test_part_of", [](const std::string& file_name) { return TestPartOf(file_name); });
+  module.def("title_of_baseline", &TitleOfBaseline);
+}
+
+// It keeps the texts that the audit points to.
+class PythonAudit {
+ public:
+  PythonAudit(const Path& known_file, const Words& rules, const Path& results_folder)
+      : known_file_(known_file),
+        results_folder_(results_folder),
+        rules_(ListOf(rules)),
+        audit_({"pytest", "pytest", rules_.c_str(), known_file_.c_str(), results_folder_.c_str()},
+               [] { return false; }) {}
+
+  SuiteAudit& audit() { return audit_; }
+
+ private:
+  static std::string ListOf(const Words& rules) {
+    std::string list;
+    for (const std::string& rule : rules)
+      list.append(list.empty() ? "" : ";") += Word(MemberNamed<AuditRule>(rule));
+    return list;
+  }
+
+  std::string known_file_;
+  std::string results_folder_;
+  std::string rules_;
+  SuiteAudit audit_;
+};
+
+nb::object MessageOrNone(const char* text) {
+  return text != nullptr ? nb::object(Message(text)) : nb::none();
+}
+
+void BindAudit(nb::module_& module) {
+  using Self = PythonAudit&;
+  nb::class_<PythonAudit>(module, "Audit")
+      .def(nb::init<const Path&, const Words&, const Path&>())
+      .def("add_test", [](Self self, const char* name, const Path& file,
+                          bool enabled) { self.audit().AddTest(name, file.c_str(), enabled); })
+      .def("begin_test", [](Self self) { self.audit().BeginTest(); })
+      .def("allow", [](Self self, const char* rule,
+                       const char* function) { self.audit().Allow(rule, function); })
+      .def("end_test",
+           [](Self self, const char* name, const Path& file, int line, bool passed) {
+             return MessageOrNone(self.audit().EndTest(name, file.c_str(), line, passed));
+           })
+      .def("store", [](Self self) { return MessageOrNone(self.audit().Store()); });
+  module.def("summarize_audit", [](const Path& results_folder, bool whole) {
+    return Message(SummarizeOneRun(results_folder, whole));
+  });
+}
+
+void BindRaces(nb::module_& module) {
+  using Outcome = TestRaces::Outcome;
+  nb::class_<Outcome>(module, "RacesOutcome")
+      .def_prop_ro("text", [](const Outcome& outcome) { return Message(outcome.text); })
+      .def_ro("operations", &Outcome::operations)
+      .def_ro("added_entries", &Outcome::added_entries)
+      .def_ro("page", &Outcome::page);
+  nb::class_<TestRaces>(module, "Races")
+      .def(nb::init<Path>())
+      .def("judge", &TestRaces::Judge, WithoutGil())
+      .def_static("leave_out", &TestRaces::LeaveOut, WithoutGil());
+  module.def("library_to_preload", &LibraryToPreload);
+}
+
+void BindTurns(nb::module_& module) {
+  module.def("is_being_compared", &IsBeingCompared, WithoutGil());
+  module.def("say_test", &SayTest, WithoutGil());
+  module.def(
+      "say_ended",
+      [](const std::string& ending, const std::string& message) {
+        SayEnded(MemberNamed<TestEnding>(ending), message);
+      },
+      WithoutGil());
+  module.def("say_done", [] { Say(Says::kDone); }, WithoutGil());
+}
+
+}  // namespace
+
+void BindTests(nb::module_& module) {
+  BindBaselines(module);
+  BindAudit(module);
+  BindRaces(module);
+  BindTurns(module);
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,146 @@
+"""Whole runs of pytest on a small project."""
+
+import json
+from importlib.util import find_spec
+
+import pytest
+
+
+@pytest.fixture
+def project(gpu, project, checkout, monkeypatch):
+    # They are not imported, since pytester would unload them, which PyTorch does not survive.
+    if not all(map(find_spec, ["cupy", "torch", "xdist"])):
+        pytest.skip("CuPy, PyTorch or xdist is not installed")
+    monkeypatch.setenv("GPUEXPECT_REQUIRE_GPU", "1")
+    project.write("workloads.py", (checkout / "framework/python/tests/workloads.py").read_text())
+    return project
+
+
+KERNEL_TEST = """
+    import workloads
+    def test_kernel(gpu):
+        gpu.record(workloads.cupy_kernel({})).assert_baseline()
+"""
+PROFILING = """
+    import pytest, torch
+    import gpuexpect as ge
+    def profile():
+        values = torch.ones(8, device="cuda")
+        with torch.profiler.profile() as profiler:
+            values.sum().item()
+        assert any(event.device_type.name == "CUDA" for event in profiler.events())
+    def record(gpu):
+        values = torch.ones(8, device="cuda")
+        run = gpu.record(lambda: values.sum().item())
+        assert len(run.waits()) == 1 and 0 < run.kernel_time() < 1e-4
+"""
+
+
+def test_examples_of_the_manual(project, manual_examples):
+    project.write("test_manual.py", manual_examples)
+    assert "1 updated" in project.run("--gpuexpect-update", "--strict-markers", passed=4)
+    project.run(passed=4)
+
+
+def test_slower_kernel_fails_in_two_processes(project):
+    project.write("test_a.py", KERNEL_TEST.format(4000))
+    project.run("--gpuexpect-update", passed=1)
+    project.write("test_a.py", KERNEL_TEST.format(4400))
+    assert "test_a.test_kernel.html" in project.run("--junitxml=out.xml", failed=1)
+    assert 'name="gpuexpect measurements" value="2"' in (project.path / "out.xml").read_text()
+
+
+def test_recordings_take_turns_under_xdist(project):
+    project.write(
+        "test_a.py",
+        """
+        import os, time, pytest, workloads
+        @pytest.mark.parametrize("number", range(6))
+        def test_turn(gpu, number):
+            gpu.record(workloads.cupy_kernel())
+            os.mkdir("mine")
+            time.sleep(0.3)
+            os.rmdir("mine")
+        """,
+    )
+    project.run("-n3", passed=6)
+
+
+def test_profiler_and_recordings_in_either_order(project):
+    project.write(
+        "test_a.py",
+        PROFILING,
+        """
+        def test_both(gpu): record(gpu); profile()
+        def test_profile(): profile()
+        def test_record(gpu): record(gpu)
+        """,
+    )
+    output = project.run(passed=3)
+    assert "process of its own" in output and "  test_a.py::test_record" in output
+
+
+def test_recording_after_the_profiler_in_one_test_says_why_not(project):
+    project.write("test_a.py", PROFILING, "def test_both(gpu): profile(); record(gpu)")
+    assert "Record before the profiler starts" in project.run(failed=1)
+
+
+def test_audit(project):
+    library = """
+        def total(values): return values.sum(){}
+        def save_total(values): return values.sum().item()
+    """
+    project.write("mine/__init__.py", library.format(""))
+    project.write(
+        "test_a.py",
+        PROFILING,
+        """
+        import mine
+        def ones(): return torch.ones(8, device="cuda")
+        def test_total(): assert mine.total(ones()) == 8
+        def test_save(): mine.save_total(ones())
+        @pytest.mark.gpuexpect_allow("wait", "pageable-copy", inside="total")
+        def test_allowed(): mine.total(ones())
+        @pytest.mark.gpuexpect_leave_out
+        def test_left_out(): mine.total(ones())
+        def test_profile(): profile()
+        """,
+    )
+    project.run("--gpuexpect-audit", "--gpuexpect-update", passed=5)
+    findings = json.loads((project.path / "known_findings.json").read_text())["findings"]
+    assert {tuple(finding["chain"]) for finding in findings} == {("mine.save_total",)}
+    project.write("mine/__init__.py", library.format(".cpu()"))
+    output = project.run("--gpuexpect-audit", "-n2", "-k", "not profile", passed=3, failed=1)
+    assert "__init__.py:2 in total()" in output and "gpuexpect audit of 4 tests" in output
+
+
+def test_races(project):
+    project.write(
+        "test_a.py",
+        """
+        import pytest, torch
+        def share(waits):
+            side, values = torch.cuda.Stream(), torch.zeros(64, device="cuda")
+            if waits: side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side): values.add_(1)
+        def test_right(): share(True)
+        def test_wrong(): share(False)
+        def test_right_again(): share(True)
+        @pytest.mark.gpuexpect_allow("race", inside="share")
+        def test_allowed(): share(False)
+        @pytest.mark.gpuexpect_leave_out
+        def test_left_out(): share(False)
+        def test_recording(gpu): gpu.record(lambda: share(True)).assert_async()
+        """,
+    )
+    output = project.run("--gpuexpect-races", passed=4, failed=1, skipped=1)
+    assert "_ test_wrong _" in output and "at test_a.py:6 in share()" in output
+    project.run("--gpuexpect-races", "--gpuexpect-update", "-n2", passed=5, skipped=1)
+    project.run("--gpuexpect-races", "-k", "wrong", passed=1)
+
+
+def test_comparing_two_checkouts(project):
+    for side, rounds in {"old": 4000, "new": 4400}.items():
+        project.write(f"{side}/test_a.py", KERNEL_TEST.format(rounds))
+    output = project.command("compare", "old", "new")
+    assert output.startswith("exit 1") and "test_a.py::test_kernel" in output

@@ -1,0 +1,157 @@
+#include "api/claims.h"
+
+#include <iomanip>
+
+#include "api/recording_access.h"
+#include "report/call_text.h"
+#include "report/schedule_text.h"
+#include "report/wait_text.h"
+
+namespace gpuexpect::detail::claims {
+namespace {
+
+// `claim` continues "has ".
+template <typename Query>
+Claim Relation(const std::string& claim, const Query& query) {
+  return {"has " + claim, "does not have " + claim, [query](const Recording& run) {
+            Verdict verdict = query(run);
+            verdict.explanation.insert(0, "in which ");
+            return Judgement{verdict};
+          }};
+}
+
+}  // namespace
+
+std::vector<Allow> WithFullQueue(std::vector<Allow> allowed, FullQueue full_queue) {
+  if (full_queue == FullQueue::kIsNoWait) allowed.push_back(Allow::QueueFull());
+  return allowed;
+}
+
+Claim IsAsync(const std::vector<Allow>& allowed, FullQueue full_queue, CallSite site) {
+  std::string exceptions;
+  for (const Allow& allow : allowed)
+    exceptions += Text(exceptions.empty() ? ", except " : ", or ", allow);
+  return {"never waits for the GPU" + exceptions,
+          allowed.empty() ? "waits for the GPU" : "waits for the GPU more than is allowed",
+          [=](const Recording& run) {
+            const std::vector<Wait> waits = run.Waits(WithFullQueue(allowed, full_queue), site);
+            const Trace& trace = RecordingAccess::TraceOf(run);
+            return Judgement{{waits.empty(), Text("which ", allowed.empty() ? "" : "beyond that ",
+                                                  WaitsText(waits, WaitsAreInferred(trace)),
+                                                  EvidenceLine(trace))}};
+          }};
+}
+
+Claim Count(const Selector& selector, const Number& count, CallSite site) {
+  return Bounded(Text("count of ", selector), count,
+                 [=](const Recording& run) { return run.Count(selector, site); });
+}
+
+Claim Count(const CallSelector& selector, const Number& count, CallSite site) {
+  return Bounded(
+      Text("count of ", selector), count,
+      [=](const Recording& run) { return run.Count(selector, site); },
+      [=](const Recording& run) { return CallLines(run.Calls(selector, site)); });
+}
+
+Claim Never(const CallSelector& selector, CallSite site) {
+  return {Text("has no ", selector), Text("has some ", selector), [=](const Recording& run) {
+            const std::vector<ApiCall> calls = run.Calls(selector, site);
+            if (calls.empty()) return Judgement{{true, "which has none"}};
+            const std::string remedy = RemedyFor(SpecOf(selector), calls);
+            return Judgement{{false, Text("which has ", calls.size(), ":", CallLines(calls),
+                                          remedy.empty() ? "" : "\n    ", remedy)}};
+          }};
+}
+
+Claim ForksFromAndJoins(CUstream_st* stream, std::uint64_t stream_zero, CallSite site) {
+  return Relation(
+      "all its work forked from and joined to the caller's stream",
+      [=](const Recording& run) { return run.ForksFromAndJoins(stream, stream_zero, site); });
+}
+
+Claim ForksFromAndJoins(const std::string& stream_name, CallSite site) {
+  return Relation(Text("all its work forked from and joined to stream ", std::quoted(stream_name)),
+                  [=](const Recording& run) { return run.ForksFromAndJoins(stream_name, site); });
+}
+
+Claim HappensBefore(const Selector& a, const Selector& b, CallSite site) {
+  return Relation(Text(a, " ordered before ", b),
+                  [=](const Recording& run) { return run.HappensBefore(a, b, site); });
+}
+
+Claim HappensBeforePairwise(const Selector& a, const Selector& b, int offset, CallSite site) {
+  const std::string index = offset == 0 ? "i" : Text("i", std::showpos, offset);
+  return Relation(Text(a, "[i] ordered before ", b, "[", index, "]"), [=](const Recording& run) {
+    return run.HappensBeforePairwise(a, b, offset, site);
+  });
+}
+
+Claim Independent(const Selector& a, const Selector& b, CallSite site) {
+  return Relation(Text(a, " independent of ", b),
+                  [=](const Recording& run) { return run.Independent(a, b, site); });
+}
+
+Claim LaunchLatency(const Selector& selector, double percentile, const Time& limit, CallSite site) {
+  const std::string figure = percentile == 50 ? "median" : Text("p", percentile);
+  return Bounded(Text(figure, " launch latency of ", selector), limit, [=](const Recording& run) {
+    return run.LaunchLatency(selector, percentile, site);
+  });
+}
+
+Claim StartLatency(const Selector& selector, const Time& limit, CallSite site) {
+  return Bounded(Text("start latency of ", selector), limit,
+                 [=](const Recording& run) { return run.StartLatency(selector, site); });
+}
+
+Claim QueueTime(const Selector& selector, const Time& limit, CallSite site) {
+  return Bounded(
+      Text("queue time of ", selector), limit,
+      [=](const Recording& run) { return run.QueueTime(selector, site); },
+      [=](const Recording& run) {
+        return QueueTimeLines(RecordingAccess::TraceOf(run), SpecOf(selector));
+      });
+}
+
+Claim KernelTime(const Selector& selector, const Time& limit, CallSite site) {
+  return Bounded(Text("busy time of ", selector), limit,
+                 [=](const Recording& run) { return run.KernelTime(selector, site); });
+}
+
+Claim Span(const Selector& selector, const Time& limit, CallSite site) {
+  return Bounded(Text("span of ", selector), limit,
+                 [=](const Recording& run) { return run.Span(selector, site); });
+}
+
+Claim CopyThroughput(const Selector& selector, const Ratio& gigabytes_per_second, CallSite site) {
+  return Bounded(Text("throughput of ", selector, " in GB/s"), gigabytes_per_second,
+                 [=](const Recording& run) { return run.CopyThroughput(selector, site); });
+}
+
+Claim Overlap(const Selector& a, const Selector& b, const Ratio& ratio, CallSite site) {
+  return Bounded(
+      Text("overlap of ", a, " and ", b), ratio,
+      [=](const Recording& run) { return run.Overlap(a, b, site); },
+      [=](const Recording& run) {
+        const bool wants_more = ratio.admits(1);
+        return wants_more ? LostOverlapLines(run, a, b) : "";
+      });
+}
+
+Claim Concurrency(const Selector& selector, const Ratio& ratio, CallSite site) {
+  return Bounded(Text("concurrency of ", selector), ratio,
+                 [=](const Recording& run) { return run.Concurrency(selector, site); });
+}
+
+std::string FailureText(const Claim& claim, const Recording& run, const Judgement& judgement) {
+  return Text("Expected: ", claim.description, "\n  Actual: ", run, ", ",
+              judgement.verdict.explanation, claim.elaborate ? claim.elaborate(run) : "");
+}
+
+std::optional<std::string> DelayFailure(const experimental::DelayReport& report) {
+  if (report.why_not_run) throw NotRecorded(*report.why_not_run);
+  if (report.breaking_streams.empty()) return std::nullopt;
+  return Text("Expected: ", kSurvivesEveryDelay, "\n  Actual: ", report, ", ", report.explanation);
+}
+
+}  // namespace gpuexpect::detail::claims
