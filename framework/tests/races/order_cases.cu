@@ -131,6 +131,19 @@ RACER_CASE(GraphBranches) {
   for (int round = 0; round < 3; ++round) Check(cudaGraphLaunch(graph, s.a));
 }
 
+// The kernel that races is not the last of its branch, and the graph is launched many times.
+RACER_CASE(GraphDiamond) {
+  cudaGraphExec_t graph = Captured(s, [&] {
+    s.Order(s.a, s.b);
+    produce<<<1, kCount, 0, s.a>>>(s.data.data());
+    s.OrderIfFixed(s.a, s.b);
+    consume<<<1, kCount, 0, s.b>>>(s.data.data(), s.out.data());
+    s.Order(s.b, s.a);
+    count<<<1, 1, 0, s.a>>>(s.out.data());
+  });
+  for (int round = 0; round < 10; ++round) Check(cudaGraphLaunch(graph, s.a));
+}
+
 // Both forms are right. A kernel of N threads writes N elements.
 RACER_CASE(GraphLaunchedOften) {
   cudaGraphExec_t graph = Captured(s, [&] {

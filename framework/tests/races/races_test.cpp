@@ -1,6 +1,5 @@
 // `gpuexpect races` on programs that know nothing of it.
 
-#include "analysis/thread_sharing.h"
 #include "import/load_trace.h"
 #include "support/baselines.h"
 #include "support/planted_races.h"
@@ -60,6 +59,11 @@ GPU_TEST_F(Racing, GraphsAreFollowedAfterTheirSourceIsDestroyed) {
                   {"DestroyGraphs", "GraphBranches", "GraphCopyAndMemset", "GraphFreesTooSoon"}),
               Says("exit 1", "races: 4 races in", "They are in one graph", "4 bytes at offset 204 ",
                    "4 bytes at offset 108 ", "frees it"));
+}
+
+GPU_TEST_F(Racing, ARaceInsideAGraphIsFoundThoughLaterKernelsFollowBoth) {
+  EXPECT_THAT(FaultyButNotFixed({"GraphDiamond"}),
+              Says("exit 1", "races: 1 race in", "racer::produce", "racer::consume"));
 }
 
 GPU_TEST_F(Racing, EachKernelOfEachLaunchOfAGraphHasItsOwnAccesses) {

@@ -199,7 +199,7 @@ void CallFollower::Leave(OpenCall& open, CUpti_CallbackId id, const Sanitizer_Ca
 
   if (succeeded && !captured) AddRestOfWork(open, id, data);
   log_.End(open.logged, outcome, captured, open.works);
-  if (!open.slots.empty()) open.shadow->Collect(open.slots, open.decoded.stream);
+  if (open.slots) open.shadow->Collect(*open.slots, open.decoded.stream);
 }
 
 // What takes calls to the driver, which cannot be made from inside it.
@@ -242,10 +242,11 @@ void CallFollower::AddGraphWork(OpenCall& open, CUcontext context) {
     for (std::size_t at = 0; at < matches.size(); ++at) open.nodes[at].node = matches[at];
   }
   for (const auto& [look, node, work] : open.nodes) {
-    if (node == kNone) {
-      log_.AddGap(Evidence::kAllWork,
-                  "some work could not be matched to a node of its graph. It is in the body of a "
-                  "conditional node, or the cudaGraph_t was destroyed before the launch");
+    if (node == kNone || open.shares_slots) {
+      log_.AddGapOfOneUse(
+          "some work could not be matched to a node of its graph. It is in the body of a "
+          "conditional node, or is launched from the device, or the cudaGraph_t was destroyed "
+          "before the launch");
     } else if (look.kind == NodeLook::Kind::kHostFunction) {
       AddHostFunction(open, node);
     } else if (look.kind != NodeLook::Kind::kCopy) {
@@ -255,9 +256,9 @@ void CallFollower::AddGraphWork(OpenCall& open, CUcontext context) {
       Work copy = CopyOf(EndsOf(open.graph->copies.at(node)));
       copy.node = node;
       if (copy.op && copy.op->TouchesPageable()) {
-        log_.AddGap(Evidence::kAllWork,
-                    "a graph copies from or to pageable memory, where accesses are not seen. Use "
-                    "cudaMallocHost");
+        log_.AddGapOfOneUse(
+            "a graph copies from or to pageable memory, where accesses are not seen. Use "
+            "cudaMallocHost");
       }
       open.works.push_back(log_.AddWork(open.logged, std::move(copy)));
     }
@@ -315,6 +316,16 @@ std::shared_ptr<Shadow> CallFollower::ShadowOf(CUcontext context) {
   return shadow;
 }
 
+void CallFollower::OpenSlots(OpenCall& open, const PatchedKernel& first_kernel) {
+  constexpr std::size_t kKernelsOfUnknownGraph = 256;
+  const bool is_graph = open.decoded.facts.action == Action::kGraphLaunch;
+  const std::size_t nodes = open.graph ? open.graph->graph.nodes.size() : kKernelsOfUnknownGraph;
+  open.slots = open.shadow->OpenSlots(is_graph ? nodes : 1);
+  if (!open.slots) return;
+  open.user_data =
+      open.shadow->UserData(*open.slots, is_graph ? code_.has_lines() : first_kernel.code.end != 0);
+}
+
 void CallFollower::OnLaunch(const Sanitizer_LaunchData& launch) {
   OpenCall& open = ThisThread().open;
   const void* user_data = nullptr;
@@ -337,20 +348,24 @@ void CallFollower::OnLaunch(const Sanitizer_LaunchData& launch) {
       log_.AddCollected(number, std::move(touched));
     };
     const bool is_followed = open.shadow && open.stream && launch.context == open.stream->context;
-    if (const auto slot = is_followed ? open.shadow->OpenSlot(take) : std::nullopt) {
+    if (is_followed && !std::exchange(open.has_had_kernel, true)) OpenSlots(open, *kernel);
+    if (is_followed && open.slots && open.shadow->Assign(*open.slots, launch.gridId, take)) {
       log_.Await(number);
-      user_data = open.shadow->UserData(open.slots.emplace_back(*slot), kernel->code.end != 0);
     } else {
-      log_.AddKnown(number, {AnyBytes(is_followed ? Unseen::kNoRoom : Unseen::kNotPatched)});
+      log_.AddKnown(number,
+                    {AnyBytes(is_followed && !open.slots ? Unseen::kNoRoom : Unseen::kNotPatched)});
+      open.shares_slots |= is_followed && open.slots;
     }
+    // Its children have grids of their own.
+    open.shares_slots |=
+        std::count(kernel->unseen.begin(), kernel->unseen.end(), Unseen::kDeviceLaunch) != 0;
+    user_data = is_followed ? open.user_data : nullptr;
   } else if (open.decoded.graph == nullptr) {
-    log_.AddGap(Evidence::kAllWork, "a kernel was launched by a call that gpuexpect does not know");
+    log_.AddGapOfOneUse("a kernel was launched by a call that gpuexpect does not know");
   }
-  // A patch that is given nothing at all gets a pointer that faults. The pointer is written in the
-  // order of the stream, which for a graph's node must be the one that the graph is launched on.
+  // A patch that is given nothing at all gets a pointer that faults.
   GPUEXPECT_SANITIZER(sanitizerSetLaunchCallbackData, launch.hLaunch, launch.function,
-                      open.decoded.graph != nullptr ? launch.hApiStream : launch.hStream,
-                      user_data);
+                      launch.hStream, user_data);
 }
 
 void CallFollower::OnAddresses(const Sanitizer_ResourceMemoryData& memory, bool are_cudas) {
@@ -369,7 +384,7 @@ void CallFollower::OnGraphNode(const Sanitizer_GraphNodeLaunchData& data) {
                     data.isGraphUpload == 0;
   if (!runs && data.nodeType == CU_GRAPH_NODE_TYPE_KERNEL) {
     GPUEXPECT_SANITIZER(sanitizerSetLaunchCallbackData, data.launchData.hLaunch,
-                        data.launchData.function, data.launchData.hApiStream, nullptr);
+                        data.launchData.function, data.launchData.hStream, nullptr);
   }
   if (!runs) return;
   LaunchedNode launched;

@@ -50,7 +50,10 @@ class CallFollower {
     std::shared_ptr<Shadow> shadow;
     std::shared_ptr<const GraphTopology> graph;
     std::vector<AccessLog::WorkNumber> works;
-    std::vector<unsigned> slots;
+    bool has_had_kernel = false;
+    std::optional<Shadow::Slots> slots;
+    const void* user_data = nullptr;  // For all its kernels.
+    bool shares_slots = false;        // It is not known which kernel made which access.
     std::vector<LaunchedNode> nodes;
     // Of the kernels whose modules have variables.
     std::vector<std::pair<AccessLog::WorkNumber, std::shared_ptr<PatchedModule>>> modules;
@@ -61,6 +64,7 @@ class CallFollower {
   void Enter(OpenCall& open, CUpti_CallbackId id, const Sanitizer_CallbackData& data);
   void Leave(OpenCall& open, CUpti_CallbackId id, const Sanitizer_CallbackData& data,
              const std::vector<BlockChange>& changes);
+  void OpenSlots(OpenCall& open, const PatchedKernel& first_kernel);
   void AddRestOfWork(OpenCall& open, CUpti_CallbackId id, const Sanitizer_CallbackData& data);
   void AddGraphWork(OpenCall& open, CUcontext context);
   void Log(OpenCall& open, CUcontext context);

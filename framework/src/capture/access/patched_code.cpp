@@ -86,7 +86,10 @@ void PatchedCode::OnModuleLoaded(const Sanitizer_ResourceModuleData& data) {
   Loaded loaded;
   PatchedModule& module = *loaded.module;
   module.handle = data.module;
-  if (cubin.has_lines) module.cubin = file;
+  if (cubin.has_lines) {
+    module.cubin = file;
+    has_lines_ = true;
+  }
   module.unseen = UnseenWorkIn(cubin);
   for (const auto& [name, is_constant] : cubin.variables)
     module.variables.emplace_back(name, is_constant);

@@ -1,6 +1,7 @@
 // Patches each module as it loads, and knows what its kernels do that no patch sees. Thread-safe.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -46,6 +47,8 @@ class PatchedCode {
   void OnContextDestroyed(CUcontext context);
 
   std::shared_ptr<const PatchedKernel> KernelOf(const Sanitizer_LaunchData& launch);
+  // Whether any module so far has had line information.
+  [[nodiscard]] bool has_lines() const { return has_lines_; }
 
  private:
   struct Loaded {
@@ -55,6 +58,7 @@ class PatchedCode {
 
   void Patch(CUcontext context, CUmodule module);
 
+  std::atomic<bool> has_lines_ = false;
   std::mutex patching_mutex_;
   std::set<CUcontext> contexts_with_patches_;
   std::mutex mutex_;

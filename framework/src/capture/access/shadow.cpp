@@ -101,43 +101,57 @@ void Shadow::Suit(std::uint64_t program_bytes) {
   });
 }
 
-std::optional<unsigned> Shadow::OpenSlot(Take take) {
+std::optional<Shadow::Slots> Shadow::OpenSlots(std::size_t kernels) {
+  unsigned count = 1;
+  while (count < kernels) count *= 2;
   const std::scoped_lock lock(mutex_);
-  if (open_.size() == shadow::kSlots) return std::nullopt;
-  while (open_.count(next_slot_ %= shadow::kSlots) != 0) ++next_slot_;
-  open_[next_slot_] = std::make_shared<Slot>(Slot{std::move(take), {}});
-  if (open_.size() == 1) changed_.notify_all();
-  return next_slot_++;
+  if (open_.size() + count > shadow::kSlots) return std::nullopt;
+  for (unsigned passed = 0; passed < shadow::kSlots; passed += count) {
+    const unsigned first = (next_slot_ + count - 1) / count * count % shadow::kSlots;
+    next_slot_ = first + count;
+    if (open_.lower_bound(first) != open_.lower_bound(next_slot_)) continue;
+    if (open_.empty()) changed_.notify_all();
+    for (unsigned slot = first; slot < next_slot_; ++slot) open_[slot] = std::make_shared<Slot>();
+    return Slots{first, count};
+  }
+  return std::nullopt;
 }
 
-const void* Shadow::UserData(unsigned slot, bool wants_sites) const {
-  const CUdeviceptr address =
-      table_ + (slot * sizeof(std::uint32_t)) + (wants_sites ? shadow::kWantsSites : 0);
+bool Shadow::Assign(Slots slots, std::uint64_t grid_id, Take take) {
+  const std::scoped_lock lock(mutex_);
+  Take& assigned = open_.at(slots.first + static_cast<unsigned>(grid_id % slots.count))->take;
+  if (assigned) return false;
+  assigned = std::move(take);
+  return true;
+}
+
+const void* Shadow::UserData(Slots slots, bool wants_sites) const {
+  const CUdeviceptr address = table_ + ((slots.first + (slots.count / 2)) * sizeof(std::uint32_t)) +
+                              (slots.count > 1 ? shadow::kIsRange : 0) +
+                              (wants_sites ? shadow::kWantsSites : 0);
   return reinterpret_cast<const void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
 // The Sanitizer API does not promise that a launch works inside a callback. No other thread can
 // reach a per-thread default stream, and the GPU tests check that it does.
-void Shadow::Collect(const std::vector<unsigned>& slots, CUstream stream) {
+void Shadow::Collect(Slots slots, CUstream stream) {
   const OwnCalls own_calls;
-  for (std::size_t at = 0; at < slots.size();) {
-    unsigned first = slots[at];
-    unsigned count = 0;
-    for (; at < slots.size() && slots[at] == first + count; ++at) ++count;
-    std::array<void*, 4> arguments{&table_, &ring_on_device_, &first, &count};
-    const CUresult result =
-        TheDriver().cuLaunchKernel(collect_, collecting_blocks_, 1, 1, kThreadsInBlock, 1, 1, 0,
-                                   stream, arguments.data(), nullptr);
-    while (result != CUDA_SUCCESS && count > 0) Close(first + --count, std::nullopt);
-  }
+  std::array<void*, 4> arguments{&table_, &ring_on_device_, &slots.first, &slots.count};
+  const CUresult result =
+      TheDriver().cuLaunchKernel(collect_, collecting_blocks_, 1, 1, kThreadsInBlock, 1, 1, 0,
+                                 stream, arguments.data(), nullptr);
+  while (result != CUDA_SUCCESS && slots.count > 0)
+    Close(slots.first + --slots.count, std::nullopt);
 }
 
 void Shadow::Close(unsigned slot, std::optional<std::uint32_t> state) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<Slot> closed = open_.at(slot);
   lock.unlock();
-  closed->take(state ? closed->bytes.Take(*state, can_read_tensor_maps_)
-                     : std::vector{AnyBytes(Unseen::kUnfinished)});
+  if (closed->take) {
+    closed->take(state ? closed->bytes.Take(*state, can_read_tensor_maps_)
+                       : std::vector{AnyBytes(Unseen::kUnfinished)});
+  }
   lock.lock();
   open_.erase(slot);
   if (open_.empty()) changed_.notify_all();

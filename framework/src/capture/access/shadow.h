@@ -24,6 +24,12 @@ class Shadow {
   // Called once for each slot, on any thread.
   using Take = std::function<void(std::vector<Touched>)>;
 
+  // As kIsRange has them.
+  struct Slots {
+    unsigned first = 0;
+    unsigned count = 1;
+  };
+
   // Throws Error.
   Shadow(CudaThread& cuda_thread, CUcontext context);
   // Makes no CUDA call. It gives up on the slots that are open.
@@ -34,19 +40,21 @@ class Shadow {
   // Grows the table to suit a program that has so much memory, as far as the GPU has room.
   void Suit(std::uint64_t program_bytes);
 
-  // Nothing if all are taken.
-  std::optional<unsigned> OpenSlot(Take take);
-  // What the patches of that slot's launch must be given.
-  [[nodiscard]] const void* UserData(unsigned slot, bool wants_sites) const;
-  // On the thread that has launched them, and on their stream.
-  void Collect(const std::vector<unsigned>& slots, CUstream stream);
+  // For one launch of a kernel or of a graph. Nothing if there is no room.
+  std::optional<Slots> OpenSlots(std::size_t kernels);
+  // Before they are collected. False if another kernel has that grid's slot.
+  bool Assign(Slots slots, std::uint64_t grid_id, Take take);
+  // What the patches of that launch must be given.
+  [[nodiscard]] const void* UserData(Slots slots, bool wants_sites) const;
+  // On the thread that has made the launch, and on its stream.
+  void Collect(Slots slots, CUstream stream);
 
   // Returns when no slot is open, or the device has sent nothing for a long time.
   void WaitUntilCollected();
 
  private:
   struct Slot {
-    Take take;
+    Take take;          // Empty if no kernel has it.
     LaunchBytes bytes;  // Only for the reading thread.
   };
 

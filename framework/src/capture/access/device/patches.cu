@@ -39,7 +39,16 @@ struct Launch {
   }
 };
 
-__device__ Launch LaunchOf(void* user_data) { return {reinterpret_cast<Word>(user_data)}; }
+__device__ Launch LaunchOf(void* user_data) {
+  const auto given = reinterpret_cast<Word>(user_data);
+  if ((given & kIsRange) == 0) return {given};
+  Word grid = 0;
+  asm("mov.u64 %0, %%gridid;" : "=l"(grid));
+  const auto middle = static_cast<std::uint32_t>(given & ~(kIsRange | kWantsSites));
+  const std::uint32_t in_range = (middle ^ (middle - 1)) & ~std::uint32_t{kWantsSites};
+  return {(given & ~Word{in_range}) |
+          (static_cast<std::uint32_t>(grid * sizeof(std::uint32_t)) & in_range)};
+}
 
 __device__ Word Mixed(Word value) {
   value *= 0x9e3779b97f4a7c15ULL;

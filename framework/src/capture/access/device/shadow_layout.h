@@ -80,6 +80,10 @@ struct Ring {
 inline constexpr Word kTableAlignment = kSlots * sizeof(std::uint32_t);
 // Added to that address if the launch's code has line information.
 inline constexpr Word kWantsSites = 1;
+// The Sanitizer API keeps one such address for each stream, so the kernels of a graph all get the
+// same. With this added, it is the middle of a range of slots, which is aligned to its size, a
+// power of two. Each kernel takes the slot of its %gridid, modulo that size.
+inline constexpr Word kIsRange = 2;
 
 inline constexpr unsigned kMostSegments = 512;
 struct Table {
