@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
@@ -35,7 +36,14 @@ def hand_back_cupti() -> None:
 
 
 def _wrap_start(module: ModuleType) -> None:
-    start = module._prepare_profiler
+    start = getattr(module, "_prepare_profiler", None)
+    if start is None:
+        warnings.warn(
+            "gpuexpect cannot see this version's torch.profiler start. Call "
+            "gpuexpect.experimental.hand_back_cupti() first, or it will see no GPU work",
+            stacklevel=2,
+        )
+        return
 
     @functools.wraps(start)
     def hand_back_and_start(*arguments: object, **keywords: object) -> object:

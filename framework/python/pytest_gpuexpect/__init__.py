@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from .checks import Checks
 
 
+_TURNS = "GPUEXPECT_TURNS"
+
+
 def _checks(config: pytest.Config) -> "Checks":
     from .checks import Checks
 
@@ -30,7 +33,12 @@ def _checks(config: pytest.Config) -> "Checks":
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     given = early_config.known_args_namespace
     if given.gpuexpect_update and not given.gpuexpect_only:
-        os.environ["GPUEXPECT_UPDATE"] = "1"
+        environment = pytest.MonkeyPatch()
+        environment.setenv("GPUEXPECT_UPDATE", "1")
+        early_config.add_cleanup(environment.undo)
+    # As one side of a comparison it must run its own checkout's code, and not what is installed.
+    if _TURNS in os.environ and os.path.isdir("src"):
+        sys.path.insert(0, os.path.abspath("src"))
     # A conftest.py may start CUDA.
     if given.gpuexpect_races and not given.gpuexpect_only:
         from . import races
@@ -64,7 +72,7 @@ def pytest_configure(config: pytest.Config) -> None:
         from .audit import Audit
 
         config.pluginmanager.register(Audit(config))
-    if "GPUEXPECT_TURNS" in os.environ:
+    if _TURNS in os.environ:
         from .comparison import Comparison
 
         config.pluginmanager.register(Comparison(config))

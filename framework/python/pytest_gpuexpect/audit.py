@@ -11,6 +11,8 @@ from gpuexpect import _core, _profilers
 
 from . import checks, options, summary
 
+_NO_PACKAGE = "Nothing in site-packages was audited. To change that, set gpuexpect_packages."
+
 
 class Audit:
     def __init__(self, config: pytest.Config) -> None:
@@ -66,8 +68,10 @@ class Audit:
         report = yield
         if call.when == "teardown" or (call.when == "setup" and report.passed):
             return report
+        if checks.is_subtest(item):
+            return report
         is_left_out = call.when == "setup" or options.is_left_out(item)
-        is_left_out |= checks.needs_own_process(call)
+        is_left_out |= checks.needs_own_process(item, call)
         if is_left_out:
             self._native.begin_test()  # It forgets what the test has done.
         for rule, function in options.allowances(item):
@@ -88,6 +92,8 @@ class Audit:
             if self._is_worker:
                 return
             if text := _core.summarize_audit(self._folder, self._is_whole):
+                if not options.packages_under_test(self._config):
+                    text += _NO_PACKAGE
                 summary.note_for_run(self._config, summary.REMARK, text)
         except _core.Error as error:
             summary.note_for_run(self._config, summary.REMARK, f"The audit failed: {error}")

@@ -12,6 +12,8 @@ from . import baselines, options, own_process, selection, summary
 from .turns import Turns
 
 _CHECKS = pytest.StashKey["Checks"]()
+_IS_IN_CALL = pytest.StashKey[bool]()
+_HAS_ASKED = pytest.StashKey[bool]()
 
 
 def _skip_or_fail(reason: str, variable: str = "GPUEXPECT_REQUIRE_GPU") -> NoReturn:
@@ -21,8 +23,16 @@ def _skip_or_fail(reason: str, variable: str = "GPUEXPECT_REQUIRE_GPU") -> NoRet
     raise pytest.skip.Exception(f"gpuexpect: {reason}", _use_item_location=True)
 
 
-def needs_own_process(call: pytest.CallInfo[None]) -> bool:
-    return call.excinfo is not None and call.excinfo.errisinstance(_profilers.NeedsOwnProcess)
+def is_subtest(item: pytest.Item) -> bool:
+    """Whether a report of its call is one of those that are made while the test goes on."""
+    return item.stash.get(_IS_IN_CALL, False)
+
+
+def needs_own_process(item: pytest.Item, call: pytest.CallInfo[None]) -> bool:
+    """Whether it or one of its subtests has asked for that."""
+    asks = call.excinfo is not None and call.excinfo.errisinstance(_profilers.NeedsOwnProcess)
+    item.stash[_HAS_ASKED] = asks or item.stash.get(_HAS_ASKED, False)
+    return item.stash[_HAS_ASKED]
 
 
 class Checks:
@@ -40,6 +50,9 @@ class Checks:
         self._turns = None
         if hasattr(config, "workerinput") and config.option.basetemp:
             self._turns = Turns(Path(config.option.basetemp).parent)
+        for package in config.getini("gpuexpect_packages"):
+            if not _packages.folders_of(package):
+                raise pytest.UsageError(f"gpuexpect_packages: there is no package {package}")
         _packages.count_as_users(options.packages_under_test(config))
         _core.report_deadlock_to(config.stash[options.STANDARD_ERROR])
 
@@ -113,8 +126,12 @@ class Checks:
         yield from self._skip_unless_recorded()
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self) -> Generator[None, None, None]:
-        yield from self._skip_unless_recorded()
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        item.stash[_IS_IN_CALL] = True
+        try:
+            yield from self._skip_unless_recorded()
+        finally:
+            item.stash[_IS_IN_CALL] = False
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -124,10 +141,14 @@ class Checks:
         test = _running.test
         if test is None or call.when != "call":
             return report
-        if needs_own_process(call):
+        if needs_own_process(item, call):
+            if is_subtest(item):
+                report.outcome, report.longrepr = "passed", None  # That process will judge it.
+                return report
             self._take_turn()
             return own_process.report_of(item, report)
-        self._add_figures(test, item, report)
+        if not is_subtest(item):
+            self._add_figures(test, item, report)
         if (
             report.failed
             and call.excinfo

@@ -1,6 +1,6 @@
 """This process's part as one side of `gpuexpect compare`."""
 
-import sys
+import os
 from collections.abc import Generator
 from pathlib import Path
 
@@ -30,11 +30,12 @@ class Comparison:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         _core.is_being_compared()  # It greets the command, now that the slow imports are done.
+        os.environ.pop("GPUEXPECT_TURNS", None)
         if not self._config.option.gpuexpect_list:
             return
         for name in map(selection.name_of, filter(selection.uses_gpu, session.items)):
             if _core.matches_glob(self._config.option.gpuexpect_filter, name):
-                print(f"\ngpuexpect test: {name}", file=sys.stdout)
+                print(f"\ngpuexpect test: {name}")
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:

@@ -13,10 +13,8 @@ def report_of(item: pytest.Item, here: pytest.TestReport) -> pytest.TestReport:
     """Takes the place of `here`, the report of the test's call in this process."""
     config = item.config
     with tempfile.NamedTemporaryFile("r", encoding="utf-8") as file:
-        command = selection.command_for(item)
-        command.insert(3, f"--gpuexpect-reports={file.name}")
         result = subprocess.run(
-            command,
+            selection.command_for(item, f"--gpuexpect-reports={file.name}"),
             cwd=config.invocation_params.dir,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -29,9 +27,9 @@ def report_of(item: pytest.Item, here: pytest.TestReport) -> pytest.TestReport:
             for line in file
         ]
     if not reports or reports[-1].when != "teardown":
-        summary.fail(
-            here, f"Its own process ended with {result.returncode}:\n{result.stdout}", True
-        )
+        here.outcome = "failed"
+        here.longrepr = f"Its own process ended with {result.returncode}:\n{result.stdout}"
+        vars(here).pop("wasxfail", None)
         return here
     report = max(reports, key=lambda one: (one.failed, one.skipped, one.when == "call"))
     if isinstance(report.longrepr, list):

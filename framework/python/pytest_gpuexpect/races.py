@@ -42,13 +42,7 @@ def restart_unless_preloaded(config: pytest.Config) -> None:
         environment.pop(variable, None)
     os.chdir(config.invocation_params.dir)
     sys.stdout.flush()
-    # As `python -m pytest` would, but with the path that this process was given.
-    code = "import sys, pytest; sys.path[0] = sys.argv.pop(1); sys.exit(pytest.console_main())"
-    command = [sys.executable, "-c", code, _FIRST_PATH, *config.invocation_params.args]
-    os.execve(sys.executable, command, environment)
-
-
-_FIRST_PATH = sys.path[0]
+    os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
 
 
 class Races:
@@ -70,7 +64,7 @@ class Races:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         # What a fixture has begun is judged with the test, which may race with it.
-        if call.when != "setup":
+        if call.when != "setup" and not checks.is_subtest(item):
             try:
                 self._judge(item, call, report)
             except _core.Error as error:
@@ -80,7 +74,11 @@ class Races:
     def _judge(
         self, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
     ) -> None:
-        if options.is_left_out(item) or checks.needs_own_process(call) or _running.test is None:
+        if (
+            options.is_left_out(item)
+            or checks.needs_own_process(item, call)
+            or _running.test is None
+        ):
             self._native.leave_out()
             return
         allowed = [function for rule, function in options.allowances(item) if rule == "race"]

@@ -6,6 +6,13 @@ import sys
 
 import pytest
 
+_ABOVE_A_TEST = (pytest.Session, pytest.Directory, pytest.File)
+_FOR_ONE_PROCESS = ("--gpuexpect-only=", "--gpuexpect-reports=")
+_AS_THE_COMMAND = (
+    "import sys; sys.path[:] = filter(None, sys.path); "
+    "import pytest; sys.exit(pytest.console_main())"
+)
+
 
 def uses_gpu(item: pytest.Item) -> bool:
     return "_gpuexpect" in getattr(item, "fixturenames", ())
@@ -16,19 +23,20 @@ def names_below_file(item: pytest.Item) -> list[str]:
     return [node.name for node in item.listchain() if not isinstance(node, _ABOVE_A_TEST)]
 
 
-_ABOVE_A_TEST = (pytest.Session, pytest.Directory, pytest.File)
-
-
 def name_of(item: pytest.Item) -> str:
     """The same in two checkouts, wherever each has its rootdir."""
     path = os.path.relpath(item.path, item.config.invocation_params.dir)
     return "::".join([path, *names_below_file(item)])
 
 
-def command_for(item: pytest.Item) -> list[str]:
+def command_for(item: pytest.Item, *more: str) -> list[str]:
     """Runs just that test, from the folder that this run began in."""
-    arguments = item.config.invocation_params.args
-    return [sys.executable, "-m", "pytest", f"--gpuexpect-only={name_of(item)}", *arguments]
+    start = item.config.invocation_params
+    arguments = [word for word in start.args if not str(word).startswith(_FOR_ONE_PROCESS)]
+    # That folder is on the path only if it is here, or its source could hide an installed package.
+    entry = ["-m", "pytest"] if str(start.dir) in sys.path else ["-c", _AS_THE_COMMAND]
+    only = f"--gpuexpect-only={name_of(item)}"
+    return [sys.executable, *entry, only, *more, *map(str, arguments)]
 
 
 def switch_off_the_rest(config: pytest.Config) -> None:

@@ -15,15 +15,18 @@ REMARK = ""
 VERDICT = "verdict"
 RACES = "races"
 
+_KEY = "gpuexpect"
+_OF_RUN = pytest.StashKey[list[tuple[str, str]]]()
+
 
 def notes_of(report: pytest.TestReport) -> list[tuple[str, str]]:
     notes: list[tuple[str, str]] = vars(report).setdefault("gpuexpect_notes", [])
     return notes
 
 
-def fail(report: pytest.TestReport, message: str, replace: bool = False) -> None:
+def fail(report: pytest.TestReport, message: str) -> None:
     """A test that has failed by itself keeps its own message first."""
-    if (report.failed or hasattr(report, "wasxfail")) and not replace:
+    if report.failed or hasattr(report, "wasxfail"):
         report.sections.append(("gpuexpect", message))
     else:
         report.outcome, report.longrepr = "failed", message
@@ -34,10 +37,6 @@ def note_for_run(config: pytest.Config, kind: str, text: str) -> None:
     output = getattr(config, "workeroutput", None)
     notes = config.stash.setdefault(_OF_RUN, []) if output is None else output.setdefault(_KEY, [])
     notes.append((kind, text))
-
-
-_KEY = "gpuexpect"
-_OF_RUN = pytest.StashKey[list[tuple[str, str]]]()
 
 
 class Summary:

@@ -95,9 +95,12 @@ def test_audit(project):
         "test_a.py",
         PROFILING,
         """
-        import mine
+        import mine, unittest
         def ones(): return torch.ones(8, device="cuda")
-        def test_total(): assert mine.total(ones()) == 8
+        class Test(unittest.TestCase):
+            def test_total(self):
+                with self.subTest(): pass
+                assert mine.total(ones()) == 8
         def test_save(): mine.save_total(ones())
         @pytest.mark.gpuexpect_allow("wait", "pageable-copy", inside="total")
         def test_allowed(): mine.total(ones())

@@ -128,6 +128,9 @@ def test_bad_markers_and_rules_are_refused(project):
     assert "gpuexpect_allow takes one or more of wait" in project.run("--gpuexpect-audit")
     output = project.run("--gpuexpect-audit", "-o", "gpuexpect_audit_rules=wiat")
     assert '"wiat" is none of: wait' in output
+    project.write("test_a.py", "def test_a(): 0")
+    output = project.run("--gpuexpect-audit", "-o", "gpuexpect_packages=absent")
+    assert "there is no package absent" in output
 
 
 def test_a_test_that_needs_its_own_process_has_that_ones_result(project):
@@ -188,11 +191,13 @@ def test_comparison_pairs_the_tests_of_two_checkouts(project):
     assert "test_old" not in project.command("compare", "old", "new", "--filter", "*both")
 
 
-def test_comparison_refuses_a_package_from_outside_its_checkout(project):
-    project.write("mine/__init__.py", "")
+def test_each_side_of_a_comparison_runs_its_own_code(project):
+    project.write("mine/__init__.py", "raise ImportError")  # The project is on the path.
     for side in "old", "new":
-        project.write(f"{side}/pytest.ini", "[pytest]")
-        project.write(f"{side}/src/mine/__init__.py", "")
-        project.write(f"{side}/test_a.py", "def test_a(gpu): import mine")
+        project.write(f"{side}/pytest.ini", "[pytest]\ngpuexpect_packages = mine")
+        project.write(f"{side}/test_a.py", "import mine\ndef test_a(gpu): 0")
     output = project.command("compare", "old", "new")
     assert output.startswith("exit 2") and "not from this checkout" in output
+    for side in "old", "new":
+        project.write(f"{side}/src/mine/__init__.py", "")
+    assert "no GPU can be used" in project.command("compare", "old", "new")
