@@ -320,7 +320,8 @@ void CallFollower::OpenSlots(OpenCall& open, const PatchedKernel& first_kernel) 
   constexpr std::size_t kKernelsOfUnknownGraph = 256;
   const bool is_graph = open.decoded.facts.action == Action::kGraphLaunch;
   const std::size_t nodes = open.graph ? open.graph->graph.nodes.size() : kKernelsOfUnknownGraph;
-  open.slots = open.shadow->OpenSlots(is_graph ? nodes : 1);
+  // The ids of a graph's grids are close together, but not always consecutive.
+  open.slots = open.shadow->OpenSlots(is_graph ? (2 * nodes) + 32 : 1);
   if (!open.slots) return;
   open.user_data =
       open.shadow->UserData(*open.slots, is_graph ? code_.has_lines() : first_kernel.code.end != 0);

@@ -101,20 +101,33 @@ void Shadow::Suit(std::uint64_t program_bytes) {
   });
 }
 
-std::optional<Shadow::Slots> Shadow::OpenSlots(std::size_t kernels) {
-  unsigned count = 1;
-  while (count < kernels) count *= 2;
-  const std::scoped_lock lock(mutex_);
+std::optional<Shadow::Slots> Shadow::FindFreeSlots(unsigned count) {
   if (open_.size() + count > shadow::kSlots) return std::nullopt;
   for (unsigned passed = 0; passed < shadow::kSlots; passed += count) {
     const unsigned first = (next_slot_ + count - 1) / count * count % shadow::kSlots;
     next_slot_ = first + count;
-    if (open_.lower_bound(first) != open_.lower_bound(next_slot_)) continue;
-    if (open_.empty()) changed_.notify_all();
-    for (unsigned slot = first; slot < next_slot_; ++slot) open_[slot] = std::make_shared<Slot>();
-    return Slots{first, count};
+    if (open_.lower_bound(first) == open_.lower_bound(next_slot_)) return Slots{first, count};
   }
   return std::nullopt;
+}
+
+std::optional<Shadow::Slots> Shadow::OpenSlots(std::size_t least) {
+  if (least > shadow::kSlots) return std::nullopt;
+  unsigned count = 1;
+  while (count < least) count *= 2;
+  std::unique_lock lock(mutex_);
+  std::optional<Slots> slots = FindFreeSlots(count);
+  // A loop of graph launches gets far ahead. But the GPU may be waiting for the host.
+  for (auto waited = 0ms; !slots && !is_stuck_; waited += 10ms) {
+    changed_.wait_for(lock, 10ms);
+    slots = FindFreeSlots(count);
+    is_stuck_ = waited > 10s;
+  }
+  if (!slots) return std::nullopt;
+  is_stuck_ = false;
+  if (open_.empty()) changed_.notify_all();
+  for (unsigned at = 0; at < count; ++at) open_[slots->first + at] = std::make_shared<Slot>();
+  return slots;
 }
 
 bool Shadow::Assign(Slots slots, std::uint64_t grid_id, Take take) {

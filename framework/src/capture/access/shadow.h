@@ -40,8 +40,8 @@ class Shadow {
   // Grows the table to suit a program that has so much memory, as far as the GPU has room.
   void Suit(std::uint64_t program_bytes);
 
-  // For one launch of a kernel or of a graph. Nothing if there is no room.
-  std::optional<Slots> OpenSlots(std::size_t kernels);
+  // For one launch of a kernel or of a graph. It waits a while for room, and gives nothing without.
+  std::optional<Slots> OpenSlots(std::size_t least);
   // Before they are collected. False if another kernel has that grid's slot.
   bool Assign(Slots slots, std::uint64_t grid_id, Take take);
   // What the patches of that launch must be given.
@@ -60,6 +60,7 @@ class Shadow {
 
   void SetUp();
   void Grow(unsigned segments);
+  std::optional<Slots> FindFreeSlots(unsigned count);
   void KeepReading();
   void Read(const shadow::Cell& cell);
   void Close(unsigned slot, std::optional<std::uint32_t> state);
@@ -82,6 +83,7 @@ class Shadow {
   std::condition_variable changed_;
   std::map<unsigned, std::shared_ptr<Slot>> open_;
   unsigned next_slot_ = 0;
+  bool is_stuck_ = false;  // Waiting for room has not helped.
   std::atomic<bool> stopping_ = false;
   std::pair<unsigned, std::shared_ptr<Slot>> last_read_;
   std::thread reader_;
