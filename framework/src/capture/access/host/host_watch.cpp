@@ -206,7 +206,7 @@ bool HostWatch::TakeParts(ByteRange range, void* pc, Lock& lock) {
   lock.unlock();
   listener_.on_unseen(
       thread.kind == ThreadKind::kOpenMpWorker ? Unseen::kOpenMpWorker : Unseen::kOtherThread,
-      thread.rights.has_all ? nullptr : std::make_shared<const ByteSet>(SetOf(std::move(taken))),
+      thread.rights.has_all ? nullptr : std::make_shared<const ByteSet>(SetOf(taken)),
       StackFrom(pc));
   lock.lock();
   return true;
