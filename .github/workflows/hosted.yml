@@ -49,6 +49,9 @@ jobs:
         if: matrix.cuda == '13.0'
       - run: scripts/install-test-tools
       - run: scripts/test
-      - run: scripts/check-adoption
+      - run: scripts/check-adoption packaged fetched without_toolkit
+      # The package depends on NVIDIA's CUPTI for CUDA 13.
+      - run: scripts/check-adoption pip
+        if: matrix.cuda == '13.0'
       - run: scripts/sanitize
         if: matrix.cuda == '13.0'

@@ -74,6 +74,31 @@ TEST(AuditFindings, KnownHelperDoesNotExcuseANewCaller) {
   EXPECT_FALSE(Covers({AuditRule::kWait, "cuMem*", {"*"}}, {AuditRule::kWait, "cudaFree", {"f"}}));
 }
 
+Chain ChainInPython(const Stack& frames) {
+  Sighting sighting = WaitBelow({});
+  sighting.frames.assign(frames.begin(), frames.end());
+  return ChainOf(sighting, "tests/test_a.py");
+}
+
+TEST(AuditFindings, PythonChainHasModulesAndNoFrameThatDependsOnItsVersion) {
+  const auto frame = [](const char* file, const char* function) {
+    return SourceLocation{file, 1, function, kPythonModule, 0};
+  };
+  const SourceLocation torch = frame("/venv/site-packages/torch/_tensor.py", "tolist");
+  const SourceLocation comprehension = frame("mine/layers.py", "");
+  const SourceLocation forward = frame("mine/layers.py", "forward");
+  const SourceLocation test = frame("tests/test_a.py", "test_a");
+  EXPECT_THAT(
+      ChainInPython({torch, comprehension, forward, frame("mine/__init__.py", "fit"), test}),
+      ElementsAre("layers.forward", "mine.fit"));
+  EXPECT_THAT(ChainInPython({comprehension, test}), ElementsAre("layers"));
+  EXPECT_THAT(ChainInPython({torch, test}), IsEmpty());
+  EXPECT_THAT(ChainInPython({forward, frame("<frozen importlib._bootstrap>", "_load"), test}),
+              IsEmpty());
+  EXPECT_THAT(ChainInPython({{"", 0, "ProdBackward0", kOperatorModule, 0}}),
+              ElementsAre("ProdBackward0"));
+}
+
 TEST(AuditFindings, StarAloneStandsForAnyNumberOfFunctions) {
   EXPECT_TRUE(CoversChain({"lib::Sync", "*"}, {"lib::Sync"}));
   EXPECT_TRUE(CoversChain({"*", "lib::to_*", "*"}, {"a", "b", "lib::to_host", "c"}));

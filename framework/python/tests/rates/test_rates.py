@@ -9,16 +9,17 @@ import workloads
 import gpuexpect as ge
 
 PLANTED = "PLANTED" in os.environ
+UNCHANGED = [one for one in workloads.ALL if os.environ.get("WORKLOADS", "") in one.__name__]
 
 # Workers set up side by side while they collect. In a test, each would keep the others waiting.
 READY = {}
 if "PYTEST_XDIST_WORKER" in os.environ:
-    for workload in [workloads.perceptron, workloads.cupy_kernel] if PLANTED else workloads.ALL:
+    for workload in [workloads.perceptron, workloads.cupy_kernel] if PLANTED else UNCHANGED:
         READY[workload] = workload()
         READY[workload]()
 
 
-@pytest.mark.parametrize("workload", workloads.ALL)
+@pytest.mark.parametrize("workload", UNCHANGED)
 def test_unchanged(gpu, workload):
     run = gpu.record(READY.pop(workload, None) or workload(), warmup=3)
     run.assert_async()

@@ -78,6 +78,18 @@ def test_options_of_a_baseline(project):
     project.run(passed=1)
 
 
+def test_a_count_that_varies_is_given_its_option_in_python(project):
+    test = "import gpuexpect as ge\ndef test_a(): ge.load('run.json').assert_baseline({})"
+    project.write("test_a.py", test.format(""))
+    project.run("--gpuexpect-update", passed=1)
+    stored = project.path / "baselines/test_a.test_a.json"
+    stored.write_text(stored.read_text().replace('scale_chunk": 8', 'scale_chunk": 9', 1))
+    option = project.run(failed=1).partition("autotuner does, add ")[2].splitlines()[0]
+    assert option.startswith('count_tolerance={"kernels workloads::scale_chunk": ')
+    project.write("test_a.py", test.format(option))
+    project.run(passed=1)
+
+
 @pytest.mark.parametrize("workers", ["-n0", "-n2"])
 def test_unused_baselines_are_listed_but_not_those_of_tests_left_out(project, workers):
     project.write("test_a.py", BASELINE_TESTS)
