@@ -1,9 +1,11 @@
-"""What gpuexpect_audit costs a test program, whose file of known findings must be up to date.
+"""What the audit costs a suite, whose file of known findings must be up to date.
 
 Usage: python3 audit_cost.py ROUNDS PROGRAM [ARGUMENT...]
+PROGRAM is a GoogleTest program with gpuexpect_audit, or `pytest`.
 """
 
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -13,9 +15,16 @@ import time
 def run(command: list[str], audited: bool) -> tuple[float, int]:
     """Returns the seconds that it took, and how many tests it ran."""
     switches = {"GPUEXPECT_DISABLE": str(int(not audited)), "GPUEXPECT_REQUIRE_GPU": "0"}
+    is_pytest = os.path.basename(command[0]) == "pytest"
+    if is_pytest and audited:
+        command = [*command, "--gpuexpect-audit"]
+        switches["GPUEXPECT_REQUIRE_GPU"] = "1"  # Or tests that it cannot audit would pass.
     start = time.perf_counter()
     result = subprocess.run(command, env=os.environ | switches, stdout=subprocess.PIPE, check=True)
-    return time.perf_counter() - start, result.stdout.count(b"[ RUN      ]")
+    seconds = time.perf_counter() - start
+    if is_pytest:
+        return seconds, int(re.findall(rb"(\d+) passed", result.stdout)[-1])
+    return seconds, result.stdout.count(b"[ RUN      ]")
 
 
 def main() -> None:
