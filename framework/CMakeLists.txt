@@ -81,6 +81,7 @@ add_library(
   src/baseline/drift.cpp
   src/baseline/excepted_tests.cpp
   src/baseline/excuses.cpp
+  src/baseline/host_pacing.cpp
   src/baseline/judge.cpp
   src/baseline/kernels.cpp
   src/baseline/known_findings.cpp

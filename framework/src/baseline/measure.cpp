@@ -2,14 +2,12 @@
 
 #include <cmath>
 #include <iterator>
-#include <limits>
 #include <numeric>
 #include <optional>
-#include <set>
 
 #include "analysis/statistics.h"
 #include "analysis/timing.h"
-#include "analysis/waits.h"
+#include "baseline/host_pacing.h"
 #include "baseline/op_labels.h"
 #include "baseline/tolerances.h"
 #include "trace/evidence.h"
@@ -23,9 +21,6 @@ constexpr double kMicrosecond = 1000;
 
 // Disturbance only ever adds host time, and with every core busy it can reach half the passes.
 constexpr double kHostPercentile = 25;
-
-// Work that starts this soon after its call was waiting for the host and for nothing else.
-constexpr Nanos kPromptStart = 10'000;
 
 // A launch on an idle GPU starts in 2 us, and after another process's turn in 0.7 to 2.4 ms.
 constexpr Nanos kLongestDelayAlone = 300'000;
@@ -85,45 +80,10 @@ bool LeaveOut(Passes& passes, bool Conditions::* disturbed) {
   return false;
 }
 
-// From the first operation's start to that of the last one that was waiting for the host.
-Nanos PacedTime(const Pass& pass) {
-  Nanos first = std::numeric_limits<Nanos>::max();
-  Nanos last_prompt = 0;
-  for (const Op& op : pass.ops) {
-    if (!pass.InScope(op)) continue;
-    first = std::min(first, op.start);
-    if (op.start - pass.calls[op.call].end < kPromptStart)
-      last_prompt = std::max(last_prompt, op.start);
-  }
-  return std::max<Nanos>(0, last_prompt - first);
-}
-
-// The names of the calls in which the host waits for the GPU. Nothing if the host's own time cannot
-// be told from its waiting.
-std::optional<std::set<std::string>> WaitingCalls(const Trace& trace) {
-  const Pass* held = FindDetailedPass(trace);
-  if (held == nullptr || FindPass(trace, PassKind::kTimed) == nullptr) return std::nullopt;
-  // A program's step is blocked while its backward pass runs.
-  const auto on_other_thread = [&](const Call& call) {
-    if (held->kind == PassKind::kHeld) return call.thread != 0;
-    return call.thread != held->calls.front().thread &&
-           RoleOf(*held, call.thread) != ThreadRole::kAutograd;
-  };
-  if (std::any_of(held->calls.begin(), held->calls.end(), on_other_thread)) return std::nullopt;
-  std::set<std::string> names;
-  for (const HostWait& wait : FindWaits(*held)) {
-    const WaitKind kind = wait.kind;
-    if (kind == WaitKind::kHostCode || kind == WaitKind::kPoll || kind == WaitKind::kQueueFull)
-      return std::nullopt;
-    const bool only_once = kind == WaitKind::kModuleLoad || kind == WaitKind::kLocalMemory;
-    if (!only_once) names.insert(wait.call->name.str());
-  }
-  return names;
-}
-
 class Measurer {
  public:
-  explicit Measurer(const Trace& trace) : trace_(trace), passes_(TimedPasses(trace)) {
+  explicit Measurer(const Trace& trace)
+      : trace_(trace), passes_(TimedPasses(trace)), pacing_(trace) {
     timing_.throttled = LeaveOut(passes_, &Conditions::throttled);
     calm_ = passes_;
     timing_.cpu_contended = LeaveOut(calm_, &Conditions::preempted);
@@ -188,19 +148,22 @@ class Measurer {
   [[nodiscard]] Nanos TimeInCalls(const Pass& pass, bool that_wait) const {
     Nanos time = 0;
     for (const Call& call : pass.calls) {
-      const bool waits = waiting_ && waiting_->count(call.name.str()) != 0;
+      const bool waits = pacing_.gives_host_time() && pacing_.MayWait(call);
       if (!call.out_of_scope && waits == that_wait) time += call.end - call.start;
     }
     return time;
   }
 
-  // Returns the host's time in microseconds, or that of its calls if it is not known.
+  // Returns the most of the span that the host can have paced, in microseconds.
   double AddHostTime() {
-    waiting_ = WaitingCalls(trace_);
     double& call_time = timing_.measurements.calibration.call_time_us;
     call_time = HostTimeUs(calm_, [&](const Pass& pass) { return TimeInCalls(pass, false); });
     timing_.other_call_time_us = call_time;
-    if (!waiting_ || first().conditions.host_time == 0) return call_time;
+    if (!pacing_.gives_host_time() || first().conditions.host_time == 0) {
+      // Python spends most of its time between the calls.
+      const auto own = [&](const Pass& pass) { return pacing_.PacedTimeWithoutWaits(pass); };
+      return std::max(call_time, MedianUs(calm_, own));
+    }
     const Samples samples = EachOf(calm_, [&](const Pass& pass) {
       return std::max<Nanos>(0, pass.conditions.host_time - TimeInCalls(pass, true));
     });
@@ -308,7 +271,7 @@ class Measurer {
   const Trace& trace_;
   Passes passes_;
   Passes calm_;  // Those that kept their CPU core, if enough did. The host paces their timelines.
-  std::optional<std::set<std::string>> waiting_;  // See WaitingCalls.
+  const HostPacing pacing_;
   Timing timing_;
 };
 

@@ -21,6 +21,7 @@ add_executable(
   evidence_test.cpp
   export_test.cpp
   files_test.cpp
+  host_pacing_test.cpp
   kernels_test.cpp
   measure_again_test.cpp
   memory_test.cpp
