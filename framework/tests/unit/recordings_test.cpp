@@ -67,7 +67,7 @@ TEST(ReleasedFormats, Version4Opens) {
   const CommandResult result = Gpuexpect(
       {"check", Released("trace_v4"), "--in", "step", "--baseline", Released("baseline_v4")});
   EXPECT_EQ(result.status, 0) << result.output;
-  EXPECT_THAT(result.output, Says("the structure matches", "50 figures unchanged"));
+  EXPECT_THAT(result.output, Says("the recording matches", "51 figures unchanged"));
   EXPECT_THAT(FailureOf(ge::Recording::Load(Released("trace_v4")).In("step"), ge::IsAsync()),
               Says("inside cublasSdot at blas_step.cpp:", "on another thread"));
 }
