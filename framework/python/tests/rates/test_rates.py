@@ -1,7 +1,8 @@
-"""For scripts/measure-python, which counts the outcomes. Each test passes on unchanged code."""
+"""For scripts/measure-python. With PLANTED set, a test passes if it catches its regression."""
 
 import os
 import time
+from contextlib import nullcontext
 
 import pytest
 import workloads
@@ -11,28 +12,40 @@ import gpuexpect as ge
 PLANTED = "PLANTED" in os.environ
 UNCHANGED = [one for one in workloads.ALL if os.environ.get("WORKLOADS", "") in one.__name__]
 
-# Workers set up side by side while they collect. In a test, each would keep the others waiting.
-READY = {}
-if "PYTEST_XDIST_WORKER" in os.environ:
-    for workload in [workloads.perceptron, workloads.cupy_kernel] if PLANTED else UNCHANGED:
-        READY[workload] = workload()
-        READY[workload]()
+
+def lost_overlap():
+    return workloads.prefetching(waits_for_compute=PLANTED)
+
+
+def slower_kernel():
+    """The regression is a small part of the step, so that only the kernel's own time shows it."""
+    train, refine = workloads.gpt2(layers=2), workloads.triton_kernel(4200 if PLANTED else 4000)
+    return lambda: (train(), refine())
+
+
+def failure_if_planted(pattern):
+    return pytest.raises(AssertionError, match=pattern) if PLANTED else nullcontext()
 
 
 @pytest.mark.parametrize("workload", UNCHANGED)
-def test_unchanged(gpu, workload):
-    run = gpu.record(READY.pop(workload, None) or workload(), warmup=3)
+def test_unchanged(gpu, step):
+    run = gpu.record(step, warmup=3)
     run.assert_async()
     run.assert_baseline()
 
 
-def test_planted_lost_overlap(gpu):
-    run = gpu.record(workloads.prefetching(waits_for_compute=PLANTED))
-    run.assert_overlap(ge.copies("h2d"), ge.kernels(), at_least=0.8)
+@pytest.mark.parametrize("workload", [lost_overlap])
+def test_planted_overlap(gpu, step):
+    run = gpu.record(step)
+    with failure_if_planted("overlap"):
+        run.assert_overlap(ge.copies("h2d"), ge.kernels(), at_least=0.8)
 
 
-def test_planted_slower_kernel(gpu):
-    gpu.record(workloads.cupy_kernel(4200 if PLANTED else 4000)).assert_baseline()
+@pytest.mark.parametrize("workload", [slower_kernel])
+def test_planted_baseline(gpu, step):
+    run = gpu.record(step)
+    with failure_if_planted(r"kernel_time_us refine\s[^a-z]+regressed"):
+        run.assert_baseline()
 
 
 def test_speed(gpu):
