@@ -159,11 +159,8 @@ class Measurer {
     double& call_time = timing_.measurements.calibration.call_time_us;
     call_time = HostTimeUs(calm_, [&](const Pass& pass) { return TimeInCalls(pass, false); });
     timing_.other_call_time_us = call_time;
-    if (!pacing_.gives_host_time() || first().conditions.host_time == 0) {
-      // Python spends most of its time between the calls.
-      const auto own = [&](const Pass& pass) { return pacing_.PacedTimeWithoutWaits(pass); };
-      return std::max(call_time, MedianUs(calm_, own));
-    }
+    if (!pacing_.gives_host_time() || first().conditions.host_time == 0)
+      return MedianUs(calm_, [&](const Pass& pass) { return pacing_.TimeWithoutWaits(pass); });
     const Samples samples = EachOf(calm_, [&](const Pass& pass) {
       return std::max<Nanos>(0, pass.conditions.host_time - TimeInCalls(pass, true));
     });

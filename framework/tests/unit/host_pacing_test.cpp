@@ -47,12 +47,18 @@ double PacedUs(const ge::Recording& run) {
   return measured.calibration.paced_time_us;
 }
 
-// A kernel of 1 ms, a synchronise, and 100 us later another launch.
-Program WaitsInTheMiddle() {
+// A kernel of 1 ms, a synchronise or a poll, and 100 us later another launch.
+Program WaitsInTheMiddle(bool polls) {
   Program p;
   const Index stream = p.AddStream("A");
-  p.PushRange("step").Launch("k", stream).Runs(5, 1005).Sync(stream).call().end =
-      1005 * kMicrosecond;
+  p.PushRange("step").Launch("k", stream).Runs(5, 1005).call().end = 5 * kMicrosecond;
+  if (polls) {
+    p.Call("cudaStreamQuery", Action::kQueryStream, stream).Stalls(StallPlace::kPolling);
+  } else {
+    p.Sync(stream);
+  }
+  p.call().start = 5 * kMicrosecond;
+  p.call().end = 1005 * kMicrosecond;
   ge::detail::Call& late = p.Launch("k", stream).Runs(1105, 1106).call();
   late.start = 1100 * kMicrosecond;
   late.end = 1105 * kMicrosecond;
@@ -65,8 +71,20 @@ TEST(HostPacing, TimeBetweenCallsCounts) {
   EXPECT_EQ(PacedUs(Step(Body::kNarrowed, 100)), 1000);
 }
 
-TEST(HostPacing, LaunchesThatMayHaveMetAFullQueueDoNot) {
-  EXPECT_EQ(PacedUs(Step(Body::kFillsTheQueue, 100)), 950);
+TEST(HostPacing, LaunchesCountIfTheQueueFillsOnlyUnderTheHold) {
+  EXPECT_EQ(PacedUs(Step(Body::kFillsTheQueue, 100)), 1000);
+}
+
+TEST(HostPacing, LaunchThatMayHaveMetAFullQueueDoesNot) {
+  Program p;
+  const Index stream = p.AddStream("A");
+  p.Launch("long", stream).Runs(5, 5000).call().end = 5 * kMicrosecond;
+  p.Launch("blocked", stream).Runs(5000, 5005).Stalls().stall().queue_full = true;
+  p.call().start = 5 * kMicrosecond;
+  p.call().end = 3005 * kMicrosecond;
+  p.Launch("late", stream).Runs(5005, 5006).call().start = 5000 * kMicrosecond;
+  p.call().end = 5005 * kMicrosecond;
+  EXPECT_EQ(PacedUs(p.Run(10)), 2000);
 }
 
 TEST(HostPacing, OnlyAnIdleGpuCountsForABodyThatPolls) {
@@ -74,7 +92,8 @@ TEST(HostPacing, OnlyAnIdleGpuCountsForABodyThatPolls) {
 }
 
 TEST(HostPacing, TimeInAWaitIsTheGpus) {
-  EXPECT_EQ(PacedUs(WaitsInTheMiddle().Run(10).In("step")), 105);
+  for (const bool polls : {false, true})
+    EXPECT_EQ(PacedUs(WaitsInTheMiddle(polls).Run(10).In("step")), 100) << polls;
 }
 
 TEST(HostPacing, OnlyAnIdleGpuCountsIfAWaitMayHaveGoneUnseen) {
