@@ -82,8 +82,8 @@ class Judge {
         const OtherWork& work)
       : baseline_(baseline), timing_(timing), rules_(rules), work_(work) {}
 
-  void Decide(const FigureKey& key, std::optional<double> custom_tolerance,
-              FigureVerdict& verdict) const {
+  // `rule` is the test's own tolerance for the figure, or null.
+  void Decide(const FigureKey& key, const ToleranceSpec* rule, FigureVerdict& verdict) const {
     const FigureKind kind = key.kind;
     const Figure& before = baseline_.figures.at(key);
     const Figure& now = timing_.measurements.figures.at(key);
@@ -97,11 +97,13 @@ class Judge {
     const double by_default =
         DefaultTolerance(key, timing_.measurements, baseline_.calibration).At(expected);
     const double asked =
-        custom_tolerance ? *custom_tolerance * (IsRatio(kind) ? 1 : expected) : by_default;
-    const double tolerance = custom_tolerance
-                                 ? asked
-                                 : std::clamp(kProcessSpreadsTolerated * before.process_spread,
-                                              by_default, kMostWidening * by_default);
+        rule != nullptr ? rule->tolerance.value_or(0) * (IsRatio(kind) ? 1 : expected) : by_default;
+    const double widened = rule != nullptr
+                               ? asked
+                               : std::clamp(kProcessSpreadsTolerated * before.process_spread,
+                                            by_default, kMostWidening * by_default);
+    const double placement = PlacementAllowance(key, rule);
+    const double tolerance = std::max(widened, placement);
     const double error = ErrorOfDifference(before, baseline_.processes, now, by_default);
     const double most_by_chance = expected * (IsRatio(kind) ? 1 - (1 / kNoisiest) : kNoisiest - 1);
     const double margin = std::max(tolerance, std::min(kErrorsForAChange * error, most_by_chance));
@@ -143,6 +145,11 @@ class Judge {
     } else if (explained.least + doubt.least - change > margin + doubt_about_gain) {
       verdict.finding = Finding::kImproved;
       verdict.outdated = true;
+    } else if (placement > widened &&
+               std::abs(change - std::clamp(change, explained.least, explained.most)) > widened) {
+      verdict.Set(Finding::kExplained, Reason::kPlacement,
+                  fmt::format("where a process has its memory can move it by {:.2g}%",
+                              100 * placement / before.centre));
     } else if (std::abs(change) >
                std::min(asked, asked * before.centre / std::max(expected, 1e-9))) {
       const Excuse chance{Reason::kNoise, {}, "it varies that much by chance"};
@@ -152,6 +159,14 @@ class Judge {
   }
 
  private:
+  // A test that gives a tolerance for particular kernels gets just that.
+  [[nodiscard]] double PlacementAllowance(const FigureKey& key, const ToleranceSpec* rule) const {
+    if (key.kind != FigureKind::kKernelTime || (rule != nullptr && !CoversEveryKernel(*rule)))
+      return 0;
+    return PlacementShift(baseline_.figures.at(key), timing_.measurements.figures.at(key),
+                          baseline_.calibration.kernel_time_us);
+  }
+
   // What a test allows each kernel, it allows their total too.
   [[nodiscard]] Excuse OwnRulesForKernels() const {
     Excuse excuse{Reason::kOwnRule, {}, "the test has its own rule for a kernel's time"};
@@ -210,7 +225,7 @@ std::vector<FigureVerdict> JudgeEach(const Measurements& baseline, const Timing&
       verdict.finding = Finding::kIgnored;
     } else if (verdict.baseline && verdict.now) {
       verdict.origins = ValueOrEmpty(now.origins, key);
-      judge.Decide(key, rule != nullptr ? rule->tolerance : std::nullopt, verdict);
+      judge.Decide(key, rule, verdict);
     } else if (work.any) {
       continue;
     } else {

@@ -75,6 +75,10 @@ const ToleranceSpec* RuleFor(const Rules& rules, const std::string& name) {
   return LastFor(rules, name, /*is_timing=*/false);
 }
 
+bool CoversEveryKernel(const ToleranceSpec& rule) {
+  return MatchesGlob(rule.glob, FigureKey{FigureKind::kKernelTime}.Name());
+}
+
 void CheckRules(const BaselineRules& rules) {
   for (const Rules* list : {&rules.figures, &rules.structure}) {
     for (const ToleranceSpec& rule : *list) {

@@ -23,6 +23,13 @@ constexpr Tolerance kSpanTolerance{0.1, 10};
 constexpr double kRatioAmount = 0.05;
 constexpr double kLaunchJitterUs = 8;
 
+// A kernel that depends on the cache also varies from one launch to the next. A process shifts it
+// by a few times that scatter, and by many times only if the shift is a trifle in the whole body.
+constexpr double kUsualScatters = 2;
+constexpr double kMostScatters = 10;
+constexpr double kTrifleOfOtherKernels = 0.005;
+constexpr double kLargestPlacementShare = 0.3;
+
 Tolerance OfGpuWork(const Figure& figure, const Calibration& now, const Calibration& baseline) {
   const double crowded_us = kCrowdedKernelUs * figure.crowding;
   if (now.empty_kernel_us == 0 || baseline.empty_kernel_us == 0)
@@ -61,6 +68,16 @@ Tolerance DefaultTolerance(const FigureKey& key, const Measurements& run,
     default:
       return OfGpuWork(figure, now, baseline);
   }
+}
+
+double PlacementShift(const Figure& baseline, const Figure& now, double all_kernels_us) {
+  // The scatter of n launches averages out over a pass, but a process shifts them all one way.
+  const double scatter_us = std::max(baseline.spread, now.spread) * std::sqrt(now.launches);
+  const double others_us = std::max(0.0, all_kernels_us - baseline.centre);
+  const double shift_us = std::clamp(kTrifleOfOtherKernels * others_us, kUsualScatters * scatter_us,
+                                     kMostScatters * scatter_us);
+  // The last bound ensures that a kernel which makes the total GPU time regress is named too.
+  return std::min({shift_us, kLargestPlacementShare * baseline.centre, kKernelShare * others_us});
 }
 
 }  // namespace gpuexpect::detail

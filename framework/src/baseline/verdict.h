@@ -56,6 +56,7 @@ enum class Reason : std::uint8_t {
   kLaunchCount,
   kOwnRule,
   kSameOccupancy,
+  kPlacement,
   // These only put it in doubt.
   kSharedGpu,
   kBusyCpu,
@@ -68,22 +69,10 @@ enum class Reason : std::uint8_t {
 };
 
 constexpr auto WordsFor(Reason /*reason*/) {
-  return std::array{"",
-                    "host-speed",
-                    "gpu-speed",
-                    "link",
-                    "crowding",
-                    "launch-count",
-                    "own-rule",
-                    "same-occupancy",
-                    "shared-gpu",
-                    "busy-cpu",
-                    "throttled",
-                    "backlog",
-                    "cold-caches",
-                    "no-calibration",
-                    "noise",
-                    "missing"};
+  return std::array{
+      "",         "host-speed",     "gpu-speed",      "link",       "crowding", "launch-count",
+      "own-rule", "same-occupancy", "placement",      "shared-gpu", "busy-cpu", "throttled",
+      "backlog",  "cold-caches",    "no-calibration", "noise",      "missing"};
 }
 
 constexpr bool Explains(Reason reason) { return reason < Reason::kSharedGpu; }

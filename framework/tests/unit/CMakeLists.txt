@@ -29,6 +29,7 @@ add_executable(
   order_property_test.cpp
   order_test.cpp
   page_test.cpp
+  placement_test.cpp
   program_test.cpp
   promises_test.cpp
   pytorch_test.cpp
