@@ -88,6 +88,7 @@ add_library(
   src/baseline/known_races.cpp
   src/baseline/measure.cpp
   src/baseline/memory.cpp
+  src/baseline/onlookers.cpp
   src/baseline/pool.cpp
   src/baseline/rates.cpp
   src/baseline/rules.cpp

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "baseline/candidates.h"
+#include "baseline/onlookers.h"
 #include "baseline/run_figures.h"
 #include "baseline/store.h"
 #include "record/settings.h"
@@ -25,7 +26,11 @@ using Verdict = BaselineResult::Outcome;
 class BaselineUse {
  public:
   BaselineUse(const Trace& trace, const BaselineRequest& request)
-      : trace_(trace), request_(request), now_(TakeSnapshot(trace)) {
+      : trace_(trace),
+        request_(request),
+        without_onlookers_(WithoutOnlookers(trace)),
+        now_(TakeSnapshot(without_onlookers_ ? *without_onlookers_ : trace)) {
+    result_.without_onlookers = without_onlookers_;
     result_.file = request.file;
     result_.now = now_;
   }
@@ -168,6 +173,7 @@ class BaselineUse {
 
   const Trace& trace_;
   const BaselineRequest& request_;
+  const std::shared_ptr<const Trace> without_onlookers_;
   const Snapshot now_;
   const bool disturbed_ = now_.timing.WhyDisturbed().has_value();
   BaselineResult result_;

@@ -64,6 +64,8 @@ struct BaselineResult {
   std::string candidate_error;                     // If that failed.
   // Set if the baseline matched only without a range's helper threads. It is what was compared.
   std::shared_ptr<const Trace> without_helpers;
+  std::shared_ptr<const Trace>
+      without_onlookers;  // If the trace has any, `now` may point into this.
 };
 
 // Throws CannotJudge on missing evidence, and Error on a file that cannot be read or updated.

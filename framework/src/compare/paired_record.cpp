@@ -10,6 +10,7 @@
 #include "analysis/statistics.h"
 #include "baseline/drift.h"
 #include "baseline/memory.h"
+#include "baseline/onlookers.h"
 #include "baseline/value_or_empty.h"
 #include "compare/statistics.h"
 
@@ -114,7 +115,10 @@ bool RecordChange::AddsALeak() const {
   return std::any_of(differences.memory.begin(), differences.memory.end(), leaks);
 }
 
-void PairedRecord::Add(const TracePair& traces, const PairRules& rules) {
+void PairedRecord::Add(TracePair traces, const PairRules& rules) {
+  for (auto* side : {&traces.before, &traces.after}) {
+    if (auto without = WithoutOnlookers(**side)) *side = std::move(without);
+  }
   if (traces.before->device.model != traces.after->device.model) {
     throw CannotJudge("OLD ran on " + traces.before->device.model + ", and NEW on " +
                       traces.after->device.model);

@@ -33,7 +33,7 @@ struct RecordChange {
 class PairedRecord {
  public:
   // Throws Error, and CannotJudge if there is nothing to compare or the timing lacks evidence.
-  void Add(const TracePair& traces, const PairRules& rules);
+  void Add(TracePair traces, const PairRules& rules);
 
   [[nodiscard]] std::size_t figure_count() const { return figures_.size(); }
   [[nodiscard]] RecordChange Judge(const PairRules& rules, std::size_t figures_in_test) const;

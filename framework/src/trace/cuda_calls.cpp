@@ -25,6 +25,11 @@ constexpr CallFacts Does(Action action, Role role = Role::kOther) { return {acti
 constexpr CallFacts Is(Role role) { return {Action::kNone, role}; }
 constexpr CallFacts Blocking(Action action) { return {action, Role::kOther, true}; }
 constexpr CallFacts Drains(Role role) { return {Action::kNone, role, false, true}; }
+constexpr CallFacts SetsOwnThread() {
+  CallFacts facts = Is(Role::kSetting);
+  facts.only_sets_own_thread = true;
+  return facts;
+}
 constexpr CallFacts OrdersContext(CallFacts facts) {
   facts.orders_context = true;
   return facts;
@@ -95,9 +100,8 @@ constexpr std::array kRows{
     Row{Is(Role::kLoad), "ModuleLoad* LibraryLoad*"},
     Row{Is(Role::kCreate), "*Create* GraphInstantiate*"},
     Row{Is(Role::kDeviceSetting), "*Set*Config *Reset*"},
-    Row{Is(Role::kSetting),
-        "*Set* Ctx*Current *ablePeerAccess *CopyAttributes MemAdvise "
-        "ThreadExchangeStreamCaptureMode"},
+    Row{SetsOwnThread(), "SetDevice Ctx*Current ThreadExchangeStreamCaptureMode"},
+    Row{Is(Role::kSetting), "*Set* *ablePeerAccess *CopyAttributes MemAdvise"},
     Row{Is(Role::kOther),
         "*Destroy* *Release* *Retain* *Import* *Export* *Register* *register* *Unload *Trim* *Init "
         "Init* GraphAdd* GraphClone GraphDebugDotPrint GraphExecUpdate GraphRemoveDependencies "

@@ -27,10 +27,11 @@ enum class Role : std::uint8_t {
 struct CallFacts {
   Action action = Action::kNone;
   Role role = Role::kOther;
-  bool blocking_form = false;   // cudaMemcpy rather than cudaMemcpyAsync.
-  bool drains_device = false;   // It waits for all pending work, whatever its stream.
-  bool orders_context = false;  // It orders work across a whole context.
-  bool known = true;            // Otherwise it may do anything.
+  bool blocking_form = false;         // cudaMemcpy rather than cudaMemcpyAsync.
+  bool drains_device = false;         // It waits for all pending work, whatever its stream.
+  bool orders_context = false;        // It orders work across a whole context.
+  bool known = true;                  // Otherwise it may do anything.
+  bool only_sets_own_thread = false;  // Such as which context is current on it.
 
   [[nodiscard]] bool Frees() const { return role == Role::kFree || role == Role::kFreeHost; }
   [[nodiscard]] bool OnlyReads() const { return OnlyReadsASetting() || role == Role::kSlowGetter; }

@@ -26,6 +26,7 @@ add_executable(
   measure_again_test.cpp
   memory_test.cpp
   messages_test.cpp
+  onlookers_test.cpp
   order_property_test.cpp
   order_test.cpp
   page_test.cpp

@@ -50,6 +50,33 @@ def test_slower_kernel_fails_in_two_processes(project):
     assert 'name="gpuexpect measurements" value="2"' in (project.path / "out.xml").read_text()
 
 
+def test_thread_that_only_queries_changes_no_baseline(project):
+    test = """
+        import threading, cupy, workloads
+        def test_two_streams(gpu):
+            kernel = workloads.cupy_kernel()
+            own, first, second = (cupy.cuda.Stream(non_blocking=True) for _ in range(3))
+            def look():
+                cupy.cuda.Device().use()
+                assert own.done
+            def step():
+                if {}:
+                    monitor = threading.Thread(target=look)
+                    monitor.start()
+                    monitor.join()
+                with first:
+                    kernel()
+                second.wait_event(first.record())
+                with second:
+                    kernel()
+            gpu.record(step, passes=0).assert_baseline()
+    """
+    project.write("test_a.py", test.format(False))
+    project.run("--gpuexpect-update", passed=1)
+    project.write("test_a.py", test.format(True))
+    project.run(passed=1)
+
+
 def test_recordings_take_turns_under_xdist(project):
     project.write(
         "test_a.py",
