@@ -64,8 +64,8 @@ struct BaselineResult {
   std::string candidate_error;                     // If that failed.
   // Set if the baseline matched only without a range's helper threads. It is what was compared.
   std::shared_ptr<const Trace> without_helpers;
-  std::shared_ptr<const Trace>
-      without_onlookers;  // If the trace has any, `now` may point into this.
+  // Set if the trace has onlookers. `now` may then point into it.
+  std::shared_ptr<const Trace> without_onlookers;
 };
 
 // Throws CannotJudge on missing evidence, and Error on a file that cannot be read or updated.

@@ -147,9 +147,9 @@ class Judge {
       verdict.outdated = true;
     } else if (placement > widened &&
                std::abs(change - std::clamp(change, explained.least, explained.most)) > widened) {
-      verdict.Set(Finding::kExplained, Reason::kPlacement,
-                  fmt::format("where a process has its memory can move it by {:.2g}%",
-                              100 * placement / before.centre));
+      verdict.Set(
+          Finding::kExplained, Reason::kPlacement,
+          fmt::format("where a process has its memory can move it by {:.1f} us", placement));
     } else if (std::abs(change) >
                std::min(asked, asked * before.centre / std::max(expected, 1e-9))) {
       const Excuse chance{Reason::kNoise, {}, "it varies that much by chance"};

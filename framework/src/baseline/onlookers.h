@@ -1,5 +1,5 @@
-// Threads that only look on: JAX and NCCL each have some that query streams or events at fixed
-// intervals. Whether one of them wakes during a run is chance, so no comparison may depend on it.
+// Threads that only look on, such as those with which JAX queries its streams at fixed intervals.
+// Whether one of them wakes during a run is chance, so no verdict on a change may depend on it.
 #pragma once
 
 #include <memory>

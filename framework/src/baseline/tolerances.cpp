@@ -29,6 +29,8 @@ constexpr double kUsualScatters = 2;
 constexpr double kMostScatters = 10;
 constexpr double kTrifleOfOtherKernels = 0.005;
 constexpr double kLargestPlacementShare = 0.3;
+// Any kernel may miss the cache once more in each run of one process, and so show no scatter.
+constexpr double kCacheMissUs = 1;
 
 Tolerance OfGpuWork(const Figure& figure, const Calibration& now, const Calibration& baseline) {
   const double crowded_us = kCrowdedKernelUs * figure.crowding;
@@ -74,10 +76,13 @@ double PlacementShift(const Figure& baseline, const Figure& now, double all_kern
   // The scatter of n launches averages out over a pass, but a process shifts them all one way.
   const double scatter_us = std::max(baseline.spread, now.spread) * std::sqrt(now.launches);
   const double others_us = std::max(0.0, all_kernels_us - baseline.centre);
-  const double shift_us = std::clamp(kTrifleOfOtherKernels * others_us, kUsualScatters * scatter_us,
-                                     kMostScatters * scatter_us);
+  const double trifle_us = kTrifleOfOtherKernels * others_us;
+  const double by_scatter_us =
+      std::clamp(trifle_us, kUsualScatters * scatter_us, kMostScatters * scatter_us);
   // The last bound ensures that a kernel which makes the total GPU time regress is named too.
-  return std::min({shift_us, kLargestPlacementShare * baseline.centre, kKernelShare * others_us});
+  const double shift_us =
+      std::min({by_scatter_us, kLargestPlacementShare * baseline.centre, kKernelShare * others_us});
+  return std::max(shift_us, std::min(kCacheMissUs, trifle_us));
 }
 
 }  // namespace gpuexpect::detail

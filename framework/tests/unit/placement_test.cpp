@@ -61,7 +61,7 @@ TEST_F(Placement, ExplainsWhatProcessesDifferBy) {
   EXPECT_EQ(Verdict(kBiasSums, kBiasSums.Slower(0.052)), "passed: placement");
   EXPECT_EQ(Verdict(kMerges, kMerges.Slower(0.052)), "passed: placement");
   EXPECT_THAT(Check(kMerges.Slower(0.052).Record()).message,
-              Says("where a process has its memory can move it by 7.6% [placement]"));
+              Says("where a process has its memory can move it by 10.6 us [placement]"));
 }
 
 TEST_F(Placement, LuckIsNoGainToKeep) {
@@ -78,6 +78,14 @@ TEST_F(Placement, SteadyKernelKeepsItsToleranceInAnyStep) {
   const Step steady{300, 0.05, 100'000};
   EXPECT_EQ(Verdict(steady, steady.Slower(0.02)), "passed: unchanged");
   EXPECT_EQ(Verdict(steady, steady.Slower(0.03)), "failed: regressed");
+}
+
+TEST_F(Placement, TinyKernelInALongStepMayMissTheCacheOnceMore) {
+  const Step tiny{0.7, 0, 11'700};
+  EXPECT_EQ(Verdict(tiny, tiny.Slower(0.5)), "passed: placement");
+  EXPECT_EQ(Verdict(tiny, tiny.Slower(1.5)), "failed: regressed");
+  const Step in_a_short_step{0.7, 0, 50};
+  EXPECT_EQ(Verdict(in_a_short_step, in_a_short_step.Slower(0.5)), "failed: regressed");
 }
 
 TEST_F(Placement, KernelAloneHasNoSuchExcuse) {
