@@ -2,6 +2,7 @@
 // and a bound, and a change beyond all of them together is a regression.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,11 @@ namespace gpuexpect::detail {
 struct Shift {
   double least = 0;
   double most = 0;
+
+  // How far `change` lies outside the range, with its sign.
+  [[nodiscard]] double Beyond(double change) const {
+    return change - std::clamp(change, least, most);
+  }
 };
 
 struct Excuse {

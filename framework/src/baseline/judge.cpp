@@ -145,8 +145,7 @@ class Judge {
     } else if (explained.least + doubt.least - change > margin + doubt_about_gain) {
       verdict.finding = Finding::kImproved;
       verdict.outdated = true;
-    } else if (placement > widened &&
-               std::abs(change - std::clamp(change, explained.least, explained.most)) > widened) {
+    } else if (placement > widened && std::abs(explained.Beyond(change)) > widened) {
       verdict.Set(
           Finding::kExplained, Reason::kPlacement,
           fmt::format("where a process has its memory can move it by {:.1f} us", placement));

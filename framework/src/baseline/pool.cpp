@@ -25,7 +25,7 @@ double ProcessSpread(const FigureKey& key, const Measurements& pooled,
     if (process.figures.count(key) == 0) continue;
     const Shift explained = Explained(ExcusesFor(key, pooled, timing));
     const double change = process.figures.at(key).centre - pooled.figures.at(key).centre;
-    const double residual = change - std::clamp(change, explained.least, explained.most);
+    const double residual = explained.Beyond(change);
     // With its mirror image, so that the spread is taken around zero.
     residuals.insert(residuals.end(), {residual, -residual});
   }

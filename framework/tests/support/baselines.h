@@ -48,6 +48,12 @@ class BaselineTest : public testing::Test {
     return Gpuexpect({"accept", "--from", candidates_});
   }
 
+  void MarkAsVersion3() const {
+    std::string text = ReadFile(file_);
+    const std::string version = "\"version\": 4";
+    WriteFile(file_, text.replace(text.find(version), version.size(), "\"version\": 3"));
+  }
+
   TemporaryFolder folder_;
   std::string baselines_ = folder_ / "baselines";
   std::string candidates_ = folder_ / "candidates";

@@ -192,14 +192,7 @@ TEST_F(Baselines, EnvironmentChoosesTheFolderAndNameChoosesTheFile) {
       folder_ / "elsewhere/Baselines.EnvironmentChoosesTheFolderAndNameChoosesTheFile.large.json"));
 }
 
-class EarlierBaseline : public BaselineTest {
- protected:
-  void MarkAsVersion3() const {
-    std::string text = ReadFile(file_);
-    const std::string version = "\"version\": 4";
-    WriteFile(file_, text.replace(text.find(version), version.size(), "\"version\": 3"));
-  }
-};
+class EarlierBaseline : public BaselineTest {};
 
 TEST_F(EarlierBaseline, WithoutARangesHelpersStillPassesAndSaysWhatIsUnchecked) {
   const auto step = [](bool with_helper) {

@@ -131,10 +131,8 @@ TEST_F(Onlookers, BaselineOfVersion3ThatHasTheirCallsStillPasses) {
   Body as_then = Plain().Look("A");
   as_then.program.pass.threads.back().role = ThreadRole::kAutograd;  // So that its calls count.
   Update(as_then.Run());
-  std::string text = ReadFile(file_);
-  ASSERT_THAT(text, Says("cuCtxSetCurrent"));
-  const std::string version = "\"version\": 4";
-  WriteFile(file_, text.replace(text.find(version), version.size(), "\"version\": 3"));
+  ASSERT_THAT(ReadFile(file_), Says("cuCtxSetCurrent"));
+  MarkAsVersion3();
   const Reported checked = Check(Plain().Look("A").Run(), ge::BaselineOptions().Strict());
   EXPECT_EQ(checked.outcome, "passed") << checked.message;
 }
