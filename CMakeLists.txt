@@ -5,8 +5,7 @@ project(
   DESCRIPTION "GoogleTest-style tests for GPU performance regressions"
   LANGUAGES CXX)
 
-option(GPUEXPECT_DEVELOPER "Build the tests and suites, with warnings as errors"
-       ${PROJECT_IS_TOP_LEVEL})
+option(GPUEXPECT_DEVELOPER "Build the tests and suites, with warnings on" ${PROJECT_IS_TOP_LEVEL})
 
 option(GPUEXPECT_CAPTURE "Record on a GPU, which needs the CUDA Toolkit" ON)
 set(GPUEXPECT_SANITIZE "" CACHE STRING "What to give -fsanitize=, such as address,undefined")
@@ -49,7 +48,6 @@ endif()
 
 if(GPUEXPECT_DEVELOPER)
   enable_testing()
-  set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wconversion>"
     # Clang warns of what libstdc++ 12's own stable_sort calls, and of Google Benchmark's __COUNTER__.

@@ -33,6 +33,7 @@ need_libraries() {
   need_commands g++:g++ cmake:cmake ninja:ninja-build ccache:ccache
   # So that a second build folder with the same flags compiles nothing again.
   export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_NOHASHDIR=1
+  export CCACHE_SLOPPINESS=pch_defines,time_macros  # For precompiled headers.
   need_headers gmock/gmock.h:libgmock-dev nlohmann/json.hpp:nlohmann-json3-dev \
     fmt/format.h:libfmt-dev CLI/CLI.hpp:libcli11-dev benchmark/benchmark.h:libbenchmark-dev \
     zlib.h:zlib1g-dev

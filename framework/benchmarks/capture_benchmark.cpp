@@ -10,12 +10,12 @@
 
 #include "api/recording_access.h"
 #include "bare_client.h"
-#include "baseline/check.h"
 #include "host_cost.h"
 #include "kernels_under_test/chunked_pipeline.h"
 #include "launch_loop.h"
 #include "measuring.h"
 #include "record/runner.h"
+#include "verdict/baseline/check.h"
 
 namespace {
 

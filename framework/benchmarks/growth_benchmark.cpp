@@ -1,10 +1,10 @@
 // How the cost of making a baseline grows with the streams or the threads, when the host
 // synchronises after each launch. The PyTorch importer gives every graph replay a stream of its
 // own. And how the cost of looking for races grows with the launches.
-#include "analysis/races.h"
-#include "baseline/baseline_file.h"
-#include "baseline/snapshot.h"
+#include "analysis/races/races.h"
 #include "measuring.h"
+#include "verdict/baseline/baseline_file.h"
+#include "verdict/snapshot.h"
 
 namespace {
 

@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "import/load_trace.h"
-#include "io/json_parser.h"
+#include "formats/import/load_trace.h"
 #include "measuring.h"
 #include "report/summary.h"
+#include "support/json_parser.h"
 #include "trace/select.h"
 
 namespace {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/statistics.h"
+#include "analysis/timing/statistics.h"
 
 #define COMPARISON(function) BENCHMARK(function)->Iterations(1)->Unit(benchmark::kMillisecond)
 

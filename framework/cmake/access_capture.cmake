@@ -68,31 +68,10 @@ set_source_files_properties(
              COMPILE_DEFINITIONS
              "GPUEXPECT_IMAGES=\"${images}\";GPUEXPECT_SANITIZER_LIBRARY=\"${sanitizer_library}\";GPUEXPECT_SANITIZER_BYTES=${sanitizer_bytes}U")
 
-set(sources
-    access_capture.cpp
-    access_excerpts.cpp
-    access_log.cpp
-    bound_memory.cpp
-    call_bytes.cpp
-    call_follower.cpp
-    cuda_addresses.cpp
-    host/guarded_pages.cpp
-    host/host_stack.cpp
-    host/host_watch.cpp
-    host/instruction.cpp
-    host/page_owners.cpp
-    host/protection_keys.cpp
-    launch_bytes.cpp
-    node_matching.cpp
-    patched_code.cpp
-    sanitizer.cpp
-    shadow.cpp
-    stream_table.cpp
-    tensor_tiles.cpp)
-list(TRANSFORM sources PREPEND "${folder}/")
-target_sources(gpuexpect_core PRIVATE ${sources})
-set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_DEFINITIONS ${features})
-set_property(SOURCE ${sources} PROPERTY COMPILE_OPTIONS "-isystem${sanitizer_headers}")
+gpuexpect_add_folders(gpuexpect_core capture/access capture/access/host)
+target_compile_definitions(gpuexpect_core PRIVATE ${features})
+# Last, because that folder has its own versions of some of CUPTI's headers.
+target_compile_options(gpuexpect_core PRIVATE "-idirafter${sanitizer_headers}")
 
 add_library(gpuexpect_preload SHARED "${folder}/host/preload.cpp")
 target_include_directories(gpuexpect_preload PRIVATE src)

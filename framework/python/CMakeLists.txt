@@ -22,7 +22,7 @@ nanobind_add_module(gpuexpect_python NB_SUPPRESS_WARNINGS src/claims.cpp src/fra
 target_compile_options(gpuexpect_python PRIVATE ${warnings})
 target_include_directories(gpuexpect_python PRIVATE ../src)
 target_link_libraries(gpuexpect_python PRIVATE gpuexpect_core)
-set_target_properties(gpuexpect_python PROPERTIES OUTPUT_NAME _core)
+set_target_properties(gpuexpect_python PROPERTIES OUTPUT_NAME _core UNITY_BUILD ON)
 
 if(SKBUILD)
   # A libcupti that the process has loaded already is used in any case. Otherwise it is that of

@@ -4,6 +4,12 @@ find_package(ZLIB REQUIRED)
 add_library(test_support INTERFACE)
 target_include_directories(test_support INTERFACE .)
 
+# What nearly every test includes, compiled once.
+function(precompile_test_headers target)
+  target_precompile_headers(${target} PRIVATE <gmock/gmock.h> <filesystem> <fstream> <map> <random>
+                            <regex> <set> <thread> ${ARGN})
+endfunction()
+
 add_library(handwritten_traces STATIC support/program.cpp)
 target_include_directories(handwritten_traces PUBLIC ../src)
 target_link_libraries(handwritten_traces PUBLIC test_support gpuexpect::main)

@@ -18,7 +18,7 @@
 #include <cstdio>
 #include <string_view>
 
-#include "trace/prefixes.h"
+#include "support/prefixes.h"
 
 namespace gpuexpect::detail {
 namespace {

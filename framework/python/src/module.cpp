@@ -7,8 +7,8 @@
 #include "frames.h"
 #include "record/deadlock.h"
 #include "record/only_recording.h"
-#include "record/settings.h"
-#include "trace/spelling.h"
+#include "support/settings.h"
+#include "support/spelling.h"
 #include "trace/symbols.h"
 
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)

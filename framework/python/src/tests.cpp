@@ -8,14 +8,14 @@
 #include "api/suite_audit.h"
 #include "api/test_baselines.h"
 #include "api/test_races.h"
-#include "baseline/store.h"
-#include "io/output_file.h"
 #include "member_names.h"
 #include "module.h"
-#include "record/run_again.h"
-#include "record/turns.h"
-#include "report/github.h"
+#include "processes/run_again.h"
+#include "processes/turns.h"
+#include "report/ci/github.h"
 #include "report/view.h"
+#include "support/output_file.h"
+#include "verdict/baseline/store.h"
 
 namespace gpuexpect::detail {
 namespace {

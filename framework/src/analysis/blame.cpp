@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <initializer_list>
 
+#include "support/prefixes.h"
 #include "trace/cuda_calls.h"
-#include "trace/prefixes.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {

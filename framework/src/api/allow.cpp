@@ -3,7 +3,7 @@
 #include <ostream>
 #include <utility>
 
-#include "report/wait_text.h"
+#include "report/text/wait_text.h"
 
 namespace gpuexpect {
 

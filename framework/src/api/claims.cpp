@@ -3,9 +3,9 @@
 #include <iomanip>
 
 #include "api/recording_access.h"
-#include "report/call_text.h"
-#include "report/schedule_text.h"
-#include "report/wait_text.h"
+#include "report/text/call_text.h"
+#include "report/text/schedule_text.h"
+#include "report/text/wait_text.h"
 
 namespace gpuexpect::detail::claims {
 namespace {

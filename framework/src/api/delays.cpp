@@ -7,8 +7,8 @@
 
 #include "api/recording_access.h"
 #include "capture/capture.h"
-#include "report/call_text.h"
-#include "report/phrases.h"
+#include "report/text/call_text.h"
+#include "report/text/phrases.h"
 
 namespace gpuexpect::experimental {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "api/claims.h"
 #include "api/recording_access.h"
-#include "report/kernel_text.h"
-#include "report/phrases.h"
+#include "report/text/kernel_text.h"
+#include "report/text/phrases.h"
 #include "trace/select.h"
 
 namespace gpuexpect::detail::claims {

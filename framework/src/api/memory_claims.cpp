@@ -2,8 +2,8 @@
 
 #include "api/claims.h"
 #include "api/recording_access.h"
-#include "report/memory_text.h"
-#include "trace/spelling.h"
+#include "report/text/memory_text.h"
+#include "support/spelling.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail::claims {

@@ -1,6 +1,6 @@
 #include <gpuexpect/recording.h>
 
-#include "analysis/memory.h"
+#include "analysis/memory/memory.h"
 #include "api/recording_access.h"
 
 namespace gpuexpect {

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 #include <gpuexpect/recording.h>
 
-#include "analysis/order.h"
+#include "analysis/order/order.h"
 #include "api/recording_access.h"
-#include "report/order_text.h"
+#include "report/text/order_text.h"
 #include "trace/evidence.h"
 #include "trace/select.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/hotspots.h"
-#include "analysis/kernel_figures.h"
+#include "analysis/timing/hotspots.h"
+#include "analysis/timing/kernel_figures.h"
 #include "api/recording_access.h"
 #include "report/kernel_view.h"
 #include "trace/select.h"

@@ -4,9 +4,9 @@
 #include <chrono>
 #include <utility>
 
-#include "baseline/audit_summary.h"
-#include "record/settings.h"
-#include "report/audit_text.h"
+#include "findings/audit_summary.h"
+#include "report/text/audit_text.h"
+#include "support/settings.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -7,9 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "baseline/audit_results.h"
-#include "baseline/known_findings.h"
-#include "report/audit_text.h"
+#include "findings/audit_results.h"
+#include "findings/finding_maker.h"
+#include "findings/known_findings.h"
+#include "report/text/audit_text.h"
 
 namespace gpuexpect::detail {
 

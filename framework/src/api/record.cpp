@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "api/recording_access.h"
-#include "baseline/measure.h"
 #include "capture/capture.h"
-#include "record/passes.h"
-#include "record/settings.h"
-#include "record/turn_taking_runner.h"
-#include "record/turns.h"
-#include "trace/spelling.h"
+#include "processes/run_passes.h"
+#include "processes/turn_taking_runner.h"
+#include "processes/turns.h"
+#include "support/settings.h"
+#include "support/spelling.h"
+#include "verdict/measure.h"
 
 namespace gpuexpect {
 namespace {

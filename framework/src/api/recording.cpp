@@ -4,14 +4,14 @@
 #include <ostream>
 #include <utility>
 
-#include "analysis/waits.h"
+#include "analysis/waits/waits.h"
 #include "api/recording_access.h"
-#include "import/load_trace.h"
-#include "io/trace_file.h"
-#include "report/call_text.h"
-#include "report/phrases.h"
-#include "report/schedule_text.h"
-#include "report/wait_text.h"
+#include "formats/import/load_trace.h"
+#include "formats/trace_file.h"
+#include "report/text/call_text.h"
+#include "report/text/phrases.h"
+#include "report/text/schedule_text.h"
+#include "report/text/wait_text.h"
 #include "trace/evidence.h"
 #include "trace/ranges.h"
 #include "trace/select.h"

@@ -1,8 +1,8 @@
 #include <gpuexpect/recording.h>
 
 #include "api/recording_access.h"
-#include "report/advice_text.h"
-#include "report/schedule_text.h"
+#include "report/text/advice_text.h"
+#include "report/text/schedule_text.h"
 #include "trace/select.h"
 
 namespace gpuexpect {

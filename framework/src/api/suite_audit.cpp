@@ -9,11 +9,11 @@
 
 #include "api/program_audit.h"
 #include "capture/audit_capture.h"
-#include "record/build_id.h"
-#include "record/run_again.h"
-#include "record/settings.h"
-#include "report/audit_text.h"
-#include "report/github.h"
+#include "processes/build_id.h"
+#include "processes/run_again.h"
+#include "report/ci/github.h"
+#include "report/text/audit_text.h"
+#include "support/settings.h"
 #include "trace/symbols.h"
 #include "trace/words.h"
 

@@ -3,12 +3,12 @@
 #include <system_error>
 
 #include "api/recording_access.h"
-#include "baseline/store.h"
-#include "record/run_again.h"
-#include "record/settings.h"
-#include "record/turns.h"
-#include "report/baseline_text.h"
-#include "report/measuring_text.h"
+#include "processes/run_again.h"
+#include "processes/turns.h"
+#include "report/text/baseline_text.h"
+#include "report/text/measuring_text.h"
+#include "support/settings.h"
+#include "verdict/baseline/store.h"
 
 namespace gpuexpect::detail {
 namespace {

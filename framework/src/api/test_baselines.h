@@ -13,7 +13,7 @@
 #include <variant>
 #include <vector>
 
-#include "baseline/check.h"
+#include "verdict/baseline/check.h"
 
 namespace gpuexpect::detail {
 

@@ -9,12 +9,12 @@
 #include "analysis/blame.h"
 #include "capture/access/host/hooks.h"
 #include "capture/access_capture.h"
-#include "io/output_file.h"
-#include "io/trace_file.h"
-#include "record/settings.h"
+#include "formats/trace_file.h"
 #include "report/races.h"
-#include "trace/spelling.h"
-#include "trace/this_library.h"
+#include "support/output_file.h"
+#include "support/settings.h"
+#include "support/spelling.h"
+#include "support/this_library.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "baseline/known_races.h"
+#include "findings/known_races.h"
 
 namespace gpuexpect::detail {
 

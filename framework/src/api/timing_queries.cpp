@@ -3,9 +3,9 @@
 
 #include <cmath>
 
-#include "analysis/queue_time.h"
-#include "analysis/statistics.h"
-#include "analysis/timing.h"
+#include "analysis/timing/queue_time.h"
+#include "analysis/timing/statistics.h"
+#include "analysis/timing/timing.h"
 #include "api/recording_access.h"
 
 namespace gpuexpect {

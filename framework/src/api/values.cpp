@@ -5,7 +5,7 @@
 
 #include <ostream>
 
-#include "report/phrases.h"
+#include "report/text/phrases.h"
 #include "trace/words.h"
 
 namespace gpuexpect {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "analysis/statistics.h"
-#include "analysis/timing.h"
+#include "analysis/timing/statistics.h"
+#include "analysis/timing/timing.h"
 #include "capture/capture.h"
 #include "record/history.h"
 #include "record/only_recording.h"
 #include "record/runner.h"
-#include "record/settings.h"
+#include "support/settings.h"
 #include "trace/evidence.h"
 #include "trace/select.h"
 

@@ -1,7 +1,7 @@
 // The way into capture/. This header needs no CUDA Toolkit.
 //
 // A thread that takes several of the capture's locks takes them in this order:
-//   1. the program recorder's, in record/program.cpp
+//   1. the program recorder's, in processes/program.cpp
 //   2. Hold::callbacks_mutex_
 //   3. Gatekeeper::gating_mutex_
 //   4. Hold::mutex_, the pass mutex, or the audit's CallWatch::mutex_

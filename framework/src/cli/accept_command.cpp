@@ -6,13 +6,13 @@
 #include <map>
 #include <set>
 
-#include "baseline/accept.h"
 #include "cli/commands.h"
 #include "cli/orphans.h"
 #include "cli/test_programs.h"
-#include "report/changes_text.h"
+#include "report/text/changes_text.h"
 #include "trace/nearest.h"
 #include "trace/symbols.h"
+#include "verdict/baseline/accept.h"
 
 namespace gpuexpect::detail {
 namespace {

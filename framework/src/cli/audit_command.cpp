@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <iterator>
 
-#include "baseline/audit_summary.h"
 #include "cli/commands.h"
 #include "cli/orphans.h"
-#include "report/audit_text.h"
+#include "findings/audit_summary.h"
+#include "report/text/audit_text.h"
 
 namespace gpuexpect::detail {
 namespace {

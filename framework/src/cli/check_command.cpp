@@ -6,10 +6,10 @@
 
 #include "api/recording_access.h"
 #include "cli/checks.h"
-#include "import/load_trace.h"
-#include "report/github.h"
+#include "formats/import/load_trace.h"
+#include "report/ci/github.h"
 #include "report/markup.h"
-#include "report/phrases.h"
+#include "report/text/phrases.h"
 #include "trace/steps.h"
 
 namespace gpuexpect::detail {

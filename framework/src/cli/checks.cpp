@@ -8,14 +8,14 @@
 #include <cmath>
 
 #include "api/recording_access.h"
-#include "baseline/check.h"
-#include "record/settings.h"
-#include "report/baseline_text.h"
-#include "report/call_text.h"
-#include "report/github.h"
-#include "report/wait_text.h"
+#include "report/ci/github.h"
+#include "report/text/baseline_text.h"
+#include "report/text/call_text.h"
+#include "report/text/wait_text.h"
+#include "support/settings.h"
 #include "trace/select.h"
 #include "trace/select_calls.h"
+#include "verdict/baseline/check.h"
 
 namespace gpuexpect::detail {
 namespace {

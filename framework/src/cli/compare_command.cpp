@@ -8,9 +8,9 @@
 
 #include "cli/commands.h"
 #include "cli/compare/rounds.h"
-#include "cli/temporary_folder.h"
-#include "io/output_file.h"
 #include "report/comparison.h"
+#include "support/output_file.h"
+#include "support/temporary_folder.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -4,17 +4,17 @@
 
 #include <utility>
 
-#include "analysis/order_graph.h"
-#include "analysis/timing.h"
-#include "analysis/waits.h"
+#include "analysis/order/order_graph.h"
+#include "analysis/timing/timing.h"
+#include "analysis/waits/waits.h"
 #include "capture/access_capture.h"
 #include "capture/capture.h"
 #include "capture/cuda/pageable_download.h"
 #include "cli/commands.h"
-#include "import/load_trace.h"
-#include "record/settings.h"
+#include "formats/import/load_trace.h"
 #include "report/markup.h"
-#include "report/phrases.h"
+#include "report/text/phrases.h"
+#include "support/settings.h"
 #include "trace/evidence.h"
 #include "trace/words.h"
 

@@ -3,14 +3,14 @@
 #include <map>
 #include <set>
 
-#include "baseline/run_figures.h"
-#include "baseline/store.h"
 #include "cli/commands.h"
-#include "io/json_file.h"
-#include "io/output_file.h"
+#include "report/ci/history.h"
 #include "report/comparison.h"
-#include "report/history.h"
-#include "trace/prefixes.h"
+#include "support/json_file.h"
+#include "support/output_file.h"
+#include "support/prefixes.h"
+#include "verdict/baseline/run_figures.h"
+#include "verdict/baseline/store.h"
 
 namespace gpuexpect::detail {
 namespace {

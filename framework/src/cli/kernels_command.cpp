@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "cli/commands.h"
-#include "import/load_trace.h"
+#include "formats/import/load_trace.h"
 #include "report/kernel_view.h"
 #include "trace/evidence.h"
 #include "trace/ranges.h"

@@ -7,7 +7,7 @@
 #include <system_error>
 
 #include "cli/commands.h"
-#include "report/history.h"
+#include "report/ci/history.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -135,7 +135,7 @@ void AddComparing(CLI::App& command, CompareArguments& compare) {
   command.footer("Arguments for the test programs follow --.");
 }
 
-int Run(int argc, char** argv) {
+int RunCommandLine(int argc, char** argv) {
   CLI::App app("Records GPU work and checks it for performance regressions.", "gpuexpect");
   app.footer(kFooter);
   app.set_version_flag("--version", "gpuexpect " GPUEXPECT_VERSION);
@@ -283,7 +283,7 @@ int Run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    const int status = gpuexpect::detail::Run(argc, argv);
+    const int status = gpuexpect::detail::RunCommandLine(argc, argv);
     if (!std::cout.flush() || std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
     return status;

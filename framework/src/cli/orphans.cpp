@@ -8,10 +8,10 @@
 #include <set>
 #include <string>
 
-#include "baseline/store.h"
 #include "cli/commands.h"
 #include "cli/test_programs.h"
 #include "report/markup.h"
+#include "verdict/baseline/store.h"
 
 namespace gpuexpect::detail {
 namespace {

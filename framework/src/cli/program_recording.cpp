@@ -18,13 +18,13 @@
 #include <system_error>
 
 #include "capture/capture.h"
-#include "io/output_file.h"
-#include "io/trace_file.h"
-#include "record/child_process.h"
-#include "record/program.h"
-#include "record/settings.h"
-#include "report/commands_text.h"
-#include "trace/this_library.h"
+#include "formats/trace_file.h"
+#include "processes/program.h"
+#include "report/text/commands_text.h"
+#include "support/child_process.h"
+#include "support/output_file.h"
+#include "support/settings.h"
+#include "support/this_library.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cli/commands.h"
-#include "cli/temporary_folder.h"
+#include "support/temporary_folder.h"
 
 namespace gpuexpect::detail {
 

@@ -9,12 +9,12 @@
 #include "capture/access/host/hooks.h"
 #include "capture/access_capture.h"
 #include "cli/program_recording.h"
-#include "import/load_trace.h"
-#include "record/settings.h"
-#include "report/phrases.h"
+#include "formats/import/load_trace.h"
 #include "report/races.h"
+#include "report/text/phrases.h"
+#include "support/settings.h"
+#include "support/this_library.h"
 #include "trace/evidence.h"
-#include "trace/this_library.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "cli/commands.h"
-#include "import/load_trace.h"
-#include "io/output_file.h"
+#include "formats/import/load_trace.h"
 #include "report/races.h"
 #include "report/view.h"
+#include "support/output_file.h"
 #include "trace/evidence.h"
 #include "trace/ranges.h"
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <sstream>
 
-#include "trace/prefixes.h"
+#include "support/prefixes.h"
 
 namespace gpuexpect::detail {
 

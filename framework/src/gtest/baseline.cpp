@@ -11,9 +11,9 @@
 #include "gtest/folders.h"
 #include "gtest/skip.h"
 #include "gtest/turns.h"
-#include "record/run_again.h"
-#include "report/baseline_text.h"
-#include "report/github.h"
+#include "processes/run_again.h"
+#include "report/ci/github.h"
+#include "report/text/baseline_text.h"
 
 namespace gpuexpect::detail {
 namespace {

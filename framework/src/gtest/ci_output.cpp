@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "api/recording_access.h"
-#include "baseline/store.h"
 #include "gtest/folders.h"
-#include "report/commands_text.h"
-#include "report/github.h"
+#include "report/ci/github.h"
 #include "report/markup.h"
+#include "report/text/commands_text.h"
+#include "verdict/baseline/store.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <gpuexpect/detail/folders.h>
 
-#include "baseline/candidates.h"
-#include "record/settings.h"
+#include "support/settings.h"
+#include "verdict/baseline/candidates.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "gtest/ci_output.h"
 #include "gtest/turns.h"
-#include "record/settings.h"
+#include "support/settings.h"
 
 namespace gpuexpect::detail {
 namespace {

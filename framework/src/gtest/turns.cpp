@@ -5,7 +5,7 @@
 #include <string>
 
 #include "gtest/ci_output.h"
-#include "record/turns.h"
+#include "processes/turns.h"
 
 namespace gpuexpect::detail {
 namespace {

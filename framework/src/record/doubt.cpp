@@ -4,13 +4,13 @@
 #include <set>
 #include <utility>
 
-#include "analysis/waits.h"
+#include "analysis/waits/waits.h"
 
 namespace gpuexpect::detail {
 namespace {
 
 // Something may take this many times as long as it did before, and still only be slow.
-constexpr Nanos kSlowFactor = 4;
+constexpr Nanos kSlowCallFactor = 4;
 constexpr Nanos kLeastPatience = 20'000'000;
 
 SiteKey SiteOf(const HeldRun& run, const Stall& stall) {
@@ -36,7 +36,8 @@ std::optional<HoldPlan> PlanToConfirm(HoldPlan plan, const HeldRun& run) {
   plan.hurries = false;
   for (const Index number : in_doubt) {
     const Stall& stall = run.pass.stalls[number];
-    const Nanos patience = std::max(kLeastPatience, kSlowFactor * (stall.resumed - stall.start));
+    const Nanos patience =
+        std::max(kLeastPatience, kSlowCallFactor * (stall.resumed - stall.start));
     plan.patience = std::max(plan.patience, patience);
     if (stall.place == StallPlace::kBystander) continue;
     Nanos& at_site = plan.patience_at[SiteOf(run, stall)];

@@ -4,9 +4,9 @@
 
 #include <map>
 
-#include "analysis/waits.h"
+#include "analysis/waits/waits.h"
+#include "support/spelling.h"
 #include "trace/evidence.h"
-#include "trace/spelling.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "trace/spelling.h"
+#include "support/spelling.h"
 
 namespace gpuexpect::detail {
 

@@ -55,9 +55,6 @@ class PassSequence {
   Trace trace_;
 };
 
-// Runs the passes of Record. Tracing must be possible.
-Trace RunPasses(const RecordPlan& plan, const Body& body, const SteadinessTest& is_steady);
-
 // Runs the body once, for when another tool holds CUPTI.
 void RunWithoutTracing(const RecordPlan& plan, const Body& body);
 

@@ -8,7 +8,7 @@ namespace gpuexpect::detail {
 namespace {
 
 constexpr int kLeastPasses = 10;
-constexpr int kMostPasses = 100;
+constexpr int kMostSampledPasses = 100;
 constexpr std::chrono::seconds kMostTime{2};
 
 }  // namespace
@@ -19,14 +19,14 @@ int MorePasses(const Trace& trace, std::chrono::nanoseconds spent,
       std::count_if(trace.passes.begin(), trace.passes.end(),
                     [](const Pass& pass) { return pass.kind == PassKind::kTimed; }));
   if (done < kLeastPasses) return kLeastPasses - done;
-  if (done >= kMostPasses || spent >= kMostTime) return 0;
+  if (done >= kMostSampledPasses || spent >= kMostTime) return 0;
   try {
     // Preempted passes give no sample, and the spread of a few samples says little.
     if (is_steady(trace, (kLeastPasses / 2) + 1)) return 0;
   } catch (const CannotJudge&) {
     return 0;  // The first question about timing will say why.
   }
-  return std::min(std::max(kLeastPasses, done / 2), kMostPasses - done);
+  return std::min(std::max(kLeastPasses, done / 2), kMostSampledPasses - done);
 }
 
 }  // namespace gpuexpect::detail

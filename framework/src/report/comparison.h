@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "compare/paired_test.h"
+#include "verdict/compare/paired_test.h"
 
 namespace gpuexpect::detail {
 

@@ -6,10 +6,10 @@
 #include <map>
 #include <set>
 
-#include "report/kernel_text.h"
+#include "report/html/source_files.h"
 #include "report/markup.h"
-#include "report/phrases.h"
-#include "report/source_files.h"
+#include "report/text/kernel_text.h"
+#include "report/text/phrases.h"
 #include "trace/evidence.h"
 #include "trace/symbols.h"
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string>
 
-#include "baseline/known_races.h"
+#include "findings/known_races.h"
 
 namespace gpuexpect::detail {
 

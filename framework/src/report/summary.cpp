@@ -6,13 +6,13 @@
 #include <map>
 #include <optional>
 
-#include "analysis/statistics.h"
-#include "analysis/timing.h"
-#include "analysis/waits.h"
-#include "report/advice_text.h"
-#include "report/phrases.h"
-#include "report/schedule_text.h"
-#include "report/wait_text.h"
+#include "analysis/timing/statistics.h"
+#include "analysis/timing/timing.h"
+#include "analysis/waits/waits.h"
+#include "report/text/advice_text.h"
+#include "report/text/phrases.h"
+#include "report/text/schedule_text.h"
+#include "report/text/wait_text.h"
 #include "trace/evidence.h"
 #include "trace/ranges.h"
 #include "trace/select.h"

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/timing.h"
+#include "analysis/timing/timing.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {

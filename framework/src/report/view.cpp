@@ -9,18 +9,18 @@
 #include <map>
 #include <tuple>
 
-#include "analysis/inefficiencies.h"
-#include "analysis/timing.h"
-#include "baseline/compare.h"
-#include "baseline/judge.h"
-#include "report/advice_text.h"
-#include "report/changes_text.h"
-#include "report/phrases.h"
-#include "report/wait_text.h"
+#include "analysis/timing/inefficiencies.h"
+#include "analysis/timing/timing.h"
+#include "report/text/advice_text.h"
+#include "report/text/changes_text.h"
+#include "report/text/phrases.h"
+#include "report/text/wait_text.h"
 #include "trace/evidence.h"
 #include "trace/ranges.h"
 #include "trace/select.h"
 #include "trace/words.h"
+#include "verdict/compare.h"
+#include "verdict/judge.h"
 
 namespace gpuexpect::detail {
 namespace {

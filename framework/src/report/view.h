@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/direct_edges.h"
+#include "analysis/order/direct_edges.h"
+#include "report/html/lanes.h"
 #include "report/kernel_view.h"
-#include "report/lanes.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/spelling.h"
 #include "trace/cuda_calls.h"
-#include "trace/spelling.h"
 #include "trace/symbols.h"
 #include "trace/words.h"
 

@@ -9,10 +9,10 @@
 #include <set>
 #include <tuple>
 
+#include "support/spelling.h"
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 #include "trace/nearest.h"
-#include "trace/spelling.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {

@@ -8,10 +8,10 @@
 #include <set>
 #include <unordered_map>
 
+#include "support/spelling.h"
 #include "trace/evidence.h"
 #include "trace/nearest.h"
 #include "trace/ranges.h"
-#include "trace/spelling.h"
 #include "trace/symbols.h"
 #include "trace/words.h"
 

@@ -7,11 +7,11 @@
 #include <array>
 #include <map>
 
+#include "support/prefixes.h"
+#include "support/spelling.h"
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
-#include "trace/prefixes.h"
 #include "trace/ranges.h"
-#include "trace/spelling.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {

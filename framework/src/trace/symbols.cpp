@@ -13,7 +13,7 @@
 #include <mutex>
 #include <vector>
 
-#include "trace/prefixes.h"
+#include "support/prefixes.h"
 
 namespace gpuexpect::detail {
 namespace {

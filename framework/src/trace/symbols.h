@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "trace/prefixes.h"
+#include "support/prefixes.h"
 
 namespace gpuexpect::detail {
 

@@ -100,4 +100,10 @@ constexpr std::optional<Enum> FromWord(std::string_view word) {
   return std::nullopt;
 }
 
+// The member that a field of a file names. Throws Error, with the place, for any other word.
+template <typename Enum, typename Field>
+Enum MemberIn(const Field& field) {
+  return static_cast<Enum>(field.PositionIn(WordsFor(Enum{})));
+}
+
 }  // namespace gpuexpect::detail

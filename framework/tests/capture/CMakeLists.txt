@@ -52,6 +52,9 @@ set_property(SOURCE twice_compiled_first.cpp PROPERTY COMPILE_OPTIONS -O2 -fno-i
                                                       -fno-sanitize=all)
 set_property(SOURCE twice_compiled_second.cpp PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all)
 gpuexpect_name_lines(capture_tests)
+precompile_test_headers(capture_tests)
+set_property(SOURCE unoptimised_first.cpp unoptimised_second.cpp twice_compiled_first.cpp
+                    twice_compiled_second.cpp PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 add_dependencies(capture_tests gpuexpect_cli plugin_Old plugin_New python_lines scripted_program)
 target_link_libraries(capture_tests PRIVATE handwritten_traces planted_waits CUDA::cupti CUDA::nvtx3)
 target_compile_definitions(

@@ -1,5 +1,5 @@
 // The blocks that scripted driver calls allocate and free.
-#include "capture/known/allocations.h"
+#include "capture/state/allocations.h"
 
 #include "support/expectations.h"
 

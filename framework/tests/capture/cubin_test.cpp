@@ -1,4 +1,4 @@
-#include "capture/known/cubin.h"
+#include "code/cubin.h"
 
 #include <random>
 

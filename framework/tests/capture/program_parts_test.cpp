@@ -9,8 +9,8 @@
 
 #include "capture/scripted_gpu.h"
 #include "capture/timeline/assemble.h"
-#include "import/load_trace.h"
-#include "io/trace_parts.h"
+#include "formats/import/load_trace.h"
+#include "formats/trace_parts.h"
 #include "support/expectations.h"
 #include "trace/evidence.h"
 

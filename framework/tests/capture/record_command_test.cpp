@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "import/load_trace.h"
+#include "formats/import/load_trace.h"
 #include "support/baselines.h"
 
 namespace {

@@ -13,8 +13,8 @@
 #include <iostream>
 #include <thread>
 
-#include "import/load_trace.h"
-#include "record/program.h"
+#include "formats/import/load_trace.h"
+#include "processes/program.h"
 
 namespace {
 

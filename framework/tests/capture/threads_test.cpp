@@ -6,9 +6,9 @@
 
 #include "capture/hold/hold.h"
 #include "capture/host/nvtx.h"
-#include "capture/known/device_code.h"
-#include "capture/known/registry.h"
 #include "capture/scripted_gpu.h"
+#include "capture/state/device_code.h"
+#include "capture/state/registry.h"
 #include "record/passes.h"
 #include "support/expectations.h"
 

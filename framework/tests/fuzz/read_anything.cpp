@@ -3,18 +3,18 @@
 #include <gpuexpect/core.h>
 
 #include "api/recording_access.h"
-#include "baseline/candidates.h"
-#include "baseline/pool.h"
-#include "import/load_trace.h"
-#include "io/trace_file.h"
-#include "report/audit_text.h"
-#include "report/baseline_text.h"
-#include "report/changes_text.h"
+#include "formats/import/load_trace.h"
+#include "formats/trace_file.h"
 #include "report/races.h"
 #include "report/summary.h"
+#include "report/text/audit_text.h"
+#include "report/text/baseline_text.h"
+#include "report/text/changes_text.h"
 #include "report/view.h"
 #include "trace/evidence.h"
 #include "trace/steps.h"
+#include "verdict/baseline/candidates.h"
+#include "verdict/baseline/pool.h"
 
 namespace {
 

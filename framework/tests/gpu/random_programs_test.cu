@@ -3,7 +3,7 @@
 #include <map>
 #include <random>
 
-#include "analysis/order_graph.h"
+#include "analysis/order/order_graph.h"
 #include "api/recording_access.h"
 #include "gpu/graph_handles.h"
 #include "gpu/scene.cuh"

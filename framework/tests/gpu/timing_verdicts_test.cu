@@ -7,7 +7,7 @@
 
 #include "api/recording_access.h"
 #include "gpu/scene.cuh"
-#include "record/run_again.h"
+#include "processes/run_again.h"
 #include "support/command.h"
 
 namespace {

@@ -29,5 +29,6 @@ add_executable(access_tests cuda_addresses_test.cpp host_watch_test.cpp instruct
 target_compile_definitions(access_tests PRIVATE CUBINS="${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(access_tests PRIVATE gpuexpect_preload handwritten_traces CUDA::toolkit)
 gpuexpect_name_lines(access_tests)
+precompile_test_headers(access_tests)
 include(GoogleTest)
 gtest_discover_tests(access_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)

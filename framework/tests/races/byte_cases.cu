@@ -3,6 +3,7 @@
 #include <cuda_pipeline.h>
 
 #include <array>
+#include <cstdint>
 
 #include "races/racer.h"
 

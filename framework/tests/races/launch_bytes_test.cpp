@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "capture/access/tensor_tiles.h"
-#include "capture/known/cubin.h"
+#include "code/cubin.h"
 
 namespace gpuexpect::detail {
 namespace {

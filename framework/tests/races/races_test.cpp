@@ -1,6 +1,6 @@
 // `gpuexpect races` on programs that know nothing of it.
 
-#include "import/load_trace.h"
+#include "formats/import/load_trace.h"
 #include "support/baselines.h"
 #include "support/planted_races.h"
 

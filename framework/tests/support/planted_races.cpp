@@ -4,7 +4,7 @@
 #include <bitset>
 #include <random>
 
-#include "analysis/races.h"
+#include "analysis/races/races.h"
 
 namespace planted {
 namespace {

@@ -7,49 +7,9 @@ target_link_libraries(replaying_program PRIVATE gpuexpect::main)
 add_executable(scripted_side scripted_side.cpp)
 target_link_libraries(scripted_side PRIVATE handwritten_traces)
 
-add_executable(
-  unit_tests
-  audit_findings_test.cpp
-  audit_suite_test.cpp
-  baseline_test.cpp
-  blame_test.cpp
-  check_options_test.cpp
-  ci_test.cpp
-  compare_command_test.cpp
-  compare_verdicts_test.cpp
-  damaged_files_test.cpp
-  evidence_test.cpp
-  export_test.cpp
-  files_test.cpp
-  host_pacing_test.cpp
-  kernels_test.cpp
-  measure_again_test.cpp
-  memory_test.cpp
-  messages_test.cpp
-  onlookers_test.cpp
-  order_property_test.cpp
-  order_test.cpp
-  page_test.cpp
-  placement_test.cpp
-  program_test.cpp
-  promises_test.cpp
-  pytorch_test.cpp
-  races_test.cpp
-  recordings_test.cpp
-  report_test.cpp
-  schedule_test.cpp
-  scopes_test.cpp
-  selector_test.cpp
-  skipping_test.cpp
-  structure_test.cpp
-  symbols_test.cpp
-  timing_verdicts_test.cpp
-  timing_test.cpp
-  trace_file_test.cpp
-  trace_parts_test.cpp
-  varying_waits_test.cpp
-  waits_test.cpp
-  workflow_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+list(FILTER sources EXCLUDE REGEX built_suites_test)
+add_executable(unit_tests ${sources})
 target_include_directories(unit_tests PRIVATE ../../src)
 target_link_libraries(unit_tests PRIVATE handwritten_traces fuzz_target planted_races
                                          nlohmann_json::nlohmann_json ZLIB::ZLIB)
@@ -68,6 +28,7 @@ foreach(target unit_tests replaying_program scripted_side skipping_program)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 endforeach()
 gpuexpect_name_lines(unit_tests)
+precompile_test_headers(unit_tests <nlohmann/json.hpp>)
 add_dependencies(unit_tests gpuexpect_cli replaying_program scripted_side skipping_program)
 if(GPUEXPECT_GPU_TESTS)
   target_sources(unit_tests PRIVATE built_suites_test.cpp)

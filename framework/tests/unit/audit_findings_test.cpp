@@ -1,5 +1,5 @@
 // From a call stack to a finding, and which entries cover it.
-#include "analysis/audit_findings.h"
+#include "findings/finding_maker.h"
 
 #include "support/expectations.h"
 #include "support/sightings.h"

@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "api/program_audit.h"
-#include "report/audit_text.h"
+#include "report/text/audit_text.h"
 #include "support/command.h"
 #include "support/expectations.h"
 #include "support/sightings.h"

@@ -1,4 +1,4 @@
-#include "baseline/baseline.h"
+#include "verdict/baseline.h"
 
 #include "support/baselines.h"
 #include "support/program.h"

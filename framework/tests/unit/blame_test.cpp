@@ -1,4 +1,4 @@
-#include "report/phrases.h"
+#include "report/text/phrases.h"
 #include "support/program.h"
 
 namespace gpuexpect::detail {

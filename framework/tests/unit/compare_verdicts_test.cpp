@@ -1,12 +1,12 @@
 // How pairs of measurements become the verdicts of `gpuexpect compare`.
 #include <random>
 
-#include "baseline/drift.h"
-#include "compare/paired_test.h"
-#include "compare/statistics.h"
 #include "report/comparison.h"
-#include "report/measuring_text.h"
+#include "report/text/measuring_text.h"
 #include "support/measured_run.h"
+#include "verdict/compare/paired_test.h"
+#include "verdict/compare/statistics.h"
+#include "verdict/drift.h"
 
 namespace {
 

@@ -5,7 +5,7 @@
 #include <functional>
 #include <random>
 
-#include "import/load_trace.h"
+#include "formats/import/load_trace.h"
 #include "support/baselines.h"
 #include "support/program.h"
 #include "trace/words.h"

@@ -3,9 +3,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "baseline/baseline.h"
 #include "support/baselines.h"
 #include "support/program.h"
+#include "verdict/baseline.h"
 
 namespace {
 

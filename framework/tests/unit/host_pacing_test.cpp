@@ -1,7 +1,7 @@
 // How much of a span the host paces, in the bodies that have no figure for the host's time.
-#include "baseline/measure.h"
 #include "support/baselines.h"
 #include "support/program.h"
+#include "verdict/measure.h"
 
 namespace {
 

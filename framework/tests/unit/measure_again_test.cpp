@@ -1,9 +1,9 @@
 // A timing figure fails only when another process shows the same.
 #include <deque>
 
-#include "baseline/check.h"
 #include "support/baselines.h"
 #include "support/measured_run.h"
+#include "verdict/baseline/check.h"
 
 namespace {
 

@@ -1,5 +1,5 @@
 // What a failure says of its cause.
-#include "report/phrases.h"
+#include "report/text/phrases.h"
 #include "support/baselines.h"
 #include "support/program.h"
 

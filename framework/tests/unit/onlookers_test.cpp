@@ -1,7 +1,7 @@
 // Threads that wake now and then to query a stream, as JAX's do.
-#include "compare/paired_test.h"
 #include "support/baselines.h"
 #include "support/program.h"
+#include "verdict/compare/paired_test.h"
 
 namespace {
 

@@ -6,8 +6,8 @@
 #include <random>
 #include <tuple>
 
-#include "analysis/direct_edges.h"
-#include "analysis/order.h"
+#include "analysis/order/direct_edges.h"
+#include "analysis/order/order.h"
 #include "support/program.h"
 
 namespace gpuexpect::detail {

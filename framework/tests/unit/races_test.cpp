@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-#include "io/trace_file.h"
+#include "formats/trace_file.h"
 #include "support/baselines.h"
 #include "support/planted_races.h"
 #include "support/program.h"

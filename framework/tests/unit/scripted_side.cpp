@@ -7,8 +7,8 @@
 #include <csignal>
 
 #include "capture/capture.h"
-#include "record/turn_taking_runner.h"
-#include "record/turns.h"
+#include "processes/turn_taking_runner.h"
+#include "processes/turns.h"
 #include "support/measured_run.h"
 
 namespace {

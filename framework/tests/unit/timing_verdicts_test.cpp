@@ -1,9 +1,9 @@
 // The verdicts on timing, and when sampling stops.
-#include "baseline/baseline.h"
-#include "baseline/measure.h"
 #include "record/sampling.h"
 #include "support/baselines.h"
 #include "support/measured_run.h"
+#include "verdict/baseline.h"
+#include "verdict/measure.h"
 
 namespace {
 

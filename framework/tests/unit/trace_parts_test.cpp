@@ -1,12 +1,12 @@
 // The file that grows while a program is recorded.
-#include "io/trace_parts.h"
+#include "formats/trace_parts.h"
 
 #include <sstream>
 
+#include "formats/import/load_trace.h"
+#include "formats/trace_file.h"
 #include "fuzz/mutate.h"
 #include "fuzz/read_anything.h"
-#include "import/load_trace.h"
-#include "io/trace_file.h"
 #include "support/baselines.h"
 #include "support/program.h"
 #include "trace/evidence.h"

@@ -1,8 +1,8 @@
 // Bodies that wait in a timed pass where the held pass did not.
 #include <filesystem>
 
-#include "analysis/timed_waits.h"
-#include "import/load_trace.h"
+#include "analysis/waits/timed_waits.h"
+#include "formats/import/load_trace.h"
 #include "support/baselines.h"
 #include "support/program.h"
 

@@ -1,10 +1,10 @@
 // Updating, candidates and `gpuexpect accept`.
 #include <thread>
 
-#include "baseline/check.h"
-#include "baseline/store.h"
 #include "support/baselines.h"
 #include "support/measured_run.h"
+#include "verdict/baseline/check.h"
+#include "verdict/baseline/store.h"
 
 namespace {
 

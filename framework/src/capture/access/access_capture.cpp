@@ -8,7 +8,7 @@
 #include <exception>
 
 #include "capture/access/call_follower.h"
-#include "capture/known/registry.h"
+#include "capture/state/registry.h"
 #include "capture/timeline/pass_ending.h"
 #include "trace/evidence.h"
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "capture/access/access_log.h"
-#include "capture/known/device_code.h"
+#include "capture/state/device_code.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -11,7 +11,7 @@
 #include "capture/access/node_matching.h"
 #include "capture/capture.h"
 #include "capture/cuda/driver.h"
-#include "capture/known/shared_events.h"
+#include "capture/state/shared_events.h"
 #include "capture/timeline/activity.h"
 
 namespace gpuexpect::detail {

@@ -11,7 +11,7 @@
 #include "capture/access/access_log.h"
 #include "capture/access/bound_memory.h"
 #include "capture/access/shadow.h"
-#include "capture/known/graphs.h"
+#include "capture/state/graphs.h"
 
 namespace gpuexpect::detail {
 

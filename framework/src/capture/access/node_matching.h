@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "capture/known/node_looks.h"
+#include "capture/state/node_looks.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {

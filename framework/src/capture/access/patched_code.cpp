@@ -8,7 +8,7 @@
 #include "capture/access/tensor_tiles.h"
 #include "capture/cuda/cuda_thread.h"
 #include "capture/cuda/driver.h"
-#include "capture/known/cubin.h"
+#include "code/cubin.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {

@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "capture/access_capture.h"
-#include "trace/this_library.h"
+#include "support/this_library.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a declarator.
 #define GPUEXPECT_EMBED(symbol, file)                                                        \

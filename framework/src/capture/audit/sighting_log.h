@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "capture/host/call_stacks.h"
-#include "capture/known/allocations.h"
+#include "capture/state/allocations.h"
 #include "trace/cuda_calls.h"
 #include "trace/sighting.h"
 #include "trace/words.h"

@@ -88,11 +88,12 @@ CopyEnds EndsOf(const CUDA_MEMCPY3D& node) {
 }
 
 // Each form of a function, for both kinds of default stream.
-#define GPUEXPECT_BLOCKING(function)       \
+#define GPUEXPECT_BLOCKING_COPY(function)  \
   case CUPTI_DRIVER_TRACE_CBID_##function: \
   case CUPTI_DRIVER_TRACE_CBID_##function##_ptds
-#define GPUEXPECT_FORMS(function, version)                                                         \
-  GPUEXPECT_BLOCKING(function##version) : case CUPTI_DRIVER_TRACE_CBID_##function##Async##version: \
+#define GPUEXPECT_FORMS(function, version)                       \
+  GPUEXPECT_BLOCKING_COPY(function##version)                     \
+      : case CUPTI_DRIVER_TRACE_CBID_##function##Async##version: \
   case CUPTI_DRIVER_TRACE_CBID_##function##Async##version##_ptsz
 
 std::optional<Copies> ReadCopyEnds(CUpti_CallbackId id, const void* parameters) {
@@ -115,7 +116,7 @@ std::optional<Copies> ReadCopyEnds(CUpti_CallbackId id, const void* parameters) 
     GPUEXPECT_FORMS(cuMemcpyAtoH, _v2):
       return Copies{{array(1), any(0), size(3)}};
     GPUEXPECT_FORMS(cuMemcpy2D, _v2):
-    GPUEXPECT_BLOCKING(cuMemcpy2DUnaligned_v2):
+    GPUEXPECT_BLOCKING_COPY(cuMemcpy2DUnaligned_v2):
       return OfShape(WordAt<const CUDA_MEMCPY2D*>(parameters, 0));
     GPUEXPECT_FORMS(cuMemcpy3D, _v2):
       return OfShape(WordAt<const CUDA_MEMCPY3D*>(parameters, 0));
@@ -125,11 +126,11 @@ std::optional<Copies> ReadCopyEnds(CUpti_CallbackId id, const void* parameters) 
       return Copies{{device(1), device(0), size(2)}};
     GPUEXPECT_FORMS(cuMemcpyPeer, ):
       return Copies{{device(2), device(0), size(4)}};
-    GPUEXPECT_BLOCKING(cuMemcpyDtoA_v2):
+    GPUEXPECT_BLOCKING_COPY(cuMemcpyDtoA_v2):
       return Copies{{device(2), array(0), size(3)}};
-    GPUEXPECT_BLOCKING(cuMemcpyAtoD_v2):
+    GPUEXPECT_BLOCKING_COPY(cuMemcpyAtoD_v2):
       return Copies{{array(1), device(0), size(3)}};
-    GPUEXPECT_BLOCKING(cuMemcpyAtoA_v2):
+    GPUEXPECT_BLOCKING_COPY(cuMemcpyAtoA_v2):
       return Copies{{array(2), array(0), size(4)}};
     default:
       break;

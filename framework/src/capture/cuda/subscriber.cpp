@@ -17,17 +17,17 @@
 #include "capture/capture.h"
 #include "capture/cuda/cuda_thread.h"
 #include "capture/cuda/driver.h"
-#include "capture/known/creation_flags.h"
-#include "capture/known/device_code.h"
-#include "capture/known/graphs.h"
-#include "capture/known/registry.h"
-#include "capture/known/shared_events.h"
 #include "capture/profile/sampling.h"
 #include "capture/program_capture.h"
+#include "capture/state/creation_flags.h"
+#include "capture/state/device_code.h"
+#include "capture/state/graphs.h"
+#include "capture/state/registry.h"
+#include "capture/state/shared_events.h"
 #include "capture/timeline/activity.h"
 #include "capture/timeline/pass_ending.h"
+#include "support/this_library.h"
 #include "trace/cuda_calls.h"
-#include "trace/this_library.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "capture/cuda/cupti_api.h"
-#include "capture/known/allocations.h"
+#include "capture/state/allocations.h"
 
 namespace gpuexpect::detail {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "capture/known/creation_flags.h"
-#include "capture/known/shared_events.h"
+#include "capture/state/creation_flags.h"
+#include "capture/state/shared_events.h"
 
 namespace gpuexpect::detail {
 

@@ -10,7 +10,7 @@
 #include "capture/cuda/driver_call.h"
 #include "capture/held_run.h"
 #include "capture/host/call_stacks.h"
-#include "capture/known/graphs.h"
+#include "capture/state/graphs.h"
 
 namespace gpuexpect::detail {
 

@@ -4,8 +4,8 @@
 
 #include "capture/cuda/driver.h"
 #include "capture/cuda/subscriber.h"
-#include "capture/known/device_code.h"
 #include "capture/profile/sampling.h"
+#include "capture/state/device_code.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "capture/cuda/driver.h"
-#include "capture/known/registry.h"
+#include "capture/state/registry.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {

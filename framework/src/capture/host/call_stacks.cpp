@@ -8,7 +8,7 @@
 
 #include "capture/host/debug_information.h"
 #include "capture/host/python_stack.h"
-#include "trace/prefixes.h"
+#include "support/prefixes.h"
 
 // The linker's names for where this library's code begins and ends.
 // NOLINTBEGIN(bugprone-reserved-identifier)

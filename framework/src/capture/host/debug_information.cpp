@@ -6,7 +6,7 @@
 
 #include <utility>
 
-#include "trace/prefixes.h"
+#include "support/prefixes.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {

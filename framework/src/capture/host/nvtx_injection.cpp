@@ -17,7 +17,7 @@
 
 #include "capture/capture.h"
 #include "capture/host/nvtx_state.h"
-#include "trace/this_library.h"
+#include "support/this_library.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -15,7 +15,7 @@
 #include "capture/host/debug_information.h"
 #include "capture/host/thread_roles.h"
 #include "capture/python_reader.h"
-#include "trace/prefixes.h"
+#include "support/prefixes.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {

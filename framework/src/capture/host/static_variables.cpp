@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "trace/prefixes.h"
+#include "support/prefixes.h"
 
 namespace gpuexpect::detail {
 namespace {

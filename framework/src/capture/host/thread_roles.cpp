@@ -8,7 +8,7 @@
 #include <set>
 
 #include "capture/cuda/cuda_thread.h"
-#include "trace/prefixes.h"
+#include "support/prefixes.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "capture/cuda/cuda_thread.h"
+#include "support/spelling.h"
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
-#include "trace/spelling.h"
 
 namespace gpuexpect::detail {
 namespace {

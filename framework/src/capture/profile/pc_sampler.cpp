@@ -5,9 +5,9 @@
 #include <array>
 #include <string_view>
 
-#include "capture/known/device_code.h"
 #include "capture/profile/profiling_errors.h"
-#include "trace/prefixes.h"
+#include "capture/state/device_code.h"
+#include "support/prefixes.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {

@@ -9,10 +9,10 @@
 #include <utility>
 
 #include "capture/cuda/cuda_thread.h"
-#include "capture/known/registry.h"
 #include "capture/profile/pc_sampler.h"
 #include "capture/profile/profiling_errors.h"
 #include "capture/program_capture.h"
+#include "capture/state/registry.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <utility>
 
-#include "capture/known/graphs.h"
+#include "capture/state/graphs.h"
 
 // The process may have loaded an older CUPTI, which lacks it.
 #if CUPTI_API_VERSION >= 24

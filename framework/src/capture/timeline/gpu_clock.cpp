@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "capture/cuda/driver.h"
-#include "capture/known/registry.h"
+#include "capture/state/registry.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -15,7 +15,7 @@ using Clock = std::chrono::steady_clock;
 
 // Counts SM cycles for 10 us of the GPU's timer. It starts and ends as the timer ticks, so a coarse
 // timer costs no precision.
-constexpr const char* kPtx = R"(
+constexpr const char* kClockPtx = R"(
 .version 7.0
 .target sm_50
 .address_size 64
@@ -86,7 +86,7 @@ std::optional<GateResources> ResourcesWithClock(CUcontext context) {
   std::optional<GateResources> own = Registry::Get().FindGates(context);
   if (own && !own->clock_kernel) {
     const CurrentContext current(context);
-    CUfunction kernel = own->clock_kernel.emplace(LoadOwnKernel(kPtx, "gpuexpect_clock"));
+    CUfunction kernel = own->clock_kernel.emplace(LoadOwnKernel(kClockPtx, "gpuexpect_clock"));
     if (kernel != nullptr) own->usual_mhz = FindUsualMhz(*own, kernel);
     Registry::Get().SetGates(context, *own);
   }

@@ -4,13 +4,13 @@
 
 #include "capture/cuda/cuda_thread.h"
 #include "capture/cuda/driver.h"
-#include "capture/known/registry.h"
+#include "capture/state/registry.h"
 
 namespace gpuexpect::detail {
 namespace {
 
 // Each thread reads one sector of 32 bytes. The store keeps the load from being optimised away.
-constexpr const char* kPtx = R"(
+constexpr const char* kEvictionPtx = R"(
 .version 7.0
 .target sm_50
 .address_size 64
@@ -63,7 +63,7 @@ void L2Eviction::Run(CUcontext context) {
   // A context that was reset has lost the data along with the kernel.
   const bool has_data = own->eviction_kernel && context == context_;
   if (!own->eviction_kernel) {
-    own->eviction_kernel = LoadOwnKernel(kPtx, "gpuexpect_evict");
+    own->eviction_kernel = LoadOwnKernel(kEvictionPtx, "gpuexpect_evict");
     Registry::Get().SetGates(context, *own);
   }
   if (*own->eviction_kernel == nullptr)

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "capture/known/allocations.h"
+#include "capture/state/allocations.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include "capture/capture.h"
 #include "capture/cuda/driver.h"
 #include "capture/cuda/subscriber.h"
-#include "capture/known/registry.h"
+#include "capture/state/registry.h"
 
 namespace gpuexpect::detail {
 

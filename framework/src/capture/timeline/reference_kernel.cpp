@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "capture/cuda/driver.h"
-#include "capture/known/registry.h"
+#include "capture/state/registry.h"
 
 namespace gpuexpect::detail {
 namespace {
 
 // One thread spins for a number of multiprocessor cycles. As PTX, it needs no nvcc and runs on any
 // GPU.
-constexpr const char* kPtx = R"(
+constexpr const char* kReferencePtx = R"(
 .version 7.0
 .target sm_50
 .address_size 64
@@ -35,7 +35,7 @@ constexpr std::size_t kEmptyLaunches = 9;
 
 void LaunchAndWait(CUcontext context, GateResources own) {
   if (!own.reference_kernel) {
-    own.reference_kernel = LoadOwnKernel(kPtx, kReferenceKernel);
+    own.reference_kernel = LoadOwnKernel(kReferencePtx, kReferenceKernel);
     Registry::Get().SetGates(context, own);
   }
   if (*own.reference_kernel == nullptr) return;

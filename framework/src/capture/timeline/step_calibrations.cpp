@@ -7,7 +7,7 @@
 #include "capture/cuda/cuda_thread.h"
 #include "capture/timeline/pass_ending.h"
 #include "capture/timeline/reference_kernel.h"
-#include "trace/prefixes.h"
+#include "support/prefixes.h"
 
 namespace gpuexpect::detail {
 

@@ -7,7 +7,8 @@
 #include <utility>
 
 #include "capture/occupied_memory.h"
-#include "import/load_trace.h"
+#include "formats/import/load_trace.h"
+#include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -108,8 +109,8 @@ class Player {
   }
 
   void TakeEnding(const Field& message) {
-    const auto ending = message["ending"].Member<TestEnding>();
-    const std::string& text = message["message"].Text();
+    const auto ending = MemberIn<TestEnding>(message["ending"]);
+    const std::string text = message["message"].Text();
     if (ending == TestEnding::kSkipped)
       Complain("skipped the test" + (text.empty() ? "" : ": " + text));
     if (ending == TestEnding::kFailed) run_.failure = text;

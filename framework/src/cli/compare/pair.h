@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/compare/side.h"
-#include "compare/paired_test.h"
+#include "verdict/compare/paired_test.h"
 
 namespace gpuexpect::detail {
 

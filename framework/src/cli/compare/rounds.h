@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/compare/twins.h"
-#include "compare/paired_test.h"
-#include "io/progress.h"
+#include "support/progress.h"
+#include "verdict/compare/paired_test.h"
 
 namespace gpuexpect::detail {
 

@@ -16,8 +16,9 @@
 #include <system_error>
 #include <utility>
 
-#include "record/child_process.h"
-#include "trace/prefixes.h"
+#include "support/child_process.h"
+#include "support/prefixes.h"
+#include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -145,7 +146,7 @@ std::optional<Says> Side::Next() {
   nlohmann::json parsed = nlohmann::json::parse(*line, nullptr, /*allow_exceptions=*/false);
   message_ = std::make_unique<JsonFile>(std::move(parsed), "a message from " + name_, kTurnsFormat,
                                         kTurnsVersion);
-  return message()["says"].Member<Says>();
+  return MemberIn<Says>(message()["says"]);
 }
 
 bool Side::ExitedWithZero() const { return status_ == 0; }

@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "io/json_file.h"
-#include "record/turn_messages.h"
+#include "processes/turn_messages.h"
+#include "support/json_file.h"
 
 namespace gpuexpect::detail {
 

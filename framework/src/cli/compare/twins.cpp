@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "cli/test_programs.h"
-#include "record/settings.h"
+#include "support/settings.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {

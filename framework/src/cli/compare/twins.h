@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cli/compare/side.h"
-#include "compare/figure_changes.h"
+#include "verdict/compare/figure_changes.h"
 
 namespace gpuexpect::detail {
 

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <gpuexpect/findings.h>
+
+#include <optional>
+#include <vector>
+
+#include "analysis/order/order.h"
+#include "analysis/timing/schedule.h"
+
+namespace gpuexpect::detail {
+
+// Why two operations did not run together.
+struct LostOverlap {
+  AdviceKind kind = AdviceKind::kNotCoScheduled;
+  OpPair pair;                    // The one that ran first, and the other.
+  std::optional<OrderPath> path;  // For kOrdered, and kHostWaited through a query.
+  std::optional<HostWait> wait;   // For kHostWaited.
+  Index late = kNone;             // The second of the pair, or work that it had to follow.
+  Index ahead = kNone;            // For kQueuedBehindCopy.
+};
+
+// Explains the operation of the less busy side that runs longest on its own. Nothing if that side
+// is wholly hidden. Neither side may be empty.
+std::optional<LostOverlap> FindLostOverlap(const Timeline& timeline, const Schedule& schedule,
+                                           const std::vector<Index>& a,
+                                           const std::vector<Index>& b);
+
+}  // namespace gpuexpect::detail

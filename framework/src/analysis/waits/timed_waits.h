@@ -1,0 +1,47 @@
+// The waits of timed passes. A body need not do the same in each run, so a wait that it makes only
+// now and then can be in a timed pass and not in the held one.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "analysis/waits/waits.h"
+
+namespace gpuexpect::detail {
+
+// A timed pass shows only the calls that are known to wait: synchronises, some copies and memsets,
+// and calls such as cudaFree that wait for the whole device.
+class TimedWaits {
+ public:
+  // `waits` are those in scope of `held`, which must outlive this.
+  TimedWaits(const Pass& held, const std::vector<HostWait>& waits);
+
+  // Nothing unless the pass has more waits of some action than the held pass, which otherwise says
+  // more about the same waits. Then first the held pass's waits that a timed pass cannot show,
+  // since it is likely to have made them too, and after them its own.
+  [[nodiscard]] std::vector<HostWait> IfMoreThanHeld(const Pass& timed) const;
+
+  // A timed pass has no call stacks, so this asks it of the held pass's waits of the same action.
+  [[nodiscard]] bool AnyLike(const Call& call, const std::function<bool(const Call&)>& holds) const;
+
+ private:
+  struct Tally {
+    std::size_t calls = 0;
+    std::size_t in_scope = 0;
+  };
+  struct InHeldPass {
+    Tally tally;
+    bool folded = false;  // One of the calls counted as part of the wait before it.
+    std::map<const Stack*, const Call*> by_stack;
+  };
+
+  [[nodiscard]] const InHeldPass& Held(Action action) const;
+
+  std::map<Action, InHeldPass> held_;  // Calls that wait for the whole device have Action::kNone.
+  std::vector<HostWait> held_device_waits_;
+  std::vector<HostWait> only_in_held_pass_;
+};
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,268 @@
+#include "capture/state/allocations.h"
+
+#include <cstring>
+#include <iterator>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <utility>
+
+namespace gpuexpect::detail {
+namespace {
+
+using Changes = std::vector<BlockChange>;
+
+struct ManagedRange {
+  CUdeviceptr end = 0;
+  RawStack stack;
+};
+
+struct Blocks {
+  std::mutex mutex;
+  std::uint64_t count = 0;
+  std::unordered_map<CUdeviceptr, BlockChange> by_address;
+  bool has_had_managed = false;
+  std::map<CUdeviceptr, ManagedRange> managed_ranges;
+  // The physical memory of cuMemCreate lives while a handle or a mapping refers to it.
+  std::multimap<CUmemGenericAllocationHandle, std::shared_ptr<BlockChange>> handles;
+  std::map<CUdeviceptr, std::shared_ptr<BlockChange>> mappings;
+
+  BlockChange Add(CUdeviceptr address, Allocator allocator, std::uint64_t bytes) {
+    has_had_managed |= allocator == Allocator::kManaged;
+    return by_address[address] = {++count, allocator, false, bytes, address};
+  }
+  BlockChange Remove(CUdeviceptr address) {
+    const auto known = by_address.extract(address);
+    BlockChange block = known ? known.mapped() : BlockChange{++count, {}, true, std::nullopt};
+    block.frees = true;
+    return block;
+  }
+};
+
+// Never destroyed: CUDA's exit handlers make callbacks.
+Blocks& TheBlocks() {
+  static auto* const kBlocks = new Blocks();
+  return *kBlocks;
+}
+
+CUdeviceptr AddressOf(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
+
+template <typename Parameters, Allocator kAllocator>
+Changes OnDeviceBlock(Blocks& blocks, const void* raw) {
+  const auto& call = As<Parameters>(raw);
+  if (call.bytesize == 0) return {};
+  return {blocks.Add(*call.dptr, kAllocator, call.bytesize)};
+}
+
+template <typename Parameters>
+Changes OnPinnedBlock(Blocks& blocks, const void* raw) {
+  const auto& call = As<Parameters>(raw);
+  if (call.bytesize == 0) return {};
+  return {blocks.Add(AddressOf(*call.pp), Allocator::kPinned, call.bytesize)};
+}
+
+Changes OnPitchedBlock(Blocks& blocks, const void* raw) {
+  const auto& call = As<cuMemAllocPitch_v2_params>(raw);
+  return {blocks.Add(*call.dptr, Allocator::kPlain, *call.pPitch * call.Height)};
+}
+
+Changes OnRegistered(Blocks& blocks, const void* raw) {
+  const auto& call = As<cuMemHostRegister_v2_params>(raw);
+  return {blocks.Add(AddressOf(call.p), Allocator::kPinned, call.bytesize)};
+}
+
+Changes OnManagedBlock(Blocks& blocks, const void* raw) {
+  const auto& call = As<cuMemAllocManaged_params>(raw);
+  auto& ranges = blocks.managed_ranges;
+  const CUdeviceptr end = *call.dptr + call.bytesize;
+  ranges.erase(ranges.lower_bound(*call.dptr), ranges.lower_bound(end));
+  ranges[*call.dptr] = {end, CurrentStack()};
+  return OnDeviceBlock<cuMemAllocManaged_params, Allocator::kManaged>(blocks, raw);
+}
+
+// The layout of a CUDA array, and so its size, is the driver's secret.
+template <bool kFrees>
+Changes OnArray(Blocks& blocks, const void* /*raw*/) {
+  return {{++blocks.count, Allocator::kPlain, kFrees, std::nullopt}};
+}
+
+Changes OnCreated(Blocks& blocks, const void* raw) {
+  const auto& call = As<cuMemCreate_params>(raw);
+  const bool on_device = call.prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+  const BlockChange block{++blocks.count, on_device ? Allocator::kVirtual : Allocator::kPinned,
+                          false, call.size};
+  blocks.handles.emplace(*call.handle, std::make_shared<BlockChange>(block));
+  return {block};
+}
+
+Changes OnMapped(Blocks& blocks, const void* raw) {
+  const auto& call = As<cuMemMap_params>(raw);
+  const auto handle = blocks.handles.find(call.handle);
+  if (handle != blocks.handles.end()) blocks.mappings[call.ptr] = handle->second;
+  return {};
+}
+
+Changes OnRetained(Blocks& blocks, const void* raw) {
+  const auto& call = As<cuMemRetainAllocationHandle_params>(raw);
+  const auto after = blocks.mappings.upper_bound(AddressOf(call.addr));
+  if (after == blocks.mappings.begin()) return {};
+  const auto& [start, block] = *std::prev(after);
+  if (AddressOf(call.addr) - start < block->bytes) blocks.handles.emplace(*call.handle, block);
+  return {};
+}
+
+void Drop(std::shared_ptr<BlockChange>& reference, Changes& changes) {
+  if (reference.use_count() == 1) changes.emplace_back(*reference).frees = true;
+  reference.reset();
+}
+
+// A handle that another process made is not known, and its memory is that process's.
+Changes OnReleased(Blocks& blocks, const void* raw) {
+  Changes changes;
+  if (auto handle = blocks.handles.extract(As<cuMemRelease_params>(raw).handle))
+    Drop(handle.mapped(), changes);
+  return changes;
+}
+
+Changes OnUnmapped(Blocks& blocks, const void* raw) {
+  const auto& call = As<cuMemUnmap_params>(raw);
+  Changes changes;
+  auto mapping = blocks.mappings.lower_bound(call.ptr);
+  for (; mapping != blocks.mappings.end() && mapping->first < call.ptr + call.size;
+       mapping = blocks.mappings.erase(mapping)) {
+    Drop(mapping->second, changes);
+  }
+  return changes;
+}
+
+// What to do when each call has succeeded. A free has no handler.
+const auto& AllocationHandlers() {
+  using Handler = Changes (*)(Blocks&, const void*);
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
+#define GPUEXPECT_ID(function) CUPTI_DRIVER_TRACE_CBID_##function
+#define GPUEXPECT_FROM_POOL(function)                                                    \
+  {                                                                                      \
+    GPUEXPECT_ID(function), &OnDeviceBlock<function##_params, Allocator::kStreamOrdered> \
+  }
+  static const auto* const kHandlers = new std::unordered_map<CUpti_CallbackId, Handler>{
+      {GPUEXPECT_ID(cuMemAlloc_v2), &OnDeviceBlock<cuMemAlloc_v2_params, Allocator::kPlain>},
+      {GPUEXPECT_ID(cuMemAllocPitch_v2), &OnPitchedBlock},
+      {GPUEXPECT_ID(cuMemAllocManaged), &OnManagedBlock},
+      {GPUEXPECT_ID(cuMemAllocHost_v2), &OnPinnedBlock<cuMemAllocHost_v2_params>},
+      {GPUEXPECT_ID(cuMemHostAlloc), &OnPinnedBlock<cuMemHostAlloc_params>},
+      {GPUEXPECT_ID(cuMemHostRegister_v2), &OnRegistered},
+      GPUEXPECT_FROM_POOL(cuMemAllocAsync),
+      GPUEXPECT_FROM_POOL(cuMemAllocAsync_ptsz),
+      GPUEXPECT_FROM_POOL(cuMemAllocFromPoolAsync),
+      GPUEXPECT_FROM_POOL(cuMemAllocFromPoolAsync_ptsz),
+      {GPUEXPECT_ID(cuArrayCreate_v2), &OnArray<false>},
+      {GPUEXPECT_ID(cuArray3DCreate_v2), &OnArray<false>},
+      {GPUEXPECT_ID(cuMipmappedArrayCreate), &OnArray<false>},
+      {GPUEXPECT_ID(cuArrayDestroy), &OnArray<true>},
+      {GPUEXPECT_ID(cuMipmappedArrayDestroy), &OnArray<true>},
+      {GPUEXPECT_ID(cuMemCreate), &OnCreated},
+      {GPUEXPECT_ID(cuMemMap), &OnMapped},
+      {GPUEXPECT_ID(cuMemRetainAllocationHandle), &OnRetained},
+      {GPUEXPECT_ID(cuMemRelease), &OnReleased},
+      {GPUEXPECT_ID(cuMemUnmap), &OnUnmapped},
+      {GPUEXPECT_ID(cuMemFree_v2), nullptr},
+      {GPUEXPECT_ID(cuMemFreeAsync), nullptr},
+      {GPUEXPECT_ID(cuMemFreeAsync_ptsz), nullptr},
+      {GPUEXPECT_ID(cuMemFreeHost), nullptr},
+      {GPUEXPECT_ID(cuMemHostUnregister), nullptr}};
+#undef GPUEXPECT_FROM_POOL
+#undef GPUEXPECT_ID
+  // NOLINTEND(bugprone-macro-parentheses)
+  return *kHandlers;
+}
+
+bool Succeeded(const CUpti_CallbackData& data) {
+  return As<CUresult>(data.functionReturnValue) == CUDA_SUCCESS;
+}
+
+// The block is taken out as the call begins, because another thread can be given its address before
+// the call returns.
+Changes OnFree(Blocks& blocks, const CUpti_CallbackData& data) {
+  thread_local std::optional<BlockChange> taken;
+  CUdeviceptr address = 0;  // Each of these calls has it first.
+  std::memcpy(&address, data.functionParams, sizeof(address));
+  if (data.callbackSite == CUPTI_API_ENTER) {
+    taken = address != 0 ? std::optional(blocks.Remove(address)) : std::nullopt;
+    return {};
+  }
+  const std::optional<BlockChange> block = std::exchange(taken, std::nullopt);
+  if (block && Succeeded(data)) return {*block};
+  if (block && block->bytes) (blocks.by_address[address] = *block).frees = false;
+  return {};
+}
+
+}  // namespace
+
+std::vector<CUpti_CallbackId> MemoryCalls() {
+  std::vector<CUpti_CallbackId> ids;
+  for (const auto& entry : AllocationHandlers()) ids.push_back(entry.first);
+  return ids;
+}
+
+Changes OnMemoryCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  const auto handler = AllocationHandlers().find(id);
+  if (handler == AllocationHandlers().end()) return {};
+  Blocks& blocks = TheBlocks();
+  const std::scoped_lock lock(blocks.mutex);
+  if (handler->second == nullptr) return OnFree(blocks, data);
+  if (data.callbackSite != CUPTI_API_EXIT || !Succeeded(data)) return {};
+  return handler->second(blocks, data.functionParams);
+}
+
+bool IsMappedTwice(CUdeviceptr address) {
+  Blocks& blocks = TheBlocks();
+  const std::scoped_lock lock(blocks.mutex);
+  const auto mapping = blocks.mappings.find(address);
+  return mapping != blocks.mappings.end() &&
+         std::any_of(blocks.mappings.begin(), blocks.mappings.end(), [&](const auto& other) {
+           return other.first != address && other.second == mapping->second;
+         });
+}
+
+bool WasFreed(const BlockChange& allocation) {
+  if (allocation.address == 0) return false;
+  const std::scoped_lock lock(TheBlocks().mutex);
+  const auto now = TheBlocks().by_address.find(allocation.address);
+  return now == TheBlocks().by_address.end() || now->second.block != allocation.block;
+}
+
+Changes OnGraphLaunched(const std::vector<GraphMemoryNode>& nodes) {
+  Blocks& blocks = TheBlocks();
+  const std::scoped_lock lock(blocks.mutex);
+  Changes changes;
+  for (const auto& [address, allocates, node] : nodes) {
+    changes.push_back(allocates ? blocks.Add(address, Allocator::kStreamOrdered, *allocates)
+                                : blocks.Remove(address));
+  }
+  return changes;
+}
+
+void NoteManagedVariable() {
+  const std::scoped_lock lock(TheBlocks().mutex);
+  TheBlocks().has_had_managed = true;
+}
+
+bool HasManagedMemory() {
+  const std::scoped_lock lock(TheBlocks().mutex);
+  return TheBlocks().has_had_managed;
+}
+
+std::optional<RawStack> ManagedAllocationAt(CUdeviceptr address) {
+  const std::scoped_lock lock(TheBlocks().mutex);
+  const auto& ranges = TheBlocks().managed_ranges;
+  const auto after = ranges.upper_bound(address);
+  // A record has the address of its page, which can begin before a small block does.
+  constexpr CUdeviceptr kLargestPage = 2 << 20;
+  if (after != ranges.begin() && address < std::prev(after)->second.end)
+    return std::prev(after)->second.stack;
+  if (after != ranges.end() && after->first - address < kLargestPage) return after->second.stack;
+  return std::nullopt;
+}
+
+}  // namespace gpuexpect::detail

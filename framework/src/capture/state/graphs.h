@@ -1,0 +1,45 @@
+// The shape of every executable graph in the process. CUDA cannot be asked for it later, so it is
+// read when the graph is instantiated, whether or not a recording is running. Thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "capture/cuda/cupti_api.h"
+#include "capture/state/allocations.h"
+#include "capture/state/node_looks.h"
+#include "trace/trace.h"
+
+namespace gpuexpect::detail {
+
+struct GraphTopology {
+  Graph graph;                          // Without events, which each pass numbers for itself.
+  std::map<Index, CUevent> events;      // By node.
+  std::map<CUgraphNode, Index> nodes;   // Of the graph it was made from. These may be gone by now.
+  std::vector<GraphMemoryNode> memory;  // In the order of the graph's nodes.
+  // Both by node, and only in a process that looks for races.
+  std::map<Index, CUDA_MEMCPY3D> copies;
+  std::map<Index, NodeLook> looks;
+
+  // Whether an update can change anything here.
+  [[nodiscard]] bool HasParameters() const {
+    return !events.empty() || !memory.empty() || !looks.empty();
+  }
+};
+
+// The driver calls that OnGraphCall needs.
+std::vector<CUpti_CallbackId> GraphCalls();
+void OnGraphCall(CUpti_CallbackId id, const CUpti_CallbackData& data, bool recording);
+void OnGraphNodeCloned(const CUpti_GraphData& data);
+void OnGraphNodeDestroyed(const CUpti_GraphData& data);
+
+// Null if the graph was instantiated unseen, or could not be read. An update makes a new topology.
+std::shared_ptr<const GraphTopology> FindGraph(CUgraphExec executable);
+// The position, in its graph, of the node that an activity record names. kNone if it is unknown.
+Index FindGraphNode(std::uint64_t cupti_id);
+// A recording reads its records late, so it needs the nodes of graphs destroyed meanwhile.
+void KeepDestroyedGraphs(bool keep);
+
+}  // namespace gpuexpect::detail

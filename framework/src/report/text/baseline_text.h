@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "report/text/option_text.h"
+#include "verdict/baseline/check.h"
+
+namespace gpuexpect::detail {
+
+// "unchanged", "improved", "undecided" or "regressed"; or "changed" for the structure, "missing",
+// "updated" or "collected".
+std::string_view VerdictWord(const BaselineResult& result);
+
+// The verdict, the differences and the next step. It is one or two lines for a check that passes.
+std::string BaselineText(const BaselineResult& result, Front front);
+
+// The same as a section of a job summary, folded away if nothing changed.
+std::string BaselineMarkdown(const BaselineResult& result, std::string_view title, Front front);
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,220 @@
+#include "verdict/compare/paired_record.h"
+
+#include <gpuexpect/errors.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <utility>
+
+#include "analysis/timing/statistics.h"
+#include "verdict/compare/statistics.h"
+#include "verdict/drift.h"
+#include "verdict/memory.h"
+#include "verdict/onlookers.h"
+#include "verdict/value_or_empty.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// Empty if it has no such figure.
+std::vector<double> TimesOf(const Timing& timing, const FigureKey& key) {
+  constexpr double kShortestUs = 0.001;
+  std::vector<double> times = ValueOrEmpty(timing.samples, key);
+  for (double& time : times) time = std::max(time, kShortestUs);
+  return times;
+}
+
+// A CPU core's speed changes by a third from one hundredth of a second to the next. So each pass is
+// set against the other side's of the same number, which ran in the turn before or after.
+BothSides<double> TimesOfPair(const std::vector<double>& before, const std::vector<double>& after) {
+  std::vector<double> ratios;
+  for (std::size_t at = 0; at < std::min(before.size(), after.size()); ++at)
+    ratios.push_back(std::log(after[at] / before[at]));
+  const double time = MiddleMean(before);
+  return {time, time * std::exp(MiddleMean(ratios))};
+}
+
+Rate Scaled(const Rate& rate, double factor) {
+  return {rate.bytes_per_second * factor, rate.share_of_peak * factor,
+          rate.operations_per_second * factor};
+}
+
+template <typename Item, typename Keep>
+void KeepIf(std::vector<Item>& items, Keep keep) {
+  items.erase(std::remove_if(items.begin(), items.end(), std::not_fn(keep)), items.end());
+}
+
+bool HasMoved(const FigureVerdict& figure) {
+  return figure.finding != Finding::kUnchanged && figure.finding != Finding::kUndecided;
+}
+
+// Points into the newer trace.
+Comparison DifferencesOf(const TracePair& traces) {
+  const Snapshot before = TakeSnapshot(*traces.before);
+  const Snapshot after = TakeSnapshot(*traces.after);
+  Comparison differences;
+  differences.structure = CompareStructure(before.structure, after);
+  differences.kernels = CompareKernels(before.kernels.kernels, before.structure, after.kernels, {});
+  differences.memory = JudgeMemory(before.MemoryTotals(), after.MemoryTotals(), {});
+  KeepIf(differences.kernels.verdicts, &HasMoved);
+  KeepIf(differences.memory, &HasMoved);
+  return differences;
+}
+
+void KeepThoseIn(const std::vector<FigureVerdict>& others, std::vector<FigureVerdict>& figures) {
+  KeepIf(figures, [&](const FigureVerdict& figure) {
+    return std::any_of(others.begin(), others.end(), [&](const FigureVerdict& other) {
+      return other.name == figure.name && other.finding == figure.finding;
+    });
+  });
+}
+
+// A count that varies by itself still differs if it is always higher, or always lower.
+void KeepThoseIn(const std::vector<StructureChange>& others,
+                 std::vector<StructureChange>& changes) {
+  std::map<StructureKey, bool> grew;
+  for (const StructureChange& other : others) grew[other.key] = other.now > other.baseline;
+  KeepIf(changes, [&](const StructureChange& change) {
+    const auto found = grew.find(change.key);
+    return found != grew.end() && found->second == (change.now > change.baseline);
+  });
+}
+
+std::optional<double> DriftOfMost(const std::vector<double>& drifts, std::size_t pairs) {
+  const auto rising = static_cast<std::size_t>(
+      std::count_if(drifts.begin(), drifts.end(), [](double drift) { return drift > 0; }));
+  if (4 * std::max(rising, drifts.size() - rising) < 3 * pairs) return std::nullopt;
+  return Median(drifts);
+}
+
+}  // namespace
+
+bool RecordChange::Has(Finding finding) const {
+  return std::any_of(figures.begin(), figures.end(),
+                     [&](const FigureChange& figure) { return figure.finding == finding; });
+}
+
+bool RecordChange::Differs() const {
+  return !differences.structure.changes.empty() || !differences.Verdicts().empty();
+}
+
+bool RecordChange::AddsAWait() const {
+  double more_waits = 0;
+  for (const StructureChange& change : differences.structure.changes) {
+    if (change.key.first == Section::kWaits)
+      more_waits += static_cast<double>(change.now) - static_cast<double>(change.baseline);
+  }
+  return more_waits > 0;
+}
+
+bool RecordChange::AddsALeak() const {
+  const auto leaks = [](const FigureVerdict& figure) {
+    return figure.memory == MemoryFigure::kRetained && figure.finding == Finding::kRegressed;
+  };
+  return std::any_of(differences.memory.begin(), differences.memory.end(), leaks);
+}
+
+void PairedRecord::Add(TracePair traces, const PairRules& rules) {
+  for (auto* side : {&traces.before, &traces.after}) {
+    if (auto without = WithoutOnlookers(**side)) *side = std::move(without);
+  }
+  if (traces.before->device.model != traces.after->device.model) {
+    throw CannotJudge("OLD ran on " + traces.before->device.model + ", and NEW on " +
+                      traces.after->device.model);
+  }
+  const BothSides<Timing> timing{MeasureTiming(*traces.before), MeasureTiming(*traces.after)};
+  if (timing.before.samples.empty() != timing.after.samples.empty()) {
+    throw CannotJudge(std::string(timing.before.samples.empty() ? "OLD" : "NEW") +
+                      " has no timed pass with work on the GPU, and the other side has");
+  }
+  AddSide(*traces.before, timing.before, rules, sides_.before);
+  AddSide(*traces.after, timing.after, rules, sides_.after);
+  AddTimes(timing);
+  ++pairs_;
+  const bool had_differences = differences_.has_value();
+  AddDifferences(traces);
+  if (!differences_ && figures_.empty()) throw CannotJudge(why_no_differences_);
+  if (!had_differences) {
+    traces_ = traces;
+    origins_ = timing.after.origins;
+  }
+  const std::optional<std::string> why = timing.before.WhyDisturbed();
+  if (why && timing.after.WhyDisturbed()) disturbances_.push_back(*why);
+}
+
+void PairedRecord::AddSide(const Trace& trace, const Timing& timing, const PairRules& rules,
+                           SideSoFar& side) {
+  for (const auto& [kernel, rate] : RatesOf(trace, timing.measurements)) {
+    side.rates[kernel] =
+        Scaled(rate, timing.measurements.figures.at({FigureKind::kKernelTime, kernel}).centre);
+  }
+  if (const std::optional<double> drift = DriftOf(timing, 2 * rules.gpu_threshold))
+    side.drifts.push_back(*drift);
+}
+
+void PairedRecord::AddTimes(const BothSides<Timing>& timing) {
+  // A span shows what a loss of overlap costs.
+  for (const Timing* side : {&timing.after, &timing.before}) {
+    for (const auto& [key, figure] : side->measurements.figures) {
+      if (!IsRatio(key.kind)) figures_[key].launches = std::max(1.0, figure.launches);
+    }
+  }
+  for (auto& [key, figure] : figures_) {
+    const std::vector<double> before = TimesOf(timing.before, key);
+    const std::vector<double> after = TimesOf(timing.after, key);
+    if (before.empty() || after.empty()) {
+      if (!before.empty()) figure.unpaired.before = MiddleMean(before);
+      if (!after.empty()) figure.unpaired.after = MiddleMean(after);
+      continue;
+    }
+    const BothSides<double> times = figure.pairs[pairs_] = TimesOfPair(before, after);
+    if (key.kind != FigureKind::kSpan) continue;
+    const Calibration& parts = timing.before.measurements.calibration;
+    const double paced =
+        std::min(1.0, std::max(parts.paced_time_us, parts.copy_time_us) / times.before);
+    figure.paced_share += (paced - figure.paced_share) / static_cast<double>(figure.pairs.size());
+  }
+}
+
+void PairedRecord::AddDifferences(const TracePair& traces) try {
+  Comparison these = DifferencesOf(traces);
+  if (!differences_) {
+    differences_ = std::move(these);
+    return;
+  }
+  KeepThoseIn(these.structure.changes, differences_->structure.changes);
+  KeepThoseIn(these.kernels.verdicts, differences_->kernels.verdicts);
+  KeepThoseIn(these.memory, differences_->memory);
+} catch (const CannotJudge& error) {
+  why_no_differences_ = error.what();
+}
+
+RecordChange PairedRecord::Judge(const PairRules& rules, std::size_t figures_in_test) const {
+  RecordChange result;
+  result.traces = traces_;
+  if (differences_) {
+    result.differences = *differences_;
+  } else {
+    result.why_no_differences = why_no_differences_;
+  }
+  const bool launches_differ = result.differences.structure.DiffersIn(Section::kKernels);
+  result.figures = JudgeFigures(figures_, rules, figures_in_test,
+                                launches_differ ? Launches::kDiffer : Launches::kSame);
+  for (FigureChange& figure : result.figures) {
+    figure.origins = ValueOrEmpty(origins_, figure.key);
+    const auto rate = [&](const SideSoFar& side, std::optional<double> us) -> std::optional<Rate> {
+      const auto found = side.rates.find(figure.key.kernel);
+      if (found == side.rates.end() || !us) return std::nullopt;
+      return Scaled(found->second, 1 / *us);
+    };
+    figure.rate = {rate(sides_.before, figure.time_us.before),
+                   rate(sides_.after, figure.time_us.after)};
+  }
+  result.drift = {DriftOfMost(sides_.before.drifts, pairs_),
+                  DriftOfMost(sides_.after.drifts, pairs_)};
+  if (2 * disturbances_.size() > pairs_) result.disturbance = disturbances_.back();
+  return result;
+}
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,62 @@
+// One Record of a test and its twin, over several pairs of processes.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "verdict/compare.h"
+#include "verdict/compare/figure_changes.h"
+
+namespace gpuexpect::detail {
+
+using TracePair = BothSides<std::shared_ptr<const Trace>>;
+
+struct RecordChange {
+  std::vector<FigureChange> figures;
+  // Those of structure, resources and memory that every pair shows. It has no timing.
+  Comparison differences;
+  std::optional<std::string> why_no_differences;  // If no pair had the evidence for them.
+  BothSides<std::optional<double>> drift;         // As DriftOf gives it, if most pairs have one.
+  std::optional<std::string> disturbance;         // Likewise.
+  TracePair traces;                               // Of one pair. The rest points into them.
+
+  [[nodiscard]] bool Has(Finding finding) const;  // Among its figures.
+  [[nodiscard]] bool Differs() const;
+  // No gain in time makes up for these, and no time shows them.
+  [[nodiscard]] bool AddsAWait() const;
+  [[nodiscard]] bool AddsALeak() const;
+  [[nodiscard]] bool AddsAWaitOrALeak() const { return AddsAWait() || AddsALeak(); }
+};
+
+class PairedRecord {
+ public:
+  // Throws Error, and CannotJudge if there is nothing to compare or the timing lacks evidence.
+  void Add(TracePair traces, const PairRules& rules);
+
+  [[nodiscard]] std::size_t figure_count() const { return figures_.size(); }
+  [[nodiscard]] RecordChange Judge(const PairRules& rules, std::size_t figures_in_test) const;
+
+ private:
+  struct SideSoFar {
+    std::map<std::string, Rate> rates;  // For a kernel that takes 1 us.
+    std::vector<double> drifts;
+  };
+
+  static void AddSide(const Trace& trace, const Timing& timing, const PairRules& rules,
+                      SideSoFar& side);
+  void AddTimes(const BothSides<Timing>& timing);
+  void AddDifferences(const TracePair& traces);
+
+  std::size_t pairs_ = 0;
+  PairedFigures figures_;
+  BothSides<SideSoFar> sides_;
+  std::vector<std::string> disturbances_;
+  TracePair traces_;
+  std::map<FigureKey, Origins> origins_;
+  std::optional<Comparison> differences_;
+  std::string why_no_differences_;
+};
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,216 @@
+#include "verdict/snapshot.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <gpuexpect/errors.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "analysis/waits/waits.h"
+#include "support/prefixes.h"
+#include "trace/cuda_calls.h"
+#include "trace/evidence.h"
+#include "trace/words.h"
+#include "verdict/breakdown.h"
+#include "verdict/op_labels.h"
+#include "verdict/value_or_empty.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// Nothing for an edge that only follows a stream's own order, or leaves the recording's scope.
+std::optional<std::string> EdgeName(const Pass& pass, const DirectEdge& edge, OpLabels& label) {
+  // The operations of a graph with unknown nodes come in an order that varies.
+  const auto end_label = [&](const Op& op) {
+    return pass.calls[op.call].action == Action::kGraphLaunch && op.node == kNone ? "a graph"
+                                                                                  : label(op);
+  };
+  const Op& from = pass.ops[edge.from];
+  const Op* to = edge.to != kNone ? &pass.ops[edge.to] : nullptr;
+  if (edge.to_stream == kNone || !pass.InScope(from) || (to != nullptr && !pass.InScope(*to)))
+    return std::nullopt;
+  if (to != nullptr && to->call == from.call)
+    return fmt::format("{} -> {} in a graph", label(from), label(*to));
+  if (from.stream == edge.to_stream) return std::nullopt;
+  return fmt::format("{} on stream {} -> {} stream {}", end_label(from), from.stream,
+                     to != nullptr ? end_label(*to) + " on" : "the end of", edge.to_stream);
+}
+
+std::string WaitName(const HostWait& wait) {
+  if (wait.kind == WaitKind::kHostCode) return std::string(Word(wait.kind));
+  return fmt::format("{} in {}", Word(wait.kind), wait.call->name.str());
+}
+
+// CUDA gives these the bits 1, 2 and 4.
+std::string EventFlagsName(std::uint32_t flags) {
+  constexpr std::array kFlags{"cudaEventBlockingSync", "cudaEventDisableTiming",
+                              "cudaEventInterprocess"};
+  std::vector<const char*> names;
+  for (std::size_t bit = 0; bit < kFlags.size(); ++bit) {
+    if ((flags >> bit & 1U) != 0) names.push_back(kFlags.at(bit));
+  }
+  if (names.empty()) names.push_back("cudaEventDefault");
+  return fmt::format("records of events with {}", fmt::join(names, " | "));
+}
+
+bool KnowsEventFlags(const Pass& pass) {
+  return std::none_of(pass.calls.begin(), pass.calls.end(), [](const Call& call) {
+    return call.action == Action::kRecordEvent && !call.out_of_scope && !call.foreign_event &&
+           call.event_flags == kNone;
+  });
+}
+
+class StructureBuilder {
+ public:
+  StructureBuilder(const Trace& trace, Snapshot& snapshot)
+      : trace_(trace), pass_(HeldPass(trace, Question::kBaseline)), snapshot_(snapshot) {}
+
+  void BuildWithoutOrder() {
+    AddOperations();
+    AddCalls();
+    AddWaits();
+    RequireToRuleOut(pass_, Question::kBaseline);
+  }
+
+  void Build(ImpliedEdges implied) {
+    BuildWithoutOrder();
+    AddPriorities();
+    AddEdges(implied);
+  }
+
+ private:
+  void Add(Section section, std::string name, const Call* origin, std::uint64_t amount = 1) {
+    if (amount == 0 || (origin != nullptr && origin->out_of_scope)) return;
+    const StructureKey key{section, std::move(name)};
+    if (IsHarmless(key, snapshot_.waits_are_inferred)) return;
+    std::uint64_t& count = snapshot_.structure[key];
+    count = section == Section::kQueries || section == Section::kPriorities ? 1 : count + amount;
+    if (origin != nullptr) AddOrigin(snapshot_.origins[key], *origin);
+  }
+
+  void AddOperations() {
+    for (const Op& op : pass_.ops) {
+      if (!pass_.InScope(op)) continue;
+      const Call& call = pass_.calls[op.call];
+      const std::string name = label_(op);
+      Add(op.kind == OperationKind::kKernel ? Section::kKernels : Section::kTransfers, name, &call);
+      Add(Section::kBytes, name, &call, op.bytes);
+      AddOrigin(snapshot_.edge_ends[name], call);
+      AddOrigin(snapshot_.edge_ends[fmt::format("{} on stream {}", name, op.stream)], call);
+    }
+  }
+
+  void AddPriorities() {
+    if (WhyMissing(pass_, Evidence::kPriorities)) return;
+    Add(Section::kPriorities, "all other work at priority 0", nullptr);
+    for (const Op& op : pass_.ops) {
+      if (const int priority = pass_.streams[op.stream].priority; priority != 0)
+        Add(Section::kPriorities, fmt::format("{} at priority {}", label_(op), priority),
+            &pass_.calls[op.call]);
+    }
+  }
+
+  void AddCalls() {
+    const bool knows_event_flags = KnowsEventFlags(pass_);
+    for (const Call& call : pass_.calls) {
+      if (knows_event_flags && call.event_flags != kNone)
+        Add(Section::kEvents, EventFlagsName(call.event_flags), &call);
+      Add(Queries(call.action) ? Section::kQueries : Section::kCalls, call.name.str(), &call);
+    }
+  }
+
+  void AddWaits() {
+    // How much fits into a launch queue depends on the GPU and the driver.
+    AllowanceSpec full_queue;
+    full_queue.kinds = {WaitKind::kQueueFull};
+    for (const HostWait& wait : UnallowedWaits(trace_, {full_queue}, WaitsOf::kHeldPass)) {
+      Add(Section::kWaits, WaitName(wait),
+          wait.call != nullptr && !wait.call->out_of_scope ? wait.call : nullptr);
+    }
+  }
+
+  void AddEdges(ImpliedEdges implied) {
+    if (WhyMissing(pass_, Evidence::kAllOrder))
+      Add(Section::kEdges, "others that the trace does not show", nullptr);
+    for (const DirectEdge& edge : FindDirectEdges(OrderGraph(pass_), implied)) {
+      if (const std::optional<std::string> name = EdgeName(pass_, edge, label_)) {
+        Add(Section::kEdges, *name,
+            &pass_.calls[pass_.ops[edge.to != kNone ? edge.to : edge.from].call]);
+      }
+    }
+  }
+
+  const Trace& trace_;
+  const Pass& pass_;
+  Snapshot& snapshot_;
+  OpLabels label_;
+};
+
+// Queries depend on timing. A call that makes a kernel or a transfer would only repeat that entry.
+bool CountsInOtherSteps(const StructureKey& key) {
+  if (key.first == Section::kCalls) return !MakesOperations(FactsOf(key.second).action);
+  return key.first != Section::kQueries && key.first != Section::kEvents;
+}
+
+// Adds up what the step has more of than the usual one.
+void AddOtherStep(const Trace& step, Snapshot& snapshot) {
+  Snapshot its;
+  its.waits_are_inferred = WaitsAreInferred(step);
+  StructureBuilder(step, its).BuildWithoutOrder();
+  for (const auto& [key, count] : its.structure) {
+    const std::uint64_t usual = ValueOrEmpty(snapshot.structure, key);
+    if (count <= usual || !CountsInOtherSteps(key)) continue;
+    const StructureKey extra{Section::kOtherSteps,
+                             fmt::format("{} {}", Word(key.first), key.second)};
+    snapshot.structure[extra] += count - usual;
+    for (const Call* origin : its.origins[key]) AddOrigin(snapshot.origins[extra], *origin);
+  }
+}
+
+}  // namespace
+
+StoredMemory Snapshot::MemoryTotals() const {
+  StoredMemory totals;
+  for (const auto& [figure, amount] : memory) totals[figure] = amount.total;
+  return totals;
+}
+
+bool IsHarmless(const StructureKey& key, bool waits_are_inferred) {
+  const auto& [section, name] = key;
+  if (section == Section::kCalls) return FactsOf(name).OnlyReadsASetting();
+  if (section != Section::kWaits) return false;
+  const auto is_of_kind = [&name = name](WaitKind kind) { return StartsWith(name, Word(kind)); };
+  // With nothing held, any other call waits only if work happens to be pending.
+  if (waits_are_inferred) return !is_of_kind(WaitKind::kSynchronize);
+  // About every fortieth new stream of a process waits.
+  return is_of_kind(WaitKind::kOther) &&
+         FactsOf(name.substr(name.rfind(' ') + 1)).role == Role::kCreate;
+}
+
+Snapshot TakeSnapshot(const Trace& trace, ImpliedEdges implied) {
+  Snapshot snapshot;
+  snapshot.model = trace.device.model;
+  snapshot.is_cold = trace.cold;
+  snapshot.waits_are_inferred = WaitsAreInferred(trace);
+  StructureBuilder(trace, snapshot).Build(implied);
+  for (const Trace& step : trace.other_steps) AddOtherStep(step, snapshot);
+  for (const MemoryFigure figure : Members<MemoryFigure>()) {
+    try {
+      if (figure != MemoryFigure::kPeakManaged)
+        snapshot.memory.emplace(figure, MeasureMemory(trace, figure));
+    } catch (const CannotJudge&) {
+      continue;  // If the baseline has it, the comparison says that it is missing.
+    }
+  }
+  snapshot.kernels = SnapshotKernels(HeldPass(trace));
+  snapshot.is_program = HeldPass(trace).kind == PassKind::kProgram;
+  snapshot.timing = MeasureTiming(trace);
+  if (!snapshot.timing.measurements.figures.empty())
+    AddBreakdown(trace, snapshot.timing.measurements.parts, snapshot.part_origins);
+  return snapshot;
+}
+
+}  // namespace gpuexpect::detail

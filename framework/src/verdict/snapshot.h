@@ -1,0 +1,41 @@
+// A recording reduced to what a baseline stores.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "analysis/order/direct_edges.h"
+#include "trace/trace.h"
+#include "verdict/baseline.h"
+#include "verdict/kernels.h"
+#include "verdict/measure.h"
+
+namespace gpuexpect::detail {
+
+// Points into its trace.
+struct Snapshot {
+  std::string model;
+  Structure structure;
+  std::map<StructureKey, Origins> origins;
+  std::map<std::string, Origins>
+      edge_ends;  // By an operation's label, and by what follows the arrow in an edge's name.
+  KernelSnapshot kernels;
+  std::map<MemoryFigure, MemoryAmount> memory;  // Those that the trace has the evidence for.
+  Timing timing;
+  std::map<PartKey, Origins> part_origins;
+  bool is_program = false;
+  bool is_cold = false;
+  bool waits_are_inferred = false;
+
+  [[nodiscard]] StoredMemory MemoryTotals() const;
+};
+
+// Whether the entry is left out: a call that only reads a setting, or a wait that unchanged code
+// has in one run and not in the next. The calls and transfers behind such a wait are entries
+// themselves.
+bool IsHarmless(const StructureKey& key, bool waits_are_inferred);
+
+// Throws CannotJudge if evidence for the structure or the timing is missing.
+Snapshot TakeSnapshot(const Trace& trace, ImpliedEdges implied = ImpliedEdges::kLeftOut);
+
+}  // namespace gpuexpect::detail
