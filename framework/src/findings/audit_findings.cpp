@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/blame.h"
 #include "support/prefixes.h"
 #include "trace/symbols.h"
 
@@ -29,6 +30,11 @@ bool MatchesChain(const std::vector<std::string>& globs, const std::vector<std::
 }
 
 }  // namespace
+
+// An address would not do, since a compiler may unroll a loop or inline a function many times.
+void AddCallSite(CallSites& sites, const std::string& function, const SourceLocation& frame) {
+  if (frame.line > 0) sites[function].insert(FileAndLine(frame));
+}
 
 std::string_view WithoutScopes(std::string_view name) {
   const std::size_t scope_end = name.rfind("::");

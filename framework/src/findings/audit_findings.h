@@ -1,6 +1,8 @@
 // A finding of the audit, which has no line numbers.
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -21,6 +23,11 @@ struct AuditFinding {
     return std::tie(rule, chain, call) < std::tie(other.rule, other.chain, other.call);
   }
 };
+
+// By function of a chain: the places in it from which the chain went on, such as "sort.cu:12". They
+// tell call sites apart within one build, and mean nothing in another.
+using CallSites = std::map<std::string, std::set<std::string>>;
+void AddCallSite(CallSites& sites, const std::string& function, const SourceLocation& frame);
 
 std::string_view WithoutScopes(std::string_view name);
 bool MatchesName(std::string_view glob, std::string_view name);

@@ -72,7 +72,7 @@ const FindingMaker::Frame& FindingMaker::FrameAt(const SourceLocation& location)
   return frame;
 }
 
-std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting) {
+std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting, CallSites* sites) {
   const Blame blame = BlameFor(sighting.call, sighting.frames);
   // PyTorch's thread for the backward pass does not show who is waiting for it.
   if (sighting.frames.size() == 1 && sighting.frames[0].get().module == kOperatorModule)
@@ -101,6 +101,7 @@ std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting) {
     const std::optional<std::string>& name = (*frame)->name_in_chain;
     if (!name || (frame + 1 != entered && IsPartOfCaller(*(*frame)->location, *frame[1]->location)))
       continue;
+    if (sites != nullptr) AddCallSite(*sites, *name, *(*frame)->location);
     // How deep a recursion goes depends on the data.
     const auto is_same = [&](const std::string& other) { return MatchesName(other, *name); };
     if (std::none_of(finding.chain.begin(), finding.chain.end(), is_same))
