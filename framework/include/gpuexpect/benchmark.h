@@ -1,4 +1,4 @@
-// Google Benchmark with the GPU's own times. Link gpuexpect::benchmark. See docs/benchmarks.md.
+// Google Benchmark with the GPU's own times. Link gpuexpect::benchmark. See docs/compare.md.
 #pragma once
 
 #include <benchmark/benchmark.h>

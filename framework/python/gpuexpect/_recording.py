@@ -1,4 +1,4 @@
-"""A recording, with an assertion for each matcher of docs/matchers.md."""
+"""A recording, with an assertion for each matcher of docs/assertions.md."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping

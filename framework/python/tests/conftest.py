@@ -52,5 +52,6 @@ def project(pytester, monkeypatch):
 @pytest.fixture
 def manual_examples(checkout):
     """As the text of one test file."""
-    blocks = (checkout / "docs/python.md").read_text(encoding="utf-8").split("```python\n")[1:]
+    pages = (page.read_text(encoding="utf-8") for page in sorted(checkout.glob("docs/*.md")))
+    blocks = "".join(pages).split("```python\n")[1:]
     return "\n\n".join(block.partition("```")[0] for block in blocks)

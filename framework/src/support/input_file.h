@@ -12,7 +12,7 @@ struct gzFile_s;
 
 namespace gpuexpect::detail {
 
-// docs/file-formats.md states these limits.
+// docs/limits.md states these limits.
 inline constexpr std::uint64_t kMebibyte = std::uint64_t{1} << 20U;
 inline constexpr std::uint64_t kLargestBaseline = 64 * kMebibyte;
 inline constexpr std::uint64_t kLargestTrace = 4096 * kMebibyte;

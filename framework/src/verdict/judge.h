@@ -1,4 +1,4 @@
-// Whether a timing figure has changed. docs/timing.md gives the rules in words.
+// Whether a timing figure has changed. docs/how-it-works.md gives the rules in words.
 #pragma once
 
 #include <vector>

@@ -1,5 +1,5 @@
 // The resources and counters that a baseline keeps, and whether they have changed.
-// docs/inside-kernels.md gives the rules in words.
+// docs/assertions.md gives the rules in words.
 #pragma once
 
 #include <map>

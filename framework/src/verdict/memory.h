@@ -1,4 +1,4 @@
-// Whether the memory that a body uses has changed. docs/memory.md gives the rules in words.
+// Whether the memory that a body uses has changed. docs/assertions.md gives the rules in words.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,4 @@
-// The default tolerances for timing. docs/timing.md lists them.
+// The default tolerances for timing. docs/how-it-works.md lists them.
 #pragma once
 
 #include "verdict/verdict.h"

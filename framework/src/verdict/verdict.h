@@ -45,7 +45,7 @@ constexpr auto WordsFor(Finding /*finding*/) {
   return std::array{"ignored", "unchanged", "explained", "improved", "undecided", "regressed"};
 }
 
-// Why a figure is explained or undecided. docs/timing.md says how much each can excuse.
+// Why a figure is explained or undecided. docs/how-it-works.md says how much each can excuse.
 enum class Reason : std::uint8_t {
   kNone,
   // These are measured, so they explain a change.

@@ -1,4 +1,4 @@
-// Whether a time differs between two builds. docs/compare.md gives the rules in words.
+// Whether a time differs between two builds. docs/how-it-works.md gives the rules in words.
 #pragma once
 
 #include <cstddef>
