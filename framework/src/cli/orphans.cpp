@@ -3,14 +3,13 @@
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
 
-#include <cstdio>
 #include <map>
 #include <set>
 #include <string>
 
 #include "cli/commands.h"
 #include "cli/test_programs.h"
-#include "report/markup.h"
+#include "support/child_process.h"
 #include "verdict/baseline/store.h"
 
 namespace gpuexpect::detail {
@@ -19,13 +18,14 @@ namespace {
 namespace fs = std::filesystem;
 
 // Empty if it fails.
-std::string TestListOf(const std::string& program) {
-  const std::string command = ShellWord(program) + " --gtest_list_tests --gtest_filter='*'";
-  FILE* pipe = popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor): it is quoted.
-  if (pipe == nullptr) return "";
-  std::string list;
-  for (int letter = 0; (letter = std::fgetc(pipe)) != EOF;) list += static_cast<char>(letter);
-  return pclose(pipe) == 0 ? list : "";
+std::string TestListOf(const std::string& program) try {
+  ChildPlan plan{{program, "--gtest_list_tests", "--gtest_filter=*"}};
+  plan.output = ChildStream::kKept;
+  ChildProcess lister(plan);
+  return lister.Wait().status == 0 ? lister.Output() : "";
+} catch (const Error& error) {
+  fmt::print(stderr, "gpuexpect: {}\n", error.what());
+  return "";
 }
 
 // As TestPartOf gives them.

@@ -2,20 +2,15 @@
 
 #include <fmt/format.h>
 #include <gpuexpect/core.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
 #include <csignal>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <memory>
 #include <sstream>
-#include <system_error>
 
 #include "capture/capture.h"
 #include "formats/trace_file.h"
@@ -31,8 +26,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kStatusOfSignal = 128;  // Plus its number, as a shell gives it.
-
 std::atomic<pid_t> child = 0;
 
 struct ProcessTrace {
@@ -41,24 +34,34 @@ struct ProcessTrace {
 };
 
 // Returns the status that a shell would.
-int RunProgram(std::vector<std::string> command) {
-  const std::vector<char*> words = Pointers(command);
-  pid_t started = 0;
-  if (const int error =
-          posix_spawnp(&started, words.front(), nullptr, nullptr, words.data(), environ)) {
-    throw Error(
-        fmt::format("cannot run {}: {}", command.front(), std::generic_category().message(error)));
-  }
-  child = started;
+int RunProgram(const ChildPlan& plan) {
+  std::signal(SIGCHLD, SIG_DFL);  // If that is ignored, the status is lost.
+  ChildProcess program(plan);
+  child = program.id();
   // The terminal sends its own signals to the program too.
   for (const int number : {SIGINT, SIGQUIT}) std::signal(number, SIG_IGN);
   for (const int number : {SIGHUP, SIGTERM})
     std::signal(number, [](int signal) { kill(child, signal); });
-  int status = 0;
-  while (waitpid(started, &status, 0) < 0 && errno == EINTR) {
-  }
+  const int status = program.Wait().status;
   for (const int number : {SIGINT, SIGQUIT, SIGHUP, SIGTERM}) std::signal(number, SIG_DFL);
-  return WIFSIGNALED(status) ? kStatusOfSignal + WTERMSIG(status) : WEXITSTATUS(status);
+  return status;
+}
+
+Environment EnvironmentFor(const RecordArguments& arguments, const fs::path& trace,
+                           const fs::path& list) {
+  Environment environment{{"CUDA_INJECTION64_PATH", ThisLibrary()},
+                          {"NVTX_INJECTION64_PATH", ThisLibrary()},
+                          {kRecordVariable, trace.string()},
+                          {kRecordListVariable, list.string()},
+                          {kHoldVariable, arguments.hold.value_or("")},
+                          {kSkipVariable, std::to_string(arguments.skip)},
+                          {kOnlyVariable, arguments.only.value_or("")},
+                          {kEachVariable, arguments.each.value_or("")},
+                          {kAllCallsVariable, arguments.all_calls ? "1" : ""},
+                          {kSampleVariable, arguments.sample ? "1" : ""},
+                          {kRacesVariable, arguments.races ? "1" : ""}};
+  environment.merge(ThisEnvironment());
+  return environment;
 }
 
 std::vector<ProcessTrace> ReadList(const fs::path& list) {
@@ -131,23 +134,8 @@ Recorded RecordProgram(const RecordArguments& arguments, const std::string& outp
   const fs::path list =
       RankedPath(trace.parent_path() / fmt::format(".gpuexpect-{}.list", getpid()));
   WriteWholeFile(list, "");
-  const auto set = [](const char* variable, const std::string& value) {
-    setenv(variable, value.c_str(), /*overwrite=*/1);
-  };
-  set("CUDA_INJECTION64_PATH", ThisLibrary());
-  set("NVTX_INJECTION64_PATH", ThisLibrary());
-  set(kRecordVariable, trace.string());
-  set(kRecordListVariable, list.string());
-  set(kHoldVariable, arguments.hold.value_or(""));
-  set(kSkipVariable, std::to_string(arguments.skip));
-  set(kOnlyVariable, arguments.only.value_or(""));
-  set(kEachVariable, arguments.each.value_or(""));
-  set(kAllCallsVariable, arguments.all_calls ? "1" : "");
-  set(kSampleVariable, arguments.sample ? "1" : "");
-  set(kRacesVariable, arguments.races ? "1" : "");
-
   try {
-    recorded.status = RunProgram(arguments.program);
+    recorded.status = RunProgram({arguments.program, EnvironmentFor(arguments, trace, list)});
   } catch (const Error&) {
     fs::remove(list);
     throw;

@@ -1,8 +1,6 @@
 // One process of a test program, which runs only when it is told to.
 #pragma once
 
-#include <sys/types.h>
-
 #include <chrono>
 #include <filesystem>
 #include <memory>
@@ -11,6 +9,8 @@
 #include <vector>
 
 #include "processes/turn_messages.h"
+#include "support/child_process.h"
+#include "support/descriptor.h"
 #include "support/json_file.h"
 
 namespace gpuexpect::detail {
@@ -25,7 +25,8 @@ struct Command {
   std::filesystem::path program;  // Absolute, or to be found on the PATH.
   std::filesystem::path working_folder;
   std::vector<std::string> arguments;
-  bool is_pytest = false;  // Then the program is Python, and the arguments are pytest's.
+  bool is_pytest = false;   // Then the program is Python, and the arguments are pytest's.
+  Environment variables{};  // Beside those that every side gets.
 };
 
 struct SideSettings {
@@ -44,12 +45,9 @@ struct Trouble {
 
 class Side {
  public:
-  // `name` is "OLD" or "NEW". The process starts at once, and runs until its greeting.
+  // `name` is "OLD" or "NEW". The process starts at once, and runs until its greeting. It is killed
+  // when this is destroyed, with every process that it has started. Throws Error.
   Side(std::string name, const Command& command, const SideSettings& settings, int core);
-  // Kills it, and every process that it has started.
-  ~Side();
-  Side(const Side&) = delete;
-  Side& operator=(const Side&) = delete;
 
   // Lets it go on without waiting for it.
   void Release();
@@ -64,23 +62,24 @@ class Side {
   [[nodiscard]] bool ExitedWithZero() const;
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  [[nodiscard]] std::string Output() const;
+  [[nodiscard]] std::string Output() const { return process_.Output(); }
   [[nodiscard]] const std::filesystem::path& trace_file() const { return trace_file_; }
 
  private:
+  struct Sockets;
+
+  Side(std::string name, const Command& command, const SideSettings& settings, int core,
+       Sockets sockets);
   std::optional<std::string> ReadLine();
-  [[nodiscard]] bool HasExited() const;
-  void End();
 
   std::string name_;
   std::chrono::duration<double> timeout_;
-  std::filesystem::path output_file_;
   std::filesystem::path trace_file_;
-  pid_t process_ = 0;
-  int socket_ = -1;
+  Descriptor socket_;
+  ChildProcess process_;
   bool waits_ = false;
   bool hung_ = false;
-  std::optional<int> status_;  // As waitpid gives it.
+  std::optional<ChildEnding> ending_;
   std::unique_ptr<JsonFile> message_;
 };
 

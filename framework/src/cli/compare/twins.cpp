@@ -113,7 +113,7 @@ std::vector<TwinPrograms> FindTwins(const BothSides<std::string>& builds, const 
   return {{fs::path(builds.after).filename(), {command(builds.before), command(builds.after)}}};
 }
 
-Listing ListTests(const std::string& side, Command command, const SideSettings& settings) {
+Listing ListTests(const std::string& side, Command command, const SideSettings& settings) try {
   Listing listing;
   if (!command.is_pytest && !fs::exists(command.program)) {
     listing.why_no_turns = fmt::format("{} has not built {}", side, command.program.string());
@@ -128,13 +128,8 @@ Listing ListTests(const std::string& side, Command command, const SideSettings& 
     arguments.insert(arguments.end(), {"--gtest_list_tests", "--gtest_output="});
   }
   Side process(side, command, settings, sched_getcpu());
-  try {
-    if (process.Next() == Says::kHello) listing.build_id = process.message()["build"].Text();
-    if (process.Next()) throw Error(side + " runs its tests when it is asked to list them");
-  } catch (const Error& error) {
-    listing.why_no_turns = error.what();
-    return listing;
-  }
+  if (process.Next() == Says::kHello) listing.build_id = process.message()["build"].Text();
+  if (process.Next()) throw Error(side + " runs its tests when it is asked to list them");
   if (command.is_pytest) {
     listing.tests = TestsOfPytest(process.Output());
     if (!process.ExitedWithZero()) listing.why_no_turns = process.WhyItEnded().cause;
@@ -152,6 +147,8 @@ Listing ListTests(const std::string& side, Command command, const SideSettings& 
                            "not link gpuexpect::gpuexpect";
   }
   return listing;
+} catch (const Error& error) {
+  return {{}, "", error.what()};
 }
 
 }  // namespace gpuexpect::detail
