@@ -56,9 +56,17 @@ jobs:
       GH_TOKEN: ${{ github.token }}
       GH_REPO: ${{ github.repository }}
       NUMBER: ${{ github.event.pull_request.number }}
+      # The token's account is that of every workflow, so this tells our comment from the others.
+      MARK: <!-- gpuexpect compare ${{ github.workflow }} -->
       PAGE: ${{ needs.compare.outputs.artifact }}
     steps:
       - run: |
           gh run download "$GITHUB_RUN_ID" --name "comparison-$GITHUB_RUN_ATTEMPT"
-          printf '\n[The plots and the timelines](%s)\n' "$PAGE" >>summary.md
-          gh pr comment "$NUMBER" --body-file summary.md --edit-last --create-if-none
+          { echo "$MARK"; cat summary.md; printf '\n[The plots and the timelines](%s)\n' "$PAGE"; } >comment.md
+          ours=$(gh api --paginate "repos/$GH_REPO/issues/$NUMBER/comments" --jq \
+            '.[] | select(.user.login == "github-actions[bot]" and (.body | startswith(env.MARK))) | .id')
+          if [ -n "$ours" ]; then
+            gh api --silent --method PATCH "repos/$GH_REPO/issues/comments/${ours%%$'\n'*}" --field body=@comment.md
+          else
+            gh pr comment "$NUMBER" --body-file comment.md
+          fi
