@@ -119,4 +119,43 @@ std::optional<ByteRange> FirstCommon(const ByteSet& a, const ByteSet& b) {
   return std::nullopt;
 }
 
+Stripe StripeOf(const ByteSet& set, std::uint64_t period) {
+  const ByteRange hull = HullOf(set);
+  if (period == 0) return {0, hull.begin, hull.end - hull.begin};
+  std::uint64_t width = 0;
+  for (auto run = set.begin(); run != set.end() && width < period; ++run) {
+    const std::uint64_t extent = run->stride % period == 0 ? run->length : run->End() - run->start;
+    width = std::max(width, ((run->start - hull.begin) % period) + extent);
+  }
+  return {period, hull.begin % period, std::min(width, period)};
+}
+
+// Where a row has two pieces, they make a run, and the rows are as far apart as the runs.
+Stripe NarrowStripeOf(const ByteSet& set) {
+  const auto share = [](Stripe stripe) {
+    return stripe.period == 0
+               ? 1
+               : static_cast<double>(stripe.width) / static_cast<double>(stripe.period);
+  };
+  Stripe narrowest = StripeOf(set, 0);
+  const auto start_of = [&](std::size_t run) { return set[run < set.size() ? run : 0].start; };
+  for (const std::uint64_t period :
+       {set.front().stride, start_of(1) - start_of(0), start_of(2) - start_of(0)}) {
+    if (const Stripe stripe = StripeOf(set, period); share(stripe) < share(narrowest))
+      narrowest = stripe;
+  }
+  return narrowest;
+}
+
+std::array<ByteRange, 2> OffsetsNear(Stripe stripe, std::uint64_t width) {
+  const auto [period, offset, own_width] = stripe;
+  const std::uint64_t before = width - 1;
+  if (period == 0) return {{{offset - std::min(offset, before), offset + own_width}}};
+  if (before >= period - own_width) return {{{0, period}}};
+  const std::uint64_t first = offset >= before ? offset - before : period - (before - offset);
+  const std::uint64_t count = before + own_width;
+  const std::uint64_t until_wrap = std::min(count, period - first);
+  return {{{first, first + until_wrap}, {0, count - until_wrap}}};
+}
+
 }  // namespace gpuexpect::detail

@@ -1,6 +1,7 @@
 // A set of addresses, which stays small for the regular patterns that kernels and 2D copies have.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -58,5 +59,21 @@ ByteSet Clipped(const ByteSet& set, ByteRange range);
 
 // The first bytes that both have, as far as one piece of each goes.
 std::optional<ByteRange> FirstCommon(const ByteSet& a, const ByteSet& b);
+
+// `width` bytes from `offset` on, and again after each `period`, as a column of a matrix has them.
+// With a period of zero they come only once. Otherwise the offset is less than the period.
+struct Stripe {
+  std::uint64_t period = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t width = 0;
+};
+
+// A stripe of that period that has every byte of the set, which must not be empty.
+Stripe StripeOf(const ByteSet& set, std::uint64_t period);
+// The same with the period that the set itself repeats with, or zero if it has none.
+Stripe NarrowStripeOf(const ByteSet& set);
+
+// The offsets at which a stripe of the same period, and of at most that width, can meet this one.
+std::array<ByteRange, 2> OffsetsNear(Stripe stripe, std::uint64_t width);
 
 }  // namespace gpuexpect::detail

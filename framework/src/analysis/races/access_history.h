@@ -1,8 +1,8 @@
 // The earlier accesses to one block in one chain of the order, found by address.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <tuple>
@@ -20,33 +20,39 @@ class AccessHistory {
   };
 
   // It replaces one with the same `signature` and bytes. Whatever is out of order with that one is
-  // out of order with this one too, so a loop leaves no more than its first round does.
-  void Add(Index signature, const Entry& entry) {
-    const ByteRange hull = HullOf(*entry.bytes);
-    std::uint64_t reach = 1;
-    while (reach < hull.end - hull.begin) reach *= 2;
-    by_reach_[reach][{hull.begin, signature, entry.bytes.get()}] = entry;
-    last_node_ = entry.node;
-  }
+  // out of order with this one too, so a loop leaves no more than its first round does. `stripe` is
+  // NarrowStripeOf its bytes, here and below.
+  void Add(Index signature, const Entry& entry, Stripe stripe);
 
-  [[nodiscard]] Index last_node() const { return last_node_; }
-
-  // Visits at least those that have a byte in the range.
-  template <typename Visit>
-  void ForEachNear(ByteRange range, Visit visit) const {
-    for (const auto& [reach, entries] : by_reach_) {
-      const std::uint64_t earliest = range.begin - std::min(range.begin, reach - 1);
-      for (auto entry = entries.lower_bound({earliest, 0, nullptr});
-           entry != entries.end() && std::get<0>(entry->first) < range.end; ++entry)
-        visit(entry->second);
-    }
-  }
+  // Visits at least those that share a byte with the set and whose nodes are not `is_in_order`. If
+  // that holds for a node, it must hold for all earlier ones.
+  void ForEachNear(const ByteSet& bytes, Stripe stripe,
+                   const std::function<bool(Index)>& is_in_order,
+                   const std::function<void(const Entry&)>& visit) const;
 
  private:
-  using Entries = std::map<std::tuple<std::uint64_t, Index, const ByteSet*>, Entry>;
+  // The columns of a matrix all reach over the whole of it, and differ only in their stripes. So a
+  // shelf has the entries that begin near each other and have stripes of one period and of about
+  // one width.
+  struct Label {
+    std::uint64_t region = 0;  // The first byte divided by the reach.
+    std::uint64_t period = 0;
+    std::uint64_t width = 0;  // Rounded up to a power of two.
 
-  // By the power of two that their first and last byte lie within, and then by the first byte.
-  std::map<std::uint64_t, Entries> by_reach_;
+    bool operator<(const Label& other) const {
+      return std::tie(region, period, width) < std::tie(other.region, other.period, other.width);
+    }
+  };
+  struct Shelf {
+    // By the offset of the stripe first.
+    std::map<std::tuple<std::uint64_t, Index, const ByteSet*>, Entry> entries;
+    Index last_node = 0;
+
+    void ForEachIn(ByteRange offsets, const std::function<void(const Entry&)>& visit) const;
+  };
+
+  // By their reach: the power of two that an entry's first and last byte lie within.
+  std::map<std::uint64_t, std::map<Label, Shelf>> by_reach_;
   Index last_node_ = 0;
 };
 

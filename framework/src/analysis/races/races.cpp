@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <numeric>
 #include <string>
@@ -126,7 +127,15 @@ class RaceFinder {
     if (!access.bytes) latest_[chain].anywhere[signature] = at;
     any_anywhere_ |= !access.bytes;
     for (const BlockMap::Part& part : parts)
-      histories_[part.block][{chain, access.kind}].Add(signature, {at, node, part.bytes});
+      histories_[part.block][{chain, access.kind}].Add(signature, {at, node, part.bytes},
+                                                       StripeFor(*part.bytes));
+  }
+
+  // A loop uses the same set again and again, and a large one takes long.
+  Stripe StripeFor(const ByteSet& bytes) {
+    const auto [entry, added] = stripes_.try_emplace(&bytes);
+    if (added) entry->second = NarrowStripeOf(bytes);
+    return entry->second;
   }
 
   void CheckAgainstAnywhere(Index at) {
@@ -146,18 +155,21 @@ class RaceFinder {
 
   void Check(Index at, const BlockMap::Part& part) {
     const Access& access = pass_.accesses[at];
+    const std::function is_in_order = [&](Index node) {
+      return clocks_.OrderWith(node) == Order::kGuaranteed;
+    };
+    const std::function check = [&](const AccessHistory::Entry& earlier) {
+      const Order order = clocks_.OrderWith(earlier.node);
+      if (order == Order::kGuaranteed) return;
+      Race race{earlier.access, at, DoubtOf(earlier.access, at, order), part.block, std::nullopt};
+      if (!IsNews(race)) return;
+      race.bytes = FirstCommon(*earlier.bytes, *part.bytes);
+      if (race.bytes) Note(race);
+    };
+    const Stripe stripe = StripeFor(*part.bytes);
     for (const auto& [chain_and_kind, history] : histories_[part.block]) {
-      if (!Conflict(chain_and_kind.second, access.kind) ||
-          clocks_.OrderWith(history.last_node()) == Order::kGuaranteed)
-        continue;
-      history.ForEachNear(HullOf(*part.bytes), [&](const AccessHistory::Entry& earlier) {
-        const Order order = clocks_.OrderWith(earlier.node);
-        if (order == Order::kGuaranteed) return;
-        Race race{earlier.access, at, DoubtOf(earlier.access, at, order), part.block, std::nullopt};
-        if (!IsNews(race)) return;
-        race.bytes = FirstCommon(*earlier.bytes, *part.bytes);
-        if (race.bytes) Note(race);
-      });
+      if (Conflict(chain_and_kind.second, access.kind))
+        history.ForEachNear(*part.bytes, stripe, is_in_order, check);
     }
   }
 
@@ -204,6 +216,7 @@ class RaceFinder {
   std::vector<Index> place_of_;  // By access.
   std::map<std::tuple<Index, AccessKind, Unseen, int>, Index> signatures_;
   std::unordered_map<Index, std::map<std::pair<Index, AccessKind>, AccessHistory>> histories_;
+  std::unordered_map<const ByteSet*, Stripe> stripes_;
   std::map<Index, Latest> latest_;
   bool any_anywhere_ = false;
   std::map<Key, Index> numbers_;
