@@ -6,29 +6,31 @@ from pathlib import Path
 
 import pytest
 
-from gpuexpect import _core, _packages
+from gpuexpect import _core
 
-from . import options, selection
+from . import imports, selection
 
 
 class Comparison:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._reports: list[pytest.TestReport] = []
-        self._refuse_code_from_elsewhere()
+        self._imports: imports.Imports | None = None
+        self._is_refused = False
 
     def _refuse_code_from_elsewhere(self) -> None:
-        """Both sides would run the same installed package, and no change could show."""
-        checkout = self._config.invocation_params.dir.resolve()
-        for package in options.packages_under_test(self._config):
-            for folder in _packages.folders_of(package):
-                if not Path(folder).resolve().is_relative_to(checkout):
-                    raise pytest.UsageError(
-                        f"{package} is imported from {folder}, and not from this checkout. Build "
-                        "it in place, and name its parent folder in pytest's pythonpath setting"
-                    )
+        """The command gives the last line of a side that ends early as the cause."""
+        if self._imports is None:  # By now, every conftest.py has added to the path.
+            checkout = self._config.invocation_params.dir
+            other = Path(os.environ.get("GPUEXPECT_OTHER_CHECKOUT", checkout))
+            named = self._config.getini("gpuexpect_packages")
+            self._imports = imports.Imports(checkout, other, named)
+        if fault := self._imports.new_fault():
+            self._is_refused = True
+            raise pytest.UsageError(fault)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._refuse_code_from_elsewhere()
         _core.is_being_compared()  # It greets the command, now that the slow imports are done.
         os.environ.pop("GPUEXPECT_TURNS", None)
         if not self._config.option.gpuexpect_list:
@@ -42,6 +44,8 @@ class Comparison:
         self._reports.clear()
         _core.say_test(selection.name_of(item))
         result = yield
+        # The test itself may import it.
+        self._refuse_code_from_elsewhere()
         report = max(self._reports, key=lambda one: (one.failed, one.skipped))
         _core.say_ended(report.outcome, _message_of(report))
         return result
@@ -50,7 +54,7 @@ class Comparison:
         self._reports.append(report)
 
     def pytest_sessionfinish(self) -> None:
-        if self._config.option.gpuexpect_only:
+        if self._config.option.gpuexpect_only and not self._is_refused:
             _core.say_done()
 
 

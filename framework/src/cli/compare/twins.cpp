@@ -72,12 +72,13 @@ bool IsPythonCheckout(const fs::path& folder) {
          std::any_of(fs::directory_iterator(folder), {}, is_pythons);
 }
 
-// The command that pip installs sets the variable.
-Command PytestIn(const fs::path& checkout) {
+// The command that pip installs sets GPUEXPECT_PYTHON. The plugin refuses code from `other`.
+Command PytestIn(const fs::path& checkout, const fs::path& other) {
   return {TextSetting("GPUEXPECT_PYTHON").value_or("python3"),
           fs::absolute(checkout),
           {},
-          /*is_pytest=*/true};
+          /*is_pytest=*/true,
+          {{"GPUEXPECT_OTHER_CHECKOUT", fs::absolute(other)}}};
 }
 
 std::vector<std::string> TestsOfPytest(const std::string& output) {
@@ -105,7 +106,8 @@ std::vector<TwinPrograms> FindTwins(const BothSides<std::string>& builds, const 
     throw Error("OLD and NEW must be two test programs or two build folders, not one of each");
   if (fs::is_directory(builds.before) && IsPythonCheckout(builds.before) &&
       IsPythonCheckout(builds.after))
-    return {{"pytest", {PytestIn(builds.before), PytestIn(builds.after)}}};
+    return {
+        {"pytest", {PytestIn(builds.before, builds.after), PytestIn(builds.after, builds.before)}}};
   if (fs::is_directory(builds.before)) return TwinsInFolders(builds, glob);
   const auto command = [](const std::string& program) {
     return Command{fs::absolute(program), fs::current_path(), {}};
