@@ -73,10 +73,6 @@ target_compile_definitions(gpuexpect_core PRIVATE ${features})
 # Last, because that folder has its own versions of some of CUPTI's headers.
 target_compile_options(gpuexpect_core PRIVATE "-idirafter${sanitizer_headers}")
 
-add_library(gpuexpect_preload SHARED "${folder}/host/preload.cpp")
-target_include_directories(gpuexpect_preload PRIVATE src)
-target_compile_features(gpuexpect_preload PRIVATE cxx_std_17)
-target_link_libraries(gpuexpect_preload PRIVATE ${CMAKE_DL_LIBS})
-# A program may bring a newer C++ library of its own, which a preloaded one would shut out.
-target_link_options(gpuexpect_preload PRIVATE -static-libstdc++ "LINKER:--exclude-libs,ALL")
-add_dependencies(gpuexpect_core gpuexpect_preload)
+gpuexpect_add_preloaded_library(gpuexpect_preload capture/access/preloaded)
+# Before version 2.34 of the C library, aio_read and mq_send are there.
+target_link_libraries(gpuexpect_preload PRIVATE -Wl,--no-as-needed rt)

@@ -7,9 +7,7 @@ set_target_properties(gpuexpect_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 set_target_properties(gpuexpect_cli PROPERTIES INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 
 install(TARGETS gpuexpect_core gpuexpect_benchmark gpuexpect_cli EXPORT gpuexpect)
-if(TARGET gpuexpect_preload)
-  install(TARGETS gpuexpect_preload LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
-endif()
+install(TARGETS ${GPUEXPECT_PRELOADED} LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 # For builds without CMake, against the GoogleTest that was here.
 if(TARGET GTest::gmock)
   set_target_properties(gpuexpect_gtest gpuexpect_main PROPERTIES EXCLUDE_FROM_ALL OFF)

@@ -38,9 +38,7 @@ if(SKBUILD)
   install(TARGETS gpuexpect_core
           RUNTIME_DEPENDENCIES PRE_INCLUDE_REGEXES "^libfmt" PRE_EXCLUDE_REGEXES "."
           LIBRARY DESTINATION gpuexpect/lib)
-  if(TARGET gpuexpect_preload)
-    install(TARGETS gpuexpect_preload LIBRARY DESTINATION gpuexpect/lib)
-  endif()
+  install(TARGETS ${GPUEXPECT_PRELOADED} LIBRARY DESTINATION gpuexpect/lib)
   return()
 endif()
 

@@ -33,8 +33,8 @@ std::optional<ProgramRun> TakeAccesses(NewGaps new_gaps);
 // gpuexpect itself has waited for every context, on the calling thread's behalf.
 void NoteDeviceIdle();
 
-// Later calls are not seen. It waits for the work in progress, unless the process is about to die
-// for that reason.
+// All that has happened so far. It waits for the work in progress, unless the process is about to
+// die for that reason.
 ProgramRun FinishAccessCapture(const std::optional<std::string>& why_dying);
 
 }  // namespace gpuexpect::detail

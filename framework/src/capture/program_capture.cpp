@@ -76,6 +76,14 @@ struct ProgramCapture::State {
                                       [](StreamId /*id*/, const Stream& /*stream*/) {}));
   }
 
+  // Returns why it could not.
+  std::optional<std::string> WaitForGpu() try {
+    cuda_thread.Run(&SynchronizeContexts);
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.what();
+  }
+
   std::optional<ProgramRun> NextPart() {
     std::optional<ProgramPart> part =
         parts.Next(*hold, activity, collector, role_of, Incomplete(kStillRunning));
@@ -172,14 +180,17 @@ ProgramRun ProgramCapture::Abandon(const std::string& reason) {
   return state_->Assemble(state_->hold->Copy(), reason);
 }
 
+ProgramRun ProgramCapture::Checkpoint() {
+  Switch(Holding::kFree);
+  std::optional<std::string> failure = state_->WaitForGpu();
+  if (state_->sampled) failure = "the program called exec, and samples are collected only at exit";
+  state_->Keep(state_->tracing.TakeAll());
+  return state_->Assemble(state_->hold->Copy(), failure);
+}
+
 ProgramRun ProgramCapture::Finish() {
   state_->hold->End();
-  std::optional<std::string> failure;
-  try {
-    state_->cuda_thread.Run(&SynchronizeContexts);
-  } catch (const Error& error) {
-    failure = error.what();
-  }
+  const std::optional<std::string> failure = state_->WaitForGpu();
   state_->Keep(state_->tracing.Finish());
   ProgramRun program = state_->Assemble(state_->hold->Take(), failure);
   if (state_->sampled) FinishProgramSampling(program.run.pass);

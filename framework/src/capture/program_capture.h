@@ -39,7 +39,7 @@ class ProgramCapture {
   // On the thread that begins a step. It waits for the GPU, unless a graph is being captured.
   void CalibrateStep();
 
-  // One thread at a time may call these three, and none after Abandon or Finish.
+  // One thread at a time may call these four, and none after Abandon or Finish.
 
   // What there is so far, marked incomplete. Nothing if no call has come since the last time and no
   // record either. Parts are for a program that is never held, and end at the first work of a
@@ -48,6 +48,8 @@ class ProgramCapture {
   std::optional<ProgramRun> SoFar(Extent extent);
   // The same for a process that is about to die, with every record that can be had without waiting.
   ProgramRun Abandon(const std::string& reason);
+  // Waits for the GPU, and gives the whole as if the program ended here. It may go on, though.
+  ProgramRun Checkpoint();
   // Waits for the GPU. Later calls are not seen.
   ProgramRun Finish();
 

@@ -11,10 +11,14 @@
 #include <fstream>
 #include <memory>
 #include <sstream>
+#include <utility>
 
+#include "capture/access/host/hooks.h"
 #include "capture/capture.h"
 #include "formats/trace_file.h"
+#include "processes/exec_hooks.h"
 #include "processes/program.h"
+#include "processes/trace_list.h"
 #include "report/text/commands_text.h"
 #include "support/child_process.h"
 #include "support/output_file.h"
@@ -27,11 +31,6 @@ namespace {
 namespace fs = std::filesystem;
 
 std::atomic<pid_t> child = 0;
-
-struct ProcessTrace {
-  pid_t process = 0;
-  fs::path path;
-};
 
 // Returns the status that a shell would.
 int RunProgram(const ChildPlan& plan) {
@@ -64,24 +63,33 @@ Environment EnvironmentFor(const RecordArguments& arguments, const fs::path& tra
   return environment;
 }
 
-std::vector<ProcessTrace> ReadList(const fs::path& list) {
-  std::vector<ProcessTrace> traces;
-  std::ifstream file(list);
-  for (std::string process, path; std::getline(std::getline(file, process, '\0'), path, '\0');) {
-    const auto same = [id = std::stoi(process)](const ProcessTrace& other) {
-      return other.process == id;
-    };
-    traces.erase(std::remove_if(traces.begin(), traces.end(), same), traces.end());
-    if (!path.empty()) traces.push_back({std::stoi(process), path});
-  }
-  return traces;
+void PrependTo(std::string& list, const std::string& first) {
+  list = list.empty() ? first : first + ":" + list;
 }
 
-// "run.rank3.1234.json" gives "run.rank3.json".
-fs::path WithoutProcess(const ProcessTrace& trace) {
-  std::string name = trace.path.filename().string();
-  const std::string process = fmt::format(".{}", trace.process);
-  return trace.path.parent_path() / name.erase(name.rfind(process), process.size());
+// LD_PRELOAD cannot hold a path with a space or a colon in it. Such a one gets a link in `links`.
+void Preload(const char* name, Environment& environment, std::optional<TemporaryFolder>& links) {
+  fs::path library = fs::path(ThisLibrary()).replace_filename(name);
+  if (library.string().find_first_of(" :") != std::string::npos) {
+    const fs::path link = (links ? *links : links.emplace()).path() / name;
+    fs::create_symlink(std::exchange(library, link), link);
+  }
+  PrependTo(environment["LD_PRELOAD"], library);
+}
+
+int RunRecorded(const RecordArguments& arguments, const fs::path& trace, const fs::path& list) {
+  Environment environment = EnvironmentFor(arguments, trace, list);
+  std::optional<TemporaryFolder> links;
+  Preload(kExecLibrary, environment, links);
+  // AddressSanitizer would refuse to start, since its library no longer comes first.
+  PrependTo(environment["ASAN_OPTIONS"], "verify_asan_link_order=0");
+  if (arguments.races) {
+    Preload(kPreloadedLibrary, environment, links);
+    // There is a GPU, and the tests' other expectations are meant to skip.
+    environment.erase(kRequireGpu);
+    environment.erase(kRequireProfiling);
+  }
+  return RunProgram({arguments.program, std::move(environment)});
 }
 
 // A process that was killed leaves its trace in parts, which other tools' JSON readers refuse.
@@ -135,12 +143,12 @@ Recorded RecordProgram(const RecordArguments& arguments, const std::string& outp
       RankedPath(trace.parent_path() / fmt::format(".gpuexpect-{}.list", getpid()));
   WriteWholeFile(list, "");
   try {
-    recorded.status = RunProgram({arguments.program, EnvironmentFor(arguments, trace, list)});
-  } catch (const Error&) {
+    recorded.status = RunRecorded(arguments, trace, list);
+  } catch (const std::runtime_error&) {
     fs::remove(list);
     throw;
   }
-  const std::vector<ProcessTrace> listed = ReadList(list);
+  const std::vector<ProcessTrace> listed = ReadTraceList(list);
   fs::remove(list);
   // An earlier run's trace must not be checked in place of this one's.
   if (fs::is_regular_file(RankedPath(trace))) fs::remove(RankedPath(trace));

@@ -2,18 +2,14 @@
 #include <gpuexpect/errors.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <utility>
 
-#include "capture/access/host/hooks.h"
 #include "capture/access_capture.h"
 #include "cli/program_recording.h"
 #include "formats/import/load_trace.h"
 #include "report/races.h"
 #include "report/text/phrases.h"
-#include "support/settings.h"
-#include "support/this_library.h"
 #include "trace/evidence.h"
 
 namespace gpuexpect::detail {
@@ -56,22 +52,6 @@ Status Judge(const fs::path& path, const RacesArguments& arguments, bool may_upd
   return verdict.doubts.empty() && verdict.gaps.empty() ? Status::kHolds : Status::kCannotJudge;
 }
 
-void Prepend(const char* variable, const std::string& value) {
-  const std::optional<std::string> rest = TextSetting(variable);
-  setenv(variable, (rest ? value + ":" + *rest : value).c_str(), /*overwrite=*/1);
-}
-
-void SetUpEnvironment(const TemporaryFolder& folder) {
-  // Through a link, since that variable cannot hold a path with a space in it.
-  const fs::path link = folder.path() / kPreloadedLibrary;
-  fs::create_symlink(fs::path(ThisLibrary()).replace_filename(kPreloadedLibrary), link);
-  Prepend("LD_PRELOAD", link);
-  Prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
-  // There is a GPU, and the tests' other expectations are meant to skip.
-  unsetenv(kRequireGpu);
-  unsetenv(kRequireProfiling);
-}
-
 }  // namespace
 
 int RunRaces(RecordArguments record, const RacesArguments& arguments) {
@@ -87,8 +67,6 @@ int RunRaces(RecordArguments record, const RacesArguments& arguments) {
 
   if (SkipsForLackOfGpu()) return kSkipped;
   if (const std::optional<std::string> reason = WhyNoSanitizer()) throw Error(*reason);
-  const TemporaryFolder folder;
-  SetUpEnvironment(folder);
   record.races = true;
   const std::optional<Status> judged =
       RecordAndJudge(record, [&](const fs::path& trace, bool program_succeeded) {

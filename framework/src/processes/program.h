@@ -9,8 +9,7 @@ namespace gpuexpect::detail {
 
 // The trace's absolute path. Each process writes beside it, with its rank and its id in the name.
 inline constexpr const char* kRecordVariable = "GPUEXPECT_RECORD";
-// A file to which each process appends its id and its trace's path, each ended by a zero byte. An
-// empty path withdraws it.
+// The file of trace_list.h.
 inline constexpr const char* kRecordListVariable = "GPUEXPECT_RECORD_LIST";
 inline constexpr const char* kHoldVariable = "GPUEXPECT_RECORD_HOLD";
 inline constexpr const char* kSkipVariable = "GPUEXPECT_RECORD_SKIP";

@@ -1,6 +1,9 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_executable(racer racer.cu address_cases.cu byte_cases.cu host_cases.cu library_cases.cu
-                     order_cases.cu thread_cases.cpp)
+                     order_cases.cu process_cases.cpp thread_cases.cpp)
+add_executable(sanitized_racer sanitized_racer.cu)
+target_compile_options(sanitized_racer PRIVATE -Xcompiler=-fsanitize=address)
+target_link_options(sanitized_racer PRIVATE -fsanitize=address)
 add_executable(random_racer random_racer.cu)
 target_link_libraries(racer PRIVATE test_support workloads CUDA::cublas CUDA::cufft OpenMP::OpenMP_CXX)
 target_link_libraries(random_racer PRIVATE planted_races workloads)
@@ -13,8 +16,9 @@ target_compile_options(race_tests PRIVATE -O0)
 target_compile_definitions(
   race_tests
   PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
-          RACER="$<TARGET_FILE:racer>" RANDOM_RACER="$<TARGET_FILE:random_racer>")
-add_dependencies(race_tests gpuexpect_cli racer random_racer)
+          RACER="$<TARGET_FILE:racer>" RANDOM_RACER="$<TARGET_FILE:random_racer>"
+          SANITIZED_RACER="$<TARGET_FILE:sanitized_racer>")
+add_dependencies(race_tests gpuexpect_cli racer random_racer sanitized_racer)
 
 # The parts of capture/access/ that run without a GPU. Linking the preloaded library has the same
 # effect as preloading it.
@@ -24,9 +28,25 @@ add_custom_command(
           "${CUDAToolkit_NVCC_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/tensor_copies.cu"
   DEPENDS tensor_copies.cu
   VERBATIM)
-add_executable(access_tests cuda_addresses_test.cpp host_watch_test.cpp instruction_test.cpp
-                            launch_bytes_test.cpp node_matching_test.cpp tensor_copies_90.cubin)
-target_compile_definitions(access_tests PRIVATE CUBINS="${CMAKE_CURRENT_BINARY_DIR}")
+add_executable(scripted_execs scripted_execs.cpp)
+target_include_directories(scripted_execs PRIVATE ../../src)
+target_link_libraries(scripted_execs PRIVATE gpuexpect::core)
+add_executable(
+  access_tests
+  child_processes_test.cpp
+  cuda_addresses_test.cpp
+  host_watch_test.cpp
+  instruction_test.cpp
+  launch_bytes_test.cpp
+  node_matching_test.cpp
+  transfers_test.cpp
+  tensor_copies_90.cubin)
+target_compile_definitions(
+  access_tests
+  PRIVATE CUBINS="${CMAKE_CURRENT_BINARY_DIR}" SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
+          GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
+          SCRIPTED_EXECS="$<TARGET_FILE:scripted_execs>")
+add_dependencies(access_tests gpuexpect_cli scripted_execs)
 target_link_libraries(access_tests PRIVATE gpuexpect_preload handwritten_traces CUDA::toolkit)
 gpuexpect_name_lines(access_tests)
 precompile_test_headers(access_tests)

@@ -1,6 +1,3 @@
-// The host's accesses to ordinary pages, which stand in for pinned memory.
-#include "capture/access/host/host_watch.h"
-
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/mman.h>
@@ -13,81 +10,14 @@
 #include <future>
 #include <thread>
 
+#include "races/watched_pages.h"
+#include "support/approved.h"
+
 namespace gpuexpect::detail {
 namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
-
-class WatchedPages : public testing::Test {
- protected:
-  static constexpr std::size_t kPage = GuardedPages::kPageBytes;
-  static constexpr std::size_t kBytes = 4096 * kPage;
-
-  WatchedPages() {
-    Accesses().clear();
-    UnseenAccesses().clear();
-    Watch().AddMemory(Range(0, kBytes));
-  }
-  ~WatchedPages() override {
-    Watch().Finish({1, 2});
-    Watch().RemoveMemory(Range(0, kBytes));
-    munmap(memory_, kBytes);
-  }
-
-  static std::vector<HostAccess>& Accesses() {
-    static std::vector<HostAccess> accesses;
-    return accesses;
-  }
-  using UnseenAccess = std::pair<Unseen, std::uint64_t>;  // With its size, or 0 for any bytes.
-  static std::vector<UnseenAccess>& UnseenAccesses() {
-    static std::vector<UnseenAccess> accesses;
-    return accesses;
-  }
-  static std::vector<std::pair<std::string, std::uintptr_t>>& Links() {
-    static std::vector<std::pair<std::string, std::uintptr_t>> links;
-    return links;
-  }
-  static HostWatch& Watch() {
-    static HostWatch* const kWatch = HostWatch::Start(
-        {[](const HostAccess& access) { Accesses().push_back(access); },
-         [](Unseen why, const std::shared_ptr<const ByteSet>& bytes, const RawStack& /*stack*/) {
-           UnseenAccesses().emplace_back(why, bytes ? bytes->front().length : 0);
-         },
-         [](const std::string& reason) { ADD_FAILURE() << reason; },
-         [](std::uintptr_t token) { Links().emplace_back("tell", token); },
-         [](std::uintptr_t token) { Links().emplace_back("hear", token); }});
-    return *kWatch;
-  }
-
-  [[nodiscard]] ByteRange Range(std::size_t begin, std::size_t end) const {
-    const auto base = reinterpret_cast<std::uint64_t>(memory_);
-    return {base + begin, base + end};
-  }
-  [[nodiscard]] std::vector<Access> Work(AccessKind kind, std::size_t begin,
-                                         std::size_t end) const {
-    std::vector<Access> work(1);
-    work[0].kind = kind;
-    work[0].bytes = std::make_shared<ByteSet>(SetOf({Range(begin, end)}));
-    return work;
-  }
-  // Such as "write 8-12".
-  [[nodiscard]] std::vector<std::string> Seen() const {
-    std::vector<std::string> seen;
-    for (const auto& [kind, bytes, doubtful_end, stack] : Accesses()) {
-      seen.push_back((kind == AccessKind::kRead ? "read " : "write ") +
-                     std::to_string(bytes.begin - Range(0, 0).begin) + "-" +
-                     std::to_string(bytes.end - Range(0, 0).begin));
-    }
-    return seen;
-  }
-  volatile int& IntAt(std::size_t offset) {
-    return *reinterpret_cast<volatile int*>(memory_ + offset);
-  }
-
-  char* memory_ = static_cast<char*>(
-      mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-};
 
 TEST_F(WatchedPages, OnlyAConflictIsReportedAndItHasItsLine) {
   Watch().Expect(1, 0, Work(AccessKind::kRead, 10, 11));
@@ -208,16 +138,59 @@ TEST_F(WatchedPages, StartingAndJoiningAThreadEachLinkTheTwo) {
                                    Pair("hear", end)));
 }
 
-TEST_F(WatchedPages, AForkedChildIsLeftAlone) {
-  Watch().Expect(1, 0, Work(AccessKind::kWrite, 8, 12));
-  EXPECT_EXIT(_exit(IntAt(8) + static_cast<int>(Accesses().size())), testing::ExitedWithCode(0),
-              "");
-}
-
 TEST_F(WatchedPages, ACrashIsStillACrash) {
   Watch().RemoveMemory(Range(0, kBytes));
   mprotect(memory_, kPage, PROT_NONE);
   EXPECT_EXIT(IntAt(8) = 1, testing::KilledBySignal(SIGSEGV), "");
+}
+
+TEST(GuardedHugePages, AreGivenUpWithTheReasonOnceASmallPageIsNeeded) {
+  constexpr std::uint64_t kHuge = 2 << 20;
+  // With no reservation it needs no huge page to exist, as long as nothing touches it.
+  void* memory = mmap(nullptr, 2 * kHuge, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) GTEST_SKIP() << "the system has no hugetlbfs";
+  const auto begin = reinterpret_cast<std::uint64_t>(memory);
+  const ByteRange all{begin, begin + (2 * kHuge)};
+  const auto protections = [&] {
+    std::ifstream maps("/proc/self/maps");
+    std::string found;
+    for (std::string line; std::getline(maps, line);) {
+      if (line.find("anon_hugepage") != std::string::npos) found += line.substr(line.find(' '), 3);
+    }
+    return found;
+  };
+
+  GuardedPages whole(kKeepKey);
+  whole.Add(all, kKeepKey);
+  whole.Shut();
+  EXPECT_EQ(protections(), " --");
+  EXPECT_FALSE(whole.why_given_up());
+  whole.Lend({begin, begin + GuardedPages::kPageBytes});
+  whole.Shut();
+  EXPECT_EQ(protections(), " rw");
+  EXPECT_THAT(whole.PartsIn(all), IsEmpty());
+  ExpectApproved(whole.why_given_up().value_or(""));
+
+  GuardedPages halves(kKeepKey);
+  halves.Add({begin, begin + (kHuge / 2)}, kKeepKey);
+  halves.Add({begin + (kHuge / 2), begin + kHuge}, kKeepKey);
+  halves.Shut();
+  EXPECT_EQ(protections(), " rw");
+  EXPECT_EQ(halves.why_given_up(), whole.why_given_up());
+  munmap(memory, 2 * kHuge);
+}
+
+TEST_F(WatchedPages, MemoryThatWasUnmappedCostsItsNeighbourNothing) {
+  Watch().RemoveMemory(Range(0, kBytes));
+  Watch().AddMemory(Range(0, kPage));
+  Watch().AddMemory(Range(kPage, kBytes));
+  munmap(memory_, kPage);
+  const std::optional<std::string> before = Watch().WhyIncomplete();
+  Watch().Expect(1, 0, Work(AccessKind::kWrite, kPage + 8, kPage + 12));
+  IntAt(kPage + 8) = 1;
+  EXPECT_THAT(Seen(), ElementsAre("write 4104-4108"));
+  EXPECT_EQ(Watch().WhyIncomplete(), before);
 }
 
 class KeyedPages : public WatchedPages {

@@ -139,6 +139,31 @@ GPU_TEST_F(Racing, ThreadsThatShareHostMemoryWithNoOrderCannotBeJudged) {
                    "A lock or a queue", "OpenMP parallel region"));
 }
 
+GPU_TEST_F(Racing, ChildProcessesRunAndTheParentIsStillWatched) {
+  EXPECT_THAT(FaultyButNotFixed({"StartsChildren"}), Says("exit 1", "races: 1 race in"));
+}
+
+GPU_TEST_F(Racing, ARaceBeforeAnExecIsFound) {
+  EXPECT_THAT(FaultyButNotFixed({"ExecFails", "NeverJoined", "ExecsItself"}),
+              Says("exit 1", "races: 1 race in", "== trace.exec1.json", "no race in"));
+}
+
+GPU_TEST_F(Racing, RecordKeepsTheWholeTraceBeforeAnExecToo) {
+  const CommandResult result = Gpuexpect({"record", "-o", folder_ / "run.json", "--", RACER,
+                                          "fixed", "ExecFails", "NeverJoined", "ExecsItself"});
+  ASSERT_EQ(result.status, 0) << result.output;
+  for (const char* name : {"run.json", "run.exec1.json"}) {
+    const ge::Recording run = ge::Recording::Load(folder_ / name);
+    EXPECT_THAT(run, ge::Count(ge::Kernels("*produce"), 1)) << name;
+  }
+}
+
+GPU_TEST_F(Racing, AProgramWithAddressSanitizerFailsOnlyForItsOwnLeak) {
+  EXPECT_THAT(Run({SANITIZED_RACER}), AllOf(Says("exit 0", "no race in"), Not(Says("Sanitizer"))));
+  EXPECT_THAT(Run({SANITIZED_RACER, "leak"}),
+              Says("exit 1", "12345 byte(s) leaked in 1 allocation"));
+}
+
 GPU_TEST_F(Racing, AKnownRaceCannotHideALaterOne) {
   const Words program{RACER, "faulty", "SourceRewritten"};
   EXPECT_THAT(Run(program, {"--known", folder_ / "known.json", "--update"}),
@@ -225,6 +250,16 @@ class RacingPyTorch : public Racing {
 
 GPU_TEST_F(RacingPyTorch, PrefetchingIsClean) {
   EXPECT_THAT(Run(Script("right")), Says("exit 0", "no race in"));
+}
+
+GPU_TEST_F(RacingPyTorch, ADataLoaderWithWorkersIsClean) {
+  EXPECT_THAT(Run({"timeout", "120", "python3", "-c", R"(
+import torch
+seen = torch.zeros(3, device="cuda")
+for rows in torch.utils.data.DataLoader(torch.ones(6, 3), batch_size=2, num_workers=2):
+    seen += rows.cuda()[0]
+print(seen.tolist()))"}),
+              Says("exit 0", "[3.0, 3.0, 3.0]", "no race in"));
 }
 
 GPU_TEST_F(RacingPyTorch, MissingWaitStreamIsFound) {

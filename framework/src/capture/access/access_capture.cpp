@@ -8,6 +8,7 @@
 #include <exception>
 
 #include "capture/access/call_follower.h"
+#include "capture/access/own_allocations.h"
 #include "capture/state/registry.h"
 #include "capture/timeline/pass_ending.h"
 #include "trace/evidence.h"
@@ -17,6 +18,9 @@ namespace {
 
 // Never destroyed: CUDA's exit handlers make callbacks.
 std::atomic<CallFollower*> the_follower = nullptr;
+
+// A forked child cannot use CUDA, and may have a copy of a lock that another thread held.
+pid_t followed_process = 0;
 
 std::atomic<bool> is_asked_for = false;
 std::atomic<const std::string*> why_not_started = nullptr;
@@ -51,7 +55,8 @@ void OnResource(CallFollower& follower, Sanitizer_CallbackId id, const void* dat
 
 void SANITIZERAPI OnCallback(void* user_data, Sanitizer_CallbackDomain domain,
                              Sanitizer_CallbackId id, const void* data) {
-  if (OwnCalls::Active()) return;
+  if (OwnCalls::Active() || getpid() != followed_process) return;
+  const OwnAllocations own_allocations;
   CallFollower& follower = *static_cast<CallFollower*>(user_data);
   try {
     if (domain == SANITIZER_CB_DOMAIN_DRIVER_API) {
@@ -77,6 +82,8 @@ void SANITIZERAPI OnCallback(void* user_data, Sanitizer_CallbackDomain domain,
 }  // namespace
 
 void StartAccessCapture() {
+  const OwnAllocations own_allocations;
+  followed_process = getpid();
   TheSanitizer();
   the_follower = new CallFollower();
   Sanitizer_SubscriberHandle subscriber = nullptr;

@@ -6,6 +6,7 @@
 
 #include "capture/access/access_log.h"
 #include "capture/state/device_code.h"
+#include "trace/evidence.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -129,6 +130,8 @@ void AccessLog::BeginStretch(NewGaps new_gaps) {
 HeldRun AccessLog::Assemble(Excerpt excerpt) {
   auto& [run, stacks, works] = excerpt;
   stacks.AddTo(run);
+  if (const auto reason = host_watch_ != nullptr ? host_watch_->WhyIncomplete() : std::nullopt)
+    detail::AddGap(run.pass, Evidence::kAllWork, *reason);
   std::stable_sort(works.begin(), works.end(), [](const LoggedWork& a, const LoggedWork& b) {
     return std::tie(a.call, a.node) < std::tie(b.call, b.node);
   });

@@ -139,6 +139,12 @@ Activity ActivityTracing::TakeFinished() {
   return TakeActivity();
 }
 
+Activity ActivityTracing::TakeAll() {
+  cuptiActivityFlushAll(0);
+  cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  return TakeActivity();
+}
+
 Activity ActivityTracing::Finish() {
   Stop();
   return TakeActivity();

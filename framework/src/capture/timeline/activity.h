@@ -83,6 +83,8 @@ class ActivityTracing {
   // The records since the last time, while tracing goes on. It leaves those that share a buffer
   // with unfinished work for later.
   Activity TakeFinished();
+  // The same, with the buffers in which another thread's call has an unfinished record.
+  Activity TakeAll();
 
   // Stops tracing. The device must be idle, or unfinished work counts as lost.
   Activity Finish();

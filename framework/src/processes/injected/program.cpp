@@ -1,5 +1,6 @@
 #include "processes/program.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
 #include <pthread.h>
@@ -10,10 +11,10 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <mutex>
 #include <thread>
 
@@ -22,6 +23,8 @@
 #include "capture/program_capture.h"
 #include "formats/trace_file.h"
 #include "formats/trace_parts.h"
+#include "processes/exec_hooks.h"
+#include "processes/trace_list.h"
 #include "record/early_work.h"
 #include "record/passes.h"
 #include "record/range_switch.h"
@@ -42,7 +45,7 @@ constexpr int kPausesPerSaving = 20;
 // A crashed thread may hold a lock that saving needs.
 constexpr std::chrono::seconds kLongestLastWords = 20s;
 
-// One thread does all the saving. Exit and fatal signals wake it and wait for it.
+// One thread does all the saving. Exit, exec and fatal signals wake it and wait for it.
 class Recorder {
  public:
   // Never destroyed, since it works until the process's last moment.
@@ -65,12 +68,9 @@ class Recorder {
   void Start(const std::filesystem::path& trace) {
     if (process_ != 0) return;
     process_ = getpid();
-    path_ = RankedPath(trace);
-    std::string name = path_.filename().string();
-    path_.replace_filename(name.insert(name.size() - trace.extension().string().size(),
-                                       fmt::format(".{}", process_.load())));
     list_ = TextSetting(kRecordListVariable).value_or("");
-    Announce(path_.string());
+    path_ = NextTracePath(list_, RankedPath(trace));
+    AnnounceTrace(list_, path_);
     const bool for_races = TextSetting(kRacesVariable).has_value();
     if (!held_ && !for_races) parts_.emplace(path_);
     // The program's signals are not for the threads that start here.
@@ -84,6 +84,7 @@ class Recorder {
       sem_init(&wake_, 0, 0);
       std::thread(&Recorder::KeepSaving, this).detach();
       CatchEndings();
+      CatchExec();
     } catch (const Error& error) {
       failure = error.what();
     }
@@ -97,6 +98,10 @@ class Recorder {
 
  private:
   static constexpr int kExit = -1;
+  static constexpr std::chrono::milliseconds kBetweenLooks = 5ms;
+
+  // The program's thread sets kBegins and kHasFailed, and waits until the saving thread moves on.
+  enum class Exec : std::uint8_t { kNone, kBegins, kIsSaved, kHasFailed };
 
   void StartTracing() {
     const std::scoped_lock lock(mutex_);
@@ -124,11 +129,6 @@ class Recorder {
     if (only_) capture_->SetInScope(only_->IsInside());
   }
 
-  void Announce(const std::string& path) const {
-    std::ofstream(list_, std::ios::app)
-        << fmt::format("{}{}{}{}", process_.load(), '\0', path, '\0');
-  }
-
   // A launcher that only counts the GPUs has nothing to check.
   void SaveOrWithdraw(ProgramRun program) {
     const Pass& pass = program.run.pass;
@@ -137,7 +137,7 @@ class Recorder {
       return;
     }
     std::filesystem::remove(path_);
-    Announce("");
+    WithdrawTrace(list_, path_);
   }
 
   static void CatchEndings() {
@@ -155,16 +155,48 @@ class Recorder {
     }
   }
 
+  static void CatchExec() {
+    static constexpr ExecHooks kHooks{[] { Get().OnExec(Exec::kBegins); },
+                                      [] { Get().OnExec(Exec::kHasFailed); }};
+    if (void* set_hooks = dlsym(RTLD_DEFAULT, "gpuexpect_set_exec_hooks"))
+      reinterpret_cast<decltype(&gpuexpect_set_exec_hooks)>(set_hooks)(&kHooks);
+  }
+
+  void OnExec(Exec step) {
+    if (process_ != getpid()) return;
+    exec_ = step;
+    sem_post(&wake_);
+    while (exec_ == step && !saved_) std::this_thread::sleep_for(kBetweenLooks);
+  }
+
+  // An exec can fail. Then the program goes on, and its trace is not complete after all.
+  void SaveForExec(Exec step) {
+    parts_.reset();
+    ProgramRun program = capture_ ? capture_->Checkpoint() : FinishAccessCapture(std::nullopt);
+    if (step == Exec::kBegins) return SaveOrWithdraw(std::move(program));
+    AddGap(program.run.pass, Evidence::kEnd,
+           "the trace is incomplete: the program went on after an exec that failed");
+    Save(std::move(program));
+  }
+
+  void MoveOnFrom(Exec step) {
+    if (step == Exec::kHasFailed) {
+      AnnounceTrace(list_, path_);
+      const std::scoped_lock lock(mutex_);
+      if (capture_) SwitchCapture();
+    }
+    exec_.compare_exchange_strong(step, step == Exec::kBegins ? Exec::kIsSaved : Exec::kNone);
+  }
+
   // Safe in a signal handler. A forked child has no saving thread, and nothing of its own to save.
   void End(int cause) {
     if (process_ != getpid()) return;
     int none = 0;
     if (ending_.compare_exchange_strong(none, cause)) sem_post(&wake_);
-    constexpr std::chrono::milliseconds kStep = 5ms;
     Progress progress;
     for (auto waited = 0ms; !saved_ && (cause == kExit || waited < kLongestLastWords);
-         waited += kStep) {
-      std::this_thread::sleep_for(kStep);
+         waited += kBetweenLooks) {
+      std::this_thread::sleep_for(kBetweenLooks);
       if (cause == kExit && progress.IsDue())
         progress.Show(fmt::format("saving the trace, {} s", waited / 1s));
     }
@@ -178,20 +210,21 @@ class Recorder {
       sem_timedwait(&wake_, &deadline);
       const auto start = std::chrono::steady_clock::now();
       const int ending = ending_;
+      const Exec exec = exec_;
+      const bool exec_waits = ending == 0 && (exec == Exec::kBegins || exec == Exec::kHasFailed);
       try {
-        if (ending == kExit) {
-          SaveOrWithdraw(capture_ ? capture_->Finish() : FinishAccessCapture(std::nullopt));
-        } else if (ending != 0) {
-          const std::string reason =
-              fmt::format("the program died of signal {} ({})", ending, strsignal(ending));
-          Save(capture_ ? capture_->Abandon(reason) : FinishAccessCapture(reason));
-        } else if (capture_) {
+        if (ending != 0) {
+          SaveAtEnd(ending);
+        } else if (exec_waits) {
+          SaveForExec(exec);
+        } else if (capture_ && exec == Exec::kNone) {
           SaveSoFar();
         }
       } catch (const std::exception& error) {
         parts_.reset();  // A part may be lost, and the later ones would not fit.
         fmt::print(stderr, "gpuexpect: {}\n", error.what());
       }
+      if (exec_waits) MoveOnFrom(exec);
       saved_ = ending != 0;
       // One slow saving was probably the reading of debug information, which is not done again.
       const std::chrono::nanoseconds cost = std::chrono::steady_clock::now() - start;
@@ -200,6 +233,14 @@ class Recorder {
                      : std::max(kShortestPause, kPausesPerSaving * std::min(cost, last_cost));
       last_cost = cost;
     }
+  }
+
+  void SaveAtEnd(int ending) {
+    if (ending == kExit)
+      return SaveOrWithdraw(capture_ ? capture_->Finish() : FinishAccessCapture(std::nullopt));
+    const std::string reason =
+        fmt::format("the program died of signal {} ({})", ending, strsignal(ending));
+    Save(capture_ ? capture_->Abandon(reason) : FinishAccessCapture(reason));
   }
 
   void SaveSoFar() {
@@ -239,10 +280,11 @@ class Recorder {
   std::unique_ptr<ProgramCapture> capture_;  // Null in a run that looks for races.
   std::filesystem::path path_;
   std::optional<PartWriter> parts_;  // While the file is saved that way.
-  std::string list_;
+  std::filesystem::path list_;
   std::atomic<pid_t> process_ = 0;
   sem_t wake_{};
   std::atomic<int> ending_ = 0;  // A signal, or kExit.
+  std::atomic<Exec> exec_ = Exec::kNone;
   std::atomic<bool> saved_ = false;
 };
 

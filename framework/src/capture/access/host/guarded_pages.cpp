@@ -1,8 +1,14 @@
 #include "capture/access/host/guarded_pages.h"
 
+#include <fmt/format.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <string_view>
+#include <system_error>
+#include <tuple>
 #include <utility>
 
 namespace gpuexpect::detail {
@@ -10,6 +16,31 @@ namespace {
 
 constexpr int kOpen = PROT_READ | PROT_WRITE;
 constexpr ByteRange kEverything{0, ~std::uint64_t{0}};
+
+void* PointerTo(std::uint64_t address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+bool TryToProtect(ByteRange pages, int protection, PageKey key) {
+  return pkey_mprotect(PointerTo(pages.begin), pages.end - pages.begin, protection, key) == 0;
+}
+
+ByteRange CommonPart(ByteRange a, ByteRange b) {
+  return {std::max(a.begin, b.begin), std::min(a.end, b.end)};
+}
+
+bool IsStillMapped(ByteRange pages) {
+  return msync(PointerTo(pages.begin), 1, MS_ASYNC) == 0 ||
+         msync(PointerTo(pages.end - GuardedPages::kPageBytes), 1, MS_ASYNC) == 0;
+}
+
+std::string WhyNotProtected(int error) {
+  return fmt::format("whose pages cannot be protected one by one ({}){}",
+                     std::generic_category().message(error),
+                     error == EINVAL ? ". That is so for MAP_HUGETLB and hugetlbfs, but not for "
+                                       "transparent huge pages"
+                                     : "");
+}
 
 }  // namespace
 
@@ -19,22 +50,59 @@ ByteRange GuardedPages::PagesOf(ByteRange bytes) {
 }
 
 // Only where there are blocks, and with one system call for neighbouring parts that have one key.
-void GuardedPages::Protect(ByteRange pages, int protection, std::optional<PageKey> key) const {
+void GuardedPages::Protect(ByteRange pages, int protection, std::optional<PageKey> key) {
   auto part = parts_.upper_bound(pages.begin);
   while (part != parts_.end() && part->second.pages.begin < pages.end) {
-    Part stretch = part->second;
-    for (++part; part != parts_.end() && stretch.pages.end < pages.end &&
-                 part->second.pages.begin == stretch.pages.end && part->second.key == stretch.key;
+    Part stretch = part++->second;
+    if (stretch.is_given_up) continue;
+    for (; part != parts_.end() && stretch.pages.end < pages.end && !part->second.is_given_up &&
+           part->second.pages.begin == stretch.pages.end && part->second.key == stretch.key;
          ++part)
       stretch.pages.end = part->first;
-    const std::uint64_t begin = std::max(stretch.pages.begin, pages.begin);
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    pkey_mprotect(reinterpret_cast<void*>(begin), std::min(stretch.pages.end, pages.end) - begin,
-                  protection, key.value_or(stretch.key));
+    const ByteRange wanted = CommonPart(stretch.pages, pages);
+    if (!TryToProtect(wanted, protection, key.value_or(stretch.key)))
+      ProtectEachPart(wanted, protection, key.value_or(stretch.key));
   }
 }
 
-void GuardedPages::ProtectUnlessLent(ByteRange pages, int protection) const {
+// The host can touch nothing in memory that has been unmapped, so no evidence is lost there.
+void GuardedPages::ProtectEachPart(ByteRange pages, int protection, PageKey key) {
+  for (const Part& part : PartsIn(pages)) {
+    if (TryToProtect(CommonPart(part.pages, pages), protection, key)) continue;
+    const int error = errno;
+    if (IsStillMapped(part.pages)) {
+      GiveUp(part.pages, WhyNotProtected(error));
+    } else {
+      parts_.at(part.pages.end).is_given_up = true;
+      pages_of_parts_.Remove(part.pages);
+    }
+  }
+}
+
+bool GuardedPages::OpenForAll(ByteRange pages) const {
+  return TryToProtect(pages, kOpen, loan_key_ == kKeepKey ? kKeepKey : 0);
+}
+
+void GuardedPages::GiveUp(ByteRange range, const std::string& reason) {
+  for (const Part& part : PartsIn(range)) {
+    // If this fails, it has never been shut either, since Add tries that on each part alone.
+    if (OpenForAll(part.pages)) ++openings_;
+    parts_.at(part.pages.end).is_given_up = true;
+    pages_of_parts_.Remove(part.pages);
+    if (!why_given_up_) why_given_up_ = reason;
+  }
+}
+
+// The driver keeps some of its mappings from a child.
+void GuardedPages::OpenInForkedChild() const {
+  pages_of_parts_.ForEach([&](ByteRange pages) {
+    constexpr std::string_view kFailure = "gpuexpect: a forked child cannot open pinned memory\n";
+    if (!OpenForAll(pages) && errno != ENOMEM)
+      std::ignore = write(STDERR_FILENO, kFailure.data(), kFailure.size());
+  });
+}
+
+void GuardedPages::ProtectUnlessLent(ByteRange pages, int protection) {
   for (const auto& [begin, end] : loans_) {
     if (begin >= pages.end) break;
     if (begin > pages.begin) Protect({pages.begin, begin}, protection);
@@ -43,7 +111,7 @@ void GuardedPages::ProtectUnlessLent(ByteRange pages, int protection) const {
   if (pages.begin < pages.end) Protect(pages, protection);
 }
 
-void GuardedPages::Restore(ByteRange pages) const {
+void GuardedPages::Restore(ByteRange pages) {
   if (shut_) return ProtectUnlessLent(pages, PROT_NONE);
   Protect(pages, kOpen);
 }
@@ -52,7 +120,13 @@ void GuardedPages::Add(ByteRange block, PageKey key) {
   blocks_[block.end] = block.begin;
   const ByteRange pages = PagesOf(block);
   const ByteRange whole{PagesOf({0, block.begin}).end, PagesOf({block.end, 0}).begin};
-  const auto add = [&](ByteRange part) { parts_[part.end] = {part, key}; };
+  const auto add = [&](ByteRange part) {
+    pages_of_parts_.Add(part);
+    parts_[part.end] = {part, key};
+    // A part of a huge page could be shut together with its neighbours, and then not be opened.
+    ProtectUnlessLent(part, PROT_NONE);
+    ++openings_;
+  };
   if (pages.begin != block.begin) add({pages.begin, pages.begin + kPageBytes});
   if (pages.end != block.end) add({pages.end - kPageBytes, pages.end});
   if (whole.begin < whole.end) add(whole);
@@ -64,9 +138,12 @@ void GuardedPages::Remove(ByteRange range) {
   while (block != blocks_.end() && block->second < range.end) {
     const ByteRange pages = PagesOf({block->second, block->first});
     block = blocks_.erase(block);
-    for (const Part& part : PartsIn(pages)) {
+    auto next = parts_.upper_bound(pages.begin);
+    while (next != parts_.end() && next->second.pages.begin < pages.end) {
+      const Part part = next++->second;
       if (HasAnyOf(SetOf({part.pages}))) continue;
       Protect(part.pages, kOpen, part.key == kKeepKey ? kKeepKey : 0);
+      pages_of_parts_.Remove(part.pages);
       parts_.erase(part.pages.end);
     }
   }
@@ -76,7 +153,7 @@ std::vector<GuardedPages::Part> GuardedPages::PartsIn(ByteRange range) const {
   std::vector<Part> parts;
   for (auto part = parts_.upper_bound(range.begin);
        part != parts_.end() && part->second.pages.begin < range.end; ++part)
-    parts.push_back(part->second);
+    if (!part->second.is_given_up) parts.push_back(part->second);
   return parts;
 }
 

@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "capture/access/host/fork_safe_ranges.h"
 #include "capture/access/host/protection_keys.h"
 #include "trace/byte_set.h"
 
@@ -21,6 +23,7 @@ class GuardedPages {
   struct Part {
     ByteRange pages;
     PageKey key = kKeepKey;
+    bool is_given_up = false;  // Then it is open for good.
   };
 
   // A page has `loan_key` while it is lent and the others are shut.
@@ -35,6 +38,7 @@ class GuardedPages {
   [[nodiscard]] bool empty() const { return blocks_.empty(); }
   [[nodiscard]] bool shut() const { return shut_; }
   [[nodiscard]] std::size_t openings() const { return openings_; }
+  // Without those that are given up.
   [[nodiscard]] std::vector<Part> PartsIn(ByteRange range) const;
   [[nodiscard]] bool HasAnyOf(const ByteSet& bytes) const;
   [[nodiscard]] bool IsLent(std::uint64_t address) const;
@@ -55,15 +59,27 @@ class GuardedPages {
   void Lend(ByteRange pages);
   void TakeBack(ByteRange pages);
 
+  // For the parts that have a page in the range. It also happens to one that cannot be protected.
+  void GiveUp(ByteRange range, const std::string& reason);
+  // Of the first time.
+  [[nodiscard]] const std::optional<std::string>& why_given_up() const { return why_given_up_; }
+
+  // The only method that a forked child may call.
+  void OpenInForkedChild() const;
+
  private:
   // With no key, each part gets its own.
-  void Protect(ByteRange pages, int protection, std::optional<PageKey> key = std::nullopt) const;
-  void ProtectUnlessLent(ByteRange pages, int protection) const;
-  void Restore(ByteRange pages) const;
+  void Protect(ByteRange pages, int protection, std::optional<PageKey> key = std::nullopt);
+  void ProtectEachPart(ByteRange pages, int protection, PageKey key);
+  void ProtectUnlessLent(ByteRange pages, int protection);
+  void Restore(ByteRange pages);
+  [[nodiscard]] bool OpenForAll(ByteRange pages) const;
 
   PageKey loan_key_;
   std::map<std::uint64_t, std::uint64_t> blocks_;  // Where each ends, and where it begins.
   std::map<std::uint64_t, Part> parts_;            // By where each ends.
+  ForkSafeRanges pages_of_parts_;
+  std::optional<std::string> why_given_up_;
   bool shut_ = false;
   std::size_t openings_ = 0;
   std::vector<ByteRange> relaxed_;

@@ -1,7 +1,6 @@
 #include "capture/access/host/host_watch.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include "capture/access/host/host_stack.h"
 #include "capture/access/host/instruction.h"
 #include "capture/access/lasting_thread_local.h"
+#include "capture/access/own_allocations.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -26,7 +26,6 @@ constexpr unsigned kMostConflicts = 256;
 constexpr std::size_t kMostBlindSteps = 1 << 17;
 
 HostWatch* the_watch = nullptr;
-bool is_forked = false;
 // So that a system call on any other buffer takes no lock.
 std::atomic<std::uint64_t> lowest_address = ~std::uint64_t{0};
 std::atomic<std::uint64_t> highest_address = 0;
@@ -66,6 +65,9 @@ class HostWatch::Lock : public std::unique_lock<std::mutex> {
   }
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
+
+ private:
+  OwnAllocations own_allocations_;
 };
 
 HostWatch::Thread& HostWatch::ThisThread() { return LastingThreadLocal<Thread>(); }
@@ -86,21 +88,14 @@ HostWatch* HostWatch::Start(Listener listener) {
       [](std::uintptr_t buffer, std::size_t bytes, std::size_t moved, bool written) {
         the_watch->TakeBack({buffer, buffer + bytes}, moved, written);
       },
-      [](std::uintptr_t token) {
-        if (!is_forked) the_watch->Tell(token);
-      },
+      [](std::uintptr_t buffer, std::size_t bytes) { the_watch->GiveUp({buffer, buffer + bytes}); },
+      [] { the_watch->pages_.OpenInForkedChild(); },
+      [](std::uintptr_t token) { the_watch->Tell(token); },
       [](std::uintptr_t token) {
         the_watch->GrantThisThread();  // A new thread has a copy of its parent's keys.
-        if (!is_forked) the_watch->listener_.hear(token);
+        the_watch->listener_.hear(token);
       }};
   set_hooks(&kHooks);
-  // A forked child cannot use CUDA, so nothing of its memory is watched.
-  pthread_atfork([] { the_watch->mutex_.lock(); }, [] { the_watch->mutex_.unlock(); },
-                 [] {
-                   is_forked = true;
-                   the_watch->pages_.Remove({0, ~std::uint64_t{0}});
-                   the_watch->mutex_.unlock();
-                 });
   return the_watch;
 }
 
@@ -119,6 +114,19 @@ bool HostWatch::AddMemory(ByteRange block) {
 void HostWatch::RemoveMemory(ByteRange range) {
   const Lock lock(mutex_);
   pages_.Remove(range);
+}
+
+void HostWatch::GiveUp(ByteRange buffer) {
+  if (buffer.begin >= buffer.end || ThisThread().has_lock) return;
+  const Lock lock(mutex_);
+  pages_.GiveUp(buffer, "that aio_read, aio_write or lio_listio uses. Use pread and pwrite");
+}
+
+std::optional<std::string> HostWatch::WhyIncomplete() {
+  const Lock lock(mutex_);
+  const std::optional<std::string>& reason = pages_.why_given_up();
+  if (!reason) return std::nullopt;
+  return "the host's accesses were not seen in pinned or managed memory " + *reason;
 }
 
 void HostWatch::Keep(Index call, const std::vector<Access>& accesses) {
@@ -318,14 +326,16 @@ bool HostWatch::OnFault(std::uint64_t address, ucontext_t& context) {
   const greg_t* registers = context.uc_mcontext.gregs;
   const ByteRange page = GuardedPages::PagesOf({address, address + 1});
   Lock lock(mutex_);
-  if (!HasPagesIn(page, lock)) return false;
+  // Another thread has just opened the page, or else the program has protected it itself.
+  const auto is_worth_retrying = [&] {
+    return std::exchange(thread.retried_after, pages_.openings()) != pages_.openings();
+  };
+  if (!HasPagesIn(page, lock)) return is_worth_retrying();
   const bool took = TakeParts(page, InstructionOf(context), lock);
   const std::vector<GuardedPages::Part> parts = pages_.PartsIn(page);
   // A signal handler of the program's starts with no keys, too.
   if (GrantKeys(owners_.keys(), KeysOfThisThread(), context) || took || parts.empty()) return true;
-  // Another thread has just opened the pages, or else the program has protected this one itself.
-  if (!pages_.shut())
-    return std::exchange(thread.retried_after, pages_.openings()) != pages_.openings();
+  if (!pages_.shut()) return is_worth_retrying();
   const ByteRange window{page.begin, std::min(parts[0].pages.end, page.begin + kWindowBytes)};
   if (thread.driver_depth > 0) {
     pages_.Lend(thread.lent_to_driver.emplace_back(window));

@@ -13,6 +13,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -58,6 +59,9 @@ class HostWatch {
   bool AddMemory(ByteRange block);
   void RemoveMemory(ByteRange range);
 
+  // Why the host's accesses to some block are no longer seen, if so.
+  std::optional<std::string> WhyIncomplete();
+
   // A call has enqueued work. One Learn must follow for each of its `kernels`.
   void Expect(Index call, std::size_t kernels, const std::vector<Access>& known);
   void Learn(Index call, const std::vector<Access>& accesses);
@@ -90,6 +94,7 @@ class HostWatch {
   void Step(std::uint64_t address, bool kernels_known, ucontext_t& context, Lock& lock);
   bool Lend(ByteRange buffer);
   void TakeBack(ByteRange buffer, std::uint64_t moved, bool written);
+  void GiveUp(ByteRange buffer);
   void Tell(std::uintptr_t token);
 
   [[nodiscard]] KeySet KeysOfThisThread() const;
