@@ -74,9 +74,10 @@ need_pythons() {
 
 # What builds and tests the Python package, for any version of Python.
 need_python_tools() {
-  [[ -d .deps/python-tools ]] && return
+  [[ -d .deps/python-tools/pytest_forked ]] && return
   need_commands pip3:python3-pip python3-config:python3-dev
-  pip3 install --quiet --target .deps/python-tools nanobind pytest pytest-xdist
+  pip3 install --quiet --upgrade --target .deps/python-tools nanobind pytest \
+    pytest-{cov,forked,rerunfailures,xdist}
 }
 
 # Puts nvcc on the PATH. Without a CUDA Toolkit, installs NVIDIA's packages from PyPI into .deps/.

@@ -17,8 +17,8 @@ endif()
 # The warnings are for this project's own code.
 get_directory_property(warnings COMPILE_OPTIONS)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
-nanobind_add_module(gpuexpect_python NB_SUPPRESS_WARNINGS src/claims.cpp src/frames.cpp
-                    src/module.cpp src/recordings.cpp src/selectors.cpp src/tests.cpp)
+nanobind_add_module(gpuexpect_python FREE_THREADED NB_SUPPRESS_WARNINGS src/claims.cpp
+                    src/frames.cpp src/module.cpp src/recordings.cpp src/selectors.cpp src/tests.cpp)
 target_compile_options(gpuexpect_python PRIVATE ${warnings})
 target_include_directories(gpuexpect_python PRIVATE ../src)
 target_link_libraries(gpuexpect_python PRIVATE gpuexpect_core)
@@ -61,4 +61,5 @@ foreach(kind unit gpu)
     PROPERTIES LABELS ${kind} TIMEOUT 1800 ENVIRONMENT_MODIFICATION
                "PYTHONPATH=path_list_prepend:${site};PYTHONPATH=path_list_append:${PROJECT_SOURCE_DIR}/.deps/python-tools")
 endforeach()
+set_tests_properties(Python.unit PROPERTIES ENVIRONMENT "FRONTS_PROGRAM=$<TARGET_FILE:fronts_program>")
 set_tests_properties(Python.gpu PROPERTIES RUN_SERIAL ON SKIP_REGULAR_EXPRESSION "= [0-9]+ skipped in ")

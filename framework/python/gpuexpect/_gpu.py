@@ -17,7 +17,7 @@ class Gpu:
         self,
         body: Callable[[], object],
         *,
-        warmup: int = 2,
+        warmup: int | None = None,
         passes: int | None = None,
         before_each: Callable[[], object] | None = None,
         cold: bool = False,
@@ -32,7 +32,8 @@ class Gpu:
         and timing cannot be judged.
         """
         __tracebackhide__ = True
-        options = options_with(before_each).warmup(warmup)
+        options = options_with(before_each)
+        options = options if warmup is None else options.warmup(warmup)
         options = options if passes is None else options.passes(passes)
         options = options.cold() if cold else options
         options = options.once() if once else options

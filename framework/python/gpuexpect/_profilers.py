@@ -19,6 +19,13 @@ kept_by: str | None = None
 class NeedsOwnProcess(BaseException):
     """The plugin runs the test again in a new process. No `except Exception` swallows this."""
 
+    # In the running test. A doctest or a subtest does not let the exception itself through.
+    was_raised = False
+
+    def __init__(self, *reason: object) -> None:
+        super().__init__(*reason)
+        NeedsOwnProcess.was_raised = True
+
 
 def hand_back_cupti() -> None:
     """Leaves CUPTI to another profiler for the rest of the process.

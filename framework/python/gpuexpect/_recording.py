@@ -11,7 +11,6 @@ from ._core import Allow, CallSelector, Claim, Number, Ratio, Selector
 Seconds = float | timedelta
 
 _ALL = _core.operations()
-_COPIES = _core.copies()
 _KERNELS = _core.kernels()
 
 
@@ -31,7 +30,7 @@ def load(path: str | os.PathLike[str]) -> "Recording":
 
 class Recording:
     """An assertion raises AssertionError if it fails. Every method raises CannotJudge if the
-    evidence is missing. Times are in seconds."""
+    evidence is missing. Times are in seconds. None stands for the matcher's default."""
 
     def __init__(self, native: _core.Recording) -> None:
         self._native = native
@@ -108,7 +107,7 @@ class Recording:
             raise _running.NotProfiled(outcome.why_no_counters)
 
     def assert_async(self, *, allow: Iterable[Allow] = ()) -> None:
-        """No thread waits for the GPU, except as allowed. A full launch queue is no wait."""
+        """No thread waits for the GPU, except as allowed."""
         __tracebackhide__ = True
         self._expect(Claim.is_async(list(allow)))
 
@@ -150,9 +149,9 @@ class Recording:
 
     def assert_launch_latency(
         self,
-        selector: Selector = _KERNELS,
+        selector: Selector | None = None,
         *,
-        percentile: float = 50,
+        percentile: float | None = None,
         at_least: Seconds | None = None,
         at_most: Seconds | None = None,
     ) -> None:
@@ -162,7 +161,7 @@ class Recording:
 
     def assert_start_latency(
         self,
-        selector: Selector = _KERNELS,
+        selector: Selector | None = None,
         *,
         at_least: Seconds | None = None,
         at_most: Seconds | None = None,
@@ -173,7 +172,7 @@ class Recording:
 
     def assert_queue_time(
         self,
-        selector: Selector = _KERNELS,
+        selector: Selector | None = None,
         *,
         at_least: Seconds | None = None,
         at_most: Seconds | None = None,
@@ -184,7 +183,7 @@ class Recording:
 
     def assert_kernel_time(
         self,
-        selector: Selector = _KERNELS,
+        selector: Selector | None = None,
         *,
         at_least: Seconds | None = None,
         at_most: Seconds | None = None,
@@ -195,7 +194,7 @@ class Recording:
 
     def assert_span(
         self,
-        selector: Selector = _ALL,
+        selector: Selector | None = None,
         *,
         at_least: Seconds | None = None,
         at_most: Seconds | None = None,
@@ -206,7 +205,7 @@ class Recording:
 
     def assert_copy_throughput(
         self,
-        selector: Selector = _COPIES,
+        selector: Selector | None = None,
         *,
         at_least: float | None = None,
         at_most: float | None = None,
@@ -236,7 +235,7 @@ class Recording:
 
     def assert_peak_memory(
         self,
-        kind: "_core.MemoryKind" = "device",
+        kind: "_core.MemoryKind | None" = None,
         *,
         at_least: int | None = None,
         at_most: int | None = None,

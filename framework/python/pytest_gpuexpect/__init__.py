@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from . import options, selection, summary
+from . import cov, options, selection, summary
 from .options import pytest_addoption as pytest_addoption
 
 if TYPE_CHECKING:
@@ -29,9 +29,11 @@ def _checks(config: pytest.Config) -> "Checks":
     return Checks.of(config)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     given = early_config.known_args_namespace
+    if given.gpuexpect_only or given.gpuexpect_list:
+        cov.confine(given)
     if given.gpuexpect_update and not given.gpuexpect_only:
         environment = pytest.MonkeyPatch()
         environment.setenv("GPUEXPECT_UPDATE", "1")
@@ -44,6 +46,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         from . import races
 
         races.start_if_preloaded(early_config)
+    yield
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

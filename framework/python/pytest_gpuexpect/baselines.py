@@ -1,7 +1,7 @@
 """Where each test's baselines are, and which files no test uses."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +21,10 @@ class Place(NamedTuple):
     @property
     def test_part(self) -> str | None:
         return _core.test_part_of(_core.baseline_file_name(self.suite, self.name))
+
+    @property
+    def in_lower_case(self) -> "Place":
+        return Place(self.folder, self.suite.lower(), self.name.lower())
 
 
 def _one_folder(config: pytest.Config) -> Path | None:
@@ -43,6 +47,7 @@ class Files:
     def __init__(self, config: pytest.Config, items: Iterable[pytest.Item]) -> None:
         self._config = config
         self._places = {item: place_of(item) for item in items}
+        self._spellings = Counter(place.in_lower_case for place in set(self._places.values()))
         self._by_test: defaultdict[tuple[Path, str | None], list[Path]] = defaultdict(list)
         for folder in {place.folder for place in self._places.values()}:
             for file in sorted(folder.glob("*.json")):
@@ -51,6 +56,10 @@ class Files:
     def of(self, item: pytest.Item) -> list[Path]:
         place = self._places.get(item)
         return self._by_test.get((place.folder, place.test_part), []) if place else []
+
+    def has_namesake(self, item: pytest.Item) -> bool:
+        """Whether another test's name differs from its own only in letter case."""
+        return self._spellings[place_of(item).in_lower_case] > 1
 
     def of_no_test(self) -> list[Path]:
         """A file that was collected only in part, or not at all, may still have the test."""

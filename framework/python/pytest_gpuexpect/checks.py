@@ -13,7 +13,7 @@ from .turns import Turns
 
 _CHECKS = pytest.StashKey["Checks"]()
 _IS_IN_CALL = pytest.StashKey[bool]()
-_HAS_ASKED = pytest.StashKey[bool]()
+_PROPERTY = "gpuexpect "
 
 
 def _skip_or_fail(reason: str, variable: str = "GPUEXPECT_REQUIRE_GPU") -> NoReturn:
@@ -28,11 +28,8 @@ def is_subtest(item: pytest.Item) -> bool:
     return item.stash.get(_IS_IN_CALL, False)
 
 
-def needs_own_process(item: pytest.Item, call: pytest.CallInfo[None]) -> bool:
-    """Whether it or one of its subtests has asked for that."""
-    asks = call.excinfo is not None and call.excinfo.errisinstance(_profilers.NeedsOwnProcess)
-    item.stash[_HAS_ASKED] = asks or item.stash.get(_HAS_ASKED, False)
-    return item.stash[_HAS_ASKED]
+def needs_own_process() -> bool:
+    return _profilers.NeedsOwnProcess.was_raised
 
 
 class Checks:
@@ -74,10 +71,15 @@ class Checks:
     def _begin(self, item: pytest.Item) -> _running.RunningTest:
         config = self._config
         place = baselines.place_of(item)
+        _profilers.NeedsOwnProcess.was_raised = False
+        item.user_properties[:] = [
+            one for one in item.user_properties if not str(one[0]).startswith(_PROPERTY)
+        ]
         native = _core.Test(
             suite=place.suite,
             name=place.name,
             title=selection.name_of(item),
+            has_namesake=self._files.has_namesake(item),
             source=item.path,
             baselines=place.folder,
             candidates=options.output_folder(
@@ -101,10 +103,9 @@ class Checks:
             self._turns.take()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+    def pytest_runtest_protocol(self) -> Generator[None, object, object]:
         if self._turns:
             self._turns.share()
-        self._begin(item)
         try:
             return (yield)
         finally:
@@ -121,8 +122,9 @@ class Checks:
         except _core.NotRecorded as error:
             _skip_or_fail(str(error))
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_setup(self) -> Generator[None, None, None]:
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        self._begin(item)  # Only here, since a plugin may repeat the test or run it in a child.
         yield from self._skip_unless_recorded()
 
     @pytest.hookimpl(wrapper=True)
@@ -138,10 +140,21 @@ class Checks:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        test = _running.test
-        if test is None or call.when != "call":
-            return report
-        if needs_own_process(item, call):
+        if _running.test is not None and call.when == "call":
+            report = self._report_of_call(_running.test, item, call, report)
+        summary.notes_of(report).extend(
+            (summary.ANNOTATION, line) for line in _core.take_annotations()
+        )
+        return report
+
+    def _report_of_call(
+        self,
+        test: _running.RunningTest,
+        item: pytest.Item,
+        call: pytest.CallInfo[None],
+        report: pytest.TestReport,
+    ) -> pytest.TestReport:
+        if needs_own_process():
             if is_subtest(item):
                 report.outcome, report.longrepr = "passed", None  # That process will judge it.
                 return report
@@ -161,7 +174,7 @@ class Checks:
     def _add_figures(
         self, test: _running.RunningTest, item: pytest.Item, report: pytest.TestReport
     ) -> None:
-        item.user_properties += [(f"gpuexpect {name}", one) for name, one in test.figures.items()]
+        item.user_properties += [(_PROPERTY + name, one) for name, one in test.figures.items()]
         notes = summary.notes_of(report)
         for outcome in test.baselines:
             notes.append((summary.VERDICT, outcome.verdict))
@@ -170,7 +183,8 @@ class Checks:
         # A test that did not pass may have stopped before it used them.
         if report.passed and not self._config.option.gpuexpect_races:
             used = {outcome.file for outcome in test.baselines}
-            notes += [(summary.UNUSED, str(one)) for one in self._files.of(item) if one not in used]
+            unused = (file for file in self._files.of(item) if file not in used and file.exists())
+            notes += [(summary.UNUSED, str(file)) for file in unused]
 
     def _add_page(
         self,
@@ -191,5 +205,5 @@ class Checks:
         except _core.Error as error:
             report.sections.append(("gpuexpect", f"No report was written: {error}"))
             return
-        item.user_properties.append(("gpuexpect report", str(page)))
+        item.user_properties.append((_PROPERTY + "report", str(page)))
         summary.notes_of(report).append((summary.PAGE, str(page)))

@@ -22,6 +22,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     # These are for the processes that gpuexpect starts.
     group.addoption("--gpuexpect-only", action="append", help=argparse.SUPPRESS)
     group.addoption("--gpuexpect-reports", help=argparse.SUPPRESS)
+    group.addoption("--gpuexpect-coverage", help=argparse.SUPPRESS)
     group.addoption("--gpuexpect-list", action="store_true", help=argparse.SUPPRESS)
     group.addoption("--gpuexpect-filter", default="*", help=argparse.SUPPRESS)
 

@@ -6,7 +6,7 @@ import tempfile
 
 import pytest
 
-from . import selection, summary
+from . import cov, selection, summary
 
 
 def report_of(item: pytest.Item, here: pytest.TestReport) -> pytest.TestReport:
@@ -14,7 +14,9 @@ def report_of(item: pytest.Item, here: pytest.TestReport) -> pytest.TestReport:
     config = item.config
     with tempfile.NamedTemporaryFile("r", encoding="utf-8") as file:
         result = subprocess.run(
-            selection.command_for(item, f"--gpuexpect-reports={file.name}"),
+            selection.command_for(
+                item, f"--gpuexpect-reports={file.name}", *cov.options_for_child()
+            ),
             cwd=config.invocation_params.dir,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

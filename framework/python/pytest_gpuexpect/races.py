@@ -66,21 +66,18 @@ class Races:
         # What a fixture has begun is judged with the test, which may race with it.
         if call.when != "setup" and not checks.is_subtest(item):
             try:
-                self._judge(item, call, report)
+                failure = self._judge(item, call, report)
             except _core.Error as error:
-                summary.fail(report, f"gpuexpect cannot look for races: {error}")
+                failure = f"gpuexpect cannot look for races: {error}"
+            summary.fail_for_good(item, report, failure)
         return report
 
     def _judge(
         self, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
-    ) -> None:
-        if (
-            options.is_left_out(item)
-            or checks.needs_own_process(item, call)
-            or _running.test is None
-        ):
+    ) -> str | None:
+        if options.is_left_out(item) or checks.needs_own_process() or _running.test is None:
             self._native.leave_out()
-            return
+            return None
         allowed = [function for rule, function in options.allowances(item) if rule == "race"]
         trace = options.reports_folder(item.config) / _running.test.native.file_name()
         outcome = self._native.judge(allowed, trace.with_suffix(f".{call.when}.json"))
@@ -88,6 +85,7 @@ class Races:
         notes.append((summary.RACES, str(outcome.operations)))
         if outcome.added_entries:
             notes.append((summary.REMARK, f"Added the races of {item.nodeid} to {self._known}"))
-        if outcome.page is not None:
-            notes.append((summary.PAGE, outcome.page))
-            summary.fail(report, outcome.text)
+        if outcome.page is None:
+            return None
+        notes.append((summary.PAGE, outcome.page))
+        return outcome.text

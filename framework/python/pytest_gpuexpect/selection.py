@@ -3,14 +3,14 @@
 import json
 import os
 import sys
+from typing import Any
 
 import pytest
 
 _ABOVE_A_TEST = (pytest.Session, pytest.Directory, pytest.File)
-_FOR_ONE_PROCESS = ("--gpuexpect-only=", "--gpuexpect-reports=")
+_FOR_ONE_PROCESS = ("--gpuexpect-only=", "--gpuexpect-reports=", "--gpuexpect-coverage=")
 _AS_THE_COMMAND = (
-    "import sys; sys.path[:] = filter(None, sys.path); "
-    "import pytest; sys.exit(pytest.console_main())"
+    "import sys; sys.path[:] = filter(None, sys.path); import pytest; sys.exit(pytest.main())"
 )
 
 
@@ -45,7 +45,7 @@ def switch_off_the_rest(config: pytest.Config) -> None:
         ["gpuexpect_audit", "gpuexpect_races", "cacheclear", "lf", "stepwise", "usepdb"], False
     )
     off |= dict.fromkeys(["basetemp", "htmlpath", "report_log", "xmlpath"])
-    off |= {"maxfail": 0, "no_cov": True, "numprocesses": 0, "dist": "no", "tx": []}
+    off |= {"maxfail": 0, "numprocesses": 0, "dist": "no", "tx": []}
     off |= {"collectonly": config.option.gpuexpect_list}
     for name, value in off.items():
         if hasattr(config.option, name):
@@ -64,6 +64,12 @@ class Only:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         by_name = {name_of(item): item for item in items}
         items[:] = [by_name[name] for name in self._names if name in by_name]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> object:
+        """Once, and in this process, whatever pytest-rerunfailures or pytest-forked would do."""
+        runner: Any = self._config.pluginmanager.get_plugin("runner")
+        return runner.pytest_runtest_protocol(item, nextitem)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if path := self._config.option.gpuexpect_reports:

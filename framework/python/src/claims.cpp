@@ -43,7 +43,7 @@ nb::tuple Check(const Claim& claim, const Recording& run) {
   const Judgement judgement = claim.judge(run);
   const nb::object failure = judgement.verdict
                                  ? nb::none()
-                                 : nb::object(Message(claims::FailureText(claim, run, judgement)));
+                                 : nb::object(Message(FailureText(claim, run, judgement.verdict)));
   return nb::make_tuple(failure, judgement.figure);
 }
 
@@ -58,10 +58,11 @@ void BindClaims(nb::module_& module) {
 
   nb::class_<Claim> claim(module, "Claim");
   claim.def("check", &Check).def_ro("needs_profiling", &Claim::needs_profiling);
-  const auto add = [&](const char* name, auto make) { claim.def_static(name, WithoutSite(make)); };
-  claim.def_static("is_async", [](const std::vector<Allow>& allowed) {
-    return IsAsync(allowed, FullQueue::kIsNoWait, {});
-  });
+  const auto add = [&](const char* name, auto make, const auto&... arguments) {
+    claim.def_static(name, WithoutSite(make), arguments...);
+  };
+  const auto work = "work"_a.none();
+  add("is_async", &IsAsync);
   add("count", nb::overload_cast<const Selector&, const Number&, CallSite>(&Count));
   add("count", nb::overload_cast<const CallSelector&, const Number&, CallSite>(&Count));
   add("never", &Never);
@@ -73,17 +74,21 @@ void BindClaims(nb::module_& module) {
   add("happens_before", &HappensBefore);
   add("happens_before_pairwise", &HappensBeforePairwise);
   add("independent", &Independent);
-  add("launch_latency", &LaunchLatency);
-  add("start_latency", &StartLatency);
-  add("queue_time", &QueueTime);
-  add("kernel_time", &KernelTime);
-  add("span", &Span);
-  add("copy_throughput", &CopyThroughput);
+  add("launch_latency", &LaunchLatency, work, "percentile"_a.none(), "limit"_a);
+  add("start_latency", &StartLatency, work, "limit"_a);
+  add("queue_time", &QueueTime, work, "limit"_a);
+  add("kernel_time", &KernelTime, work, "limit"_a);
+  add("span", &Span, work, "limit"_a);
+  add("copy_throughput", &CopyThroughput, work, "limit"_a);
   add("overlap", &Overlap);
   add("concurrency", &Concurrency);
-  claim.def_static("peak_memory", [](const std::string& kind, const Number& bytes) {
-    return PeakMemory(MemberNamed<MemoryKind>(kind), bytes, {});
-  });
+  claim.def_static(
+      "peak_memory",
+      [](const std::optional<std::string>& kind, const Number& bytes) {
+        return PeakMemory(kind ? std::optional(MemberNamed<MemoryKind>(*kind)) : std::nullopt,
+                          bytes, {});
+      },
+      "kind"_a.none(), "limit"_a);
   add("no_leaks", &NoLeaks);
   add("pool_growth", &PoolGrowth);
   add("gpu_page_faults", &GpuPageFaults);

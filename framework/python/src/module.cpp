@@ -7,6 +7,7 @@
 #include "frames.h"
 #include "record/deadlock.h"
 #include "record/only_recording.h"
+#include "report/ci/github.h"
 #include "support/settings.h"
 #include "support/spelling.h"
 #include "trace/symbols.h"
@@ -20,6 +21,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   SpellForPython();
   SetPythonReader(&CurrentTraceback);
   ClaimInheritedInjection();
+  KeepAnnotations();
 
   const nb::exception<Error> error(module, "Error");
   const nb::exception<CannotJudge> cannot_judge(module, "CannotJudge", error);
@@ -37,6 +39,11 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   module.def("prepare_for_sampling", &PrepareForSampling);
   module.def("switch_setting", &SwitchSetting);
   module.def("failure_under", &FailureUnder);
+  module.def("take_annotations", [] {
+    nb::list lines;
+    for (const std::string& line : TakeAnnotations()) lines.append(Message(line));
+    return lines;
+  });
   module.def("report_deadlock_to", &ReportDeadlockTo);
   module.def("set_package_folders", &SetPackageFolders);
   module.def("current_traceback", &CurrentTraceback, WithoutGil());

@@ -117,9 +117,7 @@ void BindRecordings(nb::module_& module) {
           },
           "nvtx_range"_a, "occurrence"_a.none())
       .def("waits",
-           [](Run run, const std::vector<Allow>& allowed) {
-             return run.Waits(WithFullQueue(allowed, claims::FullQueue::kIsNoWait), kNoSite);
-           })
+           [](Run run, const std::vector<Allow>& allowed) { return run.Waits(allowed, kNoSite); })
       .def("operations", [](Run run, Work work) { return run.Operations(work, kNoSite); })
       .def("count", [](Run run, Work work) { return run.Count(work, kNoSite); })
       .def("count", [](Run run, const CallSelector& calls) { return run.Count(calls, kNoSite); })
@@ -138,7 +136,10 @@ void BindRecordings(nb::module_& module) {
   module.def(
       "delay_each_stream",
       [](const Options& options, const std::function<bool()>& body) {
-        return claims::DelayFailure(experimental::DelayEachStream(options, body, kNoSite));
+        const auto claim = claims::SurvivesEveryDelay();
+        const auto report = experimental::DelayEachStream(options, body, kNoSite);
+        const Verdict verdict = claim.judge(report).verdict;
+        return verdict ? std::nullopt : std::optional(FailureText(claim, report, verdict));
       },
       WithoutGil());
 }

@@ -35,9 +35,16 @@ struct BaselineOutcome {
 
 class PythonTest {
  public:
-  PythonTest(std::string suite, std::string name, std::string title, Path source, Path baselines,
-             Path candidates, Path project, const Words& command, const Path& working_folder)
-      : test_{std::move(suite), std::move(name), std::move(title), {}, std::move(baselines), {}} {
+  PythonTest(std::string suite, std::string name, std::string title, bool has_namesake, Path source,
+             Path baselines, Path candidates, Path project, const Words& command,
+             const Path& working_folder)
+      : test_{std::move(suite),
+              std::move(name),
+              std::move(title),
+              has_namesake,
+              {},
+              std::move(baselines),
+              {}} {
     test_.request.candidate_folder = std::move(candidates);
     test_.request.project = std::move(project);
     test_.request.program = std::move(source);
@@ -117,10 +124,10 @@ void BindBaselines(nb::module_& module) {
       .def_ro("figures", &BaselineOutcome::figures)
       .def_ro("why_no_counters", &BaselineOutcome::why_no_counters);
   nb::class_<PythonTest>(module, "Test")
-      .def(nb::init<std::string, std::string, std::string, Path, Path, Path, Path, const Words&,
-                    const Path&>(),
-           nb::kw_only(), "suite"_a, "name"_a, "title"_a, "source"_a, "baselines"_a, "candidates"_a,
-           "project"_a, "command"_a, "working_folder"_a)
+      .def(nb::init<std::string, std::string, std::string, bool, Path, Path, Path, Path,
+                    const Words&, const Path&>(),
+           nb::kw_only(), "suite"_a, "name"_a, "title"_a, "has_namesake"_a, "source"_a,
+           "baselines"_a, "candidates"_a, "project"_a, "command"_a, "working_folder"_a)
       .def("check_baseline", &PythonTest::CheckBaseline, WithoutGil())
       .def("report_failure", &PythonTest::ReportFailure)
       .def("file_name", &PythonTest::FileName);

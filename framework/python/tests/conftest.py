@@ -50,6 +50,22 @@ def project(pytester, monkeypatch):
 
 
 @pytest.fixture
+def forking(project):
+    """pytest-forked 1.7 fails every test under pytest 9.2, whose node ids are no longer text."""
+    project.write(
+        "conftest.py",
+        """
+        import pytest_forked
+        def serialize(report, theirs=pytest_forked.serialize_report):
+            fields = {**theirs(report), "nodeid": report.nodeid}
+            fields.pop("_id", None)
+            return fields
+        pytest_forked.serialize_report = serialize
+        """,
+    )
+
+
+@pytest.fixture
 def manual_examples(checkout):
     """As the text of one test file."""
     pages = (page.read_text(encoding="utf-8") for page in sorted(checkout.glob("docs/*.md")))

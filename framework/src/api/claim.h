@@ -50,15 +50,32 @@ struct Judgement {
 };
 
 // Both functions throw CannotJudge.
-struct Claim {
-  using Elaborate = std::function<std::string(const Recording&)>;
+template <typename Subject>
+struct ClaimOf {
+  using Elaborate = std::function<std::string(const Subject&)>;
 
   std::string description;
   std::string negation;
-  std::function<Judgement(const Recording&)> judge;
+  std::function<Judgement(const Subject&)> judge;
   Elaborate elaborate{};  // Adds what is only worth working out for the message of a failure.
   bool needs_profiling = false;
 };
+using Claim = ClaimOf<Recording>;
+
+// The verdict's explanation, and for a failure what is only worth working out then.
+template <typename Subject>
+std::string Explanation(const ClaimOf<Subject>& claim, const Subject& subject,
+                        const Verdict& verdict) {
+  return verdict.explanation + (claim.elaborate && !verdict ? claim.elaborate(subject) : "");
+}
+
+// As GoogleTest lays a failure out, for a front that has no such habit of its own.
+template <typename Subject>
+std::string FailureText(const ClaimOf<Subject>& claim, const Subject& subject,
+                        const Verdict& verdict) {
+  return Text("Expected: ", claim.description, "\n  Actual: ", subject, ", ",
+              Explanation(claim, subject, verdict));
+}
 
 inline std::string Printed(Duration value) { return FormatDuration(value); }
 inline std::string Printed(double value) { return Text(value); }

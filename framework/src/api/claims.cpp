@@ -20,21 +20,21 @@ Claim Relation(const std::string& claim, const Query& query) {
           }};
 }
 
-}  // namespace
-
-std::vector<Allow> WithFullQueue(std::vector<Allow> allowed, FullQueue full_queue) {
-  if (full_queue == FullQueue::kIsNoWait) allowed.push_back(Allow::QueueFull());
-  return allowed;
+std::string LinesAndRemedy(const CallSelector& selector, const std::vector<ApiCall>& calls) {
+  const std::string remedy = RemedyFor(SpecOf(selector), calls);
+  return Text(CallLines(calls), remedy.empty() ? "" : "\n    ", remedy);
 }
 
-Claim IsAsync(const std::vector<Allow>& allowed, FullQueue full_queue, CallSite site) {
+}  // namespace
+
+Claim IsAsync(const std::vector<Allow>& allowed, CallSite site) {
   std::string exceptions;
   for (const Allow& allow : allowed)
     exceptions += Text(exceptions.empty() ? ", except " : ", or ", allow);
   return {"never waits for the GPU" + exceptions,
           allowed.empty() ? "waits for the GPU" : "waits for the GPU more than is allowed",
           [=](const Recording& run) {
-            const std::vector<Wait> waits = run.Waits(WithFullQueue(allowed, full_queue), site);
+            const std::vector<Wait> waits = run.Waits(allowed, site);
             const Trace& trace = RecordingAccess::TraceOf(run);
             return Judgement{{waits.empty(), Text("which ", allowed.empty() ? "" : "beyond that ",
                                                   WaitsText(waits, WaitsAreInferred(trace)),
@@ -51,16 +51,19 @@ Claim Count(const CallSelector& selector, const Number& count, CallSite site) {
   return Bounded(
       Text("count of ", selector), count,
       [=](const Recording& run) { return run.Count(selector, site); },
-      [=](const Recording& run) { return CallLines(run.Calls(selector, site)); });
+      [=](const Recording& run) {
+        const std::vector<ApiCall> calls = run.Calls(selector, site);
+        const bool wants_fewer = count.admits(0);
+        return wants_fewer ? LinesAndRemedy(selector, calls) : CallLines(calls);
+      });
 }
 
 Claim Never(const CallSelector& selector, CallSite site) {
   return {Text("has no ", selector), Text("has some ", selector), [=](const Recording& run) {
             const std::vector<ApiCall> calls = run.Calls(selector, site);
             if (calls.empty()) return Judgement{{true, "which has none"}};
-            const std::string remedy = RemedyFor(SpecOf(selector), calls);
-            return Judgement{{false, Text("which has ", calls.size(), ":", CallLines(calls),
-                                          remedy.empty() ? "" : "\n    ", remedy)}};
+            return Judgement{
+                {false, Text("which has ", calls.size(), ":", LinesAndRemedy(selector, calls))}};
           }};
 }
 
@@ -92,19 +95,24 @@ Claim Independent(const Selector& a, const Selector& b, CallSite site) {
                   [=](const Recording& run) { return run.Independent(a, b, site); });
 }
 
-Claim LaunchLatency(const Selector& selector, double percentile, const Time& limit, CallSite site) {
-  const std::string figure = percentile == 50 ? "median" : Text("p", percentile);
-  return Bounded(Text(figure, " launch latency of ", selector), limit, [=](const Recording& run) {
-    return run.LaunchLatency(selector, percentile, site);
-  });
+Claim LaunchLatency(const Work& work, std::optional<double> percentile, const Time& limit,
+                    CallSite site) {
+  constexpr double kMedian = 50;
+  const Selector selector = work.value_or(Kernels());
+  const double rank = percentile.value_or(kMedian);
+  const std::string figure = rank == kMedian ? "median" : Text("p", rank);
+  return Bounded(Text(figure, " launch latency of ", selector), limit,
+                 [=](const Recording& run) { return run.LaunchLatency(selector, rank, site); });
 }
 
-Claim StartLatency(const Selector& selector, const Time& limit, CallSite site) {
+Claim StartLatency(const Work& work, const Time& limit, CallSite site) {
+  const Selector selector = work.value_or(Kernels());
   return Bounded(Text("start latency of ", selector), limit,
                  [=](const Recording& run) { return run.StartLatency(selector, site); });
 }
 
-Claim QueueTime(const Selector& selector, const Time& limit, CallSite site) {
+Claim QueueTime(const Work& work, const Time& limit, CallSite site) {
+  const Selector selector = work.value_or(Kernels());
   return Bounded(
       Text("queue time of ", selector), limit,
       [=](const Recording& run) { return run.QueueTime(selector, site); },
@@ -113,17 +121,20 @@ Claim QueueTime(const Selector& selector, const Time& limit, CallSite site) {
       });
 }
 
-Claim KernelTime(const Selector& selector, const Time& limit, CallSite site) {
+Claim KernelTime(const Work& work, const Time& limit, CallSite site) {
+  const Selector selector = work.value_or(Kernels());
   return Bounded(Text("busy time of ", selector), limit,
                  [=](const Recording& run) { return run.KernelTime(selector, site); });
 }
 
-Claim Span(const Selector& selector, const Time& limit, CallSite site) {
+Claim Span(const Work& work, const Time& limit, CallSite site) {
+  const Selector selector = work.value_or(Operations());
   return Bounded(Text("span of ", selector), limit,
                  [=](const Recording& run) { return run.Span(selector, site); });
 }
 
-Claim CopyThroughput(const Selector& selector, const Ratio& gigabytes_per_second, CallSite site) {
+Claim CopyThroughput(const Work& work, const Ratio& gigabytes_per_second, CallSite site) {
+  const Selector selector = work.value_or(Copies());
   return Bounded(Text("throughput of ", selector, " in GB/s"), gigabytes_per_second,
                  [=](const Recording& run) { return run.CopyThroughput(selector, site); });
 }
@@ -143,15 +154,13 @@ Claim Concurrency(const Selector& selector, const Ratio& ratio, CallSite site) {
                  [=](const Recording& run) { return run.Concurrency(selector, site); });
 }
 
-std::string FailureText(const Claim& claim, const Recording& run, const Judgement& judgement) {
-  return Text("Expected: ", claim.description, "\n  Actual: ", run, ", ",
-              judgement.verdict.explanation, claim.elaborate ? claim.elaborate(run) : "");
-}
-
-std::optional<std::string> DelayFailure(const experimental::DelayReport& report) {
-  if (report.why_not_run) throw NotRecorded(*report.why_not_run);
-  if (report.breaking_streams.empty()) return std::nullopt;
-  return Text("Expected: ", kSurvivesEveryDelay, "\n  Actual: ", report, ", ", report.explanation);
+ClaimOf<experimental::DelayReport> SurvivesEveryDelay() {
+  return {"gives right results whichever stream is held back",
+          "gives wrong results when some stream is held back",
+          [](const experimental::DelayReport& report) {
+            if (report.why_not_run) throw NotRecorded(*report.why_not_run);
+            return Judgement{{report.breaking_streams.empty(), report.explanation}};
+          }};
 }
 
 }  // namespace gpuexpect::detail::claims

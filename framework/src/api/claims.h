@@ -1,8 +1,10 @@
-// One claim for each matcher of <gpuexpect/matchers.h>, which says what it means.
+// One claim for each matcher of <gpuexpect/matchers.h>, which says what it means. Every front calls
+// these, and has no rule, default or message of its own.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,12 +16,11 @@ using Number = Limit<std::uint64_t>;
 using Ratio = Limit<double>;
 using Time = Limit<Duration>;
 
-// Holding the streams fills the launch queue of any body with about a thousand launches.
-enum class FullQueue : bool { kIsAWait, kIsNoWait };
-std::vector<Allow> WithFullQueue(std::vector<Allow> allowed, FullQueue full_queue);
+// Without one, a claim has its own default.
+using Work = std::optional<Selector>;
 
 // claims.cpp
-Claim IsAsync(const std::vector<Allow>& allowed, FullQueue full_queue, CallSite site);
+Claim IsAsync(const std::vector<Allow>& allowed, CallSite site);
 Claim Count(const Selector& selector, const Number& count, CallSite site);
 Claim Count(const CallSelector& selector, const Number& count, CallSite site);
 Claim Never(const CallSelector& selector, CallSite site);
@@ -28,17 +29,18 @@ Claim ForksFromAndJoins(const std::string& stream_name, CallSite site);
 Claim HappensBefore(const Selector& a, const Selector& b, CallSite site);
 Claim HappensBeforePairwise(const Selector& a, const Selector& b, int offset, CallSite site);
 Claim Independent(const Selector& a, const Selector& b, CallSite site);
-Claim LaunchLatency(const Selector& selector, double percentile, const Time& limit, CallSite site);
-Claim StartLatency(const Selector& selector, const Time& limit, CallSite site);
-Claim QueueTime(const Selector& selector, const Time& limit, CallSite site);
-Claim KernelTime(const Selector& selector, const Time& limit, CallSite site);
-Claim Span(const Selector& selector, const Time& limit, CallSite site);
-Claim CopyThroughput(const Selector& selector, const Ratio& gigabytes_per_second, CallSite site);
+Claim LaunchLatency(const Work& work, std::optional<double> percentile, const Time& limit,
+                    CallSite site);
+Claim StartLatency(const Work& work, const Time& limit, CallSite site);
+Claim QueueTime(const Work& work, const Time& limit, CallSite site);
+Claim KernelTime(const Work& work, const Time& limit, CallSite site);
+Claim Span(const Work& work, const Time& limit, CallSite site);
+Claim CopyThroughput(const Work& work, const Ratio& gigabytes_per_second, CallSite site);
 Claim Overlap(const Selector& a, const Selector& b, const Ratio& ratio, CallSite site);
 Claim Concurrency(const Selector& selector, const Ratio& ratio, CallSite site);
 
 // memory_claims.cpp
-Claim PeakMemory(MemoryKind kind, const Number& bytes, CallSite site);
+Claim PeakMemory(std::optional<MemoryKind> chosen, const Number& bytes, CallSite site);
 Claim NoLeaks(CallSite site);
 Claim PoolGrowth(const Number& bytes, CallSite site);
 Claim GpuPageFaults(const Number& count, CallSite site);
@@ -59,12 +61,6 @@ Claim BankConflicts(const Selector& selector, const Number& count, CallSite site
 Claim AchievedOccupancy(const Selector& selector, const Ratio& share, CallSite site);
 Claim HottestLine(const Selector& selector, const Ratio& share, CallSite site);
 
-inline constexpr const char* kSurvivesEveryDelay =
-    "gives right results whichever stream is held back";
-
-// As GoogleTest lays a failure out, for a front that has no such habit of its own.
-std::string FailureText(const Claim& claim, const Recording& run, const Judgement& judgement);
-// Nothing if it survives. Throws NotRecorded.
-std::optional<std::string> DelayFailure(const experimental::DelayReport& report);
+ClaimOf<experimental::DelayReport> SurvivesEveryDelay();
 
 }  // namespace gpuexpect::detail::claims

@@ -1,11 +1,14 @@
 #include <fmt/format.h>
 #include <gpuexpect/recording.h>
 
+#include <algorithm>
 #include <ostream>
 #include <utility>
 
+#include "analysis/blame.h"
 #include "analysis/waits/waits.h"
 #include "api/recording_access.h"
+#include "capture/python_reader.h"
 #include "formats/import/load_trace.h"
 #include "formats/trace_file.h"
 #include "report/text/call_text.h"
@@ -36,6 +39,14 @@ Recording RecordingAccess::Unrecorded(std::string reason) {
 const Trace& RecordingAccess::TraceOf(const Recording& recording) {
   if (!recording.trace_) throw NotRecorded(recording.why_not_recorded_);
   return *recording.trace_;
+}
+
+bool IsOfPython(const Trace& trace) {
+  // A body that makes no CUDA call leaves no frame to tell by.
+  if (trace.made_here && HasPythonReader()) return true;
+  return std::any_of(trace.passes.begin(), trace.passes.end(), [](const Pass& pass) {
+    return std::any_of(pass.calls.begin(), pass.calls.end(), &IsFromPython);
+  });
 }
 
 void RethrowAt(CallSite site, const CannotJudge& error) {
@@ -76,6 +87,9 @@ std::vector<Wait> Recording::Waits(const std::vector<Allow>& allowed, Site site)
   specs.reserve(allowed.size());
   for (const Allow& allow : allowed) specs.push_back(SpecOf(allow));
   return Ask(*this, site, [&](const Trace& trace) {
+    // Holding the streams fills the launch queue at about a thousand launches. An ordinary step of
+    // an array library has more.
+    if (IsOfPython(trace)) specs.push_back(SpecOf(Allow::QueueFull()));
     std::vector<Wait> waits;
     for (const detail::HostWait& wait : UnallowedWaits(trace, specs))
       waits.push_back(ExplainWait(wait));

@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "analysis/memory/memory.h"
 #include "trace/evidence.h"
 #include "trace/trace.h"
 
@@ -17,6 +18,13 @@ struct RecordingAccess {
   // Throws NotRecorded.
   static const Trace& TraceOf(const Recording& recording);
 };
+
+// Whether it is of Python code. Rules that depend on that ask this, and never which front is
+// asking.
+bool IsOfPython(const Trace& trace);
+
+// MeasureMemory, for a question about this one figure. Throws CannotJudge if a pool hides it.
+MemoryAmount MemoryInSight(const Trace& trace, MemoryFigure figure);
 
 // Why a and b overlap less than they might, after a line break. Empty if that is not known.
 std::string LostOverlapLines(const Recording& recording, const Selector& a, const Selector& b);

@@ -1,5 +1,6 @@
 #include "api/test_baselines.h"
 
+#include <algorithm>
 #include <system_error>
 
 #include "api/recording_access.h"
@@ -47,14 +48,19 @@ std::optional<CheckedBaseline> TestBaselines::Check(const BaselineTest& test,
     return std::nullopt;
   }
 
-  const auto file = [&](int repeat) {
-    return test.folder / BaselineFileName(test.suite, test.name, spec.name, repeat);
-  };
   BaselineRequest request = test.request;
   request.strict = spec.strict;
   request.rules = spec.rules;
   request = WithSettings(std::move(request), Run::kFresh);
-  const int repeat = NextUse(file(1), request.mode);
+  const auto name = [&](int repeat) {
+    return BaselineFileName(test.suite, test.name, spec.name, repeat);
+  };
+  const Namesakes namesakes{test.has_namesake || HasUsedNamesakeOf(test.folder / name(1)),
+                            request.mode == BaselineMode::kUpdate};
+  const auto file = [&](int repeat) {
+    return BaselineFileIn(test.folder, name(repeat), namesakes);
+  };
+  const int repeat = NextUse(test.folder / name(1), request.mode);
   request.file = file(repeat);
   std::error_code absent;
   for (int earlier = repeat - 1; earlier > 0 && !request.shared_file; --earlier) {
@@ -93,6 +99,13 @@ void TestBaselines::EndTest() {
 int TestBaselines::NextUse(const std::filesystem::path& file, BaselineMode mode) {
   const std::scoped_lock lock(mutex_);
   return ++uses_[{file, mode}];
+}
+
+bool TestBaselines::HasUsedNamesakeOf(const std::filesystem::path& file) {
+  const std::scoped_lock lock(mutex_);
+  return std::any_of(uses_.begin(), uses_.end(), [&](const auto& use) {
+    return AreNamesakes(use.first.first.native(), file.native());
+  });
 }
 
 int TestBaselines::NextRecording() {

@@ -21,6 +21,7 @@ struct BaselineTest {
   std::string suite;  // These two name its files.
   std::string name;
   std::string title;
+  bool has_namesake = false;  // Another test's names differ from those two only in letter case.
   // With the folder of the candidates, the project and the program.
   BaselineRequest request;
   std::filesystem::path folder;
@@ -51,6 +52,7 @@ class TestBaselines {
  private:
   // Each mode counts by itself from 1, so that a test can check what it has just updated.
   int NextUse(const std::filesystem::path& file, BaselineMode mode);
+  bool HasUsedNamesakeOf(const std::filesystem::path& file);
   int NextRecording();
 
   std::mutex mutex_;

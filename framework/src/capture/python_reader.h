@@ -11,5 +11,6 @@ using PythonReader = std::string (*)();
 
 // From now on, recordings and audits name lines of Python.
 void SetPythonReader(PythonReader reader);
+bool HasPythonReader();
 
 }  // namespace gpuexpect::detail

@@ -25,6 +25,7 @@ std::optional<std::string> WhyNoDevice() { return kReason; }
 std::optional<std::string> WhyNoTracing() { return kReason; }
 std::optional<std::string> WhyNoRanges() { return kReason; }
 void SetPythonReader(PythonReader /*reader*/) {}
+bool HasPythonReader() { return false; }
 void ClaimInheritedInjection() {}
 void HandBackCupti() {}
 bool AnotherLibraryHoldsCupti() { return false; }

@@ -10,6 +10,7 @@
 #include "report/ci/github.h"
 #include "report/markup.h"
 #include "report/text/phrases.h"
+#include "support/prefixes.h"
 #include "trace/steps.h"
 
 namespace gpuexpect::detail {
@@ -52,12 +53,12 @@ class Subjects {
 
   static Verdict JudgeEach(const Check& check, const Steps& steps) {
     for (std::size_t at = 0; at < steps.size(); ++at) {
-      const std::string which = fmt::format("in step {} of {}, ", at + 1, steps.size());
+      const std::string which = fmt::format("in step {} of {}", at + 1, steps.size());
       try {
         const Verdict verdict = check.judge(RecordingAccess::FromTrace(steps.Alone(at)));
-        if (!verdict) return {false, which + verdict.explanation};
+        if (!verdict) return {false, which + ":\n" + verdict.explanation};
       } catch (const CannotJudge& error) {
-        throw CannotJudge(which + error.what());
+        throw CannotJudge(which + ", " + error.what());
       }
     }
     return {true, "it holds in " + Counted(steps.size(), "step")};
@@ -75,7 +76,9 @@ Status CheckOne(const std::string& path, const std::vector<Check>& checks,
   for (const Check& check : checks) {
     const auto report = [&](Status outcome, const std::string& text) {
       constexpr std::array kWords{"ok    ", "FAILED", "UNKNOWN"};
-      fmt::print("{} {}: {}\n", kWords.at(static_cast<std::size_t>(outcome)), check.title, text);
+      // "Expected:" and "Actual:" stand one above the other.
+      fmt::print("{} {}:{}{}\n", kWords.at(static_cast<std::size_t>(outcome)), check.title,
+                 StartsWith(text, "Expected:") ? '\n' : ' ', text);
       status = std::max(status, outcome);
       if (outcome == Status::kHolds) return;
       Annotate(Severity::kError, check.title, text, &subjects.trace(), {});

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
+#include "api/claims.h"
 #include "api/recording_access.h"
 #include "report/ci/github.h"
 #include "report/text/baseline_text.h"
-#include "report/text/call_text.h"
-#include "report/text/wait_text.h"
 #include "support/settings.h"
 #include "trace/select.h"
 #include "trace/select_calls.h"
@@ -25,25 +25,29 @@ using Subject = Check::Subject;
 // The command line has no line of a test to point at.
 constexpr CallSite kNoSite;
 
+Check Claiming(std::string title, Subject subject, Claim claim) {
+  return {std::move(title), subject, [claim = std::move(claim)](const Recording& run) {
+            const Verdict verdict = claim.judge(run).verdict;
+            return Verdict{verdict.holds, verdict ? Text(run, ", ", verdict.explanation)
+                                                  : FailureText(claim, run, verdict)};
+          }};
+}
+
+Selector WorkNamed(const std::string& selector) { return Selector(ParseSelector(selector)); }
+
 Check OverlapCheck(const std::string& a, const std::string& b, double least) {
   if (std::isnan(least) || least < 0 || least > 1) {
     throw Error(fmt::format("--min-overlap: the ratio {} is not from 0 to 1", least));
   }
-  return {fmt::format("overlap of {} and {}", a, b), Subject::kSamples,
-          [a = Selector(ParseSelector(a)), b = Selector(ParseSelector(b)),
-           least](const Recording& run) {
-            const double ratio = run.Overlap(a, b, kNoSite);
-            return Verdict{ratio >= least,
-                           fmt::format("it is {:.3f}, and must be at least {}{}", ratio, least,
-                                       ratio < least ? LostOverlapLines(run, a, b) : "")};
-          }};
+  return Claiming(
+      fmt::format("overlap of {} and {}", a, b), Subject::kSamples,
+      claims::Overlap(WorkNamed(a), WorkNamed(b), Between<double, double>(least, {}), kNoSite));
 }
 
 Check OrderCheck(const SelectorPair& sides, const char* relation,
-                 Verdict (Recording::*query)(const Selector&, const Selector&, CallSite) const) {
-  return {fmt::format("{} {} {}", sides.first, relation, sides.second), Subject::kEachStep,
-          [a = Selector(ParseSelector(sides.first)), b = Selector(ParseSelector(sides.second)),
-           query](const Recording& run) { return (run.*query)(a, b, kNoSite); }};
+                 Claim (*claim)(const Selector&, const Selector&, CallSite)) {
+  return Claiming(fmt::format("{} {} {}", sides.first, relation, sides.second), Subject::kEachStep,
+                  claim(WorkNamed(sides.first), WorkNamed(sides.second), kNoSite));
 }
 
 std::optional<std::size_t> ParseCount(const std::string& text) {
@@ -79,37 +83,18 @@ Check AsyncCheck(const CheckArguments& arguments) {
   // A count of waits is for one step. Without one, the work of earlier steps can show more waits.
   const bool counts = std::any_of(allowed.begin(), allowed.end(),
                                   [](const Allow& allow) { return SpecOf(allow).times; });
-  return {"async", counts ? Subject::kEachStep : Subject::kAllSteps,
-          [allowed](const Recording& run) {
-            const std::vector<Wait> waits = run.Waits(allowed, kNoSite);
-            const Trace& trace = RecordingAccess::TraceOf(run);
-            return Verdict{
-                waits.empty(),
-                fmt::format("{}the host {}{}", allowed.empty() ? "" : "beyond what is allowed, ",
-                            WaitsText(waits, WaitsAreInferred(trace)), EvidenceLine(trace))};
-          }};
+  return Claiming("async", counts ? Subject::kEachStep : Subject::kAllSteps,
+                  claims::IsAsync(allowed, kNoSite));
 }
 
 Check CountCheck(const std::string& selector, const std::string& number) {
   const std::optional<std::size_t> most = ParseCount(number);
   if (!most) throw Error(fmt::format("--max: {:?} is not a whole number, 0 or more", number));
-  const auto verdict = [most = *most](std::size_t count, const std::string& lines) {
-    return Verdict{count <= most, fmt::format("it is {}, and must be at most {}{}", count, most,
-                                              count <= most ? "" : lines)};
-  };
-  const std::string title = "count of " + selector;
-  if (const std::optional<CallSelectorSpec> of_calls = ParseCallSelector(selector)) {
-    return {title, Subject::kEachStep, [verdict, spec = *of_calls](const Recording& run) {
-              const std::vector<ApiCall> calls = run.Calls(CallSelector(spec), kNoSite);
-              const std::string remedy = RemedyFor(spec, calls);
-              return verdict(calls.size(),
-                             ":" + CallLines(calls) + (remedy.empty() ? "" : "\n    " + remedy));
-            }};
-  }
-  return {title, Subject::kEachStep,
-          [verdict, work = Selector(ParseSelector(selector))](const Recording& run) {
-            return verdict(run.Count(work, kNoSite), "");
-          }};
+  const claims::Number limit = Between<std::uint64_t, double>({}, static_cast<double>(*most));
+  const std::optional<CallSelectorSpec> calls = ParseCallSelector(selector);
+  return Claiming("count of " + selector, Subject::kEachStep,
+                  calls ? claims::Count(CallSelector(*calls), limit, kNoSite)
+                        : claims::Count(WorkNamed(selector), limit, kNoSite));
 }
 
 Check BaselineCheck(const std::string& file, const CheckArguments& arguments) {
@@ -157,18 +142,20 @@ std::vector<Check> ChecksFor(const CheckArguments& arguments) {
   for (const auto& [a, b, least] : arguments.min_overlaps)
     checks.push_back(OverlapCheck(a, b, least));
   for (const SelectorPair& sides : arguments.befores) {
-    checks.push_back(OrderCheck(sides, "before", &Recording::HappensBefore));
+    checks.push_back(OrderCheck(sides, "before", &claims::HappensBefore));
   }
   for (const SelectorPair& sides : arguments.independents) {
-    checks.push_back(OrderCheck(sides, "independent of", &Recording::Independent));
+    checks.push_back(OrderCheck(sides, "independent of", &claims::Independent));
   }
+  if (arguments.no_leaks)
+    checks.push_back(Claiming("no leaks", Subject::kEachStep, claims::NoLeaks(kNoSite)));
   if (arguments.baseline) {
     checks.push_back(BaselineCheck(*arguments.baseline, arguments));
   }
   if (checks.empty()) {
     throw Error(
-        "nothing to check. Give --async, --baseline, --max, --min-overlap, --before or "
-        "--independent");
+        "nothing to check. Give --async, --baseline, --max, --min-overlap, --before, "
+        "--independent or --no-leaks");
   }
   return checks;
 }

@@ -43,6 +43,7 @@ struct CheckArguments {
   std::vector<std::string> ignored_structure;
   std::optional<std::string> program;  // The file that was recorded, if it is known.
   bool async = false;
+  bool no_leaks = false;
   std::vector<std::string> allowed;
   std::vector<std::pair<std::string, std::string>> most_counts;  // A selector and a number.
   std::vector<std::tuple<std::string, std::string, double>> min_overlaps;

@@ -62,6 +62,7 @@ void AddChecks(CLI::App& command, CheckArguments& check) {
   add_repeatable("--allow", check.allowed, "call:GLOB[=N] | in:GLOB[=N] | file:GLOB[=N]",
                  "Except for these waits, or at most N of them")
       ->needs(async);
+  command.add_flag("--no-leaks", check.no_leaks, "As much memory is freed as is allocated");
   add_repeatable("--max", check.most_counts, "SELECTOR N", "There are at most N of those");
   add_repeatable("--min-overlap", check.min_overlaps, "A B RATIO",
                  "A and B overlap at least so much")

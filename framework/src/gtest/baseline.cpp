@@ -14,6 +14,7 @@
 #include "processes/run_again.h"
 #include "report/ci/github.h"
 #include "report/text/baseline_text.h"
+#include "verdict/baseline/store.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -33,6 +34,22 @@ std::optional<Trace> RunTestAgain(const ::testing::TestInfo& test, const std::st
                    std::chrono::duration_cast<std::chrono::seconds>(60s + (5 * so_far))});
 }
 
+// GoogleTest knows all the program's tests, whichever of them run.
+bool HasNamesake(const ::testing::TestInfo& test) {
+  const auto name_of = [](const ::testing::TestInfo& one) {
+    return std::string(one.test_suite_name()) + "." + one.name();
+  };
+  const std::string name = name_of(test);
+  const ::testing::UnitTest& all = *::testing::UnitTest::GetInstance();
+  for (int at = 0; at < all.total_test_suite_count(); ++at) {
+    const ::testing::TestSuite& suite = *all.GetTestSuite(at);
+    for (int other = 0; other < suite.total_test_count(); ++other) {
+      if (AreNamesakes(name, name_of(*suite.GetTestInfo(other)))) return true;
+    }
+  }
+  return false;
+}
+
 BaselineTest Described(const ::testing::TestInfo& test, CallSite site) {
   BaselineRequest request;
   request.candidate_folder = CandidateFolder();
@@ -40,6 +57,7 @@ BaselineTest Described(const ::testing::TestInfo& test, CallSite site) {
   return {test.test_suite_name(),
           test.name(),
           RunningTestName(),
+          HasNamesake(test),
           request,
           BaselineFolder(site),
           [&test](const std::string& recording) { return RunTestAgain(test, recording); }};

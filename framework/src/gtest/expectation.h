@@ -3,7 +3,6 @@
 
 #include <gpuexpect/matchers.h>
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -24,43 +23,33 @@ inline std::optional<std::string> WhyEmpty(const experimental::DelayReport& repo
 inline const Recording* RecordingIn(const Recording& recording) { return &recording; }
 inline const Recording* RecordingIn(const experimental::DelayReport& /*report*/) { return nullptr; }
 
-// The verdict's explanation continues the subject's own text, such as "49 operations".
-// `elaborate` adds what is only worth working out for a message.
-template <typename Subject = Recording>
+template <typename Subject>
 class Expectation {
  public:
   using is_gtest_matcher = void;
-  using Elaborate = std::function<std::string(const Subject&)>;
 
-  Expectation(std::string description, std::string negation, CallSite site,
-              std::function<Verdict(const Subject&)> judge, Elaborate elaborate = nullptr)
-      : description_(std::move(description)),
-        negation_(std::move(negation)),
-        site_(site),
-        judge_(std::move(judge)),
-        elaborate_(std::move(elaborate)) {}
+  Expectation(ClaimOf<Subject> claim, CallSite site) : claim_(std::move(claim)), site_(site) {}
 
   bool MatchAndExplain(const Subject& subject, std::ostream* explanation) const try {
-    WatchForFailure(RecordingIn(subject), site_);
+    const Recording* run = RecordingIn(subject);
+    WatchForFailure(run, site_);
     LeaveTestUnlessRecorded(WhyEmpty(subject), site_);
-    const Verdict verdict = judge_(subject);
-    if (explanation != nullptr) {
-      *explanation << verdict.explanation << (elaborate_ && !verdict ? elaborate_(subject) : "");
-    }
-    return verdict.holds;
+    if (claim_.needs_profiling && run != nullptr)
+      LeaveTestUnlessProfiled(experimental::WhyNoProfiling(*run), site_);
+    const Judgement judgement = claim_.judge(subject);
+    if (judgement.figure) RecordFigure(judgement.figure->first, judgement.figure->second);
+    if (explanation != nullptr) *explanation << Explanation(claim_, subject, judgement.verdict);
+    return judgement.verdict.holds;
   } catch (const ::testing::AssertionException&) {
     if (!StayInTest()) throw;
     return true;
   }
-  void DescribeTo(std::ostream* out) const { *out << description_; }
-  void DescribeNegationTo(std::ostream* out) const { *out << negation_; }
+  void DescribeTo(std::ostream* out) const { *out << claim_.description; }
+  void DescribeNegationTo(std::ostream* out) const { *out << claim_.negation; }
 
  private:
-  std::string description_;
-  std::string negation_;
+  ClaimOf<Subject> claim_;
   CallSite site_;
-  std::function<Verdict(const Subject&)> judge_;
-  Elaborate elaborate_;
 };
 
 template <typename Value>
@@ -69,14 +58,9 @@ Limit<Value> LimitOf(const ::testing::Matcher<Value>& bound) {
           ::testing::DescribeMatcher<Value>(bound), ::testing::DescribeMatcher<Value>(bound, true)};
 }
 
-inline RecordingMatcher ClaimMatcher(const Claim& claim, CallSite site) {
-  const auto judge = [=](const Recording& run) {
-    if (claim.needs_profiling) LeaveTestUnlessProfiled(experimental::WhyNoProfiling(run), site);
-    const Judgement judgement = claim.judge(run);
-    if (judgement.figure) RecordFigure(judgement.figure->first, judgement.figure->second);
-    return judgement.verdict;
-  };
-  return Expectation<>(claim.description, claim.negation, site, judge, claim.elaborate);
+template <typename Subject>
+::testing::Matcher<const Subject&> ClaimMatcher(ClaimOf<Subject> claim, CallSite site) {
+  return Expectation<Subject>(std::move(claim), site);
 }
 
 }  // namespace gpuexpect::detail

@@ -19,7 +19,7 @@ using ::testing::Matcher;
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is released.
 RecordingMatcher IsAsync(std::vector<Allow> allowed, CallSite site) {
-  return ClaimMatcher(claims::IsAsync(allowed, claims::FullQueue::kIsAWait, site), site);
+  return ClaimMatcher(claims::IsAsync(allowed, site), site);
 }
 
 RecordingMatcher Count(const Selector& selector, const Matcher<std::size_t>& count, CallSite site) {
@@ -57,12 +57,12 @@ RecordingMatcher Independent(const Selector& a, const Selector& b, CallSite site
 }
 
 RecordingMatcher LaunchLatency(const Matcher<Duration>& bound, CallSite site) {
-  return LaunchLatency(Kernels(), bound, site);
+  return ClaimMatcher(claims::LaunchLatency({}, {}, LimitOf(bound), site), site);
 }
 
 RecordingMatcher LaunchLatency(const Selector& selector, const Matcher<Duration>& bound,
                                CallSite site) {
-  return LaunchLatency(selector, 50, bound, site);
+  return ClaimMatcher(claims::LaunchLatency(selector, {}, LimitOf(bound), site), site);
 }
 
 RecordingMatcher LaunchLatency(const Selector& selector, double percentile,
@@ -71,7 +71,7 @@ RecordingMatcher LaunchLatency(const Selector& selector, double percentile,
 }
 
 RecordingMatcher StartLatency(const Matcher<Duration>& bound, CallSite site) {
-  return StartLatency(Kernels(), bound, site);
+  return ClaimMatcher(claims::StartLatency({}, LimitOf(bound), site), site);
 }
 
 RecordingMatcher StartLatency(const Selector& selector, const Matcher<Duration>& bound,
@@ -80,7 +80,7 @@ RecordingMatcher StartLatency(const Selector& selector, const Matcher<Duration>&
 }
 
 RecordingMatcher QueueTime(const Matcher<Duration>& bound, CallSite site) {
-  return QueueTime(Kernels(), bound, site);
+  return ClaimMatcher(claims::QueueTime({}, LimitOf(bound), site), site);
 }
 
 RecordingMatcher QueueTime(const Selector& selector, const Matcher<Duration>& bound,
@@ -89,7 +89,7 @@ RecordingMatcher QueueTime(const Selector& selector, const Matcher<Duration>& bo
 }
 
 RecordingMatcher KernelTime(const Matcher<Duration>& bound, CallSite site) {
-  return KernelTime(Kernels(), bound, site);
+  return ClaimMatcher(claims::KernelTime({}, LimitOf(bound), site), site);
 }
 
 RecordingMatcher KernelTime(const Selector& selector, const Matcher<Duration>& bound,
@@ -98,7 +98,7 @@ RecordingMatcher KernelTime(const Selector& selector, const Matcher<Duration>& b
 }
 
 RecordingMatcher Span(const Matcher<Duration>& bound, CallSite site) {
-  return Span(Operations(), bound, site);
+  return ClaimMatcher(claims::Span({}, LimitOf(bound), site), site);
 }
 
 RecordingMatcher Span(const Selector& selector, const Matcher<Duration>& bound, CallSite site) {
@@ -106,7 +106,7 @@ RecordingMatcher Span(const Selector& selector, const Matcher<Duration>& bound, 
 }
 
 RecordingMatcher CopyThroughput(const Matcher<double>& gigabytes_per_second, CallSite site) {
-  return CopyThroughput(Copies(), gigabytes_per_second, site);
+  return ClaimMatcher(claims::CopyThroughput({}, LimitOf(gigabytes_per_second), site), site);
 }
 
 RecordingMatcher CopyThroughput(const Selector& selector,
@@ -125,7 +125,7 @@ RecordingMatcher Concurrency(const Selector& selector, const Matcher<double>& ra
 }
 
 RecordingMatcher PeakMemory(const Matcher<std::uint64_t>& bytes, CallSite site) {
-  return PeakMemory(MemoryKind::kDevice, bytes, site);
+  return ClaimMatcher(claims::PeakMemory({}, LimitOf(bytes), site), site);
 }
 
 RecordingMatcher PeakMemory(MemoryKind kind, const Matcher<std::uint64_t>& bytes, CallSite site) {
@@ -214,11 +214,7 @@ RecordingMatcher HottestLine(const Selector& selector, const Matcher<double>& sh
 }
 
 Matcher<const DelayReport&> SurvivesEveryDelay(CallSite site) {
-  return detail::Expectation<DelayReport>(
-      claims::kSurvivesEveryDelay, "gives wrong results when some stream is held back", site,
-      [](const DelayReport& report) {
-        return Verdict{report.breaking_streams.empty(), report.explanation};
-      });
+  return ClaimMatcher(claims::SurvivesEveryDelay(), site);
 }
 
 }  // namespace experimental

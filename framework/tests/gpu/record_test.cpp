@@ -212,7 +212,7 @@ GPU_TEST_F(PyTorch, PrefetchingOverlaps) {
 
 GPU_TEST_F(PyTorch, SerialTwinDoesNot) {
   EXPECT_EQ(Record({}, Script("prefetch_loop", {"--serial"})).status, 0);
-  EXPECT_THAT(Check(overlap_), Says("exit 1", "it is 0.000", "ordered"));
+  EXPECT_THAT(Check(overlap_), Says("exit 1", "FAILED overlap", "ordered"));
 }
 
 GPU_TEST_F(PyTorch, ItsOwnProfilersTraceIsRead) {

@@ -4,6 +4,9 @@ target_link_libraries(skipping_program PRIVATE gpuexpect::gpuexpect)
 add_executable(replaying_program replaying_program.cpp)
 target_link_libraries(replaying_program PRIVATE gpuexpect::main)
 
+add_executable(fronts_program fronts_program.cpp)
+target_link_libraries(fronts_program PRIVATE gpuexpect::main)
+
 add_executable(scripted_side scripted_side.cpp)
 target_link_libraries(scripted_side PRIVATE handwritten_traces)
 
@@ -23,7 +26,7 @@ target_compile_definitions(
           SCRIPTED_SIDE="$<TARGET_FILE:scripted_side>"
           SKIPPING_PROGRAM="$<TARGET_FILE:skipping_program>")
 # They take far longer to optimise than to run.
-foreach(target unit_tests replaying_program scripted_side skipping_program)
+foreach(target unit_tests fronts_program replaying_program scripted_side skipping_program)
   target_compile_options(${target} PRIVATE -O0)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 endforeach()

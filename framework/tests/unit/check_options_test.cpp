@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/program.h"
 
@@ -65,7 +66,7 @@ TEST_F(CheckOptions, AllowByCallFunctionOrFileWithOrWithoutACount) {
     p_.Launch("k", a_).Sync(a_).Under({{"/env/amp/scaler.cu", 3, "amp::Step()", "app", 0}});
   for (const char* enough : {"call:cuda*Synchronize", "call:cudaStreamSynchronize=2",
                              "in:amp::Step", "file:scaler.cu", "file:*/amp/*=2", "file:/env/*"}) {
-    EXPECT_THAT(Check({"--async", "--allow", enough}), Says("exit 0", "beyond what")) << enough;
+    EXPECT_THAT(Check({"--async", "--allow", enough}), Says("exit 0", "beyond that")) << enough;
   }
   for (const char* too_little : {"call:cudaFree", "in:amp::Step=1", "file:caler.cu", "file:amp"}) {
     EXPECT_THAT(Check({"--async", "--allow", too_little}), Says("exit 1", "with --allow"))
@@ -81,13 +82,18 @@ TEST_F(CheckOptions, AllowByCallFunctionOrFileWithOrWithoutACount) {
 TEST_F(CheckOptions, MaxCountsWorkOrCalls) {
   p_.Launch("k", a_).Launch("k", a_).Allocate(0, 64);
   EXPECT_THAT(Check({"--max", "kernels", "2", "--max", "copies", "0"}), Says("exit 0"));
-  EXPECT_THAT(Check({"--max", "kernels:k", "1"}), Says("exit 1", "it is 2, and must be at most 1"));
-  EXPECT_THAT(Check({"--max", "allocations", "0"}),
-              Says("exit 1", "cudaMalloc at user.cu:3", "Allocate once"));
+  ExpectApproved(Check({"--max", "kernels:k", "1", "--max", "allocations", "0"}));
   EXPECT_THAT(Check({"--max", "calls:cudaLaunch*", "1"}), Says("exit 1"));
   for (const char* wrong : {"-1", "1.5", "", "99999999999999999999"})
     EXPECT_THAT(Check({"--max", "kernels", wrong}), Says("exit 2")) << wrong;
   EXPECT_THAT(Check({"--max", "kernel", "1"}), Says("exit 2", "not a selector"));
+}
+
+TEST_F(CheckOptions, PoolsHideLeaksInATraceOfPythonWhoeverAsks) {
+  p_.Launch("k", a_);
+  EXPECT_THAT(Check({"--no-leaks"}), Says("exit 0"));
+  p_.Under({{"train.py", 3, "step", ge::detail::kPythonModule, 0}});
+  ExpectApproved(Check({"--no-leaks"}));
 }
 
 TEST_F(CheckOptions, CallsThatTheTraceLeavesOutCannotBeCounted) {
@@ -111,8 +117,7 @@ TEST_F(CheckOptions, UnderEachACountIsForOneStep) {
   RunSteps(5000);
   EXPECT_THAT(Check({"--each", "step", "--max", "kernels", "1", "--async", "--allow", "call:*=1"}),
               Says("exit 0", "it holds in 20 steps"));
-  EXPECT_THAT(Check({"--each", "step", "--max", "memsets", "0"}),
-              Says("exit 1", "in step 1 of 20, it is 1"));
+  ExpectApproved(Check({"--each", "step", "--max", "memsets", "0"}));
   EXPECT_THAT(Check({"--each", "step", "--async"}), Says("exit 1", "20 times"));
   EXPECT_THAT(Check({"--each", "stpe", "--async"}), Says("exit 2", "\"step\""));
   EXPECT_THAT(Check({"--each", "step", "--in", "step", "--async"}), Says("exit 2"));

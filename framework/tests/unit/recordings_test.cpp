@@ -77,7 +77,7 @@ TEST(ReleasedFormats, Version4OpensWithRepeatedRecordsAndCalibratedSteps) {
   const CommandResult result =
       Gpuexpect({"check", Released("trace_v4_steps"), "--each", "step", "--max", "kernels", "2003",
                  "--baseline", folder / "step.json", "--update"});
-  EXPECT_THAT(result.output, Says("in step 2 of 2, it is 2004"));
+  EXPECT_THAT(result.output, Says("in step 2 of 2:", " is 2004"));
   EXPECT_THAT(ReadFile(folder / "step.json"), Says("\"gpu_mhz\": 19"));
 }
 
@@ -261,7 +261,7 @@ TEST(Command, EachCheckFails) {
       Says("on the legacy default stream at fork_join.cu:"));
   EXPECT_THAT(
       failure("fork_join_legacy_memset", {"--min-overlap", "kernels:left", "kernels:right", "0.5"}),
-      Says("it is 0.000", "Overlap is lost because they are ordered"));
+      Says(") is 0\n", "Overlap is lost because they are ordered"));
 }
 
 TEST(Command, UpdateWritesABaselineThatHolds) {

@@ -167,6 +167,12 @@ TEST_F(Waiting, FullQueueCountsOnlyIfItIsFullWithoutTracingToo) {
   EXPECT_THAT(Program::AsRecording(trace), ge::IsAsync());
 }
 
+TEST_F(Waiting, FullQueueIsNoWaitInATraceOfPython) {
+  p_.Memset(a_).Launch("k", a_).Under({{"train.py", 3, "step", ge::detail::kPythonModule, 0}});
+  p_.Stalls().stall().queue_full = true;
+  EXPECT_THAT(Program::AsRecording(p_.ToTrace(0)), ge::IsAsync());
+}
+
 TEST_F(Waiting, AllowancesCoverOnlyWhatTheyName) {
   p_.Launch("k", a_).Sync(a_).Under({{"/src/lib.cu", 9, "lib::output_size(int)", "app", 2}});
   p_.Launch("k", a_).PushRange("teardown").Call("cudaFree").Stalls().PopRange();

@@ -213,6 +213,38 @@ TEST_F(Workflow, UnnamedBaselinesOfOneTestShareAFileOnlyWhileTheyMatch) {
   EXPECT_THAT(run_test(a_).message, Says("~3.json", "- memset"));
 }
 
+TEST_F(Workflow, NamesThatDifferOnlyInCaseGetFilesThatDifferInMore) {
+  const R other = a_.With(&R::extra_memset, true);
+  const auto named = [](const char* name) { return ge::BaselineOptions().Name(name); };
+  {
+    const ScopedVariable update("GPUEXPECT_UPDATE", "1");
+    Check(a_, named("nt"));
+    Check(other, named("NT"));
+  }
+  EXPECT_TRUE(fs::exists(baselines_ + "/" + test_ + ".nt.json"));
+  EXPECT_FALSE(fs::exists(baselines_ + "/" + test_ + ".NT.json"));
+  EXPECT_EQ(Check(a_, named("nt")).outcome, "passed");
+  EXPECT_EQ(Check(other, named("NT")).outcome, "passed");
+}
+
+class Namesake : public Workflow {
+ protected:
+  // No file shows that the other test exists.
+  void ExpectAFileOfItsOwn() {
+    Collect(a_);
+    EXPECT_EQ(Gpuexpect({"accept", "--from", candidates_, test_}).status, 0);
+    const std::string name = fs::directory_iterator(baselines_)->path().filename();
+    EXPECT_THAT(name, testing::StartsWith(test_ + "~case"));
+    EXPECT_EQ(TestPartOf(name), test_);
+    EXPECT_EQ(ge::detail::TitleOfBaseline(name), test_);
+    EXPECT_EQ(Check(a_).outcome, "passed");
+    fs::rename(fs::path(baselines_) / name, file_);
+    EXPECT_EQ(Check(a_).outcome, "passed");
+  }
+};
+TEST_F(Namesake, GemmNT) { ExpectAFileOfItsOwn(); }
+TEST_F(Namesake, GemmNt) { ExpectAFileOfItsOwn(); }
+
 TEST(BaselineNames, AreSafeAndDistinct) {
   EXPECT_EQ(BaselineFileName("Sizes/Sum", "Works/4", ""), "Sizes-Sum.Works-4.json");
   EXPECT_EQ(BaselineFileName("S", "T", "../a b-c"), "S.T.%2E%2E%2Fa%20b-c.json");
@@ -228,6 +260,11 @@ TEST(BaselineNames, LongOnesFitAndStillNameTheirTest) {
       EXPECT_LE(name.size(), 255U);
       EXPECT_NE(name, BaselineFileName(suite, test, std::string(300, 'n') + "2", 12));
       EXPECT_NE(TestPartOf(name), std::nullopt) << name;
+      const std::string marked = ge::detail::BaselineFileIn(
+          "", BaselineFileName(suite, test, std::string(245 - std::min(length, 244UL), 'n')),
+          {true, false});
+      EXPECT_LE(marked.size(), 255U);
+      EXPECT_EQ(TestPartOf(marked), TestPartOf(name)) << marked;
       EXPECT_EQ(TestPartOf(name), TestPartOf(BaselineFileName(suite, test, ""))) << name;
     }
   }

@@ -9,8 +9,8 @@ import pytest
 @pytest.fixture
 def project(gpu, project, checkout, monkeypatch):
     # They are not imported, since pytester would unload them, which PyTorch does not survive.
-    if not all(map(find_spec, ["cupy", "torch", "xdist"])):
-        pytest.skip("CuPy, PyTorch or xdist is not installed")
+    if not all(map(find_spec, ["cupy", "torch"])):
+        pytest.skip("CuPy or PyTorch is not installed")
     monkeypatch.setenv("GPUEXPECT_REQUIRE_GPU", "1")
     project.write("workloads.py", (checkout / "framework/python/tests/workloads.py").read_text())
     return project
@@ -142,6 +142,100 @@ def test_audit(project):
     project.write("mine/__init__.py", library.format(".cpu()"))
     output = project.run("--gpuexpect-audit", "-n2", "-k", "not profile", passed=3, failed=1)
     assert "__init__.py:2 in total()" in output and "gpuexpect audit of 4 tests" in output
+
+
+LIBRARY = """
+    import os
+    def total(values):
+        '''
+        >>> import torch
+        >>> total(torch.ones(8, device="cuda"))
+        8.0
+        '''
+        return values.sum().item()
+    def scale(values):
+        if "CHANGED" in os.environ: values.max().item()
+        return values * 2
+"""
+
+
+def known_findings(project):
+    return (project.path / "known_findings.json").read_text()
+
+
+def test_audit_beside_other_plugins(project, forking, monkeypatch):
+    project.write("mine/__init__.py", LIBRARY)
+    project.write(
+        "test_a.py",
+        """
+        import mine, torch
+        def test_total(): mine.total(torch.ones(8, device="cuda"))
+        def test_scale(): mine.scale(torch.ones(8, device="cuda"))
+        """,
+    )
+    audit = "--gpuexpect-audit"
+    project.run(audit, "--gpuexpect-update", "--forked", passed=2)
+    stored = known_findings(project)
+    assert "mine.total" in stored
+    project.run(audit, "--gpuexpect-update", "--doctest-modules", "--cov=mine", passed=3)
+    assert known_findings(project) == stored
+    monkeypatch.setenv("CHANGED", "1")
+    project.run(audit, "--forked", "-n2", passed=1, failed=1)
+    project.run(audit, "--doctest-modules", "--reruns=1", passed=2, failed=1)
+
+
+def test_audit_of_fixtures(project, monkeypatch):
+    project.write("mine/__init__.py", LIBRARY)
+    project.write(
+        "conftest.py",
+        """
+        import mine, pytest, torch
+        @pytest.fixture(scope="session")
+        def ones(): return torch.ones(8, device="cuda") * torch.ones(1, device="cuda").item()
+        @pytest.fixture(scope="session")
+        def shared(ones): return mine.scale(ones)
+        @pytest.fixture
+        def own(ones): return mine.scale(ones)
+        @pytest.fixture(scope="module")
+        def at_the_end(ones):
+            yield
+            mine.scale(ones)
+        """,
+    )
+    project.write(
+        "test_a.py",
+        """
+        import pytest
+        @pytest.mark.gpuexpect_leave_out
+        def test_sets_it_up(shared): pass
+        def test_shared(shared): pass
+        def test_own(own): pass
+        def test_none(ones): pass
+        def test_last(at_the_end): pass
+        """,
+    )
+    project.run("--gpuexpect-audit", passed=5)
+    monkeypatch.setenv("CHANGED", "1")
+    output = project.run("--gpuexpect-audit", passed=3, failed=2, errors=1)
+    assert "_ test_shared _" in output and "_ test_own _" in output
+
+
+def test_races_beside_other_plugins(project, forking):
+    project.write(
+        "test_a.py",
+        """
+        import functools, torch
+        @functools.cache
+        def share():
+            side, values = torch.cuda.Stream(), torch.zeros(64, device="cuda")
+            with torch.cuda.stream(side): values.add_(1)
+        def test_only_its_first_run_races(): share()
+        """,
+    )
+    project.run("--gpuexpect-races", "--reruns=1", "--cov=.", failed=1)
+    project.run("--gpuexpect-races", "--gpuexpect-update", "--forked", passed=1)
+    assert (project.path / "known_races.json").exists()
+    project.run("--gpuexpect-races", "--forked", "-n2", passed=1)
 
 
 def test_races(project):

@@ -4,15 +4,6 @@ import shutil
 
 import pytest
 
-
-@pytest.fixture
-def project(project, checkout, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    shutil.copy(checkout / "recordings/pipeline.json", project.path / "run.json")
-    shutil.copy(checkout / "recordings/pipeline_pageable_output.json", project.path / "slow.json")
-    return project
-
-
 BASELINE_TESTS = """
     import pytest
     import gpuexpect as ge
@@ -109,6 +100,31 @@ def test_unused_baselines_are_listed_but_not_those_of_tests_left_out(project, wo
     )
 
 
+NAMESAKES = """
+    import pytest, gpuexpect as ge
+    @pytest.mark.parametrize("layout", ["N", "n"])
+    def test_a(layout): ge.load("run.json" if layout == "N" else "slow.json").assert_baseline()
+"""
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n2"])
+def test_names_that_differ_only_in_case_get_files_that_differ_in_more(project, workers):
+    project.write("test_a.py", NAMESAKES)
+    project.run(workers, "--gpuexpect-update", passed=2)
+    files = sorted((project.path / "baselines").iterdir())
+    assert len({file.name.lower() for file in files}) == 2
+    assert "no test uses" not in project.run(workers, passed=2)
+    project.run("test_a.py::test_a[n]", passed=1)
+
+    for file in files:  # As an earlier release named them.
+        file.rename(file.with_name(file.name.partition("~")[0] + ".json"))
+    assert "no test uses" not in project.run(workers, passed=2)
+    assert "no test uses" not in project.run(workers, "--gpuexpect-update", passed=2)
+    names = [file.name.lower() for file in (project.path / "baselines").iterdir()]
+    assert len(names) == len(set(names)) == 2
+    assert "2 unchanged" in project.run(workers, passed=2)
+
+
 def test_an_expected_failure_leaves_no_report(project):
     project.write(
         "test_a.py",
@@ -160,7 +176,9 @@ def test_a_test_that_needs_its_own_process_has_that_ones_result(project):
             if end != "pass": getattr(pytest, end)("in the child")
         """,
     )
-    output = project.run("--junitxml=out.xml", passed=1, failed=2, skipped=1)
+    output = project.run(
+        "--junitxml=out.xml", "-Werror::DeprecationWarning", passed=1, failed=2, skipped=1
+    )
     assert "Failed: in the child" in output and "own process ended with 7" in output
     assert (project.path / "out.xml").read_text().count('value="child"') == 3
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "capture/host/call_stacks.h"
+#include "capture/python_reader.h"
 
 namespace gpuexpect::detail {
 
@@ -16,10 +17,8 @@ void PreparePythonStacks();
 // Empty on a thread that runs no Python. It does not need the interpreter's lock.
 RawStack CurrentPythonStack();
 
-// Whether SetPythonReader has been called.
-bool HasPythonReader();
-// For a process where it has. A thread that runs no Python gets a stack only if its call `matters`:
-// its own, or in PyTorch's backward pass the name of the node.
+// For a process that HasPythonReader. A thread that runs no Python gets a stack only if its call
+// `matters`: its own, or in PyTorch's backward pass the name of the node.
 RawStack StackInPythonTest(bool matters);
 
 Stack PythonFrames(const std::string& traceback);

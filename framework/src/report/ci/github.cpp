@@ -8,8 +8,10 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <mutex>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "analysis/blame.h"
 #include "report/markup.h"
@@ -23,6 +25,9 @@ namespace fs = std::filesystem;
 
 // GitHub drops a step's whole summary past 1 MiB.
 constexpr std::uintmax_t kMostSummaryBytes = 1'000'000;
+
+std::mutex annotations_mutex;
+std::optional<std::vector<std::string>> kept_annotations;
 
 std::string Property(std::string_view text) { return PercentEncoded(text, "%\r\n:,"); }
 
@@ -79,6 +84,16 @@ std::optional<std::string> FirstBlamedPlace(const std::string& message, const Tr
 
 bool UnderGithubActions() { return TextSetting("GITHUB_ACTIONS") == "true"; }
 
+void KeepAnnotations() {
+  const std::scoped_lock lock(annotations_mutex);
+  if (!kept_annotations) kept_annotations.emplace();
+}
+
+std::vector<std::string> TakeAnnotations() {
+  const std::scoped_lock lock(annotations_mutex);
+  return kept_annotations ? std::exchange(*kept_annotations, {}) : std::vector<std::string>();
+}
+
 void Annotate(Severity severity, std::string_view title, const std::string& message,
               const Trace* trace, CallSite fallback) {
   if (!UnderGithubActions()) return;
@@ -86,10 +101,16 @@ void Annotate(Severity severity, std::string_view title, const std::string& mess
   std::optional<std::string> place =
       trace != nullptr ? FirstBlamedPlace(message, *trace) : std::nullopt;
   if (!place && fallback.file != nullptr) place = PlaceProperties(fallback.file, fallback.line);
-  std::cout << fmt::format("::{} {}title={}::{}\n",
-                           kCommands.at(static_cast<std::size_t>(severity)), place.value_or(""),
-                           Property(title), PercentEncoded(message, "%\r\n"))
-            << std::flush;
+  std::string command =
+      fmt::format("::{} {}title={}::{}", kCommands.at(static_cast<std::size_t>(severity)),
+                  place.value_or(""), Property(title), PercentEncoded(message, "%\r\n"));
+  const std::scoped_lock lock(annotations_mutex);
+  if (kept_annotations) {
+    kept_annotations->push_back(std::move(command));
+  } else {
+    // The runner reads a command only at the start of a line, and the test may have left one open.
+    std::cout << '\n' + command + '\n' << std::flush;
+  }
 }
 
 void AppendToJobSummary(const std::string& markdown) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "report/text/baseline_text.h"
 #include "trace/trace.h"
@@ -15,6 +16,11 @@ namespace gpuexpect::detail {
 bool UnderGithubActions();
 
 enum class Severity : std::uint8_t { kNotice, kWarning, kError };
+
+// For a front that owns the output. From now on annotations are not printed, but kept until they
+// are taken. Each must then begin a line.
+void KeepAnnotations();
+std::vector<std::string> TakeAnnotations();
 
 // Prints an annotation. It goes on the first line of the repository that `message` blames for a
 // call in `trace`, or else on `fallback`. `trace` and `fallback.file` may be null.

@@ -1,6 +1,8 @@
 #include "verdict/baseline/store.h"
 
 #include <fmt/format.h>
+#include <gpuexpect/errors.h>
+#include <strings.h>
 
 #include <cctype>
 #include <charconv>
@@ -41,6 +43,17 @@ std::string Shortened(const std::string& part, std::size_t length) {
 constexpr std::size_t kLongestTestPart = 170;
 constexpr std::size_t kLongestNamePart = 60;
 
+constexpr std::string_view kCaseMark = "~case";
+
+// Such as "Suite.Test~case1a2b3c4d.json".
+std::string WithCaseMark(const std::string& file_name) {
+  const std::string ending = fmt::format("{}{}.json", kCaseMark, Fingerprint(file_name).substr(8));
+  std::string stem = std::filesystem::path(file_name).stem();
+  if (stem.size() + ending.size() > NAME_MAX)
+    stem = TestPartOf(file_name).value_or("") + "." + Fingerprint(file_name);
+  return stem + ending;
+}
+
 }  // namespace
 
 std::string BaselineFileName(std::string_view suite, std::string_view test, std::string_view name,
@@ -57,8 +70,35 @@ std::string BaselineFileName(std::string_view suite, std::string_view test, std:
              : join(Shortened(test_part, kLongestTestPart), Shortened(name_part, kLongestNamePart));
 }
 
+bool AreNamesakes(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && a != b && strncasecmp(a.data(), b.data(), a.size()) == 0;
+}
+
+std::filesystem::path BaselineFileIn(const std::filesystem::path& folder, const std::string& name,
+                                     Namesakes namesakes) {
+  const std::string marked = WithCaseMark(name);
+  bool is_stored = false;
+  bool namesake_is_stored = false;
+  std::error_code error;
+  // Only a listing has the letters' case on a file system that ignores it.
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    const std::string other = entry.path().filename();
+    if (other == marked) return folder / marked;
+    is_stored |= other == name;
+    namesake_is_stored |= AreNamesakes(other, name);
+  }
+  if (!is_stored) return folder / (namesakes.are_known || namesake_is_stored ? marked : name);
+  if (!namesake_is_stored || !namesakes.may_rename) return folder / name;
+  std::filesystem::rename(folder / name, folder / marked, error);
+  // Another process may have done it first.
+  if (error && error != std::errc::no_such_file_or_directory)
+    throw Error(fmt::format("cannot rename {}: {}", (folder / name).string(), error.message()));
+  return folder / marked;
+}
+
 std::optional<std::string> TestPartOf(std::string_view file_name) {
-  static const std::regex kName(R"(([\w%-]+\+\w{16}|[\w%-]+\.[\w%+-]*)(\.[\w%+-]+)?(~\d+)?\.json)");
+  static const std::regex kName(
+      R"(([\w%-]+\+\w{16}|[\w%-]+\.[\w%+-]*)(\.[\w%+-]+)?(~\d+)?(~case\w{8})?\.json)");
   std::cmatch parts;
   if (!std::regex_match(file_name.data(), file_name.data() + file_name.size(), parts, kName))
     return std::nullopt;
@@ -68,6 +108,7 @@ std::optional<std::string> TestPartOf(std::string_view file_name) {
 std::string TitleOfBaseline(const std::string& file_name) {
   std::string stem = std::filesystem::path(file_name).stem();
   if (!TestPartOf(file_name)) return stem;
+  stem = stem.substr(0, stem.find(kCaseMark));
   const std::size_t end_of_test = stem.find('.', stem.find('.') + 1);
   std::string title;
   for (std::size_t at = 0; at < stem.size(); ++at) {

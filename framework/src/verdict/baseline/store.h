@@ -16,6 +16,19 @@ namespace gpuexpect::detail {
 std::string BaselineFileName(std::string_view suite, std::string_view test, std::string_view name,
                              int repeat = 1);
 
+// Whether a file system that ignores letter case would take these two for one.
+bool AreNamesakes(std::string_view a, std::string_view b);
+
+struct Namesakes {
+  bool are_known = false;   // To the caller, who may know of files that are not stored yet.
+  bool may_rename = false;  // A stored file, if its namesake is stored too.
+};
+
+// The file of the baseline with that BaselineFileName. A new one that has a namesake gets a mark
+// that tells them apart. Throws Error.
+std::filesystem::path BaselineFileIn(const std::filesystem::path& folder, const std::string& name,
+                                     Namesakes namesakes);
+
 // The part of a file name that says which test it is for. Nothing if BaselineFileName cannot have
 // made it.
 std::optional<std::string> TestPartOf(std::string_view file_name);
