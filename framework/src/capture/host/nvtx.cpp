@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <new>
 #include <utility>
 
 #include "capture/host/nvtx_state.h"
@@ -44,9 +45,14 @@ struct State {
 // Never destroyed: NVTX calls can come from static destructors.
 State& TheState() {  // NOLINT(misc-no-recursion): the handlers run later.
   static auto* const kState = [] {
-    // A worker that the program forks must not inherit the lock from the thread that saves traces.
-    const auto unlock = [] { TheState().mutex.unlock(); };
-    pthread_atfork([] { TheState().mutex.lock(); }, unlock, unlock);
+    // A forked child begins anew if another thread was changing this. Locking it across the fork
+    // would hang beside a handler of the program's that joins a thread with ranges.
+    pthread_atfork(nullptr, nullptr, [] {
+      State& state = TheState();
+      if (state.mutex.try_lock()) return state.mutex.unlock();
+      const auto observer = state.observer;
+      (new (&state) State())->observer = observer;
+    });
     return new State();
   }();
   return *kState;
