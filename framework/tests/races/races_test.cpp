@@ -159,6 +159,8 @@ GPU_TEST_F(Racing, RecordKeepsTheWholeTraceBeforeAnExecToo) {
 }
 
 GPU_TEST_F(Racing, AProgramWithAddressSanitizerFailsOnlyForItsOwnLeak) {
+  const CommandResult plain = RunCommand({SANITIZED_RACER});
+  ASSERT_EQ(plain.status, 0) << plain.output;
   EXPECT_THAT(Run({SANITIZED_RACER}), AllOf(Says("exit 0", "no race in"), Not(Says("Sanitizer"))));
   EXPECT_THAT(Run({SANITIZED_RACER, "leak"}),
               Says("exit 1", "12345 byte(s) leaked in 1 allocation"));

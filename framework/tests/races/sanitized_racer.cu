@@ -5,6 +5,9 @@
 // CUDA does not start without it.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern "C" const char* __asan_default_options() { return "protect_shadow_gap=0"; }
+// They take the place of those in gpuexpect's preloaded library.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" const char* __lsan_default_suppressions() { return "leak:another_library\n"; }
 
 __global__ void count_up(int* counter) { ++*counter; }
 
@@ -20,5 +23,10 @@ int main(int count, char** /*arguments*/) {
     [[maybe_unused]] void* volatile leaked = count > 1 ? std::malloc(12345) : nullptr;
     leaked = nullptr;
   }).join();
+  // It stays registered, with work pending, while LeakSanitizer reads the heap.
+  constexpr std::size_t kPage = 4096;
+  static auto* const kRegistered = static_cast<int*>(std::aligned_alloc(kPage, kPage));
+  cudaHostRegister(kRegistered, kPage, cudaHostRegisterDefault);
+  count_up<<<1, 1>>>(kRegistered);
   return status;
 }

@@ -14,6 +14,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <filesystem>
 #include <mutex>
 #include <thread>
@@ -82,7 +83,9 @@ class Recorder {
     try {
       for_races ? StartAccessCapture() : StartTracing();
       sem_init(&wake_, 0, 0);
-      std::thread(&Recorder::KeepSaving, this).detach();
+      std::thread saver(&Recorder::KeepSaving, this);
+      pthread_getcpuclockid(saver.native_handle(), &savers_clock_);
+      saver.detach();
       CatchEndings();
       CatchExec();
     } catch (const Error& error) {
@@ -162,11 +165,20 @@ class Recorder {
       reinterpret_cast<decltype(&gpuexpect_set_exec_hooks)>(set_hooks)(&kHooks);
   }
 
+  // From a signal handler, this thread may hold a lock that saving needs. So it waits only while
+  // the saving gets on.
   void OnExec(Exec step) {
     if (process_ != getpid()) return;
     exec_ = step;
     sem_post(&wake_);
-    while (exec_ == step && !saved_) std::this_thread::sleep_for(kBetweenLooks);
+    timespec used{};
+    for (auto idle = 0ms; exec_ == step && !saved_ && idle < kLongestLastWords;) {
+      std::this_thread::sleep_for(kBetweenLooks);
+      const timespec before = used;
+      clock_gettime(savers_clock_, &used);
+      const bool got_on = used.tv_sec != before.tv_sec || used.tv_nsec != before.tv_nsec;
+      idle = got_on ? 0ms : idle + kBetweenLooks;
+    }
   }
 
   // An exec can fail. Then the program goes on, and its trace is not complete after all.
@@ -283,6 +295,7 @@ class Recorder {
   std::filesystem::path list_;
   std::atomic<pid_t> process_ = 0;
   sem_t wake_{};
+  clockid_t savers_clock_{};     // Of the CPU time that the saving thread has used.
   std::atomic<int> ending_ = 0;  // A signal, or kExit.
   std::atomic<Exec> exec_ = Exec::kNone;
   std::atomic<bool> saved_ = false;

@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <utility>
 
 #include "capture/access/host/host_stack.h"
@@ -88,7 +90,10 @@ HostWatch* HostWatch::Start(Listener listener) {
       [](std::uintptr_t buffer, std::size_t bytes, std::size_t moved, bool written) {
         the_watch->TakeBack({buffer, buffer + bytes}, moved, written);
       },
-      [](std::uintptr_t buffer, std::size_t bytes) { the_watch->GiveUp({buffer, buffer + bytes}); },
+      [](std::uintptr_t buffer, std::size_t bytes) {
+        the_watch->GiveUp({buffer, buffer + bytes},
+                          "that aio_read, aio_write or lio_listio uses. Use pread and pwrite");
+      },
       [] { the_watch->pages_.OpenInForkedChild(); },
       [](std::uintptr_t token) { the_watch->Tell(token); },
       [](std::uintptr_t token) {
@@ -96,6 +101,11 @@ HostWatch* HostWatch::Start(Listener listener) {
         the_watch->listener_.hear(token);
       }};
   set_hooks(&kHooks);
+  // LeakSanitizer reads all of the heap last of all, and some of that may still be registered.
+  static const pid_t kWatchedProcess = getpid();
+  std::atexit([] {
+    if (getpid() == kWatchedProcess) the_watch->GiveUp({0, ~std::uint64_t{0}}, "after exit began");
+  });
   return the_watch;
 }
 
@@ -116,10 +126,10 @@ void HostWatch::RemoveMemory(ByteRange range) {
   pages_.Remove(range);
 }
 
-void HostWatch::GiveUp(ByteRange buffer) {
+void HostWatch::GiveUp(ByteRange buffer, const char* reason) {
   if (buffer.begin >= buffer.end || ThisThread().has_lock) return;
   const Lock lock(mutex_);
-  pages_.GiveUp(buffer, "that aio_read, aio_write or lio_listio uses. Use pread and pwrite");
+  pages_.GiveUp(buffer, reason);
 }
 
 std::optional<std::string> HostWatch::WhyIncomplete() {
