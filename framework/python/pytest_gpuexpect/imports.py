@@ -27,7 +27,9 @@ class Imports:
         self._standard = Path(sysconfig.get_path("stdlib")).resolve()
         # Either checkout may hold an environment, or the other checkout.
         self._roots = {self._checkout, self._other, self._standard}
-        self._roots |= {folder for path in sys.path if _is_installed(folder := Path(path).resolve())}
+        self._roots |= {
+            folder for path in sys.path if _is_installed(folder := Path(path).resolve())
+        }
         self._sources = _importable_names(self._checkout, self._other)
         self._built_from = _folders_installed_from()
         self._seen: set[str] = set()
@@ -88,7 +90,7 @@ def _is_installed(folder: Path) -> bool:
 
 
 def _is_a_version(folder: Path, imported: dict[Path, Path]) -> bool:
-    """A namesake, such as a folder of examples for a library, lacks most of that library's files."""
+    """A namesake, such as a folder of examples for a library, lacks most of its files."""
     twins = [
         (folder / path).resolve() != file
         for path, file in imported.items()

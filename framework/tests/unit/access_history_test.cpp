@@ -74,6 +74,16 @@ TEST(AccessHistories, PassOverTheOtherColumnsOfAMatrix) {
   }
 }
 
+TEST(AccessHistories, PassOverAllButTheNeighboursOfATile) {
+  constexpr std::uint64_t kRows = 16;
+  History history;
+  for (std::uint64_t at = 0; at < 2500; ++at) {
+    const ByteSet tile{{(at / 50 * kRows * kPitch) + (at % 50 * 64), 64, kPitch, kRows}};
+    ASSERT_LE(history.Near(tile).size(), 2U);
+    history.Add(tile);
+  }
+}
+
 TEST(AccessHistories, PassOverColumnsThatAreInOrderWithARow) {
   History history;
   for (std::uint64_t at = 0; at < kColumns; ++at) history.Add({{16 * at, 16, kPitch, 64}});

@@ -42,7 +42,9 @@ def compare(project, monkeypatch):
 def test_an_editable_install_is_refused_until_each_side_has_its_own_code(project, compare):
     make_checkouts(project, "python", "import hook, mine\ndef test_a(): pytest.skip('it ran')")
     install(project, "site", "hook.py", source="new", editable=True)
-    project.write("site/hook.py", f"import sys; sys.path.append({str(project.path / 'new/python')!r})")
+    project.write(
+        "site/hook.py", f"import sys; sys.path.append({str(project.path / 'new/python')!r})"
+    )
     output = compare("site")
     assert output.startswith("exit 2") and REFUSAL in output
     assert RAN in compare("site", "-o", "pythonpath=python")
