@@ -13,7 +13,7 @@ namespace {
 template <typename Query>
 auto AskKernels(const Recording& run, const Selector& selector, CallSite site, const Query& query) {
   return Ask(run, site, [&](const Trace& trace) {
-    const Pass& pass = HeldPass(trace, Question::kOperations);
+    const Pass& pass = HeldPass(trace, Question::kOperations, OperationKind::kKernel);
     return query(pass, SelectKernels(pass, SpecOf(selector)));
   });
 }

@@ -11,9 +11,16 @@ namespace gpuexpect {
 namespace detail {
 namespace {
 
+const Pass& PassForBoth(const Trace& trace, Question question, const Selector& first,
+                        const Selector& second) {
+  const Pass& pass = HeldPass(trace, question, SpecOf(first).kind);
+  RequireToAnswer(pass, question, SpecOf(second).kind);
+  return pass;
+}
+
 struct Sides {
   Sides(const Trace& trace, Question question, const Selector& first, const Selector& second)
-      : graph(HeldPass(trace, question)),
+      : graph(PassForBoth(trace, question, first, second)),
         a(SelectSome(graph.pass(), SpecOf(first))),
         b(SelectSome(graph.pass(), SpecOf(second))) {}
 

@@ -99,7 +99,8 @@ std::vector<Wait> Recording::Waits(const std::vector<Allow>& allowed, Site site)
 
 std::vector<Operation> Recording::Operations(const Selector& selector, Site site) const {
   return Ask(*this, site, [&](const Trace& trace) {
-    const detail::Pass& pass = HeldPass(trace, detail::Question::kOperations);
+    const detail::Pass& pass =
+        HeldPass(trace, detail::Question::kOperations, SpecOf(selector).kind);
     std::vector<Operation> operations;
     for (const detail::Index index : detail::SelectWork(pass, selector)) {
       operations.push_back(ToOperation(pass, index));
@@ -110,7 +111,8 @@ std::vector<Operation> Recording::Operations(const Selector& selector, Site site
 
 std::size_t Recording::Count(const Selector& selector, Site site) const {
   return Ask(*this, site, [&](const Trace& trace) {
-    const detail::Pass& pass = HeldPass(trace, detail::Question::kOperations);
+    const detail::Pass& pass =
+        HeldPass(trace, detail::Question::kOperations, SpecOf(selector).kind);
     std::size_t count = 0;
     for (const detail::Index index : detail::SelectWork(pass, selector))
       count += pass.ops[index].copies;

@@ -7,6 +7,7 @@
 #include "analysis/timing/statistics.h"
 #include "analysis/timing/timing.h"
 #include "api/recording_access.h"
+#include "trace/evidence.h"
 
 namespace gpuexpect {
 namespace {
@@ -34,6 +35,8 @@ Duration Recording::LaunchLatency(const Selector& selector, double percentile, S
 }
 
 Duration Recording::StartLatency(const Selector& selector, Site site) const {
+  // Work of any kind can have kept the GPU busy.
+  Ask(*this, site, [](const Trace& trace) { return detail::TimedPasses(trace); });
   return ToDuration(Measure(*this, &detail::StartLatencySamples, selector, site));
 }
 

@@ -30,7 +30,13 @@ auto Judge(Compute compute) -> Judged<decltype(compute())> {
 }
 
 // All from the one pass with the median overlap, so that its figures agree with each other.
-TimingSummary Measure(const Passes& passes, const SelectorSpec& a, const SelectorSpec& b) {
+TimingSummary Measure(const Trace& trace, const SelectorSpec& a, const SelectorSpec& b) {
+  const SelectorSpec kernels = ParseSelector("kernels");
+  for (const SelectorSpec* side : {&a, &b}) TimedPasses(trace, side->kind);
+  // Only the span needs the work of every kind.
+  const bool has_all_work = Judge([&] { return TimedPasses(trace); }).value.has_value();
+  const Passes passes =
+      has_all_work ? PassesWithSameWork(trace) : PassesWithSameWork(trace, kernels);
   std::vector<std::pair<BusyTimes, const Pass*>> measured;
   for (const Pass* pass : passes) {
     measured.emplace_back(MeasureOverlap(*pass, Select(*pass, a), Select(*pass, b)), pass);
@@ -53,9 +59,9 @@ TimingSummary Measure(const Passes& passes, const SelectorSpec& a, const Selecto
   std::stable_sort(
       timing.kernels.begin(), timing.kernels.end(),
       [](const KernelRow& x, const KernelRow& y) { return x.nanoseconds > y.nanoseconds; });
-  if (!Select(*typical, {}).empty()) timing.span = Median(SpanSamples(passes, {}));
+  if (has_all_work && !Select(*typical, {}).empty()) timing.span = Median(SpanSamples(passes, {}));
   if (!rows.empty() && HasEveryCall(*typical)) {
-    timing.launch_latency = Median(LaunchLatencySamples(passes, ParseSelector("kernels")));
+    timing.launch_latency = Median(LaunchLatencySamples(passes, kernels));
   }
   return timing;
 }
@@ -84,7 +90,7 @@ Summary Summarize(const Trace& trace, const SelectorSpec& a, const SelectorSpec&
     for (const HostWait& wait : UnallowedWaits(trace, {})) waits.push_back(ExplainWait(wait));
     return waits;
   });
-  summary.timing = Judge([&] { return Measure(PassesWithSameWork(trace), a, b); });
+  summary.timing = Judge([&] { return Measure(trace, a, b); });
   summary.dependencies = Judge([&] {
     const Timeline timeline(trace);
     const Schedule schedule(timeline);

@@ -31,7 +31,7 @@ constexpr std::array<const char*, WordsFor(Evidence{}).size()> kNotCollected{
     "the recording does not have its streams' priorities",
     "the recording does not have page faults and migrations. Record collects them for a whole "
     "body, and with no warm-up only if the managed memory is older than the body",
-    "the recording does not have the sizes of allocations. Record it again with this release",
+    "the recording does not have the sizes of allocations. Record it again with gpuexpect",
     "the recording does not say what each call did",
     "the recording does not say that it has the work of each call",
     "the recording does not say whether kernels launch work from the device",
@@ -56,13 +56,50 @@ std::string WhyUnexplained(const Pass& pass, const Call& call) {
                      MakesWork(facts.action) ? "the work that it enqueued" : "what it did");
 }
 
-bool MayHideWork(const Call& call) {
+bool MayHideWork(const Call& call, AboutWork about) {
+  if (call.name.str().empty()) return false;
   const CallFacts& facts = FactsOf(call);
-  return !call.name.str().empty() && (!facts.known || MakesWork(facts.action));
+  switch (facts.action) {
+    case Action::kLaunch:
+      return !about || about == OperationKind::kKernel;
+    case Action::kCopy:
+      return !about || about == OperationKind::kCopy;
+    case Action::kMemset:
+      return !about || about == OperationKind::kMemset;
+    default:
+      return !facts.known || MakesWork(facts.action);
+  }
+}
+
+// Whether it waits or not depends on what is pending, so work that a trace lacks can hide its wait.
+bool WaitsOnlyIfBusy(const Call& call) {
+  const CallFacts& facts = FactsOf(call);
+  return facts.drains_device || facts.action == Action::kCopy || Queries(facts.action);
+}
+
+bool IsAsynchronousMemset(const Call& call) {
+  const CallFacts& facts = FactsOf(call);
+  return facts.action == Action::kMemset && !facts.blocking_form;
+}
+
+// The first call that the pass does not explain, and that can change what this evidence says.
+const Call* FindUnexplained(const Pass& pass, Evidence kind, AboutWork about) {
+  const Call* lost_memset = nullptr;  // It cannot have waited itself.
+  for (const Call& call : pass.calls) {
+    if (lost_memset != nullptr && WaitsOnlyIfBusy(call)) return lost_memset;
+    // Order inside a range can come from outside it.
+    if ((call.out_of_scope && kind != Evidence::kAllOrder) || !IsUnexplained(call)) continue;
+    if (kind == Evidence::kKnownCalls && IsAsynchronousMemset(call)) {
+      lost_memset = &call;
+    } else if (kind != Evidence::kAllWork || MayHideWork(call, about)) {
+      return &call;
+    }
+  }
+  return nullptr;
 }
 
 // What the calls and operations themselves say against evidence that the pass collects.
-std::optional<std::string> Contradiction(const Pass& pass, Evidence kind) {
+std::optional<std::string> Contradiction(const Pass& pass, Evidence kind, AboutWork about) {
   if (kind == Evidence::kOnlyHostLaunches) {
     for (const Op& op : pass.ops) {
       if (!op.launches_work || !pass.InScope(op)) continue;
@@ -82,17 +119,13 @@ std::optional<std::string> Contradiction(const Pass& pass, Evidence kind) {
   const bool about_calls =
       kind == Evidence::kKnownCalls || kind == Evidence::kAllWork || kind == Evidence::kAllOrder;
   if (!about_calls || pass.kind == PassKind::kTimed) return std::nullopt;
-  for (const Call& call : pass.calls) {
-    // Order inside a range can come from outside it.
-    if ((call.out_of_scope && kind != Evidence::kAllOrder) || !IsUnexplained(call)) continue;
-    if (kind != Evidence::kAllWork || MayHideWork(call)) return WhyUnexplained(pass, call);
-  }
-  return std::nullopt;
+  const Call* call = FindUnexplained(pass, kind, about);
+  return call != nullptr ? std::optional(WhyUnexplained(pass, *call)) : std::nullopt;
 }
 
-void RequireEach(const Pass& pass, EvidenceSet kinds) {
+void RequireEach(const Pass& pass, EvidenceSet kinds, AboutWork about) {
   for (const Evidence kind : Members<Evidence>()) {
-    if (kinds.Contains(kind)) RequireEvidence(pass, kind);
+    if (kinds.Contains(kind)) RequireEvidence(pass, kind, about);
   }
 }
 
@@ -129,31 +162,32 @@ void AddGap(Pass& pass, Evidence kind, std::string reason) {
   if (FindGap(pass, kind) == nullptr) pass.gaps.push_back({kind, std::move(reason)});
 }
 
-std::optional<std::string> WhyMissing(const Pass& pass, Evidence kind) {
+std::optional<std::string> WhyMissing(const Pass& pass, Evidence kind, AboutWork about) {
   if (const Gap* gap = FindGap(pass, kind)) return gap->reason;
   if (!pass.collected.Contains(kind) && kind != Evidence::kTrivialCalls)
     return kNotCollected.at(static_cast<std::size_t>(kind));
-  return Contradiction(pass, kind);
+  return Contradiction(pass, kind, about);
 }
 
-void RequireEvidence(const Pass& pass, Evidence kind) {
-  if (const std::optional<std::string> reason = WhyMissing(pass, kind)) throw CannotJudge(*reason);
+void RequireEvidence(const Pass& pass, Evidence kind, AboutWork about) {
+  if (const std::optional<std::string> reason = WhyMissing(pass, kind, about))
+    throw CannotJudge(*reason);
 }
 
-void RequireToAnswer(const Pass& pass, Question question) {
-  RequireEach(pass, NeedsOf(question).to_answer);
+void RequireToAnswer(const Pass& pass, Question question, AboutWork about) {
+  RequireEach(pass, NeedsOf(question).to_answer, about);
 }
 
 void RequireToRuleOut(const Pass& pass, Question question) {
-  RequireEach(pass, NeedsOf(question).to_rule_out);
+  RequireEach(pass, NeedsOf(question).to_rule_out, std::nullopt);
 }
 
-const Pass& HeldPass(const Trace& trace, Question question) {
+const Pass& HeldPass(const Trace& trace, Question question, AboutWork about) {
   const Pass* held = FindDetailedPass(trace);
   if (held == nullptr && FindPass(trace, PassKind::kRaces) != nullptr)
     throw CannotJudge("the trace was made to find races, and only `gpuexpect races` can judge it");
   if (held == nullptr) throw CannotJudge("the recording has no held pass");
-  RequireToAnswer(*held, question);
+  RequireToAnswer(*held, question, about);
   if (held->calls.empty()) {
     throw CannotJudge("the recording is empty: the body made no CUDA call");
   }
@@ -182,10 +216,10 @@ bool HasTiming(const Trace& trace) {
   });
 }
 
-std::vector<const Pass*> TimedPasses(const Trace& trace) {
+std::vector<const Pass*> TimedPasses(const Trace& trace, AboutWork about) {
   const Pass* program = FindPass(trace, PassKind::kProgram);
   if (program != nullptr && FindPass(trace, PassKind::kTimed) == nullptr) {
-    RequireToAnswer(*program, Question::kTiming);
+    RequireToAnswer(*program, Question::kTiming, about);
     if (HasTiming(trace)) return {program};
     throw CannotJudge(program->sampled
                           ? "sampling can change the times. Record again without --sample"
@@ -203,7 +237,7 @@ std::vector<const Pass*> TimedPasses(const Trace& trace) {
   }
   // Only the held pass knows what the calls and kernels can do.
   const Pass* held = FindDetailedPass(trace);
-  if (held != nullptr) RequireToAnswer(*held, Question::kTiming);
+  if (held != nullptr) RequireToAnswer(*held, Question::kTiming, about);
   return timed;
 }
 

@@ -65,15 +65,19 @@ inline constexpr auto kQuestions = [] {
   }};
 }();
 
+// The work that a question is about: operations of one kind, or of any. Work of another kind that a
+// trace lacks cannot change the answer.
+using AboutWork = std::optional<OperationKind>;
+
 // Why the pass lacks the evidence, or nothing if it has it.
-std::optional<std::string> WhyMissing(const Pass& pass, Evidence kind);
+std::optional<std::string> WhyMissing(const Pass& pass, Evidence kind, AboutWork about = {});
 const Gap* FindGap(const Pass& pass, Evidence kind);
 // Unless the pass has a gap of that kind already.
 void AddGap(Pass& pass, Evidence kind, std::string reason);
 
 // Each throws CannotJudge with the reason for the first thing that is missing.
-void RequireEvidence(const Pass& pass, Evidence kind);
-void RequireToAnswer(const Pass& pass, Question question);
+void RequireEvidence(const Pass& pass, Evidence kind, AboutWork about = {});
+void RequireToAnswer(const Pass& pass, Question question, AboutWork about = {});
 void RequireToRuleOut(const Pass& pass, Question question);
 
 // Names a call that has no line to show, for a reason why something cannot be judged.
@@ -85,14 +89,15 @@ const Pass* FindPass(const Trace& trace, PassKind kind);
 const Pass* FindDetailedPass(const Trace& trace);
 
 // The detailed pass, with at least one call and what it takes to answer the question.
-const Pass& HeldPass(const Trace& trace, Question question = Question::kListing);
+const Pass& HeldPass(const Trace& trace, Question question = Question::kListing,
+                     AboutWork about = {});
 
 // The same for a question about the calls themselves, to which "none" is an answer.
 const Pass& PassForCalls(const Trace& trace);
 
 // The timed passes: at least one, with no record lost. They need not do the same work. A whole
 // program is its own, unless it was held or sampled, or has been split into steps.
-std::vector<const Pass*> TimedPasses(const Trace& trace);
+std::vector<const Pass*> TimedPasses(const Trace& trace, AboutWork about = {});
 
 // Whether it has a pass that ran freely.
 bool HasTiming(const Trace& trace);

@@ -36,6 +36,7 @@ add_executable(
   program_parts_test.cpp
   python_stack_test.cpp
   record_command_test.cpp
+  runtime_call_ids_test.cpp
   scripted_gpu.cpp
   thread_watch_test.cpp
   threads_test.cpp

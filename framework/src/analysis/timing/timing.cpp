@@ -106,7 +106,7 @@ std::optional<std::string> HowWorkDiffers(const Trace& trace, const Passes& time
 }  // namespace
 
 Passes PassesWithSameWork(const Trace& trace, const SelectorSpec& selector) {
-  Passes timed = TimedPasses(trace);
+  Passes timed = TimedPasses(trace, selector.kind);
   // All the work comes first, since a graph's operations are on other streams in a timed pass.
   if (timed.front()->kind == PassKind::kProgram || !HowWorkDiffers(trace, timed, {})) return timed;
   if (const std::optional<std::string> difference = HowWorkDiffers(trace, timed, selector)) {

@@ -14,6 +14,7 @@
 #include <tuple>
 #include <utility>
 
+#include "formats/import/runtime_call_ids.h"
 #include "support/json_parser.h"
 
 namespace gpuexpect::detail {
@@ -54,7 +55,7 @@ enum class Key : std::uint8_t {
   kBlock,
   kFirstArgument
 };
-constexpr std::array<std::string_view, 22> kKeys{"",
+constexpr std::array<std::string_view, 23> kKeys{"",
                                                  "traceEvents",
                                                  "deviceProperties",
                                                  "cuda_driver_version",
@@ -75,11 +76,12 @@ constexpr std::array<std::string_view, 22> kKeys{"",
                                                  "wait_on_stream",
                                                  "bytes",
                                                  "registers per thread",
-                                                 "shared memory"};
-constexpr std::array kArguments{&ProfilerEvent::correlation,   &ProfilerEvent::device,
-                                &ProfilerEvent::stream,        &ProfilerEvent::record_correlation,
-                                &ProfilerEvent::record_stream, &ProfilerEvent::bytes,
-                                &ProfilerEvent::registers,     &ProfilerEvent::shared_bytes};
+                                                 "shared memory",
+                                                 "cbid"};
+constexpr std::array kArguments{
+    &ProfilerEvent::correlation,        &ProfilerEvent::device,        &ProfilerEvent::stream,
+    &ProfilerEvent::record_correlation, &ProfilerEvent::record_stream, &ProfilerEvent::bytes,
+    &ProfilerEvent::registers,          &ProfilerEvent::shared_bytes,  &ProfilerEvent::callback_id};
 
 Key KeyOf(std::string_view word) {
   for (std::size_t at = 1; at < kKeys.size(); ++at) {
@@ -118,7 +120,10 @@ class EventReader final : public Json::json_sax_t {
     if (depth_ == 3 && keys_[1] == Key::kDeviceProperties && keys_[3] == Key::kName)
       result_.device_names.push_back(value);
     if (!InEvent(3)) return true;
-    if (keys_[3] == Key::kCategory) event_.category = CategoryOf(value);
+    if (keys_[3] == Key::kCategory) {
+      event_.category = CategoryOf(value);
+      is_runtime_call_ = event_.category == Category::kCall && value != "cuda_driver";
+    }
     if (keys_[3] == Key::kName) name_.swap(value);
     if (keys_[3] == Key::kPhase) has_duration_ = value == "X";
     if (keys_[3] == Key::kThread)
@@ -222,6 +227,9 @@ class EventReader final : public Json::json_sax_t {
 
   void FinishEvent() {
     if (event_.category != Category::kOther && has_duration_) {
+      // The profiler has a list of the runtime's functions, and calls any newer one this.
+      if (is_runtime_call_ && name_ == "INVALID")
+        name_ = RuntimeCallWithId(event_.callback_id).value_or(name_);
       event_.name = names_.Get(name_);
       event_.start = Time(start_, "ts");
       event_.end = event_.start + Time(duration_, "dur");
@@ -244,6 +252,7 @@ class EventReader final : public Json::json_sax_t {
   std::optional<long double> start_;
   std::optional<long double> duration_;
   bool has_duration_ = true;
+  bool is_runtime_call_ = false;
   std::size_t axis_ = 0;
 };
 

@@ -31,6 +31,7 @@ struct ProfilerEvent {
   Nanos end = 0;
   std::int64_t thread = 0;
   std::int64_t correlation = kAbsent;
+  std::int64_t callback_id = kAbsent;  // Of a call, in CUPTI.
   std::int64_t device = 0;
   std::int64_t stream = kAbsent;
   // For a wait for an event: the call that recorded it, and on which stream.

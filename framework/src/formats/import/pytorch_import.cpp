@@ -10,6 +10,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "formats/import/missing_work.h"
 #include "formats/import/polling_loops.h"
 #include "formats/import/pytorch_events.h"
 #include "trace/cuda_calls.h"
@@ -320,11 +321,11 @@ class Importer {
     unresolved_ += resolved ? 0U : 1U;
   }
 
-  // A call has no work if it was captured into a graph, or if the profiler lost that work.
+  // A call that was captured into a graph rightly has no work.
   void NoteMissingWork(Action action, Call& call) {
     if (action == Action::kBeginCapture) ++open_captures_;
     if (action == Action::kEndCapture && open_captures_ > 0) --open_captures_;
-    call.unexplained = MakesOperations(action) && open_captures_ == 0;
+    call.unexplained = open_captures_ == 0 && MayHaveLostWork(call);
   }
 
   void AddGaps() {
@@ -351,7 +352,8 @@ class Importer {
     }
   }
 
-  // Older traces round times to this, so kernels that follow each other can seem to overlap.
+  // Some versions of PyTorch round times to this, so kernels that follow each other can seem to
+  // overlap.
   static constexpr Nanos kStampResolution = 1000;
 
   Operators operators_;

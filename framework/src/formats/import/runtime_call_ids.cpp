@@ -1,0 +1,165 @@
+#include "formats/import/runtime_call_ids.h"
+
+#include <iterator>
+#include <sstream>
+#include <vector>
+
+namespace gpuexpect::detail {
+namespace {
+
+// What follows "cuda", in the order of cupti_runtime_cbid.h. CUPTI only ever adds to that list.
+// Each version of a function has an id of its own, and so has its form for per-thread streams.
+constexpr const char* kRuntimeCalls =
+    // From 1.
+    "DriverGetVersion RuntimeGetVersion GetDeviceCount GetDeviceProperties ChooseDevice "
+    "GetChannelDesc CreateChannelDesc ConfigureCall SetupArgument GetLastError PeekAtLastError "
+    "GetErrorString Launch FuncSetCacheConfig FuncGetAttributes SetDevice GetDevice "
+    "SetValidDevices SetDeviceFlags Malloc MallocPitch Free MallocArray FreeArray MallocHost "
+    "FreeHost HostAlloc HostGetDevicePointer HostGetFlags MemGetInfo Memcpy Memcpy2D "
+    "MemcpyToArray Memcpy2DToArray MemcpyFromArray Memcpy2DFromArray MemcpyArrayToArray "
+    "Memcpy2DArrayToArray MemcpyToSymbol MemcpyFromSymbol MemcpyAsync MemcpyToArrayAsync "
+    "MemcpyFromArrayAsync Memcpy2DAsync Memcpy2DToArrayAsync Memcpy2DFromArrayAsync "
+    "MemcpyToSymbolAsync MemcpyFromSymbolAsync Memset Memset2D MemsetAsync Memset2DAsync "
+    "GetSymbolAddress GetSymbolSize BindTexture BindTexture2D BindTextureToArray UnbindTexture "
+    "GetTextureAlignmentOffset GetTextureReference BindSurfaceToArray GetSurfaceReference "
+    "GLSetGLDevice GLRegisterBufferObject GLMapBufferObject GLUnmapBufferObject "
+    "GLUnregisterBufferObject GLSetBufferObjectMapFlags GLMapBufferObjectAsync "
+    "GLUnmapBufferObjectAsync WGLGetDevice GraphicsGLRegisterImage GraphicsGLRegisterBuffer "
+    "GraphicsUnregisterResource GraphicsResourceSetMapFlags GraphicsMapResources "
+    "GraphicsUnmapResources GraphicsResourceGetMappedPointer GraphicsSubResourceGetMappedArray "
+    "VDPAUGetDevice VDPAUSetVDPAUDevice GraphicsVDPAURegisterVideoSurface "
+    "GraphicsVDPAURegisterOutputSurface D3D11GetDevice D3D11GetDevices D3D11SetDirect3DDevice "
+    "GraphicsD3D11RegisterResource D3D10GetDevice D3D10GetDevices D3D10SetDirect3DDevice "
+    "GraphicsD3D10RegisterResource D3D10RegisterResource D3D10UnregisterResource "
+    "D3D10MapResources D3D10UnmapResources D3D10ResourceSetMapFlags "
+    "D3D10ResourceGetSurfaceDimensions D3D10ResourceGetMappedArray D3D10ResourceGetMappedPointer "
+    "D3D10ResourceGetMappedSize "
+    // From 101.
+    "D3D10ResourceGetMappedPitch D3D9GetDevice D3D9GetDevices D3D9SetDirect3DDevice "
+    "D3D9GetDirect3DDevice GraphicsD3D9RegisterResource D3D9RegisterResource "
+    "D3D9UnregisterResource D3D9MapResources D3D9UnmapResources D3D9ResourceSetMapFlags "
+    "D3D9ResourceGetSurfaceDimensions D3D9ResourceGetMappedArray D3D9ResourceGetMappedPointer "
+    "D3D9ResourceGetMappedSize D3D9ResourceGetMappedPitch D3D9Begin D3D9End "
+    "D3D9RegisterVertexBuffer D3D9UnregisterVertexBuffer D3D9MapVertexBuffer "
+    "D3D9UnmapVertexBuffer ThreadExit SetDoubleForDevice SetDoubleForHost ThreadSynchronize "
+    "ThreadGetLimit ThreadSetLimit StreamCreate StreamDestroy StreamSynchronize StreamQuery "
+    "EventCreate EventCreateWithFlags EventRecord EventDestroy EventSynchronize EventQuery "
+    "EventElapsedTime Malloc3D Malloc3DArray Memset3D Memset3DAsync Memcpy3D Memcpy3DAsync "
+    "ThreadSetCacheConfig StreamWaitEvent D3D11GetDirect3DDevice D3D10GetDirect3DDevice "
+    "ThreadGetCacheConfig PointerGetAttributes HostRegister HostUnregister DeviceCanAccessPeer "
+    "DeviceEnablePeerAccess DeviceDisablePeerAccess PeerRegister PeerUnregister "
+    "PeerGetDevicePointer MemcpyPeer MemcpyPeerAsync Memcpy3DPeer Memcpy3DPeerAsync DeviceReset "
+    "DeviceSynchronize DeviceGetLimit DeviceSetLimit DeviceGetCacheConfig DeviceSetCacheConfig "
+    "ProfilerInitialize ProfilerStart ProfilerStop DeviceGetByPCIBusId DeviceGetPCIBusId "
+    "GLGetDevices IpcGetEventHandle IpcOpenEventHandle IpcGetMemHandle IpcOpenMemHandle "
+    "IpcCloseMemHandle ArrayGetInfo FuncSetSharedMemConfig DeviceGetSharedMemConfig "
+    "DeviceSetSharedMemConfig CreateTextureObject DestroyTextureObject "
+    "GetTextureObjectResourceDesc GetTextureObjectTextureDesc CreateSurfaceObject "
+    "DestroySurfaceObject GetSurfaceObjectResourceDesc MallocMipmappedArray "
+    "GetMipmappedArrayLevel FreeMipmappedArray BindTextureToMipmappedArray "
+    "GraphicsResourceGetMappedMipmappedArray StreamAddCallback StreamCreateWithFlags "
+    "GetTextureObjectResourceViewDesc DeviceGetAttribute "
+    // From 201.
+    "StreamDestroy StreamCreateWithPriority StreamGetPriority StreamGetFlags "
+    "DeviceGetStreamPriorityRange MallocManaged OccupancyMaxActiveBlocksPerMultiprocessor "
+    "StreamAttachMemAsync GetErrorName OccupancyMaxActiveBlocksPerMultiprocessor LaunchKernel "
+    "GetDeviceFlags Launch LaunchKernel Memcpy Memcpy2D MemcpyToArray Memcpy2DToArray "
+    "MemcpyFromArray Memcpy2DFromArray MemcpyArrayToArray Memcpy2DArrayToArray MemcpyToSymbol "
+    "MemcpyFromSymbol MemcpyAsync MemcpyToArrayAsync MemcpyFromArrayAsync Memcpy2DAsync "
+    "Memcpy2DToArrayAsync Memcpy2DFromArrayAsync MemcpyToSymbolAsync MemcpyFromSymbolAsync Memset "
+    "Memset2D MemsetAsync Memset2DAsync StreamGetPriority StreamGetFlags StreamSynchronize "
+    "StreamQuery StreamAttachMemAsync EventRecord Memset3D Memset3DAsync Memcpy3D Memcpy3DAsync "
+    "StreamWaitEvent StreamAddCallback Memcpy3DPeer Memcpy3DPeerAsync "
+    "OccupancyMaxActiveBlocksPerMultiprocessorWithFlags MemPrefetchAsync MemPrefetchAsync "
+    "MemAdvise DeviceGetP2PAttribute GraphicsEGLRegisterImage EGLStreamConsumerConnect "
+    "EGLStreamConsumerDisconnect EGLStreamConsumerAcquireFrame EGLStreamConsumerReleaseFrame "
+    "EGLStreamProducerConnect EGLStreamProducerDisconnect EGLStreamProducerPresentFrame "
+    "EGLStreamProducerReturnFrame GraphicsResourceGetMappedEglFrame MemRangeGetAttribute "
+    "MemRangeGetAttributes EGLStreamConsumerConnectWithFlags LaunchCooperativeKernel "
+    "LaunchCooperativeKernel EventCreateFromEGLSync LaunchCooperativeKernelMultiDevice "
+    "FuncSetAttribute ImportExternalMemory ExternalMemoryGetMappedBuffer "
+    "ExternalMemoryGetMappedMipmappedArray DestroyExternalMemory ImportExternalSemaphore "
+    "SignalExternalSemaphoresAsync SignalExternalSemaphoresAsync WaitExternalSemaphoresAsync "
+    "WaitExternalSemaphoresAsync DestroyExternalSemaphore LaunchHostFunc LaunchHostFunc "
+    "GraphCreate GraphKernelNodeGetParams GraphKernelNodeSetParams GraphAddKernelNode "
+    "GraphAddMemcpyNode GraphMemcpyNodeGetParams GraphMemcpyNodeSetParams GraphAddMemsetNode "
+    "GraphMemsetNodeGetParams GraphMemsetNodeSetParams GraphAddHostNode GraphHostNodeGetParams "
+    "GraphAddChildGraphNode GraphChildGraphNodeGetGraph GraphAddEmptyNode "
+    // From 301.
+    "GraphClone GraphNodeFindInClone GraphNodeGetType GraphGetRootNodes GraphNodeGetDependencies "
+    "GraphNodeGetDependentNodes GraphAddDependencies GraphRemoveDependencies GraphDestroyNode "
+    "GraphInstantiate GraphLaunch GraphLaunch GraphExecDestroy GraphDestroy StreamBeginCapture "
+    "StreamBeginCapture StreamIsCapturing StreamIsCapturing StreamEndCapture StreamEndCapture "
+    "GraphHostNodeSetParams GraphGetNodes GraphGetEdges StreamGetCaptureInfo StreamGetCaptureInfo "
+    "GraphExecKernelNodeSetParams ThreadExchangeStreamCaptureMode DeviceGetNvSciSyncAttributes "
+    "OccupancyAvailableDynamicSMemPerBlock StreamSetFlags StreamSetFlags "
+    "GraphExecMemcpyNodeSetParams GraphExecMemsetNodeSetParams GraphExecHostNodeSetParams "
+    "GraphExecUpdate GetFuncBySymbol CtxResetPersistingL2Cache GraphKernelNodeCopyAttributes "
+    "GraphKernelNodeGetAttribute GraphKernelNodeSetAttribute StreamCopyAttributes "
+    "StreamCopyAttributes StreamGetAttribute StreamGetAttribute StreamSetAttribute "
+    "StreamSetAttribute DeviceGetTexture1DLinearMaxWidth GraphUpload GraphUpload "
+    "GraphAddMemcpyNodeToSymbol GraphAddMemcpyNodeFromSymbol GraphAddMemcpyNode1D "
+    "GraphMemcpyNodeSetParamsToSymbol GraphMemcpyNodeSetParamsFromSymbol "
+    "GraphMemcpyNodeSetParams1D GraphExecMemcpyNodeSetParamsToSymbol "
+    "GraphExecMemcpyNodeSetParamsFromSymbol GraphExecMemcpyNodeSetParams1D "
+    "ArrayGetSparseProperties MipmappedArrayGetSparseProperties GraphExecChildGraphNodeSetParams "
+    "GraphAddEventRecordNode GraphEventRecordNodeGetEvent GraphEventRecordNodeSetEvent "
+    "GraphAddEventWaitNode GraphEventWaitNodeGetEvent GraphEventWaitNodeSetEvent "
+    "GraphExecEventRecordNodeSetEvent GraphExecEventWaitNodeSetEvent EventRecordWithFlags "
+    "EventRecordWithFlags DeviceGetDefaultMemPool MallocAsync MallocAsync FreeAsync FreeAsync "
+    "MemPoolTrimTo MemPoolSetAttribute MemPoolGetAttribute MemPoolSetAccess ArrayGetPlane "
+    "MemPoolGetAccess MemPoolCreate MemPoolDestroy DeviceSetMemPool DeviceGetMemPool "
+    "MemPoolExportToShareableHandle MemPoolImportFromShareableHandle MemPoolExportPointer "
+    "MemPoolImportPointer MallocFromPoolAsync MallocFromPoolAsync SignalExternalSemaphoresAsync "
+    "SignalExternalSemaphoresAsync WaitExternalSemaphoresAsync WaitExternalSemaphoresAsync "
+    "GraphAddExternalSemaphoresSignalNode GraphExternalSemaphoresSignalNodeGetParams "
+    "GraphExternalSemaphoresSignalNodeSetParams GraphAddExternalSemaphoresWaitNode "
+    // From 401.
+    "GraphExternalSemaphoresWaitNodeGetParams GraphExternalSemaphoresWaitNodeSetParams "
+    "GraphExecExternalSemaphoresSignalNodeSetParams GraphExecExternalSemaphoresWaitNodeSetParams "
+    "DeviceFlushGPUDirectRDMAWrites GetDriverEntryPoint GetDriverEntryPoint GraphDebugDotPrint "
+    "StreamGetCaptureInfo StreamGetCaptureInfo StreamUpdateCaptureDependencies "
+    "StreamUpdateCaptureDependencies UserObjectCreate UserObjectRetain UserObjectRelease "
+    "GraphRetainUserObject GraphReleaseUserObject GraphInstantiateWithFlags GraphAddMemAllocNode "
+    "GraphMemAllocNodeGetParams GraphAddMemFreeNode GraphMemFreeNodeGetParams DeviceGraphMemTrim "
+    "DeviceGetGraphMemAttribute DeviceSetGraphMemAttribute GraphNodeSetEnabled "
+    "GraphNodeGetEnabled ArrayGetMemoryRequirements MipmappedArrayGetMemoryRequirements "
+    "LaunchKernelExC LaunchKernelExC OccupancyMaxPotentialClusterSize OccupancyMaxActiveClusters "
+    "CreateTextureObject GetTextureObjectTextureDesc GraphInstantiateWithParams "
+    "GraphInstantiateWithParams GraphExecGetFlags GetKernel GetDeviceProperties StreamGetId "
+    "StreamGetId GraphInstantiate InitDevice GraphAddNode GraphNodeSetParams "
+    "GraphExecNodeSetParams MemAdvise MemPrefetchAsync MemPrefetchAsync FuncGetName "
+    "StreamBeginCaptureToGraph StreamBeginCaptureToGraph GraphConditionalHandleCreate "
+    "GraphGetEdges GraphNodeGetDependencies GraphNodeGetDependentNodes GraphAddDependencies "
+    "GraphRemoveDependencies GraphAddNode StreamGetCaptureInfo StreamGetCaptureInfo "
+    "StreamUpdateCaptureDependencies StreamUpdateCaptureDependencies "
+    "DeviceRegisterAsyncNotification DeviceUnregisterAsyncNotification FuncGetParamInfo "
+    "GetDriverEntryPointByVersion GetDriverEntryPointByVersion LibraryLoadData "
+    "LibraryLoadFromFile LibraryUnload LibraryGetKernel LibraryGetGlobal LibraryGetManaged "
+    "LibraryGetUnifiedFunction LibraryGetKernelCount LibraryEnumerateKernels "
+    "KernelSetAttributeForDevice StreamGetDevice StreamGetDevice MemcpyBatchAsync "
+    "MemcpyBatchAsync Memcpy3DBatchAsync Memcpy3DBatchAsync EventElapsedTime "
+    "MemPrefetchBatchAsync MemPrefetchBatchAsync MemDiscardBatchAsync MemDiscardBatchAsync "
+    "MemDiscardAndPrefetchBatchAsync MemDiscardAndPrefetchBatchAsync GetExportTable "
+    "RegisterFatBinary RegisterFatBinaryEnd UnregisterFatBinary RegisterVar RegisterHostVar "
+    "RegisterFunction RegisterManagedVar "
+    // From 501.
+    "InitModule PushCallConfiguration PopCallConfiguration GetKernel LaunchKernel LaunchKernel "
+    "RegisterUnifiedTable GetProcAddress MemcpyBatchAsync MemcpyBatchAsync Memcpy3DBatchAsync "
+    "Memcpy3DBatchAsync LogsRegisterCallback LogsUnregisterCallback LogsCurrent LogsDumpToFile "
+    "LogsDumpToMemory MemGetDefaultMemPool MemGetMemPool MemSetMemPool "
+    "DeviceGetHostAtomicCapabilities DeviceGetP2PAtomicCapabilities ";
+
+}  // namespace
+
+std::optional<std::string> RuntimeCallWithId(std::int64_t id) {
+  static const std::vector<std::string> kStems = [] {
+    std::istringstream words(kRuntimeCalls);
+    words.exceptions(std::ios::badbit);  // Or it would hide that memory has run out.
+    return std::vector<std::string>(std::istream_iterator<std::string>(words), {});
+  }();
+  if (id < 1 || id > static_cast<std::int64_t>(kStems.size())) return std::nullopt;
+  return "cuda" + kStems[static_cast<std::size_t>(id - 1)];
+}
+
+}  // namespace gpuexpect::detail
