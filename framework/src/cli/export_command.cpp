@@ -61,15 +61,18 @@ std::vector<HistoryPoint> PointsOfComparison(const JsonFile& file) {
   return points;
 }
 
-// None for a trace, or for another tool's file.
-std::vector<HistoryPoint> PointsIn(const fs::path& path) {
+// None for a trace, or for another tool's file. Either may have a value on each line.
+std::vector<HistoryPoint> PointsIn(const fs::path& path) try {
   if (fs::file_size(path) > kLargestBaseline) return {};
-  InputFile input(path, kLargestBaseline);
-  nlohmann::json document = ParseJsonFile(input);
-  if (!document.contains("format")) return {};
-  if (document["format"] == kBaselineFormat) return PointsOfBaseline(path);
-  if (document["format"] != kComparisonFormat) return {};
-  return PointsOfComparison({std::move(document), path, kComparisonFormat, kComparisonVersion});
+  InputFile input(path, kLargestTrace);
+  JsonDocument first = ParseJsonValue(input, path);
+  if (first.HasFormat(kBaselineFormat)) return PointsOfBaseline(path);
+  if (!first.HasFormat(kComparisonFormat)) return {};
+  const JsonFile comparison(std::move(first), path, kComparisonFormat, kComparisonVersion);
+  if (!OnlySpaceIsLeft(input)) comparison.Root().Fail("goes on after the end of its comparison");
+  return PointsOfComparison(comparison);
+} catch (const std::bad_alloc&) {
+  FailForLackOfMemory(path);
 }
 
 }  // namespace

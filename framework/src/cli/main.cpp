@@ -1,10 +1,15 @@
+#include <cxxabi.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <exception>
 #include <iostream>
+#include <new>
 #include <system_error>
+#include <typeinfo>
 
 #include "cli/commands.h"
 #include "report/ci/history.h"
@@ -279,17 +284,42 @@ int RunCommandLine(int argc, char** argv) {
   return status;
 }
 
+char** command_line = nullptr;
+std::terminate_handler usual_termination = nullptr;
+
+// The command line names the files. It allocates nothing.
+void SayThatMemoryRanOut() {
+  std::fputs("gpuexpect: out of memory in: gpuexpect", stderr);
+  for (char** word = command_line + 1; *word != nullptr; ++word) std::fprintf(stderr, " %s", *word);
+  std::fputs("\n", stderr);
+}
+
+// A destructor that needs memory, as those of nlohmann/json do, cannot pass std::bad_alloc on.
+[[noreturn]] void Terminate() {
+  if (const std::type_info* thrown = abi::__cxa_current_exception_type();
+      thrown != nullptr && *thrown == typeid(std::bad_alloc)) {
+    SayThatMemoryRanOut();
+    std::_Exit(static_cast<int>(Status::kCannotJudge));
+  }
+  usual_termination();
+  std::abort();
+}
+
 }  // namespace
 }  // namespace gpuexpect::detail
 
 int main(int argc, char** argv) {
+  gpuexpect::detail::command_line = argv;
+  gpuexpect::detail::usual_termination = std::set_terminate(&gpuexpect::detail::Terminate);
   try {
     const int status = gpuexpect::detail::RunCommandLine(argc, argv);
     if (!std::cout.flush() || std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
     return status;
+  } catch (const std::bad_alloc&) {
+    gpuexpect::detail::SayThatMemoryRanOut();
   } catch (const std::exception& error) {
     std::cerr << "gpuexpect: " << error.what() << '\n';
-    return static_cast<int>(gpuexpect::detail::Status::kCannotJudge);
   }
+  return static_cast<int>(gpuexpect::detail::Status::kCannotJudge);
 }

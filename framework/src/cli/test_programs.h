@@ -16,7 +16,7 @@ struct TestProgram {
   std::string path;  // Empty for gpuexpect_add_check.
   std::string baselines;
   std::string baseline;        // Only for gpuexpect_add_check.
-  std::string working_folder;  // Under ctest. Earlier releases leave it out.
+  std::string working_folder;  // Under ctest. Empty if the file does not say.
 };
 
 // By name. `folder` is the one named above.

@@ -28,7 +28,7 @@ std::set<AuditFinding> AtPositions(const Field& positions, const std::vector<Aud
 
 }  // namespace
 
-AuditResults LoadAuditResultsFile(const fs::path& path) {
+AuditResults LoadAuditResultsFile(const fs::path& path) try {
   InputFile input(path, kLargestTrace);
   const JsonFile file(input, kResultsFormat, kResultsVersion);
   const Field root = file.Root();
@@ -63,6 +63,8 @@ AuditResults LoadAuditResultsFile(const fs::path& path) {
     if (field.Has("avoided")) test.avoided = AtPositions(field["avoided"], avoided);
   }
   return results;
+} catch (const std::bad_alloc&) {
+  FailForLackOfMemory(path);
 }
 
 void SaveAuditResults(const AuditResults& results, const fs::path& folder) {

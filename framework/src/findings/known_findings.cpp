@@ -73,7 +73,7 @@ void Save(KnownFindings known, const std::filesystem::path& path) {
 
 }  // namespace
 
-KnownFindings LoadKnownFindings(const std::filesystem::path& path) {
+KnownFindings LoadKnownFindings(const std::filesystem::path& path) try {
   std::error_code reported_on_reading;
   if (!std::filesystem::exists(path, reported_on_reading) && !reported_on_reading) return {};
   InputFile input(path, kLargestBaseline);
@@ -87,6 +87,8 @@ KnownFindings LoadKnownFindings(const std::filesystem::path& path) {
                      ReadExcepted(entry, pattern.rule)});
   }
   return known;
+} catch (const std::bad_alloc&) {
+  FailForLackOfMemory(path);
 }
 
 std::vector<const KnownFinding*> EntriesFor(const KnownFindings& known,

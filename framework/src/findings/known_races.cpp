@@ -77,7 +77,7 @@ std::string EntryText(const KnownRace& entry) {
                      entry.unjudged ? R"("unjudged": true, )" : "", JsonText(entry.reason));
 }
 
-KnownRaces LoadKnownRaces(const std::filesystem::path& path) {
+KnownRaces LoadKnownRaces(const std::filesystem::path& path) try {
   std::error_code reported_on_reading;
   if (!std::filesystem::exists(path, reported_on_reading) && !reported_on_reading) return {};
   InputFile input(path, kLargestBaseline);
@@ -91,6 +91,8 @@ KnownRaces LoadKnownRaces(const std::filesystem::path& path) {
                      entry.Has("reason") ? entry["reason"].Text() : ""});
   }
   return known;
+} catch (const std::bad_alloc&) {
+  FailForLackOfMemory(path);
 }
 
 std::size_t AddKnownRaces(const std::filesystem::path& path, const KnownRaces& found) {

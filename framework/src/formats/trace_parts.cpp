@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "formats/trace_file.h"
+#include "formats/upgrade/trace_upgrade.h"
 #include "support/output_file.h"
 
 namespace gpuexpect::detail {
@@ -41,7 +42,7 @@ PartPlace ReadPlace(const Field& field) {
   return place;
 }
 
-std::optional<nlohmann::json> NextWholePart(InputFile& file, const std::string& name) {
+std::optional<JsonDocument> NextWholePart(InputFile& file, const std::string& name) {
   if (OnlySpaceIsLeft(file)) return std::nullopt;
   try {
     return ParseJsonValue(file, name);
@@ -68,18 +69,18 @@ void PartWriter::Append(const Trace& part, const PartPlace& place) {
   bytes_ += line.size();
 }
 
-Trace ReadParts(nlohmann::json first, InputFile& rest) {
+Trace ReadParts(JsonDocument first, InputFile& rest) {
   const TraceDecoder decode = MakeTraceDecoder();
   const auto name_of = [&](std::size_t number) {
     return fmt::format("{}, part {}", rest.name(), number);
   };
   PartJoiner joiner;
   Trace trace;
-  std::optional<nlohmann::json> next = std::move(first);
+  std::optional<JsonDocument> next = std::move(first);
   for (std::size_t number = 1; next; next = NextWholePart(rest, name_of(++number))) {
-    const JsonFile part(std::move(*next), name_of(number), kPartFormat, kTraceVersion);
+    JsonFile part(std::move(*next), name_of(number), kPartFormat, kTraceVersion);
+    trace = ReadUpgradedTrace(part, decode);
     const Field root = part.Root();
-    trace = decode(root);
     if (trace.passes.size() != 1) root["passes"].Fail("needs one pass");
     const PartPlace place = ReadPlace(root["place"]);
     try {
@@ -92,12 +93,14 @@ Trace ReadParts(nlohmann::json first, InputFile& rest) {
   return trace;
 }
 
-void JoinPartsIn(const std::filesystem::path& path) {
+void JoinPartsIn(const std::filesystem::path& path) try {
   std::string start(Opening().size(), '\0');
   std::ifstream(path).read(start.data(), static_cast<std::streamsize>(start.size()));
   if (start != Opening()) return;
   InputFile file(path, kLargestTrace);
   SaveTrace(ReadTrace(file), path);
+} catch (const std::bad_alloc&) {
+  FailForLackOfMemory(path);
 }
 
 }  // namespace gpuexpect::detail

@@ -26,6 +26,6 @@ class PartWriter {
 
 // Joins `first` and the parts in the rest of the file. A last one that is cut short is left out,
 // since the program can be killed while it writes. Throws Error.
-Trace ReadParts(nlohmann::json first, InputFile& rest);
+Trace ReadParts(JsonDocument first, InputFile& rest);
 
 }  // namespace gpuexpect::detail

@@ -137,7 +137,6 @@ void AddRepeats(const Field& line, std::vector<Record>& table, const Pass& pass)
 class TraceReader {
  public:
   Trace Read(const Field& root) {
-    version_ = root["version"].Whole<int>();
     for (const Field& name : root["names"].Items()) names_.emplace_back(name.Text());
     for (const Field& frames : root["stacks"].Items()) {
       Stack stack;
@@ -152,7 +151,6 @@ class TraceReader {
     trace.device = Object<Device>(root["device"]);
     trace.cold = root["cold"].Flag();
     for (const Field& pass : root["passes"].Items()) trace.passes.push_back(ReadPass(pass));
-    Upgrade(trace, version_);
     return trace;
   }
 
@@ -185,12 +183,9 @@ class TraceReader {
     if (field.Has("conditions")) pass.conditions = Object<Conditions>(field["conditions"]);
     pass.counted = field.Has("counted") && field["counted"].Flag();
     pass.sampled = field.Has("sampled") && field["sampled"].Flag();
-    std::vector<std::string_view> keys{"kind", "conditions", "counted", "sampled"};
-    if (version_ >= 4) {
-      keys.emplace_back("collected");
-      for (const Field& kind : field["collected"].Items())
-        pass.collected.Add(MemberIn<Evidence>(kind));
-    }
+    for (const Field& kind : field["collected"].Items())
+      pass.collected.Add(MemberIn<Evidence>(kind));
+    std::vector<std::string_view> keys{"kind", "conditions", "counted", "sampled", "collected"};
     ForEachTable(pass, [&](const char* key, auto& table, Presence presence) {
       keys.emplace_back(key);
       if (presence == Presence::kOptional && !field.Has(key)) return;
@@ -204,9 +199,7 @@ class TraceReader {
   template <typename Record>
   void ReadTable(const std::vector<Field>& items, std::vector<Record>& table,
                  const Pass& pass) const {
-    const auto repeats = [&](const Field& item) {
-      return kMayRepeat<Record> && version_ >= 4 && item.IsList();
-    };
+    const auto repeats = [&](const Field& item) { return kMayRepeat<Record> && item.IsList(); };
     std::size_t count = 0;
     for (const Field& item : items)
       count += repeats(item) ? item.Items().size() / Repeat<Record>().size() : 1;
@@ -243,11 +236,7 @@ class TraceReader {
 
   template <typename Value>
   void Decode(const Field& field, Value& value) const {
-    if constexpr (std::is_same_v<Value, Evidence>) {
-      const std::optional<Evidence> old =
-          version_ < 4 ? EvidenceOfOldGap(field.Text()) : std::nullopt;
-      value = old ? *old : MemberIn<Evidence>(field);
-    } else if constexpr (std::is_enum_v<Value>) {
+    if constexpr (std::is_enum_v<Value>) {
       value = MemberIn<Value>(field);
     } else if constexpr (std::is_same_v<Value, bool>) {
       value = field.Flag();
@@ -278,19 +267,17 @@ class TraceReader {
     }
   }
 
-  int version_ = 0;
   std::vector<Name> names_;
   std::vector<std::shared_ptr<const Stack>> stacks_;
   std::vector<std::shared_ptr<const ByteSet>> byte_sets_;
 };
 
 Trace ReadWholeOrParts(InputFile& file) {
-  nlohmann::json first = ParseJsonValue(file, file.name());
-  if (first.contains("format") && first["format"] == kPartFormat)
-    return ReadParts(std::move(first), file);
-  const JsonFile whole(std::move(first), file.name(), kTraceFormat, kTraceVersion);
+  JsonDocument first = ParseJsonValue(file, file.name());
+  if (first.HasFormat(kPartFormat)) return ReadParts(std::move(first), file);
+  JsonFile whole(std::move(first), file.name(), kTraceFormat, kTraceVersion);
   if (!OnlySpaceIsLeft(file)) whole.Root().Fail("goes on after the end of its trace");
-  return TraceReader().Read(whole.Root());
+  return ReadUpgradedTrace(whole, MakeTraceDecoder());
 }
 
 }  // namespace

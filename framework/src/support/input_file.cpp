@@ -23,6 +23,10 @@ constexpr std::uint64_t kSmallFile = 16 * kMebibyte;
 
 }  // namespace
 
+void FailForLackOfMemory(const std::filesystem::path& path) {
+  Fail(path.string(), "out of memory");
+}
+
 InputFile::InputFile(const std::filesystem::path& path, std::uint64_t most_bytes)
     : name_(path.string()), most_bytes_(most_bytes) {
   std::error_code not_a_plain_file;
@@ -55,6 +59,7 @@ InputFile::int_type InputFile::underflow() {
   setg(buffer_.data(), buffer_.data() + kept, buffer_.data() + buffer_.size());
   int error = Z_OK;
   gzerror(file_, &error);
+  if (error == Z_MEM_ERROR) throw std::bad_alloc();
   if (error == Z_ERRNO) Fail(name_, std::generic_category().message(errno));
   if (error != Z_OK)
     Fail(name_, error == Z_BUF_ERROR ? "its gzip data is cut short" : "its gzip data is damaged");

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <new>
 #include <streambuf>
 #include <string>
 #include <vector>
@@ -18,6 +19,10 @@ inline constexpr std::uint64_t kLargestBaseline = 64 * kMebibyte;
 inline constexpr std::uint64_t kLargestTrace = 4096 * kMebibyte;
 inline constexpr std::uint64_t kLargestImport = 65536 * kMebibyte;
 inline constexpr std::size_t kDeepestNesting = 64;
+
+// Throws Error. Whatever reads a whole file ends with a handler of std::bad_alloc that calls this,
+// by when all that was read has been freed.
+[[noreturn]] void FailForLackOfMemory(const std::filesystem::path& path);
 
 // A file's contents, unpacked if it is gzipped. Opening and reading throw Error, also past
 // `most_bytes` or where the data unpacks as no real file does.

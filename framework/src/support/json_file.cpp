@@ -87,17 +87,19 @@ void Field::Require(bool has_type, std::string_view type) const {
 void Field::Fail(std::string_view problem) const { file_->Fail(*value_, problem); }
 
 void JsonFile::Fail(const nlohmann::json& value, std::string_view problem) const {
-  throw Error(fmt::format("{}: {} {}", name_,
-                          &value == &document_ ? "the file" : PlaceOf(value, document_), problem));
+  const nlohmann::json& root = document_.value;
+  throw Error(fmt::format("{}: {} {}", name_, &value == &root ? "the file" : PlaceOf(value, root),
+                          problem));
 }
 
-JsonFile::JsonFile(nlohmann::json document, std::string name, std::string_view format,
+JsonFile::JsonFile(JsonDocument document, std::string name, std::string_view format,
                    int newest_version)
     : name_(std::move(name)), document_(std::move(document)) {
   const Field root = Root();
   if (!root.Has("format")) root.Fail(fmt::format("is not a {} file: it has no \"format\"", format));
   if (root["format"].Text() != format) {
-    root.Fail(fmt::format("is a {}, not a {} file", Excerpt(document_["format"].dump()), format));
+    root.Fail(
+        fmt::format("is a {}, not a {} file", Excerpt(document_.value["format"].dump()), format));
   }
   const int version = root["version"].Whole<int>();
   if (version < 1) root["version"].Fail("is 0, but versions start at 1");

@@ -75,14 +75,16 @@ class JsonFile {
  public:
   JsonFile(InputFile& file, std::string_view format, int newest_version)
       : JsonFile(ParseJsonFile(file), file.name(), format, newest_version) {}
-  JsonFile(nlohmann::json document, std::string name, std::string_view format, int newest_version);
+  JsonFile(JsonDocument document, std::string name, std::string_view format, int newest_version);
 
-  [[nodiscard]] Field Root() const { return {document_, *this}; }
+  [[nodiscard]] Field Root() const { return {document_.value, *this}; }
+  // For formats/upgrade/, which brings the contents into today's form before they are read.
+  [[nodiscard]] nlohmann::json& document() { return document_.value; }
   [[noreturn]] void Fail(const nlohmann::json& value, std::string_view problem) const;
 
  private:
   std::string name_;
-  nlohmann::json document_;
+  JsonDocument document_;
 };
 
 // Bytes that are not UTF-8 become U+FFFD. A negative `indent` gives one line.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
 
+#include <array>
 #include <cctype>
 #include <istream>
 #include <optional>
@@ -77,20 +78,52 @@ std::optional<std::string> Find(const Json& value, const Json& within) {
   return std::nullopt;
 }
 
-Json Parse(InputFile& file, const std::string& name, bool to_the_end) {
+JsonDocument Parse(InputFile& file, const std::string& name, bool to_the_end) {
   file.StopKeeping();
   std::istream stream(&file);
-  Json root;
-  DocumentBuilder builder(name, root);
+  JsonDocument root;
+  DocumentBuilder builder(name, root.value);
   Json::sax_parse(stream, &builder, Json::input_format_t::json, /*strict=*/to_the_end);
   return root;
 }
 
+bool HasMembers(const Json& value) { return value.is_structured() && !value.empty(); }
+
 }  // namespace
 
-Json ParseJsonFile(InputFile& file) { return Parse(file, file.name(), /*to_the_end=*/true); }
+// From the leaves up, since an empty array or object takes no memory to free.
+JsonDocument::~JsonDocument() {
+  std::array<Json*, kDeepestNesting + 1> path{&value};
+  for (std::size_t depth = 1; depth > 0;) {
+    Json& parent = *path[depth - 1];
+    if (!HasMembers(parent)) {
+      --depth;
+      continue;
+    }
+    auto* const items = parent.get_ptr<Json::array_t*>();
+    auto* const members = parent.get_ptr<Json::object_t*>();
+    Json& child = items != nullptr ? items->back() : members->begin()->second;
+    if (HasMembers(child) && depth < path.size()) {
+      path[depth++] = &child;
+    } else if (items != nullptr) {
+      items->pop_back();
+    } else {
+      members->erase(members->begin());
+    }
+  }
+}
 
-Json ParseJsonValue(InputFile& file, const std::string& name) {
+bool JsonDocument::HasFormat(std::string_view format) const {
+  const auto found = value.find("format");
+  return found != value.end() && found->is_string() &&
+         found->get_ref<const std::string&>() == format;
+}
+
+JsonDocument ParseJsonFile(InputFile& file) {
+  return Parse(file, file.name(), /*to_the_end=*/true);
+}
+
+JsonDocument ParseJsonValue(InputFile& file, const std::string& name) {
   return Parse(file, name, /*to_the_end=*/false);
 }
 

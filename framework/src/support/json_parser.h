@@ -3,16 +3,35 @@
 
 #include <nlohmann/json.hpp>
 #include <string>
+#include <string_view>
+#include <utility>
 
 #include "support/input_file.h"
 
 namespace gpuexpect::detail {
 
+// Owns a parsed value, and frees it without allocating. nlohmann/json's own destructor allocates,
+// which ends the process if memory has just run out.
+struct JsonDocument {
+  JsonDocument(nlohmann::json parsed = nullptr)
+      : value(std::move(parsed)) {}  // NOLINT(*-explicit-*)
+  JsonDocument(JsonDocument&& other) noexcept = default;
+  JsonDocument& operator=(JsonDocument&& other) noexcept {
+    value.swap(other.value);
+    return *this;
+  }
+  ~JsonDocument();
+
+  [[nodiscard]] bool HasFormat(std::string_view format) const;
+
+  nlohmann::json value;
+};
+
 // Throws Error, also on a repeated key and on nesting past the limit.
-nlohmann::json ParseJsonFile(InputFile& file);
+JsonDocument ParseJsonFile(InputFile& file);
 
 // The same for one value of several, which it reads no further than. Errors name it by `name`.
-nlohmann::json ParseJsonValue(InputFile& file, const std::string& name);
+JsonDocument ParseJsonValue(InputFile& file, const std::string& name);
 // Reads past any white space.
 bool OnlySpaceIsLeft(InputFile& file);
 

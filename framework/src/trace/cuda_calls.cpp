@@ -192,11 +192,6 @@ bool IsUnexplained(const Call& call) {
   return !facts.known || Synchronizes(facts.action);
 }
 
-bool WasUnknownToVersion3(std::string_view name) {
-  return MatchesAny("*WithAttributesAsync *Batch*Async LaunchHostFunc Stream*Capture*To*",
-                    Stem(name));
-}
-
 bool LaunchesFromDevice(std::string_view symbol) {
   return symbol.find("Launch") != std::string_view::npos &&
          MatchesAny("cudaGraphLaunch *cuda*LaunchDevice*", symbol);

@@ -52,10 +52,6 @@ bool MatchesATrivialCall(std::string_view glob);
 // does not show.
 bool IsUnexplained(const Call& call);
 
-// Whether a version of the trace format before 4 could leave this call without its action,
-// although it enqueued something.
-bool WasUnknownToVersion3(std::string_view name);
-
 // Whether this function of the device runtime launches a kernel or a graph.
 bool LaunchesFromDevice(std::string_view symbol);
 

@@ -13,6 +13,7 @@
 
 #include "analysis/memory/memory.h"
 #include "analysis/timing/kernel_figures.h"
+#include "formats/structure_scope.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
@@ -35,8 +36,8 @@ constexpr auto WordsFor(Section /*section*/) {
                     "waits",   "edges",     "other_steps", "priorities", "events"};
 }
 
-// Older baselines and some traces do not have these. Where they are known, and the body has work or
-// records an event, they have an entry.
+// Some traces do not have these, and nor do their baselines. Where they are known, and the body has
+// work or records an event, they have an entry.
 constexpr bool MayBeUnknown(Section section) { return section >= Section::kPriorities; }
 // A file leaves these out when they are empty.
 constexpr bool MayBeAbsent(Section section) { return section >= Section::kOtherSteps; }
@@ -171,9 +172,7 @@ struct Baseline {
   std::map<std::string, Measurements> measurements;
   std::map<std::string, StoredKernels> kernels;
   std::map<std::string, StoredMemory> memory;
-  // Its structure is from before version 4, when a range covered no helper thread and no implied
-  // edge was left out.
-  bool by_earlier_rules = false;
+  StructureScope scope = StructureScope::kWithHelpers;
 
   [[nodiscard]] const Structure& StructureFor(const std::string& model) const {
     const auto found = overrides.find(model);

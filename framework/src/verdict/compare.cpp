@@ -107,7 +107,7 @@ Baseline Updated(std::optional<Baseline> baseline, const Contribution& now) {
     updated.structure = now.structure;
     // Other models' own structures stay as they were made.
     updated.overrides.erase(now.model);
-    updated.by_earlier_rules &= !updated.overrides.empty();
+    if (updated.overrides.empty()) updated.scope = StructureScope::kWithHelpers;
   }
   if (updated.structure == now.structure) {
     updated.overrides.erase(now.model);
@@ -124,8 +124,7 @@ Baseline Updated(std::optional<Baseline> baseline, const Contribution& now) {
   } else {
     updated.memory[now.model] = now.memory;
   }
-  // A version 1 candidate has kernels in its structure alone, and leaves the stored ones as they
-  // are.
+  // The stored kernels stay if the contribution launches some, but does not describe them.
   const auto is_kernel = [](const auto& entry) { return entry.first.first == Section::kKernels; };
   if (!now.kernels.empty()) {
     updated.kernels[now.model] =

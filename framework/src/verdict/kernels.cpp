@@ -242,21 +242,6 @@ KernelComparison CompareKernels(const StoredKernels& baseline, const Structure& 
   return std::move(comparer.result);
 }
 
-StoredKernel Merged(StoredKernel a, const StoredKernel& b) {
-  for (const auto& [shape, count] : b.launch_shapes) a.launch_shapes[shape] += count;
-  for (const auto& [figure, other] : b.figures) {
-    const auto [own, added] = a.figures.try_emplace(figure, other);
-    KernelValue& value = own->second;
-    if (added) continue;
-    if (IsASum(figure)) {
-      value = {value.value + other.value, value.spread + other.spread};
-    } else if (IsRatio(figure) == (other.value < value.value)) {
-      value = other;
-    }
-  }
-  return a;
-}
-
 StoredKernels KeepingCounters(StoredKernels now, const StoredKernels& stored) {
   for (auto& [name, kernel] : now) {
     if (stored.count(name) == 0) continue;

@@ -24,8 +24,8 @@ KernelSnapshot SnapshotKernels(const Pass& pass);
 
 struct KernelComparison {
   std::vector<FigureVerdict> verdicts;  // Of what either side has.
-  bool resources_unchecked = false;  // The baseline lacks some, as one from before version 3 does.
-  bool counters_missing = false;     // The baseline has some that the recording could have had.
+  bool resources_unchecked = false;     // The baseline lacks some.
+  bool counters_missing = false;        // The baseline has some that the recording could have had.
   std::map<std::string, std::string>
       earlier_compilers;  // Of the kernels whose compiler has changed.
 };
@@ -33,9 +33,6 @@ struct KernelComparison {
 // `structure` is the baseline's. A kernel that it does not have is not compared.
 KernelComparison CompareKernels(const StoredKernels& baseline, const Structure& structure,
                                 const KernelSnapshot& now, const Rules& rules);
-
-// As if the launches of both had one name.
-StoredKernel Merged(StoredKernel a, const StoredKernel& b);
 
 // `now`, with the counters of `stored` where this machine could give none.
 StoredKernels KeepingCounters(StoredKernels now, const StoredKernels& stored);

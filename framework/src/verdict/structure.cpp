@@ -48,7 +48,7 @@ std::vector<StructureChange> Differences(const Structure& expected, const Snapsh
   }
   std::vector<StructureChange> changes;
   for (const StructureKey& key : keys) {
-    // An earlier release stored the harmless entries too.
+    // Which entries are harmless depends on the recording, so the baseline can have some.
     const bool comparable = unknown.baseline_lacks.count(key.first) == 0 &&
                             unknown.recording_lacks.count(key.first) == 0 &&
                             !IsHarmless(key, now.waits_are_inferred);

@@ -9,7 +9,7 @@
 
 namespace gpuexpect::detail {
 
-Trace LoadTrace(const std::filesystem::path& path) {
+Trace LoadTrace(const std::filesystem::path& path) try {
   InputFile file(path, kLargestImport);
   if (std::optional<Trace> imported = ImportPyTorchTrace(file)) {
     RequireSummableTimes(*imported, file.name());
@@ -17,6 +17,8 @@ Trace LoadTrace(const std::filesystem::path& path) {
   }
   file.Rewind(kLargestTrace);
   return ReadTrace(file);
+} catch (const std::bad_alloc&) {
+  FailForLackOfMemory(path);
 }
 
 }  // namespace gpuexpect::detail

@@ -2,8 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
+#include <string_view>
+#include <utility>
 
-#include "trace/cuda_calls.h"
+#include "formats/import/missing_work.h"
+#include "trace/symbols.h"
+#include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -12,6 +17,40 @@ bool WasImported(const Trace& trace, const Pass& pass) {
   const auto unknown = [](const Stream& stream) { return stream.kind == StreamKind::kUnknown; };
   return trace.device.cupti_version == 0 && pass.kind == PassKind::kProgram &&
          std::all_of(pass.streams.begin(), pass.streams.end(), unknown);
+}
+
+// Such a call could be left without its action, although it enqueued something.
+bool WasUnknownToVersion3(const Call& call) {
+  constexpr std::array kGlobs{"cu*WithAttributesAsync", "cu*Batch*Async",
+                              "cuLaunchHostFunc",       "cudaLaunchHostFunc",
+                              "cuStream*Capture*To*",   "cudaStream*Capture*To*"};
+  return std::any_of(kGlobs.begin(), kGlobs.end(),
+                     [&](const char* glob) { return MatchesGlob(glob, call.name.str()); });
+}
+
+// A gap was named for what went wrong, and not for the evidence that is missing.
+void RenameGap(nlohmann::json& kind) {
+  constexpr std::array<std::pair<std::string_view, Evidence>, 5> kRenamed{
+      {{"hold", Evidence::kWaits},
+       {"cold", Evidence::kFirstUse},
+       {"incomplete", Evidence::kEnd},
+       {"some-order", Evidence::kAllOrder},
+       {"no-profiling", Evidence::kProfiling}}};
+  auto& word = kind.get_ref<std::string&>();
+  for (const auto& [before, evidence] : kRenamed) {
+    if (word == before) word = Word(evidence);
+  }
+}
+
+void GiveKeysOfVersion4(JsonFile& file) {
+  for (const Field& pass : file.Root()["passes"].Items()) {
+    if (pass.Has("collected")) pass["collected"].Fail("is not a key of this version");
+    for (const Field& gap : pass["gaps"].Items()) static_cast<void>(gap["kind"].Text());
+  }
+  for (nlohmann::json& pass : file.document()["passes"]) {
+    pass["collected"] = nlohmann::json::array();
+    for (nlohmann::json& gap : pass["gaps"]) RenameGap(gap["kind"]);
+  }
 }
 
 // Only the local memory of the kernels launched outside a graph was read.
@@ -33,8 +72,7 @@ void UpgradeTo4(const Trace& trace, Pass& pass) {
   if (pass.kind == PassKind::kTimed) return;
   for (Call& call : pass.calls) {
     if (call.action != Action::kNone) continue;
-    call.unexplained =
-        imported ? MakesOperations(FactsOf(call).action) : WasUnknownToVersion3(call.name.str());
+    call.unexplained = imported ? MayHaveLostWork(call) : WasUnknownToVersion3(call);
   }
   for (Stall& stall : pass.stalls) {
     stall.out_of_scope = stall.place == StallPlace::kAfterCall && stall.call != kNone &&
@@ -44,20 +82,15 @@ void UpgradeTo4(const Trace& trace, Pass& pass) {
 
 }  // namespace
 
-std::optional<Evidence> EvidenceOfOldGap(std::string_view word) {
-  constexpr std::array<std::string_view, 10> kWords{
-      "records",    "hold",       "cold",         "order",    "ranges",
-      "incomplete", "some-order", "no-profiling", "counters", "samples"};
-  const auto* const found = std::find(kWords.begin(), kWords.end(), word);
-  if (found == kWords.end()) return std::nullopt;
-  return static_cast<Evidence>(found - kWords.begin());
-}
-
-void Upgrade(Trace& trace, int version) {
+Trace ReadUpgradedTrace(JsonFile& file, const TraceDecoder& decode) {
+  const int version = file.Root()["version"].Whole<int>();
+  if (version < 4) GiveKeysOfVersion4(file);
+  Trace trace = decode(file.Root());
   for (Pass& pass : trace.passes) {
     if (version < 3) UpgradeTo3(trace, pass);
     if (version < 4) UpgradeTo4(trace, pass);
   }
+  return trace;
 }
 
 }  // namespace gpuexpect::detail

@@ -1,17 +1,14 @@
-// Reading the trace versions before the current one.
+// Traces and trace parts of every released version.
 #pragma once
 
-#include <optional>
-#include <string_view>
-
+#include "formats/trace_text.h"
+#include "support/json_file.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
 
-// Before version 4, a gap was named for what went wrong and not for what is missing.
-std::optional<Evidence> EvidenceOfOldGap(std::string_view word);
-
-// Fills in what a file of that version left unsaid.
-void Upgrade(Trace& trace, int version);
+// Gives `decode` the file with today's keys, and then fills in what its version left unsaid. Throws
+// Error.
+Trace ReadUpgradedTrace(JsonFile& file, const TraceDecoder& decode);
 
 }  // namespace gpuexpect::detail

@@ -204,7 +204,7 @@ std::string NextSteps(const BaselineResult& result, Front front) {
   } else if (compared && result.without_helpers) {
     text =
         "\nThe work of the threads that help the range, such as a backward pass, is unchecked: the "
-        "baseline is from a release that left it out.";
+        "baseline leaves it out.";
     aim = "add it";
   } else if (compared && comparison.timing_unchecked) {
     text = fmt::format("\nTiming is unchecked: the baseline has no measurements for {}.", model);

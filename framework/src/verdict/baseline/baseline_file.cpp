@@ -1,8 +1,7 @@
 #include "verdict/baseline/baseline_file.h"
 
+#include "formats/upgrade/baseline_upgrade.h"
 #include "support/output_file.h"
-#include "trace/symbols.h"
-#include "verdict/kernels.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -11,8 +10,6 @@ using Json = nlohmann::ordered_json;
 // Json searches its members one by one, so a large object is collected in this.
 using SortedMembers = std::map<std::string, Json>;
 
-constexpr int kVersion = 4;
-constexpr int kVersionOfEarlierRules = 3;
 constexpr auto kSections = WordsFor(Section{});
 
 FigureKey KeyOf(const std::string& name, const Field& figure) {
@@ -25,7 +22,6 @@ FigureKey KeyOf(const std::string& name, const Field& figure) {
         "is not a known figure; those are {}, the last with a kernel's name after a space",
         fmt::join(WordsFor(FigureKind{}), ", ")));
   }
-  key.kernel = WithoutEnclosingParameters(key.kernel);
   return key;
 }
 
@@ -40,28 +36,14 @@ double NumberIfAny(const Field& object, const char* key) {
   return object.Has(key) ? object[key].Number() : 0;
 }
 
-double LaunchesIn(const Structure& structure, const FigureKey& figure) {
-  double launches = 0;
-  for (const auto& [key, count] : structure) {
-    const bool counts =
-        figure.kind == FigureKind::kKernelTime
-            ? key == StructureKey(Section::kKernels, figure.kernel)
-            : figure.kind == FigureKind::kLaunchLatency && key.first == Section::kKernels;
-    launches += counts ? static_cast<double>(count) : 0;
-  }
-  return launches;
-}
-
-void ReadFigure(const std::string& name, const Field& field, Measurements& measurements) {
+Figure ReadFigure(const Field& field) {
   field.AllowOnly({"centre", "spread", "samples", "process_spread", "crowding", "launches"});
-  // Two kernels that an earlier release told apart can have one name now.
-  Figure& figure = measurements.figures[KeyOf(name, field)];
-  figure = {figure.centre + field["centre"].Number(),
-            std::hypot(figure.spread, field["spread"].Number()),
-            field["samples"].Whole<std::size_t>(),
-            std::hypot(figure.process_spread, NumberIfAny(field, "process_spread")),
-            NumberIfAny(field, "crowding"),
-            NumberIfAny(field, "launches")};
+  return {field["centre"].Number(),
+          field["spread"].Number(),
+          field["samples"].Whole<std::size_t>(),
+          NumberIfAny(field, "process_spread"),
+          NumberIfAny(field, "crowding"),
+          NumberIfAny(field, "launches")};
 }
 
 template <typename Enum>
@@ -85,7 +67,7 @@ Structure ReadStructure(const Field& field) {
     }
     for (const auto& [name, value] : entries.Members()) {
       const auto count = value.Whole<std::uint64_t>();
-      if (count != 0) structure[{section, WithoutEnclosingParameters(name)}] += count;
+      if (count != 0) structure[{section, name}] = count;
     }
   }
   return structure;
@@ -110,29 +92,22 @@ Json WriteStructure(const Structure& structure) {
   return object;
 }
 
-// What version 1 lacks reads as "one process, not calibrated".
-Measurements ReadMeasurements(const Field& field, const Structure& structure) {
+Measurements ReadMeasurements(const Field& field) {
   field.AllowOnly(
       {"driver_version", "cupti_version", "processes", "calibration", "figures", "parts"});
   Measurements measurements;
   measurements.driver_version = field["driver_version"].Whole<int>();
   measurements.cupti_version = field["cupti_version"].Whole<int>();
-  if (field.Has("processes")) measurements.processes = field["processes"].Whole<std::size_t>();
+  measurements.processes = field["processes"].Whole<std::size_t>();
   if (measurements.processes == 0) field["processes"].Fail("is 0, but must be at least 1");
-  if (field.Has("calibration")) {
-    std::vector<std::string_view> keys;
-    for (const auto& [key, member] : kCalibrationFields) {
-      measurements.calibration.*member = NumberIfAny(field["calibration"], key);
-      keys.emplace_back(key);
-    }
-    field["calibration"].AllowOnly(keys);
+  std::vector<std::string_view> keys;
+  for (const auto& [key, member] : kCalibrationFields) {
+    measurements.calibration.*member = NumberIfAny(field["calibration"], key);
+    keys.emplace_back(key);
   }
+  field["calibration"].AllowOnly(keys);
   for (const auto& [name, figure] : field["figures"].Members())
-    ReadFigure(name, figure, measurements);
-  for (auto& [key, figure] : measurements.figures) {
-    if (figure.launches == 0) figure.launches = LaunchesIn(structure, key);
-  }
-  if (!field.Has("parts")) return measurements;
+    measurements.figures.emplace(KeyOf(name, figure), ReadFigure(figure));
   AllowOnlyWordsOf<Breakdown>(field["parts"]);
   for (const auto& [word, parts] : field["parts"].Members()) {
     for (const auto& [name, time] : parts.Members())
@@ -188,7 +163,7 @@ StoredKernels ReadKernels(const Field& field) {
   StoredKernels kernels;
   for (const auto& [name, entry] : field.Members()) {
     entry.AllowOnly(keys);
-    StoredKernel kernel;
+    StoredKernel& kernel = kernels[name];
     if (entry.Has("compiler")) kernel.compiler = entry["compiler"].Text();
     for (const auto& [shape, count] : entry[kLaunchShapeFigure].Members())
       kernel.launch_shapes[shape] = count.Whole<std::uint64_t>();
@@ -201,8 +176,6 @@ StoredKernels ReadKernels(const Field& field) {
       present.push_back(Word(figure));
     }
     if (entry.Has("spreads")) entry["spreads"].AllowOnly(present);
-    const auto [stored, added] = kernels.try_emplace(WithoutEnclosingParameters(name), kernel);
-    if (!added) stored->second = Merged(stored->second, kernel);
   }
   return kernels;
 }
@@ -223,35 +196,34 @@ Json WriteKernels(const StoredKernels& kernels) {
   return object;
 }
 
-Baseline LoadBaseline(const std::filesystem::path& path) {
+Baseline LoadBaseline(const std::filesystem::path& path) try {
   InputFile input(path, kLargestBaseline);
-  const JsonFile file(input, kBaselineFormat, kVersion);
+  JsonFile file(input, kBaselineFormat, kBaselineVersion);
   const Field root = file.Root();
   root.AllowOnly({"format", "version", "structure_from", "structure", "overrides", "kernels",
                   "memory", "measurements"});
   Baseline baseline;
-  baseline.by_earlier_rules = root["version"].Whole<int>() <= kVersionOfEarlierRules;
+  baseline.scope = UpgradeBaseline(file);
   baseline.structure_model = root["structure_from"].Text();
   baseline.structure = ReadStructure(root["structure"]);
   for (const auto& [model, structure] : root["overrides"].Members()) {
     baseline.overrides[model] = ReadStructure(structure);
   }
   for (const auto& [model, measurements] : root["measurements"].Members()) {
-    baseline.measurements[model] = ReadMeasurements(measurements, baseline.StructureFor(model));
+    baseline.measurements[model] = ReadMeasurements(measurements);
   }
-  if (root.Has("memory")) {
-    for (const auto& [model, memory] : root["memory"].Members())
-      baseline.memory[model] = ReadMemory(memory);
-  }
-  if (!root.Has("kernels")) return baseline;
+  for (const auto& [model, memory] : root["memory"].Members())
+    baseline.memory[model] = ReadMemory(memory);
   for (const auto& [model, kernels] : root["kernels"].Members())
     baseline.kernels[model] = ReadKernels(kernels);
   return baseline;
+} catch (const std::bad_alloc&) {
+  FailForLackOfMemory(path);
 }
 
 void SaveBaseline(const Baseline& baseline, const std::filesystem::path& path) {
   Json root = {{"format", kBaselineFormat},
-               {"version", baseline.by_earlier_rules ? kVersionOfEarlierRules : kVersion},
+               {"version", BaselineVersionFor(baseline.scope)},
                {"structure_from", baseline.structure_model},
                {"structure", WriteStructure(baseline.structure)},
                {"overrides", Json::object()},

@@ -1,5 +1,4 @@
-// The parts of a baseline file that a candidate file has too. Reading gives kernels the names that
-// this release would.
+// The parts of a baseline file that a candidate file has too.
 #pragma once
 
 #include "support/json_file.h"
@@ -10,8 +9,7 @@ namespace gpuexpect::detail {
 Structure ReadStructure(const Field& field);
 nlohmann::ordered_json WriteStructure(const Structure& structure);
 
-// `structure` is that of the same GPU model.
-Measurements ReadMeasurements(const Field& field, const Structure& structure);
+Measurements ReadMeasurements(const Field& field);
 nlohmann::ordered_json WriteMeasurements(const Measurements& measurements);
 
 StoredMemory ReadMemory(const Field& field);

@@ -6,6 +6,7 @@
 #include <system_error>
 #include <utility>
 
+#include "formats/upgrade/baseline_upgrade.h"
 #include "support/output_file.h"
 #include "support/prefixes.h"
 #include "trace/symbols.h"
@@ -18,7 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kFormat = "gpuexpect candidate";
-constexpr int kCandidateVersion = 3;
 constexpr const char* kExtension = ".candidate";
 constexpr const char* kThisProgram = "/proc/self/exe";
 
@@ -57,31 +57,27 @@ bool HaveOneStructure(const Candidate& a, const Candidate& b) {
       .changes.empty();
 }
 
-Candidate LoadCandidate(const fs::path& path) {
+Candidate LoadCandidate(const fs::path& path) try {
   InputFile input(path, kLargestBaseline);
-  const JsonFile file(input, kFormat, kCandidateVersion);
+  JsonFile file(input, kFormat, kCandidateVersion);
   const Field root = file.Root();
   root.AllowOnly({"format", "version", "baseline", "project", "shows_a_change", "model",
                   "structure", "measurements", "kernels", "keeps_timing", "keeps_counters",
                   "memory", "figure_rules", "structure_rules"});
-  const Structure structure = ReadStructure(root["structure"]);
+  UpgradeCandidate(file);
   Candidate candidate{
       fs::path(root["baseline"].Text()).lexically_normal(),
       root["project"].Text(),
       root["shows_a_change"].Flag(),
-      {root["model"].Text(), structure, ReadMeasurements(root["measurements"], structure)}};
-  if (root["version"].Whole<int>() > 1) {
-    candidate.contribution.kernels = ReadKernels(root["kernels"]);
-    candidate.contribution.keeps_timing = root["keeps_timing"].Flag();
-    candidate.contribution.keeps_counters = root["keeps_counters"].Flag();
-  }
-  if (root["version"].Whole<int>() > 2) {
-    candidate.contribution.memory = ReadMemory(root["memory"]);
-    candidate.rules = {ReadRules(root["figure_rules"]), ReadRules(root["structure_rules"])};
-  }
+      {root["model"].Text(), ReadStructure(root["structure"]),
+       ReadMeasurements(root["measurements"]), ReadKernels(root["kernels"]),
+       root["keeps_timing"].Flag(), root["keeps_counters"].Flag(), ReadMemory(root["memory"])},
+      {ReadRules(root["figure_rules"]), ReadRules(root["structure_rules"])}};
   if (candidate.baseline.extension() != ".json")
     root["baseline"].Fail("is not the name of a baseline");
   return candidate;
+} catch (const std::bad_alloc&) {
+  FailForLackOfMemory(path);
 }
 
 std::vector<fs::path> FindCandidates(const fs::path& folder) {

@@ -65,9 +65,12 @@ class BaselineUse {
     return now_.kernels.why_no_counters ? Verdict::kHoldsWithoutCounters : Verdict::kHolds;
   }
 
-  // An earlier release's baseline of unchanged code still passes. Returns whether it is one.
-  bool MatchesByEarlierRules(const Baseline& baseline) {
-    if (!baseline.by_earlier_rules || result_.comparison.structure.changes.empty()) return false;
+  // Compares again in the baseline's own scope, if that is narrower. Returns whether it then
+  // matches.
+  bool MatchesInNarrowerScope(const Baseline& baseline) {
+    if (baseline.scope == StructureScope::kWithHelpers ||
+        result_.comparison.structure.changes.empty())
+      return false;
     const std::vector<Call>& calls = HeldPass(trace_).calls;
     std::shared_ptr<const Trace> narrower;
     if (std::any_of(calls.begin(), calls.end(), [](const Call& call) { return call.helps_scope; }))
@@ -111,7 +114,7 @@ class BaselineUse {
       baseline = LoadBaseline(result_.file);
     }
     if (baseline) result_.comparison = Compare(*baseline, now_, request_.rules);
-    const bool outdated = baseline && MatchesByEarlierRules(*baseline);
+    const bool outdated = baseline && MatchesInNarrowerScope(*baseline);
     const Comparison& comparison = result_.comparison;
     // A rule may name a kernel that is gone, which the change of structure says better.
     if (!comparison.structure.Differs())
