@@ -25,6 +25,31 @@ function(gpuexpect_name_lines target)
   target_compile_options(
     ${target} PRIVATE "${host}-fno-optimize-sibling-calls"
                       "$<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:${host}-g1>")
+  get_target_property(type ${target} TYPE)
+  if(NOT type STREQUAL "EXECUTABLE")
+    _gpuexpect_name_functions(${target})
+  endif()
+endfunction()
+
+# After gpuexpect_name_lines, for code whose functions are named in a file of accepted findings. A
+# call stack then has the same functions and lines however the code is optimised.
+function(_gpuexpect_name_functions target)
+  set(host "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-Xcompiler=>")
+  # -g1 has no namespaces or classes for an inlined function with internal linkage.
+  set(plain "$<NOT:$<CONFIG:Debug,RelWithDebInfo>>")
+  target_compile_options(${target} PRIVATE "$<${plain}:${host}-g>" "$<${plain}:${host}-fno-var-tracking>")
+  # Compilers merge code that is alike, and the one copy is then named after only one of its sources.
+  # GCC's options are in a file, since clang-tidy and clangd refuse those that they do not know.
+  set(specs "${CMAKE_BINARY_DIR}/gpuexpect.specs")
+  file(CONFIGURE OUTPUT "${specs}" CONTENT
+       "*cc1_options:\n+ -fno-crossjumping -fno-tree-tail-merge -fno-ipa-icf -fno-partial-inlining\n")
+  set(clang "$<COMPILE_LANG_AND_ID:CXX,Clang>")
+  target_compile_options(
+    ${target}
+    PRIVATE "${host}-specs=${specs}" "${host}-Wno-unused-command-line-argument"
+            "$<${clang}:SHELL:-mllvm -enable-tail-merge=false>"
+            "$<${clang}:SHELL:-mllvm -simplifycfg-hoist-common=false>"
+            "$<${clang}:SHELL:-mllvm -simplifycfg-sink-common=false>")
 endfunction()
 
 # gpuexpect_name_device_lines(<target>)
@@ -92,6 +117,7 @@ function(gpuexpect_add_test name)
                       "${script}")
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${script}")
   if(arg_RACES)
+    _gpuexpect_name_functions(${name})
     _gpuexpect_add_race_tests(${name} "${arg_TEST_PREFIX}" "${arg_KNOWN_RACES}")
   endif()
 endfunction()

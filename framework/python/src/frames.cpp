@@ -18,16 +18,13 @@
 #include <cstdio>
 #include <string_view>
 
+#include "capture/python_reader.h"
 #include "support/prefixes.h"
 
 namespace gpuexpect::detail {
 namespace {
 
-struct Folders {
-  std::string ours;
-  std::vector<std::string> under_test;
-};
-std::atomic<const Folders*> the_folders = nullptr;
+std::atomic<const std::string*> our_folder = nullptr;
 
 // Calls `visit(code, offset in bytes)` from the innermost frame on, until it returns false.
 template <typename Visit>
@@ -66,26 +63,22 @@ std::string Escaped(PyObject* text) {
   return escaped;
 }
 
-// By torch.compile, torch.fx or dataclasses, with names that differ from run to run.
+// By torch.fx or dataclasses, which keep no file of it.
 bool IsGenerated(std::string_view file) {
-  return StartsWithAny(file, {"<eval_with_key>", "<string>"}) ||
-         file.find("/torchinductor_") != std::string_view::npos;
+  return StartsWithAny(file, {"<eval_with_key>", "<string>"});
 }
 
 }  // namespace
 
 std::string CurrentTraceback() {
   PyThreadState* thread = PyGILState_GetThisThreadState();
-  const Folders* folders = the_folders;
+  const std::string* ours = our_folder;
   std::string text;
-  if (thread == nullptr || folders == nullptr) return text;
+  if (thread == nullptr || ours == nullptr) return text;
   WalkFrames(*thread, [&](PyCodeObject* code, int offset) {
-    std::string file = Escaped(code->co_filename);
+    const std::string file = Escaped(code->co_filename);
     if (file.find("/_pytest/") != std::string::npos) return false;
-    if (StartsWith(file, folders->ours) || IsGenerated(file)) return true;
-    for (const std::string& package : folders->under_test) {
-      if (StartsWith(file, package)) file.erase(0, package.rfind('/', package.size() - 2) + 1);
-    }
+    if (StartsWith(file, *ours) || IsGenerated(file)) return true;
     text.append("  File \"").append(file).append("\", line ");
     text.append(std::to_string(PyCode_Addr2Line(code, offset)));
     text.append(" in ").append(Escaped(code->co_name)).append("\n");
@@ -95,16 +88,11 @@ std::string CurrentTraceback() {
 }
 
 void SetPackageFolders(const std::string& ours, const std::vector<std::string>& under_test) {
-  const auto escaped = [](const std::string& folder) {
-    PyObject* text = PyUnicode_FromString(folder.c_str());
-    std::string result = Escaped(text);
-    Py_DECREF(text);
-    return result;
-  };
-  // Never freed, since another thread may be reading the last ones.
-  auto* folders = new Folders{escaped(ours), {}};
-  for (const std::string& folder : under_test) folders->under_test.push_back(escaped(folder));
-  the_folders = folders;
+  PyObject* text = PyUnicode_FromString(ours.c_str());
+  // Never freed, since another thread may be reading the last one.
+  our_folder = new std::string(Escaped(text));
+  Py_DECREF(text);
+  SetPackagesUnderTest(under_test);
 }
 
 }  // namespace gpuexpect::detail

@@ -10,8 +10,8 @@ namespace gpuexpect::detail {
 // As capture/python_reader.h wants it. It leaves out pytest's frames and those that are generated.
 std::string CurrentTraceback();
 
-// Each ends with a slash. Frames in `ours` are left out too. Those in `under_test` get a path that
-// begins with the package's name, so that they are the user's even in site-packages.
+// Each ends with a slash. Frames in `ours` are left out too. The others are for
+// SetPackagesUnderTest.
 void SetPackageFolders(const std::string& ours, const std::vector<std::string>& under_test);
 
 }  // namespace gpuexpect::detail

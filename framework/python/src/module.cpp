@@ -46,6 +46,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   });
   module.def("report_deadlock_to", &ReportDeadlockTo);
   module.def("set_package_folders", &SetPackageFolders);
+  module.def("note_backward_pass", &NoteBackwardPass);
   module.def("current_traceback", &CurrentTraceback, WithoutGil());
   module.def("matches_glob", [](const std::string& glob, const std::string& text) {
     return MatchesGlob(glob, text);

@@ -181,6 +181,25 @@ void BindAudit(nb::module_& module) {
            [](Self self, const char* name, const Path& file, int line, bool passed) {
              return MessageOrNone(self.audit().EndTest(name, file.c_str(), line, passed));
            })
+      .def("judge_so_far",
+           [](Self self, const char* name, const Path& file, int line, bool passed) {
+             return MessageOrNone(self.audit().JudgeSoFar(name, file.c_str(), line, passed));
+           })
+      .def("begin_shared", [](Self self) { self.audit().BeginShared(); })
+      .def("end_set_up", [](Self self, const char* key) { self.audit().EndSetUp(key); })
+      .def("use_shared", [](Self self, const char* key) { self.audit().UseShared(key); })
+      .def("end_tear_down",
+           [](Self self, const char* key) { return MessageOrNone(self.audit().EndTearDown(key)); })
+      .def("child_environment",
+           [](Self self) {
+             nb::dict variables;
+             self.audit().ListVariablesForChildren(
+                 [](void* data, const char* name, const char* value) {
+                   (*static_cast<nb::dict*>(data))[name] = value;
+                 },
+                 &variables);
+             return variables;
+           })
       .def("store", [](Self self) { return MessageOrNone(self.audit().Store()); });
   module.def("summarize_audit", [](const Path& results_folder, bool whole) {
     return Message(SummarizeOneRun(results_folder, whole));

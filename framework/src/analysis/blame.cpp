@@ -52,17 +52,32 @@ bool IsGpuLibrary(const SourceLocation& frame) {
          StartsWithAny(QualifiedName(frame.function), {"thrust::", "cub::"});
 }
 
+// torch.compile names the Python and the Triton code that it generates after their hashes, in
+// whichever folder its cache is.
+bool IsNamedByHash(const std::filesystem::path& file) {
+  constexpr std::size_t kShortestHash = 32;
+  const std::string name = file.stem();
+  return name.size() >= kShortestHash &&
+         name.find_first_not_of("0123456789abcdefghijklmnopqrstuvwxyz") == std::string::npos;
+}
+
 bool IsPlumbing(const SourceLocation& frame) {
   if (frame.module == kPythonModule) {
-    return ContainsAny(frame.file,
-                       {"site-packages/", "dist-packages/", "/lib/python3", "<frozen "});
+    return ContainsAny(frame.file, {"site-packages/", "dist-packages/", "/lib/python3", "<frozen ",
+                                    "<eval_with_key>", "/torchinductor_"}) ||
+           IsNamedByHash(frame.file);
   }
   return IsCudaRuntime(frame) || IsLaunchStub(frame) ||
          StartsWithAny(frame.module, {"libcuda.", "libcupti.", "libnvidia-", "libc.so",
-                                      "libstdc++.", "libgpuexpect_preload."}) ||
-         ContainsAny(frame.file, {"include/c++/", "include/crt/", "include/cuda_runtime.h",
-                                  "-linux/include/", "include/gpuexpect/", ".stub.c"}) ||
-         StartsWithAny(QualifiedName(frame.function), {"std::", "cuda::std::", "gpuexpect::"});
+                                      "libstdc++.", "libgpuexpect_preload.", "ld-linux", "libdl.",
+                                      "libpthread.", "libasan.", "libtsan."}) ||
+         IsOpenMp(frame.module) ||
+         ContainsAny(frame.file,
+                     {"include/c++/", "-gnu/c++/", "include/crt/", "include/cuda_runtime.h",
+                      "-linux/include/", "include/gpuexpect/", ".stub.c", "nvcc_internal_"}) ||
+         StartsWithAny(
+             QualifiedName(frame.function),
+             {"std::", "cuda::std::", "gpuexpect::", "__gnu_cxx::", "__nv_", "__wrapper__"});
 }
 
 // nvcc gives each kernel a host function of the same name, placed at the kernel's definition. It
@@ -89,6 +104,7 @@ Blame BlameAmong(const Call& call, const Frames& frames) {
   Blame blame;
   bool runtime_frame_due = IsRuntimeCall(call);
   const SourceLocation* inner = nullptr;
+  const SourceLocation* library = nullptr;
   for (const SourceLocation& frame : frames) {
     const bool users = IsUsersCode(frame) && (inner == nullptr || !IsKernelWrapper(frame, *inner));
     inner = &frame;
@@ -108,16 +124,25 @@ Blame BlameAmong(const Call& call, const Frames& frames) {
     } else if (IsGpuLibrary(frame)) {
       runtime_frame_due = false;
       blame.library_is_closed = frame.file.empty();
-      blame.library =
-          frame.function.empty() ? frame.module : PlainCallName(QualifiedName(frame.function));
+      library = &frame;
     }
   }
+  if (library != nullptr) blame.library = PlainCallName(NameInChain(*library));
   return blame;
 }
 
 }  // namespace
 
 bool IsUsersCode(const SourceLocation& frame) { return !IsPlumbing(frame) && !IsGpuLibrary(frame); }
+
+std::string NameInChain(const SourceLocation& frame) {
+  if (frame.module == kPythonModule)
+    return frame.function.empty() ? std::filesystem::path(frame.file).stem().string()
+                                  : frame.function;
+  // A name that is too long to demangle has template arguments and hashes in it.
+  const bool is_nameless = frame.function.empty() || StartsWith(frame.function, "_Z");
+  return is_nameless ? frame.module : NameInSource(frame.function);
+}
 
 Blame BlameFor(const Call& call) { return call.stack ? BlameAmong(call, *call.stack) : Blame(); }
 

@@ -36,6 +36,11 @@ BlameChain ChainFor(const Call& call);
 // Whether it is of neither CUDA, its libraries, the system nor gpuexpect.
 bool IsUsersCode(const SourceLocation& frame);
 
+// As accepted findings name the frame's function: with its namespaces or packages and its class,
+// and with nothing that changes from build to build. A lambda has the name of the function around
+// it, and a function without a name that of its library.
+std::string NameInChain(const SourceLocation& frame);
+
 bool IsFromPython(const Call& call);
 
 // "pool.cu:12", as every message names a line.

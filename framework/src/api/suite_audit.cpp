@@ -7,6 +7,7 @@
 #include <iostream>
 #include <sstream>
 
+#include "api/fixture_scopes.h"
 #include "api/program_audit.h"
 #include "capture/audit_capture.h"
 #include "processes/build_id.h"
@@ -60,18 +61,39 @@ class SuiteAudit::State {
     bool enabled = false;
   };
 
-  State(const AuditSetUp& set_up, bool (*in_static_initializer)())
-      : set_up_(set_up), in_static_initializer_(in_static_initializer) {}
+  explicit State(const AuditSetUp& set_up) : set_up_(set_up) {}
 
   void BeginTest() {
-    if (!std::exchange(started_, true) && !IsRunAgain()) fault_ = ErrorOf([this] { Start(); });
-    if (capture_) capture_->BeginTest();
+    Watch([](FixtureScopes& scopes) { scopes.BeginTest(); });
     allowed.clear();
   }
 
-  const char* EndTest(const char* name, CallSite site, bool passed) {
-    failure_ = fault_ ? fault_ : ErrorOf([&] { Judge(name, site, passed); });
+  // An error here fails every test from then on.
+  template <typename Step>
+  void Watch(const Step& step) {
+    if (!std::exchange(started_, true) && !IsRunAgain()) fault_ = ErrorOf([this] { Start(); });
+    if (scopes_ && !fault_) fault_ = ErrorOf([&] { step(*scopes_); });
+  }
+
+  const char* Judge(const char* name, CallSite site, bool passed, bool ends) {
+    failure_ = fault_ ? fault_ : ErrorOf([&] { JudgeTest({name, passed, allowed}, site, ends); });
     return failure_ ? failure_->c_str() : nullptr;
+  }
+
+  const char* EndTearDown(const char* key) {
+    FixtureScopes::TearDown done;
+    Watch([&](FixtureScopes& scopes) { done = scopes.EndTearDown(key); });
+    failure_ = ErrorOf([&] {
+      if (done.sightings.empty() || !IsWatching()) return;
+      Failing failing;
+      for (const AuditedTest& user : done.users) failing.merge(AddRun(user, done.sightings));
+      FailFor(failing, "teardown", {});
+    });
+    return failure_ ? failure_->c_str() : nullptr;
+  }
+
+  std::map<std::string, std::string> VariablesForChildren() {
+    return capture_ ? capture_->VariablesForChildren() : std::map<std::string, std::string>();
   }
 
   const char* Finish() {
@@ -93,18 +115,30 @@ class SuiteAudit::State {
   }
 
   std::vector<Test> tests;
-  std::vector<std::pair<std::string, std::string>> allowed;  // Rules, and globs for functions.
+  AuditedTest::Allowances allowed;
 
  private:
-  std::optional<std::string> UnauditedLine() {
-    // Tests that found no GPU may have passed all the same, and then made none of their calls.
-    if (capture_ && !why_unaudited_) why_unaudited_ = WhyNoGpu();
-    if (!why_unaudited_) return std::nullopt;
-    return "gpuexpect: the tests were not audited: " + *why_unaudited_;
+  using Failing = std::map<AuditFinding, NewFinding>;
+
+  bool IsWatching() {
+    if (capture_ && !why_unaudited_) why_unaudited_ = capture_->WhyNoCupti();
+    if (why_unaudited_) audit_.reset();
+    return audit_.has_value();
   }
 
-  [[nodiscard]] bool IsAllowed(const Sighting& sighting) const {
-    return std::any_of(allowed.begin(), allowed.end(), [&](const auto& allowance) {
+  // Tests that found no GPU may have passed all the same, and then made none of their calls.
+  std::optional<std::string> WhyUnaudited() {
+    return IsWatching() && capture_ ? capture_->WhyNoDeviceHere() : why_unaudited_;
+  }
+
+  std::optional<std::string> UnauditedLine() {
+    const std::optional<std::string> reason = WhyUnaudited();
+    if (!reason) return std::nullopt;
+    return "gpuexpect: the tests were not audited: " + *reason;
+  }
+
+  static bool IsAllowed(const Sighting& sighting, const AuditedTest& test) {
+    return std::any_of(test.allowed.begin(), test.allowed.end(), [&](const auto& allowance) {
       const auto matches = [&](const SourceLocation& frame) {
         return MatchesFunction(allowance.second, frame.function);
       };
@@ -129,27 +163,32 @@ class SuiteAudit::State {
     }
     AuditResults results = ResultsToFill(set_up_);
     const bool updates = SwitchSetting("GPUEXPECT_UPDATE");
-    const AuditOptions options{results.rules, in_static_initializer_};
-    why_unaudited_ = ErrorOf([&] { capture_.emplace(options); });
+    why_unaudited_ = ErrorOf([&] { scopes_.emplace(capture_.emplace(results.rules)); });
     if (why_unaudited_) return;
     audit_.emplace(std::move(results), ResultsFolder(set_up_), updates);
     for (const Test& test : tests) audit_->AddTest(test.name, test.file, test.enabled);
   }
 
   // Throws Error with the test's failure.
-  void Judge(const char* name, CallSite site, bool passed) {
-    std::vector<Sighting> sightings = capture_ ? capture_->EndTest() : std::vector<Sighting>();
-    sightings.erase(std::remove_if(sightings.begin(), sightings.end(),
-                                   [this](const Sighting& one) { return IsAllowed(one); }),
-                    sightings.end());
-    // Only now, since asking starts CUDA, and the test may mean to set it up or to fork first.
+  void JudgeTest(const AuditedTest& test, CallSite site, bool ends) {
+    std::vector<Sighting> sightings;
+    if (scopes_) sightings = ends ? scopes_->EndTest(test) : scopes_->SoFar();
     if (SwitchSetting(kRequireGpu) && !IsRunAgain()) {
-      if (const std::optional<std::string> reason = why_unaudited_ ? why_unaudited_ : WhyNoGpu())
+      if (const std::optional<std::string> reason = WhyUnaudited())
         throw Error(FailureUnder(kRequireGpu, "the test was not audited: " + *reason).value_or(""));
     }
-    if (!audit_) return;
-    const std::map<AuditFinding, NewFinding> failing = audit_->AddRun(name, passed, sightings);
-    if (failing.empty()) return;
+    if (IsWatching()) FailFor(AddRun(test, std::move(sightings)), test.name, site);
+  }
+
+  Failing AddRun(const AuditedTest& test, std::vector<Sighting> sightings) {
+    sightings.erase(std::remove_if(sightings.begin(), sightings.end(),
+                                   [&](const Sighting& one) { return IsAllowed(one, test); }),
+                    sightings.end());
+    return audit_ ? audit_->AddRun(test.name, test.passed, sightings) : Failing();
+  }
+
+  void FailFor(const Failing& failing, const std::string& name, CallSite site) {
+    if (failing.empty() || !audit_) return;
     const std::string message = NewFindingsText(failing, audit_->known_file());
     const FindingPlace& first = failing.begin()->second.place;
     Annotate(Severity::kError, name, message, nullptr,
@@ -158,17 +197,22 @@ class SuiteAudit::State {
   }
 
   const AuditSetUp set_up_;
-  bool (*const in_static_initializer_)();
   bool started_ = false;
   std::optional<std::string> fault_;  // It fails every test.
   std::optional<std::string> why_unaudited_;
   std::optional<AuditCapture> capture_;
+  std::optional<FixtureScopes> scopes_;
   std::optional<ProgramAudit> audit_;
   std::optional<std::string> failure_;
 };
 
 SuiteAudit::SuiteAudit(const AuditSetUp& set_up, bool (*in_static_initializer)())
-    : state_(new State(set_up, in_static_initializer)) {}
+    : state_(new State(set_up)) {
+  // Now, because the child of a death test runs its test without telling any listener.
+  SetStaticInitializerProbe(in_static_initializer);
+}
+
+SuiteAudit::~SuiteAudit() { delete state_; }
 
 void SuiteAudit::AddTest(const char* name, const char* file, bool enabled) {
   state_->tests.push_back({name, file != nullptr ? file : "", enabled});
@@ -181,7 +225,32 @@ void SuiteAudit::Allow(const char* rule, const char* function) {
 }
 
 const char* SuiteAudit::EndTest(const char* name, const char* file, int line, bool passed) {
-  return state_->EndTest(name, {file, line}, passed);
+  return state_->Judge(name, {file, line}, passed, /*ends=*/true);
+}
+
+const char* SuiteAudit::JudgeSoFar(const char* name, const char* file, int line, bool passed) {
+  return state_->Judge(name, {file, line}, passed, /*ends=*/false);
+}
+
+void SuiteAudit::BeginShared() {
+  state_->Watch([](FixtureScopes& scopes) { scopes.BeginShared(); });
+}
+
+void SuiteAudit::EndSetUp(const char* key) {
+  state_->Watch([&](FixtureScopes& scopes) { scopes.EndSetUp(key); });
+}
+
+const char* SuiteAudit::EndTearDown(const char* key) { return state_->EndTearDown(key); }
+
+void SuiteAudit::UseShared(const char* key) {
+  state_->Watch([&](FixtureScopes& scopes) { scopes.UseShared(key); });
+}
+
+void SuiteAudit::ListVariablesForChildren(void (*set)(void* data, const char* name,
+                                                      const char* value),
+                                          void* data) {
+  for (const auto& [name, value] : state_->VariablesForChildren())
+    set(data, name.c_str(), value.c_str());
 }
 
 const char* SuiteAudit::Finish() { return state_->Finish(); }

@@ -19,17 +19,35 @@ class SuiteAudit {
  public:
   // `in_static_initializer` says whether the calling thread is initialising a static variable.
   SuiteAudit(const AuditSetUp& set_up, bool (*in_static_initializer)());
+  ~SuiteAudit();
   SuiteAudit(const SuiteAudit&) = delete;
   SuiteAudit& operator=(const SuiteAudit&) = delete;
 
   // For each of the program's tests, before any begins. It may be filtered out or disabled.
   void AddTest(const char* name, const char* file, bool enabled);
 
+  // It forgets what has not been judged since the last one.
   void BeginTest();
   // The running test may break that rule below a function that matches the glob.
   void Allow(const char* rule, const char* function);
   // `passed` is false for a test that was skipped too.
   const char* EndTest(const char* name, const char* file, int line, bool passed);
+  // The same, but the test goes on, so nothing is a leak yet.
+  const char* JudgeSoFar(const char* name, const char* file, int line, bool passed);
+
+  // What a fixture does that several tests share counts for each of them, and so never for
+  // whichever comes first or last. Its blocks are leaks if they outlive its teardown. One of the
+  // two Ends follows each BeginShared, inside a test or between tests. `key` names the fixture.
+  void BeginShared();
+  void EndSetUp(const char* key);
+  const char* EndTearDown(const char* key);
+  // The running test uses it, if it has been set up.
+  void UseShared(const char* key);
+
+  // Calls `set` with each variable that a child process needs in its environment to be followed.
+  void ListVariablesForChildren(void (*set)(void* data, const char* name, const char* value),
+                                void* data);
+
   // Stores the results so far, and prints the summary if they are the whole program's.
   const char* Finish();
   // In place of that, for SummarizeOneRun. Returns a line that says why the tests were not audited,
@@ -38,7 +56,7 @@ class SuiteAudit {
 
  private:
   class State;
-  State* state_;  // Never destroyed, since CUDA may have shut down by then.
+  State* state_;
 };
 
 }  // namespace detail

@@ -36,6 +36,7 @@ std::optional<std::string> SubscribeToCupti();
 
 // The same, unless CUDA is going to start another tool. That is how Nsight gets into a program.
 std::optional<std::string> SubscribeUnlessAnotherToolWill();
+std::optional<std::string> WhyCuptiIsLeftToAnotherTool();
 
 // For a library that the program has loaded on purpose, but with the CUDA_INJECTION64_PATH that its
 // parent's gpuexpect set. It then attaches as CUDA starts, as if it had set that itself.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace gpuexpect::detail {
 
@@ -12,5 +13,12 @@ using PythonReader = std::string (*)();
 // From now on, recordings and audits name lines of Python.
 void SetPythonReader(PythonReader reader);
 bool HasPythonReader();
+
+// Each ends with a slash. Their files get a path that begins with the package's name, so that they
+// are the user's even in site-packages.
+void SetPackagesUnderTest(const std::vector<std::string>& folders);
+
+// The calling thread begins or ends a wait for PyTorch's backward pass, which runs on another.
+void NoteBackwardPass(bool begins);
 
 }  // namespace gpuexpect::detail

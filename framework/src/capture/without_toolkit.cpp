@@ -26,6 +26,9 @@ std::optional<std::string> WhyNoTracing() { return kReason; }
 std::optional<std::string> WhyNoRanges() { return kReason; }
 void SetPythonReader(PythonReader /*reader*/) {}
 bool HasPythonReader() { return false; }
+void SetPackagesUnderTest(const std::vector<std::string>& /*folders*/) {}
+void NoteBackwardPass(bool /*begins*/) {}
+void SetStaticInitializerProbe(bool (* /*in_static_initializer*/)()) {}
 void ClaimInheritedInjection() {}
 void HandBackCupti() {}
 bool AnotherLibraryHoldsCupti() { return false; }
@@ -52,9 +55,14 @@ void Capture::AddCounters(Pass&, const std::function<void()>&, const std::functi
 void Capture::AddSamples(Pass&, const std::function<void()>&, const std::function<void()>&) {
   Refuse();
 }
-AuditCapture::AuditCapture(const AuditOptions&) { Refuse(); }
-void AuditCapture::BeginTest() { Refuse(); }
-std::vector<Sighting> AuditCapture::EndTest() { Refuse(); }
+AuditCapture::AuditCapture(AuditRules) { Refuse(); }
+void AuditCapture::Begin() { Refuse(); }
+std::vector<Sighting> AuditCapture::End() { Refuse(); }
+std::uint64_t AuditCapture::SetBlocksAside() { Refuse(); }
+void AuditCapture::TakeBlocksUp(std::uint64_t) { Refuse(); }
+std::optional<std::string> AuditCapture::WhyNoCupti() const { Refuse(); }
+std::optional<std::string> AuditCapture::WhyNoDeviceHere() { Refuse(); }
+std::map<std::string, std::string> AuditCapture::VariablesForChildren() const { Refuse(); }
 // NOLINTEND(readability-named-parameter)
 PageableDownload::PageableDownload() { Refuse(); }
 PageableDownload::~PageableDownload() {}

@@ -1,7 +1,6 @@
 #include "findings/finding_maker.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <string_view>
 
 #include "analysis/blame.h"
@@ -11,50 +10,67 @@
 namespace gpuexpect::detail {
 namespace {
 
-namespace fs = std::filesystem;
-
 // `compiled` may be relative to a folder that is not known.
-bool IsSameFile(const std::string& frame_file, const std::string& compiled) {
+bool IsSameFile(const std::filesystem::path& folder, const std::string& frame_file,
+                const std::string& compiled) {
   const std::size_t name = compiled.rfind('/') + 1;
   if (!EndsWith(frame_file, std::string_view(compiled).substr(name))) return false;
-  std::string ending = fs::path(compiled).lexically_normal().string();
+  std::string ending = std::filesystem::path(compiled).lexically_normal().string();
   while (StartsWith(ending, "../")) ending.erase(0, 3);
-  return EndsWith(fs::absolute(frame_file).string(), ending.front() == '/' ? ending : '/' + ending);
+  return EndsWith((folder / frame_file).string(), ending.front() == '/' ? ending : '/' + ending);
 }
 
-// Whether GoogleTest calls a test's body or its fixture from there.
-bool RunsTests(const SourceLocation& frame) {
+// Whether GoogleTest calls a test's body or a fixture from there.
+bool RunsTests(const std::string& function) {
   return StartsWithAny(
-      QualifiedName(frame.function),
-      {"testing::Test::", "testing::internal::HandleExceptions", "testing::internal::HandleSeh",
-       "testing::internal::TestFactoryImpl", "testing::internal::ParameterizedTestFactory"});
+      function,
+      {"testing::Test::", "testing::TestSuite::", "testing::TestInfo::", "testing::UnitTest::",
+       "testing::internal::UnitTestImpl::", "testing::internal::HandleExceptions",
+       "testing::internal::HandleSeh", "testing::internal::TestFactoryImpl",
+       "testing::internal::ParameterizedTestFactory"});
 }
 
-// What it runs falls to whichever test comes first.
+// What GoogleTest calls a function of that name for, or nothing.
+std::string_view PartOfFixture(std::string_view function) {
+  const std::size_t scope_end = function.rfind("::");
+  if (scope_end == std::string_view::npos) return "";
+  const std::string_view own = function.substr(scope_end + 2);
+  for (const std::string_view hook : {"TestBody", "SetUp", "TearDown", "SetUpTestSuite",
+                                      "TearDownTestSuite", "SetUpTestCase", "TearDownTestCase"}) {
+    if (own == hook) return hook;
+  }
+  if (StartsWith(own, "~")) return "destructor";
+  const std::string_view scope = function.substr(0, scope_end);
+  return scope == own || EndsWith(scope, function.substr(scope_end)) ? "constructor" : "";
+}
+
+// What it runs falls to whichever test comes first, or to whichever finds a cache empty.
 bool RunsOnce(const SourceLocation& frame) {
-  if (frame.module == kPythonModule) return StartsWith(frame.file, "<frozen importlib");
-  return frame.function.find("call_once") != std::string::npos && !IsUsersCode(frame);
+  if (frame.module == kPythonModule) {
+    return StartsWith(frame.file, "<frozen importlib") ||
+           StartsWithAny(frame.function,
+                         {"torch._dynamo.convert_frame._compile",
+                          "torch._inductor.runtime.triton_heuristics.CachingAutotuner.autotune_",
+                          "torch._inductor.runtime.benchmarking.",
+                          "triton.runtime.autotuner.Autotuner._bench"});
+  }
+  // These initialise a library's global and thread-local variables.
+  if (StartsWithAny(frame.function, {"_GLOBAL__sub_I_", "__static_initialization_and_destruction",
+                                     "__cxx_global_var_init", "__tls_init"}))
+    return true;
+  // libstdc++ also runs the task of each std::async and std::packaged_task through call_once.
+  const auto names = [&](const char* part) {
+    return frame.function.find(part) != std::string::npos;
+  };
+  return names("call_once") && !names("__future_base") && !IsUsersCode(frame);
 }
 
-// "layers.forward", or just the module's name for a lambda.
-std::string PythonName(const SourceLocation& frame) {
-  const fs::path file = frame.file;
-  const std::string module = (file.stem() == "__init__" ? file.parent_path() : file).stem();
-  return frame.function.empty() ? module : module + "." + frame.function;
-}
-
-// Whether it is a comprehension or a lambda that its own file has called. Python 3.12 no longer
-// gives the first a frame.
-bool IsPartOfCaller(const SourceLocation& frame, const SourceLocation& caller) {
-  return frame.module == kPythonModule && frame.function.empty() && frame.file == caller.file;
-}
-
-std::string NameInChain(const SourceLocation& frame) {
-  if (frame.module == kPythonModule) return PythonName(frame);
-  if (frame.function.empty()) return frame.module;
-  const std::string name = WithoutEnclosingParameters(QualifiedName(frame.function));
-  // A lambda's number changes when another is written above it.
-  return name.find("{lambda") != std::string::npos ? std::string(WithoutScopes(name)) : name;
+// Whether a person has written it, and not a compiler.
+bool IsInSource(const SourceLocation& frame) {
+  if (frame.module == kPythonModule) return !StartsWith(frame.file, "<");
+  return !StartsWithAny(frame.function,
+                        {"__tcf_", "__do_global_dtors", "__cxx_global_array_dtor", ".omp_"}) &&
+         frame.function != "_start";
 }
 
 }  // namespace
@@ -62,54 +78,78 @@ std::string NameInChain(const SourceLocation& frame) {
 const FindingMaker::Frame& FindingMaker::FrameAt(const SourceLocation& location) {
   Frame& frame = frames_[&location];
   if (frame.location != nullptr) return frame;
-  frame = {&location, RunsTests(location), RunsOnce(location), false, std::nullopt};
+  frame.location = &location;
+  frame.name = NameInChain(location);
+  frame.part_of_fixture = PartOfFixture(frame.name);
+  frame.is_googletests = StartsWith(frame.name, "testing::");
+  frame.is_under_test = IsUsersCode(location) && IsInSource(location) && !frame.is_googletests;
+  frame.runs_tests = RunsTests(frame.name);
+  frame.runs_once = RunsOnce(location);
   frame.in_test_file =
-      !location.file.empty() &&
-      std::any_of(test_files_.begin(), test_files_.end(),
-                  [&](const std::string& file) { return IsSameFile(location.file, file); });
-  if (IsUsersCode(location) && !StartsWith(QualifiedName(location.function), "testing::"))
-    frame.name_in_chain = NameInChain(location);
+      StartsWith(location.file, "<doctest ") ||
+      std::any_of(test_files_.begin(), test_files_.end(), [&](const std::string& file) {
+        return IsSameFile(folder_, location.file, file);
+      });
   return frame;
+}
+
+// A fixture may be in a header that defines no test. GoogleTest calls its functions, directly or
+// through the same function of a class that derives from it.
+std::vector<std::string_view> FindingMaker::FixtureFilesAmong(
+    const std::vector<const Frame*>& frames) {
+  std::vector<std::string_view> files;
+  const Frame* caller = nullptr;
+  const Frame* entered = nullptr;  // The latest that GoogleTest has called.
+  for (auto outer = frames.rbegin(); outer != frames.rend(); ++outer) {
+    const Frame& frame = **outer;
+    if (caller != nullptr && frame.name == caller->name) continue;
+    const std::string_view part = frame.part_of_fixture;
+    const bool is_object = part == "constructor" || part == "destructor";
+    const bool is_entered = caller != nullptr && !part.empty() && !frame.is_googletests &&
+                            (is_object ? caller->runs_tests : caller->is_googletests);
+    // A test's class has no members, but a fixture's constructor also calls those of its own.
+    const bool is_base = entered != nullptr && entered->part_of_fixture == part &&
+                         (is_object ? caller == entered && entered->in_test_file
+                                    : caller->part_of_fixture == part && !files.empty() &&
+                                          caller->location->file == files.back());
+    if (is_entered) entered = &frame;
+    if ((is_entered || is_base) && !frame.location->file.empty())
+      files.push_back(frame.location->file);
+    caller = &frame;
+  }
+  return files;
 }
 
 std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting, CallSites* sites) {
   const Blame blame = BlameFor(sighting.call, sighting.frames);
-  // PyTorch's thread for the backward pass does not show who is waiting for it.
-  if (sighting.frames.size() == 1 && sighting.frames[0].get().module == kOperatorModule)
-    return AuditFinding{sighting.rule, sighting.call.name.str(), {blame.library}};
   // Such a library keeps what it allocates for later calls, in whichever test comes first.
-  if (blame.site == nullptr || (sighting.rule == AuditRule::kLeak && blame.library_is_closed))
-    return std::nullopt;
+  if (sighting.rule == AuditRule::kLeak && blame.library_is_closed) return std::nullopt;
   std::vector<const Frame*> frames;
   frames.reserve(sighting.frames.size());
   for (const SourceLocation& location : sighting.frames) {
     if (frames.emplace_back(&FrameAt(location))->runs_once) return std::nullopt;
   }
-  const auto first = std::find(frames.begin(), frames.end(), &FrameAt(*blame.site));
-  const auto runner =
-      std::find_if(first, frames.end(), [](const Frame* frame) { return frame->runs_tests; });
-  // A fixture may be in a header that defines no test.
-  const auto entered = runner != frames.end() && runner != first ? runner - 1 : runner;
-  const auto is_tests = [&](const Frame& frame) {
-    const std::string& file = frame.location->file;
-    return frame.in_test_file ||
-           (entered != runner && !file.empty() && file == (*entered)->location->file);
+  const std::vector<std::string_view> fixture_files = FixtureFilesAmong(frames);
+  const auto ends_chain = [&](const Frame& frame) {
+    return frame.runs_tests || frame.in_test_file ||
+           std::count(fixture_files.begin(), fixture_files.end(), frame.location->file) > 0;
   };
 
   AuditFinding finding{sighting.rule, sighting.call.name.str(), {}};
-  for (auto frame = first; frame != entered && !is_tests(**frame); ++frame) {
-    const std::optional<std::string>& name = (*frame)->name_in_chain;
-    if (!name || (frame + 1 != entered && IsPartOfCaller(*(*frame)->location, *frame[1]->location)))
-      continue;
-    if (sites != nullptr) AddCallSite(*sites, *name, *(*frame)->location);
+  std::vector<std::string>& chain = finding.chain;
+  auto frame = std::find_if(frames.begin(), frames.end(),
+                            [&](const Frame* one) { return one->location == blame.site; });
+  for (; frame != frames.end() && !ends_chain(**frame); ++frame) {
+    const std::string& name = (*frame)->name;
+    if (!(*frame)->is_under_test) continue;
+    if (sites != nullptr) AddCallSite(*sites, name, *(*frame)->location);
     // How deep a recursion goes depends on the data.
-    const auto is_same = [&](const std::string& other) { return MatchesName(other, *name); };
-    if (std::none_of(finding.chain.begin(), finding.chain.end(), is_same))
-      finding.chain.push_back(*name);
+    if (std::count(chain.begin(), chain.end(), name) == 0) chain.push_back(name);
   }
-  if (finding.chain.empty()) return std::nullopt;
-  if (!blame.library.empty())
-    finding.chain.insert(finding.chain.begin(), WithoutEnclosingParameters(blame.library));
+  // A step of PyTorch's backward pass is there because of code under test, whoever runs the pass.
+  const bool in_backward = !frames.empty() && frames.front()->location->module == kOperatorModule;
+  if (chain.empty() && !in_backward) return std::nullopt;
+  if (!blame.library.empty()) chain.insert(chain.begin(), blame.library);
   return finding;
 }
 

@@ -1,10 +1,13 @@
 // Turns what an audit saw into findings, which have no line numbers.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "findings/audit_findings.h"
 
@@ -24,14 +27,19 @@ class FindingMaker {
  private:
   struct Frame {
     const SourceLocation* location = nullptr;
+    std::string name;
+    std::string_view part_of_fixture;  // If it is of a fixture at all, such as "SetUp".
+    bool is_googletests = false;
+    bool is_under_test = false;  // Unless it is in a test's or a fixture's file.
     bool runs_tests = false;
     bool runs_once = false;
     bool in_test_file = false;
-    std::optional<std::string> name_in_chain;  // Nothing if it is not of the code under test.
   };
 
   const Frame& FrameAt(const SourceLocation& location);
+  static std::vector<std::string_view> FixtureFilesAmong(const std::vector<const Frame*>& frames);
 
+  std::filesystem::path folder_ = std::filesystem::current_path();  // Frames are relative to it.
   std::set<std::string> test_files_;
   std::unordered_map<const SourceLocation*, Frame> frames_;
 };

@@ -39,13 +39,45 @@ class AuditListener : public ::testing::EmptyTestEventListener {
     }
   }
 
-  void OnTestStart(const ::testing::TestInfo& /*test*/) override { audit_.BeginTest(); }
+  void OnEnvironmentsSetUpStart(const ::testing::UnitTest& /*program*/) override {
+    audit_.BeginShared();
+  }
+  void OnEnvironmentsSetUpEnd(const ::testing::UnitTest& /*program*/) override {
+    audit_.EndSetUp("environments");
+  }
+
+  // No event follows SetUpTestSuite, and none comes before TearDownTestSuite.
+  void OnTestSuiteStart(const ::testing::TestSuite& /*suite*/) override {
+    audit_.BeginShared();
+    suite_is_set_up_ = false;
+  }
+
+  void OnTestStart(const ::testing::TestInfo& /*test*/) override {
+    if (!suite_is_set_up_) audit_.EndSetUp("suite");
+    suite_is_set_up_ = true;
+    audit_.BeginTest();
+    audit_.UseShared("environments");
+    audit_.UseShared("suite");
+  }
 
   // GoogleTest tells its own printer last, so the failure still counts there.
   void OnTestEnd(const ::testing::TestInfo& test) override {
     if (const char* failure =
             audit_.EndTest(NameOf(test).c_str(), test.file(), test.line(), test.result()->Passed()))
       ADD_FAILURE_AT(test.file(), test.line()) << failure;
+    audit_.BeginShared();
+  }
+
+  void OnTestSuiteEnd(const ::testing::TestSuite& /*suite*/) override {
+    if (const char* failure = audit_.EndTearDown("suite")) ADD_FAILURE_AT(nullptr, -1) << failure;
+  }
+
+  void OnEnvironmentsTearDownStart(const ::testing::UnitTest& /*program*/) override {
+    audit_.BeginShared();
+  }
+  void OnEnvironmentsTearDownEnd(const ::testing::UnitTest& /*program*/) override {
+    if (const char* failure = audit_.EndTearDown("environments"))
+      ADD_FAILURE_AT(nullptr, -1) << failure;
   }
 
   void OnTestIterationEnd(const ::testing::UnitTest& /*program*/, int /*iteration*/) override {
@@ -53,6 +85,7 @@ class AuditListener : public ::testing::EmptyTestEventListener {
   }
 
   SuiteAudit audit_;
+  bool suite_is_set_up_ = false;
 };
 
 // GoogleTest owns the listener.

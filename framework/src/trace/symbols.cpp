@@ -68,48 +68,112 @@ std::string WithoutVolatileNamespaces(std::string_view rest) {
   return text;
 }
 
+constexpr std::string_view kOperator = "operator";
+
+// Of what follows the word "operator" in its name, such as "<<", " new[]" or " unsigned long".
+std::size_t OperatorLength(std::string_view rest) {
+  for (const std::string_view symbol :
+       {"()", "->*", "->", "<=>", "<<=", ">>=", "<< ", "<<", ">>", "<=", ">=", "< ", "<", ">"}) {
+    if (StartsWith(rest, symbol)) return symbol.size();
+  }
+  if (!StartsWithAny(rest, {" ", "\"\""})) return 0;
+  std::size_t length = 0;
+  for (int depth = 0; length < rest.size(); ++length) {
+    if (depth == 0 && std::string_view("(),>").find(rest[length]) != rest.npos) break;
+    if (rest[length] == '<') ++depth;
+    if (rest[length] == '>') --depth;
+  }
+  return length;
+}
+
+// The same text, with underscores for the brackets and spaces that only name an operator.
+std::string WithOperatorsHidden(std::string text) {
+  for (std::size_t at = 0; (at = text.find(kOperator, at)) != text.npos;) {
+    const bool begins_word = at == 0 || WordLength(std::string_view(text).substr(at - 1, 1)) == 0;
+    at += kOperator.size();
+    const std::size_t length = begins_word ? OperatorLength(std::string_view(text).substr(at)) : 0;
+    text.replace(at, length, length, '_');
+  }
+  return text;
+}
+
 // A demangled function name, cut where its brackets are balanced.
 struct FunctionName {
-  std::vector<std::string> scopes;  // With template arguments; the function's own name is last.
+  struct Scope {
+    // With template arguments, and for a function around a lambda or a class, with parameters.
+    std::string text;
+    std::size_t before_templates = 0;
+    std::size_t before_parameters = 0;
+  };
+
+  std::vector<Scope> scopes;  // The function's own name is last.
   std::string parameters;
 };
 
+// It reads from the end and stops before the return type, which can hold any expression.
 FunctionName Split(std::string_view demangled) {
   const std::string text = WithoutVolatileNamespaces(demangled);
-  FunctionName name{{""}, ""};
-  int depth = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char letter = text[at];
-    if (depth == 0 && text.compare(at, 2, "::") == 0) {
-      // What looked like parameters belongs to a function that encloses a lambda or local class.
-      name.scopes.back() += name.parameters;
-      name.parameters.clear();
-      name.scopes.emplace_back();
-      ++at;
-    } else if (depth == 0 && text.compare(at, 10, "operator()") == 0) {
-      name.scopes.back() += "operator()";
-      at += 9;
-    } else if (depth == 0 && letter == ' ' && name.parameters.empty() &&
-               name.scopes.back() != "operator") {
-      name.scopes = {""};  // All so far was the return type.
-    } else {
-      const bool in_parameters = !name.parameters.empty() || (depth == 0 && letter == '(');
-      (in_parameters ? name.parameters : name.scopes.back()) += letter;
-      if (letter == '<' || letter == '(' || letter == '{') ++depth;
-      if ((letter == '>' || letter == ')' || letter == '}') && depth > 0) --depth;
+  const std::string hidden = WithOperatorsHidden(text);
+  const std::string_view shape = hidden;
+  FunctionName name;
+  std::size_t end = text.size();
+  std::size_t parameters = end;
+  const auto add_scope = [&](std::size_t start) {
+    if (name.scopes.empty()) {
+      name.parameters = text.substr(parameters);
+      end = parameters;
     }
+    const std::size_t size = end - start;
+    name.scopes.insert(name.scopes.begin(),
+                       {text.substr(start, size), std::min(shape.substr(start).find('<'), size),
+                        parameters - start});
+  };
+  int brackets = 0;
+  int angles = 0;  // Inside other brackets they may be comparisons.
+  std::size_t start = text.size();
+  for (; start > 0; --start) {
+    const char letter = shape[start - 1];
+    if (letter == ')' || letter == '}') ++brackets;
+    if ((letter == '(' || letter == '{') && brackets > 0) --brackets;
+    if (brackets > 0) continue;
+    if (letter == '>') ++angles;
+    if (letter == '<' && angles > 0) --angles;
+    if (angles > 0) continue;
+    if (letter == '(') parameters = start - 1;
+    // Such as " const", which follows the parameters.
+    const bool qualifies = parameters == end &&
+                           StartsWithAny(shape.substr(start), {"const", "volatile", "&", "["}) &&
+                           shape.rfind(')', start) != shape.npos;
+    if (letter == ' ' && !qualifies) break;
+    if (!EndsWith(shape.substr(0, start), "::")) continue;
+    add_scope(start);
+    parameters = end = --start - 1;
   }
+  add_scope(start);
   return name;
 }
 
 std::string Join(const FunctionName& name, std::size_t first_scope, bool with_templates) {
   std::string text;
   for (std::size_t at = first_scope; at < name.scopes.size(); ++at) {
-    const std::string& scope = name.scopes[at];
+    const FunctionName::Scope& scope = name.scopes[at];
     if (at != first_scope) text += "::";
-    text += with_templates ? scope : scope.substr(0, scope.find('<'));
+    text += with_templates ? scope.text : scope.text.substr(0, scope.before_templates);
   }
   return text;
+}
+
+// Compilers spell the type of a conversion differently, and it may be a template's argument.
+std::string OwnName(const FunctionName::Scope& scope) {
+  std::string name =
+      scope.text.substr(0, std::min(scope.before_templates, scope.before_parameters));
+  if (EndsWith(name, " ")) name.pop_back();
+  if (!StartsWith(name, "operator ")) return name;
+  for (const std::string word : {"operator new", "operator delete"}) {
+    if (name == word || StartsWith(name, word + "<")) return word;
+    if (StartsWithAny(name, {word + "[]", word + " []"})) return word + "[]";
+  }
+  return "operator T";
 }
 
 std::string_view WithoutQualifiers(std::string_view function) {
@@ -163,6 +227,22 @@ std::string BareName(std::string_view demangled) {
   return Join(name, name.scopes.size() - 1, false);
 }
 
+std::string NameInSource(std::string_view demangled) {
+  const FunctionName name = Split(demangled);
+  std::string text;
+  bool in_function = false;
+  for (std::size_t at = 0; at < name.scopes.size(); ++at) {
+    const FunctionName::Scope& scope = name.scopes[at];
+    if (StartsWith(scope.text, "{default arg")) continue;
+    const bool is_lambda = StartsWithAny(scope.text, {"{lambda", "{unnamed", "$_"});
+    if (!is_lambda || !in_function)
+      text.append(text.empty() ? "" : "::").append(is_lambda ? "{lambda}" : OwnName(scope));
+    if (is_lambda) ++at;  // Its call operator, or what else the compiler has given it.
+    in_function = is_lambda || scope.before_parameters < scope.text.size();
+  }
+  return text;
+}
+
 std::string WithoutEnclosingParameters(std::string_view text) {
   std::string kept;
   // Positions in `kept`: of each bracket that is still open, and by its end, of each closed pair.
@@ -213,6 +293,9 @@ bool MatchesGlob(std::string_view glob, std::string_view text) {
 
 bool MatchesFunction(std::string_view glob, std::string_view demangled) {
   if (MatchesGlob(glob, demangled)) return true;
+  for (std::size_t dot = 0; (dot = demangled.find('.', dot)) != demangled.npos;) {
+    if (MatchesGlob(glob, demangled.substr(++dot))) return true;
+  }
   const FunctionName name = Split(demangled);
   for (std::size_t first_scope = 0; first_scope < name.scopes.size(); ++first_scope) {
     for (const bool with_templates : {false, true}) {

@@ -21,6 +21,10 @@ std::string StableName(std::string_view demangled);
 std::string QualifiedName(std::string_view demangled);
 std::string BareName(std::string_view demangled);
 
+// The name of a host function that is the same for every compiler, optimisation and instance of a
+// template. "lib::Sort<int>(int*)::{lambda()#2}::operator()() const" gives "lib::Sort".
+std::string NameInSource(std::string_view demangled);
+
 // A lambda or a local class is named after the function around it, with that function's parameters.
 // "each<Scale(float*)::{lambda(int)#1}>" gives "each<Scale::{lambda(int)#1}>". A result stays as it
 // is, since names that were stored or typed pass through here again.
@@ -39,7 +43,8 @@ std::string Fingerprint(std::string_view text);
 bool MatchesGlob(std::string_view glob, std::string_view text);
 bool HasWildcard(std::string_view glob);
 
-// Tries the glob with and without leading namespaces, template arguments and parameters.
+// Tries the glob with and without leading namespaces, template arguments and parameters, and in
+// Python with and without leading packages and classes.
 bool MatchesFunction(std::string_view glob, std::string_view demangled);
 
 }  // namespace gpuexpect::detail

@@ -106,6 +106,33 @@ GPU_TEST_F(Audit, DroppedStreamFailsATestThatAlsoPassesTheDefaultStream) {
               ElementsAre("Adds", "Doubles"));
 }
 
+GPU_TEST_F(Audit, FollowsChildrenTasksAndSharedFixturesAndKnowsWhatStaticsOwn) {
+  const CommandResult first = Run({"GPUEXPECT_REQUIRE_GPU=1"}, {SESSION_SUITE});
+  EXPECT_THAT(FailedIn(first),
+              ElementsAre("Dies", "First", "LosesBlocks", "Once", "Second", "Twice", "Uploads"))
+      << first.output;
+  const CommandResult update =
+      Run({"GPUEXPECT_REQUIRE_GPU=1", "GPUEXPECT_UPDATE=1"}, {SESSION_SUITE});
+  EXPECT_EQ(update.status, 0) << update.output;
+  EXPECT_THAT(update.output, Not(Says("WARNING")));
+  const std::string whole = ReadFile(known_);
+  EXPECT_THAT(whole, Says(R"("session::FailAfterAWait")", R"("session::FailAfterAnotherWait")",
+                          R"("session::Upload")", R"("session::Open")", R"("session::Close")",
+                          R"("session::Warm")"));
+  EXPECT_THAT(whole, Not(Says("Workspace")));
+  for (const std::string call : {"cudaMalloc", "cudaMallocFromPoolAsync", "cudaMallocHost"})
+    EXPECT_THAT(first.output, testing::ContainsRegex("leak: " + call + " at [^\n]*LoseBlocks"));
+
+  std::filesystem::remove(known_);
+  for (const std::string shard : {"2", "0", "1"}) {
+    EXPECT_EQ(Run({"GTEST_TOTAL_SHARDS=3", "GTEST_SHARD_INDEX=" + shard, "GPUEXPECT_UPDATE=1"},
+                  {SESSION_SUITE})
+                  .status,
+              0);
+  }
+  EXPECT_EQ(ReadFile(known_), whole);
+}
+
 GPU_TEST_F(Audit, ShardsMergeIntoOneFileAndOneSummary) {
   const auto run_shard = [&](const std::string& index, const char* setting) {
     return Run({"GTEST_TOTAL_SHARDS=2", "GTEST_SHARD_INDEX=" + index, setting}, {OPTIMISED_BUILD});

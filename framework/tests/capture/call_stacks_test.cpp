@@ -55,7 +55,6 @@ TEST(CallStacks, AreTheSameOnlyForTheSameCallers) {
   EXPECT_EQ(all.size(), 3U);
 }
 
-// The unwinder gives at most 128 frames, its own among them.
 void ExpectTheStackThatGlibcUnwinds() {
   const std::vector<void*> ours = Unwind()->addresses;
   std::vector<void*> plain(1024);
@@ -63,9 +62,7 @@ void ExpectTheStackThatGlibcUnwinds() {
   // Both begin in this function, but on different lines.
   const auto caller = std::find(plain.begin(), plain.end(), ours.at(1));
   ASSERT_NE(caller, plain.end());
-  ASSERT_GE(ours.size() - 1,
-            std::min<std::size_t>(static_cast<std::size_t>(plain.end() - caller), 120));
-  ASSERT_LE(ours.size() - 1, plain.end() - caller);
+  ASSERT_EQ(ours.size() - 1, plain.end() - caller);
   EXPECT_TRUE(std::equal(ours.begin() + 1, ours.end(), caller));
 }
 

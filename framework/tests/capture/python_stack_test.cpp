@@ -1,5 +1,6 @@
 #include "capture/host/python_stack.h"
 
+#include "capture/host/python_names.h"
 #include "support/command.h"
 #include "support/program.h"
 
@@ -12,10 +13,57 @@ TEST_F(PythonStack, WaitIsBlamedOnTheUsersOwnFrame) {
       std::make_shared<const ge::detail::Stack>(ge::detail::PythonFrames(
           "Stack (most recent call first):\n"
           "  File \"/env/site-packages/torch/_tensor.py\", line 9 in __repr__\n"
-          "  File \"/src/my \", line 1 in.py\", line 21 in train\n"
+          "  File \"/src/my \", line 1 in/fit.py\", line 21 in train\n"
           "  File \"/src/main.py\", line 3 in <module>\n"));
-  EXPECT_THAT(FailureOf(p_.Run(), ge::IsAsync()),
-              Says("at my \", line 1 in.py:21 in train()", ".item()"));
+  EXPECT_THAT(FailureOf(p_.Run(), ge::IsAsync()), Says("at fit.py:21 in fit.train()", ".item()"));
+}
+
+TEST_F(PythonStack, FunctionHasItsPackageAndItsClass) {
+  const TemporaryFolder folder;
+  std::filesystem::create_directories(folder / "mylib/vision");
+  WriteFile(folder / "mylib/__init__.py", "def fit(): pass\n");
+  const std::string file = folder / "mylib/vision/layers.py";
+  WriteFile(file, R"py(class Router:
+    """
+def decoy():
+    """
+    def forward(self,
+x):  # (
+        return [y for y in x]
+
+# class Decoy:
+    class Gate: pass
+class Attention(Router):
+    @cached(lambda: ")")
+    async def forward(self):
+        def inner(): \
+pass
+        return inner
+def forward(): pass
+)py");
+  const auto name = [&](int line, const char* own) {
+    return ge::detail::DottedName(file, line, own);
+  };
+  EXPECT_EQ(name(7, "forward"), "mylib.vision.layers.Router.forward");
+  EXPECT_EQ(name(7, "<listcomp>"), "mylib.vision.layers.Router.forward");
+  EXPECT_EQ(name(12, "forward"), "mylib.vision.layers.Attention.forward");
+  EXPECT_EQ(name(15, "inner"), "mylib.vision.layers.Attention.forward.inner");
+  EXPECT_EQ(name(16, "torch_dynamo_resume_in_forward_at_14"),
+            "mylib.vision.layers.Attention.forward");
+  EXPECT_EQ(name(17, "forward"), "mylib.vision.layers.forward");
+  EXPECT_EQ(name(17, "<module>"), "");
+  EXPECT_EQ(ge::detail::DottedName(folder / "mylib/__init__.py", 1, "fit"), "mylib.fit");
+}
+
+TEST_F(PythonStack, StepOfTheBackwardPassIsItsNodeOrWhatTheEngineHasCalled) {
+  const auto step = [](const char* function) {
+    return ge::detail::BackwardStepIn({"", "at::native::nonzero(at::Tensor const&)", function,
+                                       "torch::autograd::Engine::evaluate_function(int)", "clone"});
+  };
+  EXPECT_EQ(step("torch::autograd::generated::IndexBackward0::apply(int&&)"), "IndexBackward0");
+  EXPECT_EQ(step("torch::autograd::CopySlices::apply(int&&)"), "CopySlices");
+  EXPECT_EQ(step("torch::autograd::CppNode<vision::RoiAlign>::apply(int&&)"), "vision::RoiAlign");
+  EXPECT_EQ(step("c10d::Reducer::autograd_hook(unsigned long)"), "c10d::Reducer::autograd_hook");
 }
 
 class EveryPython : public testing::TestWithParam<const char*> {};
@@ -43,8 +91,10 @@ thread = threading.Thread(target=read); thread.start(); thread.join()
 )");
   const CommandResult result = RunCommand({"timeout", "60", python, script, PYTHON_LINES});
   EXPECT_EQ(result.status, 0);
-  EXPECT_THAT(result.output, Says("[caf\u00e9 \u4e2d.py:5 ]", ".py:6 ,", ".py:9 ,", ".py:8 total,",
-                                  ".py:10 ]", ".py:6 ,threading.py:", "at exit []"));
+  EXPECT_THAT(result.output,
+              Says("[caf\u00e9 \u4e2d.py:5 ]", ".py:6 caf\u00e9 \u4e2d.<lambda>,",
+                   ".py:9 caf\u00e9 \u4e2d.total,", ".py:8 caf\u00e9 \u4e2d.total,", ".py:10 ]",
+                   "<lambda>,threading.py:", "threading.Thread.run,", "at exit []"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Version, EveryPython,

@@ -1,77 +1,64 @@
 #include "capture/audit/sighting_log.h"
 
-#include <iterator>
 #include <utility>
 
-#include "capture/host/static_variables.h"
+#include "capture/audit/child_reports.h"
+#include "capture/audit/unfreed_blocks.h"
+#include "capture/host/loaded_modules.h"
 #include "trace/stream_rules.h"
 
 namespace gpuexpect::detail {
 
+Sighting SightingOf(AuditRule rule, const CudaFunction& function, LastingFrames frames) {
+  Sighting sighting;
+  sighting.rule = rule;
+  sighting.call.name = function.name;
+  sighting.call.action = function.facts->action;
+  sighting.call.blocking_form = function.facts->blocking_form;
+  sighting.frames = std::move(frames);
+  return sighting;
+}
+
+SightingLog::Site SightingLog::SiteOf(const RawStack& stack) {
+  return std::make_shared<const CallSiteFrames>(CallSiteFrames{FramesOf(stack), stack.addresses});
+}
+
 void SightingLog::Add(const JudgedCall& call, const ReturnAddresses& unwound, CUcontext context) {
-  const std::uint64_t site = unwound.hash;
-  if (const auto [entry, added] = sites_.try_emplace(site); added) entry->second = StackOf(unwound);
+  Site& site = sites_[unwound.hash + ModulesUnloaded()];
+  if (!site) site = SiteOf(StackOf(unwound));
   AddAt(site, call, context);
 }
 
 void SightingLog::Add(const JudgedCall& call, const RawStack& stack, CUcontext context) {
-  AddAt(sites_.try_emplace(stack.Hash(), stack).first->first, call, context);
+  Site& site = sites_[stack.Hash()];
+  if (!site) site = SiteOf(stack);
+  AddAt(site, call, context);
 }
 
-void SightingLog::AddAt(std::uint64_t site, const JudgedCall& call, CUcontext context) {
+void SightingLog::AddAt(const Site& site, const JudgedCall& call, CUcontext context) {
   for (const AuditRule rule : Members<AuditRule>()) {
     const bool is_broken = call.breaks.test(PositionOf(rule));
     if (!is_broken && !call.avoids.test(PositionOf(rule))) continue;
     if (rule == AuditRule::kLeak && call.allocated) {
-      allocations_[call.allocated->block] = {*call.allocated, context, call.function, site};
+      UnfreedBlocks::Get().Add({*call.allocated, context, site, call.function});
       continue;
     }
-    const auto [entry, added] = sightings_.try_emplace({site, call.function, rule, !is_broken});
-    if (!added) continue;
-    entry->second.call.unexplained = call.unexplained;
-    entry->second.copy = CopyBetween(call.source, call.destination);
+    if (!seen_.emplace(site.get(), call.function, rule, !is_broken).second) continue;
+    Sighting& sighting = sightings_.emplace_back(SightingOf(rule, *call.function, site->frames));
+    sighting.avoided = !is_broken;
+    sighting.call.unexplained = call.unexplained;
+    sighting.copy = CopyBetween(call.source, call.destination);
+    ReportIfChild(sighting);
   }
 }
 
-void SightingLog::NoteDestroyed(CUcontext context) {
-  for (auto entry = allocations_.begin(); entry != allocations_.end();)
-    entry = entry->second.context == context ? allocations_.erase(entry) : std::next(entry);
-}
+void SightingLog::NoteFreed(std::uint64_t block) { UnfreedBlocks::Get().NoteFreed(block); }
 
-// A block that a static variable points to is kept for later calls, whichever test made it.
-void SightingLog::AddLeaks() {
-  std::map<std::uint64_t, std::vector<const Allocation*>> by_site;
-  for (const auto& [block, allocation] : allocations_) {
-    if (!WasFreed(allocation.block)) by_site[allocation.site].push_back(&allocation);
-  }
-  for (const auto& [site, allocations] : by_site) {
-    const StaticPointers pointers(sites_.at(site));
-    for (const Allocation* allocation : allocations) {
-      const std::uint64_t bytes = allocation->block.bytes.value_or(0);
-      if (allocation->block.address != 0 && pointers.AnyInto(allocation->block.address, bytes))
-        continue;
-      Sighting& leak = sightings_[{site, allocation->function, AuditRule::kLeak, false}];
-      ++leak.leaked_blocks;
-      leak.leaked_bytes += bytes;
-    }
-  }
-}
+void SightingLog::NoteDestroyed(CUcontext context) { UnfreedBlocks::Get().NoteDestroyed(context); }
 
 std::vector<Sighting> SightingLog::Finish() && {
-  AddLeaks();
-  std::vector<Sighting> sightings;
-  sightings.reserve(sightings_.size());
-  for (auto& [key, sighting] : sightings_) {
-    const auto& [site, function, rule, avoided] = key;
-    sighting.rule = rule;
-    sighting.avoided = avoided;
-    sighting.call.name = function->name;
-    sighting.call.action = function->facts->action;
-    sighting.call.blocking_form = function->facts->blocking_form;
-    sighting.frames = FramesOf(sites_.at(site));
-    sightings.push_back(std::move(sighting));
-  }
-  return sightings;
+  for (Sighting& leak : UnfreedBlocks::Get().TakeLeaks()) sightings_.push_back(std::move(leak));
+  return std::move(sightings_);
 }
 
 }  // namespace gpuexpect::detail

@@ -3,8 +3,9 @@
 
 #include <bitset>
 #include <cstdint>
-#include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <tuple>
 #include <unordered_map>
 #include <vector>
@@ -37,32 +38,36 @@ struct JudgedCall {
   void Break(AuditRule rule) { breaks.set(PositionOf(rule)); }
 };
 
+struct CallSiteFrames {
+  LastingFrames frames;
+  std::vector<void*> code;  // Their return addresses, unless they are Python's.
+};
+
+Sighting SightingOf(AuditRule rule, const CudaFunction& function, LastingFrames frames);
+
+// It names a call's frames at once, since a library may be unloaded, or a child process may end,
+// before the test does.
 class SightingLog {
  public:
   void Add(const JudgedCall& call, const ReturnAddresses& unwound, CUcontext context);
   void Add(const JudgedCall& call, const RawStack& stack, CUcontext context);
-  void NoteFreed(std::uint64_t block) { allocations_.erase(block); }
+  void NoteFreed(std::uint64_t block);
   void NoteDestroyed(CUcontext context);
 
-  // Each block that is still allocated now counts as a leak.
+  // With the leaks of UnfreedBlocks.
   std::vector<Sighting> Finish() &&;
 
  private:
-  struct Allocation {
-    BlockChange block;
-    CUcontext context = nullptr;
-    const CudaFunction* function = nullptr;
-    std::uint64_t site = 0;
-  };
+  using Site = std::shared_ptr<const CallSiteFrames>;
   // One line can make different calls through a pointer, or copies of different kinds.
-  using Key = std::tuple<std::uint64_t /*site*/, const CudaFunction*, AuditRule, bool /*avoided*/>;
+  using Key = std::tuple<const CallSiteFrames*, const CudaFunction*, AuditRule, bool /*avoided*/>;
 
-  void AddAt(std::uint64_t site, const JudgedCall& call, CUcontext context);
-  void AddLeaks();
+  static Site SiteOf(const RawStack& stack);
+  void AddAt(const Site& site, const JudgedCall& call, CUcontext context);
 
-  std::unordered_map<std::uint64_t, RawStack> sites_;
-  std::map<Key, Sighting> sightings_;
-  std::map<std::uint64_t, Allocation> allocations_;  // By block.
+  std::unordered_map<std::uint64_t, Site> sites_;
+  std::set<Key> seen_;
+  std::vector<Sighting> sightings_;
 };
 
 }  // namespace gpuexpect::detail

@@ -250,7 +250,11 @@ __attribute__((constructor)) void OfferInjection() {
 std::optional<std::string> SubscribeToCupti() { return WhyNotSubscribed(); }
 
 std::optional<std::string> SubscribeUnlessAnotherToolWill() {
-  if (offered_by_this_process) return WhyNotSubscribed();
+  return offered_by_this_process ? WhyNotSubscribed() : WhyCuptiIsLeftToAnotherTool();
+}
+
+std::optional<std::string> WhyCuptiIsLeftToAnotherTool() {
+  if (offered_by_this_process) return std::nullopt;
   return fmt::format("{} was set when the program started, so CUPTI is left to another tool",
                      kInjectionVariable);
 }

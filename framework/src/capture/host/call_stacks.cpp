@@ -23,6 +23,16 @@ bool IsOurs(const void* address) {
   return !below(address, __ehdr_start) && below(address, __etext);
 }
 
+struct Symbols {
+  std::mutex mutex;
+  DebugInformation information;
+};
+
+Symbols& TheSymbols() {
+  static Symbols& symbols = *new Symbols();  // Outlives the exit handlers.
+  return symbols;
+}
+
 }  // namespace
 
 RawStack StackOf(const ReturnAddresses& unwound) {
@@ -44,21 +54,31 @@ std::shared_ptr<const Stack> Symbolize(const RawStack& raw) {
 }
 
 LastingFrames FramesOf(const RawStack& raw) {
-  if (!raw.addresses.empty()) return FramesAt(raw.addresses);
-  using Key = std::tuple<std::string, int, std::string>;
+  return raw.addresses.empty() ? Lasting(PythonFrames(raw.python)) : FramesAt(raw.addresses);
+}
+
+LastingFrames Lasting(const Stack& frames) {
+  using Key = std::tuple<std::string, int, std::string, std::string>;
   static auto& known = *new std::map<Key, SourceLocation>();
   static std::mutex& mutex = *new std::mutex();
   const std::scoped_lock lock(mutex);
   LastingFrames stack;
-  for (const SourceLocation& frame : PythonFrames(raw.python))
-    stack.emplace_back(
-        known.try_emplace({frame.file, frame.line, frame.function}, frame).first->second);
+  for (const SourceLocation& frame : frames) {
+    const Key key{frame.file, frame.line, frame.function, frame.module};
+    stack.emplace_back(known.try_emplace(key, frame).first->second);
+  }
   return stack;
 }
 
+std::string_view SymbolAt(std::uintptr_t address) {
+  auto& [mutex, information] = TheSymbols();
+  const std::scoped_lock lock(mutex);
+  information.ForgetAddressesAfterAnUnload();
+  return information.SymbolAt(address);
+}
+
 LastingFrames FramesAt(const std::vector<void*>& addresses) {
-  static auto& information = *new DebugInformation();  // Outlives the exit handlers.
-  static std::mutex& mutex = *new std::mutex();
+  auto& [mutex, information] = TheSymbols();
   const std::scoped_lock lock(mutex);
   information.ForgetAddressesAfterAnUnload();
   LastingFrames stack;

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "capture/host/unwinding.h"
@@ -28,5 +29,9 @@ std::shared_ptr<const Stack> Symbolize(const RawStack& raw);
 // The same, with frames that last.
 LastingFrames FramesOf(const RawStack& raw);
 LastingFrames FramesAt(const std::vector<void*>& addresses);
+LastingFrames Lasting(const Stack& frames);
+
+// The mangled name of the function or the variable there, or nothing.
+std::string_view SymbolAt(std::uintptr_t address);
 
 }  // namespace gpuexpect::detail

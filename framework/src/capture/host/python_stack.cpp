@@ -5,14 +5,18 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <future>
+#include <map>
 #include <mutex>
 #include <sstream>
 #include <thread>
 #include <unordered_map>
 
 #include "capture/host/debug_information.h"
+#include "capture/host/python_names.h"
 #include "capture/host/thread_roles.h"
 #include "capture/python_reader.h"
 #include "support/prefixes.h"
@@ -30,6 +34,7 @@ struct Interpreter {
 
   int (*is_running)() = Find<int()>("Py_IsInitialized");
   void* (*this_thread)() = Find<void*()>("PyGILState_GetThisThreadState");
+  int (*holds_lock)() = Find<int()>("PyGILState_Check");
   int (*lock)() = Find<int()>("PyGILState_Ensure");
   void (*unlock)(int) = Find<void(int)>("PyGILState_Release");
   void* (*import)(const char*) = Find<void*(const char*)>("PyImport_ImportModule");
@@ -108,32 +113,98 @@ std::string Unescaped(std::string_view text) {
   return plain;
 }
 
-// Such as "IndexBackward0", or empty. Looking a symbol up takes long in so large a library.
-const std::string& BackwardNodeAt(void* address) {
-  constexpr std::string_view kScope = "torch::autograd::generated::";
-  static auto& nodes = *new std::unordered_map<void*, std::string>();
+// Such as "torch::autograd::generated::IndexBackward0::apply", or empty. Looking a symbol up takes
+// long in so large a library.
+const std::string& ExportedFunctionAt(void* address) {
+  static auto& functions = *new std::unordered_map<void*, std::string>();
   static auto& mutex = *new std::mutex();
-  const std::scoped_lock lock(mutex);
-  const auto [entry, added] = nodes.try_emplace(address);
+  std::unique_lock lock(mutex);
+  if (const auto known = functions.find(address); known != functions.end()) return known->second;
+  lock.unlock();
   Dl_info symbol{};
-  if (!added || dladdr(address, &symbol) == 0 || symbol.dli_sname == nullptr) return entry->second;
-  const std::string name = QualifiedName(Demangle(symbol.dli_sname));
-  if (StartsWith(name, kScope) && EndsWith(name, "::apply"))
-    entry->second = name.substr(kScope.size(), name.rfind("::") - kScope.size());
-  return entry->second;
+  const bool is_named = dladdr(address, &symbol) != 0 && symbol.dli_sname != nullptr;
+  std::string name = is_named ? Demangle(symbol.dli_sname) : "";
+  lock.lock();
+  return functions.try_emplace(address, std::move(name)).first->second;
+}
+
+struct PythonProgram {
+  std::mutex mutex;
+  std::vector<std::string> packages_under_test;
+  std::map<std::thread::id, std::vector<std::string>> in_backward;  // Tracebacks, outermost first.
+};
+
+PythonProgram& ThePythonProgram() {
+  static PythonProgram& program = *new PythonProgram();  // A program's trace is made at exit.
+  return program;
 }
 
 RawStack BackwardNodeStack() {
-  std::string node;
-  for (void* address : CurrentStack().addresses) {
-    if (node.empty()) node = BackwardNodeAt(address);
-  }
-  return {{}, "  File \"\", line 0 in " + (node.empty() ? "torch::autograd" : node) + "\n"};
+  std::vector<std::string> functions;
+  for (void* address : CurrentStack().addresses) functions.push_back(ExportedFunctionAt(address));
+  std::string text = "  File \"\", line 0 in " + BackwardStepIn(functions) + "\n";
+  PythonProgram& program = ThePythonProgram();
+  const std::scoped_lock lock(program.mutex);
+  // With two, nothing shows whose pass this is.
+  if (program.in_backward.size() == 1) text += program.in_backward.begin()->second.front();
+  return {{}, text};
+}
+
+std::string TracebackByFaulthandler() {
+  const Handler write_traceback = traceback_writer;
+  // The interpreter removes the handler as it shuts down, and the program may replace it.
+  if (write_traceback == nullptr || TheInterpreter().this_thread() == nullptr ||
+      InstalledHandler() != write_traceback)
+    return {};
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (lseek(TracebackFile(), 0, SEEK_SET) != 0) return {};
+  write_traceback(Signal());
+  std::string text(static_cast<std::size_t>(lseek(TracebackFile(), 0, SEEK_CUR)), '\0');
+  if (pread(TracebackFile(), text.data(), text.size(), 0) < 0) return {};
+  return text;
 }
 
 }  // namespace
 
 void SetPythonReader(PythonReader reader) { python_reader = reader; }
+
+void SetPackagesUnderTest(const std::vector<std::string>& folders) {
+  const std::scoped_lock lock(ThePythonProgram().mutex);
+  ThePythonProgram().packages_under_test = folders;
+}
+
+void NoteBackwardPass(bool begins) {
+  PythonProgram& program = ThePythonProgram();
+  const std::scoped_lock lock(program.mutex);
+  std::vector<std::string>& tracebacks = program.in_backward[std::this_thread::get_id()];
+  if (begins) tracebacks.push_back(CurrentPythonStack().python);
+  if (!begins && !tracebacks.empty()) tracebacks.pop_back();
+  // A pass inside a pass, as for a checkpoint, is the outer one's.
+  if (tracebacks.empty() || IsAutogradThread())
+    program.in_backward.erase(std::this_thread::get_id());
+}
+
+std::string BackwardStepIn(const std::vector<std::string>& functions) {
+  std::string step = "backward";
+  for (const std::string& function : functions) {
+    const std::string name = QualifiedName(function);
+    if (StartsWithAny(name,
+                      {"torch::autograd::Engine::", "torch::autograd::python::PythonEngine::"}))
+      break;
+    if (StartsWith(name, "torch::autograd::") && EndsWith(name, "::apply")) {
+      std::string node = StableName(function);
+      node.erase(node.rfind("::"));
+      // That of an extension is a CppNode<ItsFunction>.
+      const std::size_t argument = node.find('<');
+      if (argument == std::string::npos) return BareName(node);
+      return NameInSource(node.substr(argument + 1, node.rfind('>') - argument - 1));
+    }
+    if (!name.empty() && !StartsWithAny(name, {"std::", "torch::autograd::Node::"}))
+      step = NameInSource(function);
+  }
+  return step;
+}
 
 bool HasPythonReader() { return python_reader != nullptr; }
 
@@ -152,20 +223,32 @@ void PreparePythonStacks() {
   if (RunsPython() && !HasPythonReader()) std::thread(&Register).detach();
 }
 
+void ReadPythonStacksFromNowOn() {
+  if (!RunsPython() || HasPythonReader()) return;
+  if (TheInterpreter().holds_lock() != 0) {
+    Register();
+  } else {
+    // The thread that holds the interpreter's lock may be waiting for one of CUDA's that this
+    // holds.
+    std::packaged_task<void()> task(&Register);
+    const std::future<void> registered = task.get_future();
+    std::thread(std::move(task)).detach();
+    registered.wait_for(std::chrono::seconds(5));
+  }
+  SetPythonReader(&TracebackByFaulthandler);
+}
+
 RawStack CurrentPythonStack() {
-  if (const PythonReader read = python_reader) return {{}, read()};
-  const Handler write_traceback = traceback_writer;
-  // The interpreter removes the handler as it shuts down, and the program may replace it.
-  if (write_traceback == nullptr || TheInterpreter().this_thread() == nullptr ||
-      InstalledHandler() != write_traceback)
-    return {};
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-  if (lseek(TracebackFile(), 0, SEEK_SET) != 0) return {};
-  write_traceback(Signal());
-  std::string text(static_cast<std::size_t>(lseek(TracebackFile(), 0, SEEK_CUR)), '\0');
-  if (pread(TracebackFile(), text.data(), text.size(), 0) < 0) return {};
-  return {{}, text};
+  const PythonReader read = python_reader;
+  return {{}, read != nullptr ? read() : TracebackByFaulthandler()};
+}
+
+std::string ShortPythonPath(const std::string& file) {
+  const std::scoped_lock lock(ThePythonProgram().mutex);
+  for (const std::string& package : ThePythonProgram().packages_under_test) {
+    if (StartsWith(file, package)) return file.substr(package.rfind('/', package.size() - 2) + 1);
+  }
+  return ShortPath(file.c_str());
 }
 
 // Each frame is a line such as:   File "train.py", line 12 in step
@@ -184,10 +267,11 @@ Stack PythonFrames(const std::string& traceback) {
       stack.push_back({"", 0, function, kOperatorModule, 0});
       continue;
     }
+    const std::string file = line.substr(kBeforeFile.size(), file_end - kBeforeFile.size());
+    const auto number =
+        static_cast<int>(std::strtol(&line[file_end + kBeforeLine.size()], nullptr, 10));
     stack.push_back(
-        {ShortPath(line.substr(kBeforeFile.size(), file_end - kBeforeFile.size()).c_str()),
-         static_cast<int>(std::strtol(&line[file_end + kBeforeLine.size()], nullptr, 10)),
-         StartsWith(function, "<") ? "" : function, kPythonModule, 0});
+        {ShortPythonPath(file), number, DottedName(file, number, function), kPythonModule, 0});
   }
   return stack;
 }

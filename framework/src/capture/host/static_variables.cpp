@@ -1,71 +1,143 @@
+// A static variable may hold a stream or a cuBLAS handle, and those lead to the driver's list of
+// every block. So two searches spread over the heap at the same pace, one from the program's
+// variables and one from CUDA's, and an object belongs to the side that reaches it first.
 #include "capture/host/static_variables.h"
-
-#include <link.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <string>
+#include <unordered_set>
+#include <utility>
 
+#include "capture/host/call_stacks.h"
+#include "capture/host/heap_reader.h"
+#include "capture/host/loaded_modules.h"
 #include "support/prefixes.h"
 
 namespace gpuexpect::detail {
 namespace {
 
-struct Search {
-  const RawStack& stack;
-  std::vector<std::uint64_t>& words;
-};
+using Addresses = std::vector<std::uintptr_t>;
 
-bool IsOnStack(const dl_phdr_info& module, const RawStack& stack) {
-  return std::any_of(module.dlpi_phdr, module.dlpi_phdr + module.dlpi_phnum, [&](const auto& part) {
-    const auto is_inside = [&](const void* address) {
-      return reinterpret_cast<std::uintptr_t>(address) - module.dlpi_addr - part.p_vaddr <
-             part.p_memsz;
-    };
-    return part.p_type == PT_LOAD &&
-           std::any_of(stack.addresses.begin(), stack.addresses.end(), is_inside);
-  });
-}
+// CUDA's lists have been entered by then, and what lies further on can only be reached through
+// them.
+constexpr int kDeepestOfCuda = 6;
 
 // It reads the gaps between variables too, and those that other threads are writing.
-__attribute__((no_sanitize("address", "thread"))) void AddWords(std::uintptr_t start,
-                                                                std::size_t bytes,
-                                                                std::vector<std::uint64_t>& words) {
-  constexpr std::uintptr_t kWord = sizeof(std::uint64_t);
+template <typename Visit>
+__attribute__((no_sanitize("address", "thread"))) void VisitWords(std::uintptr_t start,
+                                                                  std::size_t bytes,
+                                                                  const Visit& visit) {
+  constexpr std::uintptr_t kWord = sizeof(std::uintptr_t);
   for (std::uintptr_t at = (start + kWord - 1) / kWord * kWord; at + kWord <= start + bytes;
        at += kWord) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    const std::uint64_t word = *reinterpret_cast<const volatile std::uint64_t*>(at);
-    if (word != 0) words.push_back(word);
+    const std::uintptr_t word = *reinterpret_cast<const volatile std::uintptr_t*>(at);
+    if (word != 0) visit(at, word);
   }
 }
 
-int AddModule(dl_phdr_info* module, std::size_t /*size*/, void* search_as_data) {
-  const Search& search = *static_cast<const Search*>(search_as_data);
-  if (!IsOnStack(*module, search.stack) ||
-      StartsWithAny(std::filesystem::path(module->dlpi_name).filename().string(),
-                    {"libcuda.", "libcudart.", "libcupti.", "libc.so"}))
-    return 0;
-  for (int at = 0; at < module->dlpi_phnum; ++at) {
-    const auto& part = module->dlpi_phdr[at];
-    if (part.p_type == PT_LOAD && (part.p_flags & PF_W) != 0)
-      AddWords(module->dlpi_addr + part.p_vaddr, part.p_memsz, search.words);
-    if (part.p_type == PT_TLS && module->dlpi_tls_data != nullptr)
-      AddWords(reinterpret_cast<std::uintptr_t>(module->dlpi_tls_data), part.p_memsz, search.words);
-  }
-  return 0;
+// Calls `visit(place, word)` for the variables of each module that `choose(module, name)` accepts.
+template <typename Choose, typename Visit>
+void VisitVariables(const Choose& choose, const Visit& visit) {
+  ForEachModule([&](const dl_phdr_info& module) {
+    if (!choose(module, std::filesystem::path(module.dlpi_name).filename().string())) return true;
+    for (int at = 0; at < module.dlpi_phnum; ++at) {
+      const auto& part = module.dlpi_phdr[at];
+      if (part.p_type == PT_LOAD && (part.p_flags & PF_W) != 0)
+        VisitWords(module.dlpi_addr + part.p_vaddr, part.p_memsz, visit);
+      if (part.p_type == PT_TLS && module.dlpi_tls_data != nullptr)
+        VisitWords(reinterpret_cast<std::uintptr_t>(module.dlpi_tls_data), part.p_memsz, visit);
+    }
+    return true;
+  });
 }
+
+bool ListsEveryBlock(const std::string& module) {
+  return StartsWithAny(module, {"libcuda.", "libcudart.", "libcupti.", "libgpuexpect."});
+}
+
+class OwnerSearch {
+ public:
+  explicit OwnerSearch(BlockSizes blocks) : blocks_(std::move(blocks)) {}
+
+  BlockSizes Run(const std::vector<void*>& code, const std::vector<const void*>& cuda_objects) && {
+    Addresses programs = StartFromProgram(code);
+    if (blocks_.empty() || programs.empty()) return std::move(blocks_);
+    Addresses cudas;
+    for (const void* handle : cuda_objects)
+      cudas.push_back(reinterpret_cast<std::uintptr_t>(handle));
+    cudas = Spread(cudas, /*owns=*/false);
+    VisitVariables([](const dl_phdr_info& /*module*/,
+                      const std::string& name) { return ListsEveryBlock(name); },
+                   [&](std::uintptr_t /*place*/, std::uintptr_t word) {
+                     if (heap_.MayHold(word)) cudas.push_back(word);
+                   });
+    for (int depth = 1; !blocks_.empty(); ++depth) {
+      programs = Spread(programs, /*owns=*/true);
+      if (programs.empty()) break;
+      if (depth <= kDeepestOfCuda) cudas = Spread(cudas, /*owns=*/false);
+    }
+    return std::move(blocks_);
+  }
+
+ private:
+  void NoteOwned(std::uintptr_t word) {
+    const auto after = blocks_.upper_bound(word);
+    if (after == blocks_.begin()) return;
+    const auto block = std::prev(after);
+    if (word - block->first < block->second) blocks_.erase(block);
+  }
+
+  Addresses StartFromProgram(const std::vector<void*>& code) {
+    const auto is_programs = [&](const dl_phdr_info& module, const std::string& name) {
+      return !ListsEveryBlock(name) &&
+             !StartsWithAny(name, {"libc.so", "ld-linux", "libstdc++.", "libgtest", "libgmock",
+                                   "libasan.", "libtsan."}) &&
+             std::any_of(code.begin(), code.end(), [&](const void* address) {
+               return HasAddress(module, reinterpret_cast<std::uintptr_t>(address));
+             });
+    };
+    std::vector<std::pair<std::uintptr_t, std::uintptr_t>> pointers;
+    VisitVariables(is_programs, [&](std::uintptr_t place, std::uintptr_t word) {
+      NoteOwned(word);
+      if (heap_.MayHold(word)) pointers.emplace_back(place, word);
+    });
+    Addresses found;
+    for (const auto& [place, word] : pointers) {
+      // GoogleTest's variables lead to the results of earlier tests, and to this audit.
+      if (!StartsWithAny(SymbolAt(place), {"_ZN7testing", "_ZZN7testing", "libcudart_static"}))
+        found.push_back(word);
+    }
+    return found;
+  }
+
+  // Takes the objects that nobody has yet, and returns what they point to.
+  Addresses Spread(const Addresses& objects, bool owns) {
+    Addresses next;
+    for (const std::uintptr_t object : objects) {
+      if (blocks_.empty()) break;
+      const std::optional<HeapReader::Object> found = heap_.ObjectAt(object);
+      if (!found || !taken_.insert(found->start).second) continue;
+      for (const std::uintptr_t word : heap_.WordsOf(*found)) {
+        if (owns) NoteOwned(word);
+        if (heap_.MayHold(word)) next.push_back(word);
+      }
+    }
+    return next;
+  }
+
+  BlockSizes blocks_;
+  HeapReader heap_;
+  std::unordered_set<std::uintptr_t> taken_;
+};
 
 }  // namespace
 
-StaticPointers::StaticPointers(const RawStack& stack) {
-  Search search{stack, sorted_};
-  dl_iterate_phdr(&AddModule, &search);
-  std::sort(sorted_.begin(), sorted_.end());
-}
-
-bool StaticPointers::AnyInto(std::uint64_t start, std::uint64_t bytes) const {
-  const auto first = std::lower_bound(sorted_.begin(), sorted_.end(), start);
-  return first != sorted_.end() && *first - start < bytes;
+BlockSizes WithoutStaticOwner(BlockSizes blocks, const std::vector<void*>& code,
+                              const std::vector<const void*>& cuda_objects) {
+  if (blocks.empty() || code.empty()) return blocks;
+  return OwnerSearch(std::move(blocks)).Run(code, cuda_objects);
 }
 
 }  // namespace gpuexpect::detail

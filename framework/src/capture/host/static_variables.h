@@ -1,22 +1,21 @@
+// Finds the blocks of memory that a program's static variables keep for later calls.
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
-
-#include "capture/host/call_stacks.h"
 
 namespace gpuexpect::detail {
 
-// The addresses that are now in the global, static and thread-local variables of the programs and
-// libraries on a call stack, except CUDA's own. Any word is taken for an address.
-class StaticPointers {
- public:
-  explicit StaticPointers(const RawStack& stack);
+// The bytes of each, by its address.
+using BlockSizes = std::map<std::uint64_t, std::uint64_t>;
 
-  [[nodiscard]] bool AnyInto(std::uint64_t start, std::uint64_t bytes) const;
-
- private:
-  std::vector<std::uint64_t> sorted_;
-};
+// Those of the blocks into which no global, static or thread-local variable points, neither itself
+// nor through objects on the heap. Only the variables of the modules that have some of the `code`
+// count, and none of CUDA's or GoogleTest's. Any word is taken for an address.
+//
+// `cuda_objects` are handles. What they lead to is CUDA's own record of the blocks.
+BlockSizes WithoutStaticOwner(BlockSizes blocks, const std::vector<void*>& code,
+                              const std::vector<const void*>& cuda_objects);
 
 }  // namespace gpuexpect::detail

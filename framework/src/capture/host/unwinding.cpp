@@ -16,7 +16,8 @@
 namespace gpuexpect::detail {
 namespace {
 
-constexpr std::size_t kMostFrames = 128;
+// Thrust alone takes dozens in a debug build, and a chain must reach the test in every build.
+constexpr std::size_t kMostFrames = 1024;
 constexpr std::size_t kMostAtOneDepth = 64;
 constexpr std::size_t kMostDepths = 1024;
 

@@ -2,6 +2,7 @@
 #include <gpuexpect/errors.h>
 
 #include "capture/access_capture.h"
+#include "capture/audit_capture.h"
 #include "capture/capture.h"
 #include "processes/program.h"
 #include "support/settings.h"
@@ -12,8 +13,9 @@ extern "C" int InitializeInjection() {
     if (gpuexpect::detail::StartProgramRecording() ||
         gpuexpect::detail::StartAccessCaptureIfAsked())
       return 1;
-    if (!gpuexpect::detail::SwitchSetting("GPUEXPECT_DISABLE"))
-      gpuexpect::detail::SubscribeUnlessAnotherToolWill();
+    if (gpuexpect::detail::SwitchSetting("GPUEXPECT_DISABLE")) return 1;
+    gpuexpect::detail::StartAuditIfAsked();
+    gpuexpect::detail::SubscribeUnlessAnotherToolWill();
   } catch (const gpuexpect::Error&) {  // NOLINT(bugprone-empty-catch): Record reports it again.
   }
   return 1;

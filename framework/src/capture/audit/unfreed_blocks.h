@@ -1,0 +1,50 @@
+// The blocks of memory that audited code has allocated and not yet freed. Thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "capture/audit/sighting_log.h"
+#include "capture/state/allocations.h"
+#include "trace/sighting.h"
+
+namespace gpuexpect::detail {
+
+// A process has one, since a fixture's blocks outlive the tests that use it.
+class UnfreedBlocks {
+ public:
+  struct Block {
+    BlockChange block;
+    CUcontext context = nullptr;
+    std::shared_ptr<const CallSiteFrames> site;
+    const CudaFunction* function = nullptr;
+  };
+
+  static UnfreedBlocks& Get();
+
+  void Add(Block block);
+  void NoteFreed(std::uint64_t block);
+  void NoteDestroyed(CUcontext context);
+
+  // The blocks so far are left alone until the number that this returns is taken up again.
+  std::uint64_t SetAside();
+  void TakeUp(std::uint64_t number);
+
+  // These two are for the blocks that are not set aside, and forget them. One that a static
+  // variable owns is kept for later calls, whichever test made it, and is no leak.
+  std::vector<Sighting> TakeLeaks();
+  void Forget();
+
+ private:
+  using ById = std::map<std::uint64_t, Block>;
+
+  std::mutex mutex_;
+  ById current_;
+  std::map<std::uint64_t, ById> set_aside_;
+  std::uint64_t times_set_aside_ = 0;
+};
+
+}  // namespace gpuexpect::detail
