@@ -1,15 +1,10 @@
 """Hands CUPTI to torch.profiler as that starts, since CUPTI serves one tool at a time."""
 
 import functools
-import sys
 import warnings
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
-from . import _core
-
-_TORCH_PROFILER = "torch.autograd.profiler"
+from . import _core, _imports
 
 handed_back = False
 # The option of pytest's that watches every test, if any. CUPTI cannot be handed back then.
@@ -60,25 +55,5 @@ def _wrap_start(module: ModuleType) -> None:
     module._prepare_profiler = hand_back_and_start  # type: ignore[attr-defined]
 
 
-class _WrapOnImport:
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == _TORCH_PROFILER else None
-        if spec is None or spec.loader is None:
-            return None
-        execute = spec.loader.exec_module
-
-        def execute_and_wrap(module: ModuleType) -> None:
-            execute(module)
-            _wrap_start(module)
-
-        spec.loader.exec_module = execute_and_wrap  # type: ignore[method-assign]
-        return spec
-
-
 def watch_for_torch_profiler() -> None:
-    if _TORCH_PROFILER in sys.modules:
-        _wrap_start(sys.modules[_TORCH_PROFILER])
-    else:
-        sys.meta_path.insert(0, _WrapOnImport())
+    _imports.after_import("torch.autograd.profiler", _wrap_start)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from gpuexpect import _core, _profilers
+from gpuexpect import _backward, _core, _profilers
 
 from . import checks, options, summary
 
@@ -54,6 +54,7 @@ class Audit:
             raise pytest.UsageError(f"gpuexpect_audit_rules: {error}") from None
         self._deselected: list[pytest.Item] = []
         self._item: pytest.Item | None = None  # From its setup to its teardown.
+        _backward.watch()
         _profilers.kept_by = "--gpuexpect-audit"
 
     @pytest.hookimpl(optionalhook=True)
