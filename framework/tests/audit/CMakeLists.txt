@@ -47,4 +47,5 @@ gpuexpect_audit(sanitized_tests KNOWN sanitized.json)
 target_compile_definitions(scripted_audit_tests
                            PRIVATE SANITIZED_SUITE="$<TARGET_FILE:sanitized_tests>")
 add_dependencies(scripted_audit_tests sanitized_tests)
+include(GoogleTest)
 gtest_discover_tests(scripted_audit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <filesystem>
 #include <set>
 #include <unordered_map>
 #include <utility>
@@ -17,11 +18,20 @@
 namespace gpuexpect::detail {
 namespace {
 
+// Without a Python function's module, which its file shows.
+std::string FunctionBesideFile(const SourceLocation& frame) {
+  if (frame.module != kPythonModule) return QualifiedName(frame.function);
+  const std::filesystem::path file = frame.file;
+  const std::string module = (file.stem() == "__init__" ? file.parent_path() : file).stem();
+  const std::size_t at = ("." + frame.function).rfind("." + module + ".");
+  return at == std::string::npos ? frame.function : frame.function.substr(at + module.size() + 1);
+}
+
 std::string FramePhrase(const SourceLocation& frame) {
   std::string text =
       frame.file.empty() ? fmt::format("{}+{:#x}", frame.module, frame.offset) : FileAndLine(frame);
   // A lambda's name says nothing that its line does not.
-  const std::string function = QualifiedName(frame.function);
+  const std::string function = FunctionBesideFile(frame);
   if (!function.empty() && function.find("operator()") == std::string::npos) {
     text += fmt::format(" in {}()", function);
   }
