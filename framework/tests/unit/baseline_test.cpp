@@ -1,5 +1,6 @@
 #include "verdict/baseline.h"
 
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/program.h"
 
@@ -31,8 +32,7 @@ class Baselines : public BaselineTest {
 };
 
 TEST_F(Baselines, MissingOneFailsAndLeavesACandidateThatPasses) {
-  EXPECT_THAT(Check(Pipeline()).message,
-              Says("there is no baseline " + file_, "GPUEXPECT_UPDATE=1", candidates_));
+  ExpectApproved(Check(Pipeline()).message);
   EXPECT_FALSE(std::filesystem::exists(file_));
   std::filesystem::copy(candidates_, baselines_);
   EXPECT_EQ(Check(Pipeline()).outcome, "passed");
@@ -54,18 +54,13 @@ TEST_F(Baselines, MoreWorkIsShownWithItsLineAndLeavesTheBaselineAlone) {
   const std::string before = ReadFile(file_);
   const Reported reported = Check(Pipeline().Memset(1, 64).Call("cudaGetDeviceProperties").Sync(1));
   EXPECT_EQ(reported.outcome, "failed");
-  EXPECT_THAT(reported.message,
-              Says("  transfers\n    + memset: 0 -> 1\n        at user.cu:6 in Run()",
-                   "+ memset: 0 -> 64", "+ cudaGetDeviceProperties: 0 -> 1\n        at user.cu:7",
-                   "  waits\n    + synchronize in cudaStreamSynchronize: 0 -> 1"));
+  ExpectApproved(reported.message);
   EXPECT_EQ(ReadFile(file_), before);
 }
 
 TEST_F(Baselines, LostEdgeIsShown) {
   Update(Pipeline());
-  EXPECT_THAT(Check(Pipeline(/*waits=*/false)).message,
-              Says("  edges\n    - copy pinned to device on stream 0 -> finish on stream 1: 1 -> "
-                   "0\n        at user.cu:4"));
+  ExpectApproved(Check(Pipeline(/*waits=*/false)).message);
 }
 
 TEST_F(Baselines, EdgeLostInsideAGraphIsShown) {
@@ -75,7 +70,7 @@ TEST_F(Baselines, EdgeLostInsideAGraphIsShown) {
                          {"x", "y"});
   };
   Update(with_graph({0}));
-  EXPECT_THAT(Check(with_graph({})).message, Says("- x -> y in a graph: 1 -> 0"));
+  ExpectApproved(Check(with_graph({})).message);
 }
 
 TEST_F(Baselines, NarrowedRecordingIgnoresWhatIsOutsideItsRange) {
@@ -112,7 +107,7 @@ TEST_F(Baselines, ErrorChecksRepeatedQueriesAndAFullQueueChangeNothing) {
   program.pass.stalls.push_back(
       {2, StallPlace::kInCall, 0, 0, 0, false, false, /*queue_full=*/true});
   EXPECT_EQ(Check(program).outcome, "passed");
-  EXPECT_THAT(Check(Pipeline()).message, Says("- cudaStreamQuery: 1 -> 0"));
+  ExpectApproved(Check(Pipeline()).message);
 }
 
 TEST_F(Baselines, OtherModelHasItsStructureCheckedAndItsTimingReportedUnchecked) {
@@ -120,7 +115,7 @@ TEST_F(Baselines, OtherModelHasItsStructureCheckedAndItsTimingReportedUnchecked)
   Program other = Pipeline(true, 800);
   other.model = "Model B";
   EXPECT_EQ(Check(other).outcome, "passed");
-  EXPECT_THAT(Check(other).message, Says("Timing is unchecked", "Model B"));
+  ExpectApproved(Check(other).message);
   EXPECT_EQ(Check(other.Memset(0)).outcome, "failed");
 }
 
@@ -142,10 +137,10 @@ TEST_F(Baselines, SecondModelWritesAnOverrideAndLeavesTheRestAlone) {
 
 TEST_F(Baselines, MissingEvidenceNeitherPassesNorUpdates) {
   Update(Pipeline());
-  EXPECT_THAT(MessageOf([] { Check(Pipeline(), 0); }), Says("baselines.h:", "no timed pass"));
+  ExpectNextApproved(MessageOf([] { Check(Pipeline(), 0); }));
   Program lossy = Pipeline();
   lossy.pass.gaps.push_back({Evidence::kRecords, "CUPTI lost 1"});
-  EXPECT_THAT(MessageOf([&] { Update(lossy); }), Says("CUPTI lost 1"));
+  ExpectNextApproved(MessageOf([&] { Update(lossy); }));
 }
 
 TEST_F(Baselines, DamagedFileIsNamedAndNeverOverwritten) {
@@ -159,12 +154,10 @@ TEST_F(Baselines, DamagedFileIsNamedAndNeverOverwritten) {
     EXPECT_EQ(ReadFile(file_), damaged);
     return message;
   };
-  EXPECT_THAT(error_with("  \"structure\"", "<<<<<<< HEAD\n  \"structure\""),
-              Says(file_, "merge conflict at line 5"));
-  EXPECT_THAT(error_with("\"version\": 4", "\"version\": 99"), Says("has version 99", "Upgrade"));
-  EXPECT_THAT(error_with("\"finish\": 1", "\"finish\": \"1\""),
-              Says("/structure/kernels/finish should be a whole number"));
-  EXPECT_THAT(error_with("\"edges\"", "\"egdes\""), Says("/structure/egdes is not a known key"));
+  ExpectNextApproved(error_with("  \"structure\"", "<<<<<<< HEAD\n  \"structure\""));
+  ExpectNextApproved(error_with("\"version\": 4", "\"version\": 99"));
+  ExpectNextApproved(error_with("\"finish\": 1", "\"finish\": \"1\""));
+  ExpectNextApproved(error_with("\"edges\"", "\"egdes\""));
   EXPECT_THAT(error_with("\"overrides\": {},", "\"overrides\": {"),
               Says("not valid UTF-8 JSON", "line"));
 }
@@ -207,7 +200,7 @@ TEST_F(EarlierBaseline, WithoutARangesHelpersStillPassesAndSaysWhatIsUnchecked) 
   MarkAsVersion3();
   const Reported reported = Check(step(true));
   EXPECT_EQ(reported.outcome, "passed");
-  EXPECT_THAT(reported.message, Says("threads that help the range", "is unchecked"));
+  ExpectApproved(reported.message);
   Update(step(true));
   EXPECT_THAT(ReadFile(file_), Says("\"version\": 4", "backward"));
 }

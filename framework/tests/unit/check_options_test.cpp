@@ -66,27 +66,27 @@ TEST_F(CheckOptions, AllowByCallFunctionOrFileWithOrWithoutACount) {
     p_.Launch("k", a_).Sync(a_).Under({{"/env/amp/scaler.cu", 3, "amp::Step()", "app", 0}});
   for (const char* enough : {"call:cuda*Synchronize", "call:cudaStreamSynchronize=2",
                              "in:amp::Step", "file:scaler.cu", "file:*/amp/*=2", "file:/env/*"}) {
-    EXPECT_THAT(Check({"--async", "--allow", enough}), Says("exit 0", "beyond that")) << enough;
+    ExpectNextApproved(Check({"--async", "--allow", enough}));
   }
   for (const char* too_little : {"call:cudaFree", "in:amp::Step=1", "file:caler.cu", "file:amp"}) {
-    EXPECT_THAT(Check({"--async", "--allow", too_little}), Says("exit 1", "with --allow"))
-        << too_little;
+    ExpectNextApproved(Check({"--async", "--allow", too_little}));
   }
   EXPECT_THAT(Check({"--async", "--allow", "in:Step=1", "--allow", "file:scaler.cu=1"}),
               Says("exit 0"));
   for (const char* wrong : {"cudaFree", "call:", "line:a", "call:cudaFree=-1", "file:a.py="})
-    EXPECT_THAT(Check({"--async", "--allow", wrong}), Says("exit 2", "use call:GLOB")) << wrong;
+    ExpectNextApproved(Check({"--async", "--allow", wrong}));
   EXPECT_THAT(Check({"--allow", "call:*"}), Says("exit 2", "--async"));
 }
 
 TEST_F(CheckOptions, MaxCountsWorkOrCalls) {
   p_.Launch("k", a_).Launch("k", a_).Allocate(0, 64);
   EXPECT_THAT(Check({"--max", "kernels", "2", "--max", "copies", "0"}), Says("exit 0"));
-  ExpectApproved(Check({"--max", "kernels:k", "1", "--max", "allocations", "0"}));
+  ExpectNextApproved(Check({"--max", "kernels:k", "1"}));
+  ExpectNextApproved(Check({"--max", "allocations", "0"}));
   EXPECT_THAT(Check({"--max", "calls:cudaLaunch*", "1"}), Says("exit 1"));
   for (const char* wrong : {"-1", "1.5", "", "99999999999999999999"})
     EXPECT_THAT(Check({"--max", "kernels", wrong}), Says("exit 2")) << wrong;
-  EXPECT_THAT(Check({"--max", "kernel", "1"}), Says("exit 2", "not a selector"));
+  ExpectNextApproved(Check({"--max", "kernel", "1"}));
 }
 
 TEST_F(CheckOptions, PoolsHideLeaksInATraceOfPythonWhoeverAsks) {
@@ -99,7 +99,7 @@ TEST_F(CheckOptions, PoolsHideLeaksInATraceOfPythonWhoeverAsks) {
 TEST_F(CheckOptions, CallsThatTheTraceLeavesOutCannotBeCounted) {
   p_.Launch("k", a_).pass.gaps.push_back({Evidence::kTrivialCalls, "they are left out"});
   for (const char* calls : {"calls", "calls:cudaGet*"})
-    EXPECT_THAT(Check({"--max", calls, "9"}), Says("exit 2", "they are left out"));
+    ExpectNextApproved(Check({"--max", calls, "9"}));
   EXPECT_THAT(Check({"--max", "calls:cudaMalloc*", "0", "--async"}), Says("exit 0"));
 }
 
@@ -109,17 +109,16 @@ TEST_F(CheckOptions, EachOfSeveralTracesIsCheckedWhateverTheOthersGive) {
   p_.Sync(a_);
   EXPECT_THAT(Check({good, "--async"}),
               testing::ContainsRegex("exit 1: == .*run.json\nFAILED.*== .*good.json\nok"));
-  EXPECT_THAT(Check({folder_ / "absent.json", good, "--async"}),
-              Says("exit 2", "FAILED", "No such file", "good.json\nok"));
+  ExpectApproved(Check({folder_ / "absent.json", good, "--async"}));
 }
 
 TEST_F(CheckOptions, UnderEachACountIsForOneStep) {
   RunSteps(5000);
-  EXPECT_THAT(Check({"--each", "step", "--max", "kernels", "1", "--async", "--allow", "call:*=1"}),
-              Says("exit 0", "it holds in 20 steps"));
-  ExpectApproved(Check({"--each", "step", "--max", "memsets", "0"}));
-  EXPECT_THAT(Check({"--each", "step", "--async"}), Says("exit 1", "20 times"));
-  EXPECT_THAT(Check({"--each", "stpe", "--async"}), Says("exit 2", "\"step\""));
+  ExpectNextApproved(
+      Check({"--each", "step", "--max", "kernels", "1", "--async", "--allow", "call:*=1"}));
+  ExpectNextApproved(Check({"--each", "step", "--max", "memsets", "0"}));
+  ExpectNextApproved(Check({"--each", "step", "--async"}));
+  ExpectNextApproved(Check({"--each", "stpe", "--async"}));
   EXPECT_THAT(Check({"--each", "step", "--in", "step", "--async"}), Says("exit 2"));
 }
 
@@ -131,13 +130,12 @@ TEST_F(CheckOptions, UnderEachABaselineIsOfOneStepAndEachIsASample) {
     };
     std::filesystem::remove(baseline_);
     RunSteps(5000, calibrated);
-    EXPECT_THAT(Check({"--each", "step", "--baseline", baseline_, "--update"}),
-                Says("exit 0", "leaves out 1 of 20 steps"));
+    ExpectNextApproved(Check({"--each", "step", "--baseline", baseline_, "--update"}));
     EXPECT_THAT(ReadFile(baseline_),
                 AllOf(Says("\"k\": 1", "\"samples\": 19"), Not(Says("memset"))));
     EXPECT_THAT(check(5020, 20), Says("exit 0"));
-    EXPECT_THAT(check(5250, 20), Says("exit 1", "kernel_time_us k", "regressed"));
-    EXPECT_THAT(check(5000, 9000), Says("exit 1", "host_time_us"));
+    ExpectNextApproved(check(5250, 20));
+    ExpectNextApproved(check(5000, 9000));
     EXPECT_THAT(check(5170, 20), Says(calibrated ? "exit 1" : "no calibration"));
   }
 }
@@ -167,10 +165,9 @@ TEST_F(RareSteps, NewWorkOrANewWaitFailsTheBaselineWithItsLine) {
   ASSERT_THAT(CheckBaseline({"--update"}), Says("exit 0"));
   EXPECT_THAT(ReadFile(baseline_), Not(Says("other_steps")));
   RunWith({9, 19}, [&] { p_.Sync(a_); });
-  EXPECT_THAT(CheckBaseline(), Says("exit 1", "other_steps", "at user.cu:11",
-                                    "+ waits synchronize in cudaStreamSynchronize: 0 -> 2"));
+  ExpectNextApproved(CheckBaseline());
   RunWith({1}, [&] { p_.Launch("k", a_).Allocate(0, 64); });
-  EXPECT_THAT(CheckBaseline(), Says("exit 1", "+ kernels k: 0 -> 1", "+ calls cudaMalloc: 0 -> 1"));
+  ExpectNextApproved(CheckBaseline());
 }
 
 TEST_F(RareSteps, WorkThatTheBaselineHasPassesButNotMoreOfIt) {
@@ -178,9 +175,9 @@ TEST_F(RareSteps, WorkThatTheBaselineHasPassesButNotMoreOfIt) {
   RunWith({9, 19}, log);
   ASSERT_THAT(CheckBaseline({"--update"}), Says("exit 0"));
   RunWith({5, 15}, log);
-  EXPECT_THAT(CheckBaseline(), Says("exit 0", "timing leaves out 2 of 20 steps"));
+  ExpectNextApproved(CheckBaseline());
   RunWith({5, 10, 15}, log);
-  EXPECT_THAT(CheckBaseline(), Says("exit 1", "+ kernels norm: 2 -> 3"));
+  ExpectNextApproved(CheckBaseline());
   for (const char* entries : {"other_steps *", "kernels norm"})
     EXPECT_THAT(CheckBaseline({"--ignore-structure", entries}), Says("exit 0")) << entries;
 }
@@ -192,7 +189,7 @@ TEST_F(RareSteps, OnlyTheProgramsFirstStepIsAWarmUp) {
   EXPECT_THAT(CheckBaseline(), Says("exit 0"));
   RunWith({1}, [&] { p_.Sync(a_); });
   p_.pass.calls.front().holding = ge::detail::Holding::kSkipped;
-  EXPECT_THAT(CheckBaseline(), Says("exit 1", "cudaStreamSynchronize: 0 -> 1"));
+  ExpectApproved(CheckBaseline());
 }
 
 TEST_F(RareSteps, CopyOfOneSizeToOtherMemoryIsOtherWork) {
@@ -201,7 +198,7 @@ TEST_F(RareSteps, CopyOfOneSizeToOtherMemoryIsOtherWork) {
   RunWith(all, [&] { p_.Download(a_, MemoryKind::kPinned); });
   ASSERT_THAT(CheckBaseline({"--update"}), Says("exit 0"));
   p_.pass.ops.at(11).destination = MemoryKind::kPageable;
-  EXPECT_THAT(CheckBaseline(), Says("exit 1", "+ transfers copy device to pageable: 0 -> 1"));
+  ExpectApproved(CheckBaseline());
 }
 
 TEST_F(RareSteps, HeldStepThatSpinsHasNoCallToShowForIt) {
@@ -215,20 +212,20 @@ TEST_F(RareSteps, HeldStepThatSpinsHasNoCallToShowForIt) {
   p_.stall().released = p_.pass.ranges.at(7).end - 1;
   p_.stall().resumed = p_.stall().released + kMillisecond;
   hold();
-  EXPECT_THAT(CheckBaseline(), Says("exit 1", "+ waits host code: 0 -> 1"));
+  ExpectApproved(CheckBaseline());
 }
 
 TEST_F(RareSteps, UnknownCallInOneOfThemCannotBeJudged) {
   RunWith({}, nullptr);
   ASSERT_THAT(CheckBaseline({"--update"}), Says("exit 0"));
   RunWith({7}, [&] { p_.Call("cuTeleportAsync"); });
-  EXPECT_THAT(CheckBaseline(), Says("exit 2", "cuTeleportAsync"));
+  ExpectApproved(CheckBaseline());
 }
 
 TEST_F(CheckOptions, IncompleteTraceIsTheCauseOfAMissingRange) {
   p_.Launch("k", a_).pass.gaps.push_back({Evidence::kEnd, "the program was killed"});
   for (const char* option : {"--in", "--each"})
-    EXPECT_THAT(Check({option, "step", "--async"}), Says("exit 2", "was killed")) << option;
+    ExpectNextApproved(Check({option, "step", "--async"}));
 }
 
 TEST_F(CheckOptions, SummaryHasEachKernelsTime) {

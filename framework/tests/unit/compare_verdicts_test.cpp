@@ -3,6 +3,7 @@
 
 #include "report/comparison.h"
 #include "report/text/measuring_text.h"
+#include "support/approved.h"
 #include "support/measured_run.h"
 #include "verdict/compare/paired_test.h"
 #include "verdict/compare/statistics.h"
@@ -201,15 +202,13 @@ TEST(CompareTests, NewWaitOrLeakRegressesWithNoChangeInTime) {
       if (is_new) p.Sync(0).Stalls();
     });
   });
-  EXPECT_THAT(TextOf(waits),
-              Says("regressed after 8 pairs",
-                   "waits + synchronize in cudaStreamSynchronize: 0 -> 1", "at user.cu:2"));
+  ExpectNextApproved(TextOf(waits));
   const TestChange leaks = Judged([](bool is_new, int /*pair*/) {
     return Launching([&](Program& p) {
       if (is_new) p.Allocate(0, 4096);
     });
   });
-  EXPECT_THAT(TextOf(leaks), Says("regressed", "retained_bytes: 0 bytes -> 4 KiB"));
+  ExpectNextApproved(TextOf(leaks));
 }
 
 TEST(CompareTests, OtherDifferencesAreShownAndThoseThatComeAndGoAreNot) {
@@ -219,14 +218,13 @@ TEST(CompareTests, OtherDifferencesAreShownAndThoseThatComeAndGoAreNot) {
       if (!is_new) p.Sync(0).Stalls();
     });
   });
-  EXPECT_THAT(TextOf(reshaped),
-              Says("changed after 4 pairs", "waits - synchronize", "launch_shapes scale: "));
+  ExpectNextApproved(TextOf(reshaped));
   const TestChange varying = Judged([](bool is_new, int pair) {
     return Launching([&](Program& p) {
       if (is_new && pair < 5) p.Sync(0).Stalls();
     });
   });
-  EXPECT_THAT(TextOf(varying), Says("unchanged after 6 pairs"));
+  ExpectNextApproved(TextOf(varying));
 }
 
 TEST(CompareTests, EachPassIsSetAgainstItsTwinSoThatAChangeOfTheCoresSpeedCancels) {
@@ -240,16 +238,15 @@ TEST(CompareTests, EachPassIsSetAgainstItsTwinSoThatAChangeOfTheCoresSpeedCancel
       trace.passes[at].conditions.host_time += 80 * kMicrosecond;
     return trace;
   });
-  EXPECT_THAT(TextOf(test), Says("unchanged after 4 pairs"));
+  ExpectApproved(TextOf(test));
 }
 
 TEST(CompareTests, MissingEvidenceIsNoPass) {
-  EXPECT_THAT(MessageOf([] {
-                Judged([](bool is_new, int /*pair*/) {
-                  return MeasuredRun().With(&MeasuredRun::passes, is_new ? 0 : 5).ToTrace();
-                });
-              }),
-              Says("NEW has no timed pass"));
+  ExpectNextApproved(MessageOf([] {
+    Judged([](bool is_new, int /*pair*/) {
+      return MeasuredRun().With(&MeasuredRun::passes, is_new ? 0 : 5).ToTrace();
+    });
+  }));
   const auto with_gap = [](std::size_t pass, Evidence kind, int passes) {
     return [=](bool /*is_new*/, int /*pair*/) {
       Trace trace = MeasuredRun().With(&MeasuredRun::passes, passes).ToTrace();
@@ -257,11 +254,9 @@ TEST(CompareTests, MissingEvidenceIsNoPass) {
       return trace;
     };
   };
-  EXPECT_THAT(MessageOf([&] { Judged(with_gap(1, Evidence::kRecords, 5)); }),
-              Says("some were lost"));
-  EXPECT_THAT(MessageOf([&] { Judged(with_gap(0, Evidence::kWaits, 0)); }), Says("some were lost"));
-  EXPECT_THAT(TextOf(Judged(with_gap(0, Evidence::kWaits, 5))),
-              Says("undecided", "were not compared: some were lost"));
+  ExpectNextApproved(MessageOf([&] { Judged(with_gap(1, Evidence::kRecords, 5)); }));
+  ExpectNextApproved(MessageOf([&] { Judged(with_gap(0, Evidence::kWaits, 0)); }));
+  ExpectNextApproved(TextOf(Judged(with_gap(0, Evidence::kWaits, 5))));
 }
 
 // Its kernel outlasts the upload, and takes that share longer in each pass.
@@ -279,8 +274,7 @@ TEST(Measuring, BodyWhoseLastPassesDifferFromItsFirstGetsAWarning) {
                         "the body in NEW is not repeatable: its last passes take 4..% less"));
   EXPECT_THAT(text, testing::Not(Says("in OLD")));
   const ge::Recording growing = Program::AsRecording(Drifting(0.02));
-  EXPECT_THAT(BaselineDiff(MeasuredRun(), growing, ge::BaselineOptions().Strict()),
-              Says("the body is not repeatable", "% more GPU time"));
+  ExpectApproved(BaselineDiff(MeasuredRun(), growing, ge::BaselineOptions().Strict()));
   const Trace scattered = MeasuredRun().With(&MeasuredRun::noise, 0.3).ToTrace();
   EXPECT_EQ(DriftOf(MeasureTiming(scattered), 0.02), std::nullopt);
 }
@@ -296,10 +290,8 @@ TEST(Measuring, FewTicksMoreForEachOfManyTinyKernelsAreNoDrift) {
 }
 
 TEST(Measuring, DeclaredWorkMustBeAnAmountAndNameAKernel) {
-  EXPECT_THAT(MessageOf<ge::Error>([] { gx::WithBytes("scale", -1); }),
-              Says("WithBytes", "above 0"));
-  EXPECT_THAT(MessageOf<ge::Error>([] { gx::WithOperations("scale", NAN); }),
-              Says("WithOperations"));
+  ExpectNextApproved(MessageOf<ge::Error>([] { gx::WithBytes("scale", -1); }));
+  ExpectNextApproved(MessageOf<ge::Error>([] { gx::WithOperations("scale", NAN); }));
   Trace trace = MeasuredRun().ToTrace();
   const ge::Options options = gx::WithOperations("scale", 2e9, gx::WithBytes("scale", 1e6));
   trace.declared = PlanOf(options).declared;
@@ -307,8 +299,7 @@ TEST(Measuring, DeclaredWorkMustBeAnAmountAndNameAKernel) {
             "\n  lib::scale<float>: 2.5 GB/s, 5000 GFLOP/s");
   EXPECT_EQ(MeasuringLines(trace, {}), "") << "as when the kernel is outside a chosen range";
   trace.declared.front().kernels = "scael";
-  EXPECT_THAT(MessageOf<ge::Error>([&] { MeasuringLines(trace, MeasureTiming(trace)); }),
-              Says("\"scael\"", "lib::scale<float>"));
+  ExpectNextApproved(MessageOf<ge::Error>([&] { MeasuringLines(trace, MeasureTiming(trace)); }));
 }
 
 }  // namespace

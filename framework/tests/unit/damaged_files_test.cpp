@@ -5,6 +5,7 @@
 
 #include "fuzz/mutate.h"
 #include "fuzz/read_anything.h"
+#include "support/approved.h"
 #include "support/baselines.h"
 
 namespace {
@@ -146,7 +147,7 @@ class Baseline : public BaselineTest {
 TEST_F(Baseline, KeyThatAMergeLeftTwiceIsRefused) {
   fs::create_directories(baselines_);
   WriteFile(file_, Replaced(text_, "\"registers\": ", "\"registers\": 1, \"registers\": "));
-  EXPECT_THAT(Check(run_).message, Says(file_, "/workloads::bucket/registers is there twice"));
+  ExpectApproved(Check(run_).message);
 }
 
 TEST_F(Baseline, ReadOnlyFolderIsNamedAndKeepsItsFile) {
@@ -163,7 +164,7 @@ TEST_F(Baseline, ReadOnlyFolderIsNamedAndKeepsItsFile) {
   const CommandResult result = RunCommand(command);
   fs::permissions(folder_.path(), fs::perms::owner_write, fs::perm_options::add);
   EXPECT_EQ(result.status, 2);
-  EXPECT_THAT(result.output, Says("cannot write " + file, "Permission denied"));
+  ExpectApproved(result.output);
   EXPECT_EQ(ReadFile(file), outdated);
   EXPECT_EQ(std::distance(fs::directory_iterator(folder_.path()), {}), 1);
 }

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "formats/import/load_trace.h"
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/program.h"
 #include "trace/words.h"
@@ -127,15 +128,15 @@ TEST(Evidence, PassThatDeclaresNoneAnswersNothing) {
 TEST(Evidence, RepeatedColdRunCannotCountModuleLoads) {
   Program p;
   p.Launch("k", p.AddStream("A")).pass.gaps.push_back({Evidence::kFirstUse, "it is not the first"});
-  EXPECT_THAT(MessageOf([&] { p.Run().Count(ModuleLoads()); }), Says("not the first"));
+  ExpectApproved(MessageOf([&] { p.Run().Count(ModuleLoads()); }));
 }
 
 TEST(Evidence, KernelThatLaunchesFromTheDeviceLeavesTimeAndAbsenceOpen) {
   Program p;
   p.Launch("parent", p.AddStream("A")).pass.ops.back().launches_work = true;
   EXPECT_THAT(p.Run(), IsAsync());
-  EXPECT_THAT(MessageOf([&] { p.Run().Span(); }), Says("parent can launch kernels or graphs"));
-  EXPECT_THAT(MessageOf([&] { p.Run().Count(Kernels("child")); }), Says("from the device"));
+  ExpectNextApproved(MessageOf([&] { p.Run().Span(); }));
+  ExpectNextApproved(MessageOf([&] { p.Run().Count(Kernels("child")); }));
 }
 
 TEST(Evidence, DoctorPrintsWhatEachQuestionNeedsAndWhatATraceLacks) {

@@ -1,6 +1,7 @@
 // `gpuexpect export`, against what each tool documents of its format.
 #include <nlohmann/json.hpp>
 
+#include "support/approved.h"
 #include "support/command.h"
 #include "support/measured_run.h"
 
@@ -110,22 +111,36 @@ TEST_F(Export, ReadsTheNewSideOfAComparisonInVersion1) {
               Says(R"( [2]","NVIDIA H200","gpu_time_us",)"));
 }
 
+TEST_F(Export, PassesOverTracesWholeOrInParts) {
+  const std::string formats = SOURCE_FOLDER "/framework/tests/formats/";
+  std::filesystem::copy(formats + "comparison_v1.json", folder_.path());
+  const std::string alone = Exported(folder_.path(), "csv").output;
+  for (const char* trace : {"trace_v4.json", "trace_v4_parts.json"})
+    std::filesystem::copy(formats + trace, folder_.path());
+  const CommandResult result = Exported(folder_.path(), "csv");
+  EXPECT_EQ(result.status, 0);
+  EXPECT_EQ(result.output, alone);
+
+  WriteFile(folder_ / "twice.json", ReadFile(formats + "comparison_v1.json") + "{}");
+  ExpectApproved(Exported(folder_.path(), "csv").output);
+}
+
 TEST_F(Export, NoFiguresADamagedFileAndTwoRunsAreErrors) {
   const auto error = [&] {
     const CommandResult result = Exported(reports_, "github");
     EXPECT_EQ(result.status, 2);
     return result.output;
   };
-  EXPECT_THAT(error(), Says("there is no folder"));
+  ExpectNextApproved(error());
   RunTests("Replay.Misspelt");
   std::filesystem::create_directories(reports_);
   WriteFile(reports_ + "/other.json", "[1]");
-  EXPECT_THAT(error(), Says("has no figures", "GPUEXPECT_REPORTS"));
+  ExpectNextApproved(error());
   RunTests("Replay.Baseline");
   std::filesystem::create_directories(reports_ + "/again");
   std::filesystem::copy(reports_ + "/figures", reports_ + "/again/figures",
                         std::filesystem::copy_options::recursive);
-  EXPECT_THAT(error(), Says("both have figures of \"Replay.Baseline\""));
+  ExpectNextApproved(error());
   WriteFile(reports_ + "/a.json", "{\"format\": \"gpuexpect base");
   EXPECT_THAT(error(), Says("a.json"));
 }

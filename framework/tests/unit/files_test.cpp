@@ -3,6 +3,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/program.h"
 #include "verdict/baseline.h"
@@ -49,7 +50,7 @@ TEST_F(Files, OutputGoesThroughAPipeADeviceOrALink) {
   EXPECT_EQ(ReadFile(folder_ / "missing/target.html"), ReadFile(folder_ / "copy"));
 
   fs::create_symlink("loop", folder_ / "loop");
-  EXPECT_THAT(Shell(R"("$0" report "$1" -o loop)").output, Says("cannot write loop"));
+  ExpectApproved(Shell(R"("$0" report "$1" -o loop)").output);
 }
 
 TEST_F(Files, FailedWriteAndEmptyNumberAreStatus2) {

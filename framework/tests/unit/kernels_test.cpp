@@ -1,5 +1,6 @@
 // Resources, counters and samples, on handwritten traces and on recordings from a real GPU.
 
+#include "support/approved.h"
 #include "support/measured_run.h"
 #include "support/reports.h"
 
@@ -60,18 +61,12 @@ TEST_F(InsideKernels, EachResourceMatcherHoldsAndFails) {
                     ge::BlockSize(Kernels(), 256), ge::TheoreticalOccupancy(Kernels(), 1.0)));
   resources() = {72, 1024, 4096, 48, 0.375};
   p_.pass.ops[1].occupancy_limit = ge::detail::OccupancyLimit::kRegisters;
-  EXPECT_THAT(FailureOf(Run(), ge::Registers(Kernels(), ge::AtMost(64))),
-              Says("every launch of Kernels() has a register count that is at most 64",
-                   "1 of 3 launches breaks that", "lib::scale<float> on stream \"A\" at user.cu:2",
-                   "<<<(8, 2), 256>>> 72 registers, 48 bytes of local memory"));
-  EXPECT_THAT(FailureOf(Run(), ge::LocalMemory(Kernels(), 0)), Says("size of 48", "spilled"));
-  EXPECT_THAT(FailureOf(Run(), ge::SharedMemory(Kernels(), ge::AtMost(2048))),
-              Says("size of 5120"));
-  EXPECT_THAT(FailureOf(Run(), ge::TheoreticalOccupancy(Kernels(), ge::AtLeast(0.5))),
-              Says("0.375 (limited by registers)"));
-  EXPECT_THAT(FailureOf(Run(), ge::GridSize(Kernels(), ge::AtLeast(132))),
-              Says("3 of 3", "grid size of 16"));
-  EXPECT_THAT(FailureOf(Run(), ge::BlockSize(Kernels(), 128)), Says("block size of 256"));
+  ExpectNextApproved(FailureOf(Run(), ge::Registers(Kernels(), ge::AtMost(64))));
+  ExpectNextApproved(FailureOf(Run(), ge::LocalMemory(Kernels(), 0)));
+  ExpectNextApproved(FailureOf(Run(), ge::SharedMemory(Kernels(), ge::AtMost(2048))));
+  ExpectNextApproved(FailureOf(Run(), ge::TheoreticalOccupancy(Kernels(), ge::AtLeast(0.5))));
+  ExpectNextApproved(FailureOf(Run(), ge::GridSize(Kernels(), ge::AtLeast(132))));
+  ExpectNextApproved(FailureOf(Run(), ge::BlockSize(Kernels(), 128)));
 }
 
 TEST_F(InsideKernels, MissingEvidenceCannotBeJudgedEvenUnderNot) {
@@ -79,21 +74,19 @@ TEST_F(InsideKernels, MissingEvidenceCannotBeJudgedEvenUnderNot) {
     return MessageOf([&] { FailureOf(Run(), Not(matcher)); });
   };
   p_.pass.ops[2].local_bytes_known = false;
-  EXPECT_THAT(reason(ge::LocalMemory(Kernels(), 0)),
-              Says("does not have the local memory size of kernel sum"));
-  EXPECT_THAT(reason(ge::Registers(ge::Memsets(), 0)), Says("matches no kernel"));
-  EXPECT_THAT(reason(gx::Instructions(Kernels(), 0)), Says("no counters", "WithCounters"));
-  EXPECT_THAT(reason(gx::HottestLine(Kernels(), 0)), Says("no samples", "WithSampling"));
+  ExpectNextApproved(reason(ge::LocalMemory(Kernels(), 0)));
+  ExpectNextApproved(reason(ge::Registers(ge::Memsets(), 0)));
+  ExpectNextApproved(reason(gx::Instructions(Kernels(), 0)));
+  ExpectNextApproved(reason(gx::HottestLine(Kernels(), 0)));
   AddCounters();
   p_.pass.counters.pop_back();
-  EXPECT_THAT(reason(gx::Instructions(Kernels(), 0)), Says("no counters for some"));
+  ExpectNextApproved(reason(gx::Instructions(Kernels(), 0)));
   AddSamples(2, 100);
-  EXPECT_THAT(reason(gx::HottestLine(Kernels(), 0)), Says("have 100 samples"));
+  ExpectNextApproved(reason(gx::HottestLine(Kernels(), 0)));
   AddSamples(3, 1000);
-  EXPECT_THAT(reason(gx::HottestLine(Kernels().Nth(0), 0)),
-              Says("only some launches of lib::scale"));
+  ExpectNextApproved(reason(gx::HottestLine(Kernels().Nth(0), 0)));
   p_.pass.gaps.push_back({Evidence::kSamples, "the GPU dropped many"});
-  EXPECT_THAT(reason(gx::HottestLine(Kernels(), 0)), Says("dropped many"));
+  ExpectNextApproved(reason(gx::HottestLine(Kernels(), 0)));
 }
 
 TEST_F(InsideKernels, CountersAreSummedOverLaunchesAndEachMatcherFails) {
@@ -108,12 +101,9 @@ TEST_F(InsideKernels, CountersAreSummedOverLaunchesAndEachMatcherFails) {
   EXPECT_EQ(counters.bank_conflicts, 40U);
   EXPECT_DOUBLE_EQ(counters.achieved_occupancy, 0.8);
   for (const auto matcher : {&gx::Instructions, &gx::DramBytes, &gx::L2Bytes, &gx::BankConflicts})
-    EXPECT_THAT(FailureOf(Run(), matcher(Kernels(), ge::AtMost(1), {})),
-                Says("at user.cu:1 in Run(), and 2 more", "3300 instructions"));
-  EXPECT_THAT(FailureOf(Run(), gx::SectorsPerRequest(Kernels(), ge::AtMost(2))),
-              Says("is 4", "not coalesced"));
-  EXPECT_THAT(FailureOf(Run(), gx::AchievedOccupancy(Kernels("sum"), ge::AtLeast(0.6))),
-              Says("is 0.5", "Fewer warps"));
+    ExpectNextApproved(FailureOf(Run(), matcher(Kernels(), ge::AtMost(1), {})));
+  ExpectNextApproved(FailureOf(Run(), gx::SectorsPerRequest(Kernels(), ge::AtMost(2))));
+  ExpectNextApproved(FailureOf(Run(), gx::AchievedOccupancy(Kernels("sum"), ge::AtLeast(0.6))));
 }
 
 TEST_F(InsideKernels, CounterThatTheGpuLacksCostsOnlyItsOwnFigure) {
@@ -123,8 +113,7 @@ TEST_F(InsideKernels, CounterThatTheGpuLacksCostsOnlyItsOwnFigure) {
     launch.missing = 0b10;
   }
   EXPECT_THAT(gx::CountersOf(Run()).missing, testing::ElementsAre("dram_bytes"));
-  EXPECT_THAT(MessageOf([&] { FailureOf(Run(), gx::DramBytes(Kernels(), 0)); }),
-              Says("this GPU has no counter"));
+  ExpectApproved(MessageOf([&] { FailureOf(Run(), gx::DramBytes(Kernels(), 0)); }));
   EXPECT_THAT(Run(), gx::Instructions(Kernels(), 3000));
   Update(Run());
   EXPECT_THAT(ReadFile(file_), AllOf(Says("l2_bytes"), Not(Says("dram_bytes"))));
@@ -141,7 +130,7 @@ TEST_F(InsideKernels, RefusedProfilingSkipsOrFailsWithTheRemedy) {
          {ReportedBy([&] { EXPECT_THAT(Run(), Not(gx::DramBytes(Kernels(), 0))); }),
           Check(Run())}) {
       EXPECT_EQ(reported.outcome, required ? "failed" : "skipped");
-      EXPECT_THAT(reported.message, Says("Run as root"));
+      ExpectNextApproved(reported.message);
     }
   }
   EXPECT_THAT(Run(), ge::Registers(Kernels(), 32));
@@ -153,9 +142,9 @@ TEST_F(InsideKernels, RefusedProfilingSkipsOrFailsWithTheRemedy) {
 
 TEST_F(InsideKernels, BaselineCatchesEachResourceAndNamesTheCompiler) {
   Update(Run());
-  EXPECT_THAT(Check(Run()).message, Says("matches", "16 figures unchanged"));
+  ExpectNextApproved(Check(Run()).message);
   p_.pass.ops[0].compiler = Name("13.1.80");
-  EXPECT_THAT(Update(Run()), Says("up to date"));
+  ExpectNextApproved(Update(Run()));
   resources() = {40, 2048, 512, 88, 0.75};
   p_.pass.ops[1].shape.block = {16, 16, 1};
   const Reported reported = Check(Run());
@@ -180,7 +169,7 @@ TEST_F(InsideKernels, FewerRegistersPassAndAToleranceAllowsMore) {
   EXPECT_EQ(Check(Run(), ge::BaselineOptions().Tolerance("registers *", 0.01)).outcome, "failed");
   EXPECT_EQ(Check(Run(), ge::BaselineOptions().Tolerance("registers *", 0.1)).outcome, "passed");
   p_.pass.ops[0].resources.registers_per_thread = resources().registers_per_thread = 24;
-  EXPECT_THAT(Check(Run()).message, Says("matches", "A kernel has improved"));
+  ExpectApproved(Check(Run()).message);
 }
 
 TEST_F(InsideKernels, BaselineCatchesTwoPercentMoreInstructionsUnlessTheyVaryThatMuch) {
@@ -194,7 +183,7 @@ TEST_F(InsideKernels, BaselineCatchesTwoPercentMoreInstructionsUnlessTheyVaryTha
   EXPECT_EQ(check({1005}).outcome, "passed");
   EXPECT_THAT(check({1020}).message,
               ContainsRegex("instructions sum +1000 +1020 +\\+2.0% +1010 +regressed"));
-  EXPECT_THAT(check({1000, 1020, 1030}).message, Says("undecided: it varies that much"));
+  ExpectApproved(check({1000, 1020, 1030}).message);
   EXPECT_EQ(check({1300, 1320, 1330}).outcome, "failed");
 }
 
@@ -214,8 +203,7 @@ TEST_F(InsideKernels, CountersOnOneSideOnlyAreNoPass) {
   AddCounters();
   EXPECT_EQ(Check(Run(), ge::BaselineOptions().Strict()).outcome, "failed");
   EXPECT_EQ(Accept().status, 0);
-  EXPECT_THAT(MessageOf([&] { Check(plain); }),
-              Says("baseline has counters that the recording lacks"));
+  ExpectApproved(MessageOf([&] { Check(plain); }));
   Update(plain);
   EXPECT_EQ(Check(plain).outcome, "passed");
 }
@@ -227,9 +215,9 @@ TEST_F(InsideKernels, StoringResourcesKeepsTimingFromManyProcesses) {
   const ge::Recording run = ge::Recording::Load(formats + "trace_v2.json");
   const Reported before = Check(run, ge::BaselineOptions().Strict());
   EXPECT_EQ(before.outcome, "passed");
-  EXPECT_THAT(before.message, Says("Kernel resources are unchecked"));
-  EXPECT_THAT(Accept().output, Says("timing kept"));
-  EXPECT_THAT(Check(run).message, Says("30 figures unchanged", "against 5 processes"));
+  ExpectNextApproved(before.message);
+  ExpectNextApproved(Accept().output);
+  ExpectNextApproved(Check(run).message);
 }
 
 TEST_F(InsideKernels, UpdateFromAHeldProgramKeepsTheTiming) {
@@ -240,8 +228,7 @@ TEST_F(InsideKernels, UpdateFromAHeldProgramKeepsTheTiming) {
   for (ge::detail::Call& call : program.passes[0].calls) call.holding = ge::detail::Holding::kHeld;
   Update(Program::AsRecording(program));
   EXPECT_THAT(ReadFile(file_), Says("memset", "span_us"));
-  EXPECT_THAT(MessageOf([&] { Check(Program::AsRecording(program)); }),
-              Says("a baseline of its own"));
+  ExpectApproved(MessageOf([&] { Check(Program::AsRecording(program)); }));
 }
 
 TEST_F(InsideKernels, RuleMayNameAFigureThatThisRunLacks) {
@@ -256,12 +243,11 @@ TEST_F(InsideKernels, RuleMayNameAFigureThatThisRunLacks) {
 TEST_F(InsideKernels, SlowerKernelComesWithItsLinesOrWithHowToGetThem) {
   Update(MeasuredRun());
   ge::detail::Trace slower = MeasuredRun().With(&MeasuredRun::kernel_us, 448).ToTrace();
-  EXPECT_THAT(Check(Program::AsRecording(slower)).message, Says("+12.0%", "To see why and where"));
+  ExpectNextApproved(Check(Program::AsRecording(slower)).message);
   AddSamples(7, 900, "barrier");
   slower.passes[0].sampled = true;
   slower.passes[0].samples = p_.pass.samples;
-  EXPECT_THAT(Check(Program::AsRecording(slower)).message,
-              Says("100% of the samples at scale.cu:7: 100% at a barrier"));
+  ExpectNextApproved(Check(Program::AsRecording(slower)).message);
 }
 
 TEST_F(InsideKernels, SourceIsAnnotatedAsItWasSavedAndStaysText) {
@@ -275,19 +261,14 @@ TEST_F(InsideKernels, SourceIsAnnotatedAsItWasSavedAndStaysText) {
   EXPECT_EQ(profile.lines.at(0).share, 0.8);
   EXPECT_THAT(profile.lines.at(0).stalls,
               testing::ElementsAre(std::pair("long_scoreboard", 700), std::pair("wait", 100)));
-  EXPECT_THAT(profile.annotated_source,
-              Says("               1  void f() {\n      80%      2      load(); // \\x1b[2J\n      "
-                   "         ^  88% waiting for global",
-                   "...\n", "20%      6  store();", "100% a_new_reason"));
-  EXPECT_THAT(FailureOf(Run(), gx::HottestLine(Kernels("scale"), ge::AtMost(0.5))),
-              Says("is 0.8", "80% of the samples at scale.cu:2", "load();"));
+  ExpectNextApproved(profile.annotated_source);
+  ExpectNextApproved(FailureOf(Run(), gx::HottestLine(Kernels("scale"), ge::AtMost(0.5))));
 }
 
 TEST_F(InsideKernels, WithoutLinesItSaysHowToGetThem) {
   AddSamples(0, 1000);
-  EXPECT_THAT(gx::ProfileOf(Run()).annotated_source, Says("-lineinfo"));
-  EXPECT_THAT(MessageOf([&] { FailureOf(Run(), gx::HottestLine(Kernels(), 1.0)); }),
-              Says("no line tables", "-lineinfo"));
+  ExpectNextApproved(gx::ProfileOf(Run()).annotated_source);
+  ExpectNextApproved(MessageOf([&] { FailureOf(Run(), gx::HottestLine(Kernels(), 1.0)); }));
 }
 
 class RealKernels : public ReportTest {

@@ -1,3 +1,4 @@
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/program.h"
 
@@ -14,13 +15,9 @@ TEST_F(Memory, PeakBlamesTheBlocksThatAreHeldAtThatMoment) {
   p_.Allocate(0, 3 * kMiB).Free(0, 3 * kMiB).Allocate(1, kMiB).Allocate(2, 4 * kMiB);
   p_.Allocate(3, 64 * kMiB, Allocator::kPinned).Free(2, 4 * kMiB);
   EXPECT_THAT(p_.Run(), ge::PeakMemory(AtMost(5 * kMiB)));
-  EXPECT_THAT(FailureOf(p_.Run(), ge::PeakMemory(AtMost(4 * kMiB))),
-              Says("is at most 4194304",
-                   "is 5 MiB\n    4 MiB from cudaMalloc at user.cu:4 in Run()\n"
-                   "    1 MiB from cudaMalloc at user.cu:3"));
+  ExpectNextApproved(FailureOf(p_.Run(), ge::PeakMemory(AtMost(4 * kMiB))));
   EXPECT_EQ(p_.Run().PeakMemory(MemoryKind::kPinned), 64 * kMiB);
-  EXPECT_THAT(MessageOf<ge::Error>([&] { p_.Run().PeakMemory(MemoryKind::kPageable); }),
-              Says("not pageable"));
+  ExpectNextApproved(MessageOf<ge::Error>([&] { p_.Run().PeakMemory(MemoryKind::kPageable); }));
 }
 
 TEST_F(Memory, PeakCountsFromTheBodysStart) {
@@ -31,13 +28,13 @@ TEST_F(Memory, RangeDoesNotAddUpWhatIsFreedBetweenItsOccurrences) {
   for (const Index block : {0U, 1U})
     p_.PushRange("step").Allocate(block, kMiB).PopRange().Free(block, kMiB);
   EXPECT_EQ(p_.Run().In("step").PeakMemory(), kMiB);
-  EXPECT_THAT(MessageOf([&] { p_.Run().In("step").GpuPageFaults(); }), Says("whole body"));
+  ExpectApproved(MessageOf([&] { p_.Run().In("step").GpuPageFaults(); }));
 }
 
 TEST_F(Memory, LeakIsTheBlockThatReplacesNoOther) {
   EXPECT_THAT(p_.Free(0, kMiB).Allocate(1, kMiB).Run(), ge::NoLeaks());
   const std::string failure = FailureOf(p_.Allocate(2, 6 * kMiB).Run(), ge::NoLeaks());
-  EXPECT_THAT(failure, Says("6 MiB from cudaMalloc at user.cu:3", "6 MiB is never freed"));
+  ExpectApproved(failure);
   EXPECT_THAT(failure, Not(Says("user.cu:2")));
 }
 
@@ -54,9 +51,7 @@ TEST_F(Memory, RunWithNothingHeldHasTheLastWord) {
 TEST_F(Memory, PoolGrowthNamesItsLineAndTheThreshold) {
   EXPECT_THAT(p_.Allocate(0, kMiB, Allocator::kStreamOrdered).Run(), ge::PoolGrowth(0));
   p_.pass.memory.back().pool_growth = 32 * kMiB;
-  EXPECT_THAT(
-      FailureOf(p_.Run(), ge::PoolGrowth(AtMost(0))),
-      Says("32 MiB for cudaMalloc at user.cu:1", "regrows in every run", "release threshold"));
+  ExpectApproved(FailureOf(p_.Run(), ge::PoolGrowth(AtMost(0))));
 }
 
 TEST_F(Memory, FaultsAndMigrationsBlameTheAllocationAndSurviveAFile) {
@@ -65,17 +60,15 @@ TEST_F(Memory, FaultsAndMigrationsBlameTheAllocationAndSurviveAFile) {
   const TemporaryFolder folder;
   p_.Allocate(0, kMiB).Launch("k", a_).Run().Save(folder / "run.json");
   const ge::Recording run = ge::Recording::Load(folder / "run.json");
-  EXPECT_THAT(FailureOf(run, ge::GpuPageFaults(AtMost(0))),
-              Says("25 page faults in memory from cudaMallocManaged at user.cu:1"));
-  EXPECT_THAT(FailureOf(run, ge::MigratedBytes(AtMost(0))),
-              Says("is 17 MiB", "1 MiB from a __managed__ variable"));
+  ExpectNextApproved(FailureOf(run, ge::GpuPageFaults(AtMost(0))));
+  ExpectNextApproved(FailureOf(run, ge::MigratedBytes(AtMost(0))));
   EXPECT_EQ(run.PeakMemory(), kMiB);
   EXPECT_EQ(ge::detail::RecordingAccess::TraceOf(run).passes[0].streams[a_].priority, -5);
 }
 
 TEST_F(Memory, MissingEvidenceIsNoPass) {
   p_.Allocate(0, 0).pass.memory.back().size_unknown = true;
-  EXPECT_THAT(MessageOf([&] { p_.Run().RetainedMemory(); }), Says("how much memory cudaMalloc"));
+  ExpectApproved(MessageOf([&] { p_.Run().RetainedMemory(); }));
   for (const char* file :
        {"/framework/tests/formats/trace_v3.json", "/recordings/pytorch_prefetch.json.gz"}) {
     const ge::Recording run = ge::Recording::Load(SOURCE_FOLDER + std::string(file));
@@ -106,8 +99,8 @@ TEST_F(MemoryBaseline, LargerPeakFailsWithItsLineUnlessARuleAllowsIt) {
       Check(larger, ge::BaselineOptions().Tolerance(5).IgnoreStructure("*")).message,
       testing::ContainsRegex(
           "peak_device_bytes +1 MiB +2 MiB .* regressed\n +2 MiB from cudaMalloc at user.cu:1"));
-  EXPECT_THAT(Accept().output, Says("peak_device_bytes", "+100.0%"));
-  EXPECT_THAT(Check(WithScratch(kMiB).Run()).message, Says("improved", "To keep the gain"));
+  ExpectNextApproved(Accept().output);
+  ExpectNextApproved(Check(WithScratch(kMiB).Run()).message);
   EXPECT_EQ(
       Check(WithScratch(3 * kMiB).Run(), ge::BaselineOptions().Tolerance("peak*", 0.5)).outcome,
       "passed");
@@ -123,7 +116,7 @@ TEST_F(MemoryBaseline, LeakComesBeforeTheCallThatIsGone) {
 TEST_F(MemoryBaseline, RecordingWithoutSizesLeavesItUndecided) {
   Program unknown = WithScratch(kMiB);
   unknown.pass.collected.Remove(Evidence::kAllocations);
-  EXPECT_THAT(Check(unknown.Run()).message, Says("undecided: the recording does not have it"));
+  ExpectApproved(Check(unknown.Run()).message);
   EXPECT_EQ(Check(unknown.Run(), ge::BaselineOptions().Strict()).outcome, "failed");
 }
 

@@ -1,5 +1,6 @@
 // What a failure says of its cause.
 #include "report/text/phrases.h"
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/program.h"
 
@@ -17,39 +18,34 @@ class Messages : public ProgramTest {
 TEST_F(Messages, BlameGoesFromALibrarysHelperUpToTheTest) {
   p_.Launch("k", a_).Sync(a_).Under({{"/src/util.cu", 5, "lib::Sync()", "app", 1},
                                      {"/src/join.cu", 40, "lib::Join()", "app", 2}});
-  EXPECT_THAT(WhyNotAsync(), Says("at util.cu:5 in lib::Sync(), called from join.cu:40 in "
-                                  "lib::Join(), from user.cu:2 in Run(), waits"));
+  ExpectApproved(WhyNotAsync());
 }
 
 TEST_F(Messages, ChainLeavesOutTheOtherHalfOfASplitFunction) {
   p_.Call("cudaMalloc")
       .Under({{"/src/lib.cu", 9, "lib::Grow()", "app", 7},
               {"/src/lib.cu", 3, "lib::Grow()", "app", 7}});
-  EXPECT_THAT(FailureOf(p_.Run(), ge::Never(ge::Allocations())),
-              Says("at lib.cu:9 in lib::Grow(), called from user.cu:1"));
+  ExpectApproved(FailureOf(p_.Run(), ge::Never(ge::Allocations())));
 }
 
 TEST_F(Messages, LongChainKeepsBothEnds) {
   ge::detail::Stack frames;
   for (int line = 1; line < 20; ++line) frames.push_back({"/src/deep.cu", line, "", "app", 1});
   p_.Call("cudaMalloc").Under(frames);
-  EXPECT_THAT(FailureOf(p_.Run(), ge::Never(ge::Allocations())),
-              Says("at deep.cu:1, called from deep.cu:2, from deep.cu:3, from deep.cu:4, ..., from "
-                   "user.cu:1"));
+  ExpectApproved(FailureOf(p_.Run(), ge::Never(ge::Allocations())));
 }
 
 TEST_F(Messages, PythonBlameHasTheModulesOwnLineAndThePackagesBelowIt) {
   p_.Launch("k", a_).Sync(a_).call().stack = std::make_shared<const ge::detail::Stack>(
       ge::detail::Stack{{"/env/site-packages/lib/utils.py", 300, "_sample", kPythonModule, 0},
                         {"train.py", 12, "", kPythonModule, 0}});
-  EXPECT_THAT(WhyNotAsync(), Says("at train.py:12 (in a package: utils.py:300 in _sample())"));
+  ExpectApproved(WhyNotAsync());
 }
 
 TEST_F(Messages, NoUsersStreamIsCalledStreamZero) {
   Program p;
   const Index stream = p.AddStream("");
-  EXPECT_THAT(FailureOf(p.Launch("k", stream).Sync(stream).Run(), ge::IsAsync()),
-              Says("waits for unnamed stream #1"));
+  ExpectApproved(FailureOf(p.Launch("k", stream).Sync(stream).Run(), ge::IsAsync()));
 }
 
 TEST_F(Messages, ShortenedNamesStayDistinct) {
@@ -67,15 +63,14 @@ TEST_F(Messages, ShortenedNamesStayDistinct) {
 
 TEST_F(Messages, PinnedSourceMustOutliveItsCopy) {
   p_.Launch("k", a_).Copy(a_, MemoryKind::kPageable, MemoryKind::kDevice).Stalls();
-  EXPECT_THAT(WhyNotAsync(), Says("cudaMallocHost", "must then outlive the copy"));
+  ExpectApproved(WhyNotAsync());
 }
 
 TEST_F(Messages, ModuleThatLoadsInEveryRunIsNoFirstUse) {
   p_.Launch("k", a_).Call("cuModuleLoadData").Stalls().stall().loaded_module = true;
-  EXPECT_THAT(FailureOf(p_.Run(), ge::IsAsync(ge::Allow::FirstUse())),
-              Says("loads a module in every run"));
+  ExpectNextApproved(FailureOf(p_.Run(), ge::IsAsync(ge::Allow::FirstUse())));
   EXPECT_THAT(p_.Run(), ge::IsAsync(ge::Allow::Kind(ge::WaitKind::kModuleLoad)));
-  EXPECT_THAT(FailureOf(p_.Run(), ge::Never(ge::ModuleLoads())), Says("Load each module once"));
+  ExpectNextApproved(FailureOf(p_.Run(), ge::Never(ge::ModuleLoads())));
 
   ge::detail::Trace first_run = p_.ToTrace(0);
   first_run.cold = true;
@@ -87,17 +82,15 @@ TEST_F(Messages, LaunchOnTheDefaultStreamIsToldToUseTheCallers) {
   p_.Launch("k", p_.AddStream("", StreamKind::kLegacy));
   p_.pass.unused_streams = {{StreamKind::kNonBlocking, 0, kHandle, ""}};
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  EXPECT_THAT(
-      FailureOf(p_.Run(), ge::ForksFromAndJoins(reinterpret_cast<CUstream_st*>(kHandle))),
-      Says("kernel k on the legacy default stream at user.cu:1", "pass it the caller's stream"));
+  ExpectApproved(
+      FailureOf(p_.Run(), ge::ForksFromAndJoins(reinterpret_cast<CUstream_st*>(kHandle))));
 }
 
 TEST_F(Messages, QueueTimeStartsWhenAllThatCameBeforeHasEnded) {
   p_.Launch("first", a_).Runs(10, 500).Launch("next", a_).Runs(503, 600);
   p_.Launch("beside", b_).Runs(425, 430);
   EXPECT_EQ(p_.Run(3).QueueTime(ge::Kernels("next")), 3us);
-  EXPECT_THAT(FailureOf(p_.Run(3), ge::QueueTime(ge::AtMost(50us))),
-              Says("is 400 us", "for kernel beside on stream \"B\" at user.cu:3"));
+  ExpectApproved(FailureOf(p_.Run(3), ge::QueueTime(ge::AtMost(50us))));
 }
 
 class BaselineMessages : public BaselineTest {
@@ -116,18 +109,14 @@ class BaselineMessages : public BaselineTest {
 };
 
 TEST_F(BaselineMessages, LongerSpanSaysWhatGrewOnTheCriticalPath) {
-  EXPECT_THAT(
-      Check(Tiles(1000).Run(10)).message,
-      Says("on the critical path, queue time of tile grew from 2 us to 1.002 ms, at user.cu:9",
-           "9 streams", "CUDA_DEVICE_MAX_CONNECTIONS"));
+  ExpectApproved(Check(Tiles(1000).Run(10)).message);
 }
 
 TEST_F(BaselineMessages, LongerHostTimeSaysWhichCallGrew) {
   Program slow = Tiles(0);
   slow.call().end += 400 * kMicrosecond;
   slow.pass.conditions.host_time += 400 * kMicrosecond;
-  EXPECT_THAT(Check(slow.Run(10)).message,
-              Says("cudaLaunchKernel grew from 45 us to 445 us, at user.cu:9"));
+  ExpectApproved(Check(slow.Run(10)).message);
 }
 
 TEST_F(BaselineMessages, DebugBuildIsNamedOnlyWhereItWasSeen) {

@@ -1,4 +1,5 @@
 // Threads that wake now and then to query a stream, as JAX's do.
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/program.h"
 #include "verdict/compare/paired_test.h"
@@ -90,7 +91,7 @@ TEST_F(Onlookers, HideNoOtherChange) {
   Update(Plain().Run());
   Body body = WithAnOnlooker().front();
   body.On("main").Call("cudaFuncSetAttribute");
-  EXPECT_THAT(Check(body.Run()).message, Says("+ cudaFuncSetAttribute: 0 -> 1", "user.cu:8"));
+  ExpectApproved(Check(body.Run()).message);
 }
 
 TEST_F(Onlookers, AreNotBlamedForAWaitInHostCode) {
@@ -99,8 +100,7 @@ TEST_F(Onlookers, AreNotBlamedForAWaitInHostCode) {
     return body.Run();
   };
   Update(Plain().Run());
-  EXPECT_THAT(Check(waiting(Plain().Look("own"))).message,
-              Says("+ host code: 0 -> 1", "user.cu:4"));
+  ExpectApproved(Check(waiting(Plain().Look("own"))).message);
   Update(waiting(Plain()));
   EXPECT_EQ(Check(waiting(Plain().Look("own"))).outcome, "passed");
 }
@@ -109,10 +109,10 @@ TEST_F(Onlookers, ThreadThatPollsOrDoesAnythingElseIsNone) {
   Update(Plain().Run());
   Body polls = Plain().Look("A");
   polls.program.Stalls(StallPlace::kPolling);
-  EXPECT_THAT(Check(polls.Run()).message, Says("+ poll in cuStreamQuery"));
+  ExpectNextApproved(Check(polls.Run()).message);
   Body sets = Plain().Look("A");
   sets.program.Call("cudaFuncSetAttribute");
-  EXPECT_THAT(Check(sets.Run()).message, Says("+ cuStreamQuery", "+ cudaFuncSetAttribute"));
+  ExpectNextApproved(Check(sets.Run()).message);
 }
 
 TEST_F(Onlookers, MainThreadIsNone) {
@@ -124,7 +124,7 @@ TEST_F(Onlookers, MainThreadIsNone) {
     return body.program.Run(0);
   };
   Update(on_a_helper(false));
-  EXPECT_THAT(Check(on_a_helper(true)).message, Says("+ cudaStreamQuery"));
+  ExpectApproved(Check(on_a_helper(true)).message);
 }
 
 TEST_F(Onlookers, BaselineOfVersion3ThatHasTheirCallsStillPasses) {

@@ -1,3 +1,4 @@
+#include "support/approved.h"
 #include "support/program.h"
 
 namespace {
@@ -26,15 +27,13 @@ TEST_F(Order, OneStreamIsFirstInFirstOut) {
   p_.Launch("x", a_).Launch("between", a_).Launch("y", a_);
   EXPECT_TRUE(Ordered());
   EXPECT_THAT(WhyDependent(), testing::AllOf(Says("different streams"), Not(Says("between"))));
-  EXPECT_THAT(FailureOf(p_.Run(), ge::HappensBefore(y_, x_)), Says("ordered the other way round"));
+  ExpectApproved(FailureOf(p_.Run(), ge::HappensBefore(y_, x_)));
 }
 
 TEST_F(Order, TimestampsMakeNoOrder) {
   p_.Launch("x", a_).Runs(10, 20).Launch("y", b_).Runs(500, 600);
   EXPECT_TRUE(Independent());
-  EXPECT_THAT(WhyUnordered(),
-              Says("first:  kernel x on stream \"A\" at user.cu:1 in Run()",
-                   "second: kernel y on stream \"B\" at user.cu:2", "Nothing links the two"));
+  ExpectApproved(WhyUnordered());
 }
 
 TEST_F(Order, PathThroughEventsIsShown) {
@@ -53,42 +52,38 @@ TEST_F(Order, PathThroughEventsIsShown) {
 
 TEST_F(Order, EveryAMustPrecedeEveryB) {
   p_.Launch("x", a_).Launch("x", c_).Record(0, a_).Wait(b_, 0).Launch("y", b_);
-  EXPECT_THAT(WhyUnordered(), Says("first:  kernel x on stream \"C\""));
+  ExpectApproved(WhyUnordered());
 }
 
 TEST_F(Order, WaitBeforeTheRecord) {
   p_.Wait(b_, 0).Launch("y", b_).Launch("x", a_).Record(0, a_);
-  EXPECT_THAT(WhyUnordered(),
-              Says("The wait came before the record: cudaStreamWaitEvent at user.cu:1",
-                   "cudaEventRecord at user.cu:4"));
+  ExpectApproved(WhyUnordered());
 }
 
 TEST_F(Order, RecordReplaced) {
   p_.Launch("x", a_).Record(0, a_).Record(0, c_).Wait(b_, 0).Launch("y", b_);
-  EXPECT_THAT(WhyUnordered(), Says("The record was replaced",
-                                   "user.cu:3 in Run() records the same event on stream \"C\""));
+  ExpectApproved(WhyUnordered());
 }
 
 TEST_F(Order, RecordTooEarly) {
   p_.Record(0, a_).Launch("x", a_).Wait(b_, 0).Launch("y", b_);
-  EXPECT_THAT(WhyUnordered(), Says("recorded too early: cudaEventRecord at user.cu:1"));
+  ExpectApproved(WhyUnordered());
 }
 
 TEST_F(Order, WaitTooLate) {
   p_.Launch("x", a_).Record(0, a_).Launch("y", b_).Wait(b_, 0);
-  EXPECT_THAT(WhyUnordered(), Says("The wait came too late: cudaStreamWaitEvent at user.cu:4"));
+  ExpectApproved(WhyUnordered());
 }
 
 TEST_F(Order, FailedWaitMakesNoEdge) {
   p_.Launch("x", a_).Record(0, a_).Wait(b_, 0).call().outcome = ge::detail::Outcome::kFailed;
   p_.Launch("y", b_);
-  EXPECT_THAT(WhyUnordered(), Says("stream \"B\" never waits for that event"));
+  ExpectApproved(WhyUnordered());
 }
 
 TEST_F(Order, LegacyStreamJoinsBlockingAndPerThreadStreams) {
   p_.Launch("x", blocking_).Launch("free", a_).Memset(legacy_).Launch("y", per_thread_);
-  EXPECT_THAT(WhyDependent(),
-              Says("implicit order: memset of 4 bytes on the legacy default stream at user.cu:3"));
+  ExpectApproved(WhyDependent());
   EXPECT_THAT(p_.Run(), ge::Independent(ge::Kernels("free"), y_));
 }
 
@@ -118,19 +113,17 @@ TEST_F(Order, EventWaitOnTheLegacyStreamBetweenBlockingStreamsCannotBeJudged) {
       .Wait(legacy_, 0)
       .Launch("y", per_thread_)
       .Launch("legacy work", legacy_);
-  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }),
-              Says("cudaStreamWaitEvent at user.cu:2", "legacy stream"));
-  EXPECT_THAT(MessageOf([&] { (void)Independent(); }), Says("legacy stream"));
+  ExpectNextApproved(MessageOf([&] { (void)Ordered(); }));
+  ExpectNextApproved(MessageOf([&] { (void)Independent(); }));
   EXPECT_THAT(p_.Run(), ge::HappensBefore(x_, ge::Kernels("legacy work")));
 }
 
 TEST_F(Order, HostWaitOrdersWhatItCovers) {
   p_.Launch("x", a_).Launch("other", c_).Sync(a_).Launch("y", b_);
-  EXPECT_THAT(WhyDependent(), Says("the host waits for that: cudaStreamSynchronize at user.cu:3"));
+  ExpectNextApproved(WhyDependent());
   const ge::Selector other = ge::Kernels("other");
   EXPECT_THAT(p_.Run(), Not(ge::HappensBefore(other, y_)));
-  EXPECT_THAT(FailureOf(p_.Run(), ge::Independent(other, y_)),
-              Says("the host waits between these two"));
+  ExpectNextApproved(FailureOf(p_.Run(), ge::Independent(other, y_)));
 }
 
 TEST_F(Order, OnlyASuccessfulQueryProvesCompletion) {
@@ -154,8 +147,7 @@ TEST_F(Order, PlainPageableUploadFinishesEarlierWorkButNotItself) {
       .PlainCopy(legacy_, MemoryKind::kPageable, MemoryKind::kDevice)
       .Launch("y", a_);
   EXPECT_TRUE(Ordered());
-  EXPECT_THAT(FailureOf(p_.Run(), ge::HappensBefore(ge::Copies(), y_)),
-              Says("at any size", "cudaMemcpyAsync on stream \"A\""));
+  ExpectApproved(FailureOf(p_.Run(), ge::HappensBefore(ge::Copies(), y_)));
 }
 
 TEST_F(Order, PlainDownloadFinishesButAPlainDeviceCopyDoesNot) {
@@ -168,8 +160,7 @@ TEST_F(Order, PlainDownloadFinishesButAPlainDeviceCopyDoesNot) {
 TEST_F(Order, ProgrammaticLaunchMayOverlapOnlyTheKernelBeforeIt) {
   p_.Launch("earlier", a_).Launch("x", a_).Launch("y", a_).call().programmatic = true;
   p_.Launch("later", a_);
-  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }),
-              Says("user.cu:3", "the order is inside the kernel"));
+  ExpectApproved(MessageOf([&] { (void)Ordered(); }));
   EXPECT_TRUE(Independent());
   EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("earlier"), y_));
   EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("?"), ge::Kernels("later")));
@@ -200,8 +191,7 @@ TEST_F(Order, PoolMayMakeAnAllocationWaitForAnotherStreamsFree) {
   p_.Launch("x", a_).Call("cudaFreeAsync", Action::kStreamWork, a_);
   p_.Call("cudaMallocAsync", Action::kStreamWork, b_).Launch("y", b_);
   EXPECT_FALSE(Ordered());
-  EXPECT_THAT(MessageOf([&] { (void)Independent(); }),
-              Says("cudaMallocAsync at user.cu:3", "AllowInternalDependencies"));
+  ExpectApproved(MessageOf([&] { (void)Independent(); }));
   p_.pass.calls[2].isolated_pool = true;
   EXPECT_TRUE(Independent());
 }
@@ -209,7 +199,7 @@ TEST_F(Order, PoolMayMakeAnAllocationWaitForAnotherStreamsFree) {
 TEST_F(Order, WaitForAnEventOfAnotherProcessCannotBeJudged) {
   p_.Launch("x", a_).Wait(b_, 0).call().foreign_event = true;
   p_.Launch("y", b_);
-  EXPECT_THAT(MessageOf([&] { (void)Independent(); }), Says("another process can record"));
+  ExpectApproved(MessageOf([&] { (void)Independent(); }));
 }
 
 TEST_F(Order, UploadOfAGraphFollowsItsEarlierLaunches) {
@@ -223,31 +213,30 @@ TEST_F(Order, UploadOfAGraphFollowsItsEarlierLaunches) {
 TEST_F(Order, HostFunctionsAndStreamOrderedAllocationsPassOrderOn) {
   p_.Launch("x", blocking_).Call("cudaLaunchHostFunc", Action::kHostFunction, legacy_);
   p_.Call("cudaFreeAsync", Action::kStreamWork, per_thread_).Launch("y", per_thread_);
-  EXPECT_THAT(WhyDependent(), Says("cudaLaunchHostFunc on the legacy default stream"));
+  ExpectApproved(WhyDependent());
 }
 
 TEST_F(Order, InsideAGraphOnlyEdgesCount) {
   const Index graph = p_.AddGraph({NodeAfter({}), NodeAfter({}), NodeAfter({0}), NodeAfter({2})});
   p_.LaunchGraph(graph, a_, {"x", "side", "", "y"}).Launch("next", a_);
-  EXPECT_THAT(WhyDependent(), Says("-> through the graph: kernel y"));
+  ExpectNextApproved(WhyDependent());
   EXPECT_THAT(p_.Run(), ge::Independent(ge::Kernels("side"), y_));
-  EXPECT_THAT(FailureOf(p_.Run(), ge::HappensBefore(ge::Kernels("side"), y_)),
-              Says("no path of edges"));
+  ExpectNextApproved(FailureOf(p_.Run(), ge::HappensBefore(ge::Kernels("side"), y_)));
   EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("side"), ge::Kernels("next")));
 }
 
 TEST_F(Order, ProgrammaticGraphEdgePassesOnOnlyEarlierOrder) {
   const Index graph = p_.AddGraph({NodeAfter({}), NodeAfter({0}), {Action::kNone, kNone, {}, {1}}});
   p_.LaunchGraph(graph, a_, {"earlier", "x", "y"}).Launch("later", a_);
-  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }), Says("the order is inside the kernel"));
+  ExpectApproved(MessageOf([&] { (void)Ordered(); }));
   EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("earlier"), y_));
   EXPECT_THAT(p_.Run(), ge::HappensBefore(x_, ge::Kernels("later")));
 }
 
 TEST_F(Order, GraphWithUnknownNodesCannotBeJudgedInside) {
   p_.Launch("before", a_).LaunchGraph(kNone, a_, {"x", "y"});
-  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }), Says("a graph whose nodes are not known"));
-  EXPECT_THAT(MessageOf([&] { (void)Independent(); }), Says("a graph whose nodes are not known"));
+  ExpectNextApproved(MessageOf([&] { (void)Ordered(); }));
+  ExpectNextApproved(MessageOf([&] { (void)Independent(); }));
   EXPECT_THAT(p_.Run(), ge::HappensBefore(ge::Kernels("before"), y_));
 }
 
@@ -255,24 +244,24 @@ TEST_F(Order, WorkOfAKnownGraphWithNoNodeCannotBeJudged) {
   p_.LaunchGraph(p_.AddGraph({NodeAfter({}), NodeAfter({0})}), a_, {"x", "y"})
       .pass.ops.back()
       .node = kNone;
-  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }), Says("conditional node"));
+  ExpectApproved(MessageOf([&] { (void)Ordered(); }));
 }
 
 TEST_F(Order, WaitValueCannotBeJudged) {
   p_.Launch("x", a_).Call("cuStreamWaitValue32", Action::kWaitValue, b_).Launch("y", b_);
-  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }), Says("cuStreamWaitValue32"));
-  EXPECT_THAT(MessageOf([&] { (void)Independent(); }), Says("cuStreamWaitValue32"));
+  ExpectNextApproved(MessageOf([&] { (void)Ordered(); }));
+  ExpectNextApproved(MessageOf([&] { (void)Independent(); }));
 }
 
 TEST_F(Order, WaitOnAnotherThreadCannotBeJudged) {
   p_.Launch("x", a_).Sync(a_).OnThread(1).Launch("y", b_);
-  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }), Says("how the host threads coordinate"));
+  ExpectApproved(MessageOf([&] { (void)Ordered(); }));
 }
 
 TEST_F(Order, SimultaneousSubmissionsToOneStreamCannotBeJudged) {
   p_.Launch("x", a_).call().end = 100 * kMicrosecond;
   p_.OnThread(1).Launch("y", a_);
-  EXPECT_THAT(MessageOf([&] { (void)Ordered(); }), Says("host threads"));
+  ExpectApproved(MessageOf([&] { (void)Ordered(); }));
 }
 
 TEST_F(Order, AThreadsOwnSubmissionsStayInOrderBesideThoseOfAnother) {
@@ -289,18 +278,15 @@ TEST_F(Order, PairwiseRelatesEachToItsPartner) {
   const ge::Recording run = p_.Run();
   EXPECT_THAT(run, ge::HappensBeforePairwise(x_, y_));
   EXPECT_THAT(run, ge::HappensBeforePairwise(x_, y_, 1));
-  EXPECT_THAT(FailureOf(run, ge::HappensBeforePairwise(x_, y_, -1)),
-              Says("[i-1]", "are not ordered"));
-  EXPECT_THAT(MessageOf([&] { run.HappensBeforePairwise(x_, y_, 70); }), Says("leaves no pair"));
-  EXPECT_THAT(MessageOf([&] { run.HappensBeforePairwise(x_, y_.Nth(0)); }),
-              Says("70 and 1 operations"));
+  ExpectNextApproved(FailureOf(run, ge::HappensBeforePairwise(x_, y_, -1)));
+  ExpectNextApproved(MessageOf([&] { run.HappensBeforePairwise(x_, y_, 70); }));
+  ExpectNextApproved(MessageOf([&] { run.HappensBeforePairwise(x_, y_.Nth(0)); }));
   EXPECT_THAT(p_.Launch("x", a_).Launch("y", b_).Run(), Not(ge::HappensBeforePairwise(x_, y_)));
 }
 
 TEST_F(Order, SidesThatShareAnOperationCannotBeJudged) {
   const ge::Recording run = p_.Launch("x", a_).Launch("y", a_).Run();
-  EXPECT_THAT(MessageOf([&] { run.Independent(ge::Kernels(), y_); }),
-              Says("share 1 of their operations"));
+  ExpectApproved(MessageOf([&] { run.Independent(ge::Kernels(), y_); }));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // A kernel among others, whose time depends on where its process has its memory.
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/program.h"
 
@@ -60,8 +61,7 @@ TEST_F(Placement, ExplainsWhatProcessesDifferBy) {
   EXPECT_EQ(Verdict(kLoss, kLoss.Slower(0.14)), "passed: placement");
   EXPECT_EQ(Verdict(kBiasSums, kBiasSums.Slower(0.052)), "passed: placement");
   EXPECT_EQ(Verdict(kMerges, kMerges.Slower(0.052)), "passed: placement");
-  EXPECT_THAT(Check(kMerges.Slower(0.052).Record()).message,
-              Says("where a process has its memory can move it by 10.6 us [placement]"));
+  ExpectApproved(Check(kMerges.Slower(0.052).Record()).message);
 }
 
 TEST_F(Placement, LuckIsNoGainToKeep) {

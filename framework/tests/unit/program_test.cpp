@@ -2,6 +2,7 @@
 #include "support/program.h"
 
 #include "record/range_switch.h"
+#include "support/approved.h"
 #include "support/baselines.h"
 
 namespace {
@@ -33,8 +34,7 @@ TEST_F(WholeProgram, FreeIsAWaitWhereItOutlastedPendingWork) {
   p_.Launch("k", a_).Runs(10, 500).Call("cudaFree");
   EXPECT_EQ(Waits(), "it passed");
   Returns(505);
-  EXPECT_THAT(Waits(),
-              Says("cudaFree at user.cu:2", "the whole device", "inferred from the timeline"));
+  ExpectApproved(Waits());
 }
 
 TEST_F(WholeProgram, SlowCallIsNoWait) {
@@ -50,9 +50,9 @@ TEST_F(WholeProgram, PageableCopiesWaitButASmallUploadNeedNot) {
       .Runs(500, 501);
   EXPECT_EQ(Waits(), "it passed");
   Returns(502);
-  EXPECT_THAT(Waits(), Says("waits once", "its source"));
+  ExpectNextApproved(Waits());
   p_.Download(b_);
-  EXPECT_THAT(Waits(), Says("waits twice", "its destination"));
+  ExpectNextApproved(Waits());
 }
 
 TEST_F(WholeProgram, QueriesAreAWaitOnlyInALoop) {
@@ -61,11 +61,11 @@ TEST_F(WholeProgram, QueriesAreAWaitOnlyInALoop) {
   p_.Call("cudaStreamQuery", Action::kQueryStream, a_);
   EXPECT_EQ(Waits(), "it passed");
   p_.pass.calls[1].end += 200 * kMicrosecond;
-  EXPECT_THAT(Waits(), Says("called in a loop"));
+  ExpectNextApproved(Waits());
   for (ge::detail::Call& call : p_.pass.calls) call.holding = Holding::kHeld;
-  EXPECT_THAT(Waits(), Says("waits once", "called in a loop"));
+  ExpectNextApproved(Waits());
   p_.pass.stalls.push_back({1, StallPlace::kPolling});
-  EXPECT_THAT(Waits(), Says("waits once", "called in a loop"));
+  ExpectNextApproved(Waits());
 }
 
 TEST_F(WholeProgram, WithAHoldOnlyHeldOccurrencesCountUnlessItIsNarrowed) {
@@ -75,9 +75,8 @@ TEST_F(WholeProgram, WithAHoldOnlyHeldOccurrencesCountUnlessItIsNarrowed) {
   p_.PopRange();
   EXPECT_THAT(Run(), ge::IsAsync());
   EXPECT_THAT(Run().In("step"), ge::IsAsync());
-  EXPECT_THAT(FailureOf(Run().In("all"), ge::IsAsync()),
-              Says("waits once", "user.cu:1", "inferred"));
-  EXPECT_THAT(MessageOf([&] { Run().In("step", 0).Waits(); }), Says("--skip left out"));
+  ExpectNextApproved(FailureOf(Run().In("all"), ge::IsAsync()));
+  ExpectNextApproved(MessageOf([&] { Run().In("step", 0).Waits(); }));
 
   Step(Holding::kHeld, /*waits=*/true);
   EXPECT_THAT(Waits(),
@@ -87,31 +86,28 @@ TEST_F(WholeProgram, WithAHoldOnlyHeldOccurrencesCountUnlessItIsNarrowed) {
 TEST_F(WholeProgram, QueueThatTheHoldFilledIsANote) {
   p_.Launch("k", a_).Stalls().stall().queue_full = true;
   p_.call().holding = Holding::kHeld;
-  EXPECT_THAT(FailureOf(Run(), Not(ge::IsAsync())),
-              Says("never waits", "Note: the launch queue filled"));
+  ExpectApproved(FailureOf(Run(), Not(ge::IsAsync())));
 }
 
 TEST_F(WholeProgram, HostCodeThatOutlastsTheHoldCannotBeJudged) {
   p_.Launch("k", a_).Stalls(ge::detail::StallPlace::kAfterCall, 500'000 * kMicrosecond);
   p_.call().holding = Holding::kHeld;
-  EXPECT_THAT(MessageOf([&] { Run().Waits(); }),
-              Says("host code after", "hold a range without the slow code"));
+  ExpectApproved(MessageOf([&] { Run().Waits(); }));
 }
 
 TEST_F(WholeProgram, TimesCountOnlyWhereNothingWasHeld) {
   Step(Holding::kSkipped, false);
   Step(Holding::kHeld, false);
-  EXPECT_THAT(MessageOf([&] { Run().Span(); }), Says("without --hold"));
+  ExpectApproved(MessageOf([&] { Run().Span(); }));
   EXPECT_EQ(Run().In("step", 0).Span(), std::chrono::microseconds(1));
 }
 
 TEST_F(WholeProgram, IncompleteOneIsShownButNeverPasses) {
   p_.Launch("k", a_).pass.gaps.push_back({Evidence::kEnd, "it died"});
-  EXPECT_THAT(MessageOf([&] { Run().Count(ge::Kernels()); }), Says("it died"));
+  ExpectNextApproved(MessageOf([&] { Run().Count(ge::Kernels()); }));
   const TemporaryFolder folder;
   Run().Save(folder / "run.json");
-  EXPECT_THAT(Gpuexpect({"summary", folder / "run.json"}).output,
-              Says("1 kernel", "Warning: it died", "Waits cannot be judged"));
+  ExpectNextApproved(Gpuexpect({"summary", folder / "run.json"}).output);
   EXPECT_EQ(Gpuexpect({"check", folder / "run.json", "--async"}).status, 2);
   EXPECT_EQ(Gpuexpect({"report", folder / "run.json", "-o", folder / "run.md"}).status, 0);
   EXPECT_THAT(ReadFile(folder / "run.md"), Says("Evidence is missing: it died"));
@@ -121,7 +117,7 @@ TEST_F(WholeProgram, OneWithNoGpuWorkIsStillDescribed) {
   const TemporaryFolder folder;
   p_.Call("cudaMalloc");
   Run().Save(folder / "run.json");
-  EXPECT_THAT(Gpuexpect({"summary", folder / "run.json"}).output, Says("0 kernels"));
+  ExpectApproved(Gpuexpect({"summary", folder / "run.json"}).output);
   EXPECT_EQ(Gpuexpect({"report", folder / "run.json", "-o", folder / "run.html"}).status, 0);
 }
 
@@ -134,13 +130,13 @@ TEST(RangeSwitch, CountsNestedOccurrencesOnceAndSaysWhyNothingWasHeld) {
     hold.Mark(pass);
     return pass.gaps.at(0).reason;
   };
-  EXPECT_THAT(reason(), Says("no NVTX range matches \"st*\""));
+  ExpectNextApproved(reason());
   EXPECT_TRUE(hold.Note(range, true));
   EXPECT_FALSE(hold.Note(range, true));
   EXPECT_FALSE(hold.Note(range, false));
   EXPECT_EQ(hold.holding(), Holding::kSkipped);
   EXPECT_TRUE(hold.Note(range, false));
-  EXPECT_THAT(reason(), Says("--skip 1 left out all 1"));
+  ExpectNextApproved(reason());
   EXPECT_TRUE(hold.Note(range, true));
   EXPECT_EQ(hold.holding(), Holding::kHeld);
 }

@@ -1,3 +1,4 @@
+#include "support/approved.h"
 #include "support/program.h"
 
 namespace {
@@ -14,16 +15,15 @@ class Promises : public ProgramTest {
 
 TEST_F(Promises, ForkedAndJoinedWorkHolds) {
   p_.Record(0, a_).Wait(b_, 0).Launch("k", b_).Record(1, b_).Wait(c_, 1).Memset(c_);
-  EXPECT_THAT(Escape(),
-              Says("work escapes the caller's stream", "kernel k on stream \"B\" at user.cu:3"));
+  ExpectNextApproved(Escape());
   EXPECT_THAT(p_.Record(1, c_).Wait(a_, 1).Run(), ge::ForksFromAndJoins("A"));
   p_.Call("cudaFreeAsync", Action::kStreamWork, c_);
-  EXPECT_THAT(Escape(), Says("cudaFreeAsync on stream \"C\" at user.cu:9", "is never joined"));
+  ExpectNextApproved(Escape());
 }
 
 TEST_F(Promises, WorkThatDoesNotForkIsNamed) {
   p_.Launch("k", b_).Record(1, b_).Wait(a_, 1);
-  EXPECT_THAT(Escape(), Says("does not fork", "make stream \"B\" wait"));
+  ExpectApproved(Escape());
 }
 
 TEST_F(Promises, HostWaitsForkAndJoinToo) {
@@ -48,14 +48,14 @@ TEST_F(Promises, JoinMadeByTheNextOccurrenceDoesNotCount) {
   p_.PushRange("call").Record(0, a_).Wait(b_, 0).Launch("k", b_).Record(1, b_).Wait(a_, 1);
   p_.PopRange();
   EXPECT_THAT(p_.Run().In("call", 1), ge::ForksFromAndJoins("A"));
-  EXPECT_THAT(FailureOf(p_.Run().In("call"), ge::ForksFromAndJoins("A")), Says("kernel unjoined"));
+  ExpectApproved(FailureOf(p_.Run().In("call"), ge::ForksFromAndJoins("A")));
 }
 
 TEST_F(Promises, ForkWithoutEvidenceCannotBeJudged) {
-  EXPECT_THAT(MessageOf([&] { p_.Sync(a_).Run().ForksFromAndJoins("A"); }), Says("no work"));
+  ExpectNextApproved(MessageOf([&] { p_.Sync(a_).Run().ForksFromAndJoins("A"); }));
   p_.Launch("k", b_).Call("cuStreamWaitValue32", Action::kWaitValue, a_);
-  EXPECT_THAT(MessageOf([&] { p_.Run().ForksFromAndJoins("A"); }), Says("cuStreamWaitValue32"));
-  EXPECT_THAT(MessageOf([&] { p_.Run().ForksFromAndJoins("?"); }), Says("several streams match"));
+  ExpectNextApproved(MessageOf([&] { p_.Run().ForksFromAndJoins("A"); }));
+  ExpectNextApproved(MessageOf([&] { p_.Run().ForksFromAndJoins("?"); }));
 }
 
 TEST_F(Promises, EachGroupOfCallsIsFoundWithItsLine) {
@@ -72,11 +72,9 @@ TEST_F(Promises, EachGroupOfCallsIsFoundWithItsLine) {
       true;
   p_.Memset(p_.AddStream("", StreamKind::kLegacy)).Download(a_).LaunchGraph(kNone, a_, {"k"});
   for (std::size_t at = 0; at < groups.size(); ++at) {
-    EXPECT_THAT(FailureOf(p_.Run(), Never(groups[at])),
-                Says("which has 1:", "at user.cu:" + std::to_string(5 + at)));
+    ExpectNextApproved(FailureOf(p_.Run(), Never(groups[at])));
   }
-  EXPECT_THAT(FailureOf(p_.Run(), Never(ge::Allocations())),
-              Says("Expected: has no Allocations()", "cudaMallocAsync."));
+  ExpectNextApproved(FailureOf(p_.Run(), Never(ge::Allocations())));
 }
 
 TEST_F(Promises, CallsAreCountedByName) {
@@ -84,21 +82,18 @@ TEST_F(Promises, CallsAreCountedByName) {
       p_.Call("cudaGetDevice").PushRange("step").Call("cudaGetDeviceProperties").PopRange().Run();
   EXPECT_THAT(run, ge::Count(ge::Calls("cudaGetDevice*"), 2));
   EXPECT_THAT(run, ge::Count(ge::Calls("cudaGetDeviceProperties_v2").In("step"), 1));
-  EXPECT_THAT(FailureOf(run, ge::Count(ge::Calls().In("step"), 0)),
-              Says("is 1\n    cudaGetDeviceProperties at user.cu:2"));
+  ExpectApproved(FailureOf(run, ge::Count(ge::Calls().In("step"), 0)));
 }
 
 TEST_F(Promises, OnlyTheCapturingThreadsUncapturedWorkEscapes) {
-  EXPECT_THAT(MessageOf([&] { p_.Launch("k", a_).Run().Count(ge::CaptureEscapes()); }),
-              Says("captures no graph"));
+  ExpectNextApproved(MessageOf([&] { p_.Launch("k", a_).Run().Count(ge::CaptureEscapes()); }));
   p_.Call("cudaStreamBeginCapture", Action::kBeginCapture, a_)
       .Call("cudaLaunchKernel", Action::kLaunch, a_)
       .call()
       .captured = true;
   p_.OnThread(1).Launch("unrelated", c_).OnThread(0).Launch("escapes", b_);
   p_.Call("cudaStreamEndCapture", Action::kEndCapture, a_).Launch("afterwards", b_);
-  EXPECT_THAT(FailureOf(p_.Run(), Never(ge::CaptureEscapes())),
-              Says("which has 1:", "on stream \"B\" at user.cu:5"));
+  ExpectNextApproved(FailureOf(p_.Run(), Never(ge::CaptureEscapes())));
 }
 
 }  // namespace

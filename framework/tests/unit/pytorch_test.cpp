@@ -1,6 +1,7 @@
 // PyTorch profiler traces: handwritten ones, and one from a real GPU.
 #include <nlohmann/json.hpp>
 
+#include "support/approved.h"
 #include "support/baselines.h"
 
 namespace {
@@ -27,9 +28,9 @@ class PyTorchTrace : public testing::Test {
                        {"args", arguments}});
     return events_.back();
   }
-  int Call(const char* name) {
+  int Call(const char* name, int duration = 5) {
     ++calls_;
-    Add("cuda_runtime", name, 100 * calls_, 5, {{"correlation", calls_}});
+    Add("cuda_runtime", name, 100 * calls_, duration, {{"correlation", calls_}});
     return calls_;
   }
   json& Work(const char* category, const std::string& name, int stream) {
@@ -81,10 +82,8 @@ TEST_F(PyTorchTrace, WaitThatNamesNoEventLeavesOpenOnlyWhatItCouldChange) {
   Call("cudaStreamWaitEvent");
   Launch("b", 20);
   EXPECT_THAT(Run(), ge::HappensBefore(Kernels("a"), Kernels("next")));
-  EXPECT_THAT(MessageOf([&] { Run().HappensBefore(Kernels("a"), Kernels("b")); }),
-              Says("enable_cuda_sync_events"));
-  EXPECT_THAT(MessageOf([&] { Run().Independent(Kernels("a"), Kernels("b")); }),
-              Says("1 of its waits"));
+  ExpectNextApproved(MessageOf([&] { Run().HappensBefore(Kernels("a"), Kernels("b")); }));
+  ExpectNextApproved(MessageOf([&] { Run().Independent(Kernels("a"), Kernels("b")); }));
 }
 
 TEST_F(PyTorchTrace, WorkWithoutCallsHasTimesButNoWaitsOrLatency) {
@@ -92,15 +91,14 @@ TEST_F(PyTorchTrace, WorkWithoutCallsHasTimesButNoWaitsOrLatency) {
   Work("gpu_memcpy", "Memcpy HtoD (Pinned -> Device)", 20);
   EXPECT_THAT(Run(),
               ge::Overlap(ge::Copies(ge::Direction::kHostToDevice), Kernels(), ge::AtLeast(1)));
-  EXPECT_THAT(MessageOf([&] { Run().Waits(); }), Says("lacks the calls"));
-  EXPECT_THAT(MessageOf([&] { Run().LaunchLatency(); }), Says("lacks the call"));
-  EXPECT_THAT(MessageOf([&] { Run().Independent(ge::Copies(), Kernels()); }),
-              Says("lacks the calls"));
+  ExpectNextApproved(MessageOf([&] { Run().Waits(); }));
+  ExpectNextApproved(MessageOf([&] { Run().LaunchLatency(); }));
+  ExpectNextApproved(MessageOf([&] { Run().Independent(ge::Copies(), Kernels()); }));
 }
 
 TEST_F(PyTorchTrace, TraceOfTheCpuAloneCannotBeJudged) {
   Add("cpu_op", "aten::mm", 0, 10);
-  EXPECT_THAT(MessageOf([&] { Run().Waits(); }), Says("ProfilerActivity.CUDA"));
+  ExpectApproved(MessageOf([&] { Run().Waits(); }));
 }
 
 TEST_F(PyTorchTrace, WaitIsInferredAndBlamedOnTheOutermostOperator) {
@@ -110,16 +108,15 @@ TEST_F(PyTorchTrace, WaitIsInferredAndBlamedOnTheOutermostOperator) {
   Add("cpu_op", "aten::item", 190, 90);
   Call("cudaMemcpyAsync");
   Work("gpu_memcpy", "Memcpy DtoH (Device -> Pageable)", 7);
-  EXPECT_THAT(FailureOf(Run(), ge::IsAsync()),
-              Says("cudaMemcpyAsync inside aten::item waits for stream \"7\"", "inferred"));
+  ExpectApproved(FailureOf(Run(), ge::IsAsync()));
 }
 
 TEST_F(PyTorchTrace, QueriesUntilWorkEndsAreAWaitOrElseInDoubt) {
   Launch("long", 7)["dur"] = 350;
   for (int query = 0; query < 4; ++query) Call("cudaEventQuery");
-  EXPECT_THAT(MessageOf([&] { Run().Waits(); }), Says("may be a polling loop"));
+  ExpectNextApproved(MessageOf([&] { Run().Waits(); }));
   Call("cudaEventQuery");
-  EXPECT_THAT(FailureOf(Run(), ge::IsAsync()), Says("cudaEventQuery", "called in a loop"));
+  ExpectNextApproved(FailureOf(Run(), ge::IsAsync()));
   Add("cpu_op", "aten::empty", 190, 500);
   EXPECT_THAT(Run(), ge::IsAsync()) << "the allocator asks once about each of its events";
 }
@@ -127,10 +124,10 @@ TEST_F(PyTorchTrace, QueriesUntilWorkEndsAreAWaitOrElseInDoubt) {
 TEST_F(PyTorchTrace, SynchroniseOrDownloadWithNoCallCannotBeJudged) {
   Launch("a", 7);
   json& lost = Add("cuda_sync", "Stream Sync", 150, 20, {{"correlation", 50}, {"stream", 7}});
-  EXPECT_THAT(MessageOf([&] { Run().Waits(); }), Says("lacks the call"));
+  ExpectNextApproved(MessageOf([&] { Run().Waits(); }));
   lost["cat"] = "gpu_memcpy";
   lost["name"] = "Memcpy DtoH (Device -> Pageable)";
-  EXPECT_THAT(MessageOf([&] { Run().Waits(); }), Says("lacks the call"));
+  ExpectNextApproved(MessageOf([&] { Run().Waits(); }));
 }
 
 TEST_F(PyTorchTrace, CallWithNoWorkCannotBeJudgedUnlessItWasCaptured) {
@@ -139,15 +136,80 @@ TEST_F(PyTorchTrace, CallWithNoWorkCannotBeJudgedUnlessItWasCaptured) {
     Call(call);
   EXPECT_THAT(Run(), ge::IsAsync());
   Call("cudaMemcpy");
-  EXPECT_THAT(MessageOf([&] { Run().Waits(); }), Says("cudaMemcpy, but not the work"));
-  EXPECT_THAT(MessageOf([&] { Run().Count(ge::Copies()); }), Says("but not the work"));
+  ExpectNextApproved(MessageOf([&] { Run().Waits(); }));
+  ExpectNextApproved(MessageOf([&] { Run().Count(ge::Copies()); }));
+}
+
+TEST_F(PyTorchTrace, CopyOrMemsetThatReturnsAtOnceHasNoWork) {
+  Launch("a", 7);
+  for (const char* call : {"cudaMemsetAsync", "cudaMemcpyAsync", "cudaMemset"}) Call(call, 1);
+  Launch("b", 20);
+  EXPECT_EQ(Run().Count(ge::Operations()), 2U);
+  EXPECT_EQ(Run().Span(), std::chrono::microseconds(450));
+  EXPECT_THAT(Run(), ge::IsAsync());
+  EXPECT_THAT(Run(), ge::Independent(Kernels("a"), Kernels("b")));
+  Call("cudaLaunchKernel", 1);
+  EXPECT_THROW(Run().Span(), ge::CannotJudge) << "a launch always has work";
+}
+
+TEST_F(PyTorchTrace, LostMemsetCostsOnlyTheQuestionsThatItCanChange) {
+  Launch("a", 7);
+  Call("cudaMemcpyAsync");
+  Work("gpu_memcpy", "Memcpy HtoD (Pinned -> Device)", 7);
+  Call("cudaMemsetAsync");
+  EXPECT_EQ(Run().Count(Kernels()), 1U);
+  EXPECT_EQ(Run().KernelTime(), std::chrono::microseconds(50));
+  EXPECT_THAT(Run(), ge::Overlap(ge::Copies(), Kernels(), ge::AtMost(0)));
+  EXPECT_THAT(Run(), ge::HappensBefore(Kernels(), ge::Copies()));
+  EXPECT_THAT(Run(), ge::IsAsync());
+  const json summary = json::parse(Gpuexpect({"summary", file_, "--json"}).output);
+  EXPECT_EQ(summary["overlap"]["a_us"], 50);
+  EXPECT_TRUE(summary["span_us"].is_null());
+
+  EXPECT_THROW(Run().Count(ge::Memsets()), ge::CannotJudge);
+  EXPECT_THROW(Run().Count(ge::Operations()), ge::CannotJudge);
+  EXPECT_THROW(Run().Span(), ge::CannotJudge);
+  EXPECT_THROW(Run().StartLatency(), ge::CannotJudge);
+  EXPECT_THROW(Run().HappensBefore(Kernels(), ge::Operations().Nth(1)), ge::CannotJudge);
+  EXPECT_EQ(Gpuexpect({"check", file_, "--baseline", folder_ / "b.json", "--update"}).status, 2);
+  Call("cudaFree");
+  EXPECT_THROW(Run().Waits(), ge::CannotJudge) << "the free may have waited for the memset";
+}
+
+TEST_F(PyTorchTrace, LostKernelOrGraphIsNeverCountedAsNone) {
+  Launch("a", 7);
+  Call("cudaLaunchKernel");
+  EXPECT_EQ(Run().Count(ge::Copies()), 0U);
+  EXPECT_THROW(Run().Count(Kernels("b")), ge::CannotJudge);
+  EXPECT_THROW(Run().KernelTime(), ge::CannotJudge);
+  EXPECT_TRUE(json::parse(Gpuexpect({"summary", file_, "--json"}).output)["kernels"].is_null());
+  Call("cudaGraphLaunch");
+  EXPECT_THROW(Run().Count(ge::Copies()), ge::CannotJudge);
+}
+
+TEST_F(PyTorchTrace, CallNamedInvalidIsKnownByItsId) {
+  Launch("a", 7);
+  Call("INVALID");
+  json& call = events_.back();
+  call["args"]["cbid"] = 409;
+  EXPECT_EQ(Run().Count(ge::Calls("cudaStreamGetCaptureInfo")), 1U);
+  EXPECT_THAT(Run(), ge::IsAsync());
+  call["args"]["cbid"] = 131;
+  EXPECT_EQ(Run().Waits().size(), 1U) << "cudaStreamSynchronize";
+  // The first is cudaLaunchKernelExC, whose kernel is missing.
+  for (const int id : {430, 0, -3, 100'000}) {
+    call["args"]["cbid"] = id;
+    EXPECT_THROW(Run().KernelTime(), ge::CannotJudge) << id;
+  }
+  call["args"]["cbid"] = 409;
+  call["cat"] = "cuda_driver";
+  EXPECT_THROW(Run().KernelTime(), ge::CannotJudge) << "the driver's ids are others";
 }
 
 TEST_F(PyTorchTrace, WhatTheProfilerDoesNotCollectIsNeverCountedAsNone) {
   Launch("a", 7);
-  EXPECT_THAT(MessageOf([&] { Run().Count(ge::LegacyStreamCalls()); }),
-              Says("which kind of stream"));
-  EXPECT_THAT(MessageOf([&] { Run().Count(ge::ModuleLoads()); }), Says("on first use"));
+  ExpectNextApproved(MessageOf([&] { Run().Count(ge::LegacyStreamCalls()); }));
+  ExpectNextApproved(MessageOf([&] { Run().Count(ge::ModuleLoads()); }));
   EXPECT_THAT(Gpuexpect({"check", file_, "--async"}).output,
               testing::AllOf(Says("was not seen to wait"), Not(Says("never"))));
 }
@@ -191,11 +253,11 @@ TEST_F(PyTorchTrace, DamageIsNamed) {
     return MessageOf<ge::Error>([&] { (void)Load(text); });
   };
   Launch("a", 7)["dur"] = "long";
-  EXPECT_THAT(error(Text()), Says(file_, "/traceEvents/1/dur should be a number"));
+  ExpectNextApproved(error(Text()));
   EXPECT_THAT(error(Text().substr(0, 90)), Says(file_, "not valid UTF-8 JSON", "line"));
   const std::string packed = ReadFile(kRealTrace);
-  EXPECT_THAT(error(packed.substr(0, packed.size() / 2)), Says(file_, "gzip data is cut short"));
-  EXPECT_THAT(error("{\"events\": []}"), Says("is not a gpuexpect trace"));
+  ExpectNextApproved(error(packed.substr(0, packed.size() / 2)));
+  ExpectNextApproved(error("{\"events\": []}"));
 }
 
 TEST(RealPyTorchTrace, EveryCommandReadsIt) {
@@ -214,9 +276,8 @@ TEST(RealPyTorchTrace, EveryCommandReadsIt) {
   EXPECT_EQ(Gpuexpect({"report", kRealTrace, "-o", folder / "run.html"}).status, 0);
   EXPECT_EQ(Gpuexpect({"check", kRealTrace, "--baseline", folder / "run.json", "--update"}).status,
             0);
-  EXPECT_THAT(
-      Gpuexpect({"check", kRealTrace, "--baseline", folder / "run.json", "--update"}).output,
-      Says("up to date"));
+  ExpectApproved(
+      Gpuexpect({"check", kRealTrace, "--baseline", folder / "run.json", "--update"}).output);
 }
 
 }  // namespace

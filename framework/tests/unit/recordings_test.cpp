@@ -1,6 +1,7 @@
 // The analyses and the command on recordings from a real GPU.
 #include <nlohmann/json.hpp>
 
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/program.h"
 
@@ -43,22 +44,21 @@ TEST(ReleasedFormats, Version1Opens) {
       Gpuexpect({"check", Released("trace_v1"), "--baseline", Released("baseline_v1")});
   EXPECT_EQ(result.status, 0) << result.output;
   const ge::Recording run = ge::Recording::Load(Released("trace_v1"));
-  EXPECT_THAT(FailureOf(run, ge::IsAsync()),
-              Says("inside cublasSdot at blas_step.cpp:", "stream \"blas\""));
+  ExpectApproved(FailureOf(run, ge::IsAsync()));
 }
 
 TEST(ReleasedFormats, Version2Opens) {
   const CommandResult result =
       Gpuexpect({"check", Released("trace_v2"), "--strict", "--baseline", Released("baseline_v2")});
   EXPECT_EQ(result.status, 0) << result.output;
-  EXPECT_THAT(result.output, Says("10 figures unchanged", "against 5 processes"));
+  ExpectApproved(result.output);
 }
 
 TEST(ReleasedFormats, Version3Opens) {
   const CommandResult result =
       Gpuexpect({"check", Released("trace_v3"), "--strict", "--baseline", Released("baseline_v3")});
   EXPECT_EQ(result.status, 0) << result.output;
-  EXPECT_THAT(result.output, Says("39 figures unchanged"));
+  ExpectApproved(result.output);
   const ge::Recording run = ge::Recording::Load(Released("trace_v3"));
   EXPECT_EQ(ge::experimental::ProfileOf(run, Kernels("transpose")).lines.at(0).location.line, 24);
 }
@@ -67,9 +67,9 @@ TEST(ReleasedFormats, Version4Opens) {
   const CommandResult result = Gpuexpect(
       {"check", Released("trace_v4"), "--in", "step", "--baseline", Released("baseline_v4")});
   EXPECT_EQ(result.status, 0) << result.output;
-  EXPECT_THAT(result.output, Says("the recording matches", "51 figures unchanged"));
-  EXPECT_THAT(FailureOf(ge::Recording::Load(Released("trace_v4")).In("step"), ge::IsAsync()),
-              Says("inside cublasSdot at blas_step.cpp:", "on another thread"));
+  ExpectNextApproved(result.output);
+  ExpectNextApproved(
+      FailureOf(ge::Recording::Load(Released("trace_v4")).In("step"), ge::IsAsync()));
 }
 
 TEST(ReleasedFormats, Version4OpensWithRepeatedRecordsAndCalibratedSteps) {
@@ -77,7 +77,7 @@ TEST(ReleasedFormats, Version4OpensWithRepeatedRecordsAndCalibratedSteps) {
   const CommandResult result =
       Gpuexpect({"check", Released("trace_v4_steps"), "--each", "step", "--max", "kernels", "2003",
                  "--baseline", folder / "step.json", "--update"});
-  EXPECT_THAT(result.output, Says("in step 2 of 2:", " is 2004"));
+  ExpectApproved(result.output);
   EXPECT_THAT(ReadFile(folder / "step.json"), Says("\"gpu_mhz\": 19"));
 }
 
@@ -118,7 +118,7 @@ TEST(ReleasedFormats, Version4OpensWithItsMemory) {
   const CommandResult result = Gpuexpect({"check", Released("trace_v4_memory"), "--strict",
                                           "--baseline", Released("baseline_v4_memory")});
   EXPECT_EQ(result.status, 0) << result.output;
-  EXPECT_THAT(result.output, Says("28 figures unchanged"));
+  ExpectApproved(result.output);
   const ge::Recording run = ge::Recording::Load(Released("trace_v4_memory"));
   EXPECT_THAT(run, ge::PeakMemory(69'350'911));
   EXPECT_THAT(run, ge::NoLeaks());
@@ -138,8 +138,7 @@ TEST(ReleasedFormats, RacesAreJudgedAgainAndKnownOnesStayKnown) {
 TEST(ReleasedFormats, OldTraceKnowsLocalMemoryButNotOccupancy) {
   const ge::Recording run = ge::Recording::Load(Released("trace_v2"));
   EXPECT_THAT(run, ge::LocalMemory(Kernels(), 0));
-  EXPECT_THAT(MessageOf([&] { FailureOf(run, ge::TheoreticalOccupancy(Kernels(), 0)); }),
-              Says("does not have"));
+  ExpectApproved(MessageOf([&] { FailureOf(run, ge::TheoreticalOccupancy(Kernels(), 0)); }));
 }
 
 TEST(ReleasedFormats, CandidatesAreAccepted) {
@@ -230,7 +229,7 @@ TEST(Command, InNarrowsToARange) {
   const CommandResult misspelt =
       Gpuexpect({"check", Shipped("pipeline"), "--in", "chnuk", "--async"});
   EXPECT_EQ(misspelt.status, 2);
-  EXPECT_THAT(misspelt.output, Says("Nearest NVTX ranges: \"chunk\""));
+  ExpectApproved(misspelt.output);
 }
 
 TEST(Command, CheckHolds) {
@@ -283,15 +282,13 @@ TEST(Command, WrongUseAndMissingEvidenceExitWithTwo) {
   };
   const std::string trace = Shipped("pipeline");
   EXPECT_THAT(error({}), Says("subcommand"));
-  EXPECT_THAT(error({"check", trace}), Says("nothing to check"));
+  ExpectNextApproved(error({"check", trace}));
   EXPECT_THAT(error({"check", trace, "--update"}), Says("--baseline"));
   EXPECT_THAT(error({"check", trace, "--before", "kernels"}), Says("--before"));
-  EXPECT_THAT(error({"check", trace, "--min-overlap", "copies", "kernels", "80"}),
-              Says("not from 0 to 1"));
+  ExpectNextApproved(error({"check", trace, "--min-overlap", "copies", "kernels", "80"}));
   EXPECT_THAT(error({"check", trace, "--async", "--before", "kernels:prodcue", "memsets"}),
               Says("ok     async", "Nearest kernels: \"workloads::produce\""));
-  EXPECT_THAT(error({"summary", trace, "--overlap", "copy", "kernels"}),
-              Says("\"copy\" is not a selector"));
+  ExpectNextApproved(error({"summary", trace, "--overlap", "copy", "kernels"}));
   EXPECT_THAT(error({"summary", kPipelineBaseline}),
               Says("is a \"gpuexpect baseline\", not a gpuexpect trace"));
 }

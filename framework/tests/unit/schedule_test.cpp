@@ -1,4 +1,5 @@
 // The critical path, slack, and why overlap was lost. Call n runs from 10n to 10n + 5 us.
+#include "support/approved.h"
 #include "support/program.h"
 
 namespace {
@@ -82,8 +83,7 @@ TEST_F(Scheduling, QueriesMayDifferBetweenPassesButLaunchesMayNot) {
   trace.passes[1].calls[0].name = ge::detail::Name("cudaEventQuery");
   EXPECT_EQ(Program::AsRecording(trace).Schedule().at(0).time_on_critical_path, 30us);
   trace.passes[1].calls.pop_back();
-  EXPECT_THAT(MessageOf([&] { Program::AsRecording(trace).CriticalPath(); }),
-              Says("no timed pass makes the same calls"));
+  ExpectApproved(MessageOf([&] { Program::AsRecording(trace).CriticalPath(); }));
 }
 
 TEST_F(Scheduling, LostToAnEdge) {
@@ -118,8 +118,7 @@ TEST_F(Scheduling, LostToSlowLaunching) {
   CallRuns(1000, 1005);
   ExpectLost(AdviceKind::kLaunchedTooSlowly,
              Says("submitted 995 us after the first started, and the first takes 190 us"));
-  EXPECT_THAT(AdviceOf(AdviceKind::kIdleGap),
-              Says("idle for 810 us", "The host was in cudaGetDeviceProperties at user.cu:2"));
+  ExpectApproved(AdviceOf(AdviceKind::kIdleGap));
 }
 
 TEST_F(Scheduling, LostBehindAnUnrelatedCopy) {
@@ -132,7 +131,7 @@ TEST_F(Scheduling, LostBehindAnUnrelatedCopy) {
   x_ = ge::Copies().On("A");
   ExpectLost(AdviceKind::kQueuedBehindCopy, Says("48.83 KiB on stream \"B\" at user.cu:2",
                                                  "is queued behind upload of 190.7 MiB"));
-  EXPECT_THAT(AdviceOf(AdviceKind::kQueuedBehindCopy), Says("is queued behind"));
+  ExpectApproved(AdviceOf(AdviceKind::kQueuedBehindCopy));
   EXPECT_THAT(Path(), testing::Contains("3.99 ms in upload of 190.7 MiB"));
 }
 
@@ -140,8 +139,7 @@ TEST_F(Scheduling, LostThoughIndependentAndInTime) {
   p_.Launch("x", a_).Runs(10, 500).Launch("y", b_).Runs(501, 900);
   ExpectLost(AdviceKind::kNotCoScheduled,
              Says("independent, but the GPU did not run them together"));
-  EXPECT_THAT(AdviceOf(AdviceKind::kLowKernelConcurrency),
-              Says("run together for 0% of their time"));
+  ExpectApproved(AdviceOf(AdviceKind::kLowKernelConcurrency));
 }
 
 TEST_F(Scheduling, TooMuchOverlapGetsNoReasonForLosingIt) {
@@ -153,8 +151,7 @@ TEST_F(Scheduling, TooMuchOverlapGetsNoReasonForLosingIt) {
 TEST_F(Scheduling, SmallCopiesHaveLowThroughput) {
   for (Nanos copy = 0; copy < 30; ++copy)
     p_.Upload(a_, 1024).Runs((10 * copy) + 6, (10 * copy) + 8);
-  EXPECT_THAT(AdviceOf(AdviceKind::kLowCopyThroughput),
-              Says("0.512 GB/s over 30 copies of 1 KiB", "Combine them"));
+  ExpectApproved(AdviceOf(AdviceKind::kLowCopyThroughput));
 }
 
 TEST_F(Scheduling, HealthyRunGetsNoAdvice) {

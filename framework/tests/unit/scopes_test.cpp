@@ -1,3 +1,4 @@
+#include "support/approved.h"
 #include "support/program.h"
 
 namespace {
@@ -36,7 +37,7 @@ TEST_F(Scopes, RecordingNarrowsCountsWaitsAndTiming) {
   EXPECT_EQ(steps.Span(), 300us);
   EXPECT_EQ(steps.Count(ge::Calls()), 3U);
   EXPECT_EQ(steps.In("lib:inner").Count(ge::Operations()), 1U);
-  EXPECT_THAT(MessageOf([&] { steps.Span(Kernels("outside")); }), Says("matches nothing"));
+  ExpectApproved(MessageOf([&] { steps.Span(Kernels("outside")); }));
 }
 
 TEST_F(Scopes, OrderFromOutsideTheRangeStillCounts) {
@@ -46,8 +47,7 @@ TEST_F(Scopes, OrderFromOutsideTheRangeStillCounts) {
 TEST_F(Scopes, OccurrencePicksOneOfARepeatedRange) {
   EXPECT_EQ(p_.Run().In("step", 1).Count(ge::Operations()), 2U);
   EXPECT_EQ(p_.Run().Operations(Kernels().In("step", 0)).at(0).name, "x");
-  EXPECT_THAT(MessageOf([&] { p_.Run().In("step", 2); }),
-              Says("scopes_test.cpp:", "they run from 0 to 1"));
+  ExpectApproved(MessageOf([&] { p_.Run().In("step", 2); }));
 }
 
 TEST_F(Scopes, WorkOutsideTheRangeMayVaryBetweenPasses) {
@@ -57,8 +57,7 @@ TEST_F(Scopes, WorkOutsideTheRangeMayVaryBetweenPasses) {
 }
 
 TEST_F(Scopes, RangeWithNoCallIsNoProof) {
-  EXPECT_THAT(MessageOf([&] { p_.PushRange("empty").PopRange().Run().In("empty").Waits(); }),
-              Says("no CUDA call in that NVTX range"));
+  ExpectApproved(MessageOf([&] { p_.PushRange("empty").PopRange().Run().In("empty").Waits(); }));
 }
 
 TEST_F(Scopes, UnbalancedRangeIsNamedAndNeitherSelectsNorAllows) {
@@ -66,8 +65,7 @@ TEST_F(Scopes, UnbalancedRangeIsNamedAndNeitherSelectsNorAllows) {
   const ge::Recording run = p_.Run();
   EXPECT_THAT(run.UnbalancedRanges(),
               testing::ElementsAre("NVTX range \"lib:leaked\" is opened and never closed"));
-  EXPECT_THAT(MessageOf([&] { run.Count(Kernels().In("leaked")); }),
-              Says("\"lib:leaked\" is opened and never closed"));
+  ExpectApproved(MessageOf([&] { run.Count(Kernels().In("leaked")); }));
   EXPECT_EQ(run.Waits({ge::Allow::In("leaked")}).size(), 2U);
 }
 
@@ -93,7 +91,7 @@ TEST_F(Helpers, ThreadWithNoRangeOfItsOwnWorksForTheOpenOne) {
 TEST_F(Helpers, OneThatMayWorkForEitherOfTwoRangesCannotBeJudged) {
   p_.PushRange("step").Launch("own", a_).OnThread(1).PushRange("load");
   p_.OnThread(2).Launch("whose", b_).PopRange().PopRange();
-  EXPECT_THAT(MessageOf([&] { (void)InStep(); }), Says("not known which it works for"));
+  ExpectApproved(MessageOf([&] { (void)InStep(); }));
   p_.pass.threads = {{ge::detail::ThreadRole::kMain}, {}, {ge::detail::ThreadRole::kAutograd}};
   EXPECT_EQ(InStep(), 2U);
 }

@@ -1,3 +1,4 @@
+#include "support/approved.h"
 #include "support/program.h"
 #include "trace/select.h"
 
@@ -54,21 +55,17 @@ TEST_F(Selecting, MatchingNothingCannotBeJudgedEvenUnderNot) {
   EXPECT_THAT(MessageOf([&] { EXPECT_THAT(run, matcher); }),
               Says(line, "cannot judge", "Kernels(\"scael\") matches nothing",
                    "Nearest kernels: \"lib::scale\", \"other\""));
-  EXPECT_THAT(MessageOf([&] { run.Span(Kernels().Nth(2)); }),
-              Says("matches 2, and Nth counts from zero"));
-  EXPECT_THAT(MessageOf([&] { run.Span(Kernels("scale").On("B")); }),
-              Says("matches 1, but on other streams"));
-  EXPECT_THAT(MessageOf([&] { run.Span(ge::Copies()); }), Says("The recording has no copies"));
+  ExpectNextApproved(MessageOf([&] { run.Span(Kernels().Nth(2)); }));
+  ExpectNextApproved(MessageOf([&] { run.Span(Kernels("scale").On("B")); }));
+  ExpectNextApproved(MessageOf([&] { run.Span(ge::Copies()); }));
 }
 
 TEST_F(Selecting, MisspeltRangeOrStreamIsNoCountOfZero) {
   const ge::Recording run = p_.PushRange("decode").Launch("k", a_).PopRange().Run();
-  EXPECT_THAT(MessageOf([&] { run.Count(Kernels().In("decdoe")); }),
-              Says("Nearest NVTX ranges: \"decode\""));
-  EXPECT_THAT(MessageOf([&] { run.Count(Kernels().On("D")); }), Says("names no stream", "\"A\""));
+  ExpectNextApproved(MessageOf([&] { run.Count(Kernels().In("decdoe")); }));
+  ExpectNextApproved(MessageOf([&] { run.Count(Kernels().On("D")); }));
   p_.pass.gaps.push_back({Evidence::kRanges, "NVTX went elsewhere"});
-  EXPECT_THAT(MessageOf([&] { p_.Run().Count(Kernels().In("decode")); }),
-              Says("NVTX went elsewhere"));
+  ExpectNextApproved(MessageOf([&] { p_.Run().Count(Kernels().In("decode")); }));
 }
 
 TEST_F(Selecting, CountMatcherSaysWhatItCounted) {
@@ -76,9 +73,7 @@ TEST_F(Selecting, CountMatcherSaysWhatItCounted) {
   EXPECT_THAT(run, ge::Count(Kernels(), 2));
   EXPECT_THAT(run, ge::Count(Kernels(), ge::AtMost(2)));
   EXPECT_THAT(run, ge::Count(ge::Copies(), 0));
-  EXPECT_THAT(FailureOf(run, ge::Count(Kernels("k").On("A"), 1)),
-              Says("Expected: the count of Kernels(\"k\").On(\"A\") is equal to 1",
-                   "2 operations on 1 stream", "whose count of Kernels(\"k\").On(\"A\") is 2"));
+  ExpectApproved(FailureOf(run, ge::Count(Kernels("k").On("A"), 1)));
 }
 
 TEST(ParseSelector, ReadsEveryFormAndRefusesOthers) {
@@ -89,7 +84,7 @@ TEST(ParseSelector, ReadsEveryFormAndRefusesOthers) {
   EXPECT_EQ(parsed("copies:d2h"), "Copies(d2h)");
   EXPECT_EQ(parsed("memsets"), "Memsets()");
   for (const char* text : {"", "kernel", "kernels:", "copies:up", "memsets:x"}) {
-    EXPECT_THAT(MessageOf<ge::Error>([&] { parsed(text); }), Says("is not a selector")) << text;
+    ExpectNextApproved(MessageOf<ge::Error>([&] { parsed(text); }));
   }
 }
 

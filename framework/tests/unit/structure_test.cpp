@@ -1,4 +1,5 @@
 // Changes of structure: what is still compared, what is harmless, and what a test can allow.
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/program.h"
 
@@ -46,14 +47,12 @@ TEST_F(Structure, AcceptListsBaselinesWithARegressionFirst) {
 
 TEST_F(Structure, ReadingASettingIsHarmlessButASlowQueryIsNot) {
   EXPECT_EQ(Check(Solver(100).Call("cudaGetDevice").Call("cuCtxGetLimit")).outcome, "passed");
-  EXPECT_THAT(Check(Solver(100).Call("cudaGetDeviceProperties")).message,
-              Says("+ cudaGetDeviceProperties"));
+  ExpectApproved(Check(Solver(100).Call("cudaGetDeviceProperties")).message);
 }
 
 TEST_F(Structure, OtherKernelIsJudgedByTheTotalGpuTime) {
   const auto any_kernel = BaselineOptions().IgnoreStructure("kernels *");
-  EXPECT_THAT(Check(Solver(100, "tuned")).message,
-              Says(R"(IgnoreStructure("kernels jacobi").IgnoreStructure("kernels tuned"))"));
+  ExpectApproved(Check(Solver(100, "tuned")).message);
   EXPECT_EQ(Check(Solver(100, "tuned"), any_kernel).outcome, "passed");
   EXPECT_THAT(Check(Solver(100, "tuned", 106), any_kernel).message,
               ContainsRegex("gpu_time_us .* regressed"));
@@ -62,11 +61,9 @@ TEST_F(Structure, OtherKernelIsJudgedByTheTotalGpuTime) {
 
 TEST_F(Structure, CountToleranceCoversAKernelsCallsAndItsTimeButNoMore) {
   const auto tenth = BaselineOptions().CountTolerance("kernels jacobi*", 0.1);
-  EXPECT_THAT(Check(Solver(101), BaselineOptions().Ignore("*")).message,
-              Says("+ jacobi: 100 -> 101", R"(CountTolerance("kernels jacobi", 0.05))"));
+  ExpectNextApproved(Check(Solver(101), BaselineOptions().Ignore("*")).message);
   for (const int iterations : {90, 101, 110})
-    EXPECT_THAT(Check(Solver(iterations), tenth).message,
-                Says("matches", "2 changes of structure allowed"));
+    ExpectNextApproved(Check(Solver(iterations), tenth).message);
   EXPECT_EQ(Check(Solver(111), tenth).outcome, "failed");
   EXPECT_EQ(Check(Solver(101).Launch("other", 0), tenth).outcome, "failed");
   EXPECT_THAT(Check(Solver(105, "jacobi", 105), tenth).message,
@@ -91,13 +88,12 @@ TEST_F(Structure, CommandHasTheSameOptionsAndNamesThem) {
     options.insert(options.begin(), {"check", folder_ / "run.json", "--baseline", file_});
     return Gpuexpect(options);
   };
-  EXPECT_THAT(check({}).output, Says("--count-tolerance 'kernels jacobi' 0.05"));
+  ExpectNextApproved(check({}).output);
   EXPECT_EQ(check({"--count-tolerance", "kernels jacobi", "0.05"}).status, 0);
   EXPECT_EQ(check({"--ignore-structure", "*"}).status, 0);
   EXPECT_EQ(check({"--ignore-structure", "calls *"}).status, 1);
   EXPECT_EQ(check({"--count-tolerance", "*", ""}).status, 2);
-  EXPECT_THAT(check({"--ignore-structure", "jacobi"}).output,
-              Says("not a section", "kernels, transfers"));
+  ExpectNextApproved(check({"--ignore-structure", "jacobi"}).output);
 }
 
 TEST_F(Structure, LambdaKeepsItsNameWhenItsFunctionGainsAParameter) {
@@ -112,15 +108,14 @@ TEST_F(Structure, LambdaKeepsItsNameWhenItsFunctionGainsAParameter) {
   for (std::size_t at = 0; (at = text.find("Scale::")) != std::string::npos;)
     text.insert(at + 5, "(float*) const");
   WriteFile(file_, text.insert(text.find("\"cudaLaunchKernel\""), "\"cudaGetDevice\": 1, "));
-  EXPECT_THAT(Check(each("float*").Call("cudaGetDevice")).message,
-              Says("matches", "figures unchanged"));
+  ExpectApproved(Check(each("float*").Call("cudaGetDevice")).message);
 }
 
 TEST_F(Structure, KernelWithALambdaInsideALambdaMatchesItsOwnBaseline) {
   const Program nested =
       Solver(1, "void each<Sum(int)::{lambda()#3}::operator()() const::{lambda(float)#1}>(int)");
   StartFrom(nested);
-  EXPECT_THAT(Check(nested).message, Says("matches", "figures unchanged"));
+  ExpectApproved(Check(nested).message);
 }
 
 TEST_F(Structure, MoreRegistersPassWithANoteUnlessTheyCostOccupancyOrSpill) {
@@ -133,8 +128,7 @@ TEST_F(Structure, MoreRegistersPassWithANoteUnlessTheyCostOccupancyOrSpill) {
   StartFrom(with(16, 1, 0));
   const Reported harmless = Check(with(32, 1, 0));
   EXPECT_EQ(harmless.outcome, "passed");
-  EXPECT_THAT(harmless.message,
-              Says("Note: registers jacobi went from 16 to 32", "[same-occupancy]"));
+  ExpectApproved(harmless.message);
   EXPECT_EQ(Check(with(32, 1, 0), BaselineOptions().Tolerance("registers *", 0.1)).outcome,
             "failed");
   for (const Program& worse : {with(64, 0.5, 0), with(32, 1, 8)})
@@ -149,17 +143,16 @@ TEST_F(Structure, PriorityAndEventFlagsCountWhereBothSidesKnowThem) {
     return p;
   };
   StartFrom(with(-5, 2));
-  EXPECT_THAT(Check(with(0, 2)).message,
-              Says("- jacobi at priority -5: 1 -> 0\n        at user.cu:1"));
-  EXPECT_THAT(Check(with(-5, 0)).message, Says("+ records of events with cudaEventDefault"));
+  ExpectNextApproved(Check(with(0, 2)).message);
+  ExpectNextApproved(Check(with(-5, 0)).message);
   Program unknown = with(0, kNone);
   unknown.pass.collected.Remove(Evidence::kPriorities);
-  EXPECT_THAT(Check(unknown).message, Says("undecided", "the recording does not know them"));
+  ExpectNextApproved(Check(unknown).message);
 
   StartFrom(unknown);
   const Reported reported = Check(with(-5, 2));
   EXPECT_EQ(reported.outcome, "passed");
-  EXPECT_THAT(reported.message, Says("Stream priorities and event flags are unchecked"));
+  ExpectNextApproved(reported.message);
 }
 
 TEST_F(Structure, WaitThatDependsOnAProgramsTimelineIsNoPartOfIt) {
@@ -183,7 +176,7 @@ TEST_F(Structure, WorkThatVariesBetweenPassesLeavesTheRestJudged) {
     return Program::AsRecording(trace);
   };
   EXPECT_EQ(varying(100).KernelTime(ge::Kernels("fixed")), std::chrono::microseconds(100));
-  EXPECT_THAT(MessageOf([&] { varying(100).Span(); }), Says("differs between runs"));
+  ExpectApproved(MessageOf([&] { varying(100).Span(); }));
   Update(varying(100));
   EXPECT_THAT(BaselineTest::Check(varying(110)).message,
               ContainsRegex("kernel_time_us fixed .* regressed"));

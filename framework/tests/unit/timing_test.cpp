@@ -1,3 +1,4 @@
+#include "support/approved.h"
 #include "support/program.h"
 
 namespace {
@@ -64,21 +65,19 @@ TEST_F(Timing, OneOddPassDoesNotMoveTheMedianAndTheHeldPassIsIgnored) {
 }
 
 TEST_F(Timing, QueueTimeIsNoStartLatency) {
-  EXPECT_THAT(MessageOf([&] { p_.Run().StartLatency(); }), Says("queue time"));
+  ExpectApproved(MessageOf([&] { p_.Run().StartLatency(); }));
 }
 
 TEST_F(Timing, MissingOrMixedEvidenceCannotBeJudged) {
-  EXPECT_THAT(MessageOf([&] { p_.Run(0).Span(); }), Says("no timed pass"));
-  EXPECT_THAT(MessageOf([&] { p_.Run().Overlap(Kernels(), Kernels("x")); }),
-              Says("share 1", "Concurrency"));
-  EXPECT_THAT(MessageOf([&] { p_.Run().CopyThroughput(Kernels()); }), Says("includes kernels"));
+  ExpectNextApproved(MessageOf([&] { p_.Run(0).Span(); }));
+  ExpectNextApproved(MessageOf([&] { p_.Run().Overlap(Kernels(), Kernels("x")); }));
+  ExpectNextApproved(MessageOf([&] { p_.Run().CopyThroughput(Kernels()); }));
 
   ge::detail::Trace trace = p_.ToTrace(2);
   trace.passes[2].ops.pop_back();
-  EXPECT_THAT(MessageOf([&] { Program::AsRecording(trace).Span(); }),
-              Says("the held pass has 1 of kernel y, and timed pass 2 has 0"));
+  ExpectNextApproved(MessageOf([&] { Program::AsRecording(trace).Span(); }));
   trace.passes[1].gaps.push_back({Evidence::kRecords, "CUPTI lost 3"});
-  EXPECT_THAT(MessageOf([&] { Program::AsRecording(trace).Span(); }), Says("CUPTI lost 3"));
+  ExpectNextApproved(MessageOf([&] { Program::AsRecording(trace).Span(); }));
 }
 
 TEST_F(Timing, ColdHeldPassMayDoOneTimeWork) {
@@ -89,9 +88,8 @@ TEST_F(Timing, ColdHeldPassMayDoOneTimeWork) {
 }
 
 TEST_F(Timing, BadArgumentsAreRefused) {
-  EXPECT_THAT(MessageOf<ge::Error>([&] { p_.Run().LaunchLatency(Kernels(), 101); }),
-              Says("not from 0 to 100"));
-  EXPECT_THAT(MessageOf<ge::Error>([] { (void)ge::Options().Passes(-1); }), Says("Passes(-1)"));
+  ExpectNextApproved(MessageOf<ge::Error>([&] { p_.Run().LaunchLatency(Kernels(), 101); }));
+  ExpectNextApproved(MessageOf<ge::Error>([] { (void)ge::Options().Passes(-1); }));
 }
 
 }  // namespace

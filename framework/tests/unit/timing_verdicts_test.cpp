@@ -1,5 +1,6 @@
 // The verdicts on timing, and when sampling stops.
 #include "record/sampling.h"
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/measured_run.h"
 #include "verdict/baseline.h"
@@ -32,15 +33,7 @@ class TimingVerdicts : public BaselineTest {
 };
 
 TEST_F(TimingVerdicts, TableHasTheWorstChangeFirstAndCountsWhatIsUnchanged) {
-  EXPECT_THAT(
-      Check(base_.With(&R::kernel_us, 420).With(&R::launch_us, 9)).message,
-      Says("    figure                            baseline       now    change     limit  verdict\n"
-           "    launch_latency_us                    5.000     9.000    +80.0%     8.000  "
-           "regressed\n",
-           "    kernel_time_us lib::scale<float>     400.0     420.0     +5.0%     410.0  "
-           "regressed\n"
-           "        at user.cu:2 in Run()\n",
-           "\n  10 figures unchanged on Model A"));
+  ExpectApproved(Check(base_.With(&R::kernel_us, 420).With(&R::launch_us, 9)).message);
 }
 
 TEST_F(TimingVerdicts, PassIsOneLineOrTwoWithANote) {
@@ -53,12 +46,11 @@ TEST_F(TimingVerdicts, PassIsOneLineOrTwoWithANote) {
   EXPECT_EQ(lines(base_.With(&R::gpu_shared, true)), 2);
   const R slow_link = base_.With(&R::upload_us, 1500);
   EXPECT_EQ(lines(slow_link.With(&R::host_slowdown, 2)), 2);
-  EXPECT_THAT(Check(slow_link).message, Says("Note: span_us went from 1040.0 to 1540.0", "[link]"));
+  ExpectApproved(Check(slow_link).message);
 }
 
 TEST_F(TimingVerdicts, NoExcuseIsWithoutABound) {
-  EXPECT_THAT(Check(base_.With(&R::upload_us, 6000)).message,
-              Says("regressed: the limit allows that the link differs"));
+  ExpectApproved(Check(base_.With(&R::upload_us, 6000)).message);
   EXPECT_EQ(
       Verdict(kKernel, base_.With(&R::noise, 0.95).With(&R::kernel_us, 2000).With(&R::hidden, 0)),
       "failed: regressed");
@@ -89,8 +81,7 @@ TEST_F(TimingVerdicts, ShortKernelIsJudgedByTheMeasuredNoise) {
 
 TEST_F(TimingVerdicts, ThrottledTimingIsNotStored) {
   const std::string before = ReadFile(file_);
-  EXPECT_THAT(Update(base_.With(&R::throttled, true).With(&R::kernel_us, 900)),
-              Says("timing is not stored, because the GPU is throttled"));
+  ExpectApproved(Update(base_.With(&R::throttled, true).With(&R::kernel_us, 900)));
   EXPECT_EQ(ReadFile(file_), before);
 }
 
@@ -133,7 +124,7 @@ TEST_F(TimingVerdicts, KernelsThatStopRunningSideBySideRegress) {
 TEST_F(TimingVerdicts, GainPassesAndSuggestsAnUpdate) {
   const R faster = base_.With(&R::kernel_us, 360);
   EXPECT_EQ(Verdict(kKernel, faster), "passed: improved");
-  EXPECT_THAT(Check(faster).message, Says("To keep the gain", "gpuexpect accept"));
+  ExpectApproved(Check(faster).message);
   EXPECT_EQ(Accept().status, 0);
   EXPECT_EQ(Verdict(kKernel, base_), "failed: regressed");
 }
@@ -275,7 +266,7 @@ TEST_F(TimingVerdicts, SharedGpuDecidesNoTimingAndStoresNone) {
   EXPECT_EQ(Check(shared.With(&R::extra_memset, true)).outcome, "failed");
 
   const std::string before = ReadFile(file_);
-  EXPECT_THAT(Update(shared), Says("timing is not stored"));
+  ExpectApproved(Update(shared));
   EXPECT_EQ(ReadFile(file_), before);
   Update(shared.With(&R::extra_memset, true));
   EXPECT_THAT(ReadFile(file_), Says("\"memset\"", "\"measurements\": {}"));
@@ -298,10 +289,10 @@ TEST_F(TimingVerdicts, WithoutACalibrationFivePercentOfTheGpuTimeFails) {
 
 TEST_F(TimingVerdicts, StrictFailsWhatIsUndecidedOrUnchecked) {
   const R shared = base_.With(&R::gpu_shared, true);
-  EXPECT_THAT(Check(shared).message, Says("timing is undecided"));
+  ExpectNextApproved(Check(shared).message);
   EXPECT_EQ(Check(shared, ge::BaselineOptions().Strict()).outcome, "failed");
   const ScopedVariable strict("GPUEXPECT_STRICT", "1");
-  EXPECT_THAT(Check(shared).message, Says("which a strict check does not allow"));
+  ExpectNextApproved(Check(shared).message);
   EXPECT_EQ(Check(base_.With(&R::model, "Model B")).outcome, "failed");
   EXPECT_EQ(Check(base_).outcome, "passed");
   EXPECT_EQ(Check(base_.With(&R::kernel_us, 360)).outcome, "passed");
@@ -320,9 +311,8 @@ TEST_F(TimingVerdicts, TolerancesGoByTestAndByFigureAndTheLastApplies) {
 }
 
 TEST_F(TimingVerdicts, RuleThatCannotApplyIsAnError) {
-  EXPECT_THAT(Check(base_, ge::BaselineOptions().Ignore("spam_us")).message,
-              Says("no figure matches \"spam_us\"", "\"span_us\""));
-  EXPECT_THAT(Check(base_, ge::BaselineOptions().Tolerance(-5)).message, Says("-5 is not above 0"));
+  ExpectNextApproved(Check(base_, ge::BaselineOptions().Ignore("spam_us")).message);
+  ExpectNextApproved(Check(base_, ge::BaselineOptions().Tolerance(-5)).message);
 }
 
 TEST_F(TimingVerdicts, SameDataGivesTheSameVerdictAlsoFromAFile) {

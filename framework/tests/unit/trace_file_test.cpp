@@ -1,3 +1,4 @@
+#include "support/approved.h"
 #include "support/program.h"
 
 namespace {
@@ -41,9 +42,8 @@ TEST_F(TraceFile, KeepsGraphsAndAScope) {
   const ge::Recording loaded = ge::Recording::Load(file_);
   EXPECT_THAT(loaded, ge::HappensBefore(ge::Kernels("x"), ge::Kernels("y")));
   EXPECT_THAT(loaded, ge::Count(ge::Operations(), 2));
-  EXPECT_THAT(ErrorWith("\"after_end\":[0]", "\"after_end\":[1]"),
-              Says("/graphs/0/nodes/1 follows a node"));
-  EXPECT_THAT(ErrorWith("\"node\":1", "\"node\":2"), Says("node is 2, but that table has 2"));
+  ExpectNextApproved(ErrorWith("\"after_end\":[0]", "\"after_end\":[1]"));
+  ExpectNextApproved(ErrorWith("\"node\":1", "\"node\":2"));
 }
 
 TEST_F(TraceFile, LongTablesStoreWhatRepeatsOnceAndLoseNothing) {
@@ -69,17 +69,16 @@ TEST_F(TraceFile, LongTablesStoreWhatRepeatsOnceAndLoseNothing) {
   const auto error_with_line = [&](const std::string& numbers) {
     return ErrorWith("\n],\n\"ranges\"", ",[" + numbers + "]],\"ranges\"");
   };
-  EXPECT_THAT(error_with_line("0,1,1"), Says("/passes/0/operations/", "needs 4 numbers"));
-  EXPECT_THAT(error_with_line("9000,1,1,0"), Says("gives the earlier record 9000"));
-  EXPECT_THAT(error_with_line("0,1,1,5"), Says("gives the call"));
-  EXPECT_THAT(error_with_line("0,-99000000,1,0"), Says("a time out of range"));
+  ExpectNextApproved(error_with_line("0,1,1"));
+  ExpectNextApproved(error_with_line("9000,1,1,0"));
+  ExpectNextApproved(error_with_line("0,1,1,5"));
+  ExpectNextApproved(error_with_line("0,-99000000,1,0"));
 }
 
 TEST_F(TraceFile, KeepsItsGaps) {
   p_.pass.gaps.push_back({Evidence::kRecords, "CUPTI lost 2"});
   p_.Run().Save(file_);
-  EXPECT_THAT(MessageOf([&] { ge::Recording::Load(file_).Count(ge::Kernels()); }),
-              Says("CUPTI lost 2"));
+  ExpectApproved(MessageOf([&] { ge::Recording::Load(file_).Count(ge::Kernels()); }));
 }
 
 TEST_F(TraceFile, NameThatIsNotUtf8IsSaved) {
@@ -88,32 +87,28 @@ TEST_F(TraceFile, NameThatIsNotUtf8IsSaved) {
 }
 
 TEST_F(TraceFile, DamageIsNamedWithItsPlace) {
-  EXPECT_THAT(ErrorWith("\"version\":4", "\"version\":1000"),
-              Says("changed.json", "has version 1000"));
-  EXPECT_THAT(ErrorWith("gpuexpect trace", "gpuexpect baseline"),
-              Says("is a \"gpuexpect baseline\", not a gpuexpect trace"));
-  EXPECT_THAT(ErrorWith("\"call\":0", "\"call\":9"),
-              Says("/passes/0/operations/0/call is 9, but that table has 4"));
-  EXPECT_THAT(ErrorWith("\"stack\":0", "\"stack\":77"), Says("/passes/0/calls/0/stack is 77"));
-  EXPECT_THAT(ErrorWith("\"launch\"", "\"lunch\""), Says("is \"lunch\", not one of none, launch"));
-  EXPECT_THAT(ErrorWith("\"launch\",\"stream\":0", "\"launch\""),
-              Says("/passes/0/calls/0 has no \"stream\""));
-  EXPECT_THAT(ErrorWith("\"start\":0", "\"start\":999999"), Says("ends before it starts"));
-  EXPECT_THAT(ErrorWith("\"start\":0", "\"start\":-1"), Says("should be a whole number"));
-  EXPECT_THAT(ErrorWith("\"action\"", "\"acton\""), Says("acton is not a known key"));
-  EXPECT_THAT(ErrorWith("[2,3,4]", "[2,3]"), Says("needs 3 numbers"));
+  ExpectNextApproved(ErrorWith("\"version\":4", "\"version\":1000"));
+  ExpectNextApproved(ErrorWith("gpuexpect trace", "gpuexpect baseline"));
+  ExpectNextApproved(ErrorWith("\"call\":0", "\"call\":9"));
+  ExpectNextApproved(ErrorWith("\"stack\":0", "\"stack\":77"));
+  ExpectNextApproved(ErrorWith("\"launch\"", "\"lunch\""));
+  ExpectNextApproved(ErrorWith("\"launch\",\"stream\":0", "\"launch\""));
+  ExpectNextApproved(ErrorWith("\"start\":0", "\"start\":999999"));
+  ExpectNextApproved(ErrorWith("\"start\":0", "\"start\":-1"));
+  ExpectNextApproved(ErrorWith("\"action\"", "\"acton\""));
+  ExpectNextApproved(ErrorWith("[2,3,4]", "[2,3]"));
 }
 
 TEST_F(TraceFile, UnreadableFileIsNamed) {
   const auto error = [](const std::string& path) {
     return MessageOf<ge::Error>([&] { ge::Recording::Load(path); });
   };
-  EXPECT_THAT(error(folder_ / "absent.json"), Says("absent.json", "No such file"));
-  EXPECT_THAT(error(folder_ / "new folder"), Says("Is a directory"));
+  ExpectNextApproved(error(folder_ / "absent.json"));
+  ExpectNextApproved(error(folder_ / "new folder"));
   WriteFile(file_, ReadFile(file_).substr(0, 300));
   EXPECT_THAT(error(file_), Says("trace.json: not valid UTF-8 JSON"));
   WriteFile(file_, "[]");
-  EXPECT_THAT(error(file_), Says("the file should be an object, but is an array"));
+  ExpectNextApproved(error(file_));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "formats/trace_file.h"
 #include "fuzz/mutate.h"
 #include "fuzz/read_anything.h"
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/program.h"
 #include "trace/evidence.h"
@@ -154,13 +155,12 @@ TEST_F(TraceParts, DamageBeforeTheEndIsNamedWithItsPart) {
   };
   EXPECT_THAT(Joined({frozen_[0], frozen_[1].substr(0, 99) + '\n', frozen_[2]}),
               Says("run.json, part 2: not valid"));
-  EXPECT_THAT(Joined({frozen_[0], frozen_[2]}), Says("run.json, part 2: "));
-  EXPECT_THAT(second_with("\"calls\":[", "\"calls\":[0,"),
-              Says("part 2: /place needs a number for each"));
-  EXPECT_THAT(second_with("\"open_ranges\":", "\"open_ranges\":9"), Says("more open ranges"));
-  EXPECT_THAT(second_with("\"program\"", "\"held\""), Says("never saved in parts"));
-  EXPECT_THAT(second_with(" part\"", "\""), Says("not a gpuexpect trace part"));
-  EXPECT_THAT(Joined({Joined(frozen_), frozen_[0]}), Says("goes on after the end of its trace"));
+  ExpectNextApproved(Joined({frozen_[0], frozen_[2]}));
+  ExpectNextApproved(second_with("\"calls\":[", "\"calls\":[0,"));
+  ExpectNextApproved(second_with("\"open_ranges\":", "\"open_ranges\":9"));
+  ExpectNextApproved(second_with("\"program\"", "\"held\""));
+  ExpectNextApproved(second_with(" part\"", "\""));
+  ExpectNextApproved(Joined({Joined(frozen_), frozen_[0]}));
 }
 
 TEST_F(TraceParts, NoCheckPassesOnThemWhateverTheySay) {
@@ -194,8 +194,7 @@ TEST_F(TraceParts, RemovedFileDoesNotComeBackWithoutItsBeginning) {
   PartWriter writer(file_);
   AppendPart(program, -1, 0, writer);
   std::filesystem::remove(file_);
-  EXPECT_THAT(MessageOf<ge::Error>([&] { AppendPart(program, 0, kLatestTime, writer); }),
-              Says("cannot write " + file_));
+  ExpectApproved(MessageOf<ge::Error>([&] { AppendPart(program, 0, kLatestTime, writer); }));
   EXPECT_FALSE(std::filesystem::exists(file_));
 }
 

@@ -3,6 +3,7 @@
 
 #include "analysis/waits/timed_waits.h"
 #include "formats/import/load_trace.h"
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/program.h"
 
@@ -42,8 +43,7 @@ TEST_F(VaryingWaits, CallThatWaitsOnlyInATimedPassCannotBeJudged) {
        {Program(p_).Sync(a_), Program(p_).SyncEvent(0), Program(p_).SyncDevice(),
         Program(p_).Download(a_), Program(p_).Call("cudaFree"),
         Program(p_).PlainCopy(a_, MemoryKind::kPinned, MemoryKind::kDevice)}) {
-    EXPECT_THAT(WhyNotJudged(Varying(p_, later)),
-                Says("timed pass 2", later.pass.calls.back().name.str(), "BeforeEach"));
+    ExpectNextApproved(WhyNotJudged(Varying(p_, later)));
   }
 }
 
@@ -59,8 +59,7 @@ TEST_F(VaryingWaits, CallThatNeedNotWaitChangesNothing) {
 TEST_F(VaryingWaits, ThreadThatTheHeldPassMissedIsNamed) {
   Program later = Program(p_).OnThread(1).Launch("background", b_).Sync(b_);
   later.pass.threads = {{ThreadRole::kMain}, {ThreadRole::kOther}};
-  EXPECT_THAT(WhyNotJudged(Varying(p_, later)),
-              Says("cudaStreamSynchronize on another thread than the main one"));
+  ExpectApproved(WhyNotJudged(Varying(p_, later)));
 }
 
 TEST_F(VaryingWaits, WaitOfTheHeldPassStillFails) {
@@ -73,8 +72,7 @@ TEST_F(VaryingWaits, AllowanceCoversItByCallKindOrRange) {
   EXPECT_THAT(run, ge::IsAsync(Allow::Call("cudaMemcpyAsync")));
   EXPECT_THAT(run, ge::IsAsync(Allow::Kind(WaitKind::kPageableCopy)));
   EXPECT_THAT(run, ge::IsAsync(Allow::In("log")));
-  EXPECT_THAT(WhyNotJudged(run, {Allow::Call("*Synchronize"), Allow::In("other")}),
-              Says("cudaMemcpyAsync"));
+  ExpectApproved(WhyNotJudged(run, {Allow::Call("*Synchronize"), Allow::In("other")}));
 }
 
 TEST_F(VaryingWaits, LimitOfAnAllowanceHoldsInEachPass) {
@@ -83,7 +81,7 @@ TEST_F(VaryingWaits, LimitOfAnAllowanceHoldsInEachPass) {
   const Allow device = Allow::Call("cudaDeviceSynchronize");
   const Allow stream = Allow::Call("cudaStreamSynchronize");
   EXPECT_THAT(run, ge::IsAsync(device, stream.Times(2)));
-  EXPECT_THAT(WhyNotJudged(run, {device, stream.Times(1)}), Says("cudaStreamSynchronize"));
+  ExpectApproved(WhyNotJudged(run, {device, stream.Times(1)}));
 }
 
 TEST_F(VaryingWaits, SolverMayTakeMoreIterationsInAnAllowedFunction) {
@@ -93,9 +91,8 @@ TEST_F(VaryingWaits, SolverMayTakeMoreIterationsInAnAllowedFunction) {
   const Program held = iterate(p_).Stalls();
   const Allow solver = Allow::In("lib::converged");
   EXPECT_THAT(Varying(held, iterate(iterate(held))), ge::IsAsync(solver));
-  EXPECT_THAT(WhyNotJudged(Varying(held, iterate(held)), {solver.Times(1)}), Says("timed pass 2"));
-  EXPECT_THAT(WhyNotJudged(Varying(held, Program(held).SyncDevice()), {solver}),
-              Says("cudaDeviceSynchronize"));
+  ExpectNextApproved(WhyNotJudged(Varying(held, iterate(held)), {solver.Times(1)}));
+  ExpectNextApproved(WhyNotJudged(Varying(held, Program(held).SyncDevice()), {solver}));
 }
 
 TEST_F(VaryingWaits, CallsThatMakeOneWaitInTheHeldPassMakeOneInATimedPass) {
@@ -106,7 +103,7 @@ TEST_F(VaryingWaits, CallsThatMakeOneWaitInTheHeldPassMakeOneInATimedPass) {
   const Allow synchronise = Allow::Call("cudaStreamSynchronize");
   EXPECT_THAT(Varying(held, iterate(held)), ge::IsAsync(synchronise.Times(2)));
   const Program later = Program(held).Launch("sweep", a_).Download(a_);
-  EXPECT_THAT(WhyNotJudged(Varying(held, later), {synchronise}), Says("cudaMemcpyAsync"));
+  ExpectApproved(WhyNotJudged(Varying(held, later), {synchronise}));
 }
 
 TEST_F(VaryingWaits, DownloadThatWaitsForOtherWorkIsNoPartOfTheSynchroniseBeforeIt) {
@@ -114,8 +111,7 @@ TEST_F(VaryingWaits, DownloadThatWaitsForOtherWorkIsNoPartOfTheSynchroniseBefore
   const Program held = Program(p_).Stalls();
   Program later = Program(p_).Launch("slow", b_).Runs(35, 500).Sync(a_).Download(b_);
   later.Runs(500, 501).call().end = 502 * kMicrosecond;
-  EXPECT_THAT(WhyNotJudged(Varying(held, later), {Allow::Call("cudaStreamSynchronize")}),
-              Says("cudaMemcpyAsync"));
+  ExpectApproved(WhyNotJudged(Varying(held, later), {Allow::Call("cudaStreamSynchronize")}));
 }
 
 TEST_F(VaryingWaits, LimitAlsoCountsTheWaitsThatATimedPassCannotShow) {
@@ -129,7 +125,7 @@ TEST_F(VaryingWaits, LimitAlsoCountsTheWaitsThatATimedPassCannotShow) {
                                Program(p_).Launch("k", a_).Stalls(StallPlace::kAfterCall)}) {
     const ge::Recording run = Varying(in_step(start, 1), in_step(start, 2));
     EXPECT_THAT(run, ge::IsAsync(Allow::In("step").Times(3)));
-    EXPECT_THAT(WhyNotJudged(run, {Allow::In("step").Times(2)}), Says("cudaStreamSynchronize"));
+    ExpectNextApproved(WhyNotJudged(run, {Allow::In("step").Times(2)}));
   }
 }
 
@@ -141,13 +137,13 @@ TEST_F(VaryingWaits, FreeThatDidNotWaitInTheHeldPassIsNoWaitInATimedOne) {
 TEST_F(VaryingWaits, TimedPassThatLostRecordsMayHaveLostAWait) {
   Program later = p_;
   later.pass.gaps.push_back({Evidence::kRecords, "CUPTI lost 3 records"});
-  EXPECT_THAT(WhyNotJudged(Varying(p_, later)), Says("CUPTI lost 3 records"));
+  ExpectApproved(WhyNotJudged(Varying(p_, later)));
 }
 
 TEST_F(VaryingWaits, AllowedRangeDoesNotCoverAWaitBeforeIt) {
   const auto log = [&](Program program) { return program.PushRange("log").Sync(a_).PopRange(); };
   const ge::Recording run = Varying(log(p_), log(Program(p_).Sync(b_)));
-  EXPECT_THAT(WhyNotJudged(run, {Allow::In("log")}), Says("cudaStreamSynchronize"));
+  ExpectApproved(WhyNotJudged(run, {Allow::In("log")}));
 }
 
 TEST_F(VaryingWaits, OnlyAFurtherWaitInsideTheRangeCounts) {
@@ -156,8 +152,8 @@ TEST_F(VaryingWaits, OnlyAFurtherWaitInsideTheRangeCounts) {
   EXPECT_THAT(Varying(held, Program(held).Sync(b_)).In("enqueue"), ge::IsAsync());
   // The two clocks differ, so a short call just after a range can seem to be in it.
   EXPECT_THAT(Varying(held, Program(p_).Sync(a_).PopRange()).In("enqueue"), ge::IsAsync());
-  EXPECT_THAT(WhyNotJudged(Varying(held, Program(p_).Sync(b_).PopRange().Sync(a_)).In("enqueue")),
-              Says("cudaStreamSynchronize"));
+  ExpectApproved(
+      WhyNotJudged(Varying(held, Program(p_).Sync(b_).PopRange().Sync(a_)).In("enqueue")));
 }
 
 TEST(SteadyWaits, RealTimedPassesShowTheirWaitsAndNoMoreThanTheHeldPass) {

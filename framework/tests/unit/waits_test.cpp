@@ -1,3 +1,4 @@
+#include "support/approved.h"
 #include "support/program.h"
 
 namespace {
@@ -25,8 +26,7 @@ class Waiting : public ProgramTest {
 TEST_F(Waiting, NoStallAndNoSynchroniseIsAsync) {
   const ge::Recording run = p_.Launch("k", a_).Call("cudaMallocHost").Call("cudaFree").Run();
   EXPECT_THAT(run, ge::IsAsync());
-  EXPECT_THAT(FailureOf(run, Not(ge::IsAsync())),
-              Says("Expected: waits for the GPU", "which never waits"));
+  ExpectApproved(FailureOf(run, Not(ge::IsAsync())));
 }
 
 TEST_F(Waiting, FailureNamesTheCallLineCauseAndFix) {
@@ -76,7 +76,7 @@ TEST_F(Waiting, DownloadOnTheLegacyStreamWaitsAgainForABlockingStreamsNewWork) {
 TEST_F(Waiting, HostCodeOfASingleRunMustGoOnWithinAMillisecondOfTheGpu) {
   p_.Launch("k", a_).Runs(100'000, 110'000).Launch("k", a_).Runs(110'000, 300'000);
   p_.Stalls(StallPlace::kAfterCall, 10 * kMillisecond);
-  EXPECT_THAT(WhyNotJudged(), Says("host code after", "may be waiting or only slow"));
+  ExpectApproved(WhyNotJudged());
   p_.stall().resumed = 300'200 * kMicrosecond;
   EXPECT_THAT(Kinds(), ElementsAre(WaitKind::kHostCode));
 }
@@ -84,13 +84,13 @@ TEST_F(Waiting, HostCodeOfASingleRunMustGoOnWithinAMillisecondOfTheGpu) {
 TEST_F(Waiting, CallThatThePassDoesNotExplainCannotBeJudged) {
   p_.Launch("k", a_).PushRange("new").Call("cudaTeleportAsync").PopRange();
   p_.PushRange("known").Launch("k", a_).Call("cudaStreamGetColour").PopRange();
-  EXPECT_THAT(WhyNotJudged(), Says("does not know what cudaTeleportAsync does"));
+  ExpectNextApproved(WhyNotJudged());
   EXPECT_THAT(p_.Run().In("known"), ge::IsAsync());
   p_.pass.calls[1].name = ge::detail::Name("cudaDeviceSynchronize");
-  EXPECT_THAT(WhyNotJudged(), Says("a call to cudaDeviceSynchronize, but not what it did"));
+  ExpectNextApproved(WhyNotJudged());
   p_.pass.threads = {{ge::detail::ThreadRole::kMain}, {ge::detail::ThreadRole::kOther}};
   p_.pass.calls[1].thread = 1;
-  EXPECT_THAT(WhyNotJudged(), Says("cudaDeviceSynchronize on another thread than the main one"));
+  ExpectNextApproved(WhyNotJudged());
 }
 
 TEST_F(Waiting, EventSynchroniseCoversOnlyWorkBeforeTheRecord) {
@@ -110,9 +110,7 @@ TEST_F(Waiting, LibraryCallThatWaitsRepeatedlyForTheSameWorkWaitsOnce) {
     p_.Launch("k", a_).Under(in_thrust_, 50).Sync(a_).Under(in_thrust_, 50);
     p_.Download(a_).Under(in_thrust_, 50).Stalls().Sync(a_).Under(in_thrust_, 50);
   }
-  EXPECT_THAT(
-      FailureOf(p_.Run(), ge::IsAsync()),
-      Says("waits twice:\n    twice: cudaStreamSynchronize inside thrust::reduce at user.cu:50"));
+  ExpectApproved(FailureOf(p_.Run(), ge::IsAsync()));
 }
 
 TEST_F(Waiting, LibraryThatDownloadsAndThenSynchronisesWaitsOnce) {
@@ -123,7 +121,7 @@ TEST_F(Waiting, LibraryThatDownloadsAndThenSynchronisesWaitsOnce) {
 
 TEST_F(Waiting, LateReturnIsNeitherAWaitNorAPass) {
   p_.Launch("k", a_).Call("cudaMallocHost").Stalls(StallPlace::kInCall, 300 * kMillisecond);
-  EXPECT_THAT(WhyNotJudged(), Says("cudaMallocHost at user.cu:2", "may be waiting or only slow"));
+  ExpectApproved(WhyNotJudged());
   EXPECT_THAT(p_.Run(), ge::IsAsync(Allow::Call("cudaMallocHost")));
   p_.stall().repeated = true;
   EXPECT_THAT(Kinds(), ElementsAre(WaitKind::kOther));
@@ -143,11 +141,11 @@ TEST_F(Waiting, BystanderCountsOnlyIfItsKindAlwaysWaits) {
 }
 
 TEST_F(Waiting, MissingEvidenceNeverPasses) {
-  EXPECT_THAT(WhyNotJudged(), Says("the body made no CUDA call"));
+  ExpectNextApproved(WhyNotJudged());
   p_.Launch("k", a_);
   for (const Evidence kind : {Evidence::kRecords, Evidence::kWaits, Evidence::kFirstUse}) {
     p_.pass.gaps = {{kind, "something was missed"}};
-    EXPECT_THAT(WhyNotJudged(), Says("waits_test.cpp:", "something was missed"));
+    ExpectNextApproved(WhyNotJudged());
   }
   p_.pass.gaps = {{Evidence::kWaits, "a wait may be unseen"}};
   EXPECT_THAT(p_.Sync(a_).Run(), Not(ge::IsAsync()));
@@ -155,13 +153,12 @@ TEST_F(Waiting, MissingEvidenceNeverPasses) {
 
 TEST_F(Waiting, FullQueueCountsOnlyIfItIsFullWithoutTracingToo) {
   p_.Memset(a_).Launch("k", a_).Stalls().stall().queue_full = true;
-  EXPECT_THAT(WhyNotJudged(), Says("tracing takes room"));
+  ExpectNextApproved(WhyNotJudged());
 
   ge::detail::Trace trace = p_.ToTrace(0);
   trace.passes.push_back(p_.pass);
   trace.passes.back().kind = ge::detail::PassKind::kQueueCheck;
-  EXPECT_THAT(FailureOf(Program::AsRecording(trace), ge::IsAsync()),
-              Says("queue is full from launch 2"));
+  ExpectNextApproved(FailureOf(Program::AsRecording(trace), ge::IsAsync()));
   EXPECT_THAT(Program::AsRecording(trace), ge::IsAsync(Allow::QueueFull()));
   trace.passes.back().stalls.clear();
   EXPECT_THAT(Program::AsRecording(trace), ge::IsAsync());
@@ -180,9 +177,7 @@ TEST_F(Waiting, AllowancesCoverOnlyWhatTheyName) {
   EXPECT_THAT(run, ge::IsAsync(Allow::In("lib::output_size"), Allow::In("teardown")));
   EXPECT_THAT(run, ge::IsAsync(Allow::Call("cuda*Synchronize"), Allow::Kind(WaitKind::kFree)));
   EXPECT_THAT(run, Not(ge::IsAsync(Allow::FirstUse(), Allow::QueueFull(), Allow::In("output"))));
-  EXPECT_THAT(FailureOf(run, ge::IsAsync(Allow::Call("cudaStreamSynchronize").Times(1))),
-              Says("except in cudaStreamSynchronize (at most once)",
-                   "beyond that waits once:\n    cudaFree"));
+  ExpectApproved(FailureOf(run, ge::IsAsync(Allow::Call("cudaStreamSynchronize").Times(1))));
 }
 
 TEST_F(Waiting, LimitedAllowancesAreSharedOutWhateverTheirOrder) {

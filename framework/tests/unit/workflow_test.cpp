@@ -1,6 +1,7 @@
 // Updating, candidates and `gpuexpect accept`.
 #include <thread>
 
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/measured_run.h"
 #include "verdict/baseline/check.h"
@@ -36,11 +37,11 @@ class Workflow : public BaselineTest {
 };
 
 TEST_F(Workflow, AcceptStoresTheCandidateAndRemovesIt) {
-  EXPECT_THAT(Check(a_).message, Says("gpuexpect accept --from '" + candidates_ + "' " + test_));
-  EXPECT_THAT(Accept().output, Says("accepted  " + file_ + " (Model A, 1 process)"));
+  ExpectNextApproved(Check(a_).message);
+  ExpectNextApproved(Accept().output);
   EXPECT_TRUE(fs::is_empty(candidates_));
   EXPECT_EQ(Check(a_).outcome, "passed");
-  EXPECT_THAT(Accept().output, Says("There is no candidate"));
+  ExpectNextApproved(Accept().output);
 }
 
 TEST_F(Workflow, OnlyTheLatestRunIsACandidate) {
@@ -61,9 +62,9 @@ TEST_F(Workflow, RunWithNoRealChangeMakesNoDiff) {
   const std::string before = ReadFile(file_);
   const R again = a_.With(&R::noise, 0.01).With(&R::host_slowdown, 1.3).With(&R::upload_us, 1100);
 
-  EXPECT_THAT(Update(again), Says("is up to date"));
+  ExpectNextApproved(Update(again));
   for (const unsigned seed : {1U, 2U, 3U}) Collect(again.With(&R::seed, seed));
-  EXPECT_THAT(Accept().output, Says("unchanged " + file_));
+  ExpectNextApproved(Accept().output);
   EXPECT_EQ(ReadFile(file_), before);
 }
 
@@ -99,7 +100,7 @@ TEST_F(Workflow, CandidatesOfSeveralMachinesAndModelsMerge) {
   fail_on("b", b_);
   fs::copy(folder_ / "downloads/a1", folder_ / "downloads/a1 again");
 
-  EXPECT_THAT(AcceptDownloads().output, Says("Model B, 1 process; Model A, 3 processes"));
+  ExpectApproved(AcceptDownloads().output);
   EXPECT_TRUE(LoadBaseline(file_).overrides.empty());
   EXPECT_EQ(KernelTime("Model A"), 402);
   // The slower machine is no sign of noise.
@@ -117,7 +118,7 @@ TEST_F(Workflow, CandidatesFromDifferentCodeAreRefusedAndKept) {
   Upload("new");
   const CommandResult result = AcceptDownloads();
   EXPECT_EQ(result.status, 2);
-  EXPECT_THAT(result.output, Says("REFUSED", "differ in structure"));
+  ExpectApproved(result.output);
   EXPECT_FALSE(fs::exists(file_));
   EXPECT_FALSE(fs::is_empty(folder_ / "downloads/old"));
 }
@@ -139,7 +140,7 @@ TEST_F(Workflow, CandidateFromAnotherCheckoutLandsInThisOne) {
   Check(a_);
   const std::vector<std::string> accept{"env",    "-C",     folder_.path(), GPUEXPECT_COMMAND,
                                         "accept", "--from", "candidates"};
-  EXPECT_THAT(RunCommand(accept).output, Says("on another machine", "--to"));
+  ExpectApproved(RunCommand(accept).output);
   WriteFile(folder_ / "CMakeLists.txt", "");
   EXPECT_EQ(RunCommand(accept).status, 0);
   EXPECT_TRUE(fs::exists(folder_ / ("tests/baselines/" + test_ + ".json")));
@@ -155,14 +156,13 @@ TEST_F(Workflow, AcceptTakesNamesAndRejectsUnknownOnes) {
   const CommandResult misspelt =
       Gpuexpect({"accept", "--from", candidates_, test_, "Workflow.Nope"});
   EXPECT_EQ(misspelt.status, 2);
-  EXPECT_THAT(misspelt.output, Says("\"Workflow.Nope\"", "Nearest candidates"));
+  ExpectNextApproved(misspelt.output);
   EXPECT_FALSE(fs::exists(baselines_));
 
   EXPECT_THAT(Gpuexpect({"accept", "--from", candidates_, "*.large"}).output,
               testing::Not(Says("small")));
   EXPECT_THAT(Gpuexpect({"accept", "--from", candidates_, test_}).output, Says(".small.json"));
-  EXPECT_THAT(Gpuexpect({"accept", "--from", folder_ / "nowhere"}).output,
-              Says("cannot read", "nowhere"));
+  ExpectNextApproved(Gpuexpect({"accept", "--from", folder_ / "nowhere"}).output);
 }
 
 TEST_F(Workflow, DamagedCandidateOrBaselineIsNamedAndNothingIsLost) {
@@ -173,7 +173,7 @@ TEST_F(Workflow, DamagedCandidateOrBaselineIsNamedAndNothingIsLost) {
 
   fs::create_directories(baselines_);
   WriteFile(file_, "<<<<<<< HEAD\n");
-  EXPECT_THAT(Accept().output, Says("REFUSED", "merge conflict"));
+  ExpectApproved(Accept().output);
   EXPECT_EQ(ReadFile(file_), "<<<<<<< HEAD\n");
   EXPECT_FALSE(fs::is_empty(candidates_));
 }
@@ -210,7 +210,7 @@ TEST_F(Workflow, UnnamedBaselinesOfOneTestShareAFileOnlyWhileTheyMatch) {
   EXPECT_THAT(std::vector<fs::path>(fs::directory_iterator(baselines_), {}),
               testing::UnorderedElementsAre(file_, baselines_ + "/" + test_ + "~3.json"));
   EXPECT_EQ(run_test(other).outcome, "passed");
-  EXPECT_THAT(run_test(a_).message, Says("~3.json", "- memset"));
+  ExpectApproved(run_test(a_).message);
 }
 
 TEST_F(Workflow, NamesThatDifferOnlyInCaseGetFilesThatDifferInMore) {
