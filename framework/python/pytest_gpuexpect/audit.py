@@ -3,7 +3,8 @@
 import inspect
 import os
 import tempfile
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -24,6 +25,11 @@ def _files_of_test_code(item: pytest.Item) -> Iterator[str]:
         for definition in definitions:
             if code := getattr(inspect.unwrap(definition.func), "__code__", None):
                 yield code.co_filename
+
+
+def _fixtures_of(request: object) -> dict[str, object]:
+    """The definition for each name that its test has asked for so far, in any way."""
+    return getattr(request, "_fixture_defs", {})
 
 
 def _is_whole_suite(config: pytest.Config) -> bool:
@@ -54,6 +60,9 @@ class Audit:
             raise pytest.UsageError(f"gpuexpect_audit_rules: {error}") from None
         self._deselected: list[pytest.Item] = []
         self._item: pytest.Item | None = None  # From its setup to its teardown.
+        self._of_shared_teardowns: list[str] = []  # Failures, until the next report of a teardown.
+        # For each fixture, the one of the same name that it overrides and uses, if any.
+        self._extended: dict[object, object] = {}
         _backward.watch()
         _profilers.kept_by = "--gpuexpect-audit"
 
@@ -82,7 +91,38 @@ class Audit:
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
         self._item = item
         self._native.begin_test()
+        os.environ.update(self._native.child_environment())
         yield
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(
+        self, fixturedef: "pytest.FixtureDef[object]", request: pytest.FixtureRequest
+    ) -> Generator[None, object, object]:
+        """What a shared fixture does counts for each test that uses it."""
+        self._extended[fixturedef] = _fixtures_of(request).get(fixturedef.argname)
+        if request.scope == "function":
+            return (yield)
+        key = str(id(fixturedef))
+        # Finalizers run in reverse, so these two enclose the fixture's own.
+        request.addfinalizer(lambda: self._end_tear_down(key))
+        self._native.begin_shared()
+        try:
+            return (yield)
+        finally:
+            self._native.end_set_up(key)
+            request.addfinalizer(self._native.begin_shared)
+
+    def _use_fixtures(self, item: pytest.Item) -> None:
+        for definition in _fixtures_of(getattr(item, "_request", None)).values():
+            seen = set()
+            while definition is not None and definition not in seen:
+                seen.add(definition)
+                self._native.use_shared(str(id(definition)))
+                definition = self._extended.get(definition)
+
+    def _end_tear_down(self, key: str) -> None:
+        if failure := self._native.end_tear_down(key):
+            self._of_shared_teardowns.append(failure)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -91,32 +131,41 @@ class Audit:
         report = yield
         if (call.when == "setup" and report.passed) or checks.is_subtest(item):
             return report
-        summary.fail_for_good(item, report, self._judge(item, report.passed))
         if call.when != "teardown":
-            self._native.begin_test()
+            self._use_fixtures(item)
+            summary.fail_for_good(
+                item, report, self._judge(self._native.judge_so_far, item, report.passed)
+            )
             return report
-        self._item = None
+        failures = [
+            self._judge(self._native.end_test, item, report.passed),
+            *self._of_shared_teardowns,
+        ]
+        summary.fail_for_good(item, report, "\n".join(dict.fromkeys(filter(None, failures))))
+        self._item, self._of_shared_teardowns = None, []
         # The child of pytest-forked ends with its test.
         if os.getpid() != self._process and (text := self._native.store()):
             summary.notes_of(report).append((summary.REMARK, text))
         return report
 
-    def _judge(self, item: pytest.Item, passed: bool) -> str | None:
+    def _judge(
+        self, judge: Callable[[str, Path, int, bool], str | None], item: pytest.Item, passed: bool
+    ) -> str | None:
         is_left_out = options.is_left_out(item) or checks.needs_own_process()
         if is_left_out:
-            self._native.begin_test()  # It forgets what the test has done.
+            self._native.begin_test()  # It forgets what the test has done and used.
         for rule, function in options.allowances(item):
             if rule != "race":
                 self._native.allow(rule, function)
         line = (item.location[1] or 0) + 1
-        failure = self._native.end_test(item.nodeid, item.path, line, passed and not is_left_out)
+        failure = judge(item.nodeid, item.path, line, passed and not is_left_out)
         return None if is_left_out else failure
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         try:
             if self._item:  # The run was interrupted.
-                self._judge(self._item, passed=False)
+                self._judge(self._native.end_test, self._item, passed=False)
             if text := self._native.store():
                 summary.note_for_run(self._config, summary.REMARK, text)
             if self._is_worker:

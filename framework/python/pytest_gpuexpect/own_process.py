@@ -1,10 +1,11 @@
 """Runs a test in a new process, when this one cannot give it CUPTI or a cold start."""
 
 import json
-import subprocess
 import tempfile
 
 import pytest
+
+from gpuexpect import _core
 
 from . import cov, selection, summary
 
@@ -13,24 +14,17 @@ def report_of(item: pytest.Item, here: pytest.TestReport) -> pytest.TestReport:
     """Takes the place of `here`, the report of the test's call in this process."""
     config = item.config
     with tempfile.NamedTemporaryFile("r", encoding="utf-8") as file:
-        result = subprocess.run(
-            selection.command_for(
-                item, f"--gpuexpect-reports={file.name}", *cov.options_for_child()
-            ),
-            cwd=config.invocation_params.dir,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-            check=False,
+        command = selection.command_for(
+            item, f"--gpuexpect-reports={file.name}", *cov.options_for_child()
         )
+        status, output = _core.run_child(command, config.invocation_params.dir)
         reports: list[pytest.TestReport] = [
             config.hook.pytest_report_from_serializable(config=config, data=json.loads(line))
             for line in file
         ]
     if not reports or reports[-1].when != "teardown":
         here.outcome = "failed"
-        here.longrepr = f"Its own process ended with {result.returncode}:\n{result.stdout}"
+        here.longrepr = f"Its own process ended with {status}:\n{output}"
         vars(here).pop("wasxfail", None)
         return here
     report = max(reports, key=lambda one: (one.failed, one.skipped, one.when == "call"))

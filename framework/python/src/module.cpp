@@ -2,15 +2,44 @@
 
 #include <gpuexpect/core.h>
 
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "capture/audit/child_reports.h"
 #include "capture/capture.h"
 #include "capture/python_reader.h"
 #include "frames.h"
 #include "record/deadlock.h"
 #include "record/only_recording.h"
 #include "report/ci/github.h"
+#include "support/child_process.h"
 #include "support/settings.h"
 #include "support/spelling.h"
 #include "trace/symbols.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// Returns its status, as a shell gives it, and all its output. An exception of one of Python's
+// signal handlers ends it.
+nb::tuple RunChild(std::vector<std::string> command, std::filesystem::path folder) {
+  ChildPlan plan{std::move(command)};
+  plan.environment.erase(kAuditParentVariable);  // It needs CUPTI for itself.
+  plan.folder = std::move(folder);
+  plan.output = plan.errors = ChildStream::kKept;
+  ChildProcess child(plan);
+  while (!child.HasEnded()) {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    const nb::gil_scoped_release unlocked;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  const int status = child.Wait().status;
+  return nb::make_tuple(status, Message(child.Output()));
+}
+
+}  // namespace
+}  // namespace gpuexpect::detail
 
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace gpuexpect;
@@ -44,6 +73,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
     for (const std::string& line : TakeAnnotations()) lines.append(Message(line));
     return lines;
   });
+  module.def("run_child", &RunChild);
   module.def("report_deadlock_to", &ReportDeadlockTo);
   module.def("set_package_folders", &SetPackageFolders);
   module.def("note_backward_pass", &NoteBackwardPass);

@@ -149,6 +149,33 @@ def test_a_whole_suite_runs_unwatched_and_says_so(project, option, monkeypatch):
     assert "GPUEXPECT_REQUIRE_GPU" in output and "1 passed" not in output
 
 
+def test_the_audit_leaves_fixtures_as_they_are(project):
+    project.write(
+        "conftest.py",
+        """
+        import pytest
+        @pytest.fixture(scope="session", params=[1, 2])
+        def shared(request): yield request.param
+        @pytest.fixture(scope="session")
+        def plain(): yield 1
+        """,
+    )
+    project.write(
+        "test_a.py",
+        """
+        import pytest
+        @pytest.fixture(scope="module")
+        def plain(plain): return plain + 1
+        @pytest.fixture(scope="module")
+        def broken(): raise ValueError
+        def test_by_name(request): assert request.getfixturevalue("plain") == 2
+        def test_broken(broken): pass
+        def test_shared(shared): assert shared
+        """,
+    )
+    project.run("--gpuexpect-audit", "--reruns=1", passed=3, errors=1)
+
+
 def test_bad_markers_and_rules_are_refused(project):
     project.write(
         "test_a.py", "import pytest\n@pytest.mark.gpuexpect_allow('wiat')\ndef test_a(): 0"
