@@ -1,12 +1,17 @@
 #include "api/program_audit.h"
 
+#include <gpuexpect/errors.h>
+
 #include <algorithm>
 #include <chrono>
 #include <utility>
 
 #include "findings/audit_summary.h"
+#include "findings/known_file.h"
+#include "findings/other_processes.h"
 #include "report/text/audit_text.h"
 #include "support/settings.h"
+#include "support/spelling.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -16,8 +21,13 @@ constexpr std::size_t kMostListed = 10;
 bool AddsDefaultStreamEntry(const AuditSummary& summary) {
   return summary.change && std::any_of(summary.change->added.begin(), summary.change->added.end(),
                                        [](const KnownFinding& entry) {
-                                         return entry.pattern.rule == AuditRule::kDefaultStream;
+                                         return entry.pattern.Breaks(AuditRule::kDefaultStream);
                                        });
+}
+
+std::string FailureOfRun(const AuditSummary& summary) {
+  return AuditSummaryText(summary, kMostListed) + "To accept what is new, run the tests with " +
+         UpdateOption();
 }
 
 }  // namespace
@@ -26,44 +36,68 @@ ProgramAudit::ProgramAudit(AuditResults start, std::filesystem::path results_fol
     : results_(std::move(start)),
       results_folder_(std::move(results_folder)),
       updates_(updates),
-      known_(LoadKnownFindings(results_.known_file)) {}
+      known_(LoadKnownFile(results_.known_file).entries) {
+  std::error_code unknown;
+  if (results_.executable.empty())
+    results_.executable = std::filesystem::read_symlink("/proc/self/exe", unknown);
+}
 
 void ProgramAudit::AddTest(const std::string& name, const std::string& file, bool enabled) {
   if (!file.empty()) maker_.AddTestFile(file);
   if (enabled) {
     ++results_.enabled_tests;
-  } else {
-    disabled_tests_.insert(name);
+  } else if (!name.empty()) {
+    results_.disabled_tests.insert(name);
   }
+}
+
+const std::vector<const KnownFinding*>& ProgramAudit::EntriesCovering(const AuditFinding& finding,
+                                                                      const Sighting& sighting) {
+  if (const auto found = entries_.find(finding); found != entries_.end()) return found->second;
+  std::vector<const KnownFinding*> entries = EntriesFor(known_, finding);
+  if (entries.empty() && EntriesFor(renamed_, finding).empty()) {
+    if (Renames more = FindRenames(known_, renames_, finding, sighting.frames); !more.empty()) {
+      renames_.merge(more);
+      renamed_ = RenamedEntries(known_, renames_);
+      entries_.clear();
+    }
+  }
+  return entries_[finding] = entries.empty() ? EntriesFor(renamed_, finding) : entries;
 }
 
 std::map<AuditFinding, NewFinding> ProgramAudit::AddRun(const std::string& test, bool passed,
                                                         const std::vector<Sighting>& sightings) {
-  AuditResults::Test run{passed, {}, {}};
+  AuditResults::Test part{passed};
   std::map<AuditFinding, const Sighting*> met;
   for (const Sighting& sighting : sightings) {
-    std::optional<AuditFinding> finding = maker_.FindingOf(sighting);
+    CallSites sites;
+    std::optional<AuditFinding> finding =
+        maker_.FindingOf(sighting, sighting.avoided ? nullptr : &sites);
     if (finding && sighting.avoided) {
-      run.avoided.insert(std::move(*finding));
+      part.avoided.insert(std::move(*finding));
     } else if (finding) {
+      AddCallSites(part.findings[*finding], SitesOfOneStack(sites));
       met.try_emplace(std::move(*finding), &sighting);
     }
   }
+  AuditResults::Test& run =
+      results_.tests.try_emplace(test, AuditResults::Test{true}).first->second;
+  run.Add(part);
   const std::string full_name = TestInProgram(results_.program, test);
   std::map<AuditFinding, NewFinding> failing;
   for (const auto& [finding, sighting] : met) {
-    run.findings.insert(finding);
-    const auto [covering, first] = entries_.try_emplace(finding);
-    if (first) covering->second = EntriesFor(known_, finding);
-    const std::vector<const KnownFinding*>& entries = covering->second;
-    const bool fails =
-        !updates_ && EntryForTest(entries, full_name, run.LacksOwnStreamAt(finding)) == nullptr;
-    if (!fails && !first) continue;
-    const FindingPlace place = PlaceOf(*sighting);
-    results_.places.try_emplace(finding, place);
-    if (fails) failing[finding] = {place, !entries.empty()};
+    if (results_.places.count(finding) == 0) results_.places[finding] = PlaceOf(*sighting);
+    const CallSites& sites = run.findings.at(finding);
+    const Acceptance how = Accept(EntriesCovering(finding, *sighting), sites, full_name,
+                                  run.LacksOwnStreamAt(finding));
+    for (const auto& rename : renames_) {
+      if (std::count(finding.chain.begin(), finding.chain.end(), rename.second) > 0)
+        run.renames.insert(rename);
+    }
+    if (updates_ || how.entry != nullptr) continue;
+    failing[finding] = {PlaceOf(*sighting), sites, how.excepted, how.more_sites};
+    reported_.insert(finding);
   }
-  if (disabled_tests_.count(test) == 0) results_.tests[test] = std::move(run);
   return failing;
 }
 
@@ -77,34 +111,55 @@ void ProgramAudit::Store() {
 std::string ProgramAudit::Finish() {
   if (results_.tests.empty()) return "";
   Store();
-  // ctest starts a process for each test, and none of those should read all the others' results.
-  const bool is_whole = results_.tests.size() == results_.enabled_tests;
-  if (!is_whole && !updates_) return "";
+  const MetElsewhere elsewhere = ExchangeWithOtherProcesses(results_, results_folder_);
+  const bool is_whole = results_.TestsWithoutResult() == 0;
   const bool needs_others = is_whole && results_.sharers.size() > 1;
   AuditSummary summary =
       SummarizeAudit(needs_others ? LoadAuditResults(results_folder_) : std::vector{results_},
-                     results_.known_file, results_.known_file);
-  if (updates_) StoreFindings(summary);
+                     results_.known_file, results_.known_file, elsewhere.sites);
+  // An earlier repeat may have removed an entry that only this one meets.
+  if (updates_) StoreFindings(summary, known_);
   // Tests that ended before such an entry was there could not be put into its list of exceptions.
   if (!is_whole && AddsDefaultStreamEntry(summary)) {
     StoreExceptions(SummarizeAudit(LoadAuditResults(results_folder_), results_.known_file,
                                    results_.known_file));
   }
-  if (is_whole) NoteAuditOnGithub(summary, AnnotateNew::kNo);
-  return AuditSummaryText(summary, kMostListed);
+  const auto is_unreported = [&](const AuditSummary::Row& row) {
+    return !row.reason && !row.how.excepted && results_.places.count(row.finding) != 0 &&
+           reported_.count(row.finding) == 0;
+  };
+  const auto is_ours_to_report = [&](const auto& rename) {
+    return renames_.count(rename.first) != 0 && elsewhere.renames.count(rename.first) == 0;
+  };
+  const bool fails = std::any_of(summary.rows.begin(), summary.rows.end(), is_unreported) ||
+                     std::any_of(summary.renames.begin(), summary.renames.end(), is_ours_to_report);
+  if (is_whole || fails) NoteAuditOnGithub(summary, fails ? AnnotateNew::kYes : AnnotateNew::kNo);
+  if (fails && !updates_) throw Error(FailureOfRun(summary));
+  return is_whole || updates_ ? AuditSummaryText(summary, kMostListed) : "";
 }
 
 std::string SummarizeOneRun(const std::filesystem::path& results_folder, bool whole) {
   std::vector<AuditResults> results = LoadAuditResults(results_folder);
   if (results.empty()) return "";
   const std::filesystem::path file = results.front().known_file;
-  // Each process of an interpreter may have loaded other libraries.
-  for (AuditResults& one : results) one.build.clear();
-  AuditSummary summary = SummarizeAudit(std::move(results), file, file);
-  if (!whole) summary.unseen.clear();
-  summary.lacking.clear();  // The test runner says which tests did not run.
+  // Each process of an interpreter may have loaded other libraries, and run a test once more.
+  AuditResults all = results.back();
+  results.pop_back();
+  for (AuditResults& one : results) {
+    for (const auto& [name, test] : one.tests)
+      all.tests.try_emplace(name, test).first->second.Add(test);
+    all.places.merge(one.places);
+    all.enabled_tests = std::max(all.enabled_tests, one.enabled_tests);
+  }
+  if (!whole) all.enabled_tests = SIZE_MAX;  // It is not known how many there are.
+  AuditSummary summary = SummarizeAudit({std::move(all)}, file, file);
   if (SwitchSetting("GPUEXPECT_UPDATE")) StoreFindings(summary);
+  summary.lacking.clear();  // The test runner says which tests did not run.
   NoteAuditOnGithub(summary, AnnotateNew::kNo);
+  const auto has_more_sites = [](const AuditSummary::Row& row) { return row.how.more_sites; };
+  if (!summary.renames.empty() ||
+      std::any_of(summary.rows.begin(), summary.rows.end(), has_more_sites))
+    throw Error(FailureOfRun(summary));
   return AuditSummaryText(summary, kMostListed);
 }
 

@@ -24,29 +24,36 @@ class ProgramAudit {
 
   void AddTest(const std::string& name, const std::string& file, bool enabled);
 
-  // Returns the findings that fail the test.
+  // Returns the findings that fail the test. All runs and parts of one test count together.
   std::map<AuditFinding, NewFinding> AddRun(const std::string& test, bool passed,
                                             const std::vector<Sighting>& sightings);
 
   // Throws Error.
   void Store();
   // Stores the results. Returns the summary to print, which is empty unless every test has run or
-  // the file was updated. Throws Error.
+  // the file was updated. Throws Error, also with the summary if something is new that no single
+  // test shows: a rename, or more call sites than an entry has.
   std::string Finish();
 
  private:
+  // Of the file as it was at the start, after any rename that the sighting shows.
+  const std::vector<const KnownFinding*>& EntriesCovering(const AuditFinding& finding,
+                                                          const Sighting& sighting);
+
   AuditResults results_;
   const std::filesystem::path results_folder_;
   const bool updates_;
   const KnownFindings known_;
   FindingMaker maker_;
-  std::set<std::string> disabled_tests_;
+  Renames renames_;
+  KnownFindings renamed_;
+  std::set<AuditFinding> reported_;                                   // They have failed a test.
   std::map<AuditFinding, std::vector<const KnownFinding*>> entries_;  // That cover each.
 };
 
 // The summary of what the processes of one run have stored in a folder of their own, or nothing if
 // that is empty. Under GPUEXPECT_UPDATE it changes the file. Unless the run was of the `whole`
-// suite, no entry counts as unseen. Throws Error.
+// suite, no entry counts as unseen. Throws Error, as ProgramAudit::Finish does.
 std::string SummarizeOneRun(const std::filesystem::path& results_folder, bool whole);
 
 }  // namespace gpuexpect::detail

@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
 
-#include <algorithm>
 #include <utility>
 
-#include "analysis/blame.h"
 #include "capture/access/host/hooks.h"
 #include "capture/access_capture.h"
 #include "formats/trace_file.h"
@@ -17,24 +15,9 @@
 #include "support/this_library.h"
 
 namespace gpuexpect::detail {
-namespace {
-
-RaceVerdict JudgeBut(const Pass& pass, const KnownRaces& known,
-                     const std::vector<std::string>& allowed) {
-  return JudgeRaces(pass, known, [&](const Race& race) {
-    return std::any_of(allowed.begin(), allowed.end(), [&](const std::string& glob) {
-      return glob == "*" || IsBelowFunction(pass.calls[pass.accesses[race.first].call], glob) ||
-             IsBelowFunction(pass.calls[pass.accesses[race.second].call], glob);
-    });
-  });
-}
-
-}  // namespace
 
 TestRaces::TestRaces(std::filesystem::path known_file)
-    : known_file_(std::move(known_file)),
-      updates_(SwitchSetting("GPUEXPECT_UPDATE")),
-      known_(LoadKnownRaces(known_file_)) {
+    : judge_(std::move(known_file)), updates_(SwitchSetting("GPUEXPECT_UPDATE")) {
   CaptureAccessesOnceCudaStarts();
 }
 
@@ -46,13 +29,10 @@ TestRaces::Outcome TestRaces::Judge(const std::vector<std::string>& allowed,
   const Pass& pass = trace.passes.emplace_back(std::move(run->run.pass));
   Outcome outcome;
   outcome.operations = pass.ops.size();
-  RaceVerdict verdict = JudgeBut(pass, known_, allowed);
-  if (updates_ && !verdict.races.empty()) {
-    outcome.added_entries = AddKnownRaces(known_file_, EntriesFor(verdict));
-    known_ = LoadKnownRaces(known_file_);
-    verdict = JudgeBut(pass, known_, allowed);
-  }
-  if (verdict.races.empty() && verdict.doubts.empty() && verdict.gaps.empty()) return outcome;
+  const RaceVerdict verdict = judge_.Judge(pass, {allowed, updates_});
+  if (verdict.change)
+    outcome.added_entries = verdict.change->added.size() + verdict.change->with_other_sites;
+  if (verdict.Outcome() == RaceOutcome::kNoRace) return outcome;
 
   outcome.text = RacesText(verdict);
   if (!verdict.races.empty())

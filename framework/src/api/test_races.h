@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "findings/known_races.h"
+#include "findings/race_verdict.h"
 
 namespace gpuexpect::detail {
 
@@ -31,9 +31,8 @@ class TestRaces {
   static void LeaveOut();
 
  private:
-  const std::filesystem::path known_file_;
+  RaceJudge judge_;
   const bool updates_;
-  KnownRaces known_;
 };
 
 // Throws Error if races cannot be found with this installation.

@@ -56,9 +56,9 @@ Status RunAudit(const AuditArguments& arguments) {
     fmt::print("{}", AuditSummaryText(summary, arguments.all ? SIZE_MAX : kMostListed));
     NoteAuditOnGithub(summary, AnnotateNew::kYes);
     if (summary.HasNew()) {
-      status = std::max(status, Status::kFailed);
+      status = Status::kFailed;
     } else if (!summary.lacking.empty() && !arguments.update) {
-      status = Status::kCannotJudge;
+      status = Worse(status, Status::kCannotJudge);
     }
   }
   return status;

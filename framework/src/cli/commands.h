@@ -9,8 +9,13 @@
 
 namespace gpuexpect::detail {
 
-// The program's exit status. With several checks, the highest counts.
+// The program's exit status.
 enum class Status : std::uint8_t { kHolds = 0, kFailed = 1, kCannotJudge = 2 };
+
+// A failure is one whatever else could not be judged.
+inline Status Worse(Status a, Status b) {
+  return a == Status::kHolds || b == Status::kFailed ? b : a;
+}
 
 using SelectorPair = std::pair<std::string, std::string>;
 

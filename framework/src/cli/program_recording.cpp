@@ -204,7 +204,7 @@ std::optional<Status> RecordAndJudge(const RecordArguments& record, const JudgeT
     } else if (checked != Status::kHolds && !recorded.drafts) {
       fmt::print("To see it, run\n  {}\n", ReportCommand(trace));
     }
-    status = std::max(status, checked);
+    status = Worse(status, checked);
   }
   return status;
 }

@@ -40,7 +40,7 @@ std::string ReportOf(const ReportArguments& arguments) {
       if (arguments.against || arguments.range || FormatOf(arguments) != "html")
         throw Error(path +
                     " was made to find races. Its report is in HTML, of the whole of it alone");
-      return RacesHtml(JudgeRaces(*pass, {}), fs::path(path).filename().string());
+      return RacesHtml(RaceJudge().Judge(*pass), fs::path(path).filename().string());
     }
     if (arguments.range) trace = Narrowed(std::move(trace), {*arguments.range, std::nullopt});
     report.runs.push_back(ViewOf(trace, same_name ? path : fs::path(path).filename().string()));

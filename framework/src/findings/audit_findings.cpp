@@ -1,62 +1,132 @@
 #include "findings/audit_findings.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 
 #include "analysis/blame.h"
+#include "formats/upgrade/short_names.h"
 #include "support/prefixes.h"
-#include "trace/symbols.h"
+#include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {
 
-bool MatchesChain(const std::vector<std::string>& globs, const std::vector<std::string>& names) {
-  if (std::find(globs.begin(), globs.end(), std::string_view("*")) == globs.end())
-    return std::equal(globs.begin(), globs.end(), names.begin(), names.end(), &MatchesName);
-  // Whether the globs so far can stand for the first so many names.
+using Chain = std::vector<std::string>;
+using NameMatcher = bool (*)(std::string_view pattern, std::string_view name);
+
+bool MatchesChain(const Chain& patterns, const Chain& names, NameMatcher matches) {
+  if (std::find(patterns.begin(), patterns.end(), std::string_view("*")) == patterns.end())
+    return std::equal(patterns.begin(), patterns.end(), names.begin(), names.end(), matches);
+  // Whether the patterns so far can stand for the first so many names.
   std::vector<bool> reaches(names.size() + 1);
   reaches[0] = true;
-  for (const std::string& glob : globs) {
+  for (const std::string& pattern : patterns) {
     const auto first = std::find(reaches.begin(), reaches.end(), true);
     if (first == reaches.end()) return false;
-    if (glob == "*") {
+    if (pattern == "*") {
       std::fill(first, reaches.end(), true);
       continue;
     }
     for (std::size_t count = names.size(); count > 0; --count)
-      reaches[count] = reaches[count - 1] && MatchesName(glob, names[count - 1]);
+      reaches[count] = reaches[count - 1] && matches(pattern, names[count - 1]);
     reaches[0] = false;
   }
   return reaches.back();
 }
 
+bool MatchesRace(const Chain& patterns, const Chain& parts, NameMatcher matches) {
+  return matches(patterns[2], parts[2]) &&
+         ((matches(patterns[0], parts[0]) && matches(patterns[1], parts[1])) ||
+          (matches(patterns[0], parts[1]) && matches(patterns[1], parts[0])));
+}
+
+bool MatchesShortFunction(std::string_view pattern, std::string_view name) {
+  return IsShortFunction(pattern, name, &MatchesPattern);
+}
+
+bool MatchesShortRacePart(std::string_view pattern, std::string_view part) {
+  return IsShortRacePart(pattern, part, &MatchesPattern);
+}
+
 }  // namespace
+
+std::string_view RuleWord(FindingRule rule) {
+  return std::visit([](auto member) { return Word(member); }, rule);
+}
 
 // An address would not do, since a compiler may unroll a loop or inline a function many times.
 void AddCallSite(CallSites& sites, const std::string& function, const SourceLocation& frame) {
-  if (frame.line > 0) sites[function].insert(FileAndLine(frame));
+  if (frame.line <= 0) return;
+  const bool has_column = frame.module == kPythonModule && frame.offset != 0;
+  sites[function].insert(FileAndLine(frame) +
+                         (has_column ? ":" + std::to_string(frame.offset) : ""));
 }
 
-std::string_view WithoutScopes(std::string_view name) {
-  const std::size_t scope_end = name.rfind("::");
-  return scope_end == std::string_view::npos ? name : name.substr(scope_end + 2);
+CallSites SitesOfOneStack(const CallSites& lines) {
+  CallSites sites;
+  for (const auto& [function, its_lines] : lines) {
+    std::string site;
+    for (const std::string& line : its_lines) site += (site.empty() ? "" : " with ") + line;
+    sites[function].insert(site);
+  }
+  return sites;
 }
 
-// Where a function with internal linkage is inlined, debug information leaves out its scopes.
-bool MatchesName(std::string_view glob, std::string_view name) {
+void AddCallSites(CallSites& sites, const CallSites& more) {
+  for (const auto& [function, lines] : more) sites[function].insert(lines.begin(), lines.end());
+}
+
+bool IsGlob(std::string_view pattern) {
+  for (std::size_t at = 0; at < pattern.size(); at += pattern[at] == '\\' ? 2U : 1U) {
+    if (pattern[at] == '*' || pattern[at] == '?') return true;
+  }
+  return false;
+}
+
+bool MatchesPattern(std::string_view pattern, std::string_view name) {
   // Most pairs end here, which counts when each finding is held against each entry.
-  if (!glob.empty() && glob.back() != '*' && glob.back() != '?' &&
-      !EndsWith(name, glob.substr(glob.size() - 1)))
+  if (!pattern.empty() && pattern.back() != '*' && pattern.back() != '?' &&
+      !EndsWith(name, pattern.substr(pattern.size() - 1)))
     return false;
-  if (MatchesGlob(glob, name)) return true;
-  const std::string_view bare_glob = WithoutScopes(glob);
-  const std::string_view bare_name = WithoutScopes(name);
-  return (bare_glob == glob || bare_name == name) && bare_glob != "*" &&
-         MatchesGlob(bare_glob, bare_name);
+  if (!IsGlob(pattern))
+    return pattern.size() == name.size() ? pattern == name : NameIn(pattern) == name;
+  std::string glob;
+  for (const char letter : pattern) glob += letter == '[' ? "[[]" : std::string(1, letter);
+  return fnmatch(glob.c_str(), std::string(name).c_str(), 0) == 0;
 }
 
-bool Covers(const AuditFinding& pattern, const AuditFinding& finding) {
-  return pattern.rule == finding.rule && MatchesName(pattern.call, finding.call) &&
-         MatchesChain(pattern.chain, finding.chain);
+// The file of known findings gives a meaning to leading spaces, and to words in parentheses.
+std::string PatternFor(std::string_view name) {
+  std::string pattern;
+  for (const char letter : name) {
+    const bool begins_word = pattern.empty() || pattern.back() == ' ';
+    if (letter == '*' || letter == '?' || letter == '\\' || (letter == '(' && begins_word) ||
+        (letter == ' ' && pattern.empty()))
+      pattern += '\\';
+    pattern += letter;
+  }
+  return pattern;
+}
+
+std::string NameIn(std::string_view pattern) {
+  std::string name;
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    if (pattern[at] == '\\' && at + 1 < pattern.size()) ++at;
+    name += pattern[at];
+  }
+  return name;
+}
+
+bool Covers(const AuditFinding& pattern, const AuditFinding& finding, Naming naming) {
+  if (pattern.rule != finding.rule || !MatchesPattern(pattern.call, finding.call)) return false;
+  const bool is_full = naming == Naming::kFull;
+  if (finding.IsRace())
+    return MatchesRace(pattern.chain, finding.chain,
+                       is_full ? &MatchesPattern : &MatchesShortRacePart);
+  if (is_full) return MatchesChain(pattern.chain, finding.chain, &MatchesPattern);
+  return MatchesChain(pattern.chain, finding.chain, &MatchesShortFunction) ||
+         IsShortChain(pattern.chain, finding.chain, &MatchesPattern);
 }
 
 }  // namespace gpuexpect::detail

@@ -1,23 +1,36 @@
-// A finding of the audit, which has no line numbers.
+// A finding of the audit or of the race finder, which has no line numbers, and patterns for such.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <map>
 #include <set>
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <variant>
 #include <vector>
 
 #include "trace/sighting.h"
 
 namespace gpuexpect::detail {
 
+enum class RaceRule : std::uint8_t { kRace, kUnjudged };
+constexpr auto WordsFor(RaceRule /*rule*/) { return std::array{"race", "unjudged"}; }
+
+using FindingRule = std::variant<AuditRule, RaceRule>;
+std::string_view RuleWord(FindingRule rule);
+
 struct AuditFinding {
-  AuditRule rule = AuditRule::kWait;
-  std::string call;
+  FindingRule rule = AuditRule::kWait;
+  std::string call;  // A race has none.
   // The functions under test that led to the call, innermost first. Before them stands the function
-  // of Thrust, cuBLAS or the like that they called, if any.
+  // of Thrust, cuBLAS or the like that they called, if any. A race has its two accesses here, and
+  // then its memory.
   std::vector<std::string> chain;
+
+  [[nodiscard]] bool Breaks(FindingRule other) const { return rule == other; }
+  [[nodiscard]] bool IsRace() const { return std::holds_alternative<RaceRule>(rule); }
 
   bool operator<(const AuditFinding& other) const {
     return std::tie(rule, chain, call) < std::tie(other.rule, other.chain, other.call);
@@ -28,12 +41,26 @@ struct AuditFinding {
 // tell call sites apart within one build, and mean nothing in another.
 using CallSites = std::map<std::string, std::set<std::string>>;
 void AddCallSite(CallSites& sites, const std::string& function, const SourceLocation& frame);
+// The lines that one call stack has in a function are one site, as a lambda's and its caller's are.
+// They would else count for more once a formatter has put that lambda on lines of its own.
+CallSites SitesOfOneStack(const CallSites& lines);
+void AddCallSites(CallSites& sites, const CallSites& more);
+using SitesByFinding = std::map<AuditFinding, CallSites>;
 
-std::string_view WithoutScopes(std::string_view name);
-bool MatchesName(std::string_view glob, std::string_view name);
+// In a pattern, `*` stands for any text and `?` for one byte, unless a backslash comes before it.
+bool IsGlob(std::string_view pattern);
+bool MatchesPattern(std::string_view pattern, std::string_view name);
+// The pattern that matches this name and no other, and the way back.
+std::string PatternFor(std::string_view name);
+std::string NameIn(std::string_view pattern);
 
-// Whether `pattern` stands for that finding. Its call and its functions are globs, and a function
-// "*" stands for any number of them.
-bool Covers(const AuditFinding& pattern, const AuditFinding& finding);
+// Short names may lack their class or their package.
+enum class Naming : bool { kFull, kShortNames };
+
+// Whether `pattern` stands for that finding. Its call and its functions are patterns, and a
+// function
+// "*" stands for any number of them. The two accesses of a race may come in either order.
+bool Covers(const AuditFinding& pattern, const AuditFinding& finding,
+            Naming naming = Naming::kFull);
 
 }  // namespace gpuexpect::detail

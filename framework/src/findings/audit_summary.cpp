@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "findings/excepted_tests.h"
+#include "findings/known_file.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -41,23 +42,65 @@ std::vector<std::string> SharersOf(const std::map<std::string, AuditResults>& pr
   return newest != nullptr ? newest->sharers : std::vector<std::string>();
 }
 
+// Lines from two states of the sources cannot be added up. So a program that ran before another was
+// built counts by itself.
+SitesByFinding SitesOf(const ResultsByProgram& programs, const SitesByFinding& elsewhere) {
+  std::int64_t last_built = 0;
+  for (const auto& [name, program] : programs)
+    last_built = std::max(last_built, program ? program->BuiltAt() : 0);
+  std::map<std::string, SitesByFinding> states{{"", elsewhere}};
+  for (const auto& [name, program] : programs) {
+    if (!program) continue;
+    SitesByFinding& state = states[program->time < last_built ? name : ""];
+    for (const auto& [test_name, test] : program->tests) {
+      for (const auto& [finding, sites] : test.findings) AddCallSites(state[finding], sites);
+    }
+  }
+  SitesByFinding most;
+  for (const auto& [name, state] : states) {
+    for (const auto& [finding, sites] : state) {
+      CallSites& kept = most[finding];
+      for (const auto& [function, lines] : sites) {
+        if (lines.size() > kept[function].size()) kept[function] = lines;
+      }
+    }
+  }
+  return most;
+}
+
+// One program may lack a function that another has.
+Renames RenamesOf(const ResultsByProgram& programs, const SitesByFinding& seen) {
+  Renames renames;
+  for (const auto& [name, program] : programs) {
+    if (!program) continue;
+    for (const auto& [test_name, test] : program->tests)
+      renames.insert(test.renames.begin(), test.renames.end());
+  }
+  for (const auto& [finding, sites] : seen) {
+    for (const std::string& function : finding.chain) renames.erase(function);
+  }
+  return renames;
+}
+
 // A finding has a second row for the tests that its entry excepts.
-std::vector<AuditSummary::Row> RowsOf(const ResultsByProgram& programs,
-                                      const KnownFindings& known) {
+std::vector<AuditSummary::Row> RowsOf(const ResultsByProgram& programs, const KnownFindings& known,
+                                      const SitesByFinding& seen) {
   std::map<AuditFinding, std::vector<const KnownFinding*>> entries;
   std::map<std::pair<AuditFinding, bool>, AuditSummary::Row> rows;
   for (const auto& [name, program] : programs) {
     if (!program) continue;
     for (const auto& [test_name, test] : program->tests) {
-      for (const AuditFinding& finding : test.findings) {
+      for (const auto& [finding, its_sites] : test.findings) {
         const auto [covering, first] = entries.try_emplace(finding);
         if (first) covering->second = EntriesFor(known, finding);
-        const KnownFinding* entry = EntryForTest(covering->second, TestInProgram(name, test_name),
-                                                 test.LacksOwnStreamAt(finding));
-        const bool excepted = entry == nullptr && !covering->second.empty();
-        const auto [row, added] = rows.try_emplace({finding, excepted});
-        if (added) row->second = {finding, program->places.at(finding), {}, {}, excepted};
-        if (added && entry != nullptr) row->second.reason = entry->reason;
+        const CallSites& sites = seen.at(finding);
+        const Acceptance how = Accept(covering->second, sites, TestInProgram(name, test_name),
+                                      test.LacksOwnStreamAt(finding));
+        const auto [row, added] = rows.try_emplace({finding, how.excepted});
+        if (added)
+          row->second = {finding,
+                         {program->places.at(finding), sites, how.excepted, how.more_sites}};
+        if (added && how.entry != nullptr) row->second.reason = how.entry->reason;
         row->second.tests.push_back(test_name);
       }
     }
@@ -71,56 +114,109 @@ std::vector<AuditSummary::Row> RowsOf(const ResultsByProgram& programs,
   return listed;
 }
 
-KnownFindingsChange Update(const AuditSummary& summary, const std::vector<AuditFinding>& findings,
-                           const KnownFindings& unseen) {
-  return UpdateKnownFindings(summary.known_file, findings, unseen, [&](const KnownFinding& entry) {
-    return TestsToExcept(entry, summary.programs);
+// Whether a polling loop goes round depends on timing, so a query that did not may do so next time.
+std::set<AuditFinding> WaitsThatDidNotHappen(const ResultsByProgram& programs) {
+  std::set<AuditFinding> waits;
+  for (const auto& [name, program] : programs) {
+    if (!program) continue;
+    for (const auto& [test_name, test] : program->tests) {
+      std::copy_if(test.avoided.begin(), test.avoided.end(), std::inserter(waits, waits.end()),
+                   [](const AuditFinding& finding) { return finding.Breaks(AuditRule::kWait); });
+    }
+  }
+  return waits;
+}
+
+std::set<std::string> ProgramsWithout(FindingRule rule, const ResultsByProgram& programs) {
+  std::set<std::string> names;
+  const AuditRule* of_audit = std::get_if<AuditRule>(&rule);
+  for (const auto& [name, program] : programs) {
+    if (!program || of_audit == nullptr || program->rules.count(*of_audit) == 0) names.insert(name);
+  }
+  return names;
+}
+
+bool AreAnyOutdated(const ResultsByProgram& programs) {
+  return std::any_of(programs.begin(), programs.end(), [](const auto& program) {
+    return program.second && program.second->outdated;
   });
 }
 
-KnownFindings UnseenEntries(const KnownFindings& known, const AuditRules& rules,
-                            const std::vector<AuditSummary::Row>& rows) {
-  KnownFindings unseen;
+void FindSpareEntries(AuditSummary& summary, const KnownFindings& known) {
+  const std::set<AuditFinding> polls = WaitsThatDidNotHappen(summary.programs);
+  const auto is_met = [&](const KnownFinding& entry) {
+    return std::any_of(summary.rows.begin(), summary.rows.end(),
+                       [&](const AuditSummary::Row& row) { return entry.Covers(row.finding); });
+  };
   for (const KnownFinding& entry : known) {
-    const auto is_covered = [&](const auto& row) { return Covers(entry.pattern, row.finding); };
-    if (rules.count(entry.pattern.rule) != 0 && std::none_of(rows.begin(), rows.end(), is_covered))
-      unseen.push_back(entry);
+    const std::set<std::string> blind = ProgramsWithout(entry.pattern.rule, summary.programs);
+    const KnownFindings renamed = RenamedEntries({entry}, summary.renames);
+    const KnownFinding& now = renamed.empty() ? entry : renamed.front();
+    if (blind.size() == summary.programs.size() ||
+        std::any_of(polls.begin(), polls.end(), [&](const auto& poll) { return now.Covers(poll); }))
+      continue;
+    const bool is_needed = is_met(now);
+    const bool can_narrow = entry.IsTooWide() && !AreAnyOutdated(summary.programs);
+    if (is_needed && !can_narrow && renamed.empty()) continue;
+    (is_needed ? summary.replaceable : summary.unseen).push_back(entry);
+    summary.unsure_programs.insert(blind.begin(), blind.end());
   }
-  return unseen;
+}
+
+void AddProgram(AuditSummary& summary, AuditResults program) {
+  if (program.TestsWithoutResult() > 0)
+    summary.lacking[program.program] = program.TestsWithoutResult();
+  if (program.outdated || program.time < program.BuiltAt())
+    summary.unsure_programs.insert(program.program);
+  summary.tests += program.tests.size();
+  for (const auto& [name, test] : program.tests) summary.unfinished_tests += test.passed ? 0 : 1;
+  for (const std::string& name : program.disabled_tests)
+    summary.unfinished_tests += 1 - program.tests.count(name);
+  std::optional<AuditResults>& slot = summary.programs[program.program];
+  slot = std::move(program);
+}
+
+KnownUpdate UpdateOfExceptions(const AuditSummary& summary) {
+  KnownUpdate update;
+  update.exceptions_of = [&summary](const KnownFinding& entry) {
+    return TestsToExcept(entry, summary.programs, summary.unsure_programs);
+  };
+  return update;
 }
 
 }  // namespace
 
 AuditSummary SummarizeAudit(std::vector<AuditResults> results, const fs::path& known_file_then,
-                            const fs::path& known_file_here) {
+                            const fs::path& known_file_here, const SitesByFinding& elsewhere) {
   std::map<std::string, AuditResults> programs = Merged(std::move(results));
-  const std::vector<std::string> sharers = SharersOf(programs, known_file_then);
   AuditSummary summary;
   summary.known_file = known_file_here;
-  AuditRules rules;
-  for (const std::string& name : sharers) {
-    std::optional<AuditResults>& program = summary.programs[name];
-    if (program) continue;
+  for (const std::string& name : SharersOf(programs, known_file_then)) {
+    if (!summary.programs.try_emplace(name).second) continue;
     const auto found = programs.find(name);
     if (found == programs.end() || found->second.known_file != known_file_then) {
       summary.lacking[name] = std::nullopt;
-      continue;
+    } else {
+      AddProgram(summary, std::move(found->second));
     }
-    program = std::move(found->second);
-    if (program->tests.size() < program->enabled_tests)
-      summary.lacking[name] = program->enabled_tests - program->tests.size();
-    rules.insert(program->rules.begin(), program->rules.end());
-    summary.tests += program->tests.size();
-    for (const auto& [test_name, test] : program->tests)
-      summary.unfinished_tests += test.passed ? 0 : 1;
   }
 
-  const KnownFindings known = LoadKnownFindings(known_file_here);
-  summary.rows = RowsOf(summary.programs, known);
+  const KnownFile file = LoadKnownFile(known_file_here);
+  for (const std::string& name : file.programs) {
+    if (summary.programs.count(name) == 0) summary.unsure_programs.insert(name);
+  }
+  const SitesByFinding seen = SitesOf(summary.programs, elsewhere);
+  summary.renames = RenamesOf(summary.programs, seen);
+  // An update may have stored a rename since those tests ran.
+  for (auto rename = summary.renames.begin(); rename != summary.renames.end();)
+    rename = IsInAnEntry(file.entries, rename->second) ? summary.renames.erase(rename) : ++rename;
+  KnownFindings known = RenamedEntries(file.entries, summary.renames);
+  known.insert(known.begin(), file.entries.begin(), file.entries.end());
+  summary.rows = RowsOf(summary.programs, known, seen);
   std::copy_if(
-      known.begin(), known.end(), std::back_inserter(summary.unguarded),
+      file.entries.begin(), file.entries.end(), std::back_inserter(summary.unguarded),
       [&](const KnownFinding& entry) { return LacksExceptedTests(entry, summary.programs); });
-  if (summary.lacking.empty()) summary.unseen = UnseenEntries(known, rules, summary.rows);
+  if (summary.lacking.empty()) FindSpareEntries(summary, file.entries);
   return summary;
 }
 
@@ -130,17 +226,33 @@ std::set<fs::path> KnownFilesOf(const std::vector<AuditResults>& results) {
   return files;
 }
 
-void StoreExceptions(const AuditSummary& summary) { Update(summary, {}, {}); }
+void StoreExceptions(const AuditSummary& summary) {
+  UpdateKnownFile(summary.known_file, UpdateOfExceptions(summary));
+}
 
-void StoreFindings(AuditSummary& summary) {
-  std::vector<AuditFinding> findings;
+void StoreFindings(AuditSummary& summary, const KnownFindings& earlier) {
+  KnownUpdate update = UpdateOfExceptions(summary);
+  const std::set<AuditFinding> polls = WaitsThatDidNotHappen(summary.programs);
+  SitesByFinding seen;
   for (const AuditSummary::Row& row : summary.rows) {
-    if (!row.reason) findings.push_back(row.finding);
+    seen[row.finding] = row.how.sites;
+    if (!row.reason || !AreAnyOutdated(summary.programs)) update.seen[row.finding] = row.how.sites;
+    if (summary.IsComplete() && polls.count(row.finding) == 0 &&
+        ProgramsWithout(row.finding.rule, summary.programs).empty())
+      update.seen_in_full.insert(row.finding);
   }
-  summary.change =
-      Update(summary, findings,
-             summary.unfinished_tests == 0 ? std::exchange(summary.unseen, {}) : KnownFindings());
-  summary.rows = RowsOf(summary.programs, LoadKnownFindings(summary.known_file));
+  if (summary.IsComplete()) {
+    update.unseen = std::exchange(summary.unseen, {});
+    update.replaced = std::exchange(summary.replaceable, {});
+  }
+  update.forerunners = earlier;
+  update.renames = summary.renames;
+  for (const auto& [name, program] : summary.programs) {
+    if (program) update.programs.insert(name);
+  }
+  summary.change = UpdateKnownFile(summary.known_file, update);
+  summary.rows = RowsOf(summary.programs, LoadKnownFile(summary.known_file).entries, seen);
+  summary.renames.clear();
   summary.unguarded.clear();
 }
 

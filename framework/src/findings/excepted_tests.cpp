@@ -3,57 +3,59 @@
 #include <algorithm>
 #include <optional>
 
-#include "trace/symbols.h"
-
 namespace gpuexpect::detail {
 namespace {
 
-bool CoversAny(const KnownFinding& entry, const std::set<AuditFinding>& findings) {
-  return std::any_of(findings.begin(), findings.end(),
-                     [&](const AuditFinding& finding) { return Covers(entry.pattern, finding); });
+bool IsMetBy(const AuditResults::Test& test, const KnownFinding& entry) {
+  return std::any_of(test.findings.begin(), test.findings.end(),
+                     [&](const auto& met) { return entry.Covers(met.first); });
 }
 
 std::optional<StreamsUsed> StreamsOf(const AuditResults::Test& test, const KnownFinding& entry) {
-  if (!CoversAny(entry, test.avoided)) return std::nullopt;
-  return CoversAny(entry, test.findings) ? StreamsUsed::kBoth : StreamsUsed::kOnlyItsOwn;
+  if (std::none_of(test.avoided.begin(), test.avoided.end(),
+                   [&](const AuditFinding& finding) { return entry.Covers(finding); }))
+    return std::nullopt;
+  return IsMetBy(test, entry) ? StreamsUsed::kBoth : StreamsUsed::kOnlyItsOwn;
 }
 
 // What the results make of a test that the entry lists. Nothing if it should leave the list.
 std::optional<StreamsUsed> StreamsNow(const std::string& name, StreamsUsed listed,
                                       const AuditResults& program, const KnownFinding& entry) {
   const auto found = program.tests.find(name);
-  if (found == program.tests.end())
-    return program.tests.size() < program.enabled_tests ? std::optional(listed) : std::nullopt;
+  if (found == program.tests.end()) {
+    const bool may_exist = program.TestsWithoutResult() + program.disabled_tests.count(name) > 0;
+    return may_exist ? std::optional(listed) : std::nullopt;
+  }
   const AuditResults::Test& test = found->second;
   if (test.passed) return StreamsOf(test, entry);
   // It may have stopped before its own stream.
-  return CoversAny(entry, test.findings) ? StreamsUsed::kBoth : listed;
+  return IsMetBy(test, entry) ? StreamsUsed::kBoth : listed;
 }
 
 }  // namespace
 
-ExceptedTests TestsToExcept(const KnownFinding& entry, const ResultsByProgram& programs) {
-  if (entry.pattern.rule != AuditRule::kDefaultStream) return {};
+ExceptedTests TestsToExcept(const KnownFinding& entry, const ResultsByProgram& programs,
+                            const std::set<std::string>& unsure_programs) {
+  if (!entry.pattern.Breaks(AuditRule::kDefaultStream)) return {};
   ExceptedTests except;
   for (const auto& [excepted, listed] : entry.except) {
     const std::size_t colon = excepted.find(':');
+    if (unsure_programs.count(excepted.substr(0, colon)) != 0) except[excepted] = listed;
     const auto program = programs.find(excepted.substr(0, colon));
     if (program == programs.end()) continue;
     const std::optional<AuditResults>& results = program->second;
+    const bool can_tell = results && results->rules.count(AuditRule::kDefaultStream) != 0;
     if (const std::optional<StreamsUsed> streams =
-            results ? StreamsNow(excepted.substr(colon + 1), listed, *results, entry) : listed)
+            can_tell ? StreamsNow(excepted.substr(colon + 1), listed, *results, entry) : listed)
       except[excepted] = *streams;
   }
-  const std::vector<std::string>& chain = entry.pattern.chain;
-  const bool has_wildcard =
-      HasWildcard(entry.pattern.call) || std::any_of(chain.begin(), chain.end(), &HasWildcard);
+  // An entry with a glob is the user's own, and may be meant for any test.
+  if (entry.HasGlob()) return except;
   for (const auto& [name, program] : programs) {
     if (!program) continue;
     for (const auto& [test_name, test] : program->tests) {
-      // An entry with a glob is the user's own, and may be meant for any test. "operator*" is none.
-      const bool is_glob = has_wildcard && test.avoided.count(entry.pattern) == 0;
       // A test that stopped early may yet pass the default stream.
-      if (is_glob || !test.passed) continue;
+      if (!test.passed) continue;
       if (const std::optional<StreamsUsed> streams = StreamsOf(test, entry))
         except[TestInProgram(name, test_name)] = *streams;
     }
@@ -62,7 +64,7 @@ ExceptedTests TestsToExcept(const KnownFinding& entry, const ResultsByProgram& p
 }
 
 bool LacksExceptedTests(const KnownFinding& entry, const ResultsByProgram& programs) {
-  const ExceptedTests due = TestsToExcept(entry, programs);
+  const ExceptedTests due = TestsToExcept(entry, programs, {});
   return std::any_of(due.begin(), due.end(), [&](const auto& test) {
     const auto listed = entry.except.find(test.first);
     return listed == entry.except.end() ||

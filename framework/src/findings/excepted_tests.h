@@ -8,8 +8,10 @@
 namespace gpuexpect::detail {
 
 // What the entry should except after an update with these results, which may be of a few tests
-// only. It comes to the same in whichever order the tests' results arrive.
-ExceptedTests TestsToExcept(const KnownFinding& entry, const ResultsByProgram& programs);
+// only. It comes to the same in whichever order the tests' results arrive. No test of
+// `unsure_programs` leaves the list.
+ExceptedTests TestsToExcept(const KnownFinding& entry, const ResultsByProgram& programs,
+                            const std::set<std::string>& unsure_programs);
 
 // Whether an update would make the entry catch a dropped stream in a test where it now does not.
 bool LacksExceptedTests(const KnownFinding& entry, const ResultsByProgram& programs);

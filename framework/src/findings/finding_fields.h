@@ -1,9 +1,10 @@
 // What the file of known findings and an audit's results share.
 #pragma once
 
-#include "findings/audit_findings.h"
+#include <string>
+#include <vector>
+
 #include "support/json_file.h"
-#include "trace/words.h"
 
 namespace gpuexpect::detail {
 
@@ -13,15 +14,14 @@ inline std::vector<std::string> ReadTexts(const Field& list) {
   return texts;
 }
 
-inline AuditFinding ReadFinding(const Field& field) {
-  AuditFinding finding{MemberIn<AuditRule>(field["rule"]), field["call"].Text(),
-                       ReadTexts(field["chain"])};
-  if (finding.chain.empty()) field["chain"].Fail(R"(is empty. For any chain, write ["*"])");
-  return finding;
+// The items of a list that may be left out.
+inline std::vector<Field> ItemsUnder(const Field& object, const std::string& key) {
+  return object.Has(key) ? object[key].Items() : std::vector<Field>();
 }
 
-inline nlohmann::ordered_json WriteFinding(const AuditFinding& finding) {
-  return {{"rule", Word(finding.rule)}, {"call", finding.call}, {"chain", finding.chain}};
+inline std::vector<std::string> ReadChain(const Field& list) {
+  if (list.Items().empty()) list.Fail(R"(is empty. For any chain, write ["*"])");
+  return ReadTexts(list);
 }
 
 }  // namespace gpuexpect::detail

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string>
 
-#include "findings/known_races.h"
+#include "findings/race_verdict.h"
 
 namespace gpuexpect::detail {
 
@@ -18,6 +18,9 @@ std::string RacesHeadline(const RaceVerdict& verdict);
 
 // What the command prints.
 std::string RacesText(const RaceVerdict& verdict);
+
+// What an update has done to that file.
+std::string AddedRacesText(const KnownChange& change, const std::string& known_file);
 
 // A page with no script, which draws the calls around each race.
 std::string RacesHtml(const RaceVerdict& verdict, const std::string& title);

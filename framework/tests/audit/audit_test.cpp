@@ -55,9 +55,9 @@ GPU_TEST_F(Audit, FindsWhatTheLibraryDoesAndNotWhatItsTestsOrItsSetUpDo) {
       ReadFile(known_),
       testing::AllOf(
           Says(R"("wait", "call": "cudaFree", "chain": ["histogram::Bins::~Bins"])",
-               R"("wait", "call": "cudaMemcpy2DAsync", "chain": ["histogram::Bins::Read"])",
-               R"("pageable-copy", "call": "cudaMemcpy2DAsync")",
-               R"(Finish", "histogram::Bins::Read"])", R"(["cublasSdot", "histogram::Bins::Sum"])"),
+               R"({"wait": ["cudaMemcpy2DAsync"], "pageable-copy": ["cudaMemcpy2DAsync"]})",
+               R"(["histogram::Finish", "histogram::Bins::Read"])",
+               "\"cublasSdot\",\n      \"  histogram::Bins::Sum\""),
           Not(Says("cudaDeviceSynchronize")), Not(Says("leak")), Not(Says("default-stream"))));
 }
 
@@ -86,6 +86,16 @@ GPU_TEST_F(Audit, PlantedFaultFailsJustTheTestsThatReachIt) {
   EXPECT_THAT(FailedIn(leak), ElementsAre("Doubles", "DoublesOnAnotherThread"));
   EXPECT_THAT(leak.output, Says("leak: cudaMalloc", "128 bytes"));
   EXPECT_EQ(Run({"HISTOGRAM_FAULT=stream"}, {PLAIN_BUILD}).status, 0) << "it lacks that rule";
+}
+
+GPU_TEST_F(Audit, SecondCallSiteIsNewAlthoughAnotherProcessReachesTheFirst) {
+  Update();
+  const std::string other_line = "HISTOGRAM_FAULT=site";
+  EXPECT_EQ(Run({other_line}, {OPTIMISED_BUILD}).status, 0) << "the line has only moved";
+  const CommandResult both = Run({}, {OPTIMISED_BUILD, "--gtest_filter=*.StartsEmpty"});
+  EXPECT_EQ(both.status, 1);
+  EXPECT_THAT(both.output, Says("1 call site in histogram::Bins::Read, but now has 2"));
+  EXPECT_EQ(Run({}, {GPUEXPECT_COMMAND, "audit"}).status, 1);
 }
 
 GPU_TEST_F(Audit, DroppedStreamFailsAlthoughAnotherTestPassesTheDefaultStream) {

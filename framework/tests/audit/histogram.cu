@@ -75,7 +75,8 @@ void Bins::Double(cudaStream_t stream) {
 std::vector<float> Bins::Read(cudaStream_t stream) const {
   std::vector<float> counts(kCount);
   cudaMemcpy2DAsync(counts.data(), 8, counts_, 8, 8, kBytes / 8, cudaMemcpyDefault, stream);
-  Finish(stream);
+  if (Has("site")) Finish(stream);
+  if (!Has("site")) Finish(stream);
   return counts;
 }
 

@@ -61,8 +61,8 @@ void Show(const Trace& trace) {
   });
 }
 
-void ShowRaces(const Pass& pass, const KnownRaces& known) {
-  const RaceVerdict verdict = JudgeRaces(pass, known);
+void ShowRaces(const Pass& pass) {
+  const RaceVerdict verdict = RaceJudge().Judge(pass);
   RacesText(verdict);
   RacesHtml(verdict, "run");
 }
@@ -70,7 +70,7 @@ void ShowRaces(const Pass& pass, const KnownRaces& known) {
 void UseTrace(const std::filesystem::path& path) {
   const ge::Recording run = ge::Recording::Load(path);
   if (const Pass* pass = FindPass(RecordingAccess::TraceOf(run), PassKind::kRaces))
-    Try([&] { ShowRaces(*pass, {}); });
+    Try([&] { ShowRaces(*pass); });
   Ask(run);
   Show(RecordingAccess::TraceOf(run));
   Try([&] { Show(RecordingAccess::TraceOf(run.In("*", 0))); });
@@ -113,5 +113,5 @@ void UseAuditResults(const std::filesystem::path& path) {
 bool ReadAnything(const std::filesystem::path& path) {
   return Try([&] { UseTrace(path); }) || Try([&] { UseBaseline(path); }) ||
          Try([&] { UseCandidate(path); }) || Try([&] { UseKnownFindings(path); }) ||
-         Try([&] { UseAuditResults(path); }) || Try([&] { LoadKnownRaces(path); });
+         Try([&] { UseAuditResults(path); });
 }

@@ -1,11 +1,8 @@
 // The file of known findings and the summary, over the processes of a suite.
 #include <thread>
 
-#include "api/program_audit.h"
-#include "report/text/audit_text.h"
-#include "support/command.h"
-#include "support/expectations.h"
-#include "support/sightings.h"
+#include "support/approved.h"
+#include "support/audited_suite.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -13,10 +10,6 @@ namespace {
 using testing::AllOf;
 using testing::Key;
 using testing::Not;
-
-Sighting SyncIn(const std::string& caller, int line = 10) {
-  return WaitBelow({InFunction("lib::Sync()", "/project/src/sync.h", line), InFunction(caller)});
-}
 
 Sighting ClearOnDefaultStream() {
   Sighting sighting = WaitBelow({InFunction("lib::Clear()")}, "cudaMemsetAsync");
@@ -30,78 +23,23 @@ Sighting ClearOnOwnStream() {
   return sighting;
 }
 
-class AuditedSuite : public testing::Test {
- protected:
-  using Tests = std::map<std::string, std::vector<Sighting>>;
-
-  // One process of a program with three tests. Returns its failures and its summary.
-  [[nodiscard]] std::string Process(const Tests& tests, bool updates = false) const {
-    ProgramAudit audit(start_, folder_ / "results", updates);
-    for (const char* name : {"S.A", "S.B", "S.C"}) audit.AddTest(name, kTestFile, true);
-    audit.AddTest("S.DISABLED_D", kTestFile, false);
-    std::string output;
-    for (const auto& [name, sightings] : tests) {
-      const auto failing = audit.AddRun(name, name != skipped_, sightings);
-      if (!failing.empty()) output += name + " fails: " + NewFindingsText(failing, known_) + "\n";
-    }
-    return output + audit.Finish();
-  }
-  void Update(const Tests& tests) const { (void)Process(tests, /*updates=*/true); }
-  [[nodiscard]] std::string Command(std::vector<std::string> arguments = {}) const {
-    arguments.insert(arguments.begin(), {GPUEXPECT_COMMAND, "audit", folder_ / "results"});
-    const CommandResult result = RunCommand(arguments);
-    return "exit " + std::to_string(result.status) + "\n" + result.output;
-  }
-  void WriteEntries(const std::string& entries) const {
-    WriteFile(known_, R"({"format": "gpuexpect known findings", "version": 1, "findings": [)" +
-                          entries + "]}");
-  }
-
-  const WithoutSettings without_settings_;
-  const TemporaryFolder folder_;
-  const std::string known_ = folder_ / "known.json";
-  AuditResults start_{
-      "sort_tests", {"sort_tests"}, known_, {AuditRule::kWait}, "build 1", 0, 0, {}, {}};
-  std::string skipped_;
-  const Tests all_{{"S.A", {SyncIn("lib::Sort()"), SyncIn("lib::Scan()")}},
-                   {"S.B", {SyncIn("lib::Sort()")}},
-                   {"S.C", {}}};
-};
-
 TEST_F(AuditedSuite, NewFindingFailsItsTestWithTheChainAndTheFix) {
-  EXPECT_THAT(
-      Process({{"S.B", {SyncIn("lib::Sort()"), SyncIn("lib::Sort()", 11)}}, {"S.C", {}}}),
-      AllOf(Says("S.B fails: gpuexpect: 1 finding is not in " + known_ +
-                     ":\n  wait: cudaStreamSynchronize at sync.h:10 in lib::Sync(), called from "
-                     "sort.cu:10 in lib::Sort(), from sort_test.cu:7",
-                 "\n    It can wait for the GPU, because it is an explicit synchronise. Order the "
-                 "work with cudaStreamWaitEvent.\n",
-                 R"("chain": ["lib::Sync", "lib::Sort"])", "GPUEXPECT_UPDATE=1"),
-            Not(Says("S.C")), Not(Says("main"))));
+  ExpectApproved(
+      Process({{"S.B", {SyncIn("lib::Sort()"), SyncIn("lib::Sort()", 11)}}, {"S.C", {}}}));
   EXPECT_FALSE(std::filesystem::exists(known_));
 }
 
 TEST_F(AuditedSuite, UpdateWritesSortedLinesThatOutliveMovedCode) {
   Update(all_);
-  EXPECT_EQ(ReadFile(known_), R"({
-  "format": "gpuexpect known findings",
-  "version": 1,
-  "findings": [
-    {"rule": "wait", "call": "cudaStreamSynchronize", "chain": ["lib::Sync", "lib::Scan"], "reason": ""},
-    {"rule": "wait", "call": "cudaStreamSynchronize", "chain": ["lib::Sync", "lib::Sort"], "reason": ""}
-  ]
-}
-)");
+  ExpectApproved(ReadFile(known_));
+  start_.build = "build 2";
   EXPECT_EQ(Process({{"S.A", {SyncIn("lib::Sort(int)", 99)}}}), "");
   EXPECT_THAT(Process({{"S.A", {SyncIn("lib::Merge()")}}}), Says("S.A fails"));
 }
 
 TEST_F(AuditedSuite, SummaryRanksByTestsAndPutsTheNewFirst) {
   WriteEntries(R"({"rule": "wait", "call": "*", "chain": ["*", "lib::Sort"], "reason": "a\nb"})");
-  EXPECT_THAT(Process(all_),
-              testing::ContainsRegex("3 tests: 1 new finding, and 1 in .*Met by S.A.*"
-                                     "2  wait: cudaStreamSynchronize in lib::Sync, "
-                                     "from lib::Sort \\(a\\\\nb\\)"));
+  ExpectApproved(Process(all_));
   EXPECT_THAT(Command(), Says("exit 1", "1 new finding"));
   EXPECT_THAT(Command({"--update"}), Says("exit 0", "Added 1 entry"));
   EXPECT_THAT(ReadFile(known_), Says(R"("chain": ["*", "lib::Sort"], "reason": "a\nb")"));
@@ -115,10 +53,11 @@ TEST_F(AuditedSuite, ProcessesThatUpdateAtOnceLoseNothing) {
         [this, number] { Update({{"S.A", {SyncIn("lib::F" + std::to_string(number) + "()")}}}); });
   }
   for (std::thread& process : processes) process.join();
-  EXPECT_EQ(LoadKnownFindings(known_).size(), 8U);
+  EXPECT_EQ(Entries().size(), 8U);
 }
 
 TEST_F(AuditedSuite, EntryIsUnseenOnlyOnceEveryTestOfThisBuildHasRun) {
+  disabled_ = {"S.DISABLED_D"};
   Update(all_);
   start_.build = "build 2";
   for (const char* test : {"S.A", "S.B", "S.DISABLED_D"}) Update({{test, {SyncIn("lib::Sort()")}}});
@@ -127,16 +66,16 @@ TEST_F(AuditedSuite, EntryIsUnseenOnlyOnceEveryTestOfThisBuildHasRun) {
   EXPECT_THAT(Command({"--update"}), Not(Says("Removed")));
   EXPECT_EQ(Process({{"S.C", {}}}), "");
   EXPECT_THAT(Command(), Says("exit 0", "No longer seen", "lib::Scan"));
-  EXPECT_EQ(LoadKnownFindings(known_).size(), 2U);
+  EXPECT_EQ(Entries().size(), 2U);
   EXPECT_THAT(Command({"--update"}), Says("Removed", "lib::Scan"));
-  EXPECT_EQ(LoadKnownFindings(known_).size(), 1U);
+  EXPECT_EQ(Entries().size(), 1U);
 }
 
 TEST_F(AuditedSuite, EntryStaysIfASkippedTestAnotherProgramOrAnotherRuleMayNeedIt) {
   WriteEntries(R"({"rule": "wait", "call": "cudaFree", "chain": ["f"]},
                   {"rule": "leak", "call": "cudaMalloc", "chain": ["f"]})");
   skipped_ = "S.C";
-  EXPECT_THAT(Process(all_, true), Says("1 test failed or skipped", "cudaFree"));
+  EXPECT_THAT(Process(all_, true), Says("1 test failed or did not run", "cudaFree"));
   skipped_.clear();
   start_.sharers = {"sort_tests", "scan_tests"};
   EXPECT_THAT(Process(all_, true), Says("no results for scan_tests"));
@@ -144,6 +83,88 @@ TEST_F(AuditedSuite, EntryStaysIfASkippedTestAnotherProgramOrAnotherRuleMayNeedI
   start_.program = "scan_tests";
   EXPECT_THAT(Process({{"S.A", {}}, {"S.B", {}}, {"S.C", {}}}, true), Says("6 tests", "Removed"));
   EXPECT_THAT(ReadFile(known_), AllOf(Not(Says("cudaFree")), Says("lib::Scan", "cudaMalloc")));
+}
+
+TEST_F(AuditedSuite, FindingsOfAllRepeatsCountAndKeepTheirReasons) {
+  WriteEntries(
+      R"({"rule": "wait", "call": "cudaStreamSynchronize", "chain": ["lib::Sync", "lib::First"], "reason": "one"},
+                  {"rule": "wait", "call": "cudaStreamSynchronize", "chain": ["lib::Sync", "lib::Second"], "reason": "two"})");
+  ProgramAudit audit(start_, folder_ / "results", /*updates=*/true);
+  audit.AddTest("S.A", kTestFile, true);
+  for (const char* caller : {"lib::First()", "lib::Second()"}) {
+    audit.AddRun("S.A", true, {SyncIn(caller)});
+    audit.Finish();
+  }
+  audit.AddRun("S.A", true, {});
+  audit.Finish();
+  EXPECT_THAT(Reasons(), testing::ElementsAre("one", "two"));
+  EXPECT_THAT(Command({"--update"}), Not(Says("Removed")));
+}
+
+TEST_F(AuditedSuite, FindingsOfATestThatAnotherProcessRunsAgainCount) {
+  Update(all_);
+  std::filesystem::remove_all(folder_ / "results");
+  (void)Process(all_);
+  (void)Process({{"S.A", {}}});
+  const ScopedVariable update("GPUEXPECT_UPDATE", "1");
+  SummarizeOneRun(folder_ / "results", /*whole=*/true);
+  EXPECT_THAT(Entries(), testing::SizeIs(2));
+}
+
+class EntryThatIsNotSeen : public AuditedSuite {
+ protected:
+  EntryThatIsNotSeen() { Update(all_); }
+  const Tests none_{{"S.A", {}}, {"S.B", {}}, {"S.C", {}}};
+};
+
+TEST_F(EntryThatIsNotSeen, StaysWhileATestIsDisabled) {
+  disabled_ = {"S.DISABLED_D"};
+  ExpectApproved(Process(none_, true));
+  EXPECT_THAT(Entries(), testing::SizeIs(2));
+}
+
+TEST_F(EntryThatIsNotSeen, StaysIfAProgramOfAnotherBuildHasUpdatedTheFile) {
+  start_.program = "pytest";
+  start_.sharers = {"pytest"};
+  ExpectApproved(Process(none_, true));
+  EXPECT_THAT(Entries(), testing::SizeIs(2));
+}
+
+TEST_F(EntryThatIsNotSeen, StaysIfOneProgramLacksItsRule) {
+  start_.sharers = {"sort_tests", "scan_tests"};
+  start_.rules = {AuditRule::kLeak};
+  Update(none_);
+  start_.program = "scan_tests";
+  start_.rules = {AuditRule::kWait};
+  Update(none_);
+  EXPECT_THAT(Entries(), testing::SizeIs(2));
+}
+
+TEST_F(EntryThatIsNotSeen, StaysIfAProgramWasBuiltAgainSinceItRan) {
+  start_.sharers = {"sort_tests", "scan_tests"};
+  start_.executable = folder_ / "sort_tests";
+  (void)Process(none_);
+  BuildLater(start_.executable);
+  start_.program = "scan_tests";
+  start_.executable.clear();
+  Update(none_);
+  EXPECT_THAT(Entries(), testing::SizeIs(2));
+}
+
+TEST_F(EntryThatIsNotSeen, StaysIfAQueryDidNotHaveToWaitThisTime) {
+  Tests tests = none_;
+  for (const char* caller : {"lib::Scan()", "lib::Merge()"})
+    tests["S.A"].emplace_back(SyncIn(caller)).avoided = true;
+  Update(tests);
+  ASSERT_THAT(Entries(), testing::SizeIs(1));
+  EXPECT_THAT(Entries()[0].pattern.chain, testing::ElementsAre("lib::Sync", "lib::Scan"));
+}
+
+TEST_F(AuditedSuite, KnownRaceInTheSameFileStays) {
+  WriteEntries(
+      R"({"rule": "race", "first": "a", "second": "b", "memory": "c", "reason": "a flag"})");
+  EXPECT_THAT(Process(all_, true), Not(Says("seen")));
+  EXPECT_THAT(Reasons(), testing::Contains("a flag"));
 }
 
 TEST_F(AuditedSuite, KnownUseOfTheDefaultStreamDoesNotExcuseADroppedStream) {
@@ -165,7 +186,7 @@ TEST_F(AuditedSuite, KnownUseOfTheDefaultStreamDoesNotExcuseADroppedStream) {
   EXPECT_THAT(Command(), Says("exit 1"));
   EXPECT_THAT(Command({"--update"}),
               Says("exit 0", "0 new findings, and 1 in", "Changed the excepted tests of 1 entry"));
-  EXPECT_THAT(LoadKnownFindings(known_).at(0).except, testing::IsEmpty());
+  EXPECT_THAT(Entries().at(0).except, testing::IsEmpty());
 }
 
 TEST_F(AuditedSuite, TestWithBothStreamsFailsOnlyWhenItEndsWithoutItsOwn) {
@@ -234,14 +255,14 @@ TEST_F(AuditedSuite, EveryTestWithItsOwnStreamIsExceptedInAnyOrderOfProcesses) {
     std::rotate(order.begin(), order.begin() + 1, order.end());
     if (round == 5) std::reverse(order.begin(), order.end());
     for (const std::string& name : order) Update({{name, tests.at(name)}});
-    EXPECT_THAT(LoadKnownFindings(known_).at(0).except,
+    EXPECT_THAT(Entries().at(0).except,
                 testing::ElementsAre(Key("sort_tests:S.A"), Key("sort_tests:S.C"),
                                      Key("sort_tests:S.E"), Key("sort_tests:S.F")));
   }
 }
 
 TEST_F(AuditedSuite, ExceptedTestStaysUntilResultsShowThatItIsOfNoUse) {
-  const auto except = [&] { return LoadKnownFindings(known_).at(0).except; };
+  const auto except = [&] { return Entries().at(0).except; };
   start_.sharers = {"sort_tests", "scan_tests"};
   WriteEntries(R"({"rule": "default-stream", "call": "cudaMemsetAsync", "chain": ["lib::Clear"],
       "except": ["gone_tests:S.A", "scan_tests:S.A", "sort_tests:S.B", "sort_tests:S.Gone"]})");
@@ -256,9 +277,16 @@ TEST_F(AuditedSuite, ExceptedTestStaysUntilResultsShowThatItIsOfNoUse) {
   EXPECT_THAT(except(), testing::ElementsAre(Key("scan_tests:S.A")));
 }
 
-TEST_F(AuditedSuite, EntryFromABuildThatInlinedItsFunctionGetsExceptedTests) {
-  WriteEntries(R"({"rule": "default-stream", "call": "cudaMemsetAsync", "chain": ["Clear"]})");
+TEST_F(AuditedSuite, EntryWithShortNamesPassesItsTestsOnToTheNarrowerOne) {
+  WriteEntries(
+      R"({"rule": "default-stream", "call": "cudaMemsetAsync", "chain": ["Clear"], "except": ["sort_tests:S.B"]})",
+      1);
+  EXPECT_THAT(Process({{"S.B", {ClearOnDefaultStream()}}}), Says("S.B fails"));
+  start_.build = "build 2";
+  Update({{"S.A", {ClearOnDefaultStream()}}});
+  EXPECT_THAT(Process({{"S.B", {ClearOnDefaultStream()}}}), Says("S.B fails"));
   Update({{"S.A", {ClearOnDefaultStream()}}, {"S.B", {ClearOnOwnStream()}}, {"S.C", {}}});
+  EXPECT_THAT(Entries(), testing::SizeIs(1));
   EXPECT_THAT(Process({{"S.B", {ClearOnDefaultStream()}}}), Says("S.B fails"));
 }
 
@@ -287,19 +315,22 @@ TEST_F(AuditedSuite, BadFileIsNamedAndLeftAlone) {
     EXPECT_EQ(ReadFile(known_), before);
     return message;
   };
-  EXPECT_THAT(error_with(R"({"rule": "sync", "call": "*", "chain": ["*"]})"),
-              Says("known.json", "not one of wait, default-stream"));
-  EXPECT_THAT(error_with(R"({"rule": "wait", "call": "*", "chain": []})"), Says("is empty"));
-  EXPECT_THAT(error_with(R"({"rule": "wait", "call": "*", "chain": ["*"], "why": ""})"),
-              Says("why", "not a known key"));
-  EXPECT_THAT(error_with(R"({"rule": "wait", "call": "*", "chain": ["*"], "except": []})"),
-              Says("only for the rule default-stream"));
-  EXPECT_THAT(
-      error_with(R"({"rule": "default-stream", "call": "*", "chain": ["*"], "except": ["S.A"]})"),
-      Says("is not PROGRAM:SUITE.TEST"));
-  EXPECT_THAT(error_with(R"({"rule": "default-stream", "call": "*", "chain": ["*"],
-                             "except": ["p:S.A"], "both_streams": ["p:S.A"]})"),
-              Says("is in both lists"));
+  for (
+      const char* entry :
+      {R"({"rule": "sync", "call": "*", "chain": ["*"]})",
+       R"({"rule": "wait", "call": "*", "chain": []})",
+       R"({"rule": "wait", "call": "*", "chain": ["*"], "why": ""})",
+       R"({"rule": "wait", "call": "*", "chain": ["*"], "except": []})",
+       R"j({"rule": "wait", "call": "*", "chain": ["f (two call sites)"]})j",
+       R"({"rule": "default-stream", "call": "*", "chain": ["*"], "except": ["S.A"]})",
+       R"({"rule": "default-stream", "call": "*", "chain": ["*"], "except": ["p:S.A"], "both_streams": ["p:S.A"]})",
+       R"({"rule": "race", "first": "*", "second": "*"})",
+       R"({"calls": {"sync": ["cudaFree"]}, "chains": ["f"]})",
+       R"({"calls": {"wait": []}, "chains": ["f"]})",
+       R"({"calls": {"wait": ["cudaFree"]}, "chains": []})",
+       R"({"calls": {"wait": ["cudaFree"]}, "chains": ["f", "    g"]})",
+       R"({"calls": {"wait": ["cudaFree"]}, "chains": ["f", " g"]})"})
+    ExpectNextApproved(error_with(entry));
   EXPECT_THAT(error_with("\n<<<<<<< HEAD\n"), Says("conflict"));
   EXPECT_THAT(Command(), Says("exit 2", "cannot read"));
 }

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "formats/trace_file.h"
+#include "support/approved.h"
 #include "support/baselines.h"
 #include "support/planted_races.h"
 #include "support/program.h"
@@ -332,10 +333,7 @@ TEST_F(RaceReport, KnownOnesPassAndKeepTheirReasons) {
   Kernel("raise", b_, kWrite);
   EXPECT_THAT(Judged({"--known", known_, "--update"}), Says("exit 0", "added 1 entry"));
   std::string file = ReadFile(known_);
-  EXPECT_THAT(
-      file,
-      Says(
-          R"({"first": "kernel await in Run", "second": "kernel raise in Run", "memory": "cudaMalloc in Run", "reason": ""})"));
+  ExpectApproved(file);
   WriteFile(known_, file.replace(file.find(R"("")"), 2, R"("a flag")"));
   EXPECT_THAT(Judged({"--known", known_}), Says("exit 0", "no new race", "1 known"));
   Kernel("other", c_, kWrite);
@@ -345,6 +343,69 @@ TEST_F(RaceReport, KnownOnesPassAndKeepTheirReasons) {
   WriteFile(known_,
             R"({"format": "gpuexpect known races", "version": 1, "races": [{"frist": ""}]})");
   EXPECT_THAT(Judged({"--known", known_}), Says("exit 2", "frist"));
+}
+
+TEST_F(RaceReport, ARaceInOneTraceOutweighsAGapInAnother) {
+  const std::string idle = folder_ / "idle.json";
+  SaveTrace({{}, true, {p_.pass}}, idle);
+  EXPECT_EQ(Gpuexpect({"races", idle}).status, 2);
+  Kernel("produce", a_, kWrite);
+  Kernel("consume", b_, kRead);
+  EXPECT_THAT(Judged({idle}), Says("exit 1"));
+  EXPECT_EQ(Gpuexpect({"races", idle, trace_}).status, 1);
+}
+
+TEST_F(RaceReport, AKnownOneDoesNotExcuseAnotherCallSite) {
+  Kernel("await", a_, kRead);
+  Kernel("raise", b_, kWrite);
+  Judged({"--known", known_, "--update"});
+  Kernel("raise", b_, kWrite);
+  ExpectNextApproved(Judged({"--known", known_}));
+  ExpectNextApproved(Judged({"--known", known_, "--update"}));
+  EXPECT_THAT(Judged({"--known", known_}), Says("exit 0"));
+}
+
+class RaceOfOperators : public RaceReport {
+ protected:
+  // The program is one race between two launches of that operator.
+  void RaceIn(const std::string& function, const std::string& functor) {
+    p_.pass.accesses.clear();
+    const std::string kernel =
+        "void at::native::vectorized_elementwise_kernel<4, at::native::" + functor +
+        ", std::array<char*, 2ul> >(int)";
+    for (const Index stream : {a_, b_}) {
+      Kernel(kernel.c_str(), stream, kWrite);
+      p_.call().stack =
+          std::make_shared<const Stack>(Stack{{"layers.py", 3, function, kPythonModule, 0}});
+    }
+  }
+};
+
+TEST_F(RaceOfOperators, KnownOneNamesItsClassAndItsOperator) {
+  RaceIn("mine.Counter.forward", "CUDAFunctorOnSelf_add<float>");
+  ExpectApproved(Judged({"--known", known_, "--update"}));
+  RaceIn("mine.Counter.forward", "CUDAFunctorOnSelf_add<c10::Half>");
+  EXPECT_THAT(Judged({"--known", known_}), Says("exit 0"));
+  RaceIn("mine.Decoder.forward", "CUDAFunctorOnSelf_add<float>");
+  EXPECT_THAT(Judged({"--known", known_}), Says("exit 1"));
+  RaceIn("mine.Counter.forward",
+         "exp_kernel_cuda(at::TensorIteratorBase&)::{lambda()#2}::operator()() "
+         "const::{lambda(float)#1}");
+  EXPECT_THAT(Judged({"--known", known_}), Says("exit 1"));
+}
+
+TEST_F(RaceOfOperators, UpdateNarrowsAnEntryWithShortNames) {
+  WriteFile(known_, R"({"format": "gpuexpect known races", "version": 1, "races": [
+      {"first": "kernel at::native::vectorized_elementwise_kernel in forward",
+       "second": "kernel at::native::vectorized_elementwise_kernel in forward",
+       "memory": "cudaMalloc in Run", "reason": "a counter"},
+      {"first": "kernel spin in *", "second": "*", "memory": "*", "reason": "a flag"}]})");
+  RaceIn("mine.Counter.forward", "neg_kernel_cuda(at::TensorIteratorBase&)::{lambda()#2}");
+  EXPECT_THAT(Judged({"--known", known_}), Says("exit 0"));
+  EXPECT_THAT(Judged({"--known", known_, "--update"}), Says("exit 0"));
+  ExpectApproved(ReadFile(known_));
+  RaceIn("mine.Decoder.forward", "FillFunctor<float>");
+  EXPECT_THAT(Judged({"--known", known_}), Says("exit 1"));
 }
 
 TEST_F(RaceReport, ThePageDrawsEachAndKeepsNamesAsText) {

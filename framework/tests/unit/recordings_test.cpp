@@ -89,31 +89,6 @@ TEST(ReleasedFormats, AuditAndKnownFindingsOpenInVersion1) {
   EXPECT_THAT(result.output, Says("5 tests: 0 new findings, and 7 in"));
 }
 
-// What an update with those results makes of that file of known findings.
-std::string UpdatedBy(const std::string& results, const char* known) {
-  const TemporaryFolder folder;
-  WriteFile(folder / "known.json", ReadFile(Released(known)));
-  EXPECT_EQ(Gpuexpect({"audit", SOURCE_FOLDER "/framework/tests/formats/" + results, "--known",
-                       folder / "known.json", "--update"})
-                .status,
-            0);
-  return ReadFile(folder / "known.json");
-}
-
-TEST(ReleasedFormats, ResultsOfAnUpdateGiveTheirExceptedTestAgain) {
-  for (const char* start : {"known_findings_v1", "known_findings_v1_except"}) {
-    EXPECT_EQ(nlohmann::json::parse(UpdatedBy("audit_v1_avoided", start)),
-              nlohmann::json::parse(ReadFile(Released("known_findings_v1_except"))));
-  }
-}
-
-TEST(ReleasedFormats, KnownFindingsKeepTheTestsThatUseBothStreams) {
-  for (const char* start : {"known_findings_v1", "known_findings_v1_both_streams"}) {
-    EXPECT_EQ(UpdatedBy("audit_v1_both_streams", start),
-              ReadFile(Released("known_findings_v1_both_streams")));
-  }
-}
-
 TEST(ReleasedFormats, Version4OpensWithItsMemory) {
   const CommandResult result = Gpuexpect({"check", Released("trace_v4_memory"), "--strict",
                                           "--baseline", Released("baseline_v4_memory")});

@@ -138,7 +138,7 @@ def test_audit(project):
     )
     project.run("--gpuexpect-audit", "--gpuexpect-update", passed=5)
     findings = json.loads((project.path / "known_findings.json").read_text())["findings"]
-    assert {tuple(finding["chain"]) for finding in findings} == {("mine.save_total",)}
+    assert {tuple(one.get("chains") or one["chain"]) for one in findings} == {("mine.save_total",)}
     project.write("mine/__init__.py", library.format(".cpu()"))
     output = project.run("--gpuexpect-audit", "-n2", "-k", "not profile", passed=3, failed=1)
     assert "__init__.py:2 in total()" in output and "gpuexpect audit of 4 tests" in output

@@ -4,8 +4,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include "analysis/blame.h"
+#include "findings/known_file.h"
 #include "report/ci/github.h"
 #include "report/markup.h"
 #include "report/text/call_text.h"
@@ -50,9 +53,10 @@ std::string ProblemAndFix(const Sighting& sighting, const Call& call) {
              RemedyOfGroup(CallSelectorSpec::Group::kPageableCopies);
     case AuditRule::kLeak:
       return fmt::format(
-          "It allocated {} in {} that the test did not free. Free that, or if a pool keeps it, end "
+          "It allocated {}{} that the test did not free. Free that, or if a pool keeps it, end "
           "the entry's chain with \"*\" after the pool's function.",
-          FormatBytes(sighting.leaked_bytes), Counted(sighting.leaked_blocks, "block"));
+          sighting.leaked_bytes > 0 ? FormatBytes(sighting.leaked_bytes) + " in " : "",
+          Counted(sighting.leaked_blocks, "block"));
     case AuditRule::kWait:
       break;
   }
@@ -67,15 +71,15 @@ std::string ProblemAndFix(const Sighting& sighting, const Call& call) {
 }
 
 std::string AuditHeadline(const AuditFinding& finding) {
-  return OneLine(fmt::format("{}: {} in {}", Word(finding.rule), finding.call,
+  return OneLine(fmt::format("{}: {} in {}", RuleWord(finding.rule), finding.call,
                              fmt::join(finding.chain, ", from ")));
 }
 
 std::string NewFindingLines(const AuditFinding& finding, const NewFinding& how) {
-  return fmt::format("{}: {}\n{}", Word(finding.rule), how.place.description,
-                     how.excepted
-                         ? "It is known, but in this test the call used to run on another stream."
-                         : "Its entry would be " + EntryText({finding, "", {}}));
+  std::string why = "Its entry would be " + OneLine(EntryText(EntryFor(finding, how.sites)));
+  if (how.more_sites) why = MoreSitesText(*how.more_sites);
+  if (how.excepted) why = "It is known, but in this test the call used to run on another stream.";
+  return fmt::format("{}: {}\n{}", RuleWord(finding.rule), how.place.description, why);
 }
 
 // With every line but the first indented further.
@@ -100,14 +104,45 @@ std::string TestsPhrase(const AuditSummary::Row& row) {
                      : fmt::format("{} tests, such as {}", row.tests.size(), row.tests.front()));
 }
 
+std::string WhoMayNeedMore(const AuditSummary& summary) {
+  if (summary.unfinished_tests > 0)
+    return Counted(summary.unfinished_tests, "test") + " failed or did not run";
+  return OneLine(fmt::format("there are no current results under all rules for {}",
+                             fmt::join(summary.unsure_programs, ", ")));
+}
+
 std::string UnseenTitle(const AuditSummary& summary) {
-  if (summary.unfinished_tests == 0)
+  if (summary.IsComplete())
     return fmt::format("No longer seen. Delete these entries, or let {} do it:",
                        Spelt("`gpuexpect audit --update`", UpdateOption()));
-  return fmt::format(
-      "Not seen, but {} failed or skipped and may meet them elsewhere. If not, delete these "
-      "entries:",
-      Counted(summary.unfinished_tests, "test"));
+  return fmt::format("Not seen, but {}. If nothing else needs these entries, delete them:",
+                     WhoMayNeedMore(summary));
+}
+
+// Until an update, renamed entries are reported by their renames alone.
+std::string ReplaceableList(const AuditSummary& summary, std::size_t most) {
+  if (summary.change) {
+    return EntryList(
+        fmt::format(
+            "Other entries now do for these, but {}. If nothing else needs them, delete them:",
+            WhoMayNeedMore(summary)),
+        summary.replaceable, most);
+  }
+  KnownFindings wide;
+  std::copy_if(summary.replaceable.begin(), summary.replaceable.end(), std::back_inserter(wide),
+               [](const KnownFinding& entry) { return entry.IsTooWide(); });
+  return EntryList(
+      fmt::format(
+          "These entries have short names, and so excuse more than was seen. Let {} narrow them:",
+          Spelt("`gpuexpect audit --update`", UpdateOption())),
+      wide, most);
+}
+
+std::string RenameList(const std::string& title, const Renames& renames) {
+  std::string text = renames.empty() ? "" : "\n" + title;
+  for (const auto& [former, name] : renames)
+    text += AuditItem(OneLine(fmt::format("{} to {}", former, name)));
+  return text;
 }
 
 std::string LackingLine(const AuditSummary& summary) {
@@ -136,6 +171,23 @@ FindingPlace PlaceOf(const Sighting& sighting) {
   return place;
 }
 
+std::string MoreSitesText(const MoreSites& more) {
+  return OneLine(fmt::format("It is known from {} in {}, but now has {}: {}.",
+                             Counted(more.known, "call site"), more.function, more.seen.size(),
+                             fmt::join(more.seen, ", ")));
+}
+
+std::string OtherChangesText(const KnownChange& change) {
+  std::string text;
+  for (const auto& [count, what] :
+       {std::pair(change.replaced, "Replaced"),
+        {change.with_other_sites, "Changed the call sites of"},
+        {change.with_other_exceptions, "Changed the excepted tests of"}}) {
+    if (count > 0) text += fmt::format(" {} {}.", what, Counted(count, "entry", "entries"));
+  }
+  return text;
+}
+
 std::string NewFindingsText(const std::map<AuditFinding, NewFinding>& findings,
                             const std::filesystem::path& known_file) {
   std::string text = fmt::format(
@@ -154,11 +206,14 @@ std::string AuditSummaryText(const AuditSummary& summary, std::size_t most_liste
       fmt::format("gpuexpect audit of {}: {}, and {} in {}", Counted(summary.tests, "test"),
                   Counted(static_cast<std::size_t>(known - rows.begin()), "new finding"),
                   rows.end() - known, OneLine(summary.known_file.string()));
-  text += List(
-      "New, by how many tests meet them:", rows.begin(), known, rows.size(), [](const Row& row) {
-        return fmt::format("{}\nMet by {}", NewFindingLines(row.finding, {row.place, row.excepted}),
-                           TestsPhrase(row));
-      });
+  text +=
+      RenameList("These seem to be renamed, since the program no longer has the first function:",
+                 summary.renames);
+  text += List("New, by how many tests meet them:", rows.begin(), known, rows.size(),
+               [](const Row& row) {
+                 return fmt::format("{}\nMet by {}", NewFindingLines(row.finding, row.how),
+                                    TestsPhrase(row));
+               });
   text += List("Known, by how many tests meet them:", known, rows.end(), most_listed,
                [](const Row& row) {
                  const std::string reason = OneLine(row.reason.value_or(""));
@@ -166,14 +221,14 @@ std::string AuditSummaryText(const AuditSummary& summary, std::size_t most_liste
                                     reason.empty() ? "" : " (" + reason + ")");
                });
   text += EntryList(UnseenTitle(summary), summary.unseen, most_listed);
+  text += ReplaceableList(summary, most_listed);
   text += EntryList(kUnguardedTitle, summary.unguarded, most_listed);
   if (summary.change) {
+    text += RenameList("Renamed:", summary.change->renames);
     text += EntryList("Removed, as no longer seen:", summary.change->removed, SIZE_MAX);
     text += fmt::format("\nAdded {} to the file.",
                         Counted(summary.change->added.size(), "entry", "entries"));
-    if (const std::size_t changed = summary.change->with_other_exceptions)
-      text +=
-          fmt::format(" Changed the excepted tests of {}.", Counted(changed, "entry", "entries"));
+    text += OtherChangesText(*summary.change);
   }
   return text + LackingLine(summary) + "\n";
 }
@@ -187,8 +242,8 @@ void NoteAuditOnGithub(const AuditSummary& summary, AnnotateNew annotate_new) {
     const AuditSummary::Row& row = summary.rows[at];
     if (row.reason || annotate_new == AnnotateNew::kNo) break;
     Annotate(Severity::kError, "New finding in " + TestsPhrase(row),
-             NewFindingLines(row.finding, {row.place, row.excepted}), nullptr,
-             {row.place.file.c_str(), row.place.line});
+             NewFindingLines(row.finding, row.how), nullptr,
+             {row.how.place.file.c_str(), row.how.place.line});
   }
   const auto warn = [&](const std::string& title, const KnownFindings& entries) {
     if (entries.empty()) return;

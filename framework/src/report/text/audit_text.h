@@ -12,10 +12,9 @@ namespace gpuexpect::detail {
 // is wrong with it and what to do.
 FindingPlace PlaceOf(const Sighting& sighting);
 
-struct NewFinding {
-  FindingPlace place;
-  bool excepted = false;  // It has an entry, which excepts the test.
-};
+std::string MoreSitesText(const MoreSites& more);
+// A space before each sentence on what an update did beside adding and removing entries.
+std::string OtherChangesText(const KnownChange& change);
 
 // The failure of a test that made these.
 std::string NewFindingsText(const std::map<AuditFinding, NewFinding>& findings,

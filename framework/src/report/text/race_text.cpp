@@ -5,8 +5,11 @@
 #include <set>
 
 #include "analysis/blame.h"
+#include "findings/known_file.h"
+#include "findings/race_finding.h"
 #include "report/markup.h"
 #include "report/races.h"
+#include "report/text/audit_text.h"
 #include "report/text/order_text.h"
 #include "report/text/phrases.h"
 #include "trace/words.h"
@@ -118,7 +121,7 @@ void AddAll(const OrderGraph& graph, const std::vector<Race>& races, std::string
     text += RaceText(graph, races[at]) + "\n";
     if (races[at].doubt != Doubt::kNone) {
       text += fmt::format("  To accept that, add this to the file of --known:\n    {}\n",
-                          OneLine(EntryText(EntryFor(graph.pass(), races[at]))));
+                          OneLine(EntryText(EntryForDoubt(graph.pass(), races[at]))));
     }
     text += "\n";
   }
@@ -157,12 +160,22 @@ std::string RacesHeadline(const RaceVerdict& verdict) {
   return text;
 }
 
+std::string AddedRacesText(const KnownChange& change, const std::string& known_file) {
+  std::string text =
+      fmt::format("gpuexpect: added {} to {}\n", Counted(change.added.size(), "entry", "entries"),
+                  OneLine(known_file));
+  for (const KnownFinding& entry : change.added) text += "  " + OneLine(EntryText(entry)) + "\n";
+  const std::string rest = OtherChangesText(change);
+  return rest.empty() ? text : text + rest.substr(1) + "\n";
+}
+
 std::string RacesText(const RaceVerdict& verdict) {
   std::string text;
   if (verdict.graph) {
     AddAll(*verdict.graph, verdict.races, text);
     AddAll(*verdict.graph, verdict.doubts, text);
   }
+  for (const MoreSites& more : verdict.more_sites) text += MoreSitesText(more) + "\n\n";
   for (const std::string& gap : verdict.gaps) text += "CANNOT JUDGE: " + OneLine(gap) + "\n\n";
   return text + "gpuexpect races: " + RacesHeadline(verdict) + "\n";
 }
