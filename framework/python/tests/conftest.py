@@ -21,7 +21,8 @@ class Project:
     def __init__(self, pytester):
         self.pytester = pytester
         self.path = pytester.path
-        self.write("pytest.ini", "[pytest]\npythonpath = .")
+        deprecations = "filterwarnings = error::DeprecationWarning:(pytest_)?gpuexpect"
+        self.write("pytest.ini", "[pytest]\npythonpath = .", deprecations)
 
     def write(self, name, *parts):
         file = self.path / name

@@ -1,6 +1,9 @@
 """Whole runs of pytest, with no GPU."""
 
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -203,11 +206,29 @@ def test_a_test_that_needs_its_own_process_has_that_ones_result(project):
             if end != "pass": getattr(pytest, end)("in the child")
         """,
     )
-    output = project.run(
-        "--junitxml=out.xml", "-Werror::DeprecationWarning", passed=1, failed=2, skipped=1
-    )
+    output = project.run("--junitxml=out.xml", passed=1, failed=2, skipped=1)
     assert "Failed: in the child" in output and "own process ended with 7" in output
     assert (project.path / "out.xml").read_text().count('value="child"') == 3
+
+
+def test_its_own_process_has_the_path_of_the_pytest_command(project, monkeypatch):
+    monkeypatch.setenv("PYTHONWARNINGS", "error::DeprecationWarning:__main__")
+    project.write("pytest.ini", "[pytest]")
+    project.write(
+        "tests/test_a.py",
+        """
+        import os, sys
+        from gpuexpect import _profilers
+        def test_a():
+            if not any("--gpuexpect-only" in word for word in sys.argv):
+                raise _profilers.NeedsOwnProcess
+            assert os.getcwd() not in map(os.path.abspath, sys.path)
+        """,
+    )
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(filter(os.path.isabs, sys.path)))
+    project.write("bin/command.py", "import sys, pytest; sys.exit(pytest.main())")
+    result = subprocess.run([sys.executable, "bin/command.py"], capture_output=True, text=True)
+    assert "1 passed" in result.stdout and "process of its own" in result.stdout
 
 
 @pytest.mark.parametrize("imports", ["gpuexpect, torch.autograd.profiler", "torch, gpuexpect"])
