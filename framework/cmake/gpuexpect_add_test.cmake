@@ -3,9 +3,15 @@ include("${CMAKE_CURRENT_LIST_DIR}/gpuexpect_audit.cmake")
 
 # gpuexpect_name_lines(<target>)
 #
-# Compiles the target's host code with line tables and without tail calls, so that failures can name
-# its lines. Device code is unchanged.
+# Compiles the target's host code so that a call stack has the same functions and lines however that
+# code is optimised. Device code is unchanged.
 function(gpuexpect_name_lines target)
+  _gpuexpect_add_lines(${target})
+  _gpuexpect_name_functions(${target})
+endfunction()
+
+# Line tables and no tail calls, which is enough for a failure to name its lines.
+function(_gpuexpect_add_lines target)
   set(nvcc "$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>")
   set(host "$<${nvcc}:-Xcompiler=>")
   # Where functions lie end to end, as in a debug build, libbacktrace takes them for one address
@@ -25,14 +31,9 @@ function(gpuexpect_name_lines target)
   target_compile_options(
     ${target} PRIVATE "${host}-fno-optimize-sibling-calls"
                       "$<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:${host}-g1>")
-  get_target_property(type ${target} TYPE)
-  if(NOT type STREQUAL "EXECUTABLE")
-    _gpuexpect_name_functions(${target})
-  endif()
 endfunction()
 
-# After gpuexpect_name_lines, for code whose functions are named in a file of accepted findings. A
-# call stack then has the same functions and lines however the code is optimised.
+# After that, for code whose functions are named in a file of accepted findings.
 function(_gpuexpect_name_functions target)
   set(host "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-Xcompiler=>")
   # -g1 has no namespaces or classes for an inlined function with internal linkage.
@@ -50,6 +51,15 @@ function(_gpuexpect_name_functions target)
             "$<${clang}:SHELL:-mllvm -enable-tail-merge=false>"
             "$<${clang}:SHELL:-mllvm -simplifycfg-hoist-common=false>"
             "$<${clang}:SHELL:-mllvm -simplifycfg-sink-common=false>")
+  # So do gold, lld and mold if they are asked to. GNU ld does not know the option.
+  get_target_property(asked ${target} LINK_OPTIONS)
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  foreach(kind EXE SHARED MODULE)
+    string(APPEND asked "${CMAKE_${kind}_LINKER_FLAGS}${CMAKE_${kind}_LINKER_FLAGS_${type}}")
+  endforeach()
+  if(asked MATCHES "--icf")
+    target_link_options(${target} PRIVATE "$<HOST_LINK:LINKER:--icf=none>")
+  endif()
 endfunction()
 
 # gpuexpect_name_device_lines(<target>)
@@ -99,7 +109,7 @@ function(gpuexpect_add_test name)
   add_executable(${name} ${arg_SOURCES} "${folders}")
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} gpuexpect::main)
 
-  gpuexpect_name_lines(${name})
+  _gpuexpect_add_lines(${name})
 
   include(GoogleTest)
   gtest_discover_tests(

@@ -50,7 +50,6 @@ function(_gpuexpect_set_up_audits)
   _gpuexpect_built_with(targets ${programs})
   foreach(target IN LISTS targets)
     gpuexpect_name_lines(${target})
-    _gpuexpect_name_functions(${target})
     # Results are merged only if they come from the same code.
     target_link_options(${target} PRIVATE "$<HOST_LINK:LINKER:--build-id>")
   endforeach()

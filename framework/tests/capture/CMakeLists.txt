@@ -52,7 +52,7 @@ set_property(SOURCE unoptimised_first.cpp unoptimised_second.cpp
 set_property(SOURCE twice_compiled_first.cpp PROPERTY COMPILE_OPTIONS -O2 -fno-inline
                                                       -fno-sanitize=all)
 set_property(SOURCE twice_compiled_second.cpp PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all)
-gpuexpect_name_lines(capture_tests)
+_gpuexpect_add_lines(capture_tests)
 precompile_test_headers(capture_tests)
 set_property(SOURCE unoptimised_first.cpp unoptimised_second.cpp twice_compiled_first.cpp
                     twice_compiled_second.cpp PROPERTY SKIP_PRECOMPILE_HEADERS ON)

@@ -48,7 +48,7 @@ target_compile_definitions(
           SCRIPTED_EXECS="$<TARGET_FILE:scripted_execs>")
 add_dependencies(access_tests gpuexpect_cli scripted_execs)
 target_link_libraries(access_tests PRIVATE gpuexpect_preload handwritten_traces CUDA::toolkit)
-gpuexpect_name_lines(access_tests)
+_gpuexpect_add_lines(access_tests)
 precompile_test_headers(access_tests)
 include(GoogleTest)
 gtest_discover_tests(access_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)

@@ -30,7 +30,7 @@ foreach(target unit_tests fronts_program replaying_program scripted_side skippin
   target_compile_options(${target} PRIVATE -O0)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 endforeach()
-gpuexpect_name_lines(unit_tests)
+_gpuexpect_add_lines(unit_tests)
 precompile_test_headers(unit_tests <nlohmann/json.hpp>)
 add_dependencies(unit_tests gpuexpect_cli replaying_program scripted_side skipping_program)
 if(GPUEXPECT_GPU_TESTS)

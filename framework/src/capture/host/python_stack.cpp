@@ -235,7 +235,10 @@ void ReadPythonStacksFromNowOn() {
     std::thread(std::move(task)).detach();
     registered.wait_for(std::chrono::seconds(5));
   }
-  SetPythonReader(&TracebackByFaulthandler);
+  SetPythonReader([] {
+    const std::string text = TracebackByFaulthandler();
+    return text.find("  File ") != std::string::npos ? text : "";
+  });
 }
 
 RawStack CurrentPythonStack() {

@@ -62,26 +62,37 @@ class OwnerSearch {
   explicit OwnerSearch(BlockSizes blocks) : blocks_(std::move(blocks)) {}
 
   BlockSizes Run(const std::vector<void*>& code, const std::vector<const void*>& cuda_objects) && {
-    Addresses programs = StartFromProgram(code);
-    if (blocks_.empty() || programs.empty()) return std::move(blocks_);
-    Addresses cudas;
+    const Addresses programs = StartFromProgram(code);
+    Addresses handles;
     for (const void* handle : cuda_objects)
-      cudas.push_back(reinterpret_cast<std::uintptr_t>(handle));
-    cudas = Spread(cudas, /*owns=*/false);
+      handles.push_back(reinterpret_cast<std::uintptr_t>(handle));
+    // CUDA's side is much the larger, and matters only if the program's reaches a block without it.
+    const BlockSizes before = blocks_;
+    Spread(handles, /*owns=*/false);
+    Race(programs, {});
+    if (blocks_.size() == before.size()) return before;
+
+    blocks_ = before;
+    taken_.clear();
+    Addresses cudas = Spread(handles, /*owns=*/false);
     VisitVariables([](const dl_phdr_info& /*module*/,
                       const std::string& name) { return ListsEveryBlock(name); },
                    [&](std::uintptr_t /*place*/, std::uintptr_t word) {
                      if (heap_.MayHold(word)) cudas.push_back(word);
                    });
+    Race(programs, cudas);
+    return blocks_;
+  }
+
+ private:
+  void Race(Addresses programs, Addresses cudas) {
     for (int depth = 1; !blocks_.empty(); ++depth) {
       programs = Spread(programs, /*owns=*/true);
       if (programs.empty()) break;
       if (depth <= kDeepestOfCuda) cudas = Spread(cudas, /*owns=*/false);
     }
-    return std::move(blocks_);
   }
 
- private:
   void NoteOwned(std::uintptr_t word) {
     const auto after = blocks_.upper_bound(word);
     if (after == blocks_.begin()) return;
