@@ -19,7 +19,7 @@
 #include "capture/profile/profiling_errors.h"
 #include "capture/profile/sampling.h"
 #include "capture/state/allocations.h"
-#include "capture/state/creation_flags.h"
+#include "capture/state/handles.h"
 #include "capture/state/kernel_details.h"
 #include "capture/state/registry.h"
 #include "capture/timeline/activity.h"
@@ -110,6 +110,7 @@ struct Capture::State {
 
 Capture::Capture() : state_(std::make_unique<State>()) {
   WaitUntilIdle();
+  Registry::Get().SetWorkingContext(nullptr);
   Registry::Get().KeepDestroyedStreams(true);
   KeepDestroyedGraphs(true);
 }
@@ -160,7 +161,8 @@ HeldRun Capture::EndHeld() {
   state_->observation.reset();
   WaitUntilIdle();
   Activity activity = std::exchange(state_->tracing, nullptr)->Finish();
-  AddKernelDetails(activity.gpu);
+  Registry::Get().SetWorkingContext(hold->BusiestContext());
+  AddKernelDetails(activity.gpu, [&](std::uint32_t call) { return hold->TakeKernel(call); });
   HeldRun run = AssembleHeldPass(
       state_->kind, hold->Take(), activity, std::move(ranges), ThreadRoles(ThisThread()),
       [](StreamId id, const Stream& stream) { Registry::Get().AddStream(id, stream); });

@@ -5,7 +5,7 @@
 //   2. Hold::callbacks_mutex_
 //   3. Gatekeeper::gating_mutex_
 //   4. Hold::mutex_, the pass mutex, or the audit's CallWatch::mutex_
-//   5. that of one of the tables in known/
+//   5. that of one of the tables in state/
 //   6. NVTX's
 //   7. those that guard one table and call nothing else, such as that of CUDA's calls
 // Locks 4 to 7 are never held across a call into CUDA's driver, which another thread's stalled call
@@ -57,7 +57,7 @@ std::optional<std::string> WhyNoRanges();
 // How many GPUs this process sees. Needs a device.
 int DeviceCount();
 
-// The calling thread's device, or the first.
+// The GPU that the latest recording's work ran on. Without any, the calling thread's or the first.
 Device CurrentDevice();
 
 struct GpuMemory {

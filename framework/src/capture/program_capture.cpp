@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "capture/capture.h"
+#include "capture/cuda/subscriber.h"
 #include "capture/hold/cuda_gate_driver.h"
 #include "capture/hold/hold.h"
 #include "capture/host/nvtx.h"
@@ -59,7 +60,7 @@ struct ProgramCapture::State {
       return limited && !IsConditionalWork(record) && !hold->HasCall(record.correlation);
     };
     more.gpu.erase(std::remove_if(more.gpu.begin(), more.gpu.end(), is_left_out), more.gpu.end());
-    AddKernelDetails(more.gpu);
+    AddKernelDetails(more.gpu, [this](std::uint32_t call) { return hold->TakeKernel(call); });
     std::move(more.gpu.begin(), more.gpu.end(), std::back_inserter(activity.gpu));
     activity.overheads.insert(activity.overheads.end(), more.overheads.begin(),
                               more.overheads.end());
@@ -98,7 +99,12 @@ struct ProgramCapture::State {
     for (Range& range : run.pass.ranges)
       range.never_opened = range.never_opened && range.name.str().empty();
     // A program with no context may be one whose driver has not started.
-    if (device.model.empty() && !run.pass.streams.empty()) device = cuda_thread.Run(&CurrentDevice);
+    CUcontext working = hold->BusiestContext();
+    if (!run.pass.streams.empty() &&
+        (device.model.empty() || (working != nullptr && working != context_of_device))) {
+      Registry::Get().SetWorkingContext(context_of_device = working);
+      device = cuda_thread.Run(&CurrentDevice);
+    }
     AddSharedGaps(run.pass);
     const std::vector<Stream>& streams = run.pass.streams;
     if (limited && std::any_of(streams.begin(), streams.end(), [](const Stream& stream) {
@@ -126,6 +132,7 @@ struct ProgramCapture::State {
   bool sampled = false;
   Activity activity;
   Device device;
+  CUcontext context_of_device = nullptr;
   std::size_t records_seen = 0;
 };
 
@@ -157,7 +164,8 @@ void ProgramCapture::SetInScope(bool in_scope) {
 
 void ProgramCapture::CalibrateStep() {
   try {
-    if (!state_->hold->IsCapturingAGraph()) state_->calibrations.Run();
+    Registry::Get().SetWorkingContext(state_->hold->BusiestContext());
+    if (!state_->hold->HasOpenCapture()) state_->calibrations.Run();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The GPU's work has failed, which the program is about to hear, and the trace's end will say.
   }

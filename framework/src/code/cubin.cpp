@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <map>
 #include <set>
@@ -41,9 +42,33 @@ std::string VersionIn(std::string_view note) {
   return at == std::string_view::npos ? "" : std::string(TextAt(note, at + kBefore.size()));
 }
 
+// By the number of each kernel's symbol. The section is a list of attributes.
+std::map<std::uint32_t, std::uint32_t> RegisterCounts(const Sections& sections) {
+  struct Attribute {
+    std::uint8_t format;
+    std::uint8_t kind;
+    std::uint16_t size;  // Of what follows, in the one format in which anything does.
+  };
+  constexpr std::uint8_t kWithSize = 4;
+  constexpr std::uint8_t kRegisterCount = 0x2f;
+  std::map<std::uint32_t, std::uint32_t> counts;
+  for (const auto& [name, bytes] : sections) {
+    for (std::size_t at = 0; name == ".nv.info" && at < bytes.size();) {
+      const auto attribute = RecordAt<Attribute>(bytes, at);
+      at += sizeof(Attribute);
+      if (attribute.format != kWithSize) continue;
+      const auto [symbol, count] = RecordAt<std::array<std::uint32_t, 2>>(bytes, at);
+      if (attribute.kind == kRegisterCount) counts[symbol] = count;
+      at += attribute.size;
+    }
+  }
+  return counts;
+}
+
 // `sections` has the name and the contents of each.
 void AddSymbols(std::string_view symbols, std::string_view names, const Sections& sections,
                 Cubin& cubin) {
+  std::map<std::uint32_t, std::uint32_t> registers = RegisterCounts(sections);
   std::vector<Elf64_Sym> inner;
   std::vector<std::string_view> by_section;
   for (std::size_t at = 0; at < symbols.size(); at += sizeof(Elf64_Sym)) {
@@ -64,7 +89,8 @@ void AddSymbols(std::string_view symbols, std::string_view names, const Sections
     } else if (symbol.st_shndx != SHN_UNDEF) {
       constexpr unsigned kKernel = 0x10;
       cubin.functions.push_back(name);
-      cubin.code.push_back({name, contents, (symbol.st_other & kKernel) != 0});
+      cubin.code.push_back({name, contents, (symbol.st_other & kKernel) != 0,
+                            registers[static_cast<std::uint32_t>(at / sizeof(Elf64_Sym))]});
       by_section.resize(std::max<std::size_t>(by_section.size(), symbol.st_shndx + 1U));
       by_section[symbol.st_shndx] = name;
     }

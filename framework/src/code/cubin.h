@@ -20,6 +20,7 @@ struct MachineCode {
   std::string_view function;  // Mangled.
   std::string_view bytes;
   bool is_kernel = false;
+  std::uint32_t registers = 0;  // For each thread of a kernel.
 };
 
 struct DeviceVariable {

@@ -25,13 +25,8 @@ constexpr CallFacts Does(Action action, Role role = Role::kOther) { return {acti
 constexpr CallFacts Is(Role role) { return {Action::kNone, role}; }
 constexpr CallFacts Blocking(Action action) { return {action, Role::kOther, true}; }
 constexpr CallFacts Drains(Role role) { return {Action::kNone, role, false, true}; }
-constexpr CallFacts SetsOwnThread() {
-  CallFacts facts = Is(Role::kSetting);
-  facts.only_sets_own_thread = true;
-  return facts;
-}
-constexpr CallFacts OrdersContext(CallFacts facts) {
-  facts.orders_context = true;
+constexpr CallFacts With(bool CallFacts::* property, CallFacts facts = {}) {
+  facts.*property = true;
   return facts;
 }
 
@@ -45,9 +40,11 @@ constexpr std::array kRows{
     Row{Does(Action::kCopy),
         "MemcpyAsync Memcpy?to?Async Memcpy?DAsync MemcpyPeerAsync Memcpy3DPeerAsync "
         "MemcpyToArrayAsync MemcpyFromArrayAsync Memcpy2DToArrayAsync Memcpy2DFromArrayAsync "
-        "MemcpyToSymbolAsync MemcpyFromSymbolAsync MemcpyBatchAsync Memcpy3DBatchAsync "
-        "MemcpyWithAttributesAsync Memcpy3DWithAttributesAsync"},
-    Row{OrdersContext(Blocking(Action::kCopy)), "MemcpyPeer Memcpy3DPeer"},
+        "MemcpyToSymbolAsync MemcpyFromSymbolAsync"},
+    Row{With(&CallFacts::copies_by_attributes, Does(Action::kCopy)),
+        "MemcpyBatchAsync Memcpy3DBatchAsync MemcpyWithAttributesAsync "
+        "Memcpy3DWithAttributesAsync"},
+    Row{With(&CallFacts::orders_context, Blocking(Action::kCopy)), "MemcpyPeer Memcpy3DPeer"},
     Row{Blocking(Action::kCopy),
         "Memcpy Memcpy?to? Memcpy?D Memcpy2DUnaligned MemcpyToArray MemcpyFromArray "
         "MemcpyArrayToArray Memcpy2DToArray Memcpy2DFromArray Memcpy2DArrayToArray MemcpyToSymbol "
@@ -77,18 +74,22 @@ constexpr std::array kRows{
         "StreamBeginCapture StreamBeginCaptureToGraph StreamBeginRecaptureToGraph "
         "StreamBeginCaptureToCig"},
     Row{Does(Action::kEndCapture), "StreamEndCapture StreamEndCaptureToCig"},
-    Row{OrdersContext({}),
+    Row{With(&CallFacts::orders_context),
         "CtxRecordEvent CtxWaitEvent GreenCtxRecordEvent GreenCtxWaitEvent ExecutionCtxRecordEvent "
         "ExecutionCtxWaitEvent"},
 
     Row{Is(Role::kAllocate),
         "Malloc Malloc3D Malloc*Array MallocHost MallocManaged MallocPitch HostAlloc HostRegister "
         "MemAlloc MemAllocHost MemAllocManaged MemAllocPitch MemHostAlloc MemHostRegister "
-        "MemCreate "
-        "*ArrayCreate Array3DCreate"},
+        "MemCreate *ArrayCreate Array3DCreate"},
     Row{Drains(Role::kFreeHost), "FreeHost MemFreeHost HostUnregister MemHostUnregister"},
-    Row{Drains(Role::kFree),
-        "Free Free*Array MemFree MemAddressFree *PeerUnregister G*Unregister*"},
+    Row{Drains(Role::kFree), "Free Free*Array MemFree *ArrayDestroy *PeerUnregister G*Unregister*"},
+    Row{Is(Role::kFree), "MemAddressFree"},
+    Row{Drains(Role::kUnload), "*Unload"},
+    Row{With(&CallFacts::shares_memory),
+        "MulticastBind* LogicalEndpointBind* ImportExternalMemory MemExportToShareableHandle "
+        "MemImportFromShareableHandle MemPool??portPointer IpcOpenMemHandle"},
+    Row{With(&CallFacts::shares_memory, Is(Role::kGetter)), "IpcGetMemHandle"},
     Row{Drains(Role::kDeviceSetting), "*SetLimit"},
     Row{Is(Role::kLaunchPlumbing), "PushCallConfiguration PopCallConfiguration KernelGetName"},
     Row{Is(Role::kErrorGetter), "GetLastError PeekAtLastError GetErrorName GetErrorString"},
@@ -100,10 +101,11 @@ constexpr std::array kRows{
     Row{Is(Role::kLoad), "ModuleLoad* LibraryLoad*"},
     Row{Is(Role::kCreate), "*Create* GraphInstantiate*"},
     Row{Is(Role::kDeviceSetting), "*Set*Config *Reset*"},
-    Row{SetsOwnThread(), "SetDevice Ctx*Current ThreadExchangeStreamCaptureMode"},
+    Row{With(&CallFacts::only_sets_own_thread, Is(Role::kSetting)),
+        "SetDevice Ctx*Current ThreadExchangeStreamCaptureMode"},
     Row{Is(Role::kSetting), "*Set* *ablePeerAccess *CopyAttributes MemAdvise"},
     Row{Is(Role::kOther),
-        "*Destroy* *Release* *Retain* *Import* *Export* *Register* *register* *Unload *Trim* *Init "
+        "*Destroy* *Release* *Retain* *Import* *Export* *Register* *register* *Trim* *Init "
         "Init* GraphAdd* GraphClone GraphDebugDotPrint GraphExecUpdate GraphRemoveDependencies "
         "StreamUpdateCaptureDependencies Ipc*Handle Link* Logs* Profiler* Tensor* Multicast* "
         "LogicalEndpoint* Dev*Resource* MemAddressReserve MemMap MemUnmap FuncLoad CtxAttach "
@@ -162,6 +164,11 @@ const CallFacts& LookUp(std::string_view name) {
 }
 
 }  // namespace
+
+WaitKind KindOfDrain(const CallFacts& facts) {
+  if (facts.Frees()) return WaitKind::kFree;
+  return facts.role == Role::kDeviceSetting ? WaitKind::kDeviceSetting : WaitKind::kOther;
+}
 
 const CallFacts& FactsOf(std::string_view name) {
   struct Cache {

@@ -15,7 +15,8 @@ enum class Role : std::uint8_t {
   kFree,
   kFreeHost,  // Of pinned memory.
   kLoad,      // Of a module or a library.
-  kCreate,    // Of a handle, such as a stream or an event.
+  kUnload,
+  kCreate,  // Of a handle, such as a stream or an event.
   kSetting,
   kDeviceSetting,  // One for which the device may have to be idle.
   kGetter,
@@ -32,6 +33,8 @@ struct CallFacts {
   bool orders_context = false;        // It orders work across a whole context.
   bool known = true;                  // Otherwise it may do anything.
   bool only_sets_own_thread = false;  // Such as which context is current on it.
+  bool copies_by_attributes = false;  // As a batch does: they say when each source is read.
+  bool shares_memory = false;         // With another process, another API or a multicast group.
 
   [[nodiscard]] bool Frees() const { return role == Role::kFree || role == Role::kFreeHost; }
   [[nodiscard]] bool OnlyReads() const { return OnlyReadsASetting() || role == Role::kSlowGetter; }
@@ -39,6 +42,9 @@ struct CallFacts {
     return role == Role::kGetter || role == Role::kErrorGetter;
   }
 };
+
+// Why a call that drains the device waits.
+WaitKind KindOfDrain(const CallFacts& facts);
 
 // `name` is as PlainCallName gives it. Thread-safe.
 const CallFacts& FactsOf(std::string_view name);

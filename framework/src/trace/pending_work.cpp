@@ -70,7 +70,7 @@ std::vector<Index> PendingWork::Follow(Index at, const Op* op) {
   if (Synchronizes(call.action) || Queries(call.action)) return FinishFor(call);
   if (!Enqueues(call.action)) return {};
   const Finished rule =
-      op != nullptr ? RuleForReturn(*op, call.blocking_form).finished : Finished::kNothing;
+      op != nullptr ? RuleForReturn(*op, FormOf(call)).finished : Finished::kNothing;
   std::vector<Index> finished;
   if (rule == Finished::kEarlierWork) finished = FinishFor(call);
   Add(at);

@@ -24,27 +24,54 @@ Op CopyBetween(MemoryKind source, MemoryKind destination) {
   return copy;
 }
 
-// The guarantees are those of "API synchronization behavior" in CUDA's reference.
-ReturnRule RuleForReturn(const Op& op, bool blocking_form) {
-  if (op.kind == OperationKind::kKernel) return {blocking_form ? Blocks::kAlways : Blocks::kNever};
-  if (op.kind == OperationKind::kMemset) {
-    if (!blocking_form || op.destination != MemoryKind::kPinned) return {};
-    return {Blocks::kAlways, Finished::kItself};
-  }
+CallForm FormOf(const CallFacts& facts) {
+  if (facts.blocking_form) return CallForm::kBlocking;
+  return facts.copies_by_attributes ? CallForm::kBatchInUnknownOrder : CallForm::kAsync;
+}
+
+CallForm FormOf(const Call& call) {
+  if (call.blocking_form) return CallForm::kBlocking;
+  return call.action == Action::kCopy && FactsOf(call).copies_by_attributes
+             ? CallForm::kBatchInUnknownOrder
+             : CallForm::kAsync;
+}
+
+namespace {
+
+// What has finished is from "API synchronization behavior" in CUDA's reference. Its editions up to
+// CUDA 11.1 also say that a blocking call on managed memory is fully synchronous, as it still is.
+ReturnRule RuleForBlockingCall(const Op& op) {
+  constexpr ReturnRule kSynchronous{Blocks::kAlways, Finished::kItself};
+  if (op.kind == OperationKind::kKernel) return {Blocks::kAlways};
+  if (op.source == MemoryKind::kManaged || op.destination == MemoryKind::kManaged)
+    return kSynchronous;
+  if (op.kind == OperationKind::kMemset)
+    return op.destination == MemoryKind::kPinned ? kSynchronous : ReturnRule();
   if (op.direction == Direction::kDeviceToDevice) return {};
-  if (!blocking_form) {
-    if (op.direction == Direction::kHostToHost || op.destination == MemoryKind::kPageable)
-      return {Blocks::kAlways};
-    // A small upload from pageable memory is staged at once.
-    return {op.source == MemoryKind::kPageable ? Blocks::kSometimes : Blocks::kNever};
-  }
-  if (op.source == MemoryKind::kManaged || op.destination == MemoryKind::kManaged ||
-      op.direction == Direction::kUnknown) {
-    return {Blocks::kAlways};
-  }
+  if (op.direction == Direction::kUnknown) return {Blocks::kAlways};
   // From pageable memory it returns once the data is staged.
   const bool staged = op.direction == Direction::kHostToDevice && op.source != MemoryKind::kPinned;
   return {Blocks::kAlways, staged ? Finished::kEarlierWork : Finished::kItself};
+}
+
+// CUDA promises none of this. The GPU tests hold it against the driver, for each kind of memory.
+Blocks BlockingOfAsyncCopy(const Op& copy, CallForm form) {
+  const bool is_staged = copy.source == MemoryKind::kPageable;  // A small one goes at once.
+  if (form == CallForm::kBatchInUnknownOrder) return Blocks::kSometimes;
+  if (form == CallForm::kBatchInStreamOrder)
+    return is_staged && !IsOnHost(copy.destination) ? Blocks::kAlways : Blocks::kNever;
+  if (form == CallForm::kBatchDuringCall && !is_staged) return Blocks::kAlways;
+  if (form == CallForm::kAsync &&
+      (copy.direction == Direction::kHostToHost || copy.destination == MemoryKind::kPageable))
+    return Blocks::kAlways;
+  return is_staged ? Blocks::kSometimes : Blocks::kNever;
+}
+
+}  // namespace
+
+ReturnRule RuleForReturn(const Op& op, CallForm form) {
+  if (form == CallForm::kBlocking) return RuleForBlockingCall(op);
+  return {op.kind == OperationKind::kCopy ? BlockingOfAsyncCopy(op, form) : Blocks::kNever};
 }
 
 void StreamLinks::Recent::Touch(Index stream, Stamp now) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "trace/cuda_calls.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
@@ -32,7 +33,7 @@ enum class Blocks : std::uint8_t { kNever, kSometimes, kAlways };
 
 struct ReturnRule {
   Blocks blocks = Blocks::kNever;          // As drivers behave.
-  Finished finished = Finished::kNothing;  // As CUDA guarantees, which is less.
+  Finished finished = Finished::kNothing;  // What a program may rely on, which is less.
 };
 
 constexpr bool IsOnHost(MemoryKind kind) {
@@ -41,8 +42,21 @@ constexpr bool IsOnHost(MemoryKind kind) {
 // With all that RuleForReturn needs.
 Op CopyBetween(MemoryKind source, MemoryKind destination);
 
+// How a call has asked for a copy or a memset.
+enum class CallForm : std::uint8_t {
+  kAsync,
+  kBlocking,
+  // In a batch, by when the source may be read. A trace has only the last of these.
+  kBatchInStreamOrder,
+  kBatchDuringCall,
+  kBatchAtAnyTime,
+  kBatchInUnknownOrder,
+};
+CallForm FormOf(const CallFacts& facts);
+CallForm FormOf(const Call& call);
+
 // Only the kind, the direction and the kinds of memory of `op` count.
-ReturnRule RuleForReturn(const Op& op, bool blocking_form);
+ReturnRule RuleForReturn(const Op& op, CallForm form);
 
 // Says which other streams a call takes order from. It leaves out the streams that have had no new
 // call since their order was last taken, so that a synchronise costs no more than what it adds.

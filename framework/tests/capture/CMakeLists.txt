@@ -37,6 +37,7 @@ add_executable(
   python_stack_test.cpp
   record_command_test.cpp
   runtime_call_ids_test.cpp
+  registry_test.cpp
   scripted_gpu.cpp
   thread_watch_test.cpp
   threads_test.cpp

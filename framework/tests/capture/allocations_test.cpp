@@ -47,6 +47,35 @@ TEST(Allocations, VirtualMemoryGoesWithItsLastHandleOrMapping) {
   EXPECT_EQ(MAKE(cuMemUnmap, 1000, 200), -100);
 }
 
+#if CUDA_VERSION >= 13000
+TEST(Allocations, BlockOfAManagedPoolIsManagedMemory) {
+  CUmemPoolProps properties{};  // NOLINT(bugprone-invalid-enum-default-initialization): set below.
+  properties.allocType = CU_MEM_ALLOCATION_TYPE_MANAGED;
+  auto* pool = reinterpret_cast<CUmemoryPool>(&properties);
+  CUdeviceptr address = 0x5000'0000;
+  EXPECT_EQ(MAKE(cuMemPoolCreate, &pool, &properties), 0);
+  EXPECT_EQ(MAKE(cuMemAllocFromPoolAsync, &address, 100, pool, nullptr), 100);
+  EXPECT_TRUE(HasManagedMemory());
+  EXPECT_STREQ(ManagedAllocationAt(address).value_or(ManagedAllocation()).call,
+               "cudaMallocFromPoolAsync");
+}
+#endif
+
+TEST(Allocations, GraphThatFreesOnLaunchFreesOnlyWhatItsLastLaunchLeft) {
+  CUdeviceptr address = 0x6000'0000;
+  const auto launch = [&] {
+    std::vector<bool> frees;
+    for (const BlockChange& change : OnGraphLaunched({{address, 100}}, /*frees_on_launch=*/true))
+      frees.push_back(change.frees);
+    return frees;
+  };
+  EXPECT_EQ(MAKE(cuMemAllocAsync, &address, 100, nullptr), 100);  // While it is captured.
+  EXPECT_THAT(launch(), testing::ElementsAre(false));
+  EXPECT_THAT(launch(), testing::ElementsAre(true, false));
+  EXPECT_EQ(MAKE(cuMemFreeAsync, address, nullptr), -100);
+  EXPECT_THAT(launch(), testing::ElementsAre(false));
+}
+
 TEST(Allocations, ManagedBlockKeepsItsStackAfterItIsFreed) {
   CUdeviceptr address = 0x4000'0000;
   EXPECT_EQ(MAKE(cuMemAllocManaged, &address, 100, 0), 100);

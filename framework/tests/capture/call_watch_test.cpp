@@ -17,12 +17,15 @@ using testing::UnorderedElementsAre;
 constexpr CUdeviceptr kPageable = 0x100;
 constexpr CUdeviceptr kPinned = 0x200;
 constexpr CUdeviceptr kDevice = 0x3000;
+constexpr CUdeviceptr kManaged = 0x5000;
+constexpr CUdeviceptr kCapturingStream = 0x2000;
 
 bool pageable_is_registered = false;
 
 MemoryKind KindOf(CUdeviceptr address) {
   if (address == kPageable)
     return pageable_is_registered ? MemoryKind::kPinned : MemoryKind::kPageable;
+  if (address == kManaged) return MemoryKind::kManaged;
   return address == kPinned ? MemoryKind::kPinned : MemoryKind::kDevice;
 }
 
@@ -30,11 +33,14 @@ void* AsPointer(CUdeviceptr address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
+bool Captures(CUstream stream) { return stream == AsPointer(kCapturingStream); }
+
 class Watched : public testing::Test {
  protected:
   explicit Watched(AuditRules rules = {AuditRule::kWait, AuditRule::kDefaultStream,
                                        AuditRule::kPageableCopy, AuditRule::kLeak})
-      : watch_({std::move(rules), [] { return StaticInitializerDepth() > 0; }}, &KindOf) {
+      : watch_({std::move(rules), [] { return StaticInitializerDepth() > 0; }},
+               {&KindOf, &Captures}) {
     watch_.Begin();
   }
 
@@ -46,7 +52,6 @@ class Watched : public testing::Test {
     data.functionReturnValue = &result_;
     for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
       data.callbackSite = site;
-      if (domain == CUPTI_CB_DOMAIN_DRIVER_API) watch_.OnMemoryChanged(OnMemoryCall(id, data));
       watch_.OnApiCall(domain, id, data);
       if (site == CUPTI_API_ENTER && inside) inside();
     }
@@ -138,13 +143,91 @@ TEST_F(Watched, KindOfAnAddressIsAskedAgainAfterACallThatMayChangeIt) {
   EXPECT_THAT(Seen(), ElementsAre("pageable-copy cuMemcpyHtoDAsync"));
 }
 
-TEST_F(Watched, CapturedDownloadDoesNotWait) {
-  DRIVER(cuStreamBeginCapture_v2, stream_, CU_STREAM_CAPTURE_MODE_GLOBAL);
-  DRIVER(cuMemcpyAsync, kPageable, kDevice, 4, stream_);
-  DRIVER(cuStreamEndCapture, stream_, nullptr);
+TEST_F(Watched, DownloadDoesNotWaitOnTheStreamThatCapturesWhicheverThreadAsks) {
+  auto* const capturing = static_cast<CUstream>(AsPointer(kCapturingStream));
+  DRIVER(cuStreamBeginCapture_v2, capturing, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  std::thread([&] { DRIVER(cuMemcpyAsync, kPageable, kDevice, 4, capturing); }).join();
   DRIVER(cuMemcpyDtoHAsync_v2, AsPointer(kPageable), kDevice, 4, stream_);
   EXPECT_THAT(Seen(), UnorderedElementsAre("pageable-copy cuMemcpyAsync", "wait cuMemcpyDtoHAsync",
                                            "pageable-copy cuMemcpyDtoHAsync"));
+  EXPECT_TRUE(watch_.HasOpenCapture());
+  DRIVER(cuStreamEndCapture, capturing, nullptr);
+  EXPECT_FALSE(watch_.HasOpenCapture());
+}
+
+TEST_F(Watched, CaptureThatFailsToBeginLeavesTheOpenOneOpen) {
+  DRIVER(cuStreamBeginCapture_v2, stream_, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  result_ = CUDA_ERROR_ILLEGAL_STATE;
+  DRIVER(cuStreamBeginCapture_v2, stream_, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  EXPECT_TRUE(watch_.HasOpenCapture());
+  DRIVER(cuStreamEndCapture, stream_, nullptr);
+  DRIVER(cuStreamBeginCapture_v2, stream_, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  EXPECT_FALSE(watch_.HasOpenCapture());
+}
+
+TEST_F(Watched, BlockingCallWaitsOnManagedAndPinnedMemoryAndUnloadingAlways) {
+  DRIVER(cuMemsetD8_v2_ptds, kDevice, 0, 4);
+  DRIVER(cuMemsetD8Async, kManaged, 0, 4, stream_);
+  DRIVER(cuMemcpyDtoDAsync_v2, kManaged, kDevice, 4, stream_);
+  EXPECT_THAT(Seen(), IsEmpty());
+  DRIVER(cuMemsetD16_v2_ptds, kPinned, 0, 4);
+  DRIVER(cuMemsetD32_v2_ptds, kManaged, 0, 4);
+  DRIVER(cuMemcpyDtoD_v2_ptds, kManaged, kDevice, 4);
+  DRIVER(cuLibraryUnload, nullptr);
+  EXPECT_THAT(Seen(), UnorderedElementsAre("wait cuMemsetD16", "wait cuMemsetD32",
+                                           "wait cuMemcpyDtoD", "wait cuLibraryUnload"));
+}
+
+#if CUPTI_API_VERSION >= 130000
+TEST_F(Watched, EachCopyOfABatchWaitsAsItsOwnAccessOrderSays) {
+  std::array sources{kDevice, kDevice, kPinned};
+  std::array destinations{kPageable, kPinned, kDevice};
+  std::array<std::size_t, 3> sizes{4, 4, 4};
+  std::array<std::size_t, 2> firsts{0, 2};
+  std::array attributes{CUmemcpyAttributes{CU_MEMCPY_SRC_ACCESS_ORDER_STREAM, {}, {}, 0},
+                        CUmemcpyAttributes{CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL, {}, {}, 0}};
+  const auto copy = [&](std::size_t copies, std::size_t kinds) {
+    DRIVER(cuMemcpyBatchAsync_v2, destinations.data(), sources.data(), sizes.data(), copies,
+           attributes.data(), firsts.data(), kinds, stream_);
+    return Seen();
+  };
+  EXPECT_THAT(copy(3, 1), ElementsAre("pageable-copy cuMemcpyBatchAsync"));
+  EXPECT_THAT(copy(3, 2),
+              ElementsAre("wait cuMemcpyBatchAsync", "pageable-copy cuMemcpyBatchAsync"));
+}
+#endif
+
+TEST_F(Watched, QueryIsAWaitOnlyIfItIsRepeatedUntilTheWorkIsDone) {
+  const auto ask = [&](int times, bool ends_ready, bool enqueues) {
+    for (volatile int round = 1; round <= times; round = round + 1) {
+      result_ = ends_ready && round == times ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+      DRIVER(cuStreamQuery, stream_);
+      DRIVER(cuEventQuery, static_cast<CUevent>(AsPointer(0x9000)));
+      result_ = CUDA_SUCCESS;
+      if (enqueues) DRIVER(cuMemsetD8Async, kDevice, 0, 4, stream_);
+    }
+    return Seen();
+  };
+  const auto both = UnorderedElementsAre("wait cuStreamQuery", "wait cuEventQuery");
+  EXPECT_THAT(ask(1, true, false), IsEmpty());
+  EXPECT_THAT(ask(5, false, false), IsEmpty());
+  EXPECT_THAT(ask(500, true, true), IsEmpty());
+  EXPECT_THAT(ask(2, true, false), both);
+  EXPECT_THAT(ask(500, false, false), both);
+}
+
+TEST_F(Watched, ArrayIsALeakUnlessItIsDestroyedOrAStaticVariableHasIt) {
+  auto* array = static_cast<CUarray>(
+      AsPointer(0x7400'0000'0000 + (std::hash<std::string>()("array") % 4096 * 256)));
+  DRIVER(cuArray3DCreate_v2, &array, nullptr);
+  EXPECT_THAT(Seen(), ElementsAre("leak cuArray3DCreate"));
+  DRIVER(cuArray3DCreate_v2, &array, nullptr);
+  DRIVER(cuArrayDestroy, array);
+  EXPECT_THAT(Seen(), ElementsAre("wait cuArrayDestroy"));
+  static volatile CUarray kept = nullptr;
+  DRIVER(cuArray3DCreate_v2, &array, nullptr);
+  kept = array;
+  EXPECT_THAT(Seen(), IsEmpty()) << kept;
 }
 
 TEST_F(Watched, FreeWaitsUnlessItsBlockIsNullOrAPools) {
@@ -235,7 +318,7 @@ TEST_F(Watched, WhatChangedWhileRecordHadTheCallbacksHidesNothing) {
   entered.callbackSite = CUPTI_API_ENTER;
   watch_.OnApiCall(CUPTI_CB_DOMAIN_RUNTIME_API, 0, entered);
   pageable_is_registered = false;
-  watch_.OnObservationStarting();
+  watch_.Restart();
   DRIVER(cuMemcpyAsync, kDevice, kPageable, 4, stream_);
   EXPECT_THAT(Seen(), ElementsAre("pageable-copy cuMemcpyAsync"));
 }

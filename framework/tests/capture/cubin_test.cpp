@@ -16,6 +16,8 @@ TEST(Cubin, GivesCompilerLinesAndSubroutinesAndSurvivesDamage) {
   EXPECT_GE(cubin.compiler.size(), 4U);
   EXPECT_TRUE(cubin.has_lines);
   EXPECT_EQ(cubin.functions.size(), 4U);
+  for (const ge::detail::MachineCode& code : cubin.code)
+    EXPECT_THAT(code.registers, AllOf(testing::Ge(4U), testing::Le(255U))) << code.function;
   ASSERT_EQ(cubin.subroutines.size(), 2U);
   EXPECT_THAT(std::string(cubin.subroutines[0].kernel), Says("bucket"));
   EXPECT_THAT(std::string(cubin.subroutines[0].name), AllOf(Says("BucketOf"), Not(Says("$"))));

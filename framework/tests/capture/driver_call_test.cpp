@@ -1,5 +1,5 @@
 // The decoder and the table of calls, against the CUPTI that is installed.
-#include "capture/cuda/driver_call.h"
+#include "capture/calls/driver_call.h"
 
 #include <array>
 
@@ -62,6 +62,15 @@ TEST(DriverCalls, NewerCallsAreReadAsTheirHeadersDeclareThem) {
 #endif
 }
 #endif
+
+TEST(DriverCalls, EveryFormOfACallThatSharesMemoryIsKnownAsOne) {
+  for (const char* name :
+       {"cuMulticastBindMem_v2", "cuMulticastBindAddr", "cuLogicalEndpointBindAddr",
+        "cuLogicalEndpointBindMem", "cuIpcGetMemHandle", "cuIpcOpenMemHandle_v2",
+        "cuMemPoolImportPointer", "cuMemPoolExportPointer"})
+    EXPECT_TRUE(FactsOf(PlainCallName(name)).shares_memory) << name;
+  EXPECT_FALSE(FactsOf("cuMulticastGetGranularity").shares_memory);
+}
 
 // Only graphics interoperation, checkpoints and calls that NVIDIA does not document may be unknown.
 TEST(DriverCalls, TableKnowsEveryCallOfThisCupti) {

@@ -106,9 +106,17 @@ TEST_F(SavedInParts, CallInProgressIsThereAndComesAgainWhenItReturns) {
   Announce("cudaMalloc", [&] {
     SavePart();
     EXPECT_EQ(Saved().calls.at(0).name.str(), "cudaMalloc");
-    BlockChange block;
-    block.bytes = 64;
-    hold_.OnMemoryChanged({block});
+    CUdeviceptr address = 0x1000;
+    const cuMemAlloc_v2_params parameters{&address, 64};
+    CUresult result = CUDA_SUCCESS;
+    CUpti_CallbackData data{};
+    data.functionName = "cuMemAlloc_v2";
+    data.functionParams = &parameters;
+    data.functionReturnValue = &result;
+    for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
+      data.callbackSite = site;
+      hold_.OnApiCall(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2, data);
+    }
   });
   Announce("cudaSetDevice", [&] { EXPECT_EQ(SavePart(), 2U); });
   EXPECT_EQ(SavePart(), 1U);

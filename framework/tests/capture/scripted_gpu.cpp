@@ -255,7 +255,7 @@ std::optional<GateDriver::ContextFacts> ScriptedGpu::Prepare(CUcontext /*context
 
 CUcontext ScriptedGpu::ThreadsContext() { return reinterpret_cast<CUcontext>(&context_object); }
 
-GateDriver::StreamFacts ScriptedGpu::Inspect(CUstream /*stream*/, CUcontext current) {
+StreamFacts ScriptedGpu::Inspect(CUstream /*stream*/, CUcontext current) {
   return {StreamKind::kNonBlocking, current};
 }
 
@@ -270,7 +270,7 @@ bool ScriptedGpu::IsBusy(CUstream stream, CUcontext /*context*/) {
   return !queues_.at(StreamNumber(stream)).entries.empty();
 }
 
-MemoryFacts ScriptedGpu::Describe(CUdeviceptr address, CUcontext /*context*/) {
+MemoryFacts ScriptedGpu::Describe(CUdeviceptr address) {
   return {address == kDeviceAddress ? MemoryKind::kDevice : MemoryKind::kPageable};
 }
 

@@ -88,7 +88,7 @@ class ScriptedGpu final : public GpuApi, public GateDriver, public Runner {
   bool Load(CUfunction kernel, CUcontext context) override;
   std::uint32_t LocalBytes(CUfunction /*kernel*/, CUcontext /*context*/) override { return 0; }
   std::size_t StackBytes(CUcontext /*context*/) override { return stack_bytes_; }
-  MemoryFacts Describe(CUdeviceptr address, CUcontext context) override;
+  MemoryFacts Describe(CUdeviceptr address) override;
   PoolFacts DescribePool(CUmemoryPool /*pool*/, CUcontext /*context*/) override { return {}; }
 
   // `act` gets the call's correlation id.

@@ -145,7 +145,7 @@ TEST_F(Threads, StreamsAndModulesComeAndGo) {
     registry.StreamDestroyed(handle);
     EXPECT_EQ(registry.FindStream({thread, round}).handle, 0U);
     if (round % 50 == 0) AddModule(cubin, /*for_sampling=*/false);
-    EXPECT_FALSE(FindKernelCode("unknown").local_bytes);
+    EXPECT_FALSE(FindKernelCode("unknown", nullptr).local_bytes);
   });
 }
 

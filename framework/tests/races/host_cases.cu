@@ -69,6 +69,15 @@ RACER_CASE(ManagedTouched) {
   Check(cudaFree(managed));
 }
 
+RACER_CASE(ManagedSetAndRead) {
+  int* managed = nullptr;
+  Check(cudaMallocManaged(&managed, sizeof(int)));
+  Check(s.faulty ? cudaMemsetAsync(managed, 0, sizeof(int)) : cudaMemset(managed, 0, sizeof(int)));
+  Read(managed);
+  Check(cudaDeviceSynchronize());
+  Check(cudaFree(managed));
+}
+
 RACER_CASE(ManagedVariable) {
   set_variable<<<1, 1, 0, s.a>>>();
   s.SynchronizeIfFixed(s.a);

@@ -126,9 +126,9 @@ GPU_TEST_F(Racing, WhatCannotBeSeenIsNamed) {
 GPU_TEST_F(Racing, HostsAccessesAreFound) {
   EXPECT_THAT(
       FaultyButNotFixed({"DownloadReadEarly", "SourceRewritten", "BatchSourceRewritten",
-                         "ManagedTouched", "ManagedVariable", "RegisteredRewritten", "SystemCall",
-                         "OwnSignalHandler"}),
-      Says("exit 1", "races: 8 races in", "host code at host_cases.cu:", "4 bytes at offset 40 ",
+                         "ManagedTouched", "ManagedSetAndRead", "ManagedVariable",
+                         "RegisteredRewritten", "SystemCall", "OwnSignalHandler"}),
+      Says("exit 1", "races: 9 races in", "host code at host_cases.cu:", "4 bytes at offset 40 ",
            "from cudaMallocManaged", "from cudaHostRegister", "The host does not wait"));
 }
 

@@ -165,9 +165,8 @@ class OrderGraph::Builder {
                        stream.last_call->end > call.start;
     const Index follows = call.programmatic ? stream.floor : raced ? stream.before_last : tail;
 
-    const Finished finished = first_op != nullptr
-                                  ? RuleForReturn(*first_op, call.blocking_form).finished
-                                  : Finished::kNothing;
+    const Finished finished =
+        first_op != nullptr ? RuleForReturn(*first_op, FormOf(call)).finished : Finished::kNothing;
     if (finished == Finished::kEarlierWork) {
       Link(follows, EdgeKind::kHostWait);
       LinkLegacyRules(call.stream, EdgeKind::kHostWait);

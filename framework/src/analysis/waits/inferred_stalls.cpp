@@ -43,7 +43,7 @@ std::vector<Stall> InferStalls(const Pass& pass) {
           {which, place, pass.calls[which].start, call.end, call.end, call.loaded_module});
     };
     const bool has_op = op != pass.ops.end() && op->call == at;
-    const Blocks blocks = has_op ? RuleForReturn(*op, call.blocking_form).blocks : Blocks::kNever;
+    const Blocks blocks = has_op ? RuleForReturn(*op, FormOf(call)).blocks : Blocks::kNever;
     const bool copy_waited =
         blocks == Blocks::kAlways ||
         (blocks == Blocks::kSometimes && Outlasts(call, stream_busy_until[op->stream]));

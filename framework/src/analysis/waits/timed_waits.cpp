@@ -20,12 +20,12 @@ struct KnownWait {
 std::optional<WaitKind> KindOfWaitIn(const CallFacts& facts) {
   if (Synchronizes(facts.action)) return WaitKind::kSynchronize;
   if (!facts.drains_device) return std::nullopt;
-  return facts.Frees() ? WaitKind::kFree : WaitKind::kDeviceSetting;
+  return KindOfDrain(facts);
 }
 
 std::optional<WaitKind> KindOfWaitFor(const Pass& pass, const Op& op, const CallFacts& facts) {
   if (facts.action != Action::kCopy && facts.action != Action::kMemset) return std::nullopt;
-  if (RuleForReturn(op, facts.blocking_form).blocks != Blocks::kAlways) return std::nullopt;
+  if (RuleForReturn(op, FormOf(facts)).blocks != Blocks::kAlways) return std::nullopt;
   return KindByFormAndMemory(pass, facts.action, facts.blocking_form, &op);
 }
 

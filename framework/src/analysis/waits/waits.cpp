@@ -39,7 +39,7 @@ WaitKind KindOfStalledCall(const Stall& stall, const HostWait& wait) {
 bool AlwaysWaits(const HostWait& wait) {
   return wait.kind == WaitKind::kFree || wait.kind == WaitKind::kHostCopy ||
          (wait.op != nullptr &&
-          RuleForReturn(*wait.op, wait.call->blocking_form).blocks == Blocks::kAlways);
+          RuleForReturn(*wait.op, FormOf(*wait.call)).blocks == Blocks::kAlways);
 }
 
 class WaitFinder {

@@ -34,6 +34,18 @@ bool HasCudaStarted() {
          CUDA_SUCCESS;
 }
 
+// The Sanitizer API gives the driver's calls the ids and the parameters that CUPTI gives them.
+CUpti_CallbackData AsCuptiHasIt(const void* untyped) {
+  const auto& data = As<Sanitizer_CallbackData>(untyped);
+  CUpti_CallbackData same{};
+  same.callbackSite = data.callbackSite == SANITIZER_API_ENTER ? CUPTI_API_ENTER : CUPTI_API_EXIT;
+  same.functionName = data.functionName;
+  same.functionParams = data.functionParams;
+  same.functionReturnValue = const_cast<void*>(data.functionReturnValue);
+  same.context = data.context;
+  return same;
+}
+
 void OnResource(CallFollower& follower, Sanitizer_CallbackId id, const void* data) {
   if (id == SANITIZER_CBID_RESOURCE_CONTEXT_CREATION_FINISHED) {
     Registry::Get().AddContext(As<Sanitizer_ResourceContextData>(data).context);
@@ -60,9 +72,9 @@ void SANITIZERAPI OnCallback(void* user_data, Sanitizer_CallbackDomain domain,
   CallFollower& follower = *static_cast<CallFollower*>(user_data);
   try {
     if (domain == SANITIZER_CB_DOMAIN_DRIVER_API) {
-      follower.OnDriverCall(id, As<Sanitizer_CallbackData>(data));
+      follower.OnApiCall(CUPTI_CB_DOMAIN_DRIVER_API, id, AsCuptiHasIt(data));
     } else if (domain == SANITIZER_CB_DOMAIN_RUNTIME_API) {
-      follower.OnRuntimeCall(As<Sanitizer_CallbackData>(data));
+      follower.OnApiCall(CUPTI_CB_DOMAIN_RUNTIME_API, id, AsCuptiHasIt(data));
     } else if (domain == SANITIZER_CB_DOMAIN_RESOURCE) {
       OnResource(follower, id, data);
     } else if (domain == SANITIZER_CB_DOMAIN_LAUNCH && id == SANITIZER_CBID_LAUNCH_BEGIN) {

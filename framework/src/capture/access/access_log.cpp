@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "capture/access/host/host_stack.h"
+#include "capture/host/nvtx.h"
 #include "capture/host/thread_roles.h"
+#include "capture/state/handles.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -59,20 +61,35 @@ Index AccessLog::Add(const std::string& name, const RawStack& stack) {
   return calls_.Add(std::move(call), stack);
 }
 
-Index AccessLog::Begin(const char* name, const DriverCall& driver_call, std::uint32_t context,
-                       const StreamTable::Known* stream) {
+AccessLog::Begun AccessLog::Begin(const std::string& name, const DriverCall& driver_call) {
+  const RawStack stack = CallersStack();
+  Begun begun;
+  CUcontext context = driver_call.context != nullptr ? driver_call.context : driver_call.current;
+  if (driver_call.stream != nullptr) {
+    begun.stream = FactsOfStream(driver_call.stream, driver_call.current);
+    context = begun.stream.context;
+  }
+  const std::scoped_lock lock(mutex_);
+  Index stream = streams_.Find(driver_call.stream, driver_call.current);
+  if (stream == kNone && driver_call.stream != nullptr)
+    stream = streams_.Add(driver_call.stream, driver_call.current, begun.stream);
+  begun.call = Add(name, stack);
+  calls_.Describe(begun.call, driver_call, stream);
+  run_.pass.calls[begun.call].context = streams_.NumberOf(context);
+  run_.pass.calls[begun.call].unexplained = !driver_call.facts.known;
+  return begun;
+}
+
+void AccessLog::AddIdle(const std::string& name, CUcontext context) {
   const RawStack stack = CallersStack();
   const std::scoped_lock lock(mutex_);
-  std::vector<Stream>& streams = run_.pass.streams;
-  if (stream != nullptr) {
-    streams.resize(std::max<std::size_t>(streams.size(), stream->number + 1));
-    streams[stream->number] = stream->stream;
+  for (const std::uint32_t number :
+       context != nullptr ? std::vector{streams_.NumberOf(context)} : streams_.LiveContexts()) {
+    const Index at = Add(name, stack);
+    run_.pass.calls[at].action = Action::kSyncDevice;
+    run_.pass.calls[at].context = number;
+    Finish(at, Outcome::kSucceeded, /*captured=*/false, {});
   }
-  const Index at = Add(name, stack);
-  calls_.Describe(at, driver_call, stream != nullptr ? stream->number : kNone);
-  run_.pass.calls[at].context = context;
-  run_.pass.calls[at].unexplained = !driver_call.facts.known;
-  return at;
 }
 
 std::shared_ptr<const ByteSet> AccessLog::Shared(ByteSet bytes) {
@@ -153,6 +170,11 @@ void AccessLog::CheckWatched(const std::vector<Access>& accesses) {
 void AccessLog::End(Index at, Outcome outcome, bool captured,
                     const std::vector<WorkNumber>& works) {
   const std::scoped_lock lock(mutex_);
+  Finish(at, outcome, captured, works);
+}
+
+void AccessLog::Finish(Index at, Outcome outcome, bool captured,
+                       const std::vector<WorkNumber>& works) {
   Call& call = run_.pass.calls[at];
   call.end = Now();
   call.outcome = outcome;
@@ -223,7 +245,7 @@ void AccessLog::Hear(std::uintptr_t token) {
   if (const auto link = told_.extract(token)) AddThreadLink(Action::kHearThread, link.mapped());
 }
 
-void AccessLog::AddHostFree(const char* name, ByteSet bytes) {
+void AccessLog::AddHostFree(const std::string& name, ByteSet bytes) {
   AddHostAccess(name, CallersStack(), {{AccessKind::kFree, Unseen::kNothing, std::move(bytes)}});
 }
 
@@ -278,8 +300,9 @@ void AccessLog::StopWatching(CUdeviceptr block) {
   if (const auto gone = host_blocks_.extract(block)) Unwatch(gone.mapped().bytes);
 }
 
-void AccessLog::StopWatchingIn(CUcontext context) {
+void AccessLog::ForgetContext(CUcontext context) {
   const std::scoped_lock lock(mutex_);
+  streams_.ForgetContext(context);
   for (auto block = host_blocks_.begin(); block != host_blocks_.end();) {
     const bool goes = block->second.context == context;
     if (goes) Unwatch(block->second.bytes);
@@ -292,6 +315,12 @@ ByteSet AccessLog::HostMemory() {
   ByteSetBuilder bytes;
   for (const auto& entry : host_blocks_) bytes.Add(entry.second.bytes);
   return bytes.Take();
+}
+
+void AccessLog::ForgetStream(CUstream stream) {
+  const std::scoped_lock lock(mutex_);
+  streams_.ForgetStream(stream);
+  ForgetNvtxStreamName(reinterpret_cast<std::uint64_t>(stream));
 }
 
 void AccessLog::ForgetEvent(CUevent event) {

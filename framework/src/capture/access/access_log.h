@@ -16,9 +16,9 @@
 #include "capture/access/cuda_addresses.h"
 #include "capture/access/host/host_watch.h"
 #include "capture/access/patched_code.h"
-#include "capture/access/stream_table.h"
 #include "capture/access_capture.h"
-#include "capture/hold/call_log.h"
+#include "capture/calls/call_log.h"
+#include "capture/calls/stream_table.h"
 #include "trace/pending_work.h"
 #include "trace/symbols.h"
 
@@ -38,9 +38,14 @@ class AccessLog {
 
   AccessLog();
 
-  // On the calling thread, as the call begins. `stream` may be null.
-  Index Begin(const char* name, const DriverCall& driver_call, std::uint32_t context,
-              const StreamTable::Known* stream);
+  struct Begun {
+    Index call = kNone;
+    StreamFacts stream;  // With no context, if the call names none.
+  };
+  // On the calling thread, as the call begins.
+  Begun Begin(const std::string& name, const DriverCall& driver_call);
+  // The host has waited for all work in that context, or with null in every one.
+  void AddIdle(const std::string& name, CUcontext context);
   WorkNumber AddWork(Index call, Work work, std::shared_ptr<const PatchedKernel> kernel = nullptr);
   void AddKnown(WorkNumber work, std::vector<Touched> touched);
   void SetNode(WorkNumber work, Index node);
@@ -56,12 +61,13 @@ class AccessLog {
   void NoteAddresses(ByteRange range, bool are_cudas);
   // Before the call that frees it, or that destroys the context.
   void StopWatching(CUdeviceptr block);
-  void StopWatchingIn(CUcontext context);
+  void ForgetContext(CUcontext context);
   // The host itself frees a block of a pool.
-  void AddHostFree(const char* name, ByteSet bytes);
+  void AddHostFree(const std::string& name, ByteSet bytes);
   // All the pinned and managed memory that there is.
   ByteSet HostMemory();
 
+  void ForgetStream(CUstream stream);
   void ForgetEvent(CUevent event);
   void AddGap(Evidence kind, const std::string& reason);
   // Some work was not seen. That does not hold for a later stretch.
@@ -96,6 +102,7 @@ class AccessLog {
   HeldRun Assemble(Excerpt excerpt);
 
   Index Add(const std::string& name, const RawStack& stack);
+  void Finish(Index at, Outcome outcome, bool captured, const std::vector<WorkNumber>& works);
   std::uint32_t NumberOfThisThread();
   void AddThreadLink(Action action, Index link);
   void Tell(std::uintptr_t token);
@@ -119,6 +126,7 @@ class AccessLog {
   std::mutex mutex_;
   HeldRun run_;
   CallLog calls_{run_};
+  StreamTable streams_{run_.pass.streams};
   PendingWork pending_{run_.pass};
   NameTable names_{&PlainCallName};
   std::uint32_t other_threads_ = 0;

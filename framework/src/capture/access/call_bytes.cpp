@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "capture/cuda/driver.h"
-#include "trace/stream_rules.h"
-
 namespace gpuexpect::detail {
 namespace {
 
@@ -19,13 +16,6 @@ ByteSet BytesOf(const CopyEnd& end, std::size_t row_bytes, std::size_t rows, std
     }
   }
   return bytes.Take();
-}
-
-MemoryKind KindOf(const CopyEnd& end) {
-  if (end.array != nullptr) return MemoryKind::kArray;
-  // When a blocking copy returns, managed memory has the guarantees of device memory.
-  const MemoryKind kind = DescribeMemory(end.address).kind;
-  return kind == MemoryKind::kManaged ? MemoryKind::kDevice : kind;
 }
 
 void AddEnd(const CopyEnds& copy, const CopyEnd& end, AccessKind kind, Work& work) {
@@ -48,23 +38,13 @@ ByteRange PlaceOfArray(CUarray array) {
 
 ByteRange PlacesOfAllArrays() { return {kFirstArray, 2 * kFirstArray}; }
 
-std::vector<Work> CopiesOf(CUpti_CallbackId id, const void* parameters) {
-  const std::optional<std::vector<CopyEnds>> copies = ReadCopyEnds(id, parameters);
-  if (!copies) return {{std::nullopt, kNone, {AnyBytes(Unseen::kOtherCall)}}};
-  std::vector<Work> works;
-  works.reserve(copies->size());
-  for (const CopyEnds& copy : *copies) works.push_back(CopyOf(copy));
-  return works;
-}
-
-Work CopyOf(const CopyEnds& copy) {
-  Work work;
-  Op& op = work.op.emplace(CopyBetween(KindOf(copy.source), KindOf(copy.destination)));
-  op.bytes = copy.row_bytes.value_or(0) * copy.rows * copy.slices;
+Work WorkOf(const Transfer& copy) {
+  const auto& [ends, op, rule] = copy;
+  Work work{op, kNone, {}};
   // Outside a graph, the driver has done with pageable memory when the call returns.
-  if (op.source != MemoryKind::kPageable) AddEnd(copy, copy.source, AccessKind::kRead, work);
+  if (op.source != MemoryKind::kPageable) AddEnd(ends, ends.source, AccessKind::kRead, work);
   if (op.destination != MemoryKind::kPageable)
-    AddEnd(copy, copy.destination, AccessKind::kWrite, work);
+    AddEnd(ends, ends.destination, AccessKind::kWrite, work);
   return work;
 }
 

@@ -7,7 +7,7 @@
 
 #include "capture/access/launch_bytes.h"
 #include "capture/access/sanitizer.h"
-#include "capture/cuda/copy_ends.h"
+#include "capture/calls/transfers.h"
 
 namespace gpuexpect::detail {
 
@@ -23,10 +23,7 @@ struct Work {
 ByteRange PlaceOfArray(CUarray array);
 ByteRange PlacesOfAllArrays();
 
-// These two ask the driver for the kinds of memory.
-std::vector<Work> CopiesOf(CUpti_CallbackId id, const void* parameters);
-Work CopyOf(const CopyEnds& copy);
-
+Work WorkOf(const Transfer& copy);
 Work MemsetOf(const Sanitizer_MemsetData& memset);
 
 }  // namespace gpuexpect::detail

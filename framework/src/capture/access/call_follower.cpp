@@ -4,57 +4,24 @@
 #include <gpuexpect/errors.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "capture/access/lasting_thread_local.h"
 #include "capture/access/node_matching.h"
 #include "capture/capture.h"
 #include "capture/cuda/driver.h"
-#include "capture/state/shared_events.h"
-#include "capture/timeline/activity.h"
 
 namespace gpuexpect::detail {
 namespace {
 
-// The Sanitizer API gives the driver's calls the ids and the parameters that CUPTI gives them.
-CUpti_CallbackData AsCuptiHasIt(const Sanitizer_CallbackData& data) {
-  CUpti_CallbackData same{};
-  same.callbackSite = data.callbackSite == SANITIZER_API_ENTER ? CUPTI_API_ENTER : CUPTI_API_EXIT;
-  same.functionName = data.functionName;
-  same.functionParams = data.functionParams;
-  same.functionReturnValue = const_cast<void*>(data.functionReturnValue);
-  same.context = data.context;
-  return same;
-}
-
-constexpr std::array<CUpti_CallbackId, 10> kSharingCalls{
-    CUPTI_DRIVER_TRACE_CBID_cuMulticastBindAddr,
-    CUPTI_DRIVER_TRACE_CBID_cuMulticastBindMem,
-    CUPTI_DRIVER_TRACE_CBID_cuIpcGetMemHandle,
-    CUPTI_DRIVER_TRACE_CBID_cuIpcOpenMemHandle,
-    CUPTI_DRIVER_TRACE_CBID_cuIpcOpenMemHandle_v2,
-    CUPTI_DRIVER_TRACE_CBID_cuMemExportToShareableHandle,
-    CUPTI_DRIVER_TRACE_CBID_cuMemImportFromShareableHandle,
-    CUPTI_DRIVER_TRACE_CBID_cuMemPoolExportPointer,
-    CUPTI_DRIVER_TRACE_CBID_cuMemPoolImportPointer,
-    CUPTI_DRIVER_TRACE_CBID_cuImportExternalMemory};
-
-bool IsCapturing(CUstream stream) {
-  const OwnCalls own_calls;
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return stream != CU_STREAM_LEGACY &&
-         TheDriver().cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
-         status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
+MemoryKind KindAt(CUdeviceptr address) { return DescribeMemory(address).kind; }
 
 // Of a pool, or of cuMemCreate.
 bool IsOtherHostMemory(const BlockChange& change) {
   if (change.frees) return false;
   if (change.allocator != Allocator::kStreamOrdered)
     return change.allocator == Allocator::kPinned && change.address == 0;
-  const OwnCalls own_calls;
-  const MemoryKind kind = DescribeMemory(change.address).kind;
+  const MemoryKind kind = KindAt(change.address);
   return kind == MemoryKind::kPinned || kind == MemoryKind::kManaged;
 }
 
@@ -88,151 +55,111 @@ MemoryKind KindOf(Allocator allocator) {
 
 }  // namespace
 
-struct CallFollower::Thread {
-  int runtime_depth = 0;
-  int driver_depth = 0;
-  const char* runtime_name = nullptr;
-  OpenCall open;
-};
-
-CallFollower::Thread& CallFollower::ThisThread() { return LastingThreadLocal<Thread>(); }
-
-void CallFollower::OnRuntimeCall(const Sanitizer_CallbackData& data) {
-  Thread& thread = ThisThread();
-  if (data.callbackSite == SANITIZER_API_ENTER) {
-    if (thread.runtime_depth++ == 0) thread.runtime_name = data.functionName;
-  } else if (thread.runtime_depth > 0) {
-    if (--thread.runtime_depth == 0) thread.runtime_name = nullptr;
-  }
+void CallFollower::Log(OpenCall& open) {
+  const AccessLog::Begun begun = log_.Begin(open.name.str(), open.decoded);
+  open.logged = begun.call;
+  open.stream = begun.stream;
 }
 
-void CallFollower::OnDriverCall(CUpti_CallbackId id, const Sanitizer_CallbackData& data) {
-  Thread& thread = ThisThread();
-  const bool enters = data.callbackSite == SANITIZER_API_ENTER;
-  if (!enters && thread.driver_depth == 0) return;  // The one that started this.
-  thread.driver_depth += enters ? 1 : -1;
-  if (thread.driver_depth > (enters ? 1 : 0)) return;
-  HostWatch* watch = log_.host_watch();
-  if (watch != nullptr && enters) watch->EnterDriver();
-  const CUpti_CallbackData same = AsCuptiHasIt(data);
-  OnGraphCall(id, same, /*recording=*/false);
-  OnEventCall(id, same);
-  std::vector<BlockChange> changes = OnMemoryCall(id, same);
-  if (enters) {
-    thread.open = {};
-    thread.open.name = thread.runtime_name != nullptr ? thread.runtime_name : data.functionName;
-    Enter(thread.open, id, data);
-    return;
-  }
-  if (watch != nullptr) watch->LeaveDriver();
-  if (id == CUPTI_DRIVER_TRACE_CBID_cuMemMap) changes.push_back(MappingOf(data.functionParams));
-  OpenCall open = std::exchange(thread.open, {});
-  Leave(open, id, data, changes);
-}
-
-void CallFollower::Log(OpenCall& open, CUcontext context) {
-  if (open.decoded.stream != nullptr) {
-    open.stream = streams_.Find(open.decoded.stream, context);
-    context = open.stream->context;
-  }
-  if (open.decoded.context != nullptr) context = open.decoded.context;
-  open.logged = log_.Begin(open.name, open.decoded, streams_.NumberOf(context),
-                           open.stream ? &*open.stream : nullptr);
-}
-
-void CallFollower::Enter(OpenCall& open, CUpti_CallbackId id, const Sanitizer_CallbackData& data) {
-  thread_local auto& known_facts = *new std::vector<const CallFacts*>();
-  known_facts.resize(std::max<std::size_t>(known_facts.size(), id + 1));
-  if (known_facts[id] == nullptr) known_facts[id] = &FactsOf(PlainCallName(data.functionName));
-  const DriverCall& call = open.decoded =
-      DecodeDriverCall(id, *known_facts[id], data.functionParams);
-  const Action action = call.facts.action;
-  if (call.effect == HandleEffect::kDestroysStream) return streams_.ForgetStream(call.stream);
-  if (call.effect == HandleEffect::kDestroysEvent) return log_.ForgetEvent(call.event);
-  if (call.freed != 0) return log_.StopWatching(call.freed);
-  if (call.facts.orders_context || id == CUPTI_DRIVER_TRACE_CBID_cuGreenCtxCreate) {
-    log_.AddGap(Evidence::kOrder, fmt::format("the order that comes with {} is not followed",
-                                              PlainCallName(open.name)));
+void CallFollower::OnDriverCallBegins(const CudaFunction& call, const DriverCall& driver) {
+  if (HostWatch* watch = log_.host_watch()) watch->EnterDriver();
+  OpenCall& open = LastingThreadLocal<OpenCall>() = {};
+  open.name = call.name;
+  open.decoded = driver;
+  const Action action = driver.facts.action;
+  if (driver.effect == HandleEffect::kDestroysStream) return log_.ForgetStream(driver.stream);
+  if (driver.effect == HandleEffect::kDestroysEvent) return log_.ForgetEvent(driver.event);
+  if (driver.freed != 0) return log_.StopWatching(driver.freed);
+  if (driver.facts.orders_context || driver.id == CUPTI_DRIVER_TRACE_CBID_cuGreenCtxCreate) {
+    log_.AddGap(Evidence::kOrder,
+                fmt::format("the order that comes with {} is not followed", call.name.str()));
   }
   // A query is logged only if it finds the work done.
-  if (Enqueues(action) || Synchronizes(action) || !call.facts.known) Log(open, data.context);
-  if (open.stream && (action == Action::kLaunch || action == Action::kGraphLaunch))
-    open.shadow = ShadowOf(open.stream->context);
-  if (action == Action::kGraphLaunch) open.graph = FindGraph(call.graph);
+  if (Enqueues(action) || Synchronizes(action) || !driver.facts.known) Log(open);
+  if (open.stream.context != nullptr &&
+      (action == Action::kLaunch || action == Action::kGraphLaunch))
+    open.shadow = ShadowOf(open.stream.context);
+  if (action == Action::kGraphLaunch) open.graph = FindGraph(driver.graph);
 }
 
-void CallFollower::Leave(OpenCall& open, CUpti_CallbackId id, const Sanitizer_CallbackData& data,
-                         const std::vector<BlockChange>& changes) {
-  const Action action = open.decoded.facts.action;
-  const Outcome outcome = data.functionReturnValue != nullptr
-                              ? OutcomeOf(As<std::uint32_t>(data.functionReturnValue))
-                              : Outcome::kSucceeded;
+void CallFollower::OnDriverCallEnds(const CudaFunction& /*call*/, const DriverCall& driver,
+                                    Outcome outcome, const std::vector<BlockChange>& memory) {
+  if (HostWatch* watch = log_.host_watch()) watch->LeaveDriver();
+  OpenCall open = std::exchange(LastingThreadLocal<OpenCall>(), {});
+  open.decoded = driver;
+  std::vector<BlockChange> changes = memory;
+  if (driver.id == CUPTI_DRIVER_TRACE_CBID_cuMemMap)
+    changes.push_back(MappingOf(driver.parameters));
+  const Action action = driver.facts.action;
   const bool succeeded = outcome == Outcome::kSucceeded;
   const bool allocates = !changes.empty() && !changes.front().frees && changes.front().address != 0;
-  if (succeeded && open.logged == kNone && (Queries(action) || allocates)) Log(open, data.context);
-  const bool captured = succeeded && Enqueues(action) && IsCapturing(open.decoded.stream);
+  if (succeeded && open.logged == kNone && (Queries(action) || allocates)) Log(open);
+  const bool captured =
+      succeeded && Enqueues(action) && HasOpenCapture() && IsCapturing(driver.stream);
   if (succeeded && !captured) {
-    bound_.OnCall(id, data.functionParams);
-    streams_.OnCall(id, data.functionParams, data.context);
-    if (open.stream && open.stream->stream.kind == StreamKind::kUnknown)
-      log_.AddGap(Evidence::kOrder, "a stream was made by a call that gpuexpect does not know");
-    if (std::count(kSharingCalls.begin(), kSharingCalls.end(), id) != 0) {
-      log_.AddGap(
-          Evidence::kAllWork,
-          fmt::format("{} shares memory with another process or API, whose accesses are not seen",
-                      PlainCallName(open.name)));
-    }
-    if (GivesASecondAddress(id, data.functionParams)) {
-      log_.AddGap(Evidence::kAllWork,
-                  fmt::format("{} gives a block a second address, and a race between accesses at "
-                              "the two is not seen",
-                              PlainCallName(open.name)));
-    }
-    if (std::any_of(changes.begin(), changes.end(), &IsOtherHostMemory)) {
-      log_.AddGap(Evidence::kAllWork,
-                  fmt::format("the host's accesses are not seen in the host memory of {}",
-                              PlainCallName(open.name)));
-    }
-    ChangeBlocks(open, changes, PagesToProtect(id, data.functionParams), data.context, kNone);
+    bound_.OnCall(driver.id, driver.parameters);
+    AddGapsOf(open, changes);
+    ChangeBlocks(open, changes, PagesToProtect(driver.id, driver.parameters), kNone);
   }
   if (open.logged == kNone) return;
 
-  if (succeeded && !captured) AddRestOfWork(open, id, data);
+  if (succeeded && !captured) AddRestOfWork(open);
   log_.End(open.logged, outcome, captured, open.works);
-  if (open.slots) open.shadow->Collect(*open.slots, open.decoded.stream);
+  if (open.slots) open.shadow->Collect(*open.slots, driver.stream);
+}
+
+void CallFollower::AddGapsOf(const OpenCall& open, const std::vector<BlockChange>& changes) {
+  const DriverCall& driver = open.decoded;
+  const std::string& name = open.name.str();
+  if (open.stream.context != nullptr && open.stream.kind == StreamKind::kUnknown)
+    log_.AddGap(Evidence::kOrder, "a stream was made by a call that gpuexpect does not know");
+  if (driver.facts.shares_memory) {
+    log_.AddGap(Evidence::kAllWork,
+                name + " shares memory with another process or API, whose accesses are not seen");
+  }
+  if (GivesASecondAddress(driver.id, driver.parameters)) {
+    log_.AddGap(
+        Evidence::kAllWork,
+        name +
+            " gives a block a second address, and a race between accesses at the two is not seen");
+  }
+  if (std::any_of(changes.begin(), changes.end(), &IsOtherHostMemory))
+    log_.AddGap(Evidence::kAllWork,
+                "the host's accesses are not seen in the host memory of " + name);
 }
 
 // What takes calls to the driver, which cannot be made from inside it.
-void CallFollower::AddRestOfWork(OpenCall& open, CUpti_CallbackId id,
-                                 const Sanitizer_CallbackData& data) {
+void CallFollower::AddRestOfWork(OpenCall& open) {
   const OwnCalls own_calls;
   const Action action = open.decoded.facts.action;
   const auto add = [&](Work work) {
     open.works.push_back(log_.AddWork(open.logged, std::move(work)));
   };
-  for (Work& copy :
-       action == Action::kCopy ? CopiesOf(id, data.functionParams) : std::vector<Work>())
-    add(std::move(copy));
-  if (action == Action::kGraphLaunch) AddGraphWork(open, data.context);
+  const std::optional<std::vector<Transfer>> transfers = TransfersOf(open.decoded, &KindAt);
+  if (!transfers) add({std::nullopt, kNone, {AnyBytes(Unseen::kOtherCall)}});
+  for (const Transfer& transfer : transfers.value_or(std::vector<Transfer>())) {
+    if (action == Action::kCopy) {
+      add(WorkOf(transfer));
+    } else if (!open.works.empty()) {
+      // The Sanitizer API has given the memset, but not its kind of memory.
+      log_.SetDestination(open.works.front(), transfer.op.destination);
+    }
+  }
+  if (action == Action::kGraphLaunch) AddGraphWork(open);
   if (action == Action::kHostFunction) AddHostFunction(open, kNone);
   for (const auto& [work, module] : open.modules) {
     module->FindVariables([&](const Block& variable) {
       program_bytes_ += variable.bytes;
-      log_.AddBlock(variable, data.context, AccessLog::Pages::kAll);
+      log_.AddBlock(variable, open.decoded.current, AccessLog::Pages::kAll);
     });
     if (!module->constants.empty())
       log_.AddKnown(work, {{AccessKind::kRead, Unseen::kConstant, module->constants}});
   }
   if (action == Action::kLaunch && open.works.empty())
     add({std::nullopt, kNone, {AnyBytes(Unseen::kNotPatched)}});
-  // The Sanitizer API does not say which kind of memory a memset is in.
-  if (action == Action::kMemset && !open.works.empty() && open.decoded.facts.blocking_form) {
-    log_.SetDestination(open.works.front(),
-                        DescribeMemory(WordAt<CUdeviceptr>(data.functionParams, 0)).kind);
-  }
 }
 
-void CallFollower::AddGraphWork(OpenCall& open, CUcontext context) {
+void CallFollower::AddGraphWork(OpenCall& open) {
   const auto is_unmatched = [](const LaunchedNode& one) { return one.node == kNone; };
   if (open.graph && std::all_of(open.nodes.begin(), open.nodes.end(), is_unmatched)) {
     std::vector<NodeLook> looks;
@@ -253,7 +180,8 @@ void CallFollower::AddGraphWork(OpenCall& open, CUcontext context) {
       log_.SetNode(work, node);
     } else {
       // The Sanitizer API leaves a copy's parameters empty.
-      Work copy = CopyOf(EndsOf(open.graph->copies.at(node)));
+      Work copy =
+          WorkOf(TransferOf(EndsOf(open.graph->copies.at(node)), /*is_blocking=*/false, &KindAt));
       copy.node = node;
       if (copy.op && copy.op->TouchesPageable()) {
         log_.AddGapOfOneUse(
@@ -263,9 +191,11 @@ void CallFollower::AddGraphWork(OpenCall& open, CUcontext context) {
       open.works.push_back(log_.AddWork(open.logged, std::move(copy)));
     }
   }
-  for (const GraphMemoryNode& memory :
-       open.graph ? open.graph->memory : std::vector<GraphMemoryNode>())
-    ChangeBlocks(open, OnGraphLaunched({memory}), AccessLog::Pages::kAll, context, memory.node);
+  if (!open.graph) return;
+  for (const GraphMemoryNode& memory : open.graph->memory) {
+    ChangeBlocks(open, OnGraphLaunched({memory}, open.graph->frees_on_launch),
+                 AccessLog::Pages::kAll, memory.node);
+  }
 }
 
 // The host may touch what a host function does not, so this is no work to watch its memory for.
@@ -278,21 +208,22 @@ void CallFollower::AddHostFunction(OpenCall& open, Index node) {
 }
 
 void CallFollower::ChangeBlocks(OpenCall& open, const std::vector<BlockChange>& changes,
-                                AccessLog::Pages pages, CUcontext context, Index node) {
+                                AccessLog::Pages pages, Index node) {
   for (const BlockChange& change : changes) {
     const std::uint64_t size = change.bytes.value_or(0);
     const bool is_mapping = change.allocator == Allocator::kVirtual && change.address != 0;
     if (!is_mapping) program_bytes_ += change.frees ? 0 - size : size;
     if (change.address == 0 || size == 0) continue;
     if (!change.frees)
-      log_.AddBlock({open.logged, KindOf(change.allocator), change.address, size}, context, pages);
+      log_.AddBlock({open.logged, KindOf(change.allocator), change.address, size},
+                    open.decoded.current, pages);
     ByteSet bytes{{change.address, size}};
     const AccessKind kind = change.frees ? AccessKind::kFree : AccessKind::kAllocate;
     if (Enqueues(open.decoded.facts.action)) {
       log_.AddWork(open.logged, {std::nullopt, node, {{kind, Unseen::kNothing, std::move(bytes)}}});
     } else if (change.frees && change.allocator == Allocator::kStreamOrdered) {
       // For any other block, that call waits for the device.
-      log_.AddHostFree(open.name, std::move(bytes));
+      log_.AddHostFree(open.name.str(), std::move(bytes));
     }
   }
 }
@@ -328,7 +259,7 @@ void CallFollower::OpenSlots(OpenCall& open, const PatchedKernel& first_kernel) 
 }
 
 void CallFollower::OnLaunch(const Sanitizer_LaunchData& launch) {
-  OpenCall& open = ThisThread().open;
+  auto& open = LastingThreadLocal<OpenCall>();
   const void* user_data = nullptr;
   const Action action = open.decoded.facts.action;
   if (open.logged != kNone && (action == Action::kLaunch || action == Action::kGraphLaunch)) {
@@ -348,7 +279,7 @@ void CallFollower::OnLaunch(const Sanitizer_LaunchData& launch) {
     const auto take = [this, number](std::vector<Touched> touched) {
       log_.AddCollected(number, std::move(touched));
     };
-    const bool is_followed = open.shadow && open.stream && launch.context == open.stream->context;
+    const bool is_followed = open.shadow && launch.context == open.stream.context;
     if (is_followed && !std::exchange(open.has_had_kernel, true)) OpenSlots(open, *kernel);
     if (is_followed && open.slots && open.shadow->Assign(*open.slots, launch.gridId, take)) {
       log_.Await(number);
@@ -374,13 +305,13 @@ void CallFollower::OnAddresses(const Sanitizer_ResourceMemoryData& memory, bool 
 }
 
 void CallFollower::OnMemset(const Sanitizer_MemsetData& memset) {
-  OpenCall& open = ThisThread().open;
+  auto& open = LastingThreadLocal<OpenCall>();
   if (open.logged != kNone && open.decoded.facts.action == Action::kMemset)
     open.works.push_back(log_.AddWork(open.logged, MemsetOf(memset)));
 }
 
 void CallFollower::OnGraphNode(const Sanitizer_GraphNodeLaunchData& data) {
-  OpenCall& open = ThisThread().open;
+  auto& open = LastingThreadLocal<OpenCall>();
   const bool runs = open.logged != kNone && open.decoded.facts.action == Action::kGraphLaunch &&
                     data.isGraphUpload == 0;
   if (!runs && data.nodeType == CU_GRAPH_NODE_TYPE_KERNEL) {
@@ -411,25 +342,16 @@ void CallFollower::OnGraphNode(const Sanitizer_GraphNodeLaunchData& data) {
   open.nodes.push_back(std::move(launched));
 }
 
-void CallFollower::AddIdle(const char* name, std::uint32_t context) {
-  DriverCall wait;
-  wait.facts.action = Action::kSyncDevice;
-  log_.End(log_.Begin(name, wait, context, nullptr), Outcome::kSucceeded, /*captured=*/false, {});
-}
-
-void CallFollower::NoteDeviceIdle() {
-  for (const std::uint32_t context : streams_.LiveContexts()) AddIdle("cuCtxSynchronize", context);
-}
+void CallFollower::NoteDeviceIdle() { log_.AddIdle("cuCtxSynchronize", nullptr); }
 
 void CallFollower::OnContextDestroyed(CUcontext context) {
   std::unique_lock lock(shadows_mutex_);
   const auto gone = shadows_.extract(context);
   lock.unlock();
   if (gone && gone.mapped()) gone.mapped()->WaitUntilCollected();
-  const char* name = ThisThread().open.name;
-  AddIdle(name != nullptr ? name : "cuCtxDestroy", streams_.NumberOf(context));
-  log_.StopWatchingIn(context);
-  streams_.ForgetContext(context);
+  const std::string& name = LastingThreadLocal<OpenCall>().name.str();
+  log_.AddIdle(name.empty() ? "cuCtxDestroy" : name, context);
+  log_.ForgetContext(context);
   code_.OnContextDestroyed(context);
 }
 

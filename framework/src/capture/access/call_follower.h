@@ -11,21 +11,20 @@
 #include "capture/access/access_log.h"
 #include "capture/access/bound_memory.h"
 #include "capture/access/shadow.h"
+#include "capture/calls/call_tracker.h"
 #include "capture/state/graphs.h"
 
 namespace gpuexpect::detail {
 
-class CallFollower {
+class CallFollower : public CallTracker {
  public:
   // Each is called on the thread that makes the CUDA call.
-  void OnRuntimeCall(const Sanitizer_CallbackData& data);
-  void OnDriverCall(CUpti_CallbackId id, const Sanitizer_CallbackData& data);
   void OnLaunch(const Sanitizer_LaunchData& launch);
   void OnAddresses(const Sanitizer_ResourceMemoryData& memory, bool are_cudas);
   void OnMemset(const Sanitizer_MemsetData& memset);
   void OnGraphNode(const Sanitizer_GraphNodeLaunchData& data);
 
-  void OnContextDestroyed(CUcontext context);
+  void OnContextDestroyed(CUcontext context) override;
 
   void NoteDeviceIdle();
   void WaitUntilCollected();
@@ -43,9 +42,9 @@ class CallFollower {
   };
   // The driver call that a thread is in.
   struct OpenCall {
-    const char* name = nullptr;  // That of the runtime call around it, if there is one.
+    Name name;  // That of the runtime call around it, if there is one.
     DriverCall decoded;
-    std::optional<StreamTable::Known> stream;
+    StreamFacts stream;  // With no context, if it names none.
     Index logged = kNone;
     std::shared_ptr<Shadow> shadow;
     std::shared_ptr<const GraphTopology> graph;
@@ -58,25 +57,23 @@ class CallFollower {
     // Of the kernels whose modules have variables.
     std::vector<std::pair<AccessLog::WorkNumber, std::shared_ptr<PatchedModule>>> modules;
   };
-  struct Thread;
 
-  static Thread& ThisThread();
-  void Enter(OpenCall& open, CUpti_CallbackId id, const Sanitizer_CallbackData& data);
-  void Leave(OpenCall& open, CUpti_CallbackId id, const Sanitizer_CallbackData& data,
-             const std::vector<BlockChange>& changes);
+  void OnDriverCallBegins(const CudaFunction& call, const DriverCall& driver) override;
+  void OnDriverCallEnds(const CudaFunction& call, const DriverCall& driver, Outcome outcome,
+                        const std::vector<BlockChange>& memory) override;
+
+  void AddGapsOf(const OpenCall& open, const std::vector<BlockChange>& changes);
   void OpenSlots(OpenCall& open, const PatchedKernel& first_kernel);
-  void AddRestOfWork(OpenCall& open, CUpti_CallbackId id, const Sanitizer_CallbackData& data);
-  void AddGraphWork(OpenCall& open, CUcontext context);
-  void Log(OpenCall& open, CUcontext context);
+  void AddRestOfWork(OpenCall& open);
+  void AddGraphWork(OpenCall& open);
+  void Log(OpenCall& open);
   void ChangeBlocks(OpenCall& open, const std::vector<BlockChange>& changes, AccessLog::Pages pages,
-                    CUcontext context, Index node);
-  void AddIdle(const char* name, std::uint32_t context);
+                    Index node);
   void AddHostFunction(OpenCall& open, Index node);
   std::shared_ptr<Shadow> ShadowOf(CUcontext context);
 
   AccessLog log_;
   PatchedCode code_;
-  StreamTable streams_;
   BoundMemory bound_;
   std::atomic<std::uint64_t> program_bytes_ = 0;
 

@@ -20,8 +20,8 @@
 #include "capture/audit/child_reports.h"
 #include "capture/audit/unfreed_blocks.h"
 #include "capture/capture.h"
-#include "capture/cuda/cuda_thread.h"
 #include "capture/cuda/driver.h"
+#include "capture/cuda/subscriber.h"
 #include "capture/host/debug_information.h"
 #include "capture/host/python_stack.h"
 #include "support/settings.h"
@@ -44,12 +44,7 @@ AuditedProcess& TheAuditedProcess() {
   return process;
 }
 
-// A second thread would cost more than the copy. CUPTI does not promise that this works inside a
-// callback; the GPU tests check that it does.
-MemoryKind KindInsideCallback(CUdeviceptr address) {
-  const OwnCalls own;
-  return DescribeMemory(address).kind;
-}
+MemoryKind KindOfMemoryAt(CUdeviceptr address) { return DescribeMemory(address).kind; }
 
 void MakeWatch(AuditedProcess& process, const AuditRules& rules) {
   const auto in_static_initializer = [] {
@@ -57,8 +52,8 @@ void MakeWatch(AuditedProcess& process, const AuditRules& rules) {
     return probe != nullptr && probe();
   };
   PinWorkingFolder();
-  process.watch =
-      std::make_shared<CallWatch>(AuditOptions{rules, in_static_initializer}, &KindInsideCallback);
+  process.watch = std::make_shared<CallWatch>(AuditOptions{rules, in_static_initializer},
+                                              CallWatch::Questions{&KindOfMemoryAt, &IsCapturing});
 }
 
 void TakeCupti(AuditedProcess& process) try {

@@ -3,42 +3,28 @@
 #include <algorithm>
 #include <array>
 #include <memory>
-#include <unordered_map>
 #include <utility>
 
-#include "capture/cuda/copy_ends.h"
-#include "capture/cuda/driver_call.h"
+#include "capture/audit/recent_queries.h"
+#include "capture/calls/transfers.h"
 #include "capture/host/python_stack.h"
-#include "capture/timeline/activity.h"
-#include "trace/stream_rules.h"
-#include "trace/symbols.h"
+#include "support/prefixes.h"
 
 namespace gpuexpect::detail {
 namespace {
 
-// `name` is CUPTI's, and a global constant.
-const CudaFunction& FunctionNamed(const char* name) {
-  thread_local std::array<std::pair<const char*, const CudaFunction*>, 61> recent{};
-  auto& [recent_name, recent_function] =
-      recent.at(reinterpret_cast<std::uintptr_t>(name) % recent.size());
-  if (recent_name == name) return *recent_function;
-  // Never destroyed: CUDA's exit handlers make callbacks.
-  static auto& functions = *new std::unordered_map<const char*, CudaFunction>();
-  static auto& mutex = *new std::mutex();
-  const std::scoped_lock lock(mutex);
-  CudaFunction& function = functions[name];
-  if (function.facts == nullptr) {
-    function.name = Name(PlainCallName(name));
-    function.facts = &FactsOf(function.name.str());
-  }
-  recent_name = name;
-  return *(recent_function = &function);
-}
-
-// Whether a query is ready depends on timing, so either answer counts as success.
-bool Failed(const CUpti_CallbackData& data) {
-  return data.functionReturnValue != nullptr &&
-         OutcomeOf(As<std::uint32_t>(data.functionReturnValue)) == Outcome::kFailed;
+// PyTorch's and CuPy's allocators look at their events in each allocation, so a loop that allocates
+// would pass for one that polls.
+bool IsInAllocatorOfFramework() {
+  constexpr std::size_t kInnermostFrames = 8;
+  const LastingFrames frames = FramesAt(CurrentStack().addresses);
+  const auto last =
+      frames.begin() + static_cast<std::ptrdiff_t>(std::min(frames.size(), kInnermostFrames));
+  return std::any_of(frames.begin(), last, [](const SourceLocation& frame) {
+    const bool is_pytorchs = StartsWithAny(frame.module, {"libc10", "libtorch"});
+    return is_pytorchs ? frame.function.find("Allocator") != std::string::npos
+                       : StartsWithAny(frame.module, {"memory.cpython", "pinned_memory.cpython"});
+  });
 }
 
 std::uint64_t NewStretch() {
@@ -48,8 +34,8 @@ std::uint64_t NewStretch() {
 
 }  // namespace
 
-// The outermost call that a thread is in. A runtime call nests driver calls. It has no destructor,
-// since a thread can make calls after its own variables have been destroyed.
+// The call that a thread is in, and what it remembers of earlier ones. It has no destructor, since
+// a thread can make calls after its own variables have been destroyed.
 struct CallWatch::OpenCall {
   struct Described {
     std::uint64_t epoch = 0;
@@ -73,16 +59,17 @@ struct CallWatch::OpenCall {
   }
 
   std::uint64_t stretch = 0;
-  int depth = 0;
-  int captures = 0;  // That the thread has begun and not ended.
-  JudgedCall seen;
+  JudgedCall seen;  // With no function, if the call began before the stretch.
+  CUcontext context = nullptr;
+  const void* queried = nullptr;  // A stream or an event.
+  RecentQueries queries;
   std::array<Described, 4> described;
   std::size_t descriptions = 0;
   std::array<Noted, 64> noted;
 };
 
-CallWatch::CallWatch(const AuditOptions& options, KindOfMemory kind_of)
-    : in_static_initializer_(options.in_static_initializer), kind_of_(kind_of) {
+CallWatch::CallWatch(const AuditOptions& options, Questions ask)
+    : in_static_initializer_(options.in_static_initializer), ask_(ask) {
   for (const AuditRule rule : options.rules) rules_.set(PositionOf(rule));
 }
 
@@ -100,29 +87,19 @@ void CallWatch::Begin() {
   stretch_ = NewStretch();
 }
 
-// In the break, a thread may have left the call that it was in, and memory may have changed its
-// kind.
-void CallWatch::OnObservationStarting() {
+// In the break, memory may have changed its kind.
+void CallWatch::Restart() {
+  CallTracker::Restart();
   const std::scoped_lock lock(mutex_);
   if (stretch_ != 0) stretch_ = NewStretch();
 }
 
-void CallWatch::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                          const CUpti_CallbackData& data) {
+void CallWatch::OnCallBegins(const CudaFunction& call, std::uint32_t /*correlation*/) {
   OpenCall& open = ThisThreadsCall();
   if (open.stretch == 0) return;
-  if (data.callbackSite == CUPTI_API_ENTER) {
-    if (!has_had_call_ && !has_had_call_.exchange(true) && !HasPythonReader()) ReadAhead();
-    if (open.depth++ == 0) (open.seen = {}).function = &FunctionNamed(data.functionName);
-    return;
-  }
-  if (open.depth == 0) return;  // It was entered before the stretch began.
-  const CallFacts& facts = *open.seen.function->facts;
-  if (domain == CUPTI_CB_DOMAIN_DRIVER_API && facts.action != Action::kNone && !Failed(data))
-    ReadDriverCall(open, id, data);
-  if (--open.depth > 0 || facts.OnlyReads() || facts.role == Role::kLaunchPlumbing) return;
-  if (facts.action != Action::kCopy && !Synchronizes(facts.action)) ++memory_epoch_;
-  Leave(open, data);
+  if (!has_had_call_ && !has_had_call_.exchange(true) && !HasPythonReader()) ReadAhead();
+  (open.seen = {}).function = &call;
+  open.queried = nullptr;
 }
 
 // A program's first calls make its context. That takes longer than reading the debug information
@@ -144,57 +121,60 @@ MemoryKind CallWatch::KindOf(OpenCall& open, CUdeviceptr address) const {
                              : known.address == address;
     if (known.epoch == epoch && is_same) return known.kind;
   }
-  const MemoryKind kind = kind_of_(address);
+  const MemoryKind kind = ask_.kind_of(address);
   open.described.at(open.descriptions++ % open.described.size()) = {epoch, address, kind};
   return kind;
 }
 
-void CallWatch::ReadDriverCall(OpenCall& open, CUpti_CallbackId id,
-                               const CUpti_CallbackData& data) const {
+void CallWatch::OnDriverCallEnds(const CudaFunction& call, const DriverCall& driver,
+                                 Outcome outcome, const std::vector<BlockChange>& memory) {
+  OpenCall& open = ThisThreadsCall();
   JudgedCall& seen = open.seen;
-  const CallFacts& facts = *FunctionNamed(data.functionName).facts;
+  if (seen.function == nullptr || outcome == Outcome::kFailed) return;
+  open.context = driver.current;
+  JudgeMemory(seen, memory);
+  if (call.facts->action == Action::kNone) return;
+  seen.unexplained |= !driver.facts.known;
   // Any other is set-up, which the runtime does inside whichever call comes first.
-  if (facts.action != seen.function->facts->action) return;
-  const DriverCall call = DecodeDriverCall(id, facts, data.functionParams);
-  if (call.stream == CU_STREAM_LEGACY) {
+  if (driver.facts.action != call.facts->action) return;
+  if (driver.stream == CU_STREAM_LEGACY) {
     seen.Break(AuditRule::kDefaultStream);
-  } else if (call.stream != nullptr && call.stream != CU_STREAM_PER_THREAD) {
+  } else if (driver.stream != nullptr && driver.stream != CU_STREAM_PER_THREAD) {
     seen.avoids.set(PositionOf(AuditRule::kDefaultStream));
   }
-  seen.unexplained |= !call.facts.known;
-  if (Synchronizes(facts.action)) seen.Break(AuditRule::kWait);
-  if (facts.action != Action::kCopy) return;
+  if (Synchronizes(driver.facts.action)) seen.Break(AuditRule::kWait);
+  if (driver.facts.action == Action::kQueryStream) open.queried = driver.stream;
+  if (driver.facts.action == Action::kQueryEvent) open.queried = driver.event;
+  JudgeTransfers(open, driver);
+}
 
-  const auto kind_of = [&](const CopyEnd& end) {
-    return end.on_device ? MemoryKind::kDevice : KindOf(open, end.address);
-  };
-  const std::optional<std::vector<CopyEnds>> copies = ReadCopyEnds(id, data.functionParams);
-  seen.unexplained |= !copies;
-  if (!copies) return;
-  for (const CopyEnds& ends : *copies) {
-    const Op copy = CopyBetween(kind_of(ends.source), kind_of(ends.destination));
+void CallWatch::JudgeTransfers(OpenCall& open, const DriverCall& driver) const {
+  JudgedCall& seen = open.seen;
+  const std::optional<std::vector<Transfer>> transfers =
+      TransfersOf(driver, [&](CUdeviceptr address) { return KindOf(open, address); });
+  seen.unexplained |= !transfers;
+  if (!transfers) return;
+  for (const auto& [ends, op, rule] : *transfers) {
     const bool waits =
-        open.captures == 0 && RuleForReturn(copy, facts.blocking_form).blocks == Blocks::kAlways;
+        rule.blocks == Blocks::kAlways && !(HasOpenCapture() && ask_.is_capturing(driver.stream));
     if (waits) seen.Break(AuditRule::kWait);
-    if (copy.TouchesPageable()) seen.Break(AuditRule::kPageableCopy);
-    if (!waits && !copy.TouchesPageable()) continue;
-    seen.source = copy.source;
-    seen.destination = copy.destination;
+    if (op.TouchesPageable()) seen.Break(AuditRule::kPageableCopy);
+    if (!waits && !op.TouchesPageable()) continue;
+    seen.source = op.source;
+    seen.destination = op.destination;
   }
 }
 
-void CallWatch::OnMemoryChanged(const std::vector<BlockChange>& changes) {
-  OpenCall& open = ThisThreadsCall();
-  if (open.depth == 0) return;
-  const CallFacts& facts = *open.seen.function->facts;
-  for (const BlockChange& change : changes) {
+void CallWatch::JudgeMemory(JudgedCall& seen, const std::vector<BlockChange>& memory) {
+  const CallFacts& facts = *seen.function->facts;
+  for (const BlockChange& change : memory) {
     if (!change.frees) {
-      if (facts.role == Role::kAllocate && change.bytes) open.seen.allocated = change;
+      if (facts.role == Role::kAllocate) seen.allocated = change;
       continue;
     }
     // A free of a null pointer changes nothing, and one of a pool's block does not wait.
     if (facts.drains_device && change.allocator != Allocator::kStreamOrdered)
-      open.seen.Break(AuditRule::kWait);
+      seen.Break(AuditRule::kWait);
     const std::scoped_lock lock(mutex_);
     log_.NoteFreed(change.block);
   }
@@ -205,30 +185,43 @@ void CallWatch::OnContextDestroyed(CUcontext context) {
   log_.NoteDestroyed(context);
 }
 
-void CallWatch::Leave(OpenCall& open, const CUpti_CallbackData& data) {
+void CallWatch::OnCallEnds(const CudaFunction& call, Outcome outcome) {
+  OpenCall& open = ThisThreadsCall();
   JudgedCall& seen = open.seen;
-  const CallFacts& facts = *seen.function->facts;
-  if (facts.action == Action::kEndCapture) open.captures = std::max(0, open.captures - 1);
-  if (Failed(data)) return;
-  if (facts.action == Action::kBeginCapture) ++open.captures;
+  const CallFacts& facts = *call.facts;
+  if (seen.function == nullptr || facts.OnlyReads() || facts.role == Role::kLaunchPlumbing) return;
+  if (!Queries(facts.action) && !facts.only_sets_own_thread) open.queries.Clear();
+  if (facts.action != Action::kCopy && !Synchronizes(facts.action)) ++memory_epoch_;
+  if (outcome == Outcome::kFailed) return;
   seen.unexplained |= !facts.known;
   if (seen.unexplained || (facts.drains_device && !facts.Frees())) seen.Break(AuditRule::kWait);
   if (seen.allocated) seen.Break(AuditRule::kLeak);
+  // A loop that finds the work done at once looks like any other query.
+  if (open.queried != nullptr) seen.avoids.set(PositionOf(AuditRule::kWait));
 
   seen.breaks &= rules_;
   seen.avoids &= rules_;
   if ((seen.breaks | seen.avoids).none() || in_static_initializer_()) return;
-  const auto add = [&](const auto& stack, std::uint64_t site) {
-    if (!seen.allocated && open.Repeats(site)) return;
-    const std::scoped_lock lock(mutex_);
-    if (stretch_ == open.stretch) log_.Add(seen, stack, data.context);
-  };
   if (HasPythonReader()) {
     const RawStack stack = StackInPythonTest(/*matters=*/true);
-    return add(stack, stack.Hash());
+    return Add(open, stack, stack.Hash(), outcome);
   }
   const std::shared_ptr<const ReturnAddresses> unwound = Unwind();
-  add(*unwound, unwound->hash);
+  Add(open, *unwound, unwound->hash, outcome);
+}
+
+template <typename CallStack>
+void CallWatch::Add(OpenCall& open, const CallStack& stack, std::uint64_t site, Outcome outcome) {
+  JudgedCall& seen = open.seen;
+  if (seen.avoids.test(PositionOf(AuditRule::kWait)) &&
+      open.queries.Polls(site, open.queried, outcome == Outcome::kSucceeded) &&
+      !IsInAllocatorOfFramework()) {
+    seen.avoids.reset(PositionOf(AuditRule::kWait));
+    seen.Break(AuditRule::kWait);
+  }
+  if (!seen.allocated && open.Repeats(site)) return;
+  const std::scoped_lock lock(mutex_);
+  if (stretch_ == open.stretch) log_.Add(seen, stack, open.context);
 }
 
 std::vector<Sighting> CallWatch::End() {

@@ -7,16 +7,20 @@
 #include <vector>
 
 #include "capture/audit/sighting_log.h"
-#include "capture/cuda/subscriber.h"
+#include "capture/calls/call_tracker.h"
 
 namespace gpuexpect::detail {
 
-// Judges each CUDA call by its arguments alone, on every thread, and so never by timing.
-class CallWatch : public ApiObserver {
+// Judges each CUDA call, on every thread, by its arguments. Only a query is judged by its result.
+class CallWatch : public CallTracker {
  public:
-  using KindOfMemory = MemoryKind (*)(CUdeviceptr);
+  // What it asks the driver, inside a callback.
+  struct Questions {
+    MemoryKind (*kind_of)(CUdeviceptr);
+    bool (*is_capturing)(CUstream);
+  };
 
-  CallWatch(const AuditOptions& options, KindOfMemory kind_of);
+  CallWatch(const AuditOptions& options, Questions ask);
 
   // These two are called by turns, on one thread.
   void Begin();
@@ -24,25 +28,28 @@ class CallWatch : public ApiObserver {
 
   [[nodiscard]] bool WantsTrivialCalls() const override { return false; }
   [[nodiscard]] bool LastsForGood() const override { return true; }
-  void OnObservationStarting() override;
-  void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                 const CUpti_CallbackData& data) override;
-  void OnMemoryChanged(const std::vector<BlockChange>& changes) override;
-  void OnModuleLoaded() override {}
+  void Restart() override;
   void OnContextDestroyed(CUcontext context) override;
 
  private:
   struct OpenCall;
 
+  void OnCallBegins(const CudaFunction& call, std::uint32_t correlation) override;
+  void OnDriverCallEnds(const CudaFunction& call, const DriverCall& driver, Outcome outcome,
+                        const std::vector<BlockChange>& memory) override;
+  void OnCallEnds(const CudaFunction& call, Outcome outcome) override;
+
   OpenCall& ThisThreadsCall();
   void ReadAhead();
   MemoryKind KindOf(OpenCall& open, CUdeviceptr address) const;
-  void ReadDriverCall(OpenCall& open, CUpti_CallbackId id, const CUpti_CallbackData& data) const;
-  void Leave(OpenCall& open, const CUpti_CallbackData& data);
+  void JudgeMemory(JudgedCall& seen, const std::vector<BlockChange>& memory);
+  void JudgeTransfers(OpenCall& open, const DriverCall& driver) const;
+  template <typename CallStack>
+  void Add(OpenCall& open, const CallStack& stack, std::uint64_t site, Outcome outcome);
 
   RuleSet rules_;
   bool (*const in_static_initializer_)();
-  const KindOfMemory kind_of_;
+  const Questions ask_;
   // Grows with each call after which an address may be of another kind.
   std::atomic<std::uint64_t> memory_epoch_ = 1;
   // Differs for each stretch of a test that is watched without a break. 0 between tests.

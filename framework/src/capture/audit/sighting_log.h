@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "capture/calls/call_tracker.h"
 #include "capture/host/call_stacks.h"
 #include "capture/state/allocations.h"
 #include "trace/cuda_calls.h"
@@ -21,13 +22,8 @@ namespace gpuexpect::detail {
 using RuleSet = std::bitset<Members<AuditRule>().size()>;
 inline std::size_t PositionOf(AuditRule rule) { return static_cast<std::size_t>(rule); }
 
-struct CudaFunction {
-  Name name;
-  const CallFacts* facts = nullptr;
-};
-
 struct JudgedCall {
-  const CudaFunction* function = nullptr;  // There is one of each, which is never destroyed.
+  const CudaFunction* function = nullptr;
   RuleSet breaks;
   RuleSet avoids;  // As Sighting::avoided has it.
   bool unexplained = false;

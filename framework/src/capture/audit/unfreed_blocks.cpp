@@ -9,6 +9,14 @@
 #include "capture/state/registry.h"
 
 namespace gpuexpect::detail {
+namespace {
+
+// What its owner keeps of it.
+std::uint64_t ReferenceTo(const BlockChange& block) {
+  return block.address != 0 ? block.address : block.handle;
+}
+
+}  // namespace
 
 UnfreedBlocks& UnfreedBlocks::Get() {
   static UnfreedBlocks& blocks = *new UnfreedBlocks();  // CUDA's exit handlers make callbacks.
@@ -65,7 +73,7 @@ std::vector<Sighting> UnfreedBlocks::TakeLeaks() {
   for (const auto& [id, one] : blocks) {
     if (WasFreed(one.block)) continue;
     unfreed.push_back(&one);
-    if (one.block.address != 0) sizes[one.block.address] = one.block.bytes.value_or(0);
+    sizes[ReferenceTo(one.block)] = one.block.address != 0 ? one.block.bytes.value_or(0) : 1;
     code.insert(one.site->code.begin(), one.site->code.end());
   }
   if (unfreed.empty()) return {};
@@ -76,7 +84,7 @@ std::vector<Sighting> UnfreedBlocks::TakeLeaks() {
   std::vector<Sighting> leaks;
   std::map<std::pair<const CallSiteFrames*, const CudaFunction*>, std::size_t> by_call;
   for (const Block* one : unfreed) {
-    if (one->block.address != 0 && sizes.count(one->block.address) == 0) continue;
+    if (sizes.count(ReferenceTo(one->block)) == 0) continue;
     const auto [place, added] = by_call.try_emplace({one->site.get(), one->function}, leaks.size());
     if (added) leaks.push_back(SightingOf(AuditRule::kLeak, *one->function, one->site->frames));
     Sighting& leak = leaks[place->second];

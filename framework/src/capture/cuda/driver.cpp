@@ -7,6 +7,7 @@
 #include <array>
 
 #include "capture/capture.h"
+#include "capture/cuda/cuda_thread.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -61,7 +62,16 @@ const Driver& TheDriver() {
   return kDriver;
 }
 
+bool IsCapturing(CUstream stream) {
+  const OwnCalls own;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  // This fails for the legacy stream while a blocking stream captures, when it is unusable too.
+  return TheDriver().cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS ||
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 MemoryFacts DescribeMemory(CUdeviceptr address) {
+  const OwnCalls own;
   unsigned type = 0;
   unsigned managed = 0;
   CUmemoryPool pool = nullptr;

@@ -95,7 +95,9 @@ struct MemoryFacts {
   MemoryKind kind = MemoryKind::kUnknown;
   bool from_pool = false;
 };
+// CUPTI does not promise that these two work inside a callback. The GPU tests check that they do.
 MemoryFacts DescribeMemory(CUdeviceptr address);
+bool IsCapturing(CUstream stream);
 
 // Into the current context. Null if the driver may not compile PTX.
 CUfunction LoadOwnKernel(const char* ptx, const char* name);

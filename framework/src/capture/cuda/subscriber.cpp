@@ -19,11 +19,9 @@
 #include "capture/cuda/driver.h"
 #include "capture/profile/sampling.h"
 #include "capture/program_capture.h"
-#include "capture/state/creation_flags.h"
 #include "capture/state/device_code.h"
 #include "capture/state/graphs.h"
 #include "capture/state/registry.h"
-#include "capture/state/shared_events.h"
 #include "capture/timeline/activity.h"
 #include "capture/timeline/pass_ending.h"
 #include "support/this_library.h"
@@ -34,8 +32,8 @@ namespace {
 
 struct Subscription {
   CUpti_SubscriberHandle handle = nullptr;
-  std::shared_ptr<ApiObserver> observer;  // Only through std::atomic_load and std::atomic_store.
-  std::atomic<ApiObserver*> lasting_observer = nullptr;  // The same one, if it lasts for good.
+  std::shared_ptr<CallTracker> observer;  // Only through std::atomic_load and std::atomic_store.
+  std::atomic<CallTracker*> lasting_observer = nullptr;  // The same one, if it lasts for good.
   std::atomic<bool> handed_back = false;
   bool came_second = false;
   std::mutex fault_mutex;
@@ -50,11 +48,11 @@ Subscription& TheSubscription() {
   return *kSubscription;
 }
 
-std::shared_ptr<ApiObserver> Observer() {
+std::shared_ptr<CallTracker> Observer() {
   if (OwnCalls::Active()) return nullptr;
   // It shares ownership with nothing, which spares each callback a lock and a count.
-  if (ApiObserver* lasting = TheSubscription().lasting_observer)
-    return {std::shared_ptr<ApiObserver>(), lasting};
+  if (CallTracker* lasting = TheSubscription().lasting_observer)
+    return {std::shared_ptr<CallTracker>(), lasting};
   return std::atomic_load(&TheSubscription().observer);
 }
 
@@ -100,22 +98,6 @@ void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   }
 }
 
-// Whether each driver call, by its id, makes or changes a handle. What those calls show cannot be
-// asked for later, so their callbacks stay on outside recordings.
-const std::vector<bool>& HandleCalls() {
-  static const auto& kCalls = *new std::vector([] {
-    std::vector<bool> calls;
-    for (const auto& ids : {GraphCalls(), EventCalls(), CreationCalls(), MemoryCalls()}) {
-      for (const CUpti_CallbackId id : ids) {
-        if (id >= calls.size()) calls.resize(id + 1);
-        calls[id] = true;
-      }
-    }
-    return calls;
-  }());
-  return kCalls;
-}
-
 void CUPTIAPI OnCallback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const void* data) {
   try {
@@ -125,17 +107,10 @@ void CUPTIAPI OnCallback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti
       const char* message = static_cast<const CUpti_StateData*>(data)->notification.message;
       SetFault(
           fmt::format("CUPTI shut down: {}", message != nullptr ? message : "no reason given"));
-    } else {
-      const auto& call = As<CUpti_CallbackData>(data);
-      const auto observer = Observer();
-      if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < HandleCalls().size() && HandleCalls()[id]) {
-        OnGraphCall(id, call, /*recording=*/observer != nullptr);
-        OnEventCall(id, call);
-        OnCreationCall(id, call);
-        const std::vector<BlockChange> changes = OnMemoryCall(id, call);
-        if (observer && !changes.empty()) observer->OnMemoryChanged(changes);
-      }
-      if (observer) observer->OnApiCall(domain, id, call);
+    } else if (const auto observer = Observer()) {
+      observer->OnApiCall(domain, id, As<CUpti_CallbackData>(data));
+    } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+      NoteHandles(id, As<CUpti_CallbackData>(data), /*is_tracked=*/false);
     }
   } catch (const std::exception& error) {
     SetFault(fmt::format("a CUPTI callback failed: {}", error.what()));
@@ -214,7 +189,7 @@ const std::optional<std::string>& WhyNotSubscribed() {
   return kReason;
 }
 
-void Observe(std::shared_ptr<ApiObserver> observer) {
+void Observe(std::shared_ptr<CallTracker> observer) {
   const bool on = observer != nullptr;
   TheSubscription().lasting_observer = nullptr;
   std::atomic_store(&TheSubscription().observer, {});
@@ -229,7 +204,7 @@ void Observe(std::shared_ptr<ApiObserver> observer) {
         GPUEXPECT_CUPTI(cuptiEnableCallback, 0, TheSubscription().handle, call.domain, call.id);
     }
   }
-  if (on) observer->OnObservationStarting();
+  if (on) observer->Restart();
   if (on && observer->LastsForGood()) TheSubscription().lasting_observer = observer.get();
   std::atomic_store(&TheSubscription().observer, std::move(observer));
 }
@@ -293,7 +268,11 @@ std::optional<std::string> WhyNoTracing() {
 
 Device CurrentDevice() {
   CUdevice ordinal = 0;
-  if (TheDriver().cuCtxGetDevice(&ordinal) != CUDA_SUCCESS) ordinal = 0;
+  if (const std::optional<CUdevice> working = Registry::Get().WorkingDevice()) {
+    ordinal = *working;
+  } else if (TheDriver().cuCtxGetDevice(&ordinal) != CUDA_SUCCESS) {
+    ordinal = 0;
+  }
   std::array<char, 256> model{};
   GPUEXPECT_DRIVER(cuDeviceGetName, model.data(), static_cast<int>(model.size()), ordinal);
   Device device;
@@ -303,7 +282,7 @@ Device CurrentDevice() {
   return device;
 }
 
-Observation::Observation(std::shared_ptr<ApiObserver> observer)
+Observation::Observation(std::shared_ptr<CallTracker> observer)
     : earlier_(std::atomic_load(&TheSubscription().observer)) {
   Observe(std::move(observer));
 }

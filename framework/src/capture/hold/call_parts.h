@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "capture/hold/call_log.h"
+#include "capture/calls/call_log.h"
 #include "trace/parts.h"
 
 namespace gpuexpect::detail {

@@ -17,6 +17,7 @@ struct alignas(4096) GateWords {
 GateResources CreateGateResources() {
   auto memory = std::make_unique<GateWords>();
   GateResources gates;
+  GPUEXPECT_DRIVER(cuCtxGetDevice, &gates.device);
   GPUEXPECT_DRIVER(cuMemHostRegister, memory.get(), sizeof(GateWords),
                    CU_MEMHOSTREGISTER_DEVICEMAP);
   gates.words = memory.release()->words.data();
@@ -108,12 +109,7 @@ class CudaGateDriver final : public GateDriver {
   }
 
   bool IsCapturing(CUstream stream, CUcontext context) override {
-    return On(stream, context, [stream] {
-      CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-      // This fails for the legacy stream while a blocking stream captures, when it is unusable too.
-      return TheDriver().cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS ||
-             status != CU_STREAM_CAPTURE_STATUS_NONE;
-    });
+    return On(stream, context, [stream] { return detail::IsCapturing(stream); });
   }
 
   bool IsBusy(CUstream stream, CUcontext context) override {
@@ -143,9 +139,7 @@ class CudaGateDriver final : public GateDriver {
     });
   }
 
-  MemoryFacts Describe(CUdeviceptr address, CUcontext context) override {
-    return In(context, [address] { return DescribeMemory(address); });
-  }
+  MemoryFacts Describe(CUdeviceptr address) override { return DescribeMemory(address); }
 
   PoolFacts DescribePool(CUmemoryPool pool, CUcontext context) override {
     return In(context, [pool] {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "capture/calls/stream_table.h"
 #include "capture/cuda/driver.h"
 #include "capture/state/registry.h"
 #include "trace/trace.h"
@@ -20,11 +21,6 @@ class GateDriver {
     GateResources gates;
     CUcontext parent = nullptr;  // The primary context, if this is a green one.
     std::size_t stack_bytes = 0;
-  };
-  struct StreamFacts {
-    StreamKind kind = StreamKind::kUnknown;
-    CUcontext context = nullptr;
-    int priority = 0;
   };
   struct PoolFacts {
     bool may_add_dependencies = true;
@@ -51,7 +47,7 @@ class GateDriver {
   virtual std::uint32_t LocalBytes(CUfunction kernel, CUcontext context) = 0;
   // The driver raises this limit when a launch needs more local memory than any before.
   virtual std::size_t StackBytes(CUcontext context) = 0;
-  virtual MemoryFacts Describe(CUdeviceptr address, CUcontext context) = 0;
+  virtual MemoryFacts Describe(CUdeviceptr address) = 0;
   // A null pool is the device's current one.
   virtual PoolFacts DescribePool(CUmemoryPool pool, CUcontext context) = 0;
 };

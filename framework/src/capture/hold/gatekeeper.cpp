@@ -2,26 +2,22 @@
 
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
-#include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
-#include <iterator>
 #include <thread>
 #include <utility>
 
-#include "capture/host/nvtx.h"
-
 namespace gpuexpect::detail {
-namespace {
 
-bool IsDefault(CUstream handle) {
-  return handle == CU_STREAM_PER_THREAD || handle == CU_STREAM_LEGACY;
-}
-
-}  // namespace
-
-Gatekeeper::Gatekeeper(GateDriver& driver, std::mutex& pass_mutex, HeldRun& run, GateLedger& ledger)
-    : driver_(driver), pass_mutex_(pass_mutex), run_(run), ledger_(ledger) {}
+Gatekeeper::Gatekeeper(GateDriver& driver, const CallTracker& tracker, std::mutex& pass_mutex,
+                       HeldRun& run, GateLedger& ledger)
+    : driver_(driver),
+      tracker_(tracker),
+      pass_mutex_(pass_mutex),
+      run_(run),
+      ledger_(ledger),
+      table_(run.pass.streams) {}
 
 std::optional<Gatekeeper::Context> Gatekeeper::FindOrAddContext(CUcontext context) {
   {
@@ -32,9 +28,9 @@ std::optional<Gatekeeper::Context> Gatekeeper::FindOrAddContext(CUcontext contex
   if (!facts) return std::nullopt;
   if (facts->parent != nullptr) any_green_context_ = true;
   const std::scoped_lock lock(pass_mutex_);
-  const auto [entry, first] = contexts_.emplace(context, Context{context_count_, *facts});
+  const auto [entry, first] = contexts_.emplace(context, Context{table_.NumberOf(context), *facts});
   // Word 0 belongs to the private stream, and word n + 1 to stream n.
-  if (first) ledger_.AddContext(context_count_++, facts->gates.words);
+  if (first) ledger_.AddContext(entry->second.number, facts->gates.words);
   return entry->second;
 }
 
@@ -44,7 +40,8 @@ std::optional<std::uint32_t> Gatekeeper::ContextNumber(CUcontext context) {
 }
 
 CUcontext Gatekeeper::ActingContext(CUcontext reported, Action action, CUstream stream) {
-  const bool matters = action == Action::kSyncDevice || (IsDefault(stream) && any_green_context_);
+  const bool matters = action == Action::kSyncDevice ||
+                       (any_green_context_ && FactsOfDefaultStream(stream, reported));
   return matters && reported != nullptr ? driver_.ThreadsContext() : reported;
 }
 
@@ -68,37 +65,28 @@ StreamKey Gatekeeper::KeyOf(CUstream handle, std::uint32_t context, SiteKey site
 }
 
 Index Gatekeeper::StreamNumber(CUstream handle, CUcontext current, SiteKey site) {
-  const bool per_thread = handle == CU_STREAM_PER_THREAD;
-  const Handle key{handle, IsDefault(handle) ? current : nullptr, per_thread ? gettid() : 0};
-  {
-    const std::scoped_lock lock(pass_mutex_);
-    if (const auto found = live_streams_.find(key); found != live_streams_.end())
-      return found->second;
-  }
-  const auto [kind, owner, priority] =
-      IsDefault(handle)
-          ? GateDriver::StreamFacts{per_thread ? StreamKind::kPerThread : StreamKind::kLegacy,
-                                    current}
-          : driver_.Inspect(handle, current);
-  const std::optional<Context> context = FindOrAddContext(owner);
+  std::unique_lock lock(pass_mutex_);
+  if (const Index known = table_.Find(handle, current); known != kNone) return known;
+  lock.unlock();
+  const std::optional<StreamFacts> of_default = FactsOfDefaultStream(handle, current);
+  const StreamFacts facts = of_default ? *of_default : driver_.Inspect(handle, current);
+  const std::optional<Context> context = FindOrAddContext(facts.context);
   if (!context) throw Error("it has no context");
   const std::uint32_t parent = ContextNumber(context->facts.parent).value_or(kNone);
 
-  const std::scoped_lock lock(pass_mutex_);
+  lock.lock();
+  if (const Index known = table_.Find(handle, current); known != kNone) return known;
   const std::size_t word = streams_.size() + 1;
   if (word == GateResources::kWords) {
     throw Error(fmt::format("the body uses more than {} streams", streams_.size()));
   }
-  const auto [entry, first] = live_streams_.emplace(key, SizeOf(streams_));
-  if (first) {
-    const GateResources& gates = context->facts.gates;
-    streams_.push_back({handle, owner, gates.device_words + (word * sizeof(std::uint32_t))});
-    run_.pass.streams.push_back(
-        {kind, context->number, reinterpret_cast<std::uint64_t>(handle), "", parent, priority});
-    run_.stream_keys.push_back(KeyOf(handle, context->number, site));
-    ledger_.AddStream(&gates.words[word]);
-  }
-  return entry->second;
+  const GateResources& gates = context->facts.gates;
+  const Index stream = table_.Add(handle, current, facts);
+  run_.pass.streams[stream].parent_context = parent;
+  streams_.push_back({handle, facts.context, gates.device_words + (word * sizeof(std::uint32_t))});
+  run_.stream_keys.push_back(KeyOf(handle, context->number, site));
+  ledger_.AddStream(&gates.words[word]);
+  return stream;
 }
 
 GateLedger::Gate Gatekeeper::HoldStream(Index stream, Action action) {
@@ -118,7 +106,7 @@ GateLedger::Gate Gatekeeper::HoldStream(Index stream, Action action) {
 void Gatekeeper::LetFinish(Index stream, Nanos limit) {
   std::unique_lock lock(pass_mutex_);
   const HeldStream other = streams_[stream];
-  if (any_capture_ || other.lags || ledger_.IsEverHeld(stream)) return;
+  if (tracker_.HasOpenCapture() || other.lags || ledger_.IsEverHeld(stream)) return;
   lock.unlock();
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::nanoseconds(limit);
   while (driver_.IsBusy(other.handle, other.context)) {
@@ -132,9 +120,23 @@ void Gatekeeper::LetFinish(Index stream, Nanos limit) {
 }
 
 bool Gatekeeper::IsCapturing(Index stream) {
-  if (!any_capture_) return false;
+  if (!tracker_.HasOpenCapture()) return false;
   const HeldStream held = Find(stream);
   return driver_.IsCapturing(held.handle, held.context);
+}
+
+void Gatekeeper::CountOperation(Index stream) {
+  const std::scoped_lock lock(pass_mutex_);
+  const auto context = contexts_.find(streams_[stream].context);
+  if (context != contexts_.end()) ++context->second.operations;
+}
+
+CUcontext Gatekeeper::BusiestContext() {
+  const std::scoped_lock lock(pass_mutex_);
+  const auto busiest = std::max_element(
+      contexts_.begin(), contexts_.end(),
+      [](const auto& a, const auto& b) { return a.second.operations < b.second.operations; });
+  return busiest != contexts_.end() && busiest->second.operations > 0 ? busiest->first : nullptr;
 }
 
 bool Gatekeeper::HasLaunched(CUfunction kernel) {
@@ -167,26 +169,19 @@ void Gatekeeper::StreamCreated(CUstream handle, SiteKey site) {
 
 void Gatekeeper::ForgetStream(CUstream handle) {
   const std::scoped_lock lock(pass_mutex_);
-  if (const auto live = live_streams_.extract({handle, nullptr, 0})) {
-    Stream& stream = run_.pass.streams[live.mapped()];
-    stream.name = NvtxStreamName(stream.handle);
-  }
+  table_.ForgetStream(handle);
 }
 
 std::optional<std::uint32_t> Gatekeeper::ForgetContext(CUcontext context) {
   const std::scoped_lock lock(pass_mutex_);
   const auto known = contexts_.extract(context);
-  for (auto live = live_streams_.begin(); live != live_streams_.end();) {
-    live = streams_[live->second].context == context ? live_streams_.erase(live) : std::next(live);
-  }
+  table_.ForgetContext(context);
   return known ? std::optional(known.mapped().number) : std::nullopt;
 }
 
 void Gatekeeper::NameStreams() {
   const std::scoped_lock lock(pass_mutex_);
-  for (const auto& [key, number] : live_streams_) {
-    run_.pass.streams[number].name = NvtxStreamName(run_.pass.streams[number].handle);
-  }
+  table_.NameStreams();
 }
 
 Gatekeeper::HeldStream Gatekeeper::Find(Index stream) {

@@ -7,9 +7,9 @@
 #include <map>
 #include <mutex>
 #include <optional>
-#include <tuple>
 #include <vector>
 
+#include "capture/calls/call_tracker.h"
 #include "capture/held_run.h"
 #include "capture/hold/gate_driver.h"
 #include "capture/hold/gate_ledger.h"
@@ -21,7 +21,8 @@ namespace gpuexpect::detail {
 class Gatekeeper {
  public:
   // `pass_mutex` guards `run` and `ledger`.
-  Gatekeeper(GateDriver& driver, std::mutex& pass_mutex, HeldRun& run, GateLedger& ledger);
+  Gatekeeper(GateDriver& driver, const CallTracker& tracker, std::mutex& pass_mutex, HeldRun& run,
+             GateLedger& ledger);
 
   // Nothing for a null or destroyed context.
   std::optional<std::uint32_t> ContextNumber(CUcontext context);
@@ -38,8 +39,12 @@ class Gatekeeper {
   // follows held work, and is not waited for again.
   void LetFinish(Index stream, Nanos limit);
 
-  void CaptureBegins() { any_capture_ = true; }
   bool IsCapturing(Index stream);
+
+  // A call is about to put a kernel, a copy, a memset or a graph on the stream.
+  void CountOperation(Index stream);
+  // The one with the most of those so far, or null.
+  CUcontext BusiestContext();
 
   bool HasLaunched(CUfunction kernel);
   // Returns whether that loaded a module.
@@ -64,6 +69,7 @@ class Gatekeeper {
   struct Context {
     std::uint32_t number = 0;
     GateDriver::ContextFacts facts;
+    std::size_t operations = 0;
   };
   struct HeldStream {
     CUstream handle;
@@ -71,14 +77,13 @@ class Gatekeeper {
     CUdeviceptr word;
     bool lags = false;
   };
-  // Context and thread are set only for default streams.
-  using Handle = std::tuple<CUstream, CUcontext, std::uint32_t>;
 
   std::optional<Context> FindOrAddContext(CUcontext context);
   HeldStream Find(Index stream);
   [[nodiscard]] StreamKey KeyOf(CUstream handle, std::uint32_t context, SiteKey site) const;
 
   GateDriver& driver_;
+  const CallTracker& tracker_;
   std::mutex& pass_mutex_;
   HeldRun& run_;
   GateLedger& ledger_;
@@ -86,13 +91,11 @@ class Gatekeeper {
   // Held from deciding on a gate until it is enqueued, so that no other thread's work gets ahead of
   // it.
   std::mutex gating_mutex_;
-  std::atomic<bool> any_capture_ = false;
   std::atomic<bool> any_green_context_ = false;
 
   // Guarded by pass_mutex_.
   std::map<CUcontext, Context> contexts_;
-  std::uint32_t context_count_ = 0;
-  std::map<Handle, Index> live_streams_;
+  StreamTable table_;
   std::vector<HeldStream> streams_;
   std::map<CUstream, StreamKey> created_streams_;
   std::map<SiteKey, std::uint64_t> streams_created_at_;

@@ -9,10 +9,10 @@
 #include <cstdlib>
 #include <utility>
 
+#include "capture/calls/transfers.h"
 #include "capture/host/python_stack.h"
 #include "capture/host/thread_probe.h"
 #include "capture/host/thread_roles.h"
-#include "capture/timeline/activity.h"
 #include "trace/evidence.h"
 #include "trace/stream_rules.h"
 
@@ -73,7 +73,7 @@ Hold::Hold(GateDriver& driver, HoldPlan plan)
       log_(held_.run),
       ledger_(plan_, held_.run),
       watchdog_(plan_, held_.run, ledger_),
-      gatekeeper_(driver, mutex_, held_.run, ledger_) {
+      gatekeeper_(driver, *this, mutex_, held_.run, ledger_) {
   if (plan_.kind == PassKind::kMemory) holding_ = Holding::kFree;
   if (!plan_.keeps_trivial_calls) {
     AddGap(
@@ -123,7 +123,7 @@ void Hold::End() noexcept {
     ledger_.OpenForGood();
     watching_ = false;
     for (const auto& [thread, open] : open_calls_) {
-      if (open.depth > 0 && open.unlogged == nullptr) held_.unfinished_calls.insert(open.call);
+      if (open.is_logged) held_.unfinished_calls.insert(open.call);
     }
   }
   stop_watching_.notify_one();
@@ -140,6 +140,12 @@ void Hold::Switch(Holding holding) {
 bool Hold::HasCall(std::uint32_t correlation) {
   const std::scoped_lock lock(mutex_);
   return held_.call_by_correlation.count(correlation) != 0;
+}
+
+CUfunction Hold::TakeKernel(std::uint32_t correlation) {
+  const std::scoped_lock lock(mutex_);
+  const auto kernel = kernels_.extract(correlation);
+  return kernel ? kernel.mapped() : nullptr;
 }
 
 HeldCalls Hold::Take() {
@@ -181,78 +187,78 @@ Hold::OpenCall& Hold::ThisThreadsCall() {
   return open->second;
 }
 
-const Hold::Function& Hold::FunctionNamed(OpenCall& open, const char* name) {
-  Function& function = open.functions[name];
-  if (function.facts == nullptr) {
-    const std::scoped_lock lock(mutex_);
-    function.name = call_names_.Get(name);
-    function.facts = &FactsOf(function.name.str());
-    function.left_out = !plan_.keeps_trivial_calls && IsTrivialCall(function.name.str());
-    function.left_out_beyond_scope = !MattersToLaterWork(*function.facts);
-  }
-  return function;
-}
-
-void Hold::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                     const CUpti_CallbackData& data) {
+void Hold::OnCallBegins(const CudaFunction& call, std::uint32_t correlation) {
   const std::shared_lock in_callback(callbacks_mutex_);
   if (ended_) return;
   OpenCall& open = ThisThreadsCall();
-  const Function& function = FunctionNamed(open, data.functionName);
-  const CallFacts& facts = *function.facts;
-  if (facts.role == Role::kLaunchPlumbing) return;
-  std::unique_lock lock(mutex_, std::defer_lock);
-  const bool driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
-  if (data.callbackSite == CUPTI_API_EXIT) {
-    if (open.depth == 0) return;  // It was entered before the pass began.
-    if (driver) --open.driver_depth;
-    if (--open.depth > 0 || std::exchange(open.unlogged, nullptr) != nullptr) return;
-    try {
-      LeaveCall(open, data);
-    } catch (const Error& error) {
-      lock.lock();
-      AddGap(held_.run.pass, Evidence::kRecords, error.what());
-    }
-    return;
-  }
-  if (open.depth++ == 0) {
-    open.unlogged = &function;
-    open.in_scope = in_scope_;
-  }
+  open.unlogged = &call;
+  open.in_scope = in_scope_;
+  LogIfItCounts(open, call, correlation);
+}
+
+void Hold::OnNestedCallBegins(const CudaFunction& nested, std::uint32_t correlation) {
+  const std::shared_lock in_callback(callbacks_mutex_);
+  if (!ended_) LogIfItCounts(ThisThreadsCall(), nested, correlation);
+}
+
+// The runtime can set up a context inside any call.
+void Hold::LogIfItCounts(OpenCall& open, const CudaFunction& entered, std::uint32_t correlation) {
   if (open.unlogged != nullptr) {
     // The outermost call decides, or a launch would be kept for the module that it loads.
-    const bool beyond_scope = !open.in_scope && open.unlogged->left_out_beyond_scope;
-    if (beyond_scope || function.left_out) {
-      open.driver_depth += driver ? 1 : 0;
+    if (!open.in_scope && !MattersToLaterWork(*open.unlogged->facts)) return;
+    if (entered.facts->role == Role::kLaunchPlumbing ||
+        (entered.is_trivial && !plan_.keeps_trivial_calls))
       return;
-    }
-    // The runtime can set up a context inside any call.
-    const Function& outermost = *std::exchange(open.unlogged, nullptr);
-    EnterCall(open, outermost.name, *outermost.facts);
+    EnterCall(open, *std::exchange(open.unlogged, nullptr));
   }
-  lock.lock();
-  held_.call_by_correlation[data.correlationId] = open.call;
-  lock.unlock();
-  // Inside another driver call this thread may hold locks that gating needs.
-  if (!driver || open.driver_depth++ > 0) return;
+  const std::scoped_lock lock(mutex_);
+  held_.call_by_correlation[open.correlation = correlation] = open.call;
+}
+
+void Hold::OnDriverCallBegins(const CudaFunction& /*call*/, const DriverCall& driver) {
+  const std::shared_lock in_callback(callbacks_mutex_);
+  if (ended_) return;
+  OpenCall& open = ThisThreadsCall();
   try {
-    EnterDriverCall(open, DecodeDriverCall(id, facts, data.functionParams), data.context);
+    if (open.is_logged) EnterDriverCall(open, driver);
   } catch (const Error& error) {
     open.gating_error = error.what();
   }
 }
 
-void Hold::EnterCall(OpenCall& open, const Name& name, const CallFacts& facts) {
+void Hold::OnDriverCallEnds(const CudaFunction& /*call*/, const DriverCall& /*driver*/,
+                            Outcome /*outcome*/, const std::vector<BlockChange>& memory) {
+  if (memory.empty()) return;
+  const std::shared_lock in_callback(callbacks_mutex_);
+  if (ended_) return;
+  std::vector<BlockChange>& so_far = ThisThreadsCall().memory;
+  so_far.insert(so_far.end(), memory.begin(), memory.end());
+}
+
+void Hold::OnCallEnds(const CudaFunction& /*call*/, Outcome outcome) {
+  const std::shared_lock in_callback(callbacks_mutex_);
+  if (ended_) return;
+  OpenCall& open = ThisThreadsCall();
+  try {
+    if (std::exchange(open.is_logged, false)) LeaveCall(open, outcome);
+  } catch (const Error& error) {
+    const std::scoped_lock lock(mutex_);
+    AddGap(held_.run.pass, Evidence::kRecords, error.what());
+  }
+}
+
+void Hold::EnterCall(OpenCall& open, const CudaFunction& function) {
   std::unique_lock lock(mutex_);
   Call call;
   call.holding = holding_.value_or(Holding::kFree);
   open.watched = Gates();
   const bool in_program = holding_ && plan_.kind != PassKind::kMemory;
   lock.unlock();
-  const RawStack stack = StackOfCall(facts, in_program, open.watched);
-  call.name = name;
+  const RawStack stack = StackOfCall(*function.facts, in_program, open.watched);
+  call.name = function.name;
   call.out_of_scope = !open.in_scope;
   call.thread = ThisThread();
+  open.is_logged = true;
   open.context = nullptr;
   open.gate = 0;
   open.loaded_module = false;
@@ -268,19 +274,21 @@ void Hold::EnterCall(OpenCall& open, const Name& name, const CallFacts& facts) {
   if (open.watched) watchdog_.Entered(open.call);
 }
 
-void Hold::EnterDriverCall(OpenCall& open, DriverCall driver_call, CUcontext context) {
+void Hold::EnterDriverCall(OpenCall& open, DriverCall driver_call) {
   ApplyEffect(open, driver_call);
   const Action action = driver_call.facts.action;
   if (launches_block_ && (action == Action::kLaunch || action == Action::kGraphLaunch))
     driver_call.facts.blocking_form = true;
-  context = driver_call.context != nullptr
-                ? driver_call.context
-                : gatekeeper_.ActingContext(context, action, driver_call.stream);
+  CUcontext context =
+      driver_call.context != nullptr
+          ? driver_call.context
+          : gatekeeper_.ActingContext(driver_call.current, action, driver_call.stream);
   const std::optional<std::uint32_t> context_number = gatekeeper_.ContextNumber(context);
   if (context_number) open.context = context;
   Index stream = kNone;
   if (driver_call.stream != nullptr && driver_call.effect != HandleEffect::kDestroysStream)
     stream = gatekeeper_.StreamNumber(driver_call.stream, context, open.site);
+  if (MakesOperations(action) && stream != kNone) gatekeeper_.CountOperation(stream);
   bool isolated_pool = false;
   if (action == Action::kStreamWork && driver_call.facts.role == Role::kAllocate) {
     const GateDriver::PoolFacts pool = driver_.DescribePool(driver_call.pool, context);
@@ -295,6 +303,7 @@ void Hold::EnterDriverCall(OpenCall& open, DriverCall driver_call, CUcontext con
   const bool describes = Outranks(action, call.action);
   if (describes) {
     open.kernel = driver_call.kernel;
+    if (open.kernel != nullptr) kernels_[open.correlation] = open.kernel;
     call.isolated_pool = isolated_pool;
     log_.Describe(open.call, driver_call, stream);
   }
@@ -304,7 +313,7 @@ void Hold::EnterDriverCall(OpenCall& open, DriverCall driver_call, CUcontext con
   if (!open.watched) return;
 
   const Expect expect =
-      context_number && speaks_for_call ? ExpectationFor(driver_call, context) : Expect::kNothing;
+      context_number && speaks_for_call ? ExpectationFor(driver_call) : Expect::kNothing;
   if (!launches_block_) {
     if (stream != kNone) open.gate = gatekeeper_.HoldStream(stream, action);
     if (!Synchronizes(action)) gatekeeper_.HoldContext(context);
@@ -331,29 +340,28 @@ void Hold::LoadAheadOfLaunch(OpenCall& open, CUfunction kernel, Index stream) {
   open.gate = gatekeeper_.HoldStream(stream, Action::kLaunch);
 }
 
-Expect Hold::ExpectationFor(const DriverCall& driver_call, CUcontext context) {
+Expect Hold::ExpectationFor(const DriverCall& driver_call) {
   const CallFacts& facts = driver_call.facts;
   if (Synchronizes(facts.action)) return Expect::kSynchronize;
   if (facts.blocking_form &&
       (facts.action == Action::kLaunch || facts.action == Action::kGraphLaunch))
     return Expect::kCertainWait;
   if (driver_call.freed != 0)
-    return driver_.Describe(driver_call.freed, context).from_pool ? Expect::kNothing
-                                                                  : Expect::kWait;
-  if (driver_call.source == 0 || driver_call.destination == 0) return Expect::kNothing;
-  const MemoryKind destination = driver_.Describe(driver_call.destination, context).kind;
-  if (!IsOnHost(destination) && !facts.blocking_form) return Expect::kNothing;
-  const Op copy = CopyBetween(driver_.Describe(driver_call.source, context).kind, destination);
-  const ReturnRule rule = RuleForReturn(copy, facts.blocking_form);
+    return driver_.Describe(driver_call.freed).from_pool ? Expect::kNothing : Expect::kWait;
+  const std::vector<Transfer> transfers = TransfersOf(driver_call, [this](CUdeviceptr address) {
+                                            return driver_.Describe(address).kind;
+                                          }).value_or(std::vector<Transfer>());
   // What only the driver knows of a copy, such as whether it stages it, is left to be seen.
-  const bool certain =
-      rule.finished == Finished::kItself ||
-      (rule.blocks == Blocks::kAlways && copy.destination == MemoryKind::kPageable);
-  return certain ? Expect::kWait : Expect::kNothing;
+  const auto is_certain = [](const Transfer& one) {
+    if (one.ends.row_bytes == 0U) return false;
+    return one.rule.finished == Finished::kItself ||
+           (one.rule.blocks == Blocks::kAlways && one.op.destination == MemoryKind::kPageable);
+  };
+  return std::any_of(transfers.begin(), transfers.end(), is_certain) ? Expect::kWait
+                                                                     : Expect::kNothing;
 }
 
 void Hold::ApplyEffect(const OpenCall& open, const DriverCall& driver_call) {
-  if (driver_call.facts.action == Action::kBeginCapture) gatekeeper_.CaptureBegins();
   if (driver_call.effect == HandleEffect::kDestroysStream)
     gatekeeper_.ForgetStream(driver_call.stream);
   const std::scoped_lock lock(mutex_);
@@ -367,7 +375,7 @@ void Hold::ApplyEffect(const OpenCall& open, const DriverCall& driver_call) {
   }
 }
 
-void Hold::LeaveCall(OpenCall& open, const CUpti_CallbackData& data) {
+void Hold::LeaveCall(OpenCall& open, Outcome outcome) {
   const Nanos end = CuptiNow();
   Pass& pass = held_.run.pass;
   std::unique_lock lock(mutex_);
@@ -377,13 +385,7 @@ void Hold::LeaveCall(OpenCall& open, const CUpti_CallbackData& data) {
 
   call.end = end;
   call.loaded_module = open.loaded_module;
-  // The few calls that return no status have no action either.
-  if (data.functionReturnValue != nullptr &&
-      (call.action != Action::kNone || open.context != nullptr)) {
-    call.outcome = OutcomeOf(As<std::uint32_t>(data.functionReturnValue));
-  }
-  if (call.action == Action::kBeginCapture && call.TookEffect()) ++open_captures_;
-  if (call.action == Action::kEndCapture && open_captures_ > 0) --open_captures_;
+  if (call.action != Action::kNone || open.context != nullptr) call.outcome = outcome;
   // Asked afterwards, because a stream joins a capture by waiting for one of its events.
   call.captured =
       Enqueues(call.action) && call.TookEffect() && gatekeeper_.IsCapturing(call.stream);
@@ -432,7 +434,8 @@ void Hold::AddMemoryChanges(OpenCall& open) {
   if (open.launched_graph != nullptr) {
     const std::shared_ptr<const GraphTopology> graph = FindGraph(open.launched_graph);
     // A graph that was instantiated unseen may have allocation nodes.
-    open.memory = graph ? OnGraphLaunched(graph->memory) : std::vector<BlockChange>(1);
+    open.memory = graph ? OnGraphLaunched(graph->memory, graph->frees_on_launch)
+                        : std::vector<BlockChange>(1);
   }
   if (open.memory.empty()) return;
   std::uint64_t pool_growth = 0;
@@ -444,13 +447,6 @@ void Hold::AddMemoryChanges(OpenCall& open) {
   const std::scoped_lock lock(mutex_);
   for (const BlockChange& change : open.memory)
     log_.AddMemoryChange(open.call, change, std::exchange(pool_growth, 0));
-}
-
-void Hold::OnMemoryChanged(const std::vector<BlockChange>& changes) {
-  const std::shared_lock in_callback(callbacks_mutex_);
-  if (ended_) return;
-  std::vector<BlockChange>& memory = ThisThreadsCall().memory;
-  memory.insert(memory.end(), changes.begin(), changes.end());
 }
 
 void Hold::OnModuleLoaded() { ThisThreadsCall().loaded_module = true; }

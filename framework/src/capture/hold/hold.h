@@ -10,19 +10,17 @@
 #include <thread>
 #include <unordered_map>
 
-#include "capture/cuda/driver_call.h"
-#include "capture/cuda/subscriber.h"
-#include "capture/hold/call_log.h"
+#include "capture/calls/call_log.h"
+#include "capture/calls/call_tracker.h"
 #include "capture/hold/call_parts.h"
 #include "capture/hold/gatekeeper.h"
 #include "capture/hold/watchdog.h"
-#include "trace/symbols.h"
 
 namespace gpuexpect::detail {
 
 // Follows the body's API calls in a held pass: records each, shuts the streams it names, and keeps
 // a watchdog thread running. Make it on the thread that runs the body.
-class Hold : public ApiObserver {
+class Hold : public CallTracker {
  public:
   // `driver` must live until End has returned.
   Hold(GateDriver& driver, HoldPlan plan);
@@ -39,13 +37,11 @@ class Hold : public ApiObserver {
   // For a program that is not held. Calls out of scope are marked, and most are left out.
   void SetInScope(bool in_scope) { in_scope_ = in_scope; }
   [[nodiscard]] bool HasCall(std::uint32_t correlation);
-  // Whether any thread has begun to capture a graph and has not ended that.
-  [[nodiscard]] bool IsCapturingAGraph() const { return open_captures_ > 0; }
+  // What that call has launched, or null. It answers once for each call.
+  CUfunction TakeKernel(std::uint32_t correlation);
+  CUcontext BusiestContext() { return gatekeeper_.BusiestContext(); }
 
   [[nodiscard]] bool WantsTrivialCalls() const override { return plan_.keeps_trivial_calls; }
-  void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                 const CUpti_CallbackData& data) override;
-  void OnMemoryChanged(const std::vector<BlockChange>& changes) override;
   void OnModuleLoaded() override;
   void OnStreamCreated(CUstream stream) override;
   void OnContextDestroyed(CUcontext context) override;
@@ -60,21 +56,15 @@ class Hold : public ApiObserver {
   CallsPart NextPart(const std::vector<std::uint32_t>& correlations);
 
  private:
-  struct Function {
-    Name name;
-    const CallFacts* facts = nullptr;
-    bool left_out = false;
-    bool left_out_beyond_scope = false;
-  };
-  // The outermost call that a thread is in. A runtime call nests driver calls.
+  // The call that a thread is in.
   struct OpenCall {
     Index call = kNone;
     SiteKey site = 0;
-    int depth = 0;
-    int driver_depth = 0;
-    // The outermost, if it is one to leave out and nothing that counts has been nested in it so
+    bool is_logged = false;
+    // Its function, if that is one to leave out and nothing that counts has been nested in it so
     // far.
-    const Function* unlogged = nullptr;
+    const CudaFunction* unlogged = nullptr;
+    std::uint32_t correlation = 0;  // Of the innermost call.
     bool in_scope = true;
     CUcontext context = nullptr;
     CUfunction kernel = nullptr;
@@ -88,17 +78,22 @@ class Hold : public ApiObserver {
     bool watched = true;
     std::string gating_error;
     Index last_not_ready = kNone;  // The thread's previous call, if it was such a query.
-    // By CUPTI's name, which is a global constant. Each thread has its own, to need no lock.
-    std::unordered_map<const char*, Function> functions;
   };
 
+  void OnCallBegins(const CudaFunction& call, std::uint32_t correlation) override;
+  void OnNestedCallBegins(const CudaFunction& nested, std::uint32_t correlation) override;
+  void OnDriverCallBegins(const CudaFunction& call, const DriverCall& driver) override;
+  void OnDriverCallEnds(const CudaFunction& call, const DriverCall& driver, Outcome outcome,
+                        const std::vector<BlockChange>& memory) override;
+  void OnCallEnds(const CudaFunction& call, Outcome outcome) override;
+
   OpenCall& ThisThreadsCall();
-  const Function& FunctionNamed(OpenCall& open, const char* name);
-  void EnterCall(OpenCall& open, const Name& name, const CallFacts& facts);
-  void EnterDriverCall(OpenCall& open, DriverCall driver_call, CUcontext context);
+  void LogIfItCounts(OpenCall& open, const CudaFunction& entered, std::uint32_t correlation);
+  void EnterCall(OpenCall& open, const CudaFunction& function);
+  void EnterDriverCall(OpenCall& open, DriverCall driver_call);
   void LoadAheadOfLaunch(OpenCall& open, CUfunction kernel, Index stream);
-  Expect ExpectationFor(const DriverCall& driver_call, CUcontext context);
-  void LeaveCall(OpenCall& open, const CUpti_CallbackData& data);
+  Expect ExpectationFor(const DriverCall& driver_call);
+  void LeaveCall(OpenCall& open, Outcome outcome);
   void AddMemoryChanges(OpenCall& open);
 
   void ApplyEffect(const OpenCall& open, const DriverCall& driver_call);
@@ -113,7 +108,6 @@ class Hold : public ApiObserver {
 
   std::shared_mutex callbacks_mutex_;  // Shared by every callback in progress.
   std::atomic<bool> ended_ = false;
-  std::atomic<int> open_captures_ = 0;
   std::atomic<bool> in_scope_ = true;
   CallParts parts_;
 
@@ -123,9 +117,9 @@ class Hold : public ApiObserver {
   GateLedger ledger_;
   Watchdog watchdog_;
   Gatekeeper gatekeeper_;
-  NameTable call_names_{&PlainCallName};
-  std::optional<Holding> holding_;                // Only for a program or a memory pass.
-  std::map<std::uint32_t, OpenCall> open_calls_;  // Each is used only by its own thread.
+  std::unordered_map<std::uint32_t, CUfunction> kernels_;  // By correlation id.
+  std::optional<Holding> holding_;                         // Only for a program or a memory pass.
+  std::map<std::uint32_t, OpenCall> open_calls_;           // Each is used only by its own thread.
   bool watching_ = true;
   std::condition_variable stop_watching_;
   std::condition_variable watchdog_changed_;

@@ -9,7 +9,6 @@
 
 #include "capture/cuda/cuda_thread.h"
 #include "support/spelling.h"
-#include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 
 namespace gpuexpect::detail {
@@ -19,32 +18,13 @@ thread_local std::unique_lock<std::mutex> turn;
 
 }  // namespace
 
-void LaunchCounter::OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId /*id*/,
-                              const CUpti_CallbackData& data) {
-  if (domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
-  const Action action = FactsOf(PlainCallName(data.functionName)).action;
+void LaunchCounter::OnDriverCallBegins(const CudaFunction& /*call*/, const DriverCall& driver) {
+  // The profiler synchronises, which would ruin a capture.
+  if (driver.facts.action != Action::kLaunch || HasOpenCapture()) return;
   const OwnCalls own;
-  if (data.callbackSite == CUPTI_API_ENTER) {
-    // The profiler synchronises, which would ruin a capture.
-    if (action != Action::kLaunch || open_captures_ > 0) return;
-    turn = std::unique_lock(mutex_);
-    Enter(data);
-    return;
-  }
-  const bool succeeded =
-      data.functionReturnValue != nullptr && As<CUresult>(data.functionReturnValue) == CUDA_SUCCESS;
-  if (action == Action::kBeginCapture && succeeded) ++open_captures_;
-  if (action == Action::kEndCapture && open_captures_ > 0) --open_captures_;
-  if (action != Action::kLaunch || !turn) return;
-  const std::unique_lock<std::mutex> until_return = std::move(turn);
-  Leave();
-  if (!succeeded) launches_.pop_back();
-}
-
-void LaunchCounter::Enter(const CUpti_CallbackData& data) {
-  launches_.push_back(
-      {names_.Get(data.symbolName != nullptr ? data.symbolName : ""), std::nullopt});
-  if (!profiler_ || data.context != context_) {
+  turn = std::unique_lock(mutex_);
+  launches_.push_back({names_.Get(driver.symbol != nullptr ? driver.symbol : ""), std::nullopt});
+  if (!profiler_ || driver.current != context_) {
     problem_ = "only the launches of one context are counted";
     return;
   }
@@ -56,12 +36,17 @@ void LaunchCounter::Enter(const CUpti_CallbackData& data) {
   }
 }
 
-void LaunchCounter::Leave() {
+void LaunchCounter::OnDriverCallEnds(const CudaFunction& /*call*/, const DriverCall& /*driver*/,
+                                     Outcome outcome, const std::vector<BlockChange>& /*memory*/) {
+  if (!turn) return;
+  const OwnCalls own;
+  const std::unique_lock<std::mutex> until_return = std::move(turn);
   try {
     if (std::exchange(started_, false) && profiler_) launches_.back().counters = profiler_->Stop();
   } catch (const Error& error) {
     problem_ = error.what();
   }
+  if (outcome != Outcome::kSucceeded) launches_.pop_back();
 }
 
 void LaunchCounter::OnContextDestroyed(CUcontext context) {

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <atomic>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "capture/cuda/subscriber.h"
+#include "capture/calls/call_tracker.h"
 #include "capture/profile/range_profiler.h"
 #include "trace/symbols.h"
 
@@ -14,14 +13,11 @@ namespace gpuexpect::detail {
 
 // Has the range profiler count each kernel that the body launches, and nothing else: left on, it
 // also counts some copies, and some nodes of a graph, without saying which.
-class LaunchCounter : public ApiObserver {
+class LaunchCounter : public CallTracker {
  public:
   // Throws NoProfiling.
   explicit LaunchCounter(CUcontext context) : context_(context), profiler_(context) {}
 
-  void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                 const CUpti_CallbackData& data) override;
-  void OnModuleLoaded() override {}
   void OnContextDestroyed(CUcontext context) override;
 
   // Adds the launches since the last time to the held pass, as `run`. The n-th launch of a kernel
@@ -34,11 +30,11 @@ class LaunchCounter : public ApiObserver {
     std::optional<LaunchCounters> counters;
   };
 
-  void Enter(const CUpti_CallbackData& data);
-  void Leave();
+  void OnDriverCallBegins(const CudaFunction& call, const DriverCall& driver) override;
+  void OnDriverCallEnds(const CudaFunction& call, const DriverCall& driver, Outcome outcome,
+                        const std::vector<BlockChange>& memory) override;
 
   CUcontext context_;
-  std::atomic<int> open_captures_ = 0;
   std::mutex mutex_;  // Held from a launch's entry to its exit, so that launches take turns.
   std::optional<RangeProfiler> profiler_;
   bool started_ = false;

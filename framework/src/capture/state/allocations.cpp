@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 namespace gpuexpect::detail {
@@ -15,7 +16,7 @@ using Changes = std::vector<BlockChange>;
 
 struct ManagedRange {
   CUdeviceptr end = 0;
-  RawStack stack;
+  ManagedAllocation allocation;
 };
 
 struct Blocks {
@@ -27,12 +28,24 @@ struct Blocks {
   // The physical memory of cuMemCreate lives while a handle or a mapping refers to it.
   std::multimap<CUmemGenericAllocationHandle, std::shared_ptr<BlockChange>> handles;
   std::map<CUdeviceptr, std::shared_ptr<BlockChange>> mappings;
+  std::unordered_map<std::uint64_t, BlockChange> arrays;  // By handle.
+  std::map<CUmemoryPool, std::optional<Allocator>> pools;
+  std::unordered_set<CUdeviceptr> launched;  // The blocks that a graph's launch has made.
 
-  BlockChange Add(CUdeviceptr address, Allocator allocator, std::uint64_t bytes) {
-    has_had_managed |= allocator == Allocator::kManaged;
-    return by_address[address] = {++count, allocator, false, bytes, address};
+  BlockChange Add(CUdeviceptr address, Allocator allocator, std::uint64_t bytes,
+                  std::optional<Allocator> pool_allocator = std::nullopt) {
+    has_had_managed |= pool_allocator.value_or(allocator) == Allocator::kManaged;
+    launched.erase(address);
+    return by_address[address] = {++count, allocator, false, bytes, address, 0, pool_allocator};
+  }
+  void AddManagedRange(const BlockChange& block, const char* call) {
+    const CUdeviceptr end = block.address + block.bytes.value_or(0);
+    managed_ranges.erase(managed_ranges.lower_bound(block.address),
+                         managed_ranges.lower_bound(end));
+    managed_ranges[block.address] = {end, {call, CurrentStack()}};
   }
   BlockChange Remove(CUdeviceptr address) {
+    launched.erase(address);
     const auto known = by_address.extract(address);
     BlockChange block = known ? known.mapped() : BlockChange{++count, {}, true, std::nullopt};
     block.frees = true;
@@ -73,25 +86,61 @@ Changes OnRegistered(Blocks& blocks, const void* raw) {
 }
 
 Changes OnManagedBlock(Blocks& blocks, const void* raw) {
-  const auto& call = As<cuMemAllocManaged_params>(raw);
-  auto& ranges = blocks.managed_ranges;
-  const CUdeviceptr end = *call.dptr + call.bytesize;
-  ranges.erase(ranges.lower_bound(*call.dptr), ranges.lower_bound(end));
-  ranges[*call.dptr] = {end, CurrentStack()};
-  return OnDeviceBlock<cuMemAllocManaged_params, Allocator::kManaged>(blocks, raw);
+  Changes changes = OnDeviceBlock<cuMemAllocManaged_params, Allocator::kManaged>(blocks, raw);
+  if (!changes.empty()) blocks.AddManagedRange(changes.front(), "cudaMallocManaged");
+  return changes;
 }
 
-// The layout of a CUDA array, and so its size, is the driver's secret.
-template <bool kFrees>
-Changes OnArray(Blocks& blocks, const void* /*raw*/) {
-  return {{++blocks.count, Allocator::kPlain, kFrees, std::nullopt}};
+Changes OnPoolCreated(Blocks& blocks, const void* raw) {
+  const auto& [pool, properties] = As<cuMemPoolCreate_params>(raw);
+  blocks.pools[*pool] = AllocatorOfPool(properties->allocType, properties->location);
+  return {};
+}
+
+// cuMemGetDefaultMemPool and cuMemGetMemPool, which older Toolkits lack.
+constexpr CUpti_CallbackId kGetDefaultPool = 801;
+constexpr CUpti_CallbackId kGetPool = 802;
+Changes OnPoolFound(Blocks& blocks, const void* raw) {
+  struct Parameters {
+    CUmemoryPool* pool;
+    const CUmemLocation* location;
+    CUmemAllocationType type;
+  };
+  const auto& [pool, location, type] = As<Parameters>(raw);
+  blocks.pools[*pool] = AllocatorOfPool(type, location != nullptr ? *location : CUmemLocation{});
+  return {};
+}
+
+template <typename Parameters>
+Changes OnBlockOfPool(Blocks& blocks, const void* raw) {
+  const auto& call = As<Parameters>(raw);
+  if (call.bytesize == 0) return {};
+  const BlockChange block =
+      blocks.Add(*call.dptr, Allocator::kStreamOrdered, call.bytesize, blocks.pools[call.pool]);
+  if (block.pool_allocator == Allocator::kManaged)
+    blocks.AddManagedRange(block, "cudaMallocFromPoolAsync");
+  return {block};
+}
+
+// The layout of a CUDA array, and so its size, is the driver's secret. Each of these calls has the
+// handle first.
+Changes OnArrayCreated(Blocks& blocks, const void* raw) {
+  const auto handle = reinterpret_cast<std::uint64_t>(*As<void**>(raw));
+  return {
+      blocks.arrays[handle] = {++blocks.count, Allocator::kPlain, false, std::nullopt, 0, handle}};
+}
+
+Changes OnArrayDestroyed(Blocks& blocks, const void* raw) {
+  const auto array = blocks.arrays.extract(reinterpret_cast<std::uint64_t>(As<void*>(raw)));
+  return {{array ? array.mapped().block : ++blocks.count, Allocator::kPlain, true, std::nullopt}};
 }
 
 Changes OnCreated(Blocks& blocks, const void* raw) {
   const auto& call = As<cuMemCreate_params>(raw);
   const bool on_device = call.prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
-  const BlockChange block{++blocks.count, on_device ? Allocator::kVirtual : Allocator::kPinned,
-                          false, call.size};
+  const BlockChange block{
+      ++blocks.count, on_device ? Allocator::kVirtual : Allocator::kPinned, false, call.size, 0,
+      *call.handle};
   blocks.handles.emplace(*call.handle, std::make_shared<BlockChange>(block));
   return {block};
 }
@@ -141,10 +190,6 @@ const auto& AllocationHandlers() {
   using Handler = Changes (*)(Blocks&, const void*);
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 #define GPUEXPECT_ID(function) CUPTI_DRIVER_TRACE_CBID_##function
-#define GPUEXPECT_FROM_POOL(function)                                                    \
-  {                                                                                      \
-    GPUEXPECT_ID(function), &OnDeviceBlock<function##_params, Allocator::kStreamOrdered> \
-  }
   static const auto* const kHandlers = new std::unordered_map<CUpti_CallbackId, Handler>{
       {GPUEXPECT_ID(cuMemAlloc_v2), &OnDeviceBlock<cuMemAlloc_v2_params, Allocator::kPlain>},
       {GPUEXPECT_ID(cuMemAllocPitch_v2), &OnPitchedBlock},
@@ -152,15 +197,21 @@ const auto& AllocationHandlers() {
       {GPUEXPECT_ID(cuMemAllocHost_v2), &OnPinnedBlock<cuMemAllocHost_v2_params>},
       {GPUEXPECT_ID(cuMemHostAlloc), &OnPinnedBlock<cuMemHostAlloc_params>},
       {GPUEXPECT_ID(cuMemHostRegister_v2), &OnRegistered},
-      GPUEXPECT_FROM_POOL(cuMemAllocAsync),
-      GPUEXPECT_FROM_POOL(cuMemAllocAsync_ptsz),
-      GPUEXPECT_FROM_POOL(cuMemAllocFromPoolAsync),
-      GPUEXPECT_FROM_POOL(cuMemAllocFromPoolAsync_ptsz),
-      {GPUEXPECT_ID(cuArrayCreate_v2), &OnArray<false>},
-      {GPUEXPECT_ID(cuArray3DCreate_v2), &OnArray<false>},
-      {GPUEXPECT_ID(cuMipmappedArrayCreate), &OnArray<false>},
-      {GPUEXPECT_ID(cuArrayDestroy), &OnArray<true>},
-      {GPUEXPECT_ID(cuMipmappedArrayDestroy), &OnArray<true>},
+      {GPUEXPECT_ID(cuMemAllocAsync),
+       &OnDeviceBlock<cuMemAllocAsync_params, Allocator::kStreamOrdered>},
+      {GPUEXPECT_ID(cuMemAllocAsync_ptsz),
+       &OnDeviceBlock<cuMemAllocAsync_ptsz_params, Allocator::kStreamOrdered>},
+      {GPUEXPECT_ID(cuMemAllocFromPoolAsync), &OnBlockOfPool<cuMemAllocFromPoolAsync_params>},
+      {GPUEXPECT_ID(cuMemAllocFromPoolAsync_ptsz),
+       &OnBlockOfPool<cuMemAllocFromPoolAsync_ptsz_params>},
+      {GPUEXPECT_ID(cuMemPoolCreate), &OnPoolCreated},
+      {kGetDefaultPool, &OnPoolFound},
+      {kGetPool, &OnPoolFound},
+      {GPUEXPECT_ID(cuArrayCreate_v2), &OnArrayCreated},
+      {GPUEXPECT_ID(cuArray3DCreate_v2), &OnArrayCreated},
+      {GPUEXPECT_ID(cuMipmappedArrayCreate), &OnArrayCreated},
+      {GPUEXPECT_ID(cuArrayDestroy), &OnArrayDestroyed},
+      {GPUEXPECT_ID(cuMipmappedArrayDestroy), &OnArrayDestroyed},
       {GPUEXPECT_ID(cuMemCreate), &OnCreated},
       {GPUEXPECT_ID(cuMemMap), &OnMapped},
       {GPUEXPECT_ID(cuMemRetainAllocationHandle), &OnRetained},
@@ -171,7 +222,6 @@ const auto& AllocationHandlers() {
       {GPUEXPECT_ID(cuMemFreeAsync_ptsz), nullptr},
       {GPUEXPECT_ID(cuMemFreeHost), nullptr},
       {GPUEXPECT_ID(cuMemHostUnregister), nullptr}};
-#undef GPUEXPECT_FROM_POOL
 #undef GPUEXPECT_ID
   // NOLINTEND(bugprone-macro-parentheses)
   return *kHandlers;
@@ -232,15 +282,28 @@ bool WasFreed(const BlockChange& allocation) {
   return now == TheBlocks().by_address.end() || now->second.block != allocation.block;
 }
 
-Changes OnGraphLaunched(const std::vector<GraphMemoryNode>& nodes) {
+Changes OnGraphLaunched(const std::vector<GraphMemoryNode>& nodes, bool frees_on_launch) {
   Blocks& blocks = TheBlocks();
   const std::scoped_lock lock(blocks.mutex);
   Changes changes;
-  for (const auto& [address, allocates, node] : nodes) {
-    changes.push_back(allocates ? blocks.Add(address, Allocator::kStreamOrdered, *allocates)
-                                : blocks.Remove(address));
+  for (const GraphMemoryNode& node : nodes) {
+    if (frees_on_launch && node.allocates && blocks.launched.count(node.address) != 0)
+      changes.push_back(blocks.Remove(node.address));
+  }
+  for (const auto& [address, allocates, node, pool_allocator] : nodes) {
+    changes.push_back(
+        allocates ? blocks.Add(address, Allocator::kStreamOrdered, *allocates, pool_allocator)
+                  : blocks.Remove(address));
+    if (allocates) blocks.launched.insert(address);
   }
   return changes;
+}
+
+std::optional<Allocator> AllocatorOfPool(CUmemAllocationType type, const CUmemLocation& location) {
+  constexpr int kManaged = 2;  // CU_MEM_ALLOCATION_TYPE_MANAGED, from CUDA 13.0.
+  if (static_cast<int>(type) == kManaged) return Allocator::kManaged;
+  if (location.type == CU_MEM_LOCATION_TYPE_DEVICE) return std::nullopt;
+  return Allocator::kPinned;
 }
 
 void NoteManagedVariable() {
@@ -253,15 +316,16 @@ bool HasManagedMemory() {
   return TheBlocks().has_had_managed;
 }
 
-std::optional<RawStack> ManagedAllocationAt(CUdeviceptr address) {
+std::optional<ManagedAllocation> ManagedAllocationAt(CUdeviceptr address) {
   const std::scoped_lock lock(TheBlocks().mutex);
   const auto& ranges = TheBlocks().managed_ranges;
   const auto after = ranges.upper_bound(address);
   // A record has the address of its page, which can begin before a small block does.
   constexpr CUdeviceptr kLargestPage = 2 << 20;
   if (after != ranges.begin() && address < std::prev(after)->second.end)
-    return std::prev(after)->second.stack;
-  if (after != ranges.end() && after->first - address < kLargestPage) return after->second.stack;
+    return std::prev(after)->second.allocation;
+  if (after != ranges.end() && after->first - address < kLargestPage)
+    return after->second.allocation;
   return std::nullopt;
 }
 

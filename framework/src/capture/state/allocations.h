@@ -17,7 +17,10 @@ struct BlockChange {
   Allocator allocator = Allocator::kPlain;
   bool frees = false;
   std::optional<std::uint64_t> bytes;
-  CUdeviceptr address = 0;  // 0 for a CUDA array, and for the physical memory of cuMemCreate.
+  CUdeviceptr address = 0;   // 0 for a CUDA array, and for the physical memory of cuMemCreate.
+  std::uint64_t handle = 0;  // Of those two.
+  // For a pool of pinned or managed memory, which of the two.
+  std::optional<Allocator> pool_allocator = std::nullopt;
 };
 
 // The driver calls that OnMemoryCall needs.
@@ -36,13 +39,23 @@ struct GraphMemoryNode {
   CUdeviceptr address = 0;
   std::optional<std::uint64_t> allocates;
   Index node = kNone;
+  std::optional<Allocator> pool_allocator = std::nullopt;
 };
-std::vector<BlockChange> OnGraphLaunched(const std::vector<GraphMemoryNode>& nodes);
+// With `frees_on_launch`, the blocks that are left of the graph's last launch go first.
+std::vector<BlockChange> OnGraphLaunched(const std::vector<GraphMemoryNode>& nodes,
+                                         bool frees_on_launch);
+// As BlockChange has it.
+std::optional<Allocator> AllocatorOfPool(CUmemAllocationType type, const CUmemLocation& location);
 
 void NoteManagedVariable();
 // Whether the process has had any so far.
 bool HasManagedMemory();
+
+struct ManagedAllocation {
+  const char* call = nullptr;
+  RawStack stack;
+};
 // Where the latest managed block at that address was allocated, even if it has been freed.
-std::optional<RawStack> ManagedAllocationAt(CUdeviceptr address);
+std::optional<ManagedAllocation> ManagedAllocationAt(CUdeviceptr address);
 
 }  // namespace gpuexpect::detail

@@ -2,6 +2,7 @@
 
 #include <cupti_pcsampling.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <map>
@@ -9,6 +10,7 @@
 #include <mutex>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "capture/cuda/driver.h"
 #include "capture/host/debug_information.h"
@@ -26,13 +28,46 @@ struct SampledModule {
       subroutines;
 };
 
+// The kernels of one name. CUPTI does not say which module a function is from, so the two are
+// matched by their number of registers.
+struct Namesakes {
+  struct InModule {
+    std::uint32_t registers = 0;
+    Name compiler;
+    bool debug_build = false;
+    bool launches_work = false;
+  };
+  struct Loaded {
+    std::uint32_t registers = 0;
+    std::uint32_t local_bytes = 0;
+    int shared_carveout = -1;
+  };
+
+  std::vector<InModule> in_modules;
+  std::map<CUfunction, Loaded> loaded;
+};
+
+void AddFactsOfModules(const std::vector<Namesakes::InModule>& all, std::uint32_t registers,
+                       KernelCode& code) {
+  const auto fits = [&](const Namesakes::InModule& one) { return one.registers == registers; };
+  const bool any_fits = std::any_of(all.begin(), all.end(), fits);
+  bool is_first = true;
+  for (const Namesakes::InModule& one : all) {
+    if (any_fits && !fits(one)) continue;
+    code.compiler = is_first || code.compiler.str() == one.compiler.str() ? one.compiler : Name();
+    code.debug_build = (is_first || code.debug_build) && one.debug_build;
+    code.launches_work |= one.launches_work;
+    is_first = false;
+  }
+}
+
 struct DeviceCode {
   std::mutex mutex;
   // By the hash of the symbol, since a library has thousands of kernels with very long names.
-  std::unordered_map<std::size_t, KernelCode> kernels;
+  std::unordered_map<std::size_t, Namesakes> kernels;
   std::map<std::uint64_t, std::shared_ptr<const SampledModule>> modules;  // By CRC.
 
-  KernelCode& Kernel(std::string_view symbol) {
+  Namesakes& Kernel(std::string_view symbol) {
     return kernels[std::hash<std::string_view>()(symbol)];
   }
 };
@@ -81,16 +116,18 @@ void AddModule(std::string_view cubin, bool for_sampling) {
   if (contents.has_managed_variables) NoteManagedVariable();
   const Name compiler(contents.compiler);
   const std::scoped_lock lock(TheCode().mutex);
-  for (const std::string_view function : contents.functions) {
-    KernelCode& code = TheCode().Kernel(function);
-    code.compiler = compiler;
-    code.debug_build = contents.debug_build;
+  for (const MachineCode& code : contents.code) {
+    if (!code.is_kernel) continue;
+    const bool launches_work =
+        std::count(contents.launchers.begin(), contents.launchers.end(), code.function) != 0;
+    TheCode()
+        .Kernel(code.function)
+        .in_modules.push_back({code.registers, compiler, contents.debug_build, launches_work});
   }
-  for (const std::string_view function : contents.launchers)
-    TheCode().Kernel(function).launches_work = true;
 }
 
 std::uint32_t LearnKernel(CUfunction kernel) {
+  CUfunction as_launched = kernel;
   int bytes = 0;
   if (TheDriver().cuFuncGetAttribute(&bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel) !=
       CUDA_SUCCESS) {
@@ -98,20 +135,38 @@ std::uint32_t LearnKernel(CUfunction kernel) {
     GPUEXPECT_DRIVER(cuKernelGetFunction, &kernel, reinterpret_cast<CUkernel>(kernel));
     GPUEXPECT_DRIVER(cuFuncGetAttribute, &bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel);
   }
+  int registers = 0;
   int carveout = 0;
   const char* symbol = nullptr;
   GPUEXPECT_DRIVER(cuFuncGetAttribute, &carveout,
                    CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, kernel);
+  GPUEXPECT_DRIVER(cuFuncGetAttribute, &registers, CU_FUNC_ATTRIBUTE_NUM_REGS, kernel);
   GPUEXPECT_DRIVER(cuFuncGetName, &symbol, kernel);
   const std::scoped_lock lock(TheCode().mutex);
-  KernelCode& code = TheCode().Kernel(symbol);
-  code.shared_carveout = carveout;
-  return code.local_bytes.emplace(static_cast<std::uint32_t>(bytes));
+  const auto local_bytes = static_cast<std::uint32_t>(bytes);
+  std::map<CUfunction, Namesakes::Loaded>& loaded = TheCode().Kernel(symbol).loaded;
+  loaded[as_launched] =
+      loaded[kernel] = {static_cast<std::uint32_t>(registers), local_bytes, carveout};
+  return local_bytes;
 }
 
-KernelCode FindKernelCode(std::string_view symbol) {
+KernelCode FindKernelCode(std::string_view symbol, CUfunction function) {
   const std::scoped_lock lock(TheCode().mutex);
-  return TheCode().Kernel(symbol);
+  const auto& [in_modules, loaded] = TheCode().Kernel(symbol);
+  KernelCode code;
+  auto meant = loaded.find(function);
+  const auto is_like_first = [&first = loaded](const auto& entry) {
+    return entry.second.local_bytes == first.begin()->second.local_bytes &&
+           entry.second.registers == first.begin()->second.registers;
+  };
+  if (meant == loaded.end() && std::all_of(loaded.begin(), loaded.end(), is_like_first))
+    meant = loaded.begin();
+  if (meant != loaded.end()) {
+    code.local_bytes = meant->second.local_bytes;
+    code.shared_carveout = meant->second.shared_carveout;
+  }
+  AddFactsOfModules(in_modules, meant != loaded.end() ? meant->second.registers : 0, code);
+  return code;
 }
 
 CodePlace LineInCubin(const std::string& cubin, const std::string& symbol, std::uint64_t offset) {

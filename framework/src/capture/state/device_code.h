@@ -27,7 +27,9 @@ struct KernelCode {
   std::optional<std::uint32_t> local_bytes;
   int shared_carveout = -1;  // The percentage that the kernel asks for, if it does.
 };
-KernelCode FindKernelCode(std::string_view symbol);
+// Several modules can have a kernel of one name, as Triton's do. `function` says which is meant, if
+// it is known. Otherwise the result has only what holds for all of them.
+KernelCode FindKernelCode(std::string_view symbol, CUfunction function);
 
 struct CodePlace {
   std::string function;  // Mangled.

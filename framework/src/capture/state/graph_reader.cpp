@@ -92,10 +92,11 @@ class Reader {
 
  private:
   // If the driver does not say, the kernel's local memory stays unknown.
-  void LearnKernelOf(CUgraphNode handle) {
+  void LearnKernelOf(CUgraphNode handle, Index position) {
     try {
       CUDA_KERNEL_NODE_PARAMS kernel{};
       GPUEXPECT_DRIVER(cuGraphKernelNodeGetParams, handle, &kernel);
+      read.kernels[position] = kernel.func;
       if (kernels_.insert(kernel.func).second) LearnKernel(kernel.func);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     }
@@ -129,7 +130,7 @@ class Reader {
     CUgraphNodeType type{};
     GPUEXPECT_DRIVER(cuGraphNodeGetType, handle, &type);
     if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
-      LearnKernelOf(handle);
+      LearnKernelOf(handle, position);
     } else if (type == CU_GRAPH_NODE_TYPE_EVENT_RECORD) {
       node.action = Action::kRecordEvent;
       GPUEXPECT_DRIVER(cuGraphEventRecordNodeGetEvent, handle, &read.topology.events[position]);
@@ -139,7 +140,9 @@ class Reader {
     } else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
       CUDA_MEM_ALLOC_NODE_PARAMS allocation{};
       GPUEXPECT_DRIVER(cuGraphMemAllocNodeGetParams, handle, &allocation);
-      read.topology.memory.push_back({allocation.dptr, allocation.bytesize, position});
+      read.topology.memory.push_back(
+          {allocation.dptr, allocation.bytesize, position,
+           AllocatorOfPool(allocation.poolProps.allocType, allocation.poolProps.location)});
     } else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
       read.topology.memory.push_back({0, std::nullopt, position});
       GPUEXPECT_DRIVER(cuGraphMemFreeNodeGetParams, handle, &read.topology.memory.back().address);

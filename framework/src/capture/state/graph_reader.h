@@ -10,6 +10,7 @@ namespace gpuexpect::detail {
 struct ReadGraph {
   GraphTopology topology;
   std::map<std::uint64_t, Index> nodes_by_cupti_id;
+  std::map<Index, CUfunction> kernels;  // By position.
 };
 
 // Makes CUDA calls, so not for use inside a callback. Throws Error. A process that looks for races

@@ -21,7 +21,7 @@ struct Executable {
 struct Graphs {
   std::mutex mutex;
   std::map<CUgraphExec, Executable> live;
-  std::unordered_map<std::uint64_t, Index> nodes;  // By the id in activity records.
+  std::unordered_map<std::uint64_t, KnownNode> nodes;  // By the id in activity records.
   std::vector<std::uint64_t> destroyed_node_ids;
   bool keep_destroyed = false;
   Index executables = 0;
@@ -49,6 +49,9 @@ struct Clone {
   std::uint64_t id = 0;
   std::uint64_t original_id = 0;
   CUgraphNode work = nullptr;  // Set while it exists, if it makes activity records.
+  // The id that it had when it was destroyed. The driver replaces a copy within the device by a
+  // kernel of its own, whose records have the id of the copy.
+  std::optional<std::uint64_t> last_id;
 };
 
 // Instantiating clones each node, and activity records name the clone. While this thread is in such
@@ -69,7 +72,7 @@ std::optional<ReadGraph> TryRead(CUgraph graph) {
 
 // Both an instantiation and an update. An update keeps the edges, but can change the events and
 // allocations.
-void Learn(CUgraphExec handle, CUgraph source, bool is_update) {
+void Learn(CUgraphExec handle, CUgraph source, bool is_update, std::uint64_t flags = 0) {
   std::optional<ReadGraph> read = TryRead(source);
   Graphs& graphs = TheGraphs();
   const std::scoped_lock lock(graphs.mutex);
@@ -89,6 +92,8 @@ void Learn(CUgraphExec handle, CUgraph source, bool is_update) {
                                   updated.graph.nodes.end(), same_edges);
     if (!alike && updated.HasParameters()) return graphs.Destroy(handle);
     if (!alike) return;
+    for (const std::uint64_t id : executable.node_ids)
+      graphs.nodes[id].kernel = read->kernels[graphs.nodes[id].position];
     updated.events = read->topology.events;
     updated.memory = read->topology.memory;
     updated.copies = read->topology.copies;
@@ -96,6 +101,7 @@ void Learn(CUgraphExec handle, CUgraph source, bool is_update) {
     executable.topology = std::make_shared<const GraphTopology>(std::move(updated));
   } else {
     read->topology.graph.executable = graphs.executables++;
+    read->topology.frees_on_launch = (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
     executable.topology = std::make_shared<const GraphTopology>(std::move(read->topology));
   }
   std::map<std::uint64_t, Index>& positions = read->nodes_by_cupti_id;
@@ -105,8 +111,14 @@ void Learn(CUgraphExec handle, CUgraph source, bool is_update) {
     positions[clone.id] = found->second;
     // The nodes of a child graph get new ids as they are spliced into their parent.
     std::uint64_t id = 0;
-    if (clone.work == nullptr || cuptiGetGraphNodeId(clone.work, &id) != CUPTI_SUCCESS) continue;
-    graphs.nodes[id] = found->second;
+    const KnownNode node{found->second, read->kernels[found->second]};
+    if (clone.work != nullptr && cuptiGetGraphNodeId(clone.work, &id) == CUPTI_SUCCESS) {
+      graphs.nodes[id] = node;
+    } else if (clone.last_id) {
+      graphs.nodes.try_emplace(id = *clone.last_id, node);
+    } else {
+      continue;
+    }
     executable.node_ids.push_back(id);
   }
 }
@@ -149,6 +161,17 @@ void OnChildChanged(CUgraphExec handle) {
 template <typename Parameters>
 void OnInstantiated(const void* raw) {
   Learn(*As<Parameters>(raw).phGraphExec, As<Parameters>(raw).hGraph, /*is_update=*/false);
+}
+
+void OnInstantiatedWithFlags(const void* raw) {
+  const auto& call = As<cuGraphInstantiateWithFlags_params>(raw);
+  Learn(*call.phGraphExec, call.hGraph, /*is_update=*/false, call.flags);
+}
+
+template <typename Parameters>
+void OnInstantiatedWithParameters(const void* raw) {
+  const auto& call = As<Parameters>(raw);
+  Learn(*call.phGraphExec, call.hGraph, /*is_update=*/false, call.instantiateParams->flags);
 }
 
 template <typename Parameters>
@@ -197,9 +220,9 @@ const std::map<CUpti_CallbackId, void (*)(const void*)>& Handlers() {
   static const auto* const kHandlers = new std::map<CUpti_CallbackId, void (*)(const void*)>{
       GPUEXPECT_ON(cuGraphInstantiate, OnInstantiated),
       GPUEXPECT_ON(cuGraphInstantiate_v2, OnInstantiated),
-      GPUEXPECT_ON(cuGraphInstantiateWithFlags, OnInstantiated),
-      GPUEXPECT_ON(cuGraphInstantiateWithParams, OnInstantiated),
-      GPUEXPECT_ON(cuGraphInstantiateWithParams_ptsz, OnInstantiated),
+      {CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags, &OnInstantiatedWithFlags},
+      GPUEXPECT_ON(cuGraphInstantiateWithParams, OnInstantiatedWithParameters),
+      GPUEXPECT_ON(cuGraphInstantiateWithParams_ptsz, OnInstantiatedWithParameters),
       GPUEXPECT_ON(cuGraphExecUpdate, OnUpdated),
       GPUEXPECT_ON(cuGraphExecUpdate_v2, OnUpdated),
       GPUEXPECT_ON(cuGraphExecEventRecordNodeSetEvent, OnEventSet),
@@ -249,7 +272,10 @@ void OnGraphNodeCloned(const CUpti_GraphData& data) {
 void OnGraphNodeDestroyed(const CUpti_GraphData& data) {
   if (!clones) return;
   for (Clone& clone : *clones) {
-    if (clone.work == data.node) clone.work = nullptr;
+    if (clone.work != data.node) continue;
+    clone.work = nullptr;
+    if (std::uint64_t id = 0; cuptiGetGraphNodeId(data.node, &id) == CUPTI_SUCCESS)
+      clone.last_id = id;
   }
 }
 
@@ -260,11 +286,11 @@ std::shared_ptr<const GraphTopology> FindGraph(CUgraphExec executable) {
   return found != graphs.live.end() ? found->second.topology : nullptr;
 }
 
-Index FindGraphNode(std::uint64_t cupti_id) {
+KnownNode FindGraphNode(std::uint64_t cupti_id) {
   Graphs& graphs = TheGraphs();
   const std::scoped_lock lock(graphs.mutex);
   const auto found = graphs.nodes.find(cupti_id);
-  return found != graphs.nodes.end() ? found->second : kNone;
+  return found != graphs.nodes.end() ? found->second : KnownNode();
 }
 
 void KeepDestroyedGraphs(bool keep) {

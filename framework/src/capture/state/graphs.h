@@ -19,6 +19,7 @@ struct GraphTopology {
   std::map<Index, CUevent> events;      // By node.
   std::map<CUgraphNode, Index> nodes;   // Of the graph it was made from. These may be gone by now.
   std::vector<GraphMemoryNode> memory;  // In the order of the graph's nodes.
+  bool frees_on_launch = false;         // Those blocks, if the last launch has left them.
   // Both by node, and only in a process that looks for races.
   std::map<Index, CUDA_MEMCPY3D> copies;
   std::map<Index, NodeLook> looks;
@@ -37,8 +38,12 @@ void OnGraphNodeDestroyed(const CUpti_GraphData& data);
 
 // Null if the graph was instantiated unseen, or could not be read. An update makes a new topology.
 std::shared_ptr<const GraphTopology> FindGraph(CUgraphExec executable);
-// The position, in its graph, of the node that an activity record names. kNone if it is unknown.
-Index FindGraphNode(std::uint64_t cupti_id);
+struct KnownNode {
+  Index position = kNone;       // In its graph.
+  CUfunction kernel = nullptr;  // As it was when the graph was last read.
+};
+// The node that an activity record names.
+KnownNode FindGraphNode(std::uint64_t cupti_id);
 // A recording reads its records late, so it needs the nodes of graphs destroyed meanwhile.
 void KeepDestroyedGraphs(bool keep);
 

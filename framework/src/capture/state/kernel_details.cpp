@@ -3,7 +3,7 @@
 #include <cuda_occupancy.h>
 
 #include <map>
-#include <unordered_map>
+#include <utility>
 
 #include "capture/cuda/cuda_thread.h"
 #include "capture/cuda/driver.h"
@@ -70,14 +70,17 @@ void AddOccupancy(const cudaOccDeviceProp& device, int carveout, Op& op) {
 
 }  // namespace
 
-void AddKernelDetails(std::vector<GpuRecord>& records) {
+void AddKernelDetails(std::vector<GpuRecord>& records,
+                      const std::function<CUfunction(std::uint32_t)>& kernel_of_call) {
   std::map<std::uint32_t, cudaOccDeviceProp> devices;
-  std::unordered_map<const std::string*, KernelCode> kernels;
+  std::map<std::pair<const std::string*, CUfunction>, KernelCode> kernels;
   for (GpuRecord& record : records) {
     Op& op = record.op;
     if (op.kind != OperationKind::kKernel) continue;
-    const auto [code, new_kernel] = kernels.try_emplace(&record.symbol.str());
-    if (new_kernel) code->second = FindKernelCode(record.symbol.str());
+    CUfunction function =
+        record.graph_node != 0 ? record.node_kernel : kernel_of_call(record.correlation);
+    const auto [code, new_kernel] = kernels.try_emplace({&record.symbol.str(), function});
+    if (new_kernel) code->second = FindKernelCode(record.symbol.str(), function);
     op.compiler = code->second.compiler;
     op.debug_build = code->second.debug_build;
     op.launches_work = code->second.launches_work;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "capture/timeline/activity.h"
@@ -8,6 +9,8 @@ namespace gpuexpect::detail {
 
 // Adds what CUPTI's kernel records lack: the compiler, the theoretical occupancy and, for kernels
 // in graphs, the local memory. Throws Error.
-void AddKernelDetails(std::vector<GpuRecord>& records);
+// `kernel_of_call` takes a correlation id, and may return null.
+void AddKernelDetails(std::vector<GpuRecord>& records,
+                      const std::function<CUfunction(std::uint32_t)>& kernel_of_call);
 
 }  // namespace gpuexpect::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 #include "capture/cuda/driver.h"
 #include "capture/host/nvtx.h"
@@ -30,6 +31,29 @@ std::vector<CUcontext> Registry::Contexts() const {
   contexts.reserve(contexts_.size());
   for (const auto& entry : contexts_) contexts.push_back(entry.first);
   return contexts;
+}
+
+void Registry::SetWorkingContext(CUcontext context) {
+  const std::optional<GateResources> own = FindGates(context);
+  const std::scoped_lock lock(mutex_);
+  working_device_ = own ? std::optional(own->device) : std::nullopt;
+}
+
+std::optional<CUdevice> Registry::WorkingDevice() const {
+  const std::scoped_lock lock(mutex_);
+  return working_device_;
+}
+
+CUcontext Registry::ContextForMeasuring(CUcontext current) const {
+  const std::scoped_lock lock(mutex_);
+  const auto rank = [&](const auto& entry) {
+    const bool has_the_work = entry.second && entry.second->device == working_device_;
+    return std::pair(has_the_work, entry.first == current);
+  };
+  const auto best =
+      std::max_element(contexts_.begin(), contexts_.end(),
+                       [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+  return best != contexts_.end() ? best->first : nullptr;
 }
 
 std::optional<GateResources> Registry::FindGates(CUcontext context) const {
@@ -84,9 +108,7 @@ Stream Registry::FindStream(StreamId id) const {
 CUcontext BodyContext() {
   CUcontext current = nullptr;
   GPUEXPECT_DRIVER(cuCtxGetCurrent, &current);
-  const std::vector<CUcontext> known = Registry::Get().Contexts();
-  if (std::find(known.begin(), known.end(), current) != known.end()) return current;
-  return known.empty() ? nullptr : known.front();
+  return Registry::Get().ContextForMeasuring(current);
 }
 
 }  // namespace gpuexpect::detail

@@ -25,6 +25,7 @@ struct GateResources {
   std::optional<CUfunction> reference_kernel;
   std::optional<CUfunction> clock_kernel;
   std::optional<CUfunction> eviction_kernel;
+  CUdevice device = 0;
   std::uint32_t usual_mhz = 0;  // Of the GPU when it is cool, once that is known.
   bool recovers_fully = true;   // It has come all the way back to that whenever it was given time.
 };
@@ -37,6 +38,14 @@ class Registry {
   void AddContext(CUcontext context);
   void RemoveContext(CUcontext context);
   [[nodiscard]] std::vector<CUcontext> Contexts() const;
+
+  // The context whose streams have the work that is being measured, or null. A framework makes it
+  // current only for the length of each call.
+  void SetWorkingContext(CUcontext context);
+  [[nodiscard]] std::optional<CUdevice> WorkingDevice() const;
+  // One on that device: `current` if it is, or else any, since a body may leave all its CUDA calls
+  // to other threads. Null if there is no context.
+  [[nodiscard]] CUcontext ContextForMeasuring(CUcontext current) const;
 
   [[nodiscard]] std::optional<GateResources> FindGates(CUcontext context) const;
   void SetGates(CUcontext context, const GateResources& gates);
@@ -60,10 +69,10 @@ class Registry {
   std::map<StreamId, KnownStream> streams_;
   std::map<std::uint64_t, StreamId> live_handles_;
   bool keep_destroyed_ = false;
+  std::optional<CUdevice> working_device_;
 };
 
-// The calling thread's context, or any other, since a body may leave all its CUDA calls to other
-// threads. Null if there is none.
+// ContextForMeasuring, with the calling thread's.
 CUcontext BodyContext();
 
 }  // namespace gpuexpect::detail

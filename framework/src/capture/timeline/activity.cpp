@@ -92,7 +92,10 @@ Activity TakeActivity() {
   ActivityDecoder decoder;
   for (const Buffer& buffer : filled) Decode(buffer, decoder, activity);
   for (GpuRecord& record : activity.gpu) {
-    if (record.graph_node != 0) record.op.node = FindGraphNode(record.graph_node);
+    if (record.graph_node == 0) continue;
+    const KnownNode node = FindGraphNode(record.graph_node);
+    record.op.node = node.position;
+    record.node_kernel = node.kernel;
   }
 
   lock.lock();

@@ -22,6 +22,7 @@ struct GpuRecord {
   // For kernels.
   Name symbol{};
   std::uint32_t device = 0;
+  CUfunction node_kernel = nullptr;  // In a graph, if it is known.
 };
 
 struct ApiRecord {

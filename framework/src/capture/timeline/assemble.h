@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "capture/hold/call_log.h"
+#include "capture/calls/call_log.h"
 #include "capture/host/thread_roles.h"
 #include "capture/timeline/activity.h"
 #include "trace/trace.h"

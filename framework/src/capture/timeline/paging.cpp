@@ -36,14 +36,14 @@ void AddPaging(const std::vector<PageEvent>& events, Pass& pass) {
   pass.collected.Add(Evidence::kPaging);
   std::map<std::uint64_t, std::size_t> positions;  // By the hash of the stack.
   for (const PageEvent& event : events) {
-    const std::optional<RawStack> stack = ManagedAllocationAt(event.address);
+    const std::optional<ManagedAllocation> block = ManagedAllocationAt(event.address);
     const auto [position, added] =
-        positions.try_emplace(stack ? stack->Hash() : 0, positions.size());
+        positions.try_emplace(block ? block->stack.Hash() : 0, positions.size());
     if (added) pass.paging.emplace_back();
     Paging& paging = pass.paging[position->second];
-    if (added && stack) {
-      paging.allocation.name = Name("cudaMallocManaged");
-      paging.allocation.stack = Symbolize(*stack);
+    if (added && block) {
+      paging.allocation.name = Name(block->call);
+      paging.allocation.stack = Symbolize(block->stack);
     }
     paging.gpu_faults += event.gpu_faults;
     paging.migrated_bytes += event.migrated_bytes;

@@ -260,8 +260,8 @@ class Importer {
                       ? Action::kGraphLaunch
                       : kActions.at(static_cast<std::size_t>(last.kind));
     call.blocking_form = facts.blocking_form;
-    call.unexplained = call.name.str().empty() &&
-                       RuleForReturn(last, /*blocking_form=*/false).blocks != Blocks::kNever;
+    call.unexplained =
+        call.name.str().empty() && RuleForReturn(last, CallForm::kAsync).blocks != Blocks::kNever;
     call.stream = last.stream;
     call.context = pass_.streams[last.stream].context;
     // A graph's nodes run on streams of the driver's, so with several the caller's is not known.

@@ -36,8 +36,8 @@ std::string RemedyOfGroup(CallSelectorSpec::Group group) {
 WaitKind KindOfWait(const Sighting& sighting) {
   const CallFacts& facts = FactsOf(sighting.call);
   if (Synchronizes(facts.action)) return WaitKind::kSynchronize;
-  if (facts.action != Action::kCopy)
-    return facts.Frees() ? WaitKind::kFree : WaitKind::kDeviceSetting;
+  if (Queries(facts.action)) return WaitKind::kPoll;
+  if (facts.drains_device) return KindOfDrain(facts);
   return KindByFormAndMemory(Pass(), facts.action, facts.blocking_form, &sighting.copy)
       .value_or(WaitKind::kOther);
 }

@@ -90,6 +90,12 @@ WaitRemedy RemedyFor(const HostWait& wait, const std::string& or_else) {
                         CallAndLine(*wait.behind)),
             "Make this call once, at start-up, or remove that wait."};
   }
+  if (wait.call != nullptr && FactsOf(*wait.call).role == Role::kUnload)
+    return {"unloading code waits for all streams, related or not", "Keep it loaded."};
+  if (wait.call != nullptr && FactsOf(*wait.call).copies_by_attributes) {
+    return {"its source is to be read during the call, and so after the stream's earlier work",
+            "Set srcAccessOrder to cudaMemcpySrcAccessOrderStream."};
+  }
   return {"it returned only when pending GPU work was let through", ""};
 }
 

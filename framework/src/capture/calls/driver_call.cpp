@@ -1,4 +1,4 @@
-#include "capture/cuda/driver_call.h"
+#include "capture/calls/driver_call.h"
 
 #include <algorithm>
 #include <array>
@@ -245,32 +245,6 @@ std::optional<DriverCall> ReadHandles(CUpti_CallbackId id, const void* parameter
 }
 // NOLINTEND(bugprone-branch-clone)
 
-// These copies all begin with their destination and their source, and these frees with the address.
-void ReadAddresses(CUpti_CallbackId id, const void* parameters, DriverCall& call) {
-  switch (id) {
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpy:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpy_ptds:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync_ptsz:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2_ptds:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoH_v2:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoH_v2_ptds:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoHAsync_v2:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoHAsync_v2_ptsz:
-      call.destination = WordAt<CUdeviceptr>(parameters, 0);
-      call.source = WordAt<CUdeviceptr>(parameters, 1);
-      break;
-    case CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemFreeHost:
-    case CUPTI_DRIVER_TRACE_CBID_cuMemHostUnregister:
-      call.freed = WordAt<CUdeviceptr>(parameters, 0);
-      break;
-    default:
-      break;
-  }
-}
-
 }  // namespace
 
 CopyLayout LayoutOfNewerCopy(CUpti_CallbackId id) {
@@ -289,7 +263,11 @@ DriverCall DecodeDriverCall(CUpti_CallbackId id, const CallFacts& facts, const v
   } else {
     call.facts.known = false;
   }
-  if (parameters != nullptr) ReadAddresses(id, parameters, call);
+  call.id = id;
+  call.parameters = parameters;
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2 || id == CUPTI_DRIVER_TRACE_CBID_cuMemFreeHost ||
+      id == CUPTI_DRIVER_TRACE_CBID_cuMemHostUnregister)
+    call.freed = WordAt<CUdeviceptr>(parameters, 0);
   return call;
 }
 

@@ -1,10 +1,9 @@
-#include "capture/hold/call_log.h"
+#include "capture/calls/call_log.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "capture/state/creation_flags.h"
-#include "capture/state/shared_events.h"
+#include "capture/state/handles.h"
 
 namespace gpuexpect::detail {
 
@@ -25,16 +24,18 @@ void CallLog::Describe(Index call, const DriverCall& driver_call, Index stream) 
   described.programmatic = driver_call.programmatic;
   if (driver_call.event != nullptr || NamesEvent(described.action)) {
     described.event = EventNumber(driver_call.event);
-    described.foreign_event = IsSharedEvent(driver_call.event);
+    const EventFacts event = FactsOfEvent(driver_call.event);
+    described.foreign_event = event.is_shared;
+    if (described.action == Action::kRecordEvent) described.event_flags = event.flags;
   }
-  if (described.action == Action::kRecordEvent) described.event_flags = FlagsOf(driver_call.event);
   if (driver_call.graph != nullptr) described.graph = GraphNumber(driver_call.graph);
 }
 
 void CallLog::AddMemoryChange(Index call, const BlockChange& change, std::uint64_t pool_growth) {
   const Index block = blocks_.try_emplace(change.block, SizeOf(blocks_)).first->second;
-  run_.pass.memory.push_back({call, block, change.allocator, change.frees, !change.bytes,
-                              change.bytes.value_or(0), pool_growth});
+  // A pool's block counts with the kind of memory that the pool has.
+  run_.pass.memory.push_back({call, block, change.pool_allocator.value_or(change.allocator),
+                              change.frees, !change.bytes, change.bytes.value_or(0), pool_growth});
 }
 
 Index CallLog::EventNumber(CUevent event) {
@@ -52,7 +53,7 @@ Index CallLog::GraphNumber(CUgraphExec executable) {
     for (const auto& [node, event] : topology->events) {
       graph.nodes[node].event = EventNumber(event);
       // Another process may record it, which the calls do not show.
-      if (graph.nodes[node].action == Action::kWaitEvent && IsSharedEvent(event))
+      if (graph.nodes[node].action == Action::kWaitEvent && FactsOfEvent(event).is_shared)
         graph.nodes[node] = {Action::kWaitValue, kNone, graph.nodes[node].after_end,
                              graph.nodes[node].after_start};
     }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "capture/cuda/cupti_api.h"
+#include "trace/stream_rules.h"
 
 namespace gpuexpect::detail {
 
@@ -23,6 +24,7 @@ struct CopyEnds {
   std::optional<std::size_t> row_bytes;  // Nothing if the call counts a CUDA array's elements.
   std::size_t rows = 1;
   std::size_t slices = 1;
+  CallForm form = CallForm::kAsync;  // If the call is not a blocking one.
 };
 
 // Of a graph's copy node.

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "capture/cuda/driver_call.h"
+#include "capture/calls/driver_call.h"
 #include "capture/held_run.h"
 #include "capture/host/call_stacks.h"
 #include "capture/state/graphs.h"

@@ -1,9 +1,10 @@
-#include "capture/cuda/copy_ends.h"
+#include "capture/calls/copy_ends.h"
 
 #include <algorithm>
+#include <array>
 #include <type_traits>
 
-#include "capture/cuda/driver_call.h"
+#include "capture/calls/driver_call.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -41,14 +42,43 @@ Copies OfShape(const Shape* shape) {
   return {copy};
 }
 
+// CUmemcpyAttributes, which older Toolkits lack.
+struct CopyAttributes {
+  int source_access_order;
+  std::array<CUmemLocation, 2> hints;
+  unsigned flags;
+};
+#if CUDA_VERSION >= 12080
+static_assert(sizeof(CopyAttributes) == sizeof(CUmemcpyAttributes));
+#endif
+
+// From a CUmemcpySrcAccessOrder.
+CallForm FormOfOrder(int order) {
+  if (order == 1) return CallForm::kBatchInStreamOrder;
+  if (order == 2) return CallForm::kBatchDuringCall;
+  return order == 3 ? CallForm::kBatchAtAnyTime : CallForm::kBatchInUnknownOrder;
+}
+
+CallForm FormOfAttributes(const CopyAttributes* attributes) {
+  return FormOfOrder(attributes != nullptr ? attributes->source_access_order : 0);
+}
+
 Copies OfBatch(const void* parameters) {
   const auto* destinations = WordAt<const CUdeviceptr*>(parameters, 0);
   const auto* sources = WordAt<const CUdeviceptr*>(parameters, 1);
   const auto* sizes = WordAt<const std::size_t*>(parameters, 2);
   if (destinations == nullptr || sources == nullptr) return {};
   Copies copies(WordAt<std::size_t>(parameters, 3));
-  for (std::size_t at = 0; at < copies.size(); ++at)
+  const auto* attributes = WordAt<const CopyAttributes*>(parameters, 4);
+  const auto* firsts =
+      WordAt<const std::size_t*>(parameters, 5);  // The first copy that each is for.
+  const auto count = WordAt<std::size_t>(parameters, 6);
+  for (std::size_t at = 0, nth = 0; at < copies.size(); ++at) {
+    while (firsts != nullptr && nth + 1 < count && firsts[nth + 1] <= at) ++nth;
     copies[at] = {{sources[at]}, {destinations[at]}, sizes != nullptr ? sizes[at] : 0};
+    copies[at].form =
+        FormOfAttributes(attributes != nullptr && count > 0 ? &attributes[nth] : nullptr);
+  }
   return copies;
 }
 
@@ -67,8 +97,8 @@ std::optional<Copies> Of3dOperations([[maybe_unused]] const void* operations,
               row * (pointer.layerHeight != 0 ? pointer.layerHeight : extent.height)};
     };
     CopyEnds& copy = copies[at];
-    copy = {end_of(operation.src), end_of(operation.dst), extent.width, extent.height,
-            extent.depth};
+    copy = {end_of(operation.src), end_of(operation.dst), extent.width,
+            extent.height,         extent.depth,          FormOfOrder(operation.srcAccessOrder)};
     if (copy.source.array != nullptr || copy.destination.array != nullptr) copy.row_bytes.reset();
   }
   return copies;
@@ -138,7 +168,8 @@ std::optional<Copies> ReadCopyEnds(CUpti_CallbackId id, const void* parameters) 
   // clang-format on
   switch (LayoutOfNewerCopy(id)) {
     case CopyLayout::kPlain:
-      return Copies{{any(1), any(0), size(2)}};
+      return Copies{{any(1), any(0), size(2), 1, 1,
+                     FormOfAttributes(WordAt<const CopyAttributes*>(parameters, 3))}};
     case CopyLayout::kBatch:
       return OfBatch(parameters);
     case CopyLayout::k3d:

@@ -21,17 +21,18 @@ enum class HandleEffect : std::uint8_t {
 struct DriverCall {
   // As the table has them, but unknown if the call has an action and its parameters cannot be read.
   CallFacts facts;
+  CUpti_CallbackId id = 0;
+  const void* parameters = nullptr;
+  CUcontext current = nullptr;  // The calling thread's, or for a green one its primary context.
   HandleEffect effect = HandleEffect::kNone;
   CUstream stream = nullptr;  // A default stream is CU_STREAM_LEGACY or CU_STREAM_PER_THREAD.
   CUevent event = nullptr;
-  CUcontext context = nullptr;  // If the call names one.
-  CUfunction kernel = nullptr;  // May also be a CUkernel.
+  CUcontext context = nullptr;   // If the call names one.
+  CUfunction kernel = nullptr;   // May also be a CUkernel.
+  const char* symbol = nullptr;  // Of that kernel, if the callback has it.
   CUgraphExec graph = nullptr;
   CUmemoryPool pool = nullptr;
-  // Of a plain copy that may have the host at one end, and of a free.
-  CUdeviceptr source = 0;
-  CUdeviceptr destination = 0;
-  CUdeviceptr freed = 0;
+  CUdeviceptr freed = 0;  // By a call that is not stream-ordered.
   bool programmatic = false;
 };
 
