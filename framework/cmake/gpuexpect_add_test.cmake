@@ -70,15 +70,18 @@ function(gpuexpect_name_device_lines target)
 endfunction()
 
 # gpuexpect_add_test(<name> SOURCES <file>... [LIBRARIES <target>...] [BASELINES <dir>]
-#                    [TEST_PREFIX <text>] [RACES [KNOWN_RACES <file>]])
+#                    [TEST_PREFIX <text>] [RACES [KNOWN_RACES <file>]]
+#                    [SHARE_GPU [EXCEPT <regular expression>...]])
 #
 # Builds a test program and gives each of its tests to ctest, with the label "gpu". No two of them
-# run on one GPU at once. A main() among the sources replaces gpuexpect's.
+# run on one GPU at once, except that with SHARE_GPU, which is for tests that judge no timing, a few
+# do. Those whose names match EXCEPT still get it to themselves. A main() among the sources replaces gpuexpect's.
 # BASELINES defaults to baselines/ beside the calling CMakeLists.txt. TEST_PREFIX goes before
 # the names in ctest, for sources that are built into two programs. With RACES, ctest also runs each
 # test under `gpuexpect races`, with "Races." before its name and the label "races".
 function(gpuexpect_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg RACES "BASELINES;KNOWN_RACES;TEST_PREFIX" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "RACES;SHARE_GPU" "BASELINES;KNOWN_RACES;TEST_PREFIX"
+                        "SOURCES;LIBRARIES;EXCEPT")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "gpuexpect_add_test(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -91,6 +94,9 @@ function(gpuexpect_add_test name)
   endif()
   if(arg_KNOWN_RACES AND NOT arg_RACES)
     message(FATAL_ERROR "gpuexpect_add_test(${name}): KNOWN_RACES needs RACES")
+  endif()
+  if(arg_EXCEPT AND NOT arg_SHARE_GPU)
+    message(FATAL_ERROR "gpuexpect_add_test(${name}): EXCEPT needs SHARE_GPU")
   endif()
   if(NOT arg_BASELINES)
     set(arg_BASELINES baselines)
@@ -122,7 +128,12 @@ function(gpuexpect_add_test name)
     PROPERTIES LABELS gpu)
 
   set(script "${CMAKE_CURRENT_BINARY_DIR}/${name}_prepare.cmake")
-  _gpuexpect_register(${name} "\${${name}_TESTS}"
+  set(alone ".")
+  if(arg_SHARE_GPU)
+    list(PREPEND arg_EXCEPT "^$")
+    list(JOIN arg_EXCEPT "|" alone)
+  endif()
+  _gpuexpect_register(${name} "[==[${alone}]==] \${${name}_TESTS}"
                       "$<TARGET_FILE:${name}>\n${arg_BASELINES}\n\n${CMAKE_CURRENT_BINARY_DIR}\n"
                       "${script}")
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${script}")
@@ -193,7 +204,7 @@ function(gpuexpect_add_check name)
   set_tests_properties("${name}" PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
   # ctest reads a folder's include files before its tests, and its subfolders after them.
   set(later "${CMAKE_CURRENT_BINARY_DIR}/${stem}_prepare")
-  _gpuexpect_register("${stem}" "[==[${name}]==]" "${users}" "${later}/gpuexpect.cmake")
+  _gpuexpect_register("${stem}" ". [==[${name}]==]" "${users}" "${later}/gpuexpect.cmake")
   file(CONFIGURE OUTPUT "${later}/CMakeLists.txt" @ONLY CONTENT
        "set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES [==[@later@/gpuexpect.cmake]==])\n")
   add_subdirectory("${later}" "${later}/build")
@@ -209,8 +220,8 @@ function(_gpuexpect_source_for result stem)
   endif()
 endfunction()
 
-# Writes the `script` with which ctest prepares `tests`, a piece of CMake code. `users` is what
-# `gpuexpect orphans` and `gpuexpect compare` read.
+# Writes the `script` with which ctest prepares its tests. `tests` is CMake code, for the arguments
+# of gpuexpect_prepare_tests. `users` is what `gpuexpect orphans` and `gpuexpect compare` read.
 function(_gpuexpect_register name tests users script)
   get_property(set_up GLOBAL PROPERTY GPUEXPECT_BUILD_FOLDER_SET_UP)
   if(NOT set_up)

@@ -10,7 +10,7 @@ endforeach()
 gpuexpect_audit(histogram_tests_O0 KNOWN unused.json RULES wait leak)
 gpuexpect_audit(histogram_tests_O3)
 
-gpuexpect_add_test(audit_tests SOURCES audit_test.cpp LIBRARIES test_support)
+gpuexpect_add_test(audit_tests SOURCES audit_test.cpp LIBRARIES test_support SHARE_GPU)
 target_compile_options(audit_tests PRIVATE -O0)
 target_compile_definitions(
   audit_tests PRIVATE GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"

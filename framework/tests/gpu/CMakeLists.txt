@@ -14,11 +14,12 @@ set(in_both_modes
     recording_test.cu
     thrust_waits_test.cu
     waiting_calls_test.cu)
+set(timed "LostOverlap\\." "Regression\\." "Recorded\\.Timing" "TimingVerdicts\\." "Programs\\." LostPriority)
 set(libraries test_support no_debug_library CUDA::cublas)
 
 gpuexpect_add_test(gpu_tests SOURCES ${in_both_modes} regressions_test.cpp resources_test.cu
                            structure_test.cu timing_verdicts_test.cu
-                   LIBRARIES ${libraries} workloads kernel_workloads)
+                   LIBRARIES ${libraries} workloads kernel_workloads SHARE_GPU EXCEPT ${timed})
 target_include_directories(gpu_tests PRIVATE ../../src)
 set_property(
   SOURCE timing_verdicts_test.cu
@@ -31,24 +32,26 @@ add_executable(gpu_hog gpu_hog.cu)
 target_link_libraries(gpu_hog PRIVATE test_support)
 
 gpuexpect_add_test(gpu_tests_per_thread SOURCES ${in_both_modes}
-                   LIBRARIES ${libraries} workloads_per_thread TEST_PREFIX PerThread.)
+                   LIBRARIES ${libraries} workloads_per_thread TEST_PREFIX PerThread.
+                   SHARE_GPU EXCEPT ${timed})
 
 gpuexpect_add_test(fresh_process_tests SOURCES fresh_process_test.cu other_module.cu
-                   LIBRARIES test_support workloads CUDA::cupti)
+                   LIBRARIES test_support workloads CUDA::cupti SHARE_GPU)
 
 gpuexpect_add_test(random_program_tests SOURCES random_programs_test.cu
-                   LIBRARIES test_support workloads)
+                   LIBRARIES test_support workloads SHARE_GPU)
 target_include_directories(random_program_tests PRIVATE ../../src)
 
 gpuexpect_add_test(hidden_wait_tests SOURCES hidden_waits_test.cu newer_cuda_test.cu
-                   LIBRARIES test_support planted_waits workloads)
+                   LIBRARIES test_support planted_waits workloads SHARE_GPU)
 
 gpuexpect_add_test(dynamic_parallelism_tests SOURCES dynamic_parallelism_test.cu
-                   LIBRARIES test_support)
+                   LIBRARIES test_support SHARE_GPU)
 target_include_directories(dynamic_parallelism_tests PRIVATE "${PROJECT_SOURCE_DIR}")
 set_target_properties(dynamic_parallelism_tests PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
 
-gpuexpect_add_test(sturdy_tests SOURCES sturdy_test.cu LIBRARIES test_support workloads)
+gpuexpect_add_test(sturdy_tests SOURCES cuda_rules_test.cu sturdy_test.cu
+                   LIBRARIES test_support workloads SHARE_GPU EXCEPT AsTheTableSays)
 target_include_directories(sturdy_tests PRIVATE ../../src)
 
 add_executable(make_recordings make_recordings.cpp)
@@ -59,7 +62,8 @@ add_executable(plain_program plain_program.cpp)
 target_link_libraries(plain_program PRIVATE workloads)
 gpuexpect_name_lines(plain_program)
 
-gpuexpect_add_test(record_tests SOURCES record_test.cpp LIBRARIES test_support)
+gpuexpect_add_test(record_tests SOURCES record_test.cpp LIBRARIES test_support
+                   SHARE_GPU EXCEPT Baseline Overlaps SerialTwin EachStep)
 target_compile_options(record_tests PRIVATE -O0)
 target_compile_definitions(
   record_tests

@@ -11,7 +11,7 @@ gpuexpect_name_lines(racer)
 gpuexpect_name_device_lines(racer)
 gpuexpect_name_lines(random_racer)
 
-gpuexpect_add_test(race_tests SOURCES races_test.cpp LIBRARIES planted_races)
+gpuexpect_add_test(race_tests SOURCES races_test.cpp LIBRARIES planted_races SHARE_GPU)
 target_compile_options(race_tests PRIVATE -O0)
 target_compile_definitions(
   race_tests

@@ -39,6 +39,29 @@ TEST_F(Ctest, GivesEachTestAWholeGpuOrElseALock) {
   EXPECT_THAT(properties({"--resource-spec-file", spec}), Says("RESOURCE_LOCK"));
 }
 
+TEST_F(Ctest, TestsThatShareAGpuRunBesideEachOtherButNotBesideOneThatDoesNot) {
+  WriteFile(folder_ / "CTestTestfile.cmake",
+            "include([[" BUILD_FOLDER R"(/gpuexpect_in_ctest.cmake]])
+      add_test(First true)
+      add_test(Second true)
+      add_test(Timed true)
+      gpuexpect_prepare_tests(Timed First Second Timed))");
+  const nlohmann::json tests = nlohmann::json::parse(
+      RunCommand({CTEST_COMMAND, "--test-dir", folder_.path(), "--quiet", "--show-only=json-v1"})
+          .output)["tests"];
+  const auto locks = [&](std::size_t test) {
+    for (const nlohmann::json& property : tests[test]["properties"]) {
+      if (property["name"] == "RESOURCE_LOCK")
+        return property["value"].get<std::vector<std::string>>();
+    }
+    return std::vector<std::string>();
+  };
+  ASSERT_EQ(locks(0).size(), 1U);
+  ASSERT_EQ(locks(1).size(), 1U);
+  EXPECT_NE(locks(0), locks(1));
+  EXPECT_THAT(locks(2), testing::IsSupersetOf({locks(0).front(), locks(1).front()}));
+}
+
 TEST_F(Ctest, GivesEachTestAnXmlFile) {
   const ScopedVariable reports("GPUEXPECT_REPORTS", (folder_ / "reports").c_str());
   const ScopedVariable disable("GPUEXPECT_DISABLE", "1");
