@@ -13,8 +13,8 @@ namespace gpuexpect::detail {
 // Owns a parsed value, and frees it without allocating. nlohmann/json's own destructor allocates,
 // which ends the process if memory has just run out.
 struct JsonDocument {
-  JsonDocument(nlohmann::json parsed = nullptr)
-      : value(std::move(parsed)) {}  // NOLINT(*-explicit-*)
+  JsonDocument(nlohmann::json parsed = nullptr)  // NOLINT(google-explicit-constructor)
+      : value(std::move(parsed)) {}
   JsonDocument(JsonDocument&& other) noexcept = default;
   JsonDocument& operator=(JsonDocument&& other) noexcept {
     value.swap(other.value);

@@ -38,7 +38,7 @@ class OutOfMemory : public testing::Test {
           rlimit limit{};
           limit.rlim_cur = limit.rlim_max = (pages * static_cast<rlim_t>(getpagesize())) + kRoom;
           setrlimit(RLIMIT_AS, &limit);
-          std::cerr << MessageOf<Error>(read);
+          std::cerr << MessageOf<Error>(std::cref(read));
           std::_Exit(0);
         },
         testing::ExitedWithCode(0), Says("cannot read " + file_ + ": out of memory"));
