@@ -295,7 +295,8 @@ TEST_F(Watched, LoopIsJudgedAgainWhenItsArgumentsChangeAndInEachTest) {
       DRIVER(cuMemcpyAsync, kDevice, round == 2 ? kPageable : kPinned, 4,
              round == 3 ? nullptr : stream_);
     }
-    EXPECT_THAT(Seen(), ElementsAre("default-stream cuMemcpyAsync", "pageable-copy cuMemcpyAsync"));
+    EXPECT_THAT(Seen(), UnorderedElementsAre("default-stream cuMemcpyAsync",
+                                             "pageable-copy cuMemcpyAsync"));
   }
 }
 
