@@ -9,21 +9,25 @@ from typing import Any
 
 import pytest
 
-from gpuexpect import _backward, _core, _profilers
+from gpuexpect import _backward, _core, _packages, _profilers
 
 from . import checks, options, summary
 
 _NO_PACKAGE = "Nothing in site-packages was audited. To change that, set gpuexpect_packages."
 
 
-def _files_of_test_code(item: pytest.Item) -> Iterator[str]:
-    """Its own, unless it is an example in a library's docstring, and those of its fixtures."""
+def _files_of_test_code(item: pytest.Item, libraries: tuple[str, ...]) -> Iterator[str]:
+    """Its own, unless it is an example in a library's docstring, and those of its fixtures.
+
+    A file in one of those folders stays code under test even if it also defines a fixture.
+    """
     if not isinstance(item, pytest.DoctestItem):
         yield os.path.relpath(item.path)
     fixtures = getattr(item, "_fixtureinfo", None)
     for definitions in fixtures.name2fixturedefs.values() if fixtures else ():
         for definition in definitions:
-            if code := getattr(inspect.unwrap(definition.func), "__code__", None):
+            code = getattr(inspect.unwrap(definition.func), "__code__", None)
+            if code and not code.co_filename.startswith(libraries):
                 yield code.co_filename
 
 
@@ -81,9 +85,14 @@ class Audit:
         for item in session.items:
             options.allowances(item)  # So that a bad marker runs nothing.
         files = {"conftest.py"}
+        libraries = tuple(
+            folder + os.sep
+            for package in options.packages_under_test(self._config)
+            for folder in _packages.folders_of(package)
+        )
         for item in [*session.items, *self._deselected]:
             self._native.add_test(item.nodeid, "", True)
-            files.update(_files_of_test_code(item))
+            files.update(_files_of_test_code(item, libraries))
         for file in files:
             self._native.add_test("", file, False)
 

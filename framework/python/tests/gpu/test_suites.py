@@ -220,6 +220,47 @@ def test_audit_of_fixtures(project, monkeypatch):
     assert "_ test_shared _" in output and "_ test_own _" in output
 
 
+def test_audit_names_classes_and_follows_children_and_backward_passes(project):
+    project.write(
+        "mine/__init__.py",
+        """
+        import pytest, torch
+        class Router:
+            def forward(self): return (lambda: torch.ones(8, device="cuda").sum().item())()
+        def forked(): Router().forward()
+        def spawned(): Router().forward()
+        def script(): Router().forward()
+        def train():
+            values = torch.ones(8, device="cuda", requires_grad=True)
+            values.prod().backward()
+        @pytest.fixture
+        def beside_the_library(): pass
+        """,
+    )
+    project.write(
+        "test_a.py",
+        """
+        import multiprocessing, os, subprocess, sys, pytest, mine
+        from mine import beside_the_library
+        @pytest.mark.parametrize("method, target", [("fork", mine.forked), ("spawn", mine.spawned)])
+        def test_child(method, target):
+            child = multiprocessing.get_context(method).Process(target=target)
+            child.start()
+            child.join()
+            assert child.exitcode == 0
+        def test_script():
+            command = [sys.executable, "-c", "import mine; mine.script()"]
+            subprocess.run(command, env=dict(os.environ), check=True)
+        def test_backward(beside_the_library): mine.train()
+        """,
+    )
+    project.run("--gpuexpect-audit", "--gpuexpect-update", passed=4)
+    known = known_findings(project)
+    for name in ("Router.forward", "forked", "spawned", "script", "train"):
+        assert f'"mine.{name}"' in known
+    assert '"ProdBackward0"' in known and "lambda" not in known
+
+
 def test_races_beside_other_plugins(project, forking):
     project.write(
         "test_a.py",

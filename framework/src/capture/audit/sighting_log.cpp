@@ -1,5 +1,6 @@
 #include "capture/audit/sighting_log.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "capture/audit/child_reports.h"
@@ -58,6 +59,8 @@ void SightingLog::NoteDestroyed(CUcontext context) { UnfreedBlocks::Get().NoteDe
 
 std::vector<Sighting> SightingLog::Finish() && {
   for (Sighting& leak : UnfreedBlocks::Get().TakeLeaks()) sightings_.push_back(std::move(leak));
+  std::stable_sort(sightings_.begin(), sightings_.end(),
+                   [](const Sighting& a, const Sighting& b) { return a.rule < b.rule; });
   return std::move(sightings_);
 }
 

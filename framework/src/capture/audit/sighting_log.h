@@ -50,7 +50,7 @@ class SightingLog {
   void NoteFreed(std::uint64_t block);
   void NoteDestroyed(CUcontext context);
 
-  // With the leaks of UnfreedBlocks.
+  // By rule, with the leaks of UnfreedBlocks.
   std::vector<Sighting> Finish() &&;
 
  private:
