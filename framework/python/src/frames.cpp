@@ -63,6 +63,21 @@ std::string Escaped(PyObject* text) {
   return escaped;
 }
 
+// "12:30" for an expression that begins in line 12 and ends at column 30. That tells two calls on
+// one line apart, so that they stay two call sites when a formatter splits the line.
+std::string PositionOf(PyCodeObject* code, int offset) {
+#if PY_VERSION_HEX >= 0x030B0000
+  int line = 0;
+  int column = 0;
+  int end_line = 0;
+  int end_column = 0;
+  PyCode_Addr2Location(code, offset, &line, &column, &end_line, &end_column);
+  return std::to_string(line) + (end_column > 0 ? ":" + std::to_string(end_column) : "");
+#else
+  return std::to_string(PyCode_Addr2Line(code, offset));
+#endif
+}
+
 // By torch.fx or dataclasses, which keep no file of it.
 bool IsGenerated(std::string_view file) {
   return StartsWithAny(file, {"<eval_with_key>", "<string>"});
@@ -80,7 +95,7 @@ std::string CurrentTraceback() {
     if (file.find("/_pytest/") != std::string::npos) return false;
     if (StartsWith(file, *ours) || IsGenerated(file)) return true;
     text.append("  File \"").append(file).append("\", line ");
-    text.append(std::to_string(PyCode_Addr2Line(code, offset)));
+    text.append(PositionOf(code, offset));
     text.append(" in ").append(Escaped(code->co_name)).append("\n");
     return true;
   });

@@ -66,8 +66,9 @@ TEST_F(FileOfFindings, AnyEntriesAreReadAsTheyWereWritten) {
                            names};
       std::shuffle(finding.chain.begin(), finding.chain.end(), random);
       finding.chain.resize(1 + (random() % 3));
-      seen[finding] =
-          random() % 4 == 0 && !finding.chain.back().empty() ? CallSites{{finding.chain.back(), {"1", "2"}}} : CallSites();
+      seen[finding] = random() % 4 == 0 && !finding.chain.back().empty()
+                          ? CallSites{{finding.chain.back(), {"1", "2"}}}
+                          : CallSites();
     }
     KnownFile file;
     for (const auto& [finding, sites] : seen) file.entries.push_back(EntryFor(finding, sites));
@@ -129,6 +130,22 @@ TEST_F(KnownCallSites, LambdaThatGetsLinesOfItsOwnAddsNone) {
   Update({{"S.A", {lambda_at(20)}}});
   EXPECT_EQ(Process({{"S.A", {lambda_at(21)}}}), "");
   EXPECT_THAT(Process({{"S.A", {lambda_at(21), lambda_at(22)}}}), Says("S.A fails"));
+}
+
+TEST_F(KnownCallSites, TwoOnOneLineOfPythonStayTwoWhenItIsSplit) {
+  const auto calls_at = [](const Stack& frames) {
+    Tests tests;
+    for (const SourceLocation& frame : frames)
+      tests["S.A"].emplace_back(WaitBelow({})).frames = {frame};
+    return tests;
+  };
+  const auto at = [](int line, std::uint64_t column) {
+    return SourceLocation{"layers.py", line, "mine.layers.fit", kPythonModule, column};
+  };
+  Update(calls_at({at(3, 20), at(3, 30)}));
+  start_.build = "build 2";
+  EXPECT_EQ(Process(calls_at({at(4, 16), at(5, 16)})), "");
+  EXPECT_THAT(Process(calls_at({at(4, 16), at(5, 16), at(5, 26)})), Says("S.A fails"));
 }
 
 TEST_F(KnownCallSites, AnotherThatOnlyAnotherTestReachesFailsTheProgram) {

@@ -58,13 +58,13 @@ LastingFrames FramesOf(const RawStack& raw) {
 }
 
 LastingFrames Lasting(const Stack& frames) {
-  using Key = std::tuple<std::string, int, std::string, std::string>;
+  using Key = std::tuple<std::string, int, std::string, std::string, std::uint64_t>;
   static auto& known = *new std::map<Key, SourceLocation>();
   static std::mutex& mutex = *new std::mutex();
   const std::scoped_lock lock(mutex);
   LastingFrames stack;
   for (const SourceLocation& frame : frames) {
-    const Key key{frame.file, frame.line, frame.function, frame.module};
+    const Key key{frame.file, frame.line, frame.function, frame.module, frame.offset};
     stack.emplace_back(known.try_emplace(key, frame).first->second);
   }
   return stack;

@@ -255,6 +255,7 @@ std::string ShortPythonPath(const std::string& file) {
 }
 
 // Each frame is a line such as:   File "train.py", line 12 in step
+// A column may follow the line, after a colon. It becomes the frame's offset.
 Stack PythonFrames(const std::string& traceback) {
   constexpr std::string_view kBeforeFile = "  File \"";
   constexpr std::string_view kBeforeLine = "\", line ";
@@ -271,10 +272,12 @@ Stack PythonFrames(const std::string& traceback) {
       continue;
     }
     const std::string file = line.substr(kBeforeFile.size(), file_end - kBeforeFile.size());
+    char* rest = nullptr;
     const auto number =
-        static_cast<int>(std::strtol(&line[file_end + kBeforeLine.size()], nullptr, 10));
+        static_cast<int>(std::strtol(&line[file_end + kBeforeLine.size()], &rest, 10));
+    const std::uint64_t column = *rest == ':' ? std::strtoull(rest + 1, nullptr, 10) : 0;
     stack.push_back(
-        {ShortPythonPath(file), number, DottedName(file, number, function), kPythonModule, 0});
+        {ShortPythonPath(file), number, DottedName(file, number, function), kPythonModule, column});
   }
   return stack;
 }
