@@ -19,6 +19,15 @@ TEST_F(PythonStack, WaitIsBlamedOnTheUsersOwnFrame) {
               Says("at my \", line 1 in.py:21 in train()", ".item()"));
 }
 
+TEST_F(PythonStack, ComprehensionIsOneFrameWithItsFunctionInEveryVersion) {
+  EXPECT_THAT(ge::detail::PythonFrames("  File \"/src/a.py\", line 6 in <listcomp>\n"
+                                       "  File \"/src/a.py\", line 5 in <dictcomp>\n"
+                                       "  File \"/src/a.py\", line 4 in train\n"
+                                       "  File \"/src/a.py\", line 9 in <module>\n"),
+              testing::ElementsAre(testing::Field(&ge::SourceLocation::line, 6),
+                                   testing::Field(&ge::SourceLocation::line, 9)));
+}
+
 TEST_F(PythonStack, FunctionHasItsPackageAndItsClass) {
   const TemporaryFolder folder;
   std::filesystem::create_directories(folder / "mylib/vision");

@@ -7,6 +7,7 @@
 
 #include "capture/audit/recent_queries.h"
 #include "capture/calls/transfers.h"
+#include "capture/host/loaded_modules.h"
 #include "capture/host/python_stack.h"
 #include "support/prefixes.h"
 
@@ -207,7 +208,8 @@ void CallWatch::OnCallEnds(const CudaFunction& call, Outcome outcome) {
     return Add(open, stack, stack.Hash(), outcome);
   }
   const std::shared_ptr<const ReturnAddresses> unwound = Unwind();
-  Add(open, *unwound, unwound->hash, outcome);
+  // A library may be loaded at the addresses of one that has been unloaded.
+  Add(open, *unwound, unwound->hash + ModulesUnloaded(), outcome);
 }
 
 template <typename CallStack>

@@ -14,6 +14,7 @@
 #include <sstream>
 #include <thread>
 #include <unordered_map>
+#include <utility>
 
 #include "capture/host/debug_information.h"
 #include "capture/host/python_names.h"
@@ -262,11 +263,16 @@ Stack PythonFrames(const std::string& traceback) {
   constexpr std::string_view kBeforeFunction = " in ";
   Stack stack;
   std::istringstream lines(Unescaped(traceback));
+  bool in_comprehension = false;
   for (std::string line; std::getline(lines, line);) {
     const std::size_t file_end = line.rfind(kBeforeLine);
     const std::size_t line_end = line.find(kBeforeFunction, file_end);
     if (!StartsWith(line, kBeforeFile) || line_end == std::string::npos) continue;
     const std::string function = line.substr(line_end + kBeforeFunction.size());
+    // From Python 3.12 on, a comprehension and the function around it are one frame.
+    if (std::exchange(in_comprehension,
+                      StartsWithAny(function, {"<listcomp>", "<setcomp>", "<dictcomp>"})))
+      continue;
     if (file_end == kBeforeFile.size()) {
       stack.push_back({"", 0, function, kOperatorModule, 0});
       continue;
