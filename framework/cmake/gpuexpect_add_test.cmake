@@ -38,16 +38,22 @@ function(_gpuexpect_name_functions target)
   set(host "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-Xcompiler=>")
   # -g1 has no namespaces or classes for an inlined function with internal linkage.
   set(plain "$<NOT:$<CONFIG:Debug,RelWithDebInfo>>")
-  target_compile_options(${target} PRIVATE "$<${plain}:${host}-g>" "$<${plain}:${host}-fno-var-tracking>")
+  target_compile_options(${target} PRIVATE "$<${plain}:${host}-g2>"
+                                           "$<${plain}:${host}-fno-var-tracking>")
   # Compilers merge code that is alike, and the one copy is then named after only one of its sources.
-  # GCC's options are in a file, since clang-tidy and clangd refuse those that they do not know.
+  set(apart -fno-crossjumping -fno-tree-tail-merge -fno-ipa-icf -fno-partial-inlining)
+  if(NOT CMAKE_CUDA_HOST_COMPILER MATCHES "clang[^/]*$")
+    list(TRANSFORM apart PREPEND -Xcompiler= OUTPUT_VARIABLE for_nvcc)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:${for_nvcc}>")
+  endif()
+  # GCC gets its options in a file, since clang-tidy and clangd refuse those that they do not know.
   set(specs "${CMAKE_BINARY_DIR}/gpuexpect.specs")
-  file(CONFIGURE OUTPUT "${specs}" CONTENT
-       "*cc1_options:\n+ -fno-crossjumping -fno-tree-tail-merge -fno-ipa-icf -fno-partial-inlining\n")
+  list(JOIN apart " " apart)
+  file(CONFIGURE OUTPUT "${specs}" CONTENT "*cc1_options:\n+ ${apart}\n")
   set(clang "$<COMPILE_LANG_AND_ID:CXX,Clang>")
   target_compile_options(
     ${target}
-    PRIVATE "${host}-specs=${specs}" "${host}-Wno-unused-command-line-argument"
+    PRIVATE "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-specs=${specs};-Wno-unused-command-line-argument>"
             "$<${clang}:SHELL:-mllvm -enable-tail-merge=false>"
             "$<${clang}:SHELL:-mllvm -simplifycfg-hoist-common=false>"
             "$<${clang}:SHELL:-mllvm -simplifycfg-sink-common=false>")

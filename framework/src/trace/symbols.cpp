@@ -169,7 +169,7 @@ std::string OwnName(const FunctionName::Scope& scope) {
       scope.text.substr(0, std::min(scope.before_templates, scope.before_parameters));
   if (EndsWith(name, " ")) name.pop_back();
   if (!StartsWith(name, "operator ")) return name;
-  for (const std::string word : {"operator new", "operator delete"}) {
+  for (std::string word : {"operator new", "operator delete"}) {
     if (name == word || StartsWith(name, word + "<")) return word;
     if (StartsWithAny(name, {word + "[]", word + " []"})) return word + "[]";
   }

@@ -67,7 +67,7 @@ class OwnerSearch {
     for (const void* handle : cuda_objects)
       handles.push_back(reinterpret_cast<std::uintptr_t>(handle));
     // CUDA's side is much the larger, and matters only if the program's reaches a block without it.
-    const BlockSizes before = blocks_;
+    BlockSizes before = blocks_;
     Spread(handles, /*owns=*/false);
     Race(programs, {});
     if (blocks_.size() == before.size()) return before;
