@@ -56,7 +56,10 @@ const std::vector<const KnownFinding*>& ProgramAudit::EntriesCovering(const Audi
   if (const auto found = entries_.find(finding); found != entries_.end()) return found->second;
   std::vector<const KnownFinding*> entries = EntriesFor(known_, finding);
   if (entries.empty() && EntriesFor(renamed_, finding).empty()) {
-    if (Renames more = FindRenames(known_, renames_, finding, sighting.frames); !more.empty()) {
+    DefinedFunctions& defined =
+        defined_ ? *defined_ : defined_.emplace(ExecutablesOfSharers(results_, results_folder_));
+    Renames more = FindRenames(known_, renames_, finding, sighting.frames, defined);
+    if (!more.empty()) {
       renames_.merge(more);
       renamed_ = RenamedEntries(known_, renames_);
       entries_.clear();

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -45,6 +46,7 @@ class ProgramAudit {
   const bool updates_;
   const KnownFindings known_;
   FindingMaker maker_;
+  std::optional<DefinedFunctions> defined_;  // From the first finding that has no entry.
   Renames renames_;
   KnownFindings renamed_;
   std::set<AuditFinding> reported_;                                   // They have failed a test.

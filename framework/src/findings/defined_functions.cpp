@@ -11,8 +11,6 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
-#include <map>
-#include <mutex>
 #include <set>
 #include <sstream>
 #include <string_view>
@@ -95,34 +93,19 @@ std::set<std::string_view> StringsWith(std::string_view bytes, const std::string
 
 bool IsInModule(const std::string& file, const std::string& function, const std::string& word) {
   const MappedFile mapped(file);
-  const std::set<std::string_view> strings = StringsWith(mapped.bytes(), word);
-  const std::string mangled_word = std::to_string(word.size()) + word;
+  const std::string_view bytes = mapped.bytes();
   bool has_namesake = false;
-  for (const std::string_view text : strings) {
-    if (!StartsWithAny(text, {"_Z", "__nv_static_"}) ||
-        text.find(mangled_word) == std::string_view::npos)
-      continue;
+  for (const std::string_view text : StringsWith(bytes, std::to_string(word.size()) + word)) {
+    if (!StartsWithAny(text, {"_Z", "__nv_static_"})) continue;
     // A clone ends in ".cold" or ".isra.0".
     const std::string name = NameInChain({"", 0, Demangle(text.substr(0, text.find('.'))), "", 0});
     if (name == function) return true;
     has_namesake |= LastPlainWord(name) == word;
   }
   // A function of C, or one with internal linkage that is always inlined, has no mangled name.
-  return strings.count(word) != 0 && (!has_namesake || word == function);
-}
-
-bool IsInProgram(const std::string& function) {
-  static auto& answers = *new std::map<std::string, bool>();
-  static auto& mutex = *new std::mutex();
-  const std::scoped_lock lock(mutex);
-  const auto [answer, added] = answers.try_emplace(function);
-  if (!added) return answer->second;
-  const std::string word = LastPlainWord(function);
-  const std::vector<std::string> files = UsersModules();
-  return answer->second =
-             word.empty() || std::any_of(files.begin(), files.end(), [&](const std::string& file) {
-               return IsInModule(file, function, word);
-             });
+  const std::string alone = '\0' + word + '\0';
+  return (!has_namesake || word == function) &&
+         memmem(bytes.data(), bytes.size(), alone.data(), alone.size()) != nullptr;
 }
 
 // Such as ".Attention.forward".
@@ -162,10 +145,20 @@ bool IsGoneFromPython(const std::string& function, const SourceLocation& present
 
 }  // namespace
 
-bool IsGone(const std::string& function, const SourceLocation& present) {
+bool DefinedFunctions::HaveCompiled(const std::string& function) {
+  const auto [answer, added] = answers_.try_emplace(function);
+  if (!added) return answer->second;
+  const std::string word = LastPlainWord(function);
+  std::vector<std::string> files = UsersModules();
+  files.insert(files.end(), other_programs_.begin(), other_programs_.end());
+  const auto has_it = [&](const std::string& file) { return IsInModule(file, function, word); };
+  return answer->second = word.empty() || std::any_of(files.begin(), files.end(), has_it);
+}
+
+bool DefinedFunctions::Lack(const std::string& function, const SourceLocation& present) {
   if (present.module == kPythonModule) return IsGoneFromPython(function, present);
-  return function.find('.') == std::string::npos && IsInProgram(NameInChain(present)) &&
-         !IsInProgram(function);
+  return function.find('.') == std::string::npos && HaveCompiled(NameInChain(present)) &&
+         !HaveCompiled(function);
 }
 
 }  // namespace gpuexpect::detail

@@ -8,6 +8,15 @@
 namespace gpuexpect::detail {
 namespace {
 
+std::filesystem::path DigestFile(const std::filesystem::path& folder, const std::string& program) {
+  return folder / (program + ".digest");
+}
+
+AuditResults LoadDigest(const std::filesystem::path& folder, const std::string& program) {
+  const std::filesystem::path file = DigestFile(folder, program);
+  return std::filesystem::exists(file) ? LoadAuditResultsFile(file) : AuditResults();
+}
+
 void AddTo(MetElsewhere& met, const AuditResults::Test& test) {
   for (const auto& [finding, sites] : test.findings) AddCallSites(met.sites[finding], sites);
   met.renames.insert(test.renames.begin(), test.renames.end());
@@ -34,15 +43,8 @@ AuditResults::Test NewsOf(const AuditResults::Test& test, SitesByFinding& sites,
 
 MetElsewhere ExchangeWithOtherProcesses(const AuditResults& results,
                                         const std::filesystem::path& results_folder) {
-  const auto file_of = [&](const std::string& program) {
-    return results_folder / (program + ".digest");
-  };
-  const auto digest_of = [&](const std::string& program) {
-    return std::filesystem::exists(file_of(program)) ? LoadAuditResultsFile(file_of(program))
-                                                     : AuditResults();
-  };
-  const ChangeLock lock(file_of(results.program));
-  AuditResults digest = digest_of(results.program);
+  const ChangeLock lock(DigestFile(results_folder, results.program));
+  AuditResults digest = LoadDigest(results_folder, results.program);
   if (digest.build != results.build || digest.known_file != results.known_file) {
     digest = results;
     digest.tests.clear();
@@ -56,7 +58,7 @@ MetElsewhere ExchangeWithOtherProcesses(const AuditResults& results,
 
   for (const std::string& program : results.sharers) {
     if (program == results.program) continue;
-    const AuditResults other = digest_of(program);
+    const AuditResults other = LoadDigest(results_folder, program);
     // Lines may have moved since a program that was built later.
     if (other.known_file != results.known_file ||
         other.time < std::max(results.BuiltAt(), other.BuiltAt()))
@@ -69,8 +71,19 @@ MetElsewhere ExchangeWithOtherProcesses(const AuditResults& results,
     AuditResults::Test news = NewsOf(test, own_sites, renames);
     if (!news.findings.empty() || !news.renames.empty()) digest.tests[name] = std::move(news);
   }
-  SaveAuditResultsFile(digest, file_of(results.program));
+  SaveAuditResultsFile(digest, DigestFile(results_folder, results.program));
   return met;
+}
+
+std::vector<std::filesystem::path> ExecutablesOfSharers(
+    const AuditResults& results, const std::filesystem::path& results_folder) {
+  std::vector<std::filesystem::path> files;
+  for (const std::string& program : results.sharers) {
+    if (program == results.program) continue;
+    const std::filesystem::path last = LoadDigest(results_folder, program).executable;
+    files.push_back(last.empty() ? results.executable.parent_path() / program : last);
+  }
+  return files;
 }
 
 }  // namespace gpuexpect::detail

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <filesystem>
+#include <vector>
 
 #include "findings/audit_results.h"
 
@@ -19,5 +20,10 @@ struct MetElsewhere {
 // two processes that do so at once, one sees the other. Throws Error.
 MetElsewhere ExchangeWithOtherProcesses(const AuditResults& results,
                                         const std::filesystem::path& results_folder);
+
+// Where the programs that share the file may be: where each last ran, or else beside this one.
+// Throws Error.
+std::vector<std::filesystem::path> ExecutablesOfSharers(
+    const AuditResults& results, const std::filesystem::path& results_folder);
 
 }  // namespace gpuexpect::detail

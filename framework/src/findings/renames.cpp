@@ -4,14 +4,14 @@
 #include <utility>
 
 #include "analysis/blame.h"
-#include "findings/defined_functions.h"
 
 namespace gpuexpect::detail {
 namespace {
 
 // `unknown` has a frame of each of the finding's functions that is in no entry.
 Renames RenamesFrom(const KnownFinding& entry, const Renames& so_far, const AuditFinding& finding,
-                    const std::map<std::string, const SourceLocation*>& unknown) {
+                    const std::map<std::string, const SourceLocation*>& unknown,
+                    DefinedFunctions& defined) {
   if (entry.pattern.rule != finding.rule || entry.pattern.chain.size() != finding.chain.size() ||
       !MatchesPattern(entry.pattern.call, finding.call) || !entry.IsExact())
     return {};
@@ -24,7 +24,7 @@ Renames RenamesFrom(const KnownFinding& entry, const Renames& so_far, const Audi
     renames[former] = finding.chain[at];
   }
   const bool all_gone = std::all_of(renames.begin(), renames.end(), [&](const auto& rename) {
-    return IsGone(rename.first, *unknown.at(rename.second));
+    return defined.Lack(rename.first, *unknown.at(rename.second));
   });
   return all_gone ? renames : Renames();
 }
@@ -66,7 +66,7 @@ KnownFindings RenamedEntries(const KnownFindings& known, const Renames& renames)
 }
 
 Renames FindRenames(const KnownFindings& known, const Renames& so_far, const AuditFinding& finding,
-                    const LastingFrames& frames) {
+                    const LastingFrames& frames, DefinedFunctions& defined) {
   std::map<std::string, const SourceLocation*> unknown;
   for (const SourceLocation& frame : frames) {
     const std::string name = IsUsersCode(frame) ? NameInChain(frame) : "";
@@ -76,7 +76,7 @@ Renames FindRenames(const KnownFindings& known, const Renames& so_far, const Aud
   }
   Renames fewest;
   for (const KnownFinding& entry : known) {
-    Renames renames = RenamesFrom(entry, so_far, finding, unknown);
+    Renames renames = RenamesFrom(entry, so_far, finding, unknown, defined);
     if (!renames.empty() && (fewest.empty() || Unlikeliness(renames) < Unlikeliness(fewest)))
       fewest = std::move(renames);
   }

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "findings/defined_functions.h"
 #include "findings/known_findings.h"
 #include "trace/lasting_frames.h"
 
@@ -17,9 +18,9 @@ bool IsInAnEntry(const KnownFindings& known, const std::string& function);
 KnownFindings RenamedEntries(const KnownFindings& known, const Renames& renames);
 
 // The fewest further renames that make an entry into this finding, which `frames` led to. A former
-// name must be gone from the running program, and a new one must be in no entry. Empty if there are
+// name must be none of `defined`, and a new one must be in no entry. Empty if there are
 // no such renames.
 Renames FindRenames(const KnownFindings& known, const Renames& so_far, const AuditFinding& finding,
-                    const LastingFrames& frames);
+                    const LastingFrames& frames, DefinedFunctions& defined);
 
 }  // namespace gpuexpect::detail

@@ -250,6 +250,17 @@ TEST_F(RenamedFunction, NewCallerBesideOneThatStillExistsIsNone) {
               AllOf(Says("S.A fails", "S.B fails"), Not(Says("renamed"))));
 }
 
+TEST_F(RenamedFunction, NewCallerIsNoneIfAProgramThatSharesTheFileHasTheOldOne) {
+  WriteEntries(Entry({"shelf::Haul"}));
+  start_.sharers = {"sort_tests", "scan_tests"};
+  start_.executable = folder_ / "sort_tests";
+  const Tests tests{{"S.A", {WaitIn({"shelf::Fetch"})}}};
+  EXPECT_THAT(Process(tests), Says("renamed"));
+  // In two halves, so that this program does not have the symbol.
+  WriteFile(folder_ / "scan_tests", std::string("_ZN5shelf4H") + "aulEv");
+  EXPECT_THAT(Process(tests), AllOf(Says("S.A fails"), Not(Says("renamed"))));
+}
+
 TEST_F(RenamedFunction, ExcusesNoSecondCallerAndNoOtherCall) {
   WriteEntries(Entry({"shelf::Haul"}));
   EXPECT_THAT(
