@@ -25,6 +25,13 @@ bool AddsDefaultStreamEntry(const AuditSummary& summary) {
                                        });
 }
 
+void NoteRenamesIn(const AuditFinding& finding, const Renames& renames, AuditResults::Test& run) {
+  for (const auto& rename : renames) {
+    if (std::count(finding.chain.begin(), finding.chain.end(), rename.second) > 0)
+      run.renames.insert(rename);
+  }
+}
+
 std::string FailureOfRun(const AuditSummary& summary) {
   return AuditSummaryText(summary, kMostListed) + "To accept what is new, run the tests with " +
          UpdateOption();
@@ -52,8 +59,9 @@ void ProgramAudit::AddTest(const std::string& name, const std::string& file, boo
 }
 
 const std::vector<const KnownFinding*>& ProgramAudit::EntriesCovering(const AuditFinding& finding,
+                                                                      Met& met,
                                                                       const Sighting& sighting) {
-  if (const auto found = entries_.find(finding); found != entries_.end()) return found->second;
+  if (met.entries) return *met.entries;
   std::vector<const KnownFinding*> entries = EntriesFor(known_, finding);
   if (entries.empty() && EntriesFor(renamed_, finding).empty()) {
     DefinedFunctions& defined =
@@ -62,44 +70,50 @@ const std::vector<const KnownFinding*>& ProgramAudit::EntriesCovering(const Audi
     if (!more.empty()) {
       renames_.merge(more);
       renamed_ = RenamedEntries(known_, renames_);
-      entries_.clear();
+      for (auto& [other, its] : met_) its.entries.reset();
     }
   }
-  return entries_[finding] = entries.empty() ? EntriesFor(renamed_, finding) : entries;
+  return met.entries.emplace(entries.empty() ? EntriesFor(renamed_, finding) : entries);
 }
 
 std::map<AuditFinding, NewFinding> ProgramAudit::AddRun(const std::string& test, bool passed,
                                                         const std::vector<Sighting>& sightings) {
-  AuditResults::Test part{passed};
-  std::map<AuditFinding, const Sighting*> met;
-  for (const Sighting& sighting : sightings) {
-    CallSites sites;
-    std::optional<AuditFinding> finding =
-        maker_.FindingOf(sighting, sighting.avoided ? nullptr : &sites);
-    if (finding && sighting.avoided) {
-      part.avoided.insert(std::move(*finding));
-    } else if (finding) {
-      AddCallSites(part.findings[*finding], SitesOfOneStack(sites));
-      met.try_emplace(std::move(*finding), &sighting);
-    }
-  }
   AuditResults::Test& run =
       results_.tests.try_emplace(test, AuditResults::Test{true}).first->second;
-  run.Add(part);
+  run.passed &= passed;
+  std::map<AuditFinding, std::vector<std::pair<const Sighting*, ChainFrames>>> stacks;
+  for (const Sighting& sighting : sightings) {
+    ChainFrames frames;
+    std::optional<AuditFinding> finding = maker_.FindingOf(sighting, &frames);
+    if (finding && sighting.avoided) {
+      run.avoided.insert(std::move(*finding));
+    } else if (finding) {
+      stacks[std::move(*finding)].emplace_back(&sighting, std::move(frames));
+    }
+  }
   const std::string full_name = TestInProgram(results_.program, test);
   std::map<AuditFinding, NewFinding> failing;
-  for (const auto& [finding, sighting] : met) {
-    if (results_.places.count(finding) == 0) results_.places[finding] = PlaceOf(*sighting);
-    const CallSites& sites = run.findings.at(finding);
-    const Acceptance how = Accept(EntriesCovering(finding, *sighting), sites, full_name,
-                                  run.LacksOwnStreamAt(finding));
-    for (const auto& rename : renames_) {
-      if (std::count(finding.chain.begin(), finding.chain.end(), rename.second) > 0)
-        run.renames.insert(rename);
+  for (const auto& [finding, its_stacks] : stacks) {
+    const Sighting& first = *its_stacks.front().first;
+    Met& met = met_[finding];
+    if (met.stacks.empty()) results_.places[finding] = PlaceOf(first);
+    CallSites& sites_of_run = run.findings[finding];
+    for (const auto& [sighting, frames] : its_stacks) {
+      if (!met.stacks.insert(frames).second) continue;
+      for (CallSites* sites : {&met.sites, &sites_of_run}) AddCallSites(*sites, SitesOf(frames));
     }
-    if (updates_ || how.entry != nullptr) continue;
-    failing[finding] = {PlaceOf(*sighting), sites, how.excepted, how.more_sites};
-    reported_.insert(finding);
+    const std::vector<const KnownFinding*>& entries = EntriesCovering(finding, met, first);
+    NoteRenamesIn(finding, renames_, run);
+    const bool lacks_own_stream = run.LacksOwnStreamAt(finding);
+    if (updates_ || Accept(entries, met.sites, full_name, lacks_own_stream).entry != nullptr)
+      continue;
+    // Too many call sites are this test's fault only if it reaches them by itself.
+    CallSites own = sites_of_run;
+    for (const auto& [sighting, frames] : its_stacks) AddCallSites(own, SitesOf(frames));
+    const Acceptance how = Accept(entries, own, full_name, lacks_own_stream);
+    if (how.entry != nullptr) continue;
+    failing[finding] = {PlaceOf(first), own, how.excepted, how.more_sites};
+    met.has_failed_a_test = true;
   }
   return failing;
 }
@@ -128,8 +142,8 @@ std::string ProgramAudit::Finish() {
                                    results_.known_file));
   }
   const auto is_unreported = [&](const AuditSummary::Row& row) {
-    return !row.reason && !row.how.excepted && results_.places.count(row.finding) != 0 &&
-           reported_.count(row.finding) == 0;
+    const auto met = met_.find(row.finding);
+    return !row.reason && !row.how.excepted && met != met_.end() && !met->second.has_failed_a_test;
   };
   const auto is_ours_to_report = [&](const auto& rename) {
     return renames_.count(rename.first) != 0 && elsewhere.renames.count(rename.first) == 0;

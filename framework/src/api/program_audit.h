@@ -37,8 +37,16 @@ class ProgramAudit {
   std::string Finish();
 
  private:
+  // What this process knows of a finding.
+  struct Met {
+    std::set<ChainFrames> stacks;
+    CallSites sites;
+    std::optional<std::vector<const KnownFinding*>> entries;  // That cover it.
+    bool has_failed_a_test = false;
+  };
+
   // Of the file as it was at the start, after any rename that the sighting shows.
-  const std::vector<const KnownFinding*>& EntriesCovering(const AuditFinding& finding,
+  const std::vector<const KnownFinding*>& EntriesCovering(const AuditFinding& finding, Met& met,
                                                           const Sighting& sighting);
 
   AuditResults results_;
@@ -49,8 +57,8 @@ class ProgramAudit {
   std::optional<DefinedFunctions> defined_;  // From the first finding that has no entry.
   Renames renames_;
   KnownFindings renamed_;
-  std::set<AuditFinding> reported_;                                   // They have failed a test.
-  std::map<AuditFinding, std::vector<const KnownFinding*>> entries_;  // That cover each.
+  std::set<AuditFinding> reported_;  // They have failed a test.
+  std::map<AuditFinding, Met> met_;
 };
 
 // The summary of what the processes of one run have stored in a folder of their own, or nothing if

@@ -1,5 +1,7 @@
 #include "findings/audit_findings.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -56,20 +58,15 @@ std::string_view RuleWord(FindingRule rule) {
 }
 
 // An address would not do, since a compiler may unroll a loop or inline a function many times.
-void AddCallSite(CallSites& sites, const std::string& function, const SourceLocation& frame) {
-  if (frame.line <= 0) return;
-  const bool has_column = frame.module == kPythonModule && frame.offset != 0;
-  sites[function].insert(FileAndLine(frame) +
-                         (has_column ? ":" + std::to_string(frame.offset) : ""));
-}
-
-CallSites SitesOfOneStack(const CallSites& lines) {
+CallSites SitesOf(const ChainFrames& frames) {
   CallSites sites;
-  for (const auto& [function, its_lines] : lines) {
-    std::string site;
-    for (const std::string& line : its_lines) site += (site.empty() ? "" : " with ") + line;
-    sites[function].insert(site);
+  for (const SourceLocation* frame : frames) {
+    if (frame->line <= 0) continue;
+    const bool has_column = frame->module == kPythonModule && frame->offset != 0;
+    sites[NameInChain(*frame)].insert(FileAndLine(*frame) +
+                                      (has_column ? fmt::format(":{}", frame->offset) : ""));
   }
+  for (auto& [function, lines] : sites) lines = {fmt::format("{}", fmt::join(lines, " with "))};
   return sites;
 }
 

@@ -40,10 +40,10 @@ struct AuditFinding {
 // By function of a chain: the places in it from which the chain went on, such as "sort.cu:12". They
 // tell call sites apart within one build, and mean nothing in another.
 using CallSites = std::map<std::string, std::set<std::string>>;
-void AddCallSite(CallSites& sites, const std::string& function, const SourceLocation& frame);
-// The lines that one call stack has in a function are one site, as a lambda's and its caller's are.
-// They would else count for more once a formatter has put that lambda on lines of its own.
-CallSites SitesOfOneStack(const CallSites& lines);
+using ChainFrames = std::vector<const SourceLocation*>;  // Of one call stack.
+// The lines that those have in one function are one site, as a lambda's and its caller's are. They
+// would else count for more once a formatter has put that lambda on lines of its own.
+CallSites SitesOf(const ChainFrames& frames);
 void AddCallSites(CallSites& sites, const CallSites& more);
 using SitesByFinding = std::map<AuditFinding, CallSites>;
 

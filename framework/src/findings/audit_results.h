@@ -26,6 +26,7 @@ struct FindingPlace {
 struct AuditResults {
   struct Test {
     bool passed = false;  // Apart from the audit. A test that did not may have stopped early.
+    // With the call sites that no earlier test of its process has reached.
     SitesByFinding findings{};
     // What it would have met if its stream had been the default one, or if a query had had to wait.
     std::set<AuditFinding> avoided{};

@@ -44,7 +44,7 @@ std::vector<std::string> SharersOf(const std::map<std::string, AuditResults>& pr
 
 // Lines from two states of the sources cannot be added up. So a program that ran before another was
 // built counts by itself.
-SitesByFinding SitesOf(const ResultsByProgram& programs, const SitesByFinding& elsewhere) {
+SitesByFinding SitesOfAll(const ResultsByProgram& programs, const SitesByFinding& elsewhere) {
   std::int64_t last_built = 0;
   for (const auto& [name, program] : programs)
     last_built = std::max(last_built, program ? program->BuiltAt() : 0);
@@ -205,7 +205,7 @@ AuditSummary SummarizeAudit(std::vector<AuditResults> results, const fs::path& k
   for (const std::string& name : file.programs) {
     if (summary.programs.count(name) == 0) summary.unsure_programs.insert(name);
   }
-  const SitesByFinding seen = SitesOf(summary.programs, elsewhere);
+  const SitesByFinding seen = SitesOfAll(summary.programs, elsewhere);
   summary.renames = RenamesOf(summary.programs, seen);
   // An update may have stored a rename since those tests ran.
   for (auto rename = summary.renames.begin(); rename != summary.renames.end();)

@@ -120,7 +120,8 @@ std::vector<std::string_view> FindingMaker::FixtureFilesAmong(
   return files;
 }
 
-std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting, CallSites* sites) {
+std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting,
+                                                    ChainFrames* in_chain) {
   const Blame blame = BlameFor(sighting.call, sighting.frames);
   // Such a library keeps what it allocates for later calls, in whichever test comes first.
   if (sighting.rule == AuditRule::kLeak && blame.library_is_closed) return std::nullopt;
@@ -142,7 +143,7 @@ std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting, Ca
   for (; frame != frames.end() && !ends_chain(**frame); ++frame) {
     const std::string& name = (*frame)->name;
     if (!(*frame)->is_under_test) continue;
-    if (sites != nullptr) AddCallSite(*sites, name, *(*frame)->location);
+    if (in_chain != nullptr) in_chain->push_back((*frame)->location);
     // How deep a recursion goes depends on the data.
     if (std::count(chain.begin(), chain.end(), name) == 0) chain.push_back(name);
   }

@@ -20,9 +20,9 @@ class FindingMaker {
   // A file that defines tests, as the compiler was given it. All come before the first sighting.
   void AddTestFile(const std::string& file) { test_files_.insert(file); }
 
-  // Nothing if a test made the call itself, or only through NVIDIA's libraries. `sites` gains
-  // the line of each frame whose function is in the chain.
-  std::optional<AuditFinding> FindingOf(const Sighting& sighting, CallSites* sites = nullptr);
+  // Nothing if a test made the call itself, or only through NVIDIA's libraries. `in_chain` gains
+  // each frame whose function is in the chain.
+  std::optional<AuditFinding> FindingOf(const Sighting& sighting, ChainFrames* in_chain = nullptr);
 
  private:
   struct Frame {

@@ -46,9 +46,16 @@ MetElsewhere ExchangeWithOtherProcesses(const AuditResults& results,
   const ChangeLock lock(DigestFile(results_folder, results.program));
   AuditResults digest = LoadDigest(results_folder, results.program);
   if (digest.build != results.build || digest.known_file != results.known_file) {
-    digest = results;
-    digest.tests.clear();
-    digest.places.clear();
+    digest = {results.program,
+              results.sharers,
+              results.known_file,
+              results.rules,
+              results.build,
+              0,
+              0,
+              {},
+              {}};
+    digest.executable = results.executable;
   }
   digest.time = results.time;
   for (const auto& [name, test] : results.tests) digest.tests.erase(name);

@@ -53,12 +53,13 @@ Chains ChainsIn(const char* library) {
   maker.AddTestFile(__FILE__);
   Chains chains;
   for (const Sighting& sighting : std::exchange(the_log, {}).Finish()) {
-    CallSites sites;
+    ChainFrames frames;
     std::string text;
-    for (const std::string& name : maker.FindingOf(sighting, &sites).value_or(AuditFinding()).chain)
+    for (const std::string& name :
+         maker.FindingOf(sighting, &frames).value_or(AuditFinding()).chain)
       text += (text.empty() ? "" : " < ") + name;
     if (!text.empty() && chains.sites.count(text) == 0) chains.names.push_back(text);
-    for (auto& [function, lines] : sites) chains.sites[text][function].merge(lines);
+    if (!frames.empty()) AddCallSites(chains.sites[text], SitesOf(frames));
   }
   return chains;
 }
