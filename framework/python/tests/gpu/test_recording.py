@@ -34,7 +34,8 @@ def test_item_in_a_backward_hook_fails_with_its_line(gpu):
         gradient.norm().item()
 
     run = gpu.record(workloads.gpt2(hook=log_norm), passes=1)
-    with pytest.raises(AssertionError, match=rf"(?s){line} in log_norm.*backward pass.*\.item\(\)"):
+    message = rf"(?s){line} in test_item_\w+\.log_norm\(\).*backward pass.*\.item\(\)"
+    with pytest.raises(AssertionError, match=message):
         run.assert_async()
     run.assert_async(allow=[ge.Allow.inside("log_norm", times=1)])
     run.assert_async(allow=[ge.Allow.file("*/test_recording.py")])

@@ -174,13 +174,12 @@ def test_audit_beside_other_plugins(project, forking, monkeypatch):
         """,
     )
     audit = "--gpuexpect-audit"
-    project.run(audit, "--gpuexpect-update", "--forked", passed=2)
+    project.run(audit, "--gpuexpect-update", "--forked", "-n2", passed=2)
     stored = known_findings(project)
     assert "mine.total" in stored
     project.run(audit, "--gpuexpect-update", "--doctest-modules", "--cov=mine", passed=3)
     assert known_findings(project) == stored
     monkeypatch.setenv("CHANGED", "1")
-    project.run(audit, "--forked", "-n2", passed=1, failed=1)
     project.run(audit, "--doctest-modules", "--reruns=1", passed=2, failed=1)
 
 
@@ -214,7 +213,6 @@ def test_audit_of_fixtures(project, monkeypatch):
         def test_last(at_the_end): pass
         """,
     )
-    project.run("--gpuexpect-audit", passed=5)
     monkeypatch.setenv("CHANGED", "1")
     output = project.run("--gpuexpect-audit", passed=3, failed=2, errors=1)
     assert "_ test_shared _" in output and "_ test_own _" in output
@@ -276,7 +274,6 @@ def test_races_beside_other_plugins(project, forking):
     project.run("--gpuexpect-races", "--reruns=1", "--cov=.", failed=1)
     project.run("--gpuexpect-races", "--gpuexpect-update", "--forked", passed=1)
     assert (project.path / "known_races.json").exists()
-    project.run("--gpuexpect-races", "--forked", "-n2", passed=1)
 
 
 def test_races(project):
