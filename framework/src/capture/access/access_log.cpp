@@ -202,7 +202,8 @@ void AccessLog::AddCollected(WorkNumber number, std::vector<Touched> touched) {
   const std::vector<Access> added(work.accesses.begin() + known, work.accesses.end());
   CheckWatched(added);
   const auto uses_hmm = [&](const Access& access) {
-    return access.unseen == Unseen::kNothing && addresses_.HasPageableMemory(*access.bytes);
+    return access.unseen == Unseen::kNothing &&
+           addresses_.HasPageableMemory(*access.bytes, work.call);
   };
   if (std::any_of(added.begin(), added.end(), uses_hmm)) {
     NoteGapOfOneUse("kernel " + QualifiedName(work.kernel->name.str()) +
@@ -285,14 +286,15 @@ void AccessLog::AddBlock(Block block, CUcontext context, Pages pages) {
   const auto earlier = std::find_if(blocks.rbegin(), blocks.rend(),
                                     [&](const Block& other) { return other.since <= block.since; });
   blocks.insert(earlier.base(), block);
-  addresses_.Note({block.address, block.address + block.bytes}, /*are_cudas=*/true);
+  addresses_.NoteTaken({block.address, block.address + block.bytes});
   if (block.kind != MemoryKind::kDevice)
     Watch({block.address, block.address + block.bytes}, context, pages);
 }
 
 void AccessLog::NoteAddresses(ByteRange range, bool are_cudas) {
   const std::scoped_lock lock(mutex_);
-  addresses_.Note(range, are_cudas);
+  if (are_cudas) return addresses_.NoteTaken(range);
+  addresses_.NoteGivenUp(range, SizeOf(run_.pass.calls));
 }
 
 void AccessLog::StopWatching(CUdeviceptr block) {

@@ -29,27 +29,27 @@ bool IsReadable(std::uint64_t address) {
 
 }  // namespace
 
-void CudaAddresses::Note(ByteRange range, bool are_cudas) {
+void CudaAddresses::Note(ByteRange range, Index until) {
   if (range.begin >= range.end) return;
-  const Owner after = std::prev(owners_.upper_bound(range.end))->second;
-  owners_.erase(owners_.lower_bound(range.begin), owners_.upper_bound(range.end));
-  owners_[range.begin] = are_cudas ? Owner::kCuda : Owner::kCudaOnce;
-  owners_[range.end] = after;
+  const std::optional<Index> after = std::prev(cudas_until_.upper_bound(range.end))->second;
+  cudas_until_.erase(cudas_until_.lower_bound(range.begin), cudas_until_.upper_bound(range.end));
+  cudas_until_[range.begin] = until;
+  cudas_until_[range.end] = after;
 }
 
 // No call announces a module's own data or the device's heap. But the driver reserves the addresses
 // of all device memory in the process, with pages that the host cannot read.
-bool CudaAddresses::HasPageableMemory(const ByteSet& bytes) const {
+bool CudaAddresses::HasPageableMemory(const ByteSet& bytes, Index launch) const {
   for (std::optional<ByteRange> next = FirstFrom(bytes, 0); next;) {
-    const auto following = owners_.upper_bound(next->begin);
-    const Owner owner = std::prev(following)->second;
-    if (owner != Owner::kCuda && IsReadable(next->begin)) return true;
-    if (owner == Owner::kUnknown && !IsMapped(next->begin)) return true;  // It has just been freed.
+    const auto following = cudas_until_.upper_bound(next->begin);
+    const std::optional<Index> until = std::prev(following)->second;
+    const bool was_cudas = until && launch < *until;
+    if (!was_cudas && IsReadable(next->begin)) return true;
+    if (!until && !IsMapped(next->begin)) return true;  // It has just been freed.
     // A device's smallest allocation is 2 MiB, and so one look serves for that much.
     constexpr std::uint64_t kGranule = 2 << 20;
-    std::uint64_t end =
-        owner == Owner::kCuda ? ~std::uint64_t{0} : (next->begin | (kGranule - 1)) + 1;
-    if (following != owners_.end()) end = std::min(end, following->first);
+    std::uint64_t end = was_cudas ? ~std::uint64_t{0} : (next->begin | (kGranule - 1)) + 1;
+    if (following != cudas_until_.end()) end = std::min(end, following->first);
     next = FirstFrom(bytes, end);
   }
   return false;
