@@ -17,6 +17,7 @@
 #include "capture/capture.h"
 #include "formats/trace_file.h"
 #include "processes/exec_hooks.h"
+#include "processes/leak_suppressions.h"
 #include "processes/program.h"
 #include "processes/trace_list.h"
 #include "report/text/commands_text.h"
@@ -79,16 +80,18 @@ void Preload(const char* name, Environment& environment, std::optional<Temporary
 
 int RunRecorded(const RecordArguments& arguments, const fs::path& trace, const fs::path& list) {
   Environment environment = EnvironmentFor(arguments, trace, list);
-  std::optional<TemporaryFolder> links;
-  Preload(kExecLibrary, environment, links);
-  // AddressSanitizer would refuse to start, since its library no longer comes first.
-  PrependTo(environment["ASAN_OPTIONS"], "verify_asan_link_order=0");
+  std::optional<TemporaryFolder> files;
   if (arguments.races) {
-    Preload(kPreloadedLibrary, environment, links);
+    std::string& options = environment["LSAN_OPTIONS"];
+    options = ExcusingSanitizersLeak(options, files.emplace().path());
+    Preload(kPreloadedLibrary, environment, files);
     // There is a GPU, and the tests' other expectations are meant to skip.
     environment.erase(kRequireGpu);
     environment.erase(kRequireProfiling);
   }
+  Preload(kExecLibrary, environment, files);
+  // AddressSanitizer would refuse to start, since its library no longer comes first.
+  PrependTo(environment["ASAN_OPTIONS"], "verify_asan_link_order=0");
   return RunProgram({arguments.program, std::move(environment)});
 }
 

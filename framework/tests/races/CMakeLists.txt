@@ -38,6 +38,7 @@ add_executable(
   host_watch_test.cpp
   instruction_test.cpp
   launch_bytes_test.cpp
+  leak_suppressions_test.cpp
   node_matching_test.cpp
   transfers_test.cpp
   tensor_copies_90.cubin)

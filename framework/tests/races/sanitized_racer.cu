@@ -5,7 +5,7 @@
 // CUDA does not start without it.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern "C" const char* __asan_default_options() { return "protect_shadow_gap=0"; }
-// They take the place of those in gpuexpect's preloaded library.
+// Its own must not shut gpuexpect's out.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern "C" const char* __lsan_default_suppressions() { return "leak:another_library\n"; }
 
