@@ -24,7 +24,7 @@ class LongTrace {
   // event, as with_stack=True does.
   LongTrace(int repeats, int padding) {
     InputFile shipped(SOURCE_FOLDER "/recordings/pytorch_prefetch.json.gz", kLargestImport);
-    const json original = ParseJsonFile(shipped);
+    const JsonDocument original = ParseJsonFile(shipped);
     const std::string filler = json{{"ph", "X"},
                                     {"cat", "python_function"},
                                     {"name", "train.py(12): step"},
@@ -35,7 +35,7 @@ class LongTrace {
     std::ofstream file(path_);
     file << "{\"traceEvents\": [\n";
     for (int repeat = 0; repeat < repeats; ++repeat) {
-      for (const json& event : original["traceEvents"]) {
+      for (const json& event : original.value["traceEvents"]) {
         file << Shifted(event, repeat) << ",\n";
         for (int one = 0; one < padding; ++one) file << filler;
       }

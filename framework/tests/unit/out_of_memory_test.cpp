@@ -7,8 +7,7 @@
 #include <iostream>
 
 #include "findings/audit_results.h"
-#include "findings/known_findings.h"
-#include "findings/known_races.h"
+#include "findings/known_file.h"
 #include "support/baselines.h"
 #include "verdict/baseline/candidates.h"
 
@@ -52,8 +51,7 @@ TEST_F(OutOfMemory, IsAnErrorThatNamesTheFile) {
   ExpectError([&] { Recording::Load(file_); });
   ExpectError([&] { LoadBaseline(file_); });
   ExpectError([&] { LoadCandidate(file_); });
-  ExpectError([&] { LoadKnownFindings(file_); });
-  ExpectError([&] { LoadKnownRaces(file_); });
+  ExpectError([&] { LoadKnownFile(file_); });
   ExpectError([&] { LoadAuditResultsFile(file_); });
 }
 

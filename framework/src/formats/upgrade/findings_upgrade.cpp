@@ -8,9 +8,9 @@
 namespace gpuexpect::detail {
 namespace {
 
-bool IsFirstVersionOf(const nlohmann::json& document, const char* format) {
-  return document.contains("format") && document["format"] == format &&
-         document.contains("version") && document["version"] == 1;
+bool IsFirstVersionOf(const JsonDocument& parsed, const char* format) {
+  return parsed.HasFormat(format) && parsed.value.contains("version") &&
+         parsed.value["version"] == 1;
 }
 
 // A backslash was an ordinary letter. And an update wrote the star of an operator, which was then
@@ -45,8 +45,8 @@ void UpgradeEntry(nlohmann::json& entry, bool is_race) {
 
 JsonDocument UpgradedKnownFindings(JsonDocument parsed) {
   nlohmann::json& document = parsed.value;
-  const bool has_races = IsFirstVersionOf(document, "gpuexpect known races");
-  if (!has_races && !IsFirstVersionOf(document, "gpuexpect known findings")) return parsed;
+  const bool has_races = IsFirstVersionOf(parsed, "gpuexpect known races");
+  if (!has_races && !IsFirstVersionOf(parsed, "gpuexpect known findings")) return parsed;
   document["format"] = "gpuexpect known findings";
   if (has_races && document.contains("races") && !document.contains("findings")) {
     document["findings"] = std::move(document["races"]);
@@ -61,7 +61,7 @@ JsonDocument UpgradedKnownFindings(JsonDocument parsed) {
 // They have short names and no call sites, so they cannot show that an entry is too wide.
 JsonDocument UpgradedAuditResults(JsonDocument parsed) {
   nlohmann::json& document = parsed.value;
-  if (IsFirstVersionOf(document, "gpuexpect audit")) document["outdated"] = true;
+  if (IsFirstVersionOf(parsed, "gpuexpect audit")) document["outdated"] = true;
   return parsed;
 }
 
