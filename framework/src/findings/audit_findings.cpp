@@ -43,6 +43,23 @@ bool MatchesRace(const Chain& patterns, const Chain& parts, NameMatcher matches)
           (matches(patterns[0], parts[1]) && matches(patterns[1], parts[0])));
 }
 
+constexpr std::string_view kBeforeColumn = " column ";
+constexpr std::string_view kBetweenLines = " with ";
+
+std::string OneSite(const std::set<std::string>& lines) {
+  return fmt::format("{}", fmt::join(lines, kBetweenLines));
+}
+
+std::string WithoutColumns(std::string_view site) {
+  std::set<std::string> lines;
+  while (!site.empty()) {
+    const std::string_view line = site.substr(0, site.find(kBetweenLines));
+    lines.emplace(line.substr(0, line.find(kBeforeColumn)));
+    site.remove_prefix(std::min(site.size(), line.size() + kBetweenLines.size()));
+  }
+  return OneSite(lines);
+}
+
 bool MatchesShortFunction(std::string_view pattern, std::string_view name) {
   return IsShortFunction(pattern, name, &MatchesPattern);
 }
@@ -63,15 +80,24 @@ CallSites SitesOf(const ChainFrames& frames) {
   for (const SourceLocation* frame : frames) {
     if (frame->line <= 0) continue;
     const bool has_column = frame->module == kPythonModule && frame->offset != 0;
-    sites[NameInChain(*frame)].insert(FileAndLine(*frame) +
-                                      (has_column ? fmt::format(":{}", frame->offset) : ""));
+    sites[NameInChain(*frame)].insert(
+        FileAndLine(*frame) +
+        (has_column ? fmt::format("{}{}", kBeforeColumn, frame->offset) : ""));
   }
-  for (auto& [function, lines] : sites) lines = {fmt::format("{}", fmt::join(lines, " with "))};
+  for (auto& [function, lines] : sites) lines = {OneSite(lines)};
   return sites;
 }
 
 void AddCallSites(CallSites& sites, const CallSites& more) {
-  for (const auto& [function, lines] : more) sites[function].insert(lines.begin(), lines.end());
+  for (const auto& [function, lines] : more) {
+    if (lines.empty()) continue;
+    std::set<std::string>& all = sites[function];
+    all.insert(lines.begin(), lines.end());
+    // A child process reports no columns, and its line is no site beside those that have them.
+    for (const std::string& site : std::set(all)) {
+      if (const std::string plain = WithoutColumns(site); plain != site) all.erase(plain);
+    }
+  }
 }
 
 bool IsGlob(std::string_view pattern) {

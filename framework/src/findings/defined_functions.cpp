@@ -95,8 +95,11 @@ bool IsInModule(const std::string& file, const std::string& function, const std:
   const MappedFile mapped(file);
   const std::string_view bytes = mapped.bytes();
   bool has_namesake = false;
-  for (const std::string_view text : StringsWith(bytes, std::to_string(word.size()) + word)) {
-    if (!StartsWithAny(text, {"_Z", "__nv_static_"})) continue;
+  for (std::string_view text : StringsWith(bytes, std::to_string(word.size()) + word)) {
+    // A linker stores a name only as the end of a longer one, if it can.
+    const std::size_t start = text.find("_Z");
+    if (start == std::string_view::npos) continue;
+    text.remove_prefix(start);
     // A clone ends in ".cold" or ".isra.0".
     const std::string name = NameInChain({"", 0, Demangle(text.substr(0, text.find('.'))), "", 0});
     if (name == function) return true;

@@ -145,6 +145,8 @@ TEST_F(KnownCallSites, TwoOnOneLineOfPythonStayTwoWhenItIsSplit) {
   Update(calls_at({at(3, 20), at(3, 30)}));
   start_.build = "build 2";
   EXPECT_EQ(Process(calls_at({at(4, 16), at(5, 16)})), "");
+  const SourceLocation in_a_child = at(5, 0);
+  EXPECT_EQ(Process(calls_at({at(4, 16), in_a_child, at(5, 16)})), "");
   EXPECT_THAT(Process(calls_at({at(4, 16), at(5, 16), at(5, 26)})), Says("S.A fails"));
 }
 
@@ -257,7 +259,7 @@ TEST_F(RenamedFunction, NewCallerIsNoneIfAProgramThatSharesTheFileHasTheOldOne) 
   const Tests tests{{"S.A", {WaitIn({"shelf::Fetch"})}}};
   EXPECT_THAT(Process(tests), Says("renamed"));
   // In two halves, so that this program does not have the symbol.
-  WriteFile(folder_ / "scan_tests", std::string("_ZN5shelf4H") + "aulEv");
+  WriteFile(folder_ / "scan_tests", std::string("_GLOBAL__sub_I__ZN5shelf4H") + "aulEv");
   EXPECT_THAT(Process(tests), AllOf(Says("S.A fails"), Not(Says("renamed"))));
 }
 
@@ -364,6 +366,25 @@ TEST_F(ReleasedFindings, ResultsOfAnUpdateGiveTheirExceptedTestAgain) {
   const char* stored = "known_findings_v1_except.json";
   for (const char* start : {"known_findings_v1.json", stored})
     EXPECT_EQ(UpdatedBy("audit_v1_avoided", start), Contents(Sample(stored)));
+}
+
+TEST_F(ReleasedFindings, Version2OpensAndIsWrittenAsItWas) {
+  const std::string known = Sample("known_findings_v2.json");
+  SaveKnownFile(LoadKnownFile(known), known_);
+  EXPECT_EQ(ReadFile(known_), ReadFile(known));
+  const CommandResult audit =
+      RunCommand({GPUEXPECT_COMMAND, "audit", Sample("audit_v2"), "--known", known_});
+  EXPECT_EQ(audit.status, 0);
+  ExpectApproved(audit.output);
+  EXPECT_THAT(
+      RunCommand({GPUEXPECT_COMMAND, "races", Sample("trace_v4_races.json"), "--known", known})
+          .output,
+      Says("no new race", "4 known"));
+
+  std::string text = ReadFile(known);
+  WriteFile(known_, text.erase(text.find(" (2 call sites)"), sizeof " (2 call sites)" - 1));
+  EXPECT_EQ(RunCommand({GPUEXPECT_COMMAND, "audit", Sample("audit_v2"), "--known", known_}).status,
+            1);
 }
 
 TEST_F(ReleasedFindings, KeepTheTestsThatUseBothStreams) {
