@@ -26,7 +26,10 @@ configure_file(src/report/html/page_files.h.in generated/report/html/page_files.
 # Adds the sources of each folder under src/, without its subfolders. A folder is compiled as one
 # unit, which takes a third of the time, so two of its files cannot give two things one name.
 function(gpuexpect_add_folders target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
+  endif()
   foreach(folder IN LISTS ARGN)
     file(GLOB sources CONFIGURE_DEPENDS "src/${folder}/*.cpp")
     list(FILTER sources EXCLUDE REGEX "/without_[a-z]*\\.cpp$")

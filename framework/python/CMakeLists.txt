@@ -22,7 +22,10 @@ nanobind_add_module(gpuexpect_python FREE_THREADED NB_SUPPRESS_WARNINGS src/clai
 target_compile_options(gpuexpect_python PRIVATE ${warnings})
 target_include_directories(gpuexpect_python PRIVATE ../src)
 target_link_libraries(gpuexpect_python PRIVATE gpuexpect_core)
-set_target_properties(gpuexpect_python PROPERTIES OUTPUT_NAME _core UNITY_BUILD ON)
+set_target_properties(gpuexpect_python PROPERTIES OUTPUT_NAME _core)
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set_target_properties(gpuexpect_python PROPERTIES UNITY_BUILD ON)
+endif()
 
 if(SKBUILD)
   # A libcupti that the process has loaded already is used in any case. Otherwise it is that of

@@ -146,9 +146,11 @@ void Capture::Abandon() noexcept {
 void Capture::BeginHeld(const HoldPlan& plan) {
   state_->PauseSamplingAndAudit();
   state_->kind = plan.kind;
-  state_->with_paging = plan.traces_paging && HasManagedMemory() && !WhyNoPaging();
   state_->hold = std::make_shared<Hold>(*state_->driver, plan);
   for (CUcontext context : Registry::Get().Contexts()) state_->hold->Prepare(context);
+  const bool wants_paging = plan.traces_paging && HasManagedMemory();
+  if (wants_paging) PrepareForPaging(BodyContext());
+  state_->with_paging = wants_paging && !WhyNoPaging();
   state_->tracing = std::make_unique<ActivityTracing>(KindsFor(plan.kind, state_->with_paging));
   state_->collector = std::make_unique<RangeCollector>(&CuptiNow);
   state_->observation.emplace(state_->hold);

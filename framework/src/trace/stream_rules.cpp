@@ -60,7 +60,8 @@ Blocks BlockingOfAsyncCopy(const Op& copy, CallForm form) {
   if (form == CallForm::kBatchInUnknownOrder) return Blocks::kSometimes;
   if (form == CallForm::kBatchInStreamOrder)
     return is_staged && !IsOnHost(copy.destination) ? Blocks::kAlways : Blocks::kNever;
-  if (form == CallForm::kBatchDuringCall && !is_staged) return Blocks::kAlways;
+  const bool cpu_copies = copy.direction == Direction::kHostToHost && copy.TouchesPageable();
+  if (form == CallForm::kBatchDuringCall && !is_staged && !cpu_copies) return Blocks::kAlways;
   if (form == CallForm::kAsync &&
       (copy.direction == Direction::kHostToHost || copy.destination == MemoryKind::kPageable))
     return Blocks::kAlways;

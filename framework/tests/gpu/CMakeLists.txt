@@ -14,7 +14,8 @@ set(in_both_modes
     recording_test.cu
     thrust_waits_test.cu
     waiting_calls_test.cu)
-set(timed "LostOverlap\\." "Regression\\." "Recorded\\.Timing" "TimingVerdicts\\." "Programs\\." LostPriority)
+set(timed "LostOverlap\\." "Regression\\." "Recorded\\.Timing" "TimingVerdicts\\." "Programs\\." LostPriority
+          AgreeWithTheGpu)
 set(libraries test_support no_debug_library CUDA::cublas)
 
 gpuexpect_add_test(gpu_tests SOURCES ${in_both_modes} regressions_test.cpp resources_test.cu
@@ -36,7 +37,7 @@ gpuexpect_add_test(gpu_tests_per_thread SOURCES ${in_both_modes}
                    SHARE_GPU EXCEPT ${timed})
 
 gpuexpect_add_test(fresh_process_tests SOURCES fresh_process_test.cu other_module.cu
-                   LIBRARIES test_support workloads CUDA::cupti SHARE_GPU)
+                   LIBRARIES test_support workloads CUDA::cupti SHARE_GPU EXCEPT "Cold\\.")
 
 gpuexpect_add_test(random_program_tests SOURCES random_programs_test.cu
                    LIBRARIES test_support workloads SHARE_GPU)
@@ -51,7 +52,7 @@ target_include_directories(dynamic_parallelism_tests PRIVATE "${PROJECT_SOURCE_D
 set_target_properties(dynamic_parallelism_tests PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
 
 gpuexpect_add_test(sturdy_tests SOURCES cuda_rules_test.cu sturdy_test.cu
-                   LIBRARIES test_support workloads SHARE_GPU EXCEPT AsTheTableSays)
+                   LIBRARIES test_support workloads SHARE_GPU EXCEPT AsTheTableSays Million)
 target_include_directories(sturdy_tests PRIVATE ../../src)
 
 add_executable(make_recordings make_recordings.cpp)
@@ -63,7 +64,7 @@ target_link_libraries(plain_program PRIVATE workloads)
 gpuexpect_name_lines(plain_program)
 
 gpuexpect_add_test(record_tests SOURCES record_test.cpp LIBRARIES test_support
-                   SHARE_GPU EXCEPT Baseline Overlaps SerialTwin EachStep)
+                   SHARE_GPU EXCEPT Baseline Overlaps SerialTwin EachStep OwnProfiler)
 target_compile_options(record_tests PRIVATE -O0)
 target_compile_definitions(
   record_tests

@@ -45,6 +45,7 @@ namespace gpuexpect::detail {
   X(cuInit)                           \
   X(cuLaunchKernel)                   \
   X(cuMemAlloc)                       \
+  X(cuMemAllocManaged)                \
   X(cuMemcpyDtoH)                     \
   X(cuMemcpyHtoDAsync)                \
   X(cuMemCreate)                      \

@@ -26,8 +26,9 @@ struct GateResources {
   std::optional<CUfunction> clock_kernel;
   std::optional<CUfunction> eviction_kernel;
   CUdevice device = 0;
-  std::uint32_t usual_mhz = 0;  // Of the GPU when it is cool, once that is known.
-  bool recovers_fully = true;   // It has come all the way back to that whenever it was given time.
+  CUdeviceptr managed_byte = 0;  // Once page faults have been traced.
+  std::uint32_t usual_mhz = 0;   // Of the GPU when it is cool, once that is known.
+  bool recovers_fully = true;    // It has come all the way back to that whenever it was given time.
 };
 
 // The contexts and streams of this process that outlive a pass. Thread-safe.

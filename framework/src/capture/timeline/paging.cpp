@@ -4,7 +4,10 @@
 
 #include <map>
 
+#include "capture/cuda/cuda_thread.h"
+#include "capture/cuda/driver.h"
 #include "capture/state/allocations.h"
+#include "capture/state/registry.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -26,6 +29,15 @@ std::optional<std::string> ChooseCounters() try {
 }
 
 }  // namespace
+
+void PrepareForPaging(CUcontext context) {
+  std::optional<GateResources> own = Registry::Get().FindGates(context);
+  if (!own || own->managed_byte != 0) return;
+  const OwnCalls own_calls;
+  const CurrentContext current(context);
+  GPUEXPECT_DRIVER(cuMemAllocManaged, &own->managed_byte, 1, CU_MEM_ATTACH_GLOBAL);
+  Registry::Get().SetGates(context, *own);
+}
 
 const std::optional<std::string>& WhyNoPaging() {
   static const std::optional<std::string> kReason = ChooseCounters();

@@ -10,6 +10,10 @@
 
 namespace gpuexpect::detail {
 
+// Before each pass that traces them. CUPTI gives no record of a managed pool's memory until the
+// process has also allocated managed memory of the plain kind.
+void PrepareForPaging(CUcontext context);
+
 // The first call chooses the counters. Returns why they cannot be traced, if so.
 const std::optional<std::string>& WhyNoPaging();
 
