@@ -3,7 +3,8 @@
 
 install_packages() {
   (($# > 0)) || return 0
-  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  # apt-get fails while another is running, so scripts that run side by side take turns.
+  local as_root=(flock "${BASH_SOURCE[0]}" env DEBIAN_FRONTEND=noninteractive)
   ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
   echo "Installing $*"
   "${as_root[@]}" apt-get update -qq
@@ -42,6 +43,25 @@ need_libraries() {
 need_clang() {
   need_commands clang++-22:clang-22
   [[ -d $(clang++-22 -print-runtime-dir) ]] || install_packages libclang-rt-22-dev
+}
+
+# Sets newer_gcc to a g++ 14 that takes its libraries from the system, as a distribution's does.
+need_newer_gcc() {
+  local prefix=$PWD/.deps/gcc-14 multiarch
+  newer_gcc=$prefix/system/g++
+  [[ -x $newer_gcc ]] && return
+  micromamba create -y -q -p "$prefix" -c conda-forge gxx=14
+  multiarch=$(g++ -print-multiarch)
+  mkdir "$prefix/system"
+  # Debian's GCC comes with libbacktrace, and this one does not.
+  cp "$(g++ -print-file-name=libbacktrace.a)" "$(g++ -print-file-name=include/backtrace.h)" \
+    "$prefix/system"
+  cat >"$newer_gcc" <<END
+#!/bin/sh
+exec "$prefix/bin/g++" --sysroot=/ -B/usr/lib/$multiarch -idirafter /usr/include/$multiarch \\
+  -B"$prefix/system" -idirafter "$prefix/system" "\$@"
+END
+  chmod +x "$newer_gcc"
 }
 
 # Installs the newest supported fmt and GoogleTest into .deps/newest. Debian 12 has the oldest.

@@ -44,7 +44,7 @@ jobs:
             echo "CUDA_HOME=/opt/cuda"
             echo "CUDAHOSTCXX=/usr/bin/g++"
           } >>"$GITHUB_ENV"
-      - run: scripts/setup
+      - run: scripts/setup -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
       - run: scripts/lint
         if: matrix.cuda == '13.0'
       - run: scripts/install-test-tools

@@ -56,13 +56,18 @@ file(CREATE_LINK ../../bin "${site}/gpuexpect/bin" SYMBOLIC)
 file(WRITE "${site}/gpuexpect.dist-info/METADATA" "Name: gpuexpect\nVersion: ${PROJECT_VERSION}\n")
 file(WRITE "${site}/gpuexpect.dist-info/entry_points.txt" "[pytest11]\ngpuexpect = pytest_gpuexpect\n")
 
-foreach(kind unit gpu)
-  add_test(NAME Python.${kind} COMMAND Python::Interpreter -B -m pytest -p no:cacheprovider -rs
-                                       "${CMAKE_CURRENT_SOURCE_DIR}/tests/${kind}")
+# add_pytest(<name> <folder> <option of pytest>...)
+function(add_pytest name folder)
+  add_test(NAME Python.${name} COMMAND Python::Interpreter -B -m pytest -p no:cacheprovider -rs ${ARGN}
+                                       "${CMAKE_CURRENT_SOURCE_DIR}/tests/${folder}")
   set_tests_properties(
-    Python.${kind}
-    PROPERTIES LABELS ${kind} TIMEOUT 1800 ENVIRONMENT_MODIFICATION
+    Python.${name}
+    PROPERTIES LABELS ${folder} TIMEOUT 1800 ENVIRONMENT_MODIFICATION
                "PYTHONPATH=path_list_prepend:${site};PYTHONPATH=path_list_append:${PROJECT_SOURCE_DIR}/.deps/python-tools")
-endforeach()
+endfunction()
+add_pytest(unit unit)
+add_pytest(gpu gpu -m "not timed" --numprocesses=auto --maxprocesses=8)
+add_pytest(gpu_timed gpu -m timed)
 set_tests_properties(Python.unit PROPERTIES ENVIRONMENT "FRONTS_PROGRAM=$<TARGET_FILE:fronts_program>")
-set_tests_properties(Python.gpu PROPERTIES RUN_SERIAL ON SKIP_REGULAR_EXPRESSION "= [0-9]+ skipped in ")
+set_tests_properties(Python.gpu Python.gpu_timed
+                     PROPERTIES RUN_SERIAL ON SKIP_REGULAR_EXPRESSION "= [0-9]+ skipped(, [0-9]+ deselected)? in ")

@@ -82,6 +82,7 @@ def test_no_waits_runs_its_block_once(gpu, torch):
     assert values.tolist() == [2] * 4
 
 
+@pytest.mark.timed
 def test_lost_overlap_is_explained(gpu):
     gpu.record(workloads.prefetching()).assert_overlap(ge.copies(), ge.kernels(), at_least=0.8)
     run = gpu.record(workloads.prefetching(waits_for_compute=True))
@@ -157,6 +158,7 @@ def test_delaying_a_stream_shows_a_missing_wait(gpu, torch):
         survives(gpu, lambda: is_right(False), before_each=values.zero_)
 
 
+@pytest.mark.timed
 def test_counters(gpu):
     options = ge.experimental.Options(counters=True)
     run = gpu.record(workloads.cupy_kernel(100), passes=0, experimental=options)

@@ -36,12 +36,14 @@ PROFILING = """
 """
 
 
+@pytest.mark.timed
 def test_examples_of_the_manual(project, manual_examples):
     project.write("test_manual.py", manual_examples)
     assert "1 updated" in project.run("--gpuexpect-update", "--strict-markers", passed=4)
     project.run(passed=4)
 
 
+@pytest.mark.timed
 def test_slower_kernel_fails_in_two_processes(project):
     project.write("test_a.py", KERNEL_TEST.format(4000))
     project.run("--gpuexpect-update", passed=1)
@@ -50,6 +52,7 @@ def test_slower_kernel_fails_in_two_processes(project):
     assert 'name="gpuexpect measurements" value="2"' in (project.path / "out.xml").read_text()
 
 
+@pytest.mark.timed
 def test_thread_that_only_queries_changes_no_baseline(project):
     test = """
         import threading, cupy, workloads
@@ -301,6 +304,7 @@ def test_races(project):
     project.run("--gpuexpect-races", "-k", "wrong", passed=1)
 
 
+@pytest.mark.timed
 def test_comparing_two_checkouts(project):
     for side, rounds in {"old": 4000, "new": 4400}.items():
         project.write(f"{side}/test_a.py", KERNEL_TEST.format(rounds))
