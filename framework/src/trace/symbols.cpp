@@ -292,6 +292,9 @@ bool MatchesGlob(std::string_view glob, std::string_view text) {
 }
 
 bool MatchesFunction(std::string_view glob, std::string_view demangled) {
+  // In Python, "save_*" must not stand for every function of a module save_utils.
+  if (glob.find('.') == glob.npos && demangled.find_first_of("(:") == demangled.npos)
+    demangled.remove_prefix(demangled.rfind('.') + 1);
   if (MatchesGlob(glob, demangled)) return true;
   for (std::size_t dot = 0; (dot = demangled.find('.', dot)) != demangled.npos;) {
     if (MatchesGlob(glob, demangled.substr(++dot))) return true;

@@ -65,6 +65,14 @@ def forward(): pass
   EXPECT_EQ(ge::detail::DottedName(folder / "mylib/__init__.py", 1, "fit"), "mylib.fit");
 }
 
+TEST_F(PythonStack, GlobWithoutADotIsForTheFunctionsOwnName) {
+  using ge::detail::MatchesFunction;
+  EXPECT_TRUE(MatchesFunction("save_*", "mylib.io.Writer.save_all"));
+  EXPECT_FALSE(MatchesFunction("save_*", "mylib.save_utils.load"));
+  EXPECT_TRUE(MatchesFunction("Writer.save_*", "mylib.io.Writer.save_all"));
+  EXPECT_FALSE(MatchesFunction("Reader.save_*", "mylib.io.Writer.save_all"));
+}
+
 TEST_F(PythonStack, StepOfTheBackwardPassIsItsNodeOrWhatTheEngineHasCalled) {
   const auto step = [](const char* function) {
     return ge::detail::BackwardStepIn({"", "at::native::nonzero(at::Tensor const&)", function,
