@@ -108,6 +108,7 @@ function(_gpuexpect_add_listener program)
   _gpuexpect_source_for(listener "${folder}/${program}_audit")
   file(CONFIGURE OUTPUT "${listener}" @ONLY CONTENT [=[
 #include "@sources@/gtest/audit_listener.h"
+#include "@sources@/gtest/audit_new.h"
 static const bool kAudited = gpuexpect::detail::InstallAudit(
     {"@program@", "@sharers@", "@rules@", R"path(@known@)path",
      R"path(@CMAKE_BINARY_DIR@/gpuexpect-audit)path"});

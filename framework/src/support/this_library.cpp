@@ -3,8 +3,19 @@
 #include <dlfcn.h>
 
 #include <filesystem>
+#include <functional>
+
+// The linker's names for where this library's code begins and ends.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" __attribute__((visibility("hidden"))) const char __ehdr_start[], __etext[];
+// NOLINTEND(bugprone-reserved-identifier)
 
 namespace gpuexpect::detail {
+
+bool IsInThisLibrary(const void* address) {
+  const std::less<const void*> below;
+  return !below(address, __ehdr_start) && below(address, __etext);
+}
 
 // Absolute, in case the program changes directory before its first NVTX call.
 const std::string& ThisLibrary() {

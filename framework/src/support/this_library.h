@@ -7,4 +7,7 @@ namespace gpuexpect::detail {
 // The absolute path of this shared library.
 const std::string& ThisLibrary();
 
+// Whether its code has that address.
+bool IsInThisLibrary(const void* address);
+
 }  // namespace gpuexpect::detail

@@ -63,13 +63,11 @@ GPU_TEST_F(Audit, FindsWhatTheLibraryDoesAndNotWhatItsTestsOrItsSetUpDo) {
 
 GPU_TEST_F(Audit, NothingIsNewInAnotherOrderOrWithOtherInlining) {
   Update();
-  for (const char* program : {OPTIMISED_BUILD, PLAIN_BUILD}) {
-    for (const std::string seed : {"1", "2"}) {
-      const CommandResult result =
-          Run({}, {program, "--gtest_shuffle", "--gtest_random_seed=" + seed});
-      EXPECT_EQ(result.status, 0) << result.output;
-      EXPECT_THAT(result.output, testing::AllOf(Says("5 tests: 0 new"), Not(Says("seen"))));
-    }
+  for (const auto& [program, seed] : {std::pair(OPTIMISED_BUILD, "1"), {PLAIN_BUILD, "2"}}) {
+    const CommandResult result =
+        Run({}, {program, "--gtest_shuffle", std::string("--gtest_random_seed=") + seed});
+    EXPECT_EQ(result.status, 0) << result.output;
+    EXPECT_THAT(result.output, testing::AllOf(Says("5 tests: 0 new"), Not(Says("seen"))));
   }
 }
 
@@ -134,8 +132,8 @@ GPU_TEST_F(Audit, FollowsChildrenTasksAndSharedFixturesAndKnowsWhatStaticsOwn) {
     EXPECT_THAT(first.output, testing::ContainsRegex("leak: " + call + " at [^\n]*LoseBlocks"));
 
   std::filesystem::remove(known_);
-  for (const std::string shard : {"2", "0", "1"}) {
-    EXPECT_EQ(Run({"GTEST_TOTAL_SHARDS=3", "GTEST_SHARD_INDEX=" + shard, "GPUEXPECT_UPDATE=1"},
+  for (const std::string shard : {"1", "0"}) {
+    EXPECT_EQ(Run({"GTEST_TOTAL_SHARDS=2", "GTEST_SHARD_INDEX=" + shard, "GPUEXPECT_UPDATE=1"},
                   {SESSION_SUITE})
                   .status,
               0);

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <map>
 #include <memory>
 #include <unordered_map>
@@ -13,6 +14,7 @@
 #include "capture/audit/unfreed_blocks.h"
 #include "capture/host/static_variables.h"
 #include "findings/finding_maker.h"
+#include "gtest/audit_new.h"
 #include "support/command.h"
 #include "support/expectations.h"
 
@@ -89,9 +91,8 @@ std::uint64_t NewAddress() {
   return 0x7400'0000'0000 + (count * 4096);
 }
 
-bool HasStaticOwner(std::uint64_t address, const std::vector<const void*>& cuda_objects = {}) {
-  return WithoutStaticOwner({{address, 64}}, {reinterpret_cast<void*>(&NewAddress)}, cuda_objects)
-      .empty();
+bool HasStaticOwner(std::uint64_t address) {
+  return WithoutStaticOwner({{address, 64}}, {reinterpret_cast<void*>(&NewAddress)}).empty();
 }
 
 struct Workspace {
@@ -123,18 +124,23 @@ TEST(StaticOwner, IsNoObjectThatOnlyATestHasOrThatIsGone) {
   EXPECT_FALSE(HasStaticOwner(dropped));
 }
 
-TEST(StaticOwner, IsNotAStreamThatLeadsToTheDriversListOfBlocks) {
-  struct Context {
-    std::vector<Workspace> blocks{2};
+TEST(StaticOwner, IsNotAHandleOfCudasOrAnObjectThatIsDeleted) {
+  // As the driver keeps the arguments of a kernel's last launch.
+  struct Launcher {
+    std::unique_ptr<std::uint64_t, decltype(&std::free)> kernel{
+        static_cast<std::uint64_t*>(std::malloc(sizeof(std::uint64_t))), &std::free};
   };
-  struct Stream {
-    const Context* volatile context;
-  };
-  const auto context = std::make_unique<Context>();
-  static std::unique_ptr<Stream> stream = std::make_unique<Stream>();
-  stream->context = context.get();
-  EXPECT_TRUE(HasStaticOwner(context->blocks[1].block));
-  EXPECT_FALSE(HasStaticOwner(context->blocks[1].block, {context.get()}));
+  static const auto kLauncher = std::make_unique<Launcher>();
+  ASSERT_NE(kLauncher->kernel, nullptr);
+  EXPECT_FALSE(HasStaticOwner(*kLauncher->kernel = NewAddress()));
+
+  auto workspace = std::make_unique<Workspace>();
+  [[maybe_unused]] static const Workspace* volatile latest = nullptr;
+  latest = workspace.get();
+  const std::uint64_t block = workspace->block;
+  EXPECT_TRUE(HasStaticOwner(block));
+  workspace.reset();
+  EXPECT_FALSE(HasStaticOwner(block));
 }
 
 class Scopes : public testing::Test {

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "capture/host/static_variables.h"
-#include "capture/state/registry.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -77,9 +76,7 @@ std::vector<Sighting> UnfreedBlocks::TakeLeaks() {
     code.insert(one.site->code.begin(), one.site->code.end());
   }
   if (unfreed.empty()) return {};
-  const std::vector<CUcontext> contexts = Registry::Get().Contexts();
-  sizes = WithoutStaticOwner(std::move(sizes), {code.begin(), code.end()},
-                             {contexts.begin(), contexts.end()});
+  sizes = WithoutStaticOwner(std::move(sizes), {code.begin(), code.end()});
 
   std::vector<Sighting> leaks;
   std::map<std::pair<const CallSiteFrames*, const CudaFunction*>, std::size_t> by_call;

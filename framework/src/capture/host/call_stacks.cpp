@@ -1,7 +1,6 @@
 #include "capture/host/call_stacks.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
 #include <mutex>
 #include <tuple>
@@ -9,19 +8,10 @@
 #include "capture/host/debug_information.h"
 #include "capture/host/python_stack.h"
 #include "support/prefixes.h"
-
-// The linker's names for where this library's code begins and ends.
-// NOLINTBEGIN(bugprone-reserved-identifier)
-extern "C" __attribute__((visibility("hidden"))) const char __ehdr_start[], __etext[];
-// NOLINTEND(bugprone-reserved-identifier)
+#include "support/this_library.h"
 
 namespace gpuexpect::detail {
 namespace {
-
-bool IsOurs(const void* address) {
-  const std::less<const void*> below;
-  return !below(address, __ehdr_start) && below(address, __etext);
-}
 
 struct Symbols {
   std::mutex mutex;
@@ -37,8 +27,8 @@ Symbols& TheSymbols() {
 
 RawStack StackOf(const ReturnAddresses& unwound) {
   const std::vector<void*>& addresses = unwound.addresses;
-  const auto users = std::find_if_not(addresses.begin(), addresses.end(), &IsOurs);
-  return {{users, std::find_if(users, addresses.end(), &IsOurs)}, ""};
+  const auto users = std::find_if_not(addresses.begin(), addresses.end(), &IsInThisLibrary);
+  return {{users, std::find_if(users, addresses.end(), &IsInThisLibrary)}, ""};
 }
 
 RawStack CurrentStack() { return StackOf(*Unwind()); }

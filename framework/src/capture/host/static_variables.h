@@ -11,11 +11,9 @@ namespace gpuexpect::detail {
 using BlockSizes = std::map<std::uint64_t, std::uint64_t>;
 
 // Those of the blocks into which no global, static or thread-local variable points, neither itself
-// nor through objects on the heap. Only the variables of the modules that have some of the `code`
-// count, and none of CUDA's or GoogleTest's. Any word is taken for an address.
-//
-// `cuda_objects` are handles. What they lead to is CUDA's own record of the blocks.
-BlockSizes WithoutStaticOwner(BlockSizes blocks, const std::vector<void*>& code,
-                              const std::vector<const void*>& cuda_objects);
+// nor through objects that the program has made with `new`. Only the variables of the modules that
+// have some of the `code` count, and none of CUDA's or GoogleTest's. Any word is taken for an
+// address.
+BlockSizes WithoutStaticOwner(BlockSizes blocks, const std::vector<void*>& code);
 
 }  // namespace gpuexpect::detail
