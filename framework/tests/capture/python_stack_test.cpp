@@ -3,6 +3,7 @@
 #include "capture/host/python_names.h"
 #include "support/command.h"
 #include "support/program.h"
+#include "trace/symbols.h"
 
 namespace {
 
