@@ -1,6 +1,5 @@
 // From a call stack to a finding, and which entries cover it.
 #include "findings/finding_maker.h"
-
 #include "support/expectations.h"
 #include "support/sightings.h"
 
@@ -26,7 +25,23 @@ TEST(AuditFindings, ChainHasTheLibrarysFunctionsWithoutParametersOrLambdaNumbers
                                  InFunction("lib::Sort(int*)::{lambda()#2}::operator()() const"),
                                  InFunction("std::function<void ()>::operator()() const"),
                                  InFunction("lib::Sort(int*)"), InFunction("lib::Sort(int*)")})),
-              ElementsAre("lib::Sync", "operator()", "lib::Sort"));
+              ElementsAre("lib::Sync", "lib::Sort"));
+}
+
+TEST(AuditFindings, NamesHaveNothingThatACompilerHasMadeUp) {
+  for (const auto& [demangled, name] : std::vector<std::pair<std::string, std::string>>{
+           {"lib::_GLOBAL__N__1f2e_7_sort_cu_9a::Sync[abi:cxx11]()", "lib::Sync"},
+           {"decltype (({parm#1}->f)()) lib::Run<int>(int) const &&", "lib::Run"},
+           {"std::enable_if<(1)<(2), void>::type lib::A<(1), &(f(int))>::Run<3>()", "lib::A::Run"},
+           {"bool lib::operator< <int>(int, int)", "lib::operator<"},
+           {"lib::A::operator>>(int)", "lib::A::operator>>"},
+           {"lib::A::operator new[](unsigned long)", "lib::A::operator new[]"},
+           {"lib::A<int>::operator std::pair<int, unsigned long>() const", "lib::A::operator T"},
+           {"lib::A::Run() const::$_3::operator()() const", "lib::A::Run"},
+           {"auto lib::F()::{lambda(auto:1)#2}::operator()<int>(int) const", "lib::F"},
+           {"lib::F()::{lambda()#1}::operator()() const::{lambda()#4}::_FUN()", "lib::F"},
+           {"non-virtual thunk to lib::A::Run()", "lib::A::Run"}})
+    EXPECT_THAT(ChainOf(WaitBelow({InFunction(demangled)})), ElementsAre(name));
 }
 
 TEST(AuditFindings, WhatATestsFileDoesIsNone) {
@@ -51,6 +66,22 @@ TEST(AuditFindings, FixtureInAHeaderIsTheTestsButWhatAMatcherCallsIsNot) {
   EXPECT_THAT(ChainOf(WaitBelow({InFunction("lib::Equal()"),
                                  InFunction("testing::internal::CmpHelperEQ<A, A>()", "gtest.h")})),
               ElementsAre("lib::Equal"));
+}
+
+TEST(AuditFindings, LibraryFunctionIsNoFixtureWhoeverCallsIt) {
+  const SourceLocation sync = InFunction("lib::Sync()");
+  // The fixture's own frame is missing after a tail call.
+  EXPECT_THAT(
+      ChainOf(WaitBelow({sync, InFunction("lib::Init()"), InFunction("testing::Test::Run()", "")})),
+      ElementsAre("lib::Sync", "lib::Init"));
+  EXPECT_THAT(ChainOf(WaitBelow({sync, InFunction("lib::Model::SetUp()")})),
+              ElementsAre("lib::Sync", "lib::Model::SetUp"));
+  EXPECT_THAT(
+      ChainOf(WaitBelow({sync, InFunction("lib::Model::Model()"),
+                         InFunction("Fixture::Fixture()", "/project/tests/fixture.h"),
+                         InFunction("Fixture_A_Test::Fixture_A_Test()", kTestFile),
+                         InFunction("testing::internal::TestFactoryImpl<A>::CreateTest()", "")})),
+      ElementsAre("lib::Sync", "lib::Model::Model"));
 }
 
 TEST(AuditFindings, WhatRunsOnceOrAClosedLibraryKeepsIsNone) {
@@ -84,14 +115,20 @@ TEST(AuditFindings, PythonChainHasModulesAndNoFrameThatDependsOnItsVersion) {
   const auto frame = [](const char* file, const char* function) {
     return SourceLocation{file, 1, function, kPythonModule, 0};
   };
-  const SourceLocation torch = frame("/venv/site-packages/torch/_tensor.py", "tolist");
-  const SourceLocation comprehension = frame("mine/layers.py", "");
-  const SourceLocation forward = frame("mine/layers.py", "forward");
-  const SourceLocation test = frame("tests/test_a.py", "test_a");
+  const SourceLocation torch =
+      frame("/venv/site-packages/torch/_tensor.py", "torch._tensor.Tensor.tolist");
+  const SourceLocation forward = frame("mine/layers.py", "mine.layers.Attention.forward");
+  const SourceLocation compiled =
+      frame("/cache/xk/cxkq7rfvzm2hd5nbjw4y6tlg3aeop7sucix2k5mdq4zrvb6hnwf3.py", "cxkq.call");
+  const SourceLocation test = frame("tests/test_a.py", "test_a.test_a");
+  EXPECT_THAT(ChainInPython({torch, compiled, forward, forward, frame("<string>", "__init__"),
+                             frame("mine/__init__.py", "mine.fit"), test}),
+              ElementsAre("mine.layers.Attention.forward", "mine.fit"));
   EXPECT_THAT(
-      ChainInPython({torch, comprehension, forward, frame("mine/__init__.py", "fit"), test}),
-      ElementsAre("layers.forward", "mine.fit"));
-  EXPECT_THAT(ChainInPython({comprehension, test}), ElementsAre("layers"));
+      ChainInPython({forward, frame("<doctest mine.fit[0]>", ""), frame("run.py", "run.main")}),
+      ElementsAre("mine.layers.Attention.forward"));
+  EXPECT_THAT(ChainInPython({{"", 0, "ProdBackward0", kOperatorModule, 0}, torch, forward, test}),
+              ElementsAre("ProdBackward0", "mine.layers.Attention.forward"));
   EXPECT_THAT(ChainInPython({torch, test}), IsEmpty());
   EXPECT_THAT(ChainInPython({forward, frame("<frozen importlib._bootstrap>", "_load"), test}),
               IsEmpty());
