@@ -143,9 +143,9 @@ TEST(AuditFindings, StarAloneStandsForAnyNumberOfFunctions) {
   EXPECT_FALSE(CoversChain({"lib::*"}, {"lib::a", "lib::b"}));
 }
 
-TEST(AuditFindings, InlinedFunctionMatchesWithoutItsScopes) {
-  EXPECT_TRUE(CoversChain({"lib::Sync"}, {"Sync"}));
-  EXPECT_TRUE(CoversChain({"Sync"}, {"lib::Sync"}));
+TEST(AuditFindings, NameMatchesOnlyWithAllItsScopes) {
+  EXPECT_FALSE(CoversChain({"lib::Sync"}, {"Sync"}));
+  EXPECT_FALSE(CoversChain({"Finish"}, {"Queue::Finish"}));
   EXPECT_FALSE(CoversChain({"lib::Sync"}, {"other::Sync"}));
   EXPECT_FALSE(CoversChain({"lib::*"}, {"Sync"}));
 }
