@@ -119,8 +119,13 @@ Check BaselineCheck(const std::string& file, const CheckArguments& arguments) {
     request.rules.structure.push_back({entries, std::nullopt});
   CheckRules(request.rules);
   return {"baseline", Subject::kSamples, [request](const Recording& run) {
-            const BaselineResult result = Ask(
-                run, kNoSite, [&](const Trace& trace) { return CheckBaseline(trace, request); });
+            // Of several traces, the first is stored and the others are held against it.
+            static bool has_stored = false;
+            BaselineRequest now = request;
+            if (has_stored) now.mode = BaselineMode::kCheck;
+            const BaselineResult result =
+                Ask(run, kNoSite, [&](const Trace& trace) { return CheckBaseline(trace, now); });
+            has_stored |= now.mode == BaselineMode::kUpdate;
             const std::string text = BaselineText(result, Front::kCommand);
             using Outcome = BaselineResult::Outcome;
             if (result.outcome == Outcome::kHoldsWithoutCounters ||

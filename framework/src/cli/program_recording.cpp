@@ -153,8 +153,12 @@ Recorded RecordProgram(const RecordArguments& arguments, const std::string& outp
   }
   const std::vector<ProcessTrace> listed = ReadTraceList(list);
   fs::remove(list);
-  // An earlier run's trace must not be checked in place of this one's.
-  if (fs::is_regular_file(RankedPath(trace))) fs::remove(RankedPath(trace));
+  // An earlier run's traces must not be checked in place of this one's.
+  for (int execs = 0;; ++execs) {
+    const fs::path earlier =
+        RankedPath(trace).replace_extension(ExecMark(execs) + trace.extension().string());
+    if (!(fs::is_regular_file(earlier) && fs::remove(earlier)) && execs > 0) break;
+  }
   recorded.traces = Renamed(listed);
   recorded.every_process_saved = recorded.traces.size() == listed.size();
   for (const fs::path& path : recorded.traces) {

@@ -45,7 +45,8 @@ std::vector<Labels> ReadOutline(const Field& outline) {
     const std::size_t spaces = std::min(line.Text().find_first_not_of(' '), line.Text().size());
     const std::size_t depth = spaces / 2;
     const bool has_callee = depth < path.size() || path.empty() || path.back() != kEndOfChain;
-    if (spaces % 2 != 0 || depth > path.size() || !has_callee || line.Text() == kEndOfChain)
+    if (spaces % 2 != 0 || line.Text().find('\t') != std::string::npos || depth > path.size() ||
+        !has_callee || line.Text() == kEndOfChain)
       line.Fail("should be two spaces further in than the function that it calls");
     if (depth < path.size()) end_chain();
     path.resize(depth);
@@ -65,8 +66,9 @@ void SetChain(KnownFinding& entry, const Labels& labels, const Field& source) {
     const char* rest = std::from_chars(&label[open + 2], &label[label.size()], count).ptr;
     if (count > 1 && std::string_view(rest) == kAfterSiteCount) {
       entry.sites[NameIn(name)] = count;
-    } else if (EndsWith(label, kAfterSiteCount) || EndsWith(label, " call site)")) {
-      source.Fail(fmt::format("has {:?}, but a count of call sites is 2 or more", Excerpt(label)));
+    } else if (rest != &label[open + 2] || EndsWith(label, kAfterSiteCount)) {
+      source.Fail(fmt::format("has {:?}, but a count is written as in \"f (2{}\", from 2 up",
+                              Excerpt(label), kAfterSiteCount));
     } else {
       entry.pattern.chain.back() = label;
     }

@@ -32,15 +32,16 @@ std::vector<ProcessTrace> ReadTraceList(const std::filesystem::path& list) {
   return traces;
 }
 
+std::string ExecMark(int execs) { return execs > 0 ? fmt::format(".exec{}", execs) : ""; }
+
 std::filesystem::path NextTracePath(const std::filesystem::path& list,
                                     std::filesystem::path trace) {
   const std::vector<ProcessTrace> traces = ReadTraceList(list);
   const pid_t id = getpid();
   const auto earlier = std::count_if(traces.begin(), traces.end(),
                                      [&](const ProcessTrace& one) { return one.process == id; });
-  return trace.replace_extension(fmt::format(".{}{}{}", id,
-                                             earlier > 0 ? fmt::format(".exec{}", earlier) : "",
-                                             trace.extension().string()));
+  return trace.replace_extension(
+      fmt::format(".{}{}{}", id, ExecMark(static_cast<int>(earlier)), trace.extension().string()));
 }
 
 std::filesystem::path WithoutProcess(const ProcessTrace& trace) {

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <string>
 #include <vector>
 
 namespace gpuexpect::detail {
@@ -17,6 +18,8 @@ struct ProcessTrace {
 // exec.
 std::vector<ProcessTrace> ReadTraceList(const std::filesystem::path& list);
 
+// What stands before a trace's extension after that many calls of exec.
+std::string ExecMark(int execs);
 // Where this process's next trace goes. For "run.json" that is "run.1234.json", and after an exec
 // "run.1234.exec1.json".
 std::filesystem::path NextTracePath(const std::filesystem::path& list, std::filesystem::path trace);

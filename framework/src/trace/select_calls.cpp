@@ -65,6 +65,16 @@ bool InGroup(const Pass& pass, const Call& call, const CallSelectorSpec& selecto
   }
 }
 
+// A misspelt name would be counted as a call that was never made.
+void RequireRealName(const Pass& pass, const std::string& glob) {
+  const auto has_it = [&](const Call& call) { return call.name.str() == glob; };
+  if (glob.find_first_of("*?") == std::string::npos && !FactsOf(glob).known &&
+      std::none_of(pass.calls.begin(), pass.calls.end(), has_it)) {
+    throw CannotJudge(fmt::format(
+        "gpuexpect knows no CUDA call named {:?}. If that is its name, put a * after it", glob));
+  }
+}
+
 Question QuestionFor(Group group) {
   switch (group) {
     case Group::kModuleLoads:
@@ -92,6 +102,7 @@ std::vector<Index> SelectCalls(const Pass& pass, const CallSelectorSpec& selecto
   if (selector.group == Group::kOnLegacyStream) RequireToAnswer(pass, Question::kOperations);
   if (selector.group == Group::kNamed && MatchesATrivialCall(selector.glob))
     RequireEvidence(pass, Evidence::kTrivialCalls);
+  if (selector.group == Group::kNamed) RequireRealName(pass, selector.glob);
   const RangeFilter ranges(pass, selector.ranges);
   std::vector<bool> marked;
   if (selector.group == Group::kPageableCopies) marked = PageableCopies(pass);

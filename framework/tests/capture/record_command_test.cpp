@@ -11,7 +11,8 @@ TEST(RecordCommand, PassesOnArgumentsOutputAndStatus) {
     program.insert(program.begin(), {"record", "-o", folder / "run.json", "--"});
     return Gpuexpect(program);
   };
-  WriteFile(folder / "run.json", "from an earlier run");
+  for (const char* trace : {"run.json", "run.exec1.json"})
+    WriteFile(folder / trace, "from an earlier run");
   EXPECT_THAT(record({"no such program"}).output, Says("cannot run no such program"));
   EXPECT_TRUE(std::filesystem::exists(folder / "run.json"));
 

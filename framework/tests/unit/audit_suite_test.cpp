@@ -329,7 +329,9 @@ TEST_F(AuditedSuite, BadFileIsNamedAndLeftAlone) {
        R"({"calls": {"wait": []}, "chains": ["f"]})",
        R"({"calls": {"wait": ["cudaFree"]}, "chains": []})",
        R"({"calls": {"wait": ["cudaFree"]}, "chains": ["f", "    g"]})",
-       R"({"calls": {"wait": ["cudaFree"]}, "chains": ["f", " g"]})"})
+       R"({"calls": {"wait": ["cudaFree"]}, "chains": ["f", " g"]})",
+       R"({"calls": {"wait": ["cudaFree"]}, "chains": ["f", "\tg"]})",
+       R"j({"rule": "wait", "call": "*", "chain": ["f (2 callsites)"]})j"})
     ExpectNextApproved(error_with(entry));
   EXPECT_THAT(error_with("\n<<<<<<< HEAD\n"), Says("conflict"));
   EXPECT_THAT(Command(), Says("exit 2", "cannot read"));

@@ -103,6 +103,23 @@ TEST_F(CheckOptions, CallsThatTheTraceLeavesOutCannotBeCounted) {
   EXPECT_THAT(Check({"--max", "calls:cudaMalloc*", "0", "--async"}), Says("exit 0"));
 }
 
+TEST_F(CheckOptions, MisspeltCallIsNotCountedAsNeverMade) {
+  p_.Launch("k", a_);
+  EXPECT_THAT(Check({"--max", "calls:cudaMemcpyAsync", "0"}), Says("exit 0"));
+  ExpectApproved(Check({"--max", "calls:cudaMemcpyAsnyc", "0"}));
+}
+
+TEST_F(CheckOptions, UpdateWithSeveralTracesStoresTheFirstAndChecksTheRest) {
+  p_.Launch("k", a_);
+  const std::string first = Saved("first.json");
+  p_.Launch("another", a_);
+  const std::string baseline = first + ".baseline";
+  EXPECT_EQ(
+      Gpuexpect({"check", first, Saved("second.json"), "--baseline", baseline, "--update"}).status,
+      1);
+  EXPECT_EQ(Gpuexpect({"check", first, "--baseline", baseline}).status, 0);
+}
+
 TEST_F(CheckOptions, EachOfSeveralTracesIsCheckedWhateverTheOthersGive) {
   p_.Launch("k", a_);
   const std::string good = Saved("good.json");

@@ -1,5 +1,6 @@
 #include "capture/state/allocations.h"
 
+#include <algorithm>
 #include <cstring>
 #include <iterator>
 #include <map>
