@@ -201,10 +201,11 @@ TEST_F(TimingVerdicts, SlowerLinkExplainsALongerSpanButNotLostOverlap) {
   EXPECT_EQ(Verdict("copy_kernel_overlap", slow_link.With(&R::hidden, 0.8)), "failed: regressed");
 }
 
-// The shipped recording's link is slower for uploads. Where downloads are as slow, they queue up
+// This recording's link is slower for uploads. Where downloads are as slow, they queue up
 // and hide the last kernels.
 TEST_F(TimingVerdicts, BacklogOfDownloadsExplainsOneChunkOfOverlap) {
-  const ge::Recording run = ge::Recording::Load(SOURCE_FOLDER "/recordings/pipeline.json");
+  const ge::Recording run =
+      ge::Recording::Load(SOURCE_FOLDER "/framework/tests/unit/data/pipeline_slow_uploads.json");
   const auto against = [&](double overlap, double download_share) {
     std::filesystem::remove(file_);
     Update(run);
