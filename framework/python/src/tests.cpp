@@ -145,7 +145,8 @@ class PythonAudit {
       : known_file_(known_file),
         results_folder_(results_folder),
         rules_(ListOf(rules)),
-        audit_({"pytest", "pytest", rules_.c_str(), known_file_.c_str(), results_folder_.c_str()},
+        audit_({"pytest", "pytest", rules_.c_str(), known_file_.c_str(), results_folder_.c_str(),
+                /*folder_is_of_one_run=*/true},
                [] { return false; }) {}
 
   SuiteAudit& audit() { return audit_; }

@@ -34,7 +34,8 @@ std::filesystem::path KnownFile(const AuditSetUp& set_up) {
 
 std::filesystem::path ResultsFolder(const AuditSetUp& set_up) {
   const std::optional<std::string> reports = TextSetting("GPUEXPECT_REPORTS");
-  return reports ? std::filesystem::absolute(*reports) / kAuditFolderName : set_up.results_folder;
+  if (!reports || set_up.folder_is_of_one_run) return set_up.results_folder;
+  return std::filesystem::absolute(*reports) / kAuditFolderName;
 }
 
 AuditResults ResultsToFill(const AuditSetUp& set_up) {

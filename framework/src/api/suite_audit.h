@@ -12,6 +12,8 @@ struct AuditSetUp {
   const char* rules;
   const char* known_file;
   const char* results_folder;
+  // The caller sums up what is in it, so GPUEXPECT_REPORTS must not take its place.
+  bool folder_is_of_one_run;
 };
 
 // Methods that return text give the message of a failure, or null. It lasts until the next call.

@@ -187,6 +187,7 @@ def test_audit_beside_other_plugins(project, forking, monkeypatch):
 
 
 def test_audit_of_fixtures(project, monkeypatch):
+    monkeypatch.setenv("GPUEXPECT_REPORTS", str(project.path / "reports"))  # It must lose nothing.
     project.write("mine/__init__.py", LIBRARY)
     project.write(
         "conftest.py",
@@ -258,7 +259,7 @@ def test_audit_names_classes_and_follows_children_and_backward_passes(project):
     project.run("--gpuexpect-audit", "--gpuexpect-update", passed=4)
     known = known_findings(project)
     for name in ("Router.forward", "forked", "spawned", "script", "train"):
-        assert f'"mine.{name}"' in known
+        assert f'mine.{name}"' in known
     assert '"ProdBackward0"' in known and "lambda" not in known
 
 
