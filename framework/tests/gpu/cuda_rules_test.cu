@@ -114,6 +114,20 @@ GPU_TEST_F(CudaRules, CopyWithinTheDeviceHasItsPlaceInAGraphAndInAChildGraph) {
   }
 }
 
+GPU_TEST_F(CudaRules, CopyInAGraphHasTheSizeOfItsLatestUpdate) {
+  const auto copying = [&](std::size_t bytes) {
+    return CaptureGraph(a_, [&] {
+      Check(cudaMemcpyAsync(device_.data() + 512, device_.data(), bytes, cudaMemcpyDefault, a_));
+    });
+  };
+  const ExecutableHandle executable = Instantiate(copying(256));
+  cudaGraphExecUpdateResultInfo result{};
+  Check(cudaGraphExecUpdate(executable.get(), copying(512).get(), &result));
+  const ge::Recording run = Hold([&] { Check(cudaGraphLaunch(executable.get(), a_)); });
+  EXPECT_THAT(run.Operations(ge::Copies()),
+              ElementsAre(testing::Field(&ge::Operation::bytes, 512)));
+}
+
 GPU_TEST_F(CudaRules, GraphThatFreesOnLaunchKeepsOnlyItsLastBlock) {
   const auto launch_thrice = [&](bool frees_the_last) {
     return Hold([&] {

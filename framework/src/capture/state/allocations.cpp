@@ -20,7 +20,7 @@ struct ManagedRange {
   ManagedAllocation allocation;
 };
 
-struct Blocks {
+struct LiveBlocks {
   std::mutex mutex;
   std::uint64_t count = 0;
   std::unordered_map<CUdeviceptr, BlockChange> by_address;
@@ -55,44 +55,44 @@ struct Blocks {
 };
 
 // Never destroyed: CUDA's exit handlers make callbacks.
-Blocks& TheBlocks() {
-  static auto* const kBlocks = new Blocks();
+LiveBlocks& TheBlocks() {
+  static auto* const kBlocks = new LiveBlocks();
   return *kBlocks;
 }
 
 CUdeviceptr AddressOf(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
 template <typename Parameters, Allocator kAllocator>
-Changes OnDeviceBlock(Blocks& blocks, const void* raw) {
+Changes OnDeviceBlock(LiveBlocks& blocks, const void* raw) {
   const auto& call = As<Parameters>(raw);
   if (call.bytesize == 0) return {};
   return {blocks.Add(*call.dptr, kAllocator, call.bytesize)};
 }
 
 template <typename Parameters>
-Changes OnPinnedBlock(Blocks& blocks, const void* raw) {
+Changes OnPinnedBlock(LiveBlocks& blocks, const void* raw) {
   const auto& call = As<Parameters>(raw);
   if (call.bytesize == 0) return {};
   return {blocks.Add(AddressOf(*call.pp), Allocator::kPinned, call.bytesize)};
 }
 
-Changes OnPitchedBlock(Blocks& blocks, const void* raw) {
+Changes OnPitchedBlock(LiveBlocks& blocks, const void* raw) {
   const auto& call = As<cuMemAllocPitch_v2_params>(raw);
   return {blocks.Add(*call.dptr, Allocator::kPlain, *call.pPitch * call.Height)};
 }
 
-Changes OnRegistered(Blocks& blocks, const void* raw) {
+Changes OnRegistered(LiveBlocks& blocks, const void* raw) {
   const auto& call = As<cuMemHostRegister_v2_params>(raw);
   return {blocks.Add(AddressOf(call.p), Allocator::kPinned, call.bytesize)};
 }
 
-Changes OnManagedBlock(Blocks& blocks, const void* raw) {
+Changes OnManagedBlock(LiveBlocks& blocks, const void* raw) {
   Changes changes = OnDeviceBlock<cuMemAllocManaged_params, Allocator::kManaged>(blocks, raw);
   if (!changes.empty()) blocks.AddManagedRange(changes.front(), "cudaMallocManaged");
   return changes;
 }
 
-Changes OnPoolCreated(Blocks& blocks, const void* raw) {
+Changes OnPoolCreated(LiveBlocks& blocks, const void* raw) {
   const auto& [pool, properties] = As<cuMemPoolCreate_params>(raw);
   blocks.pools[*pool] = AllocatorOfPool(properties->allocType, properties->location);
   return {};
@@ -101,7 +101,7 @@ Changes OnPoolCreated(Blocks& blocks, const void* raw) {
 // cuMemGetDefaultMemPool and cuMemGetMemPool, which older Toolkits lack.
 constexpr CUpti_CallbackId kGetDefaultPool = 801;
 constexpr CUpti_CallbackId kGetPool = 802;
-Changes OnPoolFound(Blocks& blocks, const void* raw) {
+Changes OnPoolFound(LiveBlocks& blocks, const void* raw) {
   struct Parameters {
     CUmemoryPool* pool;
     const CUmemLocation* location;
@@ -113,7 +113,7 @@ Changes OnPoolFound(Blocks& blocks, const void* raw) {
 }
 
 template <typename Parameters>
-Changes OnBlockOfPool(Blocks& blocks, const void* raw) {
+Changes OnBlockOfPool(LiveBlocks& blocks, const void* raw) {
   const auto& call = As<Parameters>(raw);
   if (call.bytesize == 0) return {};
   const BlockChange block =
@@ -125,18 +125,18 @@ Changes OnBlockOfPool(Blocks& blocks, const void* raw) {
 
 // The layout of a CUDA array, and so its size, is the driver's secret. Each of these calls has the
 // handle first.
-Changes OnArrayCreated(Blocks& blocks, const void* raw) {
+Changes OnArrayCreated(LiveBlocks& blocks, const void* raw) {
   const auto handle = reinterpret_cast<std::uint64_t>(*As<void**>(raw));
   return {
       blocks.arrays[handle] = {++blocks.count, Allocator::kPlain, false, std::nullopt, 0, handle}};
 }
 
-Changes OnArrayDestroyed(Blocks& blocks, const void* raw) {
+Changes OnArrayDestroyed(LiveBlocks& blocks, const void* raw) {
   const auto array = blocks.arrays.extract(reinterpret_cast<std::uint64_t>(As<void*>(raw)));
   return {{array ? array.mapped().block : ++blocks.count, Allocator::kPlain, true, std::nullopt}};
 }
 
-Changes OnCreated(Blocks& blocks, const void* raw) {
+Changes OnCreated(LiveBlocks& blocks, const void* raw) {
   const auto& call = As<cuMemCreate_params>(raw);
   const bool on_device = call.prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
   const BlockChange block{
@@ -146,14 +146,14 @@ Changes OnCreated(Blocks& blocks, const void* raw) {
   return {block};
 }
 
-Changes OnMapped(Blocks& blocks, const void* raw) {
+Changes OnMapped(LiveBlocks& blocks, const void* raw) {
   const auto& call = As<cuMemMap_params>(raw);
   const auto handle = blocks.handles.find(call.handle);
   if (handle != blocks.handles.end()) blocks.mappings[call.ptr] = handle->second;
   return {};
 }
 
-Changes OnRetained(Blocks& blocks, const void* raw) {
+Changes OnRetained(LiveBlocks& blocks, const void* raw) {
   const auto& call = As<cuMemRetainAllocationHandle_params>(raw);
   const auto after = blocks.mappings.upper_bound(AddressOf(call.addr));
   if (after == blocks.mappings.begin()) return {};
@@ -168,14 +168,14 @@ void Drop(std::shared_ptr<BlockChange>& reference, Changes& changes) {
 }
 
 // A handle that another process made is not known, and its memory is that process's.
-Changes OnReleased(Blocks& blocks, const void* raw) {
+Changes OnReleased(LiveBlocks& blocks, const void* raw) {
   Changes changes;
   if (auto handle = blocks.handles.extract(As<cuMemRelease_params>(raw).handle))
     Drop(handle.mapped(), changes);
   return changes;
 }
 
-Changes OnUnmapped(Blocks& blocks, const void* raw) {
+Changes OnUnmapped(LiveBlocks& blocks, const void* raw) {
   const auto& call = As<cuMemUnmap_params>(raw);
   Changes changes;
   auto mapping = blocks.mappings.lower_bound(call.ptr);
@@ -188,7 +188,7 @@ Changes OnUnmapped(Blocks& blocks, const void* raw) {
 
 // What to do when each call has succeeded. A free has no handler.
 const auto& AllocationHandlers() {
-  using Handler = Changes (*)(Blocks&, const void*);
+  using Handler = Changes (*)(LiveBlocks&, const void*);
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 #define GPUEXPECT_ID(function) CUPTI_DRIVER_TRACE_CBID_##function
   static const auto* const kHandlers = new std::unordered_map<CUpti_CallbackId, Handler>{
@@ -234,7 +234,7 @@ bool Succeeded(const CUpti_CallbackData& data) {
 
 // The block is taken out as the call begins, because another thread can be given its address before
 // the call returns.
-Changes OnFree(Blocks& blocks, const CUpti_CallbackData& data) {
+Changes OnFree(LiveBlocks& blocks, const CUpti_CallbackData& data) {
   thread_local std::optional<BlockChange> taken;
   CUdeviceptr address = 0;  // Each of these calls has it first.
   std::memcpy(&address, data.functionParams, sizeof(address));
@@ -259,7 +259,7 @@ std::vector<CUpti_CallbackId> MemoryCalls() {
 Changes OnMemoryCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   const auto handler = AllocationHandlers().find(id);
   if (handler == AllocationHandlers().end()) return {};
-  Blocks& blocks = TheBlocks();
+  LiveBlocks& blocks = TheBlocks();
   const std::scoped_lock lock(blocks.mutex);
   if (handler->second == nullptr) return OnFree(blocks, data);
   if (data.callbackSite != CUPTI_API_EXIT || !Succeeded(data)) return {};
@@ -267,7 +267,7 @@ Changes OnMemoryCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
 }
 
 bool IsMappedTwice(CUdeviceptr address) {
-  Blocks& blocks = TheBlocks();
+  LiveBlocks& blocks = TheBlocks();
   const std::scoped_lock lock(blocks.mutex);
   const auto mapping = blocks.mappings.find(address);
   return mapping != blocks.mappings.end() &&
@@ -284,7 +284,7 @@ bool WasFreed(const BlockChange& allocation) {
 }
 
 Changes OnGraphLaunched(const std::vector<GraphMemoryNode>& nodes, bool frees_on_launch) {
-  Blocks& blocks = TheBlocks();
+  LiveBlocks& blocks = TheBlocks();
   const std::scoped_lock lock(blocks.mutex);
   Changes changes;
   for (const GraphMemoryNode& node : nodes) {

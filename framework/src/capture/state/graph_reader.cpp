@@ -115,7 +115,6 @@ class Reader {
       GPUEXPECT_DRIVER(cuGraphMemsetNodeGetParams, handle, &memset);
       looks[position] = {NodeLook::Kind::kMemset, "", {}, memset.dst};
     } else if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
-      GPUEXPECT_DRIVER(cuGraphMemcpyNodeGetParams, handle, &read.topology.copies[position]);
       looks[position] = {NodeLook::Kind::kCopy};
     } else if (type == CU_GRAPH_NODE_TYPE_HOST) {
       looks[position] = {NodeLook::Kind::kHostFunction};
@@ -131,6 +130,8 @@ class Reader {
     GPUEXPECT_DRIVER(cuGraphNodeGetType, handle, &type);
     if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
       LearnKernelOf(handle, position);
+    } else if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+      GPUEXPECT_DRIVER(cuGraphMemcpyNodeGetParams, handle, &read.topology.copies[position]);
     } else if (type == CU_GRAPH_NODE_TYPE_EVENT_RECORD) {
       node.action = Action::kRecordEvent;
       GPUEXPECT_DRIVER(cuGraphEventRecordNodeGetEvent, handle, &read.topology.events[position]);

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "capture/calls/copy_ends.h"
 #include "capture/cuda/cuda_thread.h"
 #include "capture/state/graph_reader.h"
 
@@ -29,6 +30,15 @@ struct Graphs {
   void DropDestroyed() {
     if (keep_destroyed) return;
     for (const std::uint64_t id : std::exchange(destroyed_node_ids, {})) nodes.erase(id);
+  }
+  void Update(Executable& executable, GraphTopology updated) {
+    for (const std::uint64_t id : executable.node_ids) {
+      const auto copy = updated.copies.find(nodes[id].position);
+      if (copy == updated.copies.end()) continue;
+      const CopyEnds ends = EndsOf(copy->second);
+      nodes[id].bytes = ends.row_bytes.value_or(0) * ends.rows * ends.slices;
+    }
+    executable.topology = std::make_shared<const GraphTopology>(std::move(updated));
   }
   void Destroy(CUgraphExec executable) {
     if (const auto gone = live.extract(executable)) {
@@ -98,7 +108,7 @@ void Learn(CUgraphExec handle, CUgraph source, bool is_update, std::uint64_t fla
     updated.memory = read->topology.memory;
     updated.copies = read->topology.copies;
     updated.looks = read->topology.looks;
-    executable.topology = std::make_shared<const GraphTopology>(std::move(updated));
+    graphs.Update(executable, std::move(updated));
   } else {
     read->topology.graph.executable = graphs.executables++;
     read->topology.frees_on_launch = (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
@@ -134,7 +144,15 @@ void ChangeNode(CUgraphExec handle, CUgraphNode node, Change change) {
   const auto position = updated.nodes.find(node);
   if (position == updated.nodes.end()) return graphs.Destroy(handle);
   change(updated, position->second);
-  found->second.topology = std::make_shared<const GraphTopology>(std::move(updated));
+  graphs.Update(found->second, std::move(updated));
+}
+
+// Reading an update costs several times the update. It may give only new kernels' local memory and
+// the sizes of copies, which a timed pass takes from the held one.
+bool IsWorthReading(const GraphTopology& known) {
+  const std::scoped_lock lock(TheGraphs().mutex);
+  return known.HasParameters() || calling_in_recording ||
+         (!known.copies.empty() && !TheGraphs().keep_destroyed);
 }
 
 void SetEvent(CUgraphExec handle, CUgraphNode node, CUevent event) {
@@ -143,7 +161,7 @@ void SetEvent(CUgraphExec handle, CUgraphNode node, CUevent event) {
 
 void SetCopy(CUgraphExec handle, CUgraphNode node, const CUDA_MEMCPY3D& copy) {
   const std::shared_ptr<const GraphTopology> known = FindGraph(handle);
-  if (known && !known->copies.empty())
+  if (known && (!known->looks.empty() || (known->nodes.count(node) != 0 && IsWorthReading(*known))))
     ChangeNode(handle, node, [&](GraphTopology& graph, Index at) { graph.copies[at] = copy; });
 }
 
@@ -176,9 +194,8 @@ void OnInstantiatedWithParameters(const void* raw) {
 
 template <typename Parameters>
 void OnUpdated(const void* raw) {
-  // Reading costs several times the update, and may give only new kernels' local memory.
   const std::shared_ptr<const GraphTopology> known = FindGraph(As<Parameters>(raw).hGraphExec);
-  if (!known || (!known->HasParameters() && !calling_in_recording)) return;
+  if (!known || !IsWorthReading(*known)) return;
   Learn(As<Parameters>(raw).hGraphExec, As<Parameters>(raw).hGraph, /*is_update=*/true);
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "capture/cuda/cupti_api.h"
@@ -20,9 +21,8 @@ struct GraphTopology {
   std::map<CUgraphNode, Index> nodes;   // Of the graph it was made from. These may be gone by now.
   std::vector<GraphMemoryNode> memory;  // In the order of the graph's nodes.
   bool frees_on_launch = false;         // Those blocks, if the last launch has left them.
-  // Both by node, and only in a process that looks for races.
-  std::map<Index, CUDA_MEMCPY3D> copies;
-  std::map<Index, NodeLook> looks;
+  std::map<Index, CUDA_MEMCPY3D> copies;  // By node.
+  std::map<Index, NodeLook> looks;        // By node, and only in a process that looks for races.
 
   // Whether an update can change anything here.
   [[nodiscard]] bool HasParameters() const {
@@ -41,6 +41,8 @@ std::shared_ptr<const GraphTopology> FindGraph(CUgraphExec executable);
 struct KnownNode {
   Index position = kNone;       // In its graph.
   CUfunction kernel = nullptr;  // As it was when the graph was last read.
+  // Of a copy that has been updated. Its records still have the size that it was instantiated with.
+  std::optional<std::uint64_t> bytes = std::nullopt;
 };
 // The node that an activity record names.
 KnownNode FindGraphNode(std::uint64_t cupti_id);

@@ -96,6 +96,7 @@ Activity TakeActivity() {
     const KnownNode node = FindGraphNode(record.graph_node);
     record.op.node = node.position;
     record.node_kernel = node.kernel;
+    record.op.bytes = node.bytes.value_or(record.op.bytes);
   }
 
   lock.lock();
