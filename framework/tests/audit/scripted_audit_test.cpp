@@ -92,7 +92,7 @@ std::uint64_t NewAddress() {
 }
 
 bool HasStaticOwner(std::uint64_t address) {
-  return WithoutStaticOwner({{address, 64}}, {reinterpret_cast<void*>(&NewAddress)}).empty();
+  return WithoutStaticOwner({{address, 64}}, {reinterpret_cast<void*>(&NewAddress)}, {}).empty();
 }
 
 struct Workspace {

@@ -1,8 +1,13 @@
 // What an audit makes of scripted calls.
 #include "capture/audit/call_watch.h"
 
+#include <unistd.h>
+
+#include <csignal>
+#include <future>
 #include <thread>
 
+#include "capture/audit/unfreed_blocks.h"
 #include "gtest/audit_listener.h"
 #include "support/expectations.h"
 #include "trace/words.h"
@@ -257,6 +262,42 @@ TEST_F(Watched, BlockIsALeakUnlessAStaticVariablePointsIntoItOrItsContextEnds) {
   DRIVER(cuMemAlloc_v2, &block, 64);
   watch_.OnContextDestroyed(nullptr);
   EXPECT_THAT(Seen(), IsEmpty());
+}
+
+TEST_F(Watched, BlockThatAnotherThreadsVariableHasIsALeakOnlyOnceThatThreadHasEnded) {
+  thread_local volatile CUdeviceptr kept = 0;
+  const auto keep_a_block = [&](const char* seed) {
+    CUdeviceptr block = 0x7500'0000'0000 + (std::hash<std::string>()(seed) % 4096 * 256);
+    DRIVER(cuMemAlloc_v2, &block, 64);
+    kept = block;
+  };
+  std::promise<void> has_block;
+  std::promise<void> may_end;
+  std::thread worker([&] {
+    keep_a_block("worker");
+    has_block.set_value();
+    may_end.get_future().wait();
+  });
+  has_block.get_future().wait();
+  EXPECT_THAT(Seen(), IsEmpty()) << kept;
+  may_end.set_value();
+  worker.join();
+
+  int id = 0;
+  std::thread([&] { keep_a_block("short"), id = gettid(); }).join();
+  while (tgkill(getpid(), id, 0) == 0) std::this_thread::yield();
+  EXPECT_THAT(Seen(), ElementsAre("leak cuMemAlloc"));
+}
+
+TEST_F(Watched, CapturedAllocationIsALeakOnlyOnceItsGraphHasRun) {
+  auto* const capturing = static_cast<CUstream>(AsPointer(kCapturingStream));
+  CUdeviceptr block = 0x7600'0000'0000 + (std::hash<std::string>()("captured") % 4096 * 256);
+  DRIVER(cuStreamBeginCapture_v2, capturing, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  DRIVER(cuMemAllocAsync, &block, 64, capturing);
+  EXPECT_THAT(Seen(), IsEmpty());
+  DRIVER(cuMemAllocAsync, &block, 64, capturing);
+  UnfreedBlocks::Get().NoteLaunched(block);
+  EXPECT_THAT(Seen(), ElementsAre("leak cuMemAllocAsync"));
 }
 
 TEST_F(Watched, SetUpInsideAnotherCallOrAStaticInitialiserIsLeftOut) {

@@ -6,9 +6,11 @@
 #include <utility>
 
 #include "capture/audit/recent_queries.h"
+#include "capture/audit/unfreed_blocks.h"
 #include "capture/calls/transfers.h"
 #include "capture/host/loaded_modules.h"
 #include "capture/host/python_stack.h"
+#include "capture/state/graphs.h"
 #include "support/prefixes.h"
 
 namespace gpuexpect::detail {
@@ -26,6 +28,18 @@ bool IsInAllocatorOfFramework() {
     return is_pytorchs ? frame.function.find("Allocator") != std::string::npos
                        : StartsWithAny(frame.module, {"memory.cpython", "pinned_memory.cpython"});
   });
+}
+
+void NoteBlocksOf(CUgraphExec launched) {
+  const std::shared_ptr<const GraphTopology> graph = FindGraph(launched);
+  if (!graph) return;
+  for (const GraphMemoryNode& node : graph->memory) {
+    if (node.allocates) UnfreedBlocks::Get().NoteLaunched(node.address);
+  }
+}
+
+bool KeepsKindsOfMemory(Action action) {
+  return action == Action::kCopy || action == Action::kLaunch || Synchronizes(action);
 }
 
 std::uint64_t NewStretch() {
@@ -135,6 +149,8 @@ void CallWatch::OnDriverCallEnds(const CudaFunction& call, const DriverCall& dri
   open.context = driver.current;
   JudgeMemory(seen, memory);
   if (call.facts->action == Action::kNone) return;
+  if (seen.allocated) seen.is_captured = IsCaptured(driver);
+  if (driver.facts.action == Action::kGraphLaunch) NoteBlocksOf(driver.graph);
   seen.unexplained |= !driver.facts.known;
   // Any other is set-up, which the runtime does inside whichever call comes first.
   if (driver.facts.action != call.facts->action) return;
@@ -149,6 +165,10 @@ void CallWatch::OnDriverCallEnds(const CudaFunction& call, const DriverCall& dri
   JudgeTransfers(open, driver);
 }
 
+bool CallWatch::IsCaptured(const DriverCall& driver) const {
+  return driver.stream != nullptr && HasOpenCapture() && ask_.is_capturing(driver.stream);
+}
+
 void CallWatch::JudgeTransfers(OpenCall& open, const DriverCall& driver) const {
   JudgedCall& seen = open.seen;
   const std::optional<std::vector<Transfer>> transfers =
@@ -156,8 +176,7 @@ void CallWatch::JudgeTransfers(OpenCall& open, const DriverCall& driver) const {
   seen.unexplained |= !transfers;
   if (!transfers) return;
   for (const auto& [ends, op, rule] : *transfers) {
-    const bool waits =
-        rule.blocks == Blocks::kAlways && !(HasOpenCapture() && ask_.is_capturing(driver.stream));
+    const bool waits = rule.blocks == Blocks::kAlways && !IsCaptured(driver);
     if (waits) seen.Break(AuditRule::kWait);
     if (op.TouchesPageable()) seen.Break(AuditRule::kPageableCopy);
     if (!waits && !op.TouchesPageable()) continue;
@@ -192,7 +211,7 @@ void CallWatch::OnCallEnds(const CudaFunction& call, Outcome outcome) {
   const CallFacts& facts = *call.facts;
   if (seen.function == nullptr || facts.OnlyReads() || facts.role == Role::kLaunchPlumbing) return;
   if (!Queries(facts.action) && !facts.only_sets_own_thread) open.queries.Clear();
-  if (facts.action != Action::kCopy && !Synchronizes(facts.action)) ++memory_epoch_;
+  if (!KeepsKindsOfMemory(facts.action)) ++memory_epoch_;
   if (outcome == Outcome::kFailed) return;
   seen.unexplained |= !facts.known;
   if (seen.unexplained || (facts.drains_device && !facts.Frees())) seen.Break(AuditRule::kWait);

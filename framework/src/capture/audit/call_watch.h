@@ -42,6 +42,7 @@ class CallWatch : public CallTracker {
   OpenCall& ThisThreadsCall();
   void ReadAhead();
   MemoryKind KindOf(OpenCall& open, CUdeviceptr address) const;
+  [[nodiscard]] bool IsCaptured(const DriverCall& driver) const;
   void JudgeMemory(JudgedCall& seen, const std::vector<BlockChange>& memory);
   void JudgeTransfers(OpenCall& open, const DriverCall& driver) const;
   template <typename CallStack>

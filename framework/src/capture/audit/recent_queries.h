@@ -13,11 +13,11 @@ class RecentQueries {
   // Returns whether this query shows a loop: the same call stack has kept asking about the same
   // stream or event until that was ready, or for very long.
   bool Polls(std::uint64_t site, const void* handle, bool is_ready) {
-    constexpr int kManyQueries = 100;
+    constexpr std::uint64_t kManyQueries = 100;
     for (std::size_t at = 0; at < count_; ++at) {
       Query& query = unanswered_.at(at);
       if (query.site != site || query.handle != handle) continue;
-      if (!is_ready) return query.count < kManyQueries && ++query.count == kManyQueries;
+      if (!is_ready) return ++query.count == kManyQueries;
       query = unanswered_.at(--count_);
       return true;
     }
@@ -31,7 +31,7 @@ class RecentQueries {
   struct Query {
     std::uint64_t site = 0;
     const void* handle = nullptr;
-    int count = 0;
+    std::uint64_t count = 0;
   };
 
   std::array<Query, 16> unanswered_{};  // One loop can ask about several by turns.

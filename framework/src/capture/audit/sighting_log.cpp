@@ -41,7 +41,7 @@ void SightingLog::AddAt(const Site& site, const JudgedCall& call, CUcontext cont
     const bool is_broken = call.breaks.test(PositionOf(rule));
     if (!is_broken && !call.avoids.test(PositionOf(rule))) continue;
     if (rule == AuditRule::kLeak && call.allocated) {
-      UnfreedBlocks::Get().Add({*call.allocated, context, site, call.function});
+      UnfreedBlocks::Get().Add({*call.allocated, context, site, call.function, call.is_captured});
       continue;
     }
     if (!seen_.emplace(site.get(), call.function, rule, !is_broken).second) continue;

@@ -30,6 +30,7 @@ struct JudgedCall {
   MemoryKind source = MemoryKind::kUnknown;  // Of a copy that breaks a rule.
   MemoryKind destination = MemoryKind::kUnknown;
   std::optional<BlockChange> allocated;
+  bool is_captured = false;  // That allocation only became a node of a graph.
 
   void Break(AuditRule rule) { breaks.set(PositionOf(rule)); }
 };

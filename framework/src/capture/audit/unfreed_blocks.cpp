@@ -28,6 +28,15 @@ void UnfreedBlocks::Add(Block block) {
   current_.insert_or_assign(id, std::move(block));
 }
 
+void UnfreedBlocks::NoteLaunched(CUdeviceptr address) {
+  const auto note_in = [&](ById& blocks) {
+    for (auto& [id, one] : blocks) one.awaits_launch &= one.block.address != address;
+  };
+  const std::scoped_lock lock(mutex_);
+  note_in(current_);
+  for (auto& [number, blocks] : set_aside_) note_in(blocks);
+}
+
 void UnfreedBlocks::NoteFreed(std::uint64_t block) {
   const std::scoped_lock lock(mutex_);
   current_.erase(block);
@@ -69,14 +78,16 @@ std::vector<Sighting> UnfreedBlocks::TakeLeaks() {
   std::vector<const Block*> unfreed;
   BlockSizes sizes;
   std::set<void*> code;
+  std::set<ThreadIdentity> threads;
   for (const auto& [id, one] : blocks) {
-    if (WasFreed(one.block)) continue;
+    if (one.awaits_launch || WasFreed(one.block)) continue;
+    threads.insert(one.thread);
     unfreed.push_back(&one);
     sizes[ReferenceTo(one.block)] = one.block.address != 0 ? one.block.bytes.value_or(0) : 1;
     code.insert(one.site->code.begin(), one.site->code.end());
   }
   if (unfreed.empty()) return {};
-  sizes = WithoutStaticOwner(std::move(sizes), {code.begin(), code.end()});
+  sizes = WithoutStaticOwner(std::move(sizes), {code.begin(), code.end()}, threads);
 
   std::vector<Sighting> leaks;
   std::map<std::pair<const CallSiteFrames*, const CudaFunction*>, std::size_t> by_call;

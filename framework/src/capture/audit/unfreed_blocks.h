@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "capture/audit/sighting_log.h"
+#include "capture/host/static_variables.h"
 #include "capture/state/allocations.h"
 #include "trace/sighting.h"
 
@@ -21,11 +22,15 @@ class UnfreedBlocks {
     CUcontext context = nullptr;
     std::shared_ptr<const CallSiteFrames> site;
     const CudaFunction* function = nullptr;
+    bool awaits_launch = false;  // Of the graph that it was captured into.
+    ThreadIdentity thread = ThreadIdentity::OfThisThread();
   };
 
   static UnfreedBlocks& Get();
 
   void Add(Block block);
+  // A graph has allocated the block at that address.
+  void NoteLaunched(CUdeviceptr address);
   void NoteFreed(std::uint64_t block);
   void NoteDestroyed(CUcontext context);
 

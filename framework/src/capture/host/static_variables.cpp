@@ -2,7 +2,11 @@
 // records of every block. So the search enters only the objects that support/heap_objects.h knows.
 #include "capture/host/static_variables.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
@@ -31,9 +35,10 @@ __attribute__((no_sanitize("address", "thread"))) void VisitWords(std::uintptr_t
   }
 }
 
-// Calls `visit(place, word)`.
+// Calls `visit(place, word)`. Returns where the calling thread's own variables are.
 template <typename Visit>
-void VisitVariables(const std::vector<void*>& code, const Visit& visit) {
+std::vector<HeapObject> VisitVariables(const std::vector<void*>& code, const Visit& visit) {
+  std::vector<HeapObject> of_thread;
   ForEachModule([&](const dl_phdr_info& module) {
     const auto is_inside = [&](const void* address) {
       return HasAddress(module, reinterpret_cast<std::uintptr_t>(address));
@@ -47,11 +52,24 @@ void VisitVariables(const std::vector<void*>& code, const Visit& visit) {
       const auto& part = module.dlpi_phdr[at];
       if (part.p_type == PT_LOAD && (part.p_flags & PF_W) != 0)
         VisitWords(module.dlpi_addr + part.p_vaddr, part.p_memsz, visit);
-      if (part.p_type == PT_TLS && module.dlpi_tls_data != nullptr)
-        VisitWords(reinterpret_cast<std::uintptr_t>(module.dlpi_tls_data), part.p_memsz, visit);
+      if (part.p_type != PT_TLS || module.dlpi_tls_data == nullptr) continue;
+      of_thread.push_back({reinterpret_cast<std::uintptr_t>(module.dlpi_tls_data), part.p_memsz});
+      VisitWords(of_thread.back().start, part.p_memsz, visit);
     }
     return true;
   });
+  return of_thread;
+}
+
+// Where that thread has its copy of some of the calling thread's variables. Those of a library that
+// was loaded with dlopen are on the heap, far from the thread's pointer, and cannot be found.
+HeapObject CopyOfVariables(const HeapObject& own, const ThreadIdentity& thread) {
+  constexpr std::uintptr_t kFurthest = 1 << 16;
+  const ThreadIdentity self = ThreadIdentity::OfThisThread();
+  const std::uintptr_t distance = own.start - self.pointer;  // It wraps where they come before it.
+  const bool is_near = std::min(distance, 0 - distance) < kFurthest + own.bytes;
+  if (thread.id == self.id || !is_near || tgkill(getpid(), thread.id, 0) != 0) return {0, 0};
+  return {thread.pointer + distance, own.bytes};
 }
 
 void EraseBlockAt(BlockSizes& blocks, std::uint64_t address) {
@@ -72,13 +90,17 @@ std::vector<std::uintptr_t> WordsOf(const HeapObject& object, std::filebuf& memo
 
 }  // namespace
 
-BlockSizes WithoutStaticOwner(BlockSizes blocks, const std::vector<void*>& code) {
+ThreadIdentity ThreadIdentity::OfThisThread() { return {gettid(), pthread_self()}; }
+
+BlockSizes WithoutStaticOwner(BlockSizes blocks, const std::vector<void*>& code,
+                              const std::set<ThreadIdentity>& threads) {
   std::vector<std::pair<std::uintptr_t /*place*/, HeapObject>> pointers;
-  VisitVariables(code, [&](std::uintptr_t place, std::uintptr_t word) {
-    EraseBlockAt(blocks, word);
-    if (const HeapObject object = HeapObjectAt(word); object.bytes != 0)
-      pointers.emplace_back(place, object);
-  });
+  const std::vector<HeapObject> of_thread =
+      VisitVariables(code, [&](std::uintptr_t place, std::uintptr_t word) {
+        EraseBlockAt(blocks, word);
+        if (const HeapObject object = HeapObjectAt(word); object.bytes != 0)
+          pointers.emplace_back(place, object);
+      });
 
   std::vector<HeapObject> pending;
   std::unordered_set<std::uintptr_t> reached;
@@ -89,6 +111,9 @@ BlockSizes WithoutStaticOwner(BlockSizes blocks, const std::vector<void*>& code)
     // GoogleTest's variables lead to its tests' parameters and to the results of earlier ones.
     if (!StartsWithAny(SymbolAt(place), {"_ZN7testing", "_ZZN7testing", "libcudart_static"}))
       reach(object);
+  }
+  for (const ThreadIdentity& thread : threads) {
+    for (const HeapObject& own : of_thread) reach(CopyOfVariables(own, thread));
   }
   std::filebuf memory;
   memory.pubsetbuf(nullptr, 0);

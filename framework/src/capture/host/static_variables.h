@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <vector>
 
 namespace gpuexpect::detail {
@@ -10,10 +11,20 @@ namespace gpuexpect::detail {
 // The bytes of each, by its address.
 using BlockSizes = std::map<std::uint64_t, std::uint64_t>;
 
+struct ThreadIdentity {
+  int id = 0;                  // The system's.
+  std::uintptr_t pointer = 0;  // Its thread-local variables are at the same distances from this.
+
+  static ThreadIdentity OfThisThread();
+  bool operator<(const ThreadIdentity& other) const { return id < other.id; }
+};
+
 // Those of the blocks into which no global, static or thread-local variable points, neither itself
 // nor through objects that the program has made with `new`. Only the variables of the modules that
 // have some of the `code` count, and none of CUDA's or GoogleTest's. Any word is taken for an
-// address.
-BlockSizes WithoutStaticOwner(BlockSizes blocks, const std::vector<void*>& code);
+// address. The thread-local variables are those of the calling thread, and of the `threads` that
+// are still running.
+BlockSizes WithoutStaticOwner(BlockSizes blocks, const std::vector<void*>& code,
+                              const std::set<ThreadIdentity>& threads);
 
 }  // namespace gpuexpect::detail
