@@ -91,12 +91,12 @@ def test_never_gives_pythons_advice(run, waiting):
         waiting.assert_never(ge.pageable_copies())
 
 
-def test_missing_evidence_is_no_assertion_error(run):
+def test_missing_evidence_is_no_assertion_error(run, checkout):
     assert not issubclass(ge.CannotJudge, AssertionError)
     with pytest.raises(ge.CannotJudge, match=r'kernels\("absent"\)'):
         run.assert_kernel_time(ge.kernels("absent"), at_most=1)
     with pytest.raises(ge.CannotJudge, match="sizes of allocations"):
-        run.assert_no_leaks()
+        ge.load(checkout / "framework/tests/formats/trace_v3.json").assert_no_leaks()
     with pytest.raises(ge.CannotJudge, match="counters=True"):
         ge.experimental.assert_dram_bytes(run, KERNELS, at_most=1)
 
