@@ -55,6 +55,7 @@ void Capture::AddCounters(Pass&, const std::function<void()>&, const std::functi
 void Capture::AddSamples(Pass&, const std::function<void()>&, const std::function<void()>&) {
   Refuse();
 }
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the other build keeps it.
 AuditCapture::AuditCapture(AuditRules) { Refuse(); }
 void AuditCapture::Begin() { Refuse(); }
 std::vector<Sighting> AuditCapture::End() { Refuse(); }

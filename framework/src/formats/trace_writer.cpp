@@ -15,6 +15,7 @@
 #include "formats/trace_text.h"
 #include "support/json_file.h"
 #include "support/output_file.h"
+#include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {

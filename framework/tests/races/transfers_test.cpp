@@ -52,7 +52,7 @@ class Transfers : public WatchedPages {
   // Work is pending on the last bytes, so each call has to be seen to move all of them.
   void ExpectEachMovesAll(const Calls& calls, const std::string& access) {
     for (const auto& [name, call] : calls) {
-      std::rewind(file_);
+      ASSERT_EQ(std::fseek(file_, 0, SEEK_SET), 0);
       lseek(fd_, 0, SEEK_SET);
       while (recv(sockets_[1], nullptr, 0, 0) >= 0) {
       }
@@ -131,12 +131,12 @@ TEST_F(Transfers, LinesAndAStreamsOwnBuffer) {
   Watch().Expect(1, 0, Work(AccessKind::kWrite, 0, 4));
   ASSERT_EQ(std::setvbuf(file_, memory_ + (8 * kPage), _IOFBF, kPage), 0);
   EXPECT_GE(std::fputs(memory_ + 512, file_), 0);
-  std::rewind(file_);
+  ASSERT_EQ(std::fseek(file_, 0, SEEK_SET), 0);
   char* line = memory_ + (16 * kPage);
   std::size_t room = 3 * kSize;
   EXPECT_EQ(getdelim(&line, &room, '\n', file_), 2 * kSize);
   EXPECT_THAT(Seen(), IsEmpty());
-  std::rewind(file_);
+  ASSERT_EQ(std::fseek(file_, 0, SEEK_SET), 0);
   EXPECT_EQ(std::fgets(memory_, 2, file_), memory_);
   EXPECT_THAT(Seen(), testing::Contains("write 0-1"));
 }

@@ -37,6 +37,7 @@ TEST(ChildProcesses, RunAtOnceEachWithItsOwnLimit) {
   std::vector<ChildProcess> children;
   for (const ChildPlan& plan : {endless, crashing, endless}) children.emplace_back(plan);
   std::vector<std::pair<int, bool>> endings;
+  endings.reserve(children.size());
   for (ChildProcess& child : children)
     endings.emplace_back(child.Wait().signal, child.Wait().timed_out);
   EXPECT_THAT(endings, testing::ElementsAre(std::pair(SIGKILL, true), std::pair(SIGTERM, false),

@@ -81,9 +81,8 @@ TEST_F(Messages, LaunchOnTheDefaultStreamIsToldToUseTheCallers) {
   constexpr std::uintptr_t kHandle = 0x77;
   p_.Launch("k", p_.AddStream("", StreamKind::kLegacy));
   p_.pass.unused_streams = {{StreamKind::kNonBlocking, 0, kHandle, ""}};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  ExpectApproved(
-      FailureOf(p_.Run(), ge::ForksFromAndJoins(reinterpret_cast<CUstream_st*>(kHandle))));
+  auto* stream = reinterpret_cast<CUstream_st*>(kHandle);  // NOLINT(performance-no-int-to-ptr)
+  ExpectApproved(FailureOf(p_.Run(), ge::ForksFromAndJoins(stream)));
 }
 
 TEST_F(Messages, QueueTimeStartsWhenAllThatCameBeforeHasEnded) {

@@ -71,9 +71,7 @@ TEST_F(Promises, EachGroupOfCallsIsFoundWithItsLine) {
   p_.Call("cudaMallocHost").Call("cudaEventCreateWithFlags").Launch("k", a_).call().loaded_module =
       true;
   p_.Memset(p_.AddStream("", StreamKind::kLegacy)).Download(a_).LaunchGraph(kNone, a_, {"k"});
-  for (std::size_t at = 0; at < groups.size(); ++at) {
-    ExpectNextApproved(FailureOf(p_.Run(), Never(groups[at])));
-  }
+  for (const auto& group : groups) ExpectNextApproved(FailureOf(p_.Run(), Never(group)));
   ExpectNextApproved(FailureOf(p_.Run(), Never(ge::Allocations())));
 }
 

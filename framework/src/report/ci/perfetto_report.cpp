@@ -8,6 +8,7 @@
 #include "report/text/schedule_text.h"
 #include "report/view.h"
 #include "support/json_file.h"
+#include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -1,5 +1,6 @@
 #include "report/summary.h"
 #include "support/json_file.h"
+#include "trace/words.h"
 
 namespace gpuexpect::detail {
 namespace {

@@ -71,7 +71,8 @@ std::string BaselineFileName(std::string_view suite, std::string_view test, std:
 }
 
 bool AreNamesakes(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && a != b && strncasecmp(a.data(), b.data(), a.size()) == 0;
+  return a.size() == b.size() && a != b &&
+         strcasecmp(std::string(a).c_str(), std::string(b).c_str()) == 0;
 }
 
 std::filesystem::path BaselineFileIn(const std::filesystem::path& folder, const std::string& name,
