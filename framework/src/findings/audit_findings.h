@@ -21,6 +21,9 @@ constexpr auto WordsFor(RaceRule /*rule*/) { return std::array{"race", "unjudged
 using FindingRule = std::variant<AuditRule, RaceRule>;
 std::string_view RuleWord(FindingRule rule);
 
+// Ends the chain of a thread that was given a function of CUDA or of another package as its task.
+constexpr std::string_view kOtherThread = "another thread";
+
 struct AuditFinding {
   FindingRule rule = AuditRule::kWait;
   std::string call;  // A race has none.

@@ -73,6 +73,23 @@ bool IsInSource(const SourceLocation& frame) {
          frame.function != "_start";
 }
 
+// Empty unless the stack is of a thread that the standard library has started. The task is named
+// if it is a Python function.
+std::vector<std::string> ChainOfTask(const LastingFrames& frames) {
+  std::vector<std::string> chain;
+  for (const SourceLocation& frame : frames) {
+    if (frame.module == kPythonModule && frame.file.find("-packages/") != std::string::npos)
+      chain = {NameInChain(frame)};
+    if (StartsWith(frame.module, "libstdc++.") ||
+        StartsWithAny(frame.function,
+                      {"execute_native_thread_routine", "threading.Thread._bootstrap"})) {
+      chain.emplace_back(kOtherThread);
+      return chain;
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 const FindingMaker::Frame& FindingMaker::FrameAt(const SourceLocation& location) {
@@ -149,6 +166,8 @@ std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting,
   }
   // A step of PyTorch's backward pass is there because of code under test, whoever runs the pass.
   const bool in_backward = !frames.empty() && frames.front()->location->module == kOperatorModule;
+  // Nothing shows that a test made such a call itself.
+  if (blame.site == nullptr && !blame.library_is_closed) chain = ChainOfTask(sighting.frames);
   if (chain.empty() && !in_backward) return std::nullopt;
   if (!blame.library.empty()) chain.insert(chain.begin(), blame.library);
   return finding;

@@ -20,7 +20,8 @@ Renames RenamesFrom(const KnownFinding& entry, const Renames& so_far, const Audi
     const std::string former = NameIn(entry.pattern.chain[at]);
     const auto earlier = so_far.find(former);
     if ((earlier != so_far.end() ? earlier->second : former) == finding.chain[at]) continue;
-    if (earlier != so_far.end() || unknown.count(finding.chain[at]) == 0) return {};
+    if (earlier != so_far.end() || former == kOtherThread || unknown.count(finding.chain[at]) == 0)
+      return {};
     renames[former] = finding.chain[at];
   }
   const bool all_gone = std::all_of(renames.begin(), renames.end(), [&](const auto& rename) {

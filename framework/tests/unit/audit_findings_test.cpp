@@ -111,6 +111,27 @@ Chain ChainInPython(const Stack& frames) {
   return ChainOf(sighting, "tests/test_a.py");
 }
 
+TEST(AuditFindings, TaskWithNoFrameOfTheUsersIsNotTakenForATestsOwn) {
+  const auto frame = [](const char* file, const char* function) {
+    return SourceLocation{file, 1, function, kPythonModule, 0};
+  };
+  const SourceLocation task =
+      frame("/x/site-packages/torch/cuda/__init__.py", "torch.cuda.synchronize");
+  const SourceLocation thread =
+      frame("/lib/python3.12/threading.py", "threading.Thread._bootstrap");
+  EXPECT_THAT(ChainInPython({task, thread}), ElementsAre("torch.cuda.synchronize", kOtherThread));
+  EXPECT_THAT(ChainInPython({thread}), ElementsAre(kOtherThread));
+  EXPECT_THAT(ChainInPython({task, frame("tests/test_a.py", "test_a.wait"), thread}), IsEmpty());
+  EXPECT_THAT(ChainInPython({task}), IsEmpty());  // As from a plugin of pytest.
+
+  const Stack in_cpp = {{"", 0, "cudaStreamSynchronize", "libcudart.so.13", 1},
+                        {"", 0, "", "libstdc++.so.6", 2},
+                        {"", 0, "clone", "libc.so.6", 3}};
+  Sighting sighting = WaitBelow({});
+  sighting.frames.assign(in_cpp.begin(), in_cpp.end());
+  EXPECT_THAT(ChainOf(sighting), ElementsAre(kOtherThread));
+}
+
 TEST(AuditFindings, PythonChainHasModulesAndNoFrameThatDependsOnItsVersion) {
   const auto frame = [](const char* file, const char* function) {
     return SourceLocation{file, 1, function, kPythonModule, 0};
