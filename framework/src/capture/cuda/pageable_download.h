@@ -16,7 +16,7 @@ class PageableDownload {
   void Enqueue() const;
 
  private:
-  unsigned long long device_word_ = 0;  // A CUdeviceptr.
+  [[maybe_unused]] unsigned long long device_word_ = 0;  // A CUdeviceptr, with the Toolkit.
 };
 
 }  // namespace gpuexpect::detail
