@@ -90,7 +90,7 @@ GPU_TEST_F(Audit, SecondCallSiteIsNewAlthoughAnotherProcessReachesTheFirst) {
   Update();
   const std::string other_line = "HISTOGRAM_FAULT=site";
   EXPECT_EQ(Run({other_line}, {OPTIMISED_BUILD}).status, 0) << "the line has only moved";
-  const CommandResult both = Run({}, {OPTIMISED_BUILD, "--gtest_filter=*.StartsEmpty"});
+  const CommandResult both = Run({}, {OPTIMISED_BUILD, "--gtest_filter=*.Doubles"});
   EXPECT_EQ(both.status, 1);
   EXPECT_THAT(both.output, Says("1 call site in histogram::Bins::Read, but now has 2"));
   EXPECT_EQ(Run({}, {GPUEXPECT_COMMAND, "audit"}).status, 1);
