@@ -121,6 +121,8 @@ Reported ReportedBy(Action action) {
   for (int at = 0; at < results.size(); ++at) {
     const testing::TestPartResult& result = results.GetTestPartResult(at);
     reported.outcome = result.skipped() ? "skipped" : "failed";
+    // Only newer versions of GoogleTest end each message with a line break.
+    if (!reported.message.empty() && reported.message.back() != '\n') reported.message += '\n';
     reported.message += result.message();
     reported.line = result.line_number();
   }
