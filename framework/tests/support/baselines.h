@@ -27,7 +27,7 @@ class BaselineTest : public testing::Test {
       testing::internal::GetCapturedStdout();
       throw;
     }
-    reported.message += testing::internal::GetCapturedStdout();
+    reported.Add(testing::internal::GetCapturedStdout());
     return reported;
   }
   static std::string Update(const ge::Recording& run) { return With("GPUEXPECT_UPDATE", run); }

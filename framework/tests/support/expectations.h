@@ -106,6 +106,12 @@ struct Reported {
   std::string outcome = "passed";  // Or "skipped" or "failed".
   std::string message;
   int line = 0;
+
+  // On a new line. Only newer versions of GoogleTest end each message with a line break.
+  void Add(const std::string& text) {
+    if (!text.empty() && !message.empty() && message.back() != '\n') message += '\n';
+    message += text;
+  }
 };
 
 // What `action` reports to GoogleTest, kept out of the running test's own result.
@@ -121,9 +127,7 @@ Reported ReportedBy(Action action) {
   for (int at = 0; at < results.size(); ++at) {
     const testing::TestPartResult& result = results.GetTestPartResult(at);
     reported.outcome = result.skipped() ? "skipped" : "failed";
-    // Only newer versions of GoogleTest end each message with a line break.
-    if (!reported.message.empty() && reported.message.back() != '\n') reported.message += '\n';
-    reported.message += result.message();
+    reported.Add(result.message());
     reported.line = result.line_number();
   }
   return reported;
