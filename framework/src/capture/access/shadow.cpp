@@ -54,6 +54,8 @@ void Shadow::SetUp() {
 
   void* ring = mmap(nullptr, sizeof(shadow::Ring), PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  // After a fork, a write could give this process a copy of a page, which the GPU would not see.
+  madvise(ring, sizeof(shadow::Ring), MADV_DONTFORK);
   GPUEXPECT_DRIVER(cuMemHostRegister, ring, sizeof(shadow::Ring), CU_MEMHOSTREGISTER_DEVICEMAP);
   GPUEXPECT_DRIVER(cuMemHostGetDevicePointer, &ring_on_device_, ring, 0);
   ring_ = static_cast<shadow::Ring*>(ring);
