@@ -3,9 +3,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <map>
 #include <memory>
+#include <set>
 #include <unordered_map>
 
 #include "api/fixture_scopes.h"
@@ -141,6 +143,56 @@ TEST(StaticOwner, IsNotAHandleOfCudasOrAnObjectThatIsDeleted) {
   EXPECT_TRUE(HasStaticOwner(block));
   workspace.reset();
   EXPECT_FALSE(HasStaticOwner(block));
+}
+
+// As a library does that checks its own frees.
+template <typename Table>
+void ExpectOnlyToList(Table& table) {
+  static volatile std::uint64_t workspace = 0;
+  workspace = NewAddress();
+  table[+workspace] = 64;
+  EXPECT_TRUE(HasStaticOwner(workspace));
+  for (int blocks = 0; blocks < 20; ++blocks) table[NewAddress()] = 64;
+  workspace = 0;
+  for (const auto& [block, bytes] : table) EXPECT_FALSE(HasStaticOwner(block));
+  table.clear();
+  const std::uint64_t only = NewAddress();
+  table[only] = 64;
+  EXPECT_FALSE(HasStaticOwner(only));
+}
+
+TEST(StaticOwner, IsNoTableOfTheSizesOfBlocks) {
+  static std::map<std::uint64_t, std::int64_t> ordered;
+  static std::unordered_map<std::uint64_t, std::size_t> hashed;
+  static auto& on_heap = *new std::unordered_map<std::uint64_t, std::size_t>();
+  ExpectOnlyToList(ordered);
+  ExpectOnlyToList(hashed);
+  ExpectOnlyToList(on_heap);
+}
+
+TEST(StaticOwner, IsACacheOfBlocksButNotItsTableOfThoseInUse) {
+  static std::multimap<std::size_t, std::uint64_t> cached;
+  static std::unordered_map<std::uint64_t, std::size_t> sizes;
+  const std::uint64_t block = NewAddress();
+  sizes[block] = 64;
+  EXPECT_FALSE(HasStaticOwner(block));
+  cached.emplace(64, block);
+  EXPECT_TRUE(HasStaticOwner(block));
+
+  static std::map<std::uint64_t, bool> in_use;
+  static std::set<std::array<std::uint64_t, 5>> described;  // As in CUB's caching allocator.
+  EXPECT_TRUE(HasStaticOwner(in_use.emplace(NewAddress(), false).first->first));
+  EXPECT_TRUE(HasStaticOwner(described.insert({NewAddress(), 64}).first->front()));
+}
+
+TEST(StaticOwner, IsAnObjectWithTheWordsOfATablesEntry) {
+  using Words = std::vector<std::uint64_t>;
+  static std::vector<Words> workspaces;
+  workspaces = {{0, NewAddress(), 64}, {0, 0, 0, 0, NewAddress(), 64}};
+  static std::unordered_map<int, std::pair<std::uint64_t, std::size_t>> by_stream;
+  by_stream[0] = {NewAddress(), 64};
+  for (const std::uint64_t block : {workspaces[0][1], workspaces[1][4], by_stream[0].first})
+    EXPECT_TRUE(HasStaticOwner(block));
 }
 
 class Scopes : public testing::Test {

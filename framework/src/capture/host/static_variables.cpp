@@ -21,14 +21,15 @@
 namespace gpuexpect::detail {
 namespace {
 
+constexpr std::uintptr_t kPointerBytes = sizeof(std::uintptr_t);
+
 // It reads the gaps between variables too, and those that other threads are writing.
 template <typename Visit>
 __attribute__((no_sanitize("address", "thread"))) void VisitWords(std::uintptr_t start,
                                                                   std::size_t bytes,
                                                                   const Visit& visit) {
-  constexpr std::uintptr_t kWord = sizeof(std::uintptr_t);
-  for (std::uintptr_t at = (start + kWord - 1) / kWord * kWord; at + kWord <= start + bytes;
-       at += kWord) {
+  for (std::uintptr_t at = (start + kPointerBytes - 1) / kPointerBytes * kPointerBytes;
+       at + kPointerBytes <= start + bytes; at += kPointerBytes) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const std::uintptr_t word = *reinterpret_cast<const volatile std::uintptr_t*>(at);
     if (word != 0) visit(at, word);
@@ -79,13 +80,68 @@ void EraseBlockAt(BlockSizes& blocks, std::uint64_t address) {
   if (address - block->first < block->second) blocks.erase(block);
 }
 
-// Through a file, since another thread may delete the object and its pages may be gone.
-std::vector<std::uintptr_t> WordsOf(const HeapObject& object, std::filebuf& memory) {
-  std::vector<std::uintptr_t> words(object.bytes / sizeof(std::uintptr_t));
-  std::istream reader(&memory);
-  reader.seekg(static_cast<std::streamoff>(object.start));
-  reader.read(reinterpret_cast<char*>(words.data()), static_cast<std::streamsize>(object.bytes));
-  return words;
+// Through a file, since another thread may delete an object and its pages may be gone.
+class ProcessMemory {
+ public:
+  ProcessMemory() {
+    file_.pubsetbuf(nullptr, 0);
+    file_.open("/proc/self/mem", std::ios::in | std::ios::binary);
+  }
+
+  // Zeros where it cannot be read.
+  std::vector<std::uintptr_t> Words(std::uintptr_t start, std::size_t count) {
+    std::vector<std::uintptr_t> words(count);
+    std::istream reader(&file_);
+    reader.seekg(static_cast<std::streamoff>(start));
+    reader.read(reinterpret_cast<char*>(words.data()),
+                static_cast<std::streamsize>(count * kPointerBytes));
+    return words;
+  }
+  std::uintptr_t Word(std::uintptr_t place) { return Words(place, 1).front(); }
+
+ private:
+  std::filebuf file_;
+};
+
+// Knows the entries of libstdc++'s maps from a pointer to one word. A struct of the program's may
+// have the same words, so only the links of the container show that an object is one.
+class MapEntries {
+ public:
+  explicit MapEntries(ProcessMemory& memory) : memory_(memory) {}
+
+  // A std::unordered_map begins with its buckets, their number and its first entry. The bucket of
+  // that entry points back to this third word. An entry has the next one, its key and its value.
+  void NotePointer(std::uintptr_t place, const HeapObject& target) {
+    if (target.bytes != 3 * kPointerBytes || hashed_.count(target.start) != 0) return;
+    const std::vector<std::uintptr_t> table = memory_.Words(place - (2 * kPointerBytes), 2);
+    const HeapObject buckets = HeapObjectAt(table[0]);
+    if (buckets.bytes == 0 || table[1] == 0) return;
+    const std::uintptr_t bucket = memory_.Word(target.start + kPointerBytes) % table[1];
+    if (bucket >= buckets.bytes / kPointerBytes ||
+        memory_.Word(buckets.start + (bucket * kPointerBytes)) != place)
+      return;
+    std::uintptr_t entry = target.start;
+    while (entry != 0 && hashed_.insert(entry).second) entry = memory_.Word(entry);
+  }
+
+  // An entry of a std::map has its colour, its parent, two children, its key and its value. The
+  // root's parent has it in the place of a parent.
+  bool Has(const HeapObject& object) {
+    if (object.bytes != 6 * kPointerBytes) return hashed_.count(object.start) != 0;
+    const std::vector<std::uintptr_t> entry = memory_.Words(object.start, 2);
+    if (static_cast<std::uint32_t>(entry[0]) > 1) return false;
+    const std::vector<std::uintptr_t> links = memory_.Words(entry[1] + kPointerBytes, 3);
+    return std::find(links.begin(), links.end(), object.start) != links.end();
+  }
+
+ private:
+  ProcessMemory& memory_;
+  std::unordered_set<std::uintptr_t> hashed_;
+};
+
+bool EndsWithBlockAndItsSize(const std::vector<std::uintptr_t>& words, const BlockSizes& blocks) {
+  const auto block = words.size() >= 2 ? blocks.find(words[words.size() - 2]) : blocks.end();
+  return block != blocks.end() && block->second == words.back();
 }
 
 }  // namespace
@@ -102,28 +158,34 @@ BlockSizes WithoutStaticOwner(BlockSizes blocks, const std::vector<void*>& code,
           pointers.emplace_back(place, object);
       });
 
+  ProcessMemory memory;
+  MapEntries entries(memory);
   std::vector<HeapObject> pending;
   std::unordered_set<std::uintptr_t> reached;
   const auto reach = [&](const HeapObject& object) {
     if (object.bytes != 0 && reached.insert(object.start).second) pending.push_back(object);
   };
+  const auto follow = [&](std::uintptr_t place, const HeapObject& object) {
+    entries.NotePointer(place, object);
+    reach(object);
+  };
   for (const auto& [place, object] : pointers) {
     // GoogleTest's variables lead to its tests' parameters and to the results of earlier ones.
     if (!StartsWithAny(SymbolAt(place), {"_ZN7testing", "_ZZN7testing", "libcudart_static"}))
-      reach(object);
+      follow(place, object);
   }
   for (const ThreadIdentity& thread : threads) {
     for (const HeapObject& own : of_thread) reach(CopyOfVariables(own, thread));
   }
-  std::filebuf memory;
-  memory.pubsetbuf(nullptr, 0);
-  memory.open("/proc/self/mem", std::ios::in | std::ios::binary);
   while (!pending.empty() && !blocks.empty()) {
     const HeapObject object = pending.back();
     pending.pop_back();
-    for (const std::uintptr_t word : WordsOf(object, memory)) {
-      EraseBlockAt(blocks, word);
-      reach(HeapObjectAt(word));
+    std::vector<std::uintptr_t> words = memory.Words(object.start, object.bytes / kPointerBytes);
+    if (EndsWithBlockAndItsSize(words, blocks) && entries.Has(object))
+      words.resize(words.size() - 2);
+    for (std::size_t at = 0; at < words.size(); ++at) {
+      EraseBlockAt(blocks, words[at]);
+      follow(object.start + (at * kPointerBytes), HeapObjectAt(words[at]));
     }
   }
   return blocks;

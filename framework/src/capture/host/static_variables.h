@@ -24,6 +24,9 @@ struct ThreadIdentity {
 // have some of the `code` count, and none of CUDA's or GoogleTest's. Any word is taken for an
 // address. The thread-local variables are those of the calling thread, and of the `threads` that
 // are still running.
+//
+// An entry of a map from a block's address to its size owns nothing. It answers a caller that has
+// the address already, and a library that checks its own frees has one for every block.
 BlockSizes WithoutStaticOwner(BlockSizes blocks, const std::vector<void*>& code,
                               const std::set<ThreadIdentity>& threads);
 
