@@ -1,5 +1,6 @@
 // The C library's reads and writes work on protected pages, and count as accesses.
 #include <aio.h>
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -9,6 +10,7 @@
 #include <array>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <functional>
 #include <map>
 
@@ -23,6 +25,9 @@ ssize_t __pread_chk(int, void*, size_t, off_t, size_t);
 ssize_t __pread64_chk(int, void*, size_t, off_t, size_t);
 ssize_t __recv_chk(int, void*, size_t, size_t, int);
 ssize_t __recvfrom_chk(int, void*, size_t, size_t, int, sockaddr*, socklen_t*);
+ssize_t __readlink_chk(const char*, char*, size_t, size_t) noexcept;
+ssize_t __readlinkat_chk(int, const char*, char*, size_t, size_t) noexcept;
+char* __getcwd_chk(char*, size_t, size_t) noexcept;
 size_t __fread_chk(void*, size_t, size_t, size_t, FILE*);
 size_t __fread_unlocked_chk(void*, size_t, size_t, size_t, FILE*);
 }
@@ -115,6 +120,32 @@ TEST_F(Transfers, EveryWrite) {
        CALL(sendmsg(socket, &message_.msg_hdr, 0)),
        CALL(sendmmsg(socket, &message_, 1, 0) == 1 ? message_.msg_len : 0)},
       "read");
+}
+
+TEST_F(Transfers, EveryReadOfNames) {
+  const auto expect_writes = [&](const Calls& calls, std::size_t bytes) {
+    for (const auto& [name, call] : calls) {
+      Watch().Expect(1, 0, Work(AccessKind::kWrite, 0, 4));
+      EXPECT_EQ(call(), bytes) << name;
+      Watch().Finish({1});
+      EXPECT_THAT(Seen(), ElementsAre("write 0-" + std::to_string(bytes))) << name;
+      Accesses().clear();
+    }
+  };
+  const char* link = "/proc/self/cwd";
+  const std::size_t length = std::filesystem::current_path().string().size();
+  expect_writes(
+      {CALL(readlink(link, memory_, kSize)), CALL(__readlink_chk(link, memory_, kSize, kBytes)),
+       CALL(readlinkat(AT_FDCWD, link, memory_, kSize)),
+       CALL(__readlinkat_chk(AT_FDCWD, link, memory_, kSize, kBytes))},
+      length);
+  expect_writes({CALL(getcwd(memory_, kSize) == memory_ ? length + 1 : 0),
+                 CALL(__getcwd_chk(memory_, kSize, kBytes) == memory_ ? length + 1 : 0)},
+                length + 1);
+  const int folder = open("/proc/self", O_RDONLY);
+  constexpr std::size_t kEntryOfDot = 24;
+  expect_writes({CALL(getdents64(folder, memory_, kEntryOfDot))}, kEntryOfDot);
+  close(folder);
 }
 
 TEST_F(Transfers, OnlyTheBytesThatMovedCount) {

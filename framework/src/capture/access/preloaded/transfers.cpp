@@ -4,6 +4,7 @@
 #undef _FORTIFY_SOURCE
 #undef _FILE_OFFSET_BITS
 #include <aio.h>
+#include <dirent.h>
 #include <fcntl.h>
 #include <mqueue.h>
 #include <sys/msg.h>
@@ -64,6 +65,14 @@ void GiveUpOn(const Request* request) {
     loans.Add(GPUEXPECT_ADDRESS(data), bytes);                        \
     return loans.ReturningStatus(GPUEXPECT_REAL(function) arguments); \
   }
+#define GPUEXPECT_TEXT(function, parameters, arguments)          \
+  char* function parameters noexcept {                           \
+    Loans loans(Buffer::kWritten);                               \
+    loans.Add(GPUEXPECT_ADDRESS(data), size);                    \
+    char* text = GPUEXPECT_REAL(function) arguments;             \
+    if (text != nullptr) loans.NoteMoved(std::strlen(text) + 1); \
+    return text;                                                 \
+  }
 #define GPUEXPECT_UNITS(function, use, parameters, arguments)         \
   size_t function parameters {                                        \
     Loans loans(Buffer::use);                                         \
@@ -109,6 +118,11 @@ GPUEXPECT_BYTES(__recvfrom_chk, kWritten, (int fd, void* data, size_t size, size
 GPUEXPECT_BYTES(mq_receive, kWritten, (mqd_t queue, char* data, size_t size, unsigned* priority), (queue, data, size, priority))
 GPUEXPECT_BYTES(mq_timedreceive, kWritten, (mqd_t queue, char* data, size_t size, unsigned* priority, const timespec* until), (queue, data, size, priority, until))
 GPUEXPECT_BYTES(getrandom, kWritten, (void* data, size_t size, unsigned flags), (data, size, flags))
+GPUEXPECT_BYTES(getdents64, kWritten, (int fd, void* data, size_t size) noexcept, (fd, data, size))
+GPUEXPECT_BYTES(readlink, kWritten, (const char* path, char* data, size_t size) noexcept, (path, data, size))
+GPUEXPECT_BYTES(__readlink_chk, kWritten, (const char* path, char* data, size_t size, size_t room) noexcept, (path, data, size, room))
+GPUEXPECT_BYTES(readlinkat, kWritten, (int fd, const char* path, char* data, size_t size) noexcept, (fd, path, data, size))
+GPUEXPECT_BYTES(__readlinkat_chk, kWritten, (int fd, const char* path, char* data, size_t size, size_t room) noexcept, (fd, path, data, size, room))
 GPUEXPECT_BYTES(write, kRead, (int fd, const void* data, size_t size), (fd, data, size))
 GPUEXPECT_BYTES(pwrite, kRead, (int fd, const void* data, size_t size, off_t at), (fd, data, size, at))
 GPUEXPECT_BYTES(pwrite64, kRead, (int fd, const void* data, size_t size, off_t at), (fd, data, size, at))
@@ -122,6 +136,9 @@ GPUEXPECT_WHOLE(msgsnd, kRead, sizeof(long) + size, (int queue, const void* data
 GPUEXPECT_WHOLE(puts, kRead, std::strlen(data) + 1, (const char* data), (data))
 GPUEXPECT_WHOLE(fputs, kRead, std::strlen(data) + 1, (const char* data, FILE* file), (data, file))
 GPUEXPECT_WHOLE(fputs_unlocked, kRead, std::strlen(data) + 1, (const char* data, FILE* file), (data, file))
+
+GPUEXPECT_TEXT(getcwd, (char* data, size_t size), (data, size))
+GPUEXPECT_TEXT(__getcwd_chk, (char* data, size_t size, size_t room), (data, size, room))
 
 GPUEXPECT_UNITS(fread, kWritten, (void* data, size_t unit, size_t count, FILE* file), (data, unit, count, file))
 GPUEXPECT_UNITS(fread_unlocked, kWritten, (void* data, size_t unit, size_t count, FILE* file), (data, unit, count, file))
