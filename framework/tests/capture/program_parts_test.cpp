@@ -71,10 +71,23 @@ class SavedInParts : public testing::Test {
   void Announce(const char* name, const std::function<void()>& inside) {
     CUpti_CallbackData data{};
     data.functionName = name;
-    hold_.OnApiCall(CUPTI_CB_DOMAIN_RUNTIME_API, 0, data);
+    Around(CUPTI_CB_DOMAIN_RUNTIME_API, 0, data, inside);
+  }
+  // The same for a driver call.
+  void AnnounceDriver(CUpti_CallbackId id, const char* name, const void* parameters,
+                      CUresult result, const std::function<void()>& inside) {
+    CUpti_CallbackData data{};
+    data.functionName = name;
+    data.functionParams = parameters;
+    data.functionReturnValue = &result;
+    Around(CUPTI_CB_DOMAIN_DRIVER_API, id, data, inside);
+  }
+  void Around(CUpti_CallbackDomain domain, CUpti_CallbackId id, CUpti_CallbackData data,
+              const std::function<void()>& inside) {
+    hold_.OnApiCall(domain, id, data);
     inside();
     data.callbackSite = CUPTI_API_EXIT;
-    hold_.OnApiCall(CUPTI_CB_DOMAIN_RUNTIME_API, 0, data);
+    hold_.OnApiCall(domain, id, data);
   }
 
   const TemporaryFolder folder_;
@@ -108,15 +121,8 @@ TEST_F(SavedInParts, CallInProgressIsThereAndComesAgainWhenItReturns) {
     EXPECT_EQ(Saved().calls.at(0).name.str(), "cudaMalloc");
     CUdeviceptr address = 0x1000;
     const cuMemAlloc_v2_params parameters{&address, 64};
-    CUresult result = CUDA_SUCCESS;
-    CUpti_CallbackData data{};
-    data.functionName = "cuMemAlloc_v2";
-    data.functionParams = &parameters;
-    data.functionReturnValue = &result;
-    for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
-      data.callbackSite = site;
-      hold_.OnApiCall(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2, data);
-    }
+    AnnounceDriver(CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2, "cuMemAlloc_v2", &parameters,
+                   CUDA_SUCCESS, [] {});
   });
   Announce("cudaSetDevice", [&] { EXPECT_EQ(SavePart(), 2U); });
   EXPECT_EQ(SavePart(), 1U);
@@ -125,21 +131,11 @@ TEST_F(SavedInParts, CallInProgressIsThereAndComesAgainWhenItReturns) {
 }
 
 TEST_F(SavedInParts, QueryThatIsFoldedAfterItWasSavedLeavesNothing) {
-  // Each query of this event says that it is not ready.
-  const auto query = [&](const std::function<void()>& inside) {
-    const cuEventQuery_params parameters{reinterpret_cast<CUevent>(&gpu_)};
-    CUresult result = CUDA_ERROR_NOT_READY;
-    CUpti_CallbackData data{};
-    data.functionName = "cuEventQuery";
-    data.functionParams = &parameters;
-    data.functionReturnValue = &result;
-    for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
-      data.callbackSite = site;
-      hold_.OnApiCall(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuEventQuery, data);
-      if (site == CUPTI_API_ENTER) inside();
-    }
-  };
-  for (volatile int round = 0; round < 3; round = round + 1) query([&] { SavePart(); });
+  const cuEventQuery_params parameters{reinterpret_cast<CUevent>(&gpu_)};
+  for (volatile int round = 0; round < 3; round = round + 1) {
+    AnnounceDriver(CUPTI_DRIVER_TRACE_CBID_cuEventQuery, "cuEventQuery", &parameters,
+                   CUDA_ERROR_NOT_READY, [&] { SavePart(); });
+  }
   gpu_.SyncDevice();
   SavePart();
   EXPECT_EQ(Whole().calls.size(), 2U);

@@ -56,7 +56,7 @@ Work MemsetOf(const Sanitizer_MemsetData& memset) {
                        {memset.address, false, nullptr, memset.pitch},
                        memset.width * memset.elementSize,
                        std::max<std::uint64_t>(memset.height, 1)};
-  op.bytes = shape.row_bytes.value_or(0) * shape.rows;
+  op.bytes = shape.Bytes();
   AddEnd(shape, shape.destination, AccessKind::kWrite, work);
   return work;
 }

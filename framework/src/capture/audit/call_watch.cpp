@@ -8,7 +8,6 @@
 #include "capture/audit/recent_queries.h"
 #include "capture/audit/unfreed_blocks.h"
 #include "capture/calls/transfers.h"
-#include "capture/host/loaded_modules.h"
 #include "capture/host/python_stack.h"
 #include "capture/state/graphs.h"
 #include "support/prefixes.h"
@@ -35,6 +34,20 @@ void NoteBlocksOf(CUgraphExec launched) {
   if (!graph) return;
   for (const GraphMemoryNode& node : graph->memory) {
     if (node.allocates) UnfreedBlocks::Get().NoteLaunched(node.address);
+  }
+}
+
+void JudgeMemory(JudgedCall& seen, const std::vector<BlockChange>& memory) {
+  const CallFacts& facts = *seen.function->facts;
+  for (const BlockChange& change : memory) {
+    if (!change.frees) {
+      if (facts.role == Role::kAllocate) seen.allocated = change;
+      continue;
+    }
+    // A free of a null pointer changes nothing, and one of a pool's block does not wait.
+    if (facts.drains_device && change.allocator != Allocator::kStreamOrdered)
+      seen.Break(AuditRule::kWait);
+    UnfreedBlocks::Get().NoteFreed(change.block);
   }
 }
 
@@ -185,24 +198,8 @@ void CallWatch::JudgeTransfers(OpenCall& open, const DriverCall& driver) const {
   }
 }
 
-void CallWatch::JudgeMemory(JudgedCall& seen, const std::vector<BlockChange>& memory) {
-  const CallFacts& facts = *seen.function->facts;
-  for (const BlockChange& change : memory) {
-    if (!change.frees) {
-      if (facts.role == Role::kAllocate) seen.allocated = change;
-      continue;
-    }
-    // A free of a null pointer changes nothing, and one of a pool's block does not wait.
-    if (facts.drains_device && change.allocator != Allocator::kStreamOrdered)
-      seen.Break(AuditRule::kWait);
-    const std::scoped_lock lock(mutex_);
-    log_.NoteFreed(change.block);
-  }
-}
-
 void CallWatch::OnContextDestroyed(CUcontext context) {
-  const std::scoped_lock lock(mutex_);
-  log_.NoteDestroyed(context);
+  UnfreedBlocks::Get().NoteDestroyed(context);
 }
 
 void CallWatch::OnCallEnds(const CudaFunction& call, Outcome outcome) {
@@ -222,18 +219,14 @@ void CallWatch::OnCallEnds(const CudaFunction& call, Outcome outcome) {
   seen.breaks &= rules_;
   seen.avoids &= rules_;
   if ((seen.breaks | seen.avoids).none() || in_static_initializer_()) return;
-  if (HasPythonReader()) {
-    const RawStack stack = StackInPythonTest(/*matters=*/true);
-    return Add(open, stack, stack.Hash(), outcome);
-  }
-  const std::shared_ptr<const ReturnAddresses> unwound = Unwind();
-  // A library may be loaded at the addresses of one that has been unloaded.
-  Add(open, *unwound, unwound->hash + ModulesUnloaded(), outcome);
+  if (HasPythonReader()) return Add(open, StackInPythonTest(/*matters=*/true), outcome);
+  Add(open, *Unwind(), outcome);
 }
 
 template <typename CallStack>
-void CallWatch::Add(OpenCall& open, const CallStack& stack, std::uint64_t site, Outcome outcome) {
+void CallWatch::Add(OpenCall& open, const CallStack& stack, Outcome outcome) {
   JudgedCall& seen = open.seen;
+  const std::uint64_t site = SiteNumber(stack);
   if (seen.avoids.test(PositionOf(AuditRule::kWait)) &&
       open.queries.Polls(site, open.queried, outcome == Outcome::kSucceeded) &&
       !IsInAllocatorOfFramework()) {

@@ -43,10 +43,9 @@ class CallWatch : public CallTracker {
   void ReadAhead();
   MemoryKind KindOf(OpenCall& open, CUdeviceptr address) const;
   [[nodiscard]] bool IsCaptured(const DriverCall& driver) const;
-  void JudgeMemory(JudgedCall& seen, const std::vector<BlockChange>& memory);
   void JudgeTransfers(OpenCall& open, const DriverCall& driver) const;
   template <typename CallStack>
-  void Add(OpenCall& open, const CallStack& stack, std::uint64_t site, Outcome outcome);
+  void Add(OpenCall& open, const CallStack& stack, Outcome outcome);
 
   RuleSet rules_;
   bool (*const in_static_initializer_)();

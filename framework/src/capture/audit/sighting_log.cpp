@@ -20,18 +20,22 @@ Sighting SightingOf(AuditRule rule, const CudaFunction& function, LastingFrames 
   return sighting;
 }
 
+std::uint64_t SiteNumber(const ReturnAddresses& unwound) {
+  return unwound.hash + ModulesUnloaded();
+}
+
 SightingLog::Site SightingLog::SiteOf(const RawStack& stack) {
   return std::make_shared<const CallSiteFrames>(CallSiteFrames{FramesOf(stack), stack.addresses});
 }
 
 void SightingLog::Add(const JudgedCall& call, const ReturnAddresses& unwound, CUcontext context) {
-  Site& site = sites_[unwound.hash + ModulesUnloaded()];
+  Site& site = sites_[SiteNumber(unwound)];
   if (!site) site = SiteOf(StackOf(unwound));
   AddAt(site, call, context);
 }
 
 void SightingLog::Add(const JudgedCall& call, const RawStack& stack, CUcontext context) {
-  Site& site = sites_[stack.Hash()];
+  Site& site = sites_[SiteNumber(stack)];
   if (!site) site = SiteOf(stack);
   AddAt(site, call, context);
 }
@@ -52,10 +56,6 @@ void SightingLog::AddAt(const Site& site, const JudgedCall& call, CUcontext cont
     ReportIfChild(sighting);
   }
 }
-
-void SightingLog::NoteFreed(std::uint64_t block) { UnfreedBlocks::Get().NoteFreed(block); }
-
-void SightingLog::NoteDestroyed(CUcontext context) { UnfreedBlocks::Get().NoteDestroyed(context); }
 
 std::vector<Sighting> SightingLog::Finish() && {
   for (Sighting& leak : UnfreedBlocks::Get().TakeLeaks()) sightings_.push_back(std::move(leak));

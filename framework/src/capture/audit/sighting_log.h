@@ -42,14 +42,16 @@ struct CallSiteFrames {
 
 Sighting SightingOf(AuditRule rule, const CudaFunction& function, LastingFrames frames);
 
+// Tells call stacks apart, even if a library is loaded at the addresses of one that was unloaded.
+std::uint64_t SiteNumber(const ReturnAddresses& unwound);
+inline std::uint64_t SiteNumber(const RawStack& stack) { return stack.Hash(); }
+
 // It names a call's frames at once, since a library may be unloaded, or a child process may end,
 // before the test does.
 class SightingLog {
  public:
   void Add(const JudgedCall& call, const ReturnAddresses& unwound, CUcontext context);
   void Add(const JudgedCall& call, const RawStack& stack, CUcontext context);
-  void NoteFreed(std::uint64_t block);
-  void NoteDestroyed(CUcontext context);
 
   // By rule, with the leaks of UnfreedBlocks.
   std::vector<Sighting> Finish() &&;

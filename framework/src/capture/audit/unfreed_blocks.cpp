@@ -25,16 +25,13 @@ UnfreedBlocks& UnfreedBlocks::Get() {
 void UnfreedBlocks::Add(Block block) {
   const std::scoped_lock lock(mutex_);
   const std::uint64_t id = block.block.block;
+  newest_ = std::max(newest_, id);
   current_.insert_or_assign(id, std::move(block));
 }
 
 void UnfreedBlocks::NoteLaunched(CUdeviceptr address) {
-  const auto note_in = [&](ById& blocks) {
-    for (auto& [id, one] : blocks) one.awaits_launch &= one.block.address != address;
-  };
   const std::scoped_lock lock(mutex_);
-  note_in(current_);
-  for (auto& [number, blocks] : set_aside_) note_in(blocks);
+  newest_at_launch_[address] = newest_;
 }
 
 void UnfreedBlocks::NoteFreed(std::uint64_t block) {
@@ -73,6 +70,7 @@ void UnfreedBlocks::Forget() {
 std::vector<Sighting> UnfreedBlocks::TakeLeaks() {
   std::unique_lock lock(mutex_);
   const ById blocks = std::exchange(current_, {});
+  const std::map<CUdeviceptr, std::uint64_t> newest_at_launch = newest_at_launch_;
   lock.unlock();
 
   std::vector<const Block*> unfreed;
@@ -80,7 +78,9 @@ std::vector<Sighting> UnfreedBlocks::TakeLeaks() {
   std::set<void*> code;
   std::set<ThreadIdentity> threads;
   for (const auto& [id, one] : blocks) {
-    if (one.awaits_launch || WasFreed(one.block)) continue;
+    const auto launch = newest_at_launch.find(one.block.address);
+    const bool was_launched = launch != newest_at_launch.end() && launch->second >= id;
+    if ((one.is_captured && !was_launched) || WasFreed(one.block)) continue;
     threads.insert(one.thread);
     unfreed.push_back(&one);
     sizes[ReferenceTo(one.block)] = one.block.address != 0 ? one.block.bytes.value_or(0) : 1;

@@ -22,7 +22,7 @@ class UnfreedBlocks {
     CUcontext context = nullptr;
     std::shared_ptr<const CallSiteFrames> site;
     const CudaFunction* function = nullptr;
-    bool awaits_launch = false;  // Of the graph that it was captured into.
+    bool is_captured = false;  // Then it exists only once its graph has been launched.
     ThreadIdentity thread = ThreadIdentity::OfThisThread();
   };
 
@@ -50,6 +50,8 @@ class UnfreedBlocks {
   ById current_;
   std::map<std::uint64_t, ById> set_aside_;
   std::uint64_t times_set_aside_ = 0;
+  std::uint64_t newest_ = 0;                               // Later blocks have greater ids.
+  std::map<CUdeviceptr, std::uint64_t> newest_at_launch_;  // Of the last graph to allocate there.
 };
 
 }  // namespace gpuexpect::detail

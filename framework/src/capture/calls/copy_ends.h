@@ -25,6 +25,8 @@ struct CopyEnds {
   std::size_t rows = 1;
   std::size_t slices = 1;
   CallForm form = CallForm::kAsync;  // If the call is not a blocking one.
+
+  [[nodiscard]] std::size_t Bytes() const { return row_bytes.value_or(0) * rows * slices; }
 };
 
 // Of a graph's copy node.

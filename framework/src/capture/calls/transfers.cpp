@@ -9,7 +9,7 @@ Transfer TransferOf(const CopyEnds& copy, bool is_blocking, const KindOfMemory& 
                                                                : kind_of(end.address);
   };
   Op op = CopyBetween(kind_of_end(copy.source), kind_of_end(copy.destination));
-  op.bytes = copy.row_bytes.value_or(0) * copy.rows * copy.slices;
+  op.bytes = copy.Bytes();
   const ReturnRule rule = RuleForReturn(op, is_blocking ? CallForm::kBlocking : copy.form);
   return {copy, std::move(op), rule};
 }

@@ -34,9 +34,7 @@ struct Graphs {
   void Update(Executable& executable, GraphTopology updated) {
     for (const std::uint64_t id : executable.node_ids) {
       const auto copy = updated.copies.find(nodes[id].position);
-      if (copy == updated.copies.end()) continue;
-      const CopyEnds ends = EndsOf(copy->second);
-      nodes[id].bytes = ends.row_bytes.value_or(0) * ends.rows * ends.slices;
+      if (copy != updated.copies.end()) nodes[id].bytes = EndsOf(copy->second).Bytes();
     }
     executable.topology = std::make_shared<const GraphTopology>(std::move(updated));
   }
