@@ -12,14 +12,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-ChildPlan Shell(const std::string& script) {
+ChildPlan ShellPlan(const std::string& script) {
   ChildPlan plan{{"sh", "-c", script}};
   plan.output = plan.errors = ChildStream::kKept;
   return plan;
 }
 
 TEST(ChildProcesses, GetTheirOwnFolderAndEnvironmentAndNoInput) {
-  ChildPlan plan = Shell("cat; pwd; echo \"$WORD,$HOME\" >&2; exit 7");
+  ChildPlan plan = ShellPlan("cat; pwd; echo \"$WORD,$HOME\" >&2; exit 7");
   plan.folder = "/";
   plan.environment.erase("HOME");
   plan.environment["WORD"] = "a=b c";
@@ -30,9 +30,9 @@ TEST(ChildProcesses, GetTheirOwnFolderAndEnvironmentAndNoInput) {
 }
 
 TEST(ChildProcesses, RunAtOnceEachWithItsOwnLimit) {
-  ChildPlan endless = Shell("exec sleep 600");
+  ChildPlan endless = ShellPlan("exec sleep 600");
   endless.limit = 50ms;
-  ChildPlan crashing = Shell("kill -TERM $$");
+  ChildPlan crashing = ShellPlan("kill -TERM $$");
   crashing.limit = 600s;
   std::vector<ChildProcess> children;
   for (const ChildPlan& plan : {endless, crashing, endless}) children.emplace_back(plan);
@@ -48,7 +48,7 @@ TEST(ChildProcesses, RunAtOnceEachWithItsOwnLimit) {
 TEST(ChildProcesses, AGroupEndsAsAWhole) {
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe2(ends.data(), O_CLOEXEC), 0);
-  ChildPlan plan = Shell("sleep 600 & echo started; wait");
+  ChildPlan plan = ShellPlan("sleep 600 & echo started; wait");
   plan.descriptors = {ends[1]};
   plan.has_own_group = true;
   pollfd last_writer_gone{ends[0], POLLIN, 0};
@@ -63,7 +63,7 @@ TEST(ChildProcesses, AGroupEndsAsAWhole) {
 }
 
 TEST(ChildProcesses, OneThatCannotStartNamesTheCause) {
-  ChildPlan plan = Shell("true");
+  ChildPlan plan = ShellPlan("true");
   plan.folder = "/no such folder";
   EXPECT_THAT([&] { ChildProcess child(plan); },
               testing::ThrowsMessage<Error>(

@@ -35,7 +35,7 @@ struct Kind {
 
 void PrintTo(const Kind& kind, std::ostream* out) { *out << kind.name; }
 
-class Files : public testing::TestWithParam<Kind> {
+class SavedFiles : public testing::TestWithParam<Kind> {
  protected:
   [[nodiscard]] static bool IsBaseline() { return GetParam().name == std::string("baseline"); }
 
@@ -69,7 +69,7 @@ class Files : public testing::TestWithParam<Kind> {
   std::string clean_ = ReadFile(GetParam().sample);
 };
 
-TEST_P(Files, ReadTheSameHoweverTheyWereSaved) {
+TEST_P(SavedFiles, ReadTheSameHoweverTheyWereSaved) {
   const std::string expected = UseAs(clean_);
   ASSERT_THAT(expected, Says("exit 0"));
   std::string crlf;
@@ -81,7 +81,7 @@ TEST_P(Files, ReadTheSameHoweverTheyWereSaved) {
   EXPECT_EQ(Use(), expected);
 }
 
-TEST_P(Files, DamageIsNamedWithItsPlaceAndLeftAsItIs) {
+TEST_P(SavedFiles, DamageIsNamedWithItsPlaceAndLeftAsItIs) {
   EXPECT_THAT(Refusal(clean_.substr(0, clean_.size() / 2)), Says("at line ", ", column "));
   EXPECT_THAT(Refusal(""), Says("unexpected end of input"));
   std::string conflicted = clean_;
@@ -96,7 +96,7 @@ TEST_P(Files, DamageIsNamedWithItsPlaceAndLeftAsItIs) {
   EXPECT_THAT(Refusal(mistyped), Says(std::string("/") + GetParam().number + " should be a"));
 }
 
-TEST_P(Files, WhatIsPastALimitIsRefused) {
+TEST_P(SavedFiles, WhatIsPastALimitIsRefused) {
   const std::string start = clean_.substr(0, clean_.find(",\n", clean_.size() / 2)) + ",";
   EXPECT_THAT(Refusal("{\"a\":" + std::string(1'000'000, '[')),
               Says("nested deeper than the limit of 64"));
@@ -107,7 +107,7 @@ TEST_P(Files, WhatIsPastALimitIsRefused) {
   EXPECT_THAT(Use(), Says("exit 2", file_, "larger than the limit of"));
 }
 
-TEST_P(Files, SurviveAnyOneValueBeingChanged) {
+TEST_P(SavedFiles, SurviveAnyOneValueBeingChanged) {
   int read = 0;
   for (unsigned seed = 0; seed < 60; ++seed) {
     WriteFile(file_, WithOneValueChanged(clean_, seed));
@@ -117,7 +117,7 @@ TEST_P(Files, SurviveAnyOneValueBeingChanged) {
 }
 
 INSTANTIATE_TEST_SUITE_P(
-    Each, Files,
+    Each, SavedFiles,
     testing::Values(Kind{"trace", kFormats + std::string("/trace_v3.json"), "start"},
                     Kind{"baseline", kFormats + std::string("/baseline_v3.json"), "centre"},
                     Kind{"pytorch", kFuzz + std::string("/seeds/pytorch.json"), "ts"}),

@@ -7,18 +7,18 @@ namespace {
 
 using ge::detail::FigureKind;
 
-enum class Body : std::uint8_t { kTwoThreads, kFillsTheQueue, kNarrowed, kPolls };
+enum class PacedBody : std::uint8_t { kTwoThreads, kFillsTheQueue, kNarrowed, kPolls };
 
 // Eleven kernels of 40 us. As in Python, most of the time between two launches is the body's own.
-ge::Recording Step(Body body, Nanos between_launches_us) {
+ge::Recording PacedStep(PacedBody body, Nanos between_launches_us) {
   Program p;
   const Index stream = p.AddStream("A");
   p.PushRange("step");
   for (int launch = 0; launch <= 10; ++launch) {
-    p.OnThread(body == Body::kTwoThreads && launch > 5 ? 1 : 0).Launch("k", stream);
+    p.OnThread(body == PacedBody::kTwoThreads && launch > 5 ? 1 : 0).Launch("k", stream);
     if (launch != 5) continue;
-    if (body == Body::kFillsTheQueue) p.Stalls().stall().queue_full = true;
-    if (body == Body::kPolls)
+    if (body == PacedBody::kFillsTheQueue) p.Stalls().stall().queue_full = true;
+    if (body == PacedBody::kPolls)
       p.Call("cudaStreamQuery", Action::kQueryStream, stream).Stalls(StallPlace::kPolling);
   }
   ge::detail::Trace trace = p.PopRange().ToTrace(10);
@@ -34,7 +34,7 @@ ge::Recording Step(Body body, Nanos between_launches_us) {
     pass->conditions = {start, false, 4000, 2000, 2000};
   }
   const ge::Recording run = Program::AsRecording(std::move(trace));
-  return body == Body::kNarrowed ? run.In("step") : run;
+  return body == PacedBody::kNarrowed ? run.In("step") : run;
 }
 
 ge::detail::Measurements Measured(const ge::Recording& run) {
@@ -67,12 +67,12 @@ Program WaitsInTheMiddle(bool polls) {
 }
 
 TEST(HostPacing, TimeBetweenCallsCounts) {
-  EXPECT_EQ(PacedUs(Step(Body::kTwoThreads, 100)), 1000);
-  EXPECT_EQ(PacedUs(Step(Body::kNarrowed, 100)), 1000);
+  EXPECT_EQ(PacedUs(PacedStep(PacedBody::kTwoThreads, 100)), 1000);
+  EXPECT_EQ(PacedUs(PacedStep(PacedBody::kNarrowed, 100)), 1000);
 }
 
 TEST(HostPacing, LaunchesCountIfTheQueueFillsOnlyUnderTheHold) {
-  EXPECT_EQ(PacedUs(Step(Body::kFillsTheQueue, 100)), 1000);
+  EXPECT_EQ(PacedUs(PacedStep(PacedBody::kFillsTheQueue, 100)), 1000);
 }
 
 TEST(HostPacing, LaunchThatMayHaveMetAFullQueueDoesNot) {
@@ -88,7 +88,7 @@ TEST(HostPacing, LaunchThatMayHaveMetAFullQueueDoesNot) {
 }
 
 TEST(HostPacing, OnlyAnIdleGpuCountsForABodyThatPolls) {
-  EXPECT_EQ(PacedUs(Step(Body::kPolls, 100)), 600);
+  EXPECT_EQ(PacedUs(PacedStep(PacedBody::kPolls, 100)), 600);
 }
 
 TEST(HostPacing, TimeInAWaitIsTheGpus) {
@@ -97,7 +97,8 @@ TEST(HostPacing, TimeInAWaitIsTheGpus) {
 }
 
 TEST(HostPacing, OnlyAnIdleGpuCountsIfAWaitMayHaveGoneUnseen) {
-  ge::detail::Trace trace = ge::detail::RecordingAccess::TraceOf(Step(Body::kTwoThreads, 100));
+  ge::detail::Trace trace =
+      ge::detail::RecordingAccess::TraceOf(PacedStep(PacedBody::kTwoThreads, 100));
   trace.passes.front().collected.Remove(Evidence::kWaits);
   EXPECT_EQ(PacedUs(Program::AsRecording(std::move(trace))), 600);
 }
@@ -113,13 +114,15 @@ TEST(HostPacing, RealBodyWithAHelperThreadIsPacedByTheHost) {
 class HostPacedSpan : public BaselineTest {};
 
 TEST_F(HostPacedSpan, HasTheHostsTolerance) {
-  for (const Body body : {Body::kTwoThreads, Body::kFillsTheQueue, Body::kNarrowed}) {
+  for (const PacedBody body :
+       {PacedBody::kTwoThreads, PacedBody::kFillsTheQueue, PacedBody::kNarrowed}) {
     SCOPED_TRACE(static_cast<int>(body));
     std::filesystem::remove(file_);
-    Update(Step(body, 100));
-    const Reported ordinary = Check(Step(body, 130), ge::BaselineOptions().Strict());
+    Update(PacedStep(body, 100));
+    const Reported ordinary = Check(PacedStep(body, 130), ge::BaselineOptions().Strict());
     EXPECT_EQ(ordinary.outcome, "passed") << ordinary.message;
-    EXPECT_THAT(Check(Step(body, 200)).message, testing::ContainsRegex("span_us .* regressed"));
+    EXPECT_THAT(Check(PacedStep(body, 200)).message,
+                testing::ContainsRegex("span_us .* regressed"));
   }
 }
 
