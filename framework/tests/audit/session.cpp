@@ -59,11 +59,15 @@ void UseWorkspaces() {
 
 void LoseBlocks() {
   MakeHandles();
+  static std::map<void*, std::size_t> sizes;
   void* block = nullptr;
   cudaMalloc(&block, 1024);
+  sizes[block] = 1024;
   cudaMemsetAsync(block, 0, 1024, stream);
   cudaMallocFromPoolAsync(&block, 1024, pool, stream);
+  sizes[block] = 1024;
   cudaMallocHost(&block, 1024);
+  sizes[block] = 1024;
 }
 
 }  // namespace session
