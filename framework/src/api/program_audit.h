@@ -57,7 +57,6 @@ class ProgramAudit {
   std::optional<DefinedFunctions> defined_;  // From the first finding that has no entry.
   Renames renames_;
   KnownFindings renamed_;
-  std::set<AuditFinding> reported_;  // They have failed a test.
   std::map<AuditFinding, Met> met_;
 };
 

@@ -10,7 +10,7 @@
 #include "cli/compare/rounds.h"
 #include "report/comparison.h"
 #include "support/output_file.h"
-#include "support/temporary_folder.h"
+#include "support/scratch_folder.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -49,7 +49,7 @@ void CompareBuilds(const CompareArguments& arguments, BuildChange& result) {
   // Without persistence mode, the driver would otherwise start the GPU anew for each pair.
   std::ignore = WhyNoGpu();
   CatchInterrupts();
-  const TemporaryFolder scratch;
+  const ScratchFolder scratch;
   const SideSettings settings{fs::absolute(scratch.path()), arguments.cold_l2,
                               std::chrono::duration<double>(arguments.timeout_seconds)};
   Progress progress(Progress::Elsewhere::kLogged);

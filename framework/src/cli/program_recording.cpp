@@ -69,7 +69,7 @@ void PrependTo(std::string& list, const std::string& first) {
 }
 
 // LD_PRELOAD cannot hold a path with a space or a colon in it. Such a one gets a link in `links`.
-void Preload(const char* name, Environment& environment, std::optional<TemporaryFolder>& links) {
+void Preload(const char* name, Environment& environment, std::optional<ScratchFolder>& links) {
   fs::path library = fs::path(ThisLibrary()).replace_filename(name);
   if (library.string().find_first_of(" :") != std::string::npos) {
     const fs::path link = (links ? *links : links.emplace()).path() / name;
@@ -80,7 +80,7 @@ void Preload(const char* name, Environment& environment, std::optional<Temporary
 
 int RunRecorded(const RecordArguments& arguments, const fs::path& trace, const fs::path& list) {
   Environment environment = EnvironmentFor(arguments, trace, list);
-  std::optional<TemporaryFolder> files;
+  std::optional<ScratchFolder> files;
   if (arguments.races) {
     std::string& options = environment["LSAN_OPTIONS"];
     options = ExcusingSanitizersLeak(options, files.emplace().path());
@@ -138,7 +138,7 @@ Recorded RecordProgram(const RecordArguments& arguments, const std::string& outp
   }
   // A program saves its trace again and again, which only a plain file can take.
   Recorded recorded;
-  if (IsWrittenThrough(output)) recorded.drafts = std::make_unique<TemporaryFolder>();
+  if (IsWrittenThrough(output)) recorded.drafts = std::make_unique<ScratchFolder>();
   const fs::path trace =
       recorded.drafts ? recorded.drafts->path() / "trace.json" : WriteTarget(output);
   // Finds out now whether the folder can be written.
@@ -193,7 +193,7 @@ bool SkipsForLackOfGpu() {
 }
 
 std::optional<Status> RecordAndJudge(const RecordArguments& record, const JudgeTrace& judge) {
-  const auto unkept = record.output ? nullptr : std::make_unique<TemporaryFolder>();
+  const auto unkept = record.output ? nullptr : std::make_unique<ScratchFolder>();
   const Recorded recorded = RecordProgram(
       record, unkept ? (unkept->path() / "trace.json").string() : record.output.value_or(""));
   if (recorded.traces.empty() && recorded.every_process_saved && recorded.status == 0)

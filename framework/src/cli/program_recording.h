@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cli/commands.h"
-#include "support/temporary_folder.h"
+#include "support/scratch_folder.h"
 
 namespace gpuexpect::detail {
 
@@ -17,7 +17,7 @@ namespace gpuexpect::detail {
 inline constexpr int kSkipped = 77;
 
 struct Recorded {
-  std::unique_ptr<TemporaryFolder> drafts;  // Where the traces are, if the output is no plain file.
+  std::unique_ptr<ScratchFolder> drafts;  // Where the traces are, if the output is no plain file.
   int status = 0;
   std::vector<std::filesystem::path> traces;
   bool every_process_saved = true;

@@ -7,8 +7,8 @@
 #include "formats/trace_file.h"
 #include "processes/program.h"
 #include "support/child_process.h"
+#include "support/scratch_folder.h"
 #include "support/settings.h"
-#include "support/temporary_folder.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -35,7 +35,7 @@ ChildPlan PlanOf(const Rerun& rerun, const fs::path& trace) {
 std::optional<Trace> RunAgain(const Rerun& rerun) {
   if (RankInJob()) return std::nullopt;  // It cannot run without the others.
   try {
-    const TemporaryFolder folder;
+    const ScratchFolder folder;
     const fs::path trace = fs::absolute(folder.path()) / Fingerprint(rerun.recording);
     ChildProcess(PlanOf(rerun, trace)).Wait();
     return LoadTrace(trace);

@@ -12,6 +12,8 @@
 #include <string>
 #include <utility>
 
+#include "../../src/support/scratch_folder.h"
+
 namespace ge = gpuexpect;
 
 // The text that EXPECT_THAT(run, matcher) would fail with, or "it passed".
@@ -73,24 +75,12 @@ class WithoutSettings {
   ScopedVariable summary_{"GITHUB_STEP_SUMMARY", nullptr};
 };
 
-class TemporaryFolder {
+// Its name has a space, which every command that is given it has to bear.
+class TemporaryFolder : public gpuexpect::detail::ScratchFolder {
  public:
-  TemporaryFolder() {
-    std::string pattern = testing::TempDir() + "gpuexpect XXXXXX";
-    path_ = mkdtemp(pattern.data());
-  }
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  TemporaryFolder() : ScratchFolder("gpuexpect ") {}
 
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  std::string operator/(const std::string& name) const { return path_ / name; }
-
- private:
-  std::filesystem::path path_;
+  std::string operator/(const std::string& name) const { return path() / name; }
 };
 
 inline std::string ReadFile(const std::string& path) {

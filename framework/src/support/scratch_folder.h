@@ -8,20 +8,21 @@
 
 namespace gpuexpect::detail {
 
-class TemporaryFolder {
+class ScratchFolder {
  public:
-  TemporaryFolder() {
-    std::string pattern = std::filesystem::temp_directory_path() / "gpuexpect-XXXXXX";
+  // Its name begins with the prefix.
+  explicit ScratchFolder(const std::string& prefix = "gpuexpect-") {
+    std::string pattern = std::filesystem::temp_directory_path() / (prefix + "XXXXXX");
     if (mkdtemp(pattern.data()) == nullptr)
       throw std::system_error(errno, std::generic_category(), "cannot make " + pattern);
     path_ = pattern;
   }
-  ~TemporaryFolder() {
+  ~ScratchFolder() {
     std::error_code left_behind;
     std::filesystem::remove_all(path_, left_behind);
   }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
