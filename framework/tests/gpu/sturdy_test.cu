@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <thread>
 
 #include "api/recording_access.h"
@@ -40,6 +41,20 @@ GPU_TEST_F(Sturdy, MillionLaunchesFromEightThreadsLoseNoRecord) {
   const ge::detail::Pass& timed = ge::detail::RecordingAccess::TraceOf(run).passes.back();
   EXPECT_EQ(timed.ops.size(), kLaunches);
   EXPECT_GT(run.KernelTime().count(), 0);
+}
+
+GPU_TEST_F(Sturdy, GatesOpenWhileAForkedChildLives) {
+  EXPECT_THAT(Hold([&] { Busy(a_); }), ge::IsAsync());
+  const pid_t child = fork();
+  if (child == 0) _exit(pause());
+  const ge::Recording run = Hold([&] {
+    Busy(a_);
+    Check(cudaStreamSynchronize(a_));
+  });
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+  EXPECT_THAT(run.Waits(),
+              ElementsAre(WaitIn("cudaStreamSynchronize", ge::WaitKind::kSynchronize)));
 }
 
 GPU_TEST_F(Sturdy, SixtyFourStreamsKeepTheirOrderAndShowTheirWait) {

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <stdexcept>
 #include <thread>
@@ -23,6 +24,18 @@ RACER_CASE(StartsChildren) {
   if (status != 0 || std::system("true") != 0) throw std::runtime_error("a child has failed");
   s.SynchronizeIfFixed(s.a);
   *static_cast<volatile int*>(s.pinned.data()) = 1;
+}
+
+RACER_CASE(LaunchesAfterChildren) {
+  for (int round = 0; round < 20; ++round) {
+    Produce(s);
+    const pid_t child = fork();
+    if (child == 0) _exit(pause());
+    Produce(s);
+    Check(cudaStreamSynchronize(s.a));
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+  }
 }
 
 RACER_CASE(ExecFails) {

@@ -12,6 +12,8 @@ __global__ void consume(const int* data, int* out) {
   out[threadIdx.x] = value;
 }
 
+void Produce(const Scene& s) { produce<<<1, kCount, 0, s.a>>>(s.data.data()); }
+
 }  // namespace racer
 
 int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape)

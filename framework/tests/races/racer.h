@@ -55,6 +55,9 @@ inline std::map<std::string, void (*)(const Scene&)>& Cases() {
   [[maybe_unused]] const bool k##name = Cases().emplace(#name, &(name)).second; \
   void name(const Scene& s)
 
+// Launches `produce` on the first stream.
+void Produce(const Scene& s);
+
 #ifdef __CUDACC__
 // Each thread takes one element.
 __global__ void produce(int* data);

@@ -143,6 +143,10 @@ GPU_TEST_F(Racing, ChildProcessesRunAndTheParentIsStillWatched) {
   EXPECT_THAT(FaultyButNotFixed({"StartsChildren"}), Says("exit 1", "races: 1 race in"));
 }
 
+GPU_TEST_F(Racing, KernelsAreStillFollowedAfterAFork) {
+  EXPECT_THAT(Run({RACER, "fixed", "LaunchesAfterChildren"}), Says("exit 0", "no race in"));
+}
+
 GPU_TEST_F(Racing, ARaceBeforeAnExecIsFound) {
   EXPECT_THAT(FaultyButNotFixed({"ExecFails", "NeverJoined", "ExecsItself"}),
               Says("exit 1", "races: 1 race in", "== trace.exec1.json", "no race in"));

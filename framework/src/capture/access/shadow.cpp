@@ -1,7 +1,6 @@
 #include "capture/access/shadow.h"
 
 #include <gpuexpect/errors.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -52,13 +51,9 @@ void Shadow::SetUp() {
                    device);
   collecting_blocks_ = 4 * static_cast<unsigned>(multiprocessors);
 
-  void* ring = mmap(nullptr, sizeof(shadow::Ring), PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  // After a fork, a write could give this process a copy of a page, which the GPU would not see.
-  madvise(ring, sizeof(shadow::Ring), MADV_DONTFORK);
-  GPUEXPECT_DRIVER(cuMemHostRegister, ring, sizeof(shadow::Ring), CU_MEMHOSTREGISTER_DEVICEMAP);
-  GPUEXPECT_DRIVER(cuMemHostGetDevicePointer, &ring_on_device_, ring, 0);
-  ring_ = static_cast<shadow::Ring*>(ring);
+  const SharedWithGpu ring = AllocateSharedWithGpu(sizeof(shadow::Ring));
+  ring_ = static_cast<shadow::Ring*>(ring.on_host);
+  ring_on_device_ = ring.on_device;
 
   GPUEXPECT_DRIVER(cuMemAlloc, &table_, sizeof(shadow::Table) + shadow::kTableAlignment);
   table_ += shadow::kTableAlignment - (table_ % shadow::kTableAlignment);

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
+#include <sys/mman.h>
 
 #include <array>
 
@@ -93,6 +94,16 @@ CUfunction LoadOwnKernel(const char* ptx, const char* name) {
   CUfunction kernel = nullptr;
   GPUEXPECT_DRIVER(cuModuleGetFunction, &kernel, module, name);
   return kernel;
+}
+
+SharedWithGpu AllocateSharedWithGpu(std::size_t bytes) {
+  SharedWithGpu memory;
+  memory.on_host = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  // After a fork, a write could give this process a copy of a page, which the GPU would not see.
+  madvise(memory.on_host, bytes, MADV_DONTFORK);
+  GPUEXPECT_DRIVER(cuMemHostRegister, memory.on_host, bytes, CU_MEMHOSTREGISTER_DEVICEMAP);
+  GPUEXPECT_DRIVER(cuMemHostGetDevicePointer, &memory.on_device, memory.on_host, 0);
+  return memory;
 }
 
 void CheckDriver(CUresult result, const char* function) {

@@ -103,6 +103,14 @@ bool IsCapturing(CUstream stream);
 // Into the current context. Null if the driver may not compile PTX.
 CUfunction LoadOwnKernel(const char* ptx, const char* name);
 
+// Zeroed host memory that the current context's kernels and streams can use too. It is never freed,
+// so it outlives the context, and a forked child does not have it.
+struct SharedWithGpu {
+  void* on_host = nullptr;
+  CUdeviceptr on_device = 0;
+};
+SharedWithGpu AllocateSharedWithGpu(std::size_t bytes);
+
 // Makes a context the calling thread's while it lives.
 class CurrentContext {
  public:

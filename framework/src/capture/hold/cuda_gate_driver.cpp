@@ -1,6 +1,6 @@
 #include "capture/hold/cuda_gate_driver.h"
 
-#include <array>
+#include <atomic>
 
 #include "capture/cuda/driver.h"
 #include "capture/cuda/subscriber.h"
@@ -10,18 +10,13 @@
 namespace gpuexpect::detail {
 namespace {
 
-struct alignas(4096) GateWords {
-  std::array<std::atomic<std::uint32_t>, GateResources::kWords> words{};
-};
-
 GateResources CreateGateResources() {
-  auto memory = std::make_unique<GateWords>();
+  using Word = std::atomic<std::uint32_t>;
   GateResources gates;
   GPUEXPECT_DRIVER(cuCtxGetDevice, &gates.device);
-  GPUEXPECT_DRIVER(cuMemHostRegister, memory.get(), sizeof(GateWords),
-                   CU_MEMHOSTREGISTER_DEVICEMAP);
-  gates.words = memory.release()->words.data();
-  GPUEXPECT_DRIVER(cuMemHostGetDevicePointer, &gates.device_words, gates.words, 0);
+  const SharedWithGpu memory = AllocateSharedWithGpu(GateResources::kWords * sizeof(Word));
+  gates.words = static_cast<Word*>(memory.on_host);
+  gates.device_words = memory.on_device;
   // Streams of different priorities do not share hardware queues, so its gate blocks no other.
   int greatest = 0;
   GPUEXPECT_DRIVER(cuCtxGetStreamPriorityRange, nullptr, &greatest);
