@@ -69,7 +69,8 @@ if(GPUEXPECT_CAPTURE)
   # libbacktrace comes with GCC. Clang links from GCC's folder, but does not read its headers.
   find_path(GPUEXPECT_BACKTRACE_HEADERS backtrace.h HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES}
             PATH_SUFFIXES include REQUIRED)
-  target_compile_options(gpuexpect_core PRIVATE "-idirafter${GPUEXPECT_BACKTRACE_HEADERS}")
+  # As two words, since ccache takes one for an option that changes the object.
+  target_compile_options(gpuexpect_core PRIVATE "SHELL:-idirafter \"${GPUEXPECT_BACKTRACE_HEADERS}\"")
 else()
   target_sources(gpuexpect_core PRIVATE src/capture/without_toolkit.cpp)
 endif()

@@ -71,7 +71,7 @@ set_source_files_properties(
 gpuexpect_add_folders(gpuexpect_core capture/access capture/access/host)
 target_compile_definitions(gpuexpect_core PRIVATE ${features})
 # Last, because that folder has its own versions of some of CUPTI's headers.
-target_compile_options(gpuexpect_core PRIVATE "-idirafter${sanitizer_headers}")
+target_compile_options(gpuexpect_core PRIVATE "SHELL:-idirafter \"${sanitizer_headers}\"")
 
 gpuexpect_add_preloaded_library(gpuexpect_preload capture/access/preloaded)
 # Before version 2.34 of the C library, aio_read and mq_send are there.
