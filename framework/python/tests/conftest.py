@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 import textwrap
 from pathlib import Path
@@ -28,6 +29,8 @@ class Project:
         file = self.path / name
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("\n".join(map(textwrap.dedent, parts)), encoding="utf-8")
+        # Python misses a change that keeps the size and comes in the same second.
+        shutil.rmtree(file.parent / "__pycache__", ignore_errors=True)
 
     def run(self, *arguments, **outcomes):
         """Returns the output, once it has checked how many tests passed, failed and so on."""
@@ -47,6 +50,8 @@ def project(pytester, monkeypatch):
         if name.startswith(("GPUEXPECT_", "GITHUB_", "PYTEST_XDIST")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("COLUMNS", "300")
+    # Or each run rewrites the assertions of every plugin, which doubles its time.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     return Project(pytester)
 
 
