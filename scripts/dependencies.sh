@@ -7,7 +7,10 @@ install_packages() {
   local as_root=(flock "${BASH_SOURCE[0]}" env DEBIAN_FRONTEND=noninteractive)
   ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
   echo "Installing $*"
-  "${as_root[@]}" apt-get update -qq
+  if [[ -z $(find .deps/apt-updated -mmin -60 2>/dev/null) ]]; then
+    "${as_root[@]}" apt-get update -qq
+    mkdir -p .deps && touch .deps/apt-updated
+  fi
   "${as_root[@]}" apt-get install -y -qq --no-install-recommends "$@"
 }
 
