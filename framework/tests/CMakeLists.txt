@@ -10,6 +10,16 @@ function(precompile_test_headers target)
                             <regex> <set> <thread> ${ARGN})
 endfunction()
 
+# Compiles a few sources at a time, so two of them cannot give two things one name. CMake leaves out
+# those that have options of their own.
+function(compile_in_batches target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
+  if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
+  endif()
+  target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>")
+endfunction()
+
 add_library(handwritten_traces STATIC support/program.cpp)
 target_include_directories(handwritten_traces PUBLIC ../src)
 target_link_libraries(handwritten_traces PUBLIC test_support gpuexpect::main)

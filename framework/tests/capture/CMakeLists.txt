@@ -55,6 +55,7 @@ set_property(SOURCE twice_compiled_first.cpp PROPERTY COMPILE_OPTIONS -O2 -fno-i
 set_property(SOURCE twice_compiled_second.cpp PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all)
 _gpuexpect_add_lines(capture_tests)
 precompile_test_headers(capture_tests)
+compile_in_batches(capture_tests)
 set_property(SOURCE unoptimised_first.cpp unoptimised_second.cpp twice_compiled_first.cpp
                     twice_compiled_second.cpp PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 add_dependencies(capture_tests gpuexpect_cli plugin_Old plugin_New python_lines scripted_program)

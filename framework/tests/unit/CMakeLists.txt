@@ -32,6 +32,7 @@ foreach(target unit_tests fronts_program replaying_program scripted_side skippin
 endforeach()
 _gpuexpect_add_lines(unit_tests)
 precompile_test_headers(unit_tests <nlohmann/json.hpp>)
+compile_in_batches(unit_tests)
 add_dependencies(unit_tests gpuexpect_cli replaying_program scripted_side skipping_program)
 if(GPUEXPECT_GPU_TESTS)
   target_sources(unit_tests PRIVATE built_suites_test.cpp)
