@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "capture/access_capture.h"
@@ -28,6 +29,7 @@
 #include "capture/timeline/l2_eviction.h"
 #include "capture/timeline/paging.h"
 #include "capture/timeline/pass_ending.h"
+#include "capture/timeline/reference_copies.h"
 #include "capture/timeline/reference_kernel.h"
 #include "trace/evidence.h"
 
@@ -102,7 +104,9 @@ struct Capture::State {
 
   // Of the timed passes so far: the reference kernel's and the body's by turns.
   std::vector<PassWindow> windows;
+  bool crosses_the_link = false;  // A held pass has copied to or from the host.
   Cooling cooling;
+  ClockStamp stamp;
   L2Eviction l2_eviction;
   long preemptions = 0;
   Nanos entered = 0;
@@ -169,6 +173,8 @@ HeldRun Capture::EndHeld() {
       state_->kind, hold->Take(), activity, std::move(ranges), ThreadRoles(ThisThread()),
       [](StreamId id, const Stream& stream) { Registry::Get().AddStream(id, stream); });
   AddSharedGaps(run.pass);
+  state_->crosses_the_link |=
+      std::any_of(run.pass.ops.begin(), run.pass.ops.end(), std::mem_fn(&Op::CrossesTheLink));
   if (state_->kind == PassKind::kHeld) AddUnusedStreams(run.pass);
   run.has_managed_memory = HasManagedMemory();
   if (state_->with_paging || !run.has_managed_memory) {
@@ -191,7 +197,9 @@ void Capture::BeginTimed(Calibrated calibrated) {
   state_->PauseSamplingAndAudit();
   if (!state_->tracing) state_->tracing = std::make_unique<ActivityTracing>(CallsAndGpuWork());
   const bool throttled = calibrated == Calibrated::kYes && !state_->cooling.LetCool();
+  state_->stamp = calibrated == Calibrated::kYes ? StampClock() : ClockStamp();
   const Nanos reference_start = WindowEdge();
+  if (calibrated == Calibrated::kYes && state_->crosses_the_link) RunReferenceCopies();
   if (calibrated == Calibrated::kYes) RunReferenceKernel();
   const Nanos body_start = WindowEdge();
   state_->windows.push_back({reference_start, body_start, {}});
@@ -211,6 +219,9 @@ void Capture::EndTimed() {
   window.end = WindowEdge();
   SynchronizeContexts();
   window.idle = CuptiNow();
+  window.conditions.run_time = std::max<Nanos>(0, window.idle - state_->entered);
+  if (state_->stamp.nanoseconds != 0)
+    window.conditions.gpu_mhz = MhzBetween(state_->stamp, StampClock());
 }
 
 std::vector<Pass> Capture::TakeTimed() {

@@ -23,14 +23,18 @@ void ForEachField(Io& io, Record& record) {
     io.Required("model", record.model);
     io.Required("driver_version", record.driver_version);
     io.Required("cupti_version", record.cupti_version);
+    optional("compute_capability", &Type::compute_capability);
   } else if constexpr (std::is_same_v<Type, Conditions>) {
     optional("host_time", &Type::host_time);
+    optional("run_time", &Type::run_time);
     optional("preempted", &Type::preempted);
     optional("reference_launch", &Type::reference_launch);
     optional("reference_delay", &Type::reference_delay);
     optional("gpu_mhz", &Type::gpu_mhz);
     optional("empty_kernel", &Type::empty_kernel);
-    optional("empty_kernel_range", &Type::empty_kernel_range);
+    optional("reference_upload", &Type::reference_upload);
+    optional("reference_download", &Type::reference_download);
+    optional("reference_duplex", &Type::reference_duplex);
     optional("throttled", &Type::throttled);
   } else if constexpr (std::is_same_v<Type, StepCalibration>) {
     io.Required("end", record.end);

@@ -11,7 +11,7 @@ namespace gpuexpect::detail {
 class InputFile;
 
 inline constexpr const char* kTraceFormat = "gpuexpect trace";
-inline constexpr int kTraceVersion = 4;
+inline constexpr int kTraceVersion = 5;
 
 // Throws Error, and writes nothing that ReadTrace would refuse.
 void SaveTrace(const Trace& trace, const std::filesystem::path& path);

@@ -212,7 +212,8 @@ Trace Narrowed(Trace trace, const RangeSpec& range) {
     }
     for (Stall& stall : pass.stalls)
       stall.out_of_scope |= stall.place == StallPlace::kAfterCall && !scope.ContainsHostCode(stall);
-    pass.conditions.host_time = 0;  // It is the whole body's, as are the page faults.
+    // These are the whole body's, as are the page faults.
+    pass.conditions.host_time = pass.conditions.run_time = 0;
     pass.collected.Remove(Evidence::kPaging);
   }
   return trace;

@@ -183,6 +183,9 @@ struct Op {
   LaunchShape shape;
   KernelResources resources;
 
+  [[nodiscard]] bool CrossesTheLink() const {
+    return direction == Direction::kHostToDevice || direction == Direction::kDeviceToHost;
+  }
   [[nodiscard]] bool TouchesPageable() const {
     return source == MemoryKind::kPageable || destination == MemoryKind::kPageable;
   }
@@ -410,15 +413,19 @@ enum class PassKind : std::uint8_t {
 
 // The state of the machine around a timed pass. Zero means "not measured".
 struct Conditions {
-  Nanos host_time = 0;     // From entering the body to leaving it.
-  bool preempted = false;  // The system took a CPU core from the process in that time.
+  Nanos host_time = 0;        // From entering the body to leaving it.
+  Nanos run_time = 0;         // From entering the body until the device is idle after it.
+  bool preempted = false;     // The system took a CPU core from the process in the body.
+  std::uint32_t gpu_mhz = 0;  // The mean clock rate of a multiprocessor during the pass.
+  bool throttled = false;  // The GPU's clock was low, and did not recover in the time it was given.
   // From gpuexpect's own reference kernel, launched just before the body.
   Nanos reference_launch = 0;  // Host time inside one launch call.
   Nanos reference_delay = 0;   // From the end of that call to the kernel's start on an idle GPU.
-  std::uint32_t gpu_mhz = 0;
-  Nanos empty_kernel = 0;        // How long it runs when it does nothing,
-  Nanos empty_kernel_range = 0;  // and how far the longest of those runs is from the shortest.
-  bool throttled = false;  // The GPU's clock was low, and did not recover in the time it was given.
+  Nanos empty_kernel = 0;      // How long it runs when it does nothing.
+  // How long gpuexpect's own copies of pinned memory take, each alone and both at once.
+  Nanos reference_upload = 0;
+  Nanos reference_download = 0;
+  Nanos reference_duplex = 0;
 };
 
 // Taken as an occurrence of the range given to `gpuexpect record --each` opens.
@@ -461,6 +468,7 @@ struct Device {
   std::string model;
   int driver_version = 0;  // As cuDriverGetVersion gives it: 13000 is CUDA 13.0.
   int cupti_version = 0;
+  int compute_capability = 0;  // 90 is 9.0. Zero if it is not known.
 };
 
 struct Trace {  // NOLINT(misc-no-recursion): the other steps have none of their own.

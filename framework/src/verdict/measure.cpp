@@ -135,8 +135,6 @@ class Measurer {
     calibration.device_copy_time_us = BusyTimeUs(&IsOtherCopy);
     calibration.empty_kernel_us =
         MedianUs(passes_, [](const Pass& pass) { return pass.conditions.empty_kernel; });
-    calibration.kernel_noise_us =
-        MedianUs(passes_, [](const Pass& pass) { return pass.conditions.empty_kernel_range; });
     const Samples delays =
         EachOf(passes_, [](const Pass& pass) { return pass.conditions.reference_delay; });
     const auto delayed = std::count_if(delays.begin(), delays.end(),

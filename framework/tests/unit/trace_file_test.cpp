@@ -87,7 +87,7 @@ TEST_F(TraceFile, NameThatIsNotUtf8IsSaved) {
 }
 
 TEST_F(TraceFile, DamageIsNamedWithItsPlace) {
-  ExpectNextApproved(ErrorWith("\"version\":4", "\"version\":1000"));
+  ExpectNextApproved(ErrorWith("\"version\":5", "\"version\":1000"));
   ExpectNextApproved(ErrorWith("gpuexpect trace", "gpuexpect baseline"));
   ExpectNextApproved(ErrorWith("\"call\":0", "\"call\":9"));
   ExpectNextApproved(ErrorWith("\"stack\":0", "\"stack\":77"));

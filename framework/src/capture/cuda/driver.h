@@ -47,6 +47,7 @@ namespace gpuexpect::detail {
   X(cuMemAlloc)                       \
   X(cuMemAllocManaged)                \
   X(cuMemcpyDtoH)                     \
+  X(cuMemcpyDtoHAsync)                \
   X(cuMemcpyHtoDAsync)                \
   X(cuMemCreate)                      \
   X(cuMemFree)                        \

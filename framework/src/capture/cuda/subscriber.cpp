@@ -277,6 +277,13 @@ Device CurrentDevice() {
   GPUEXPECT_DRIVER(cuDeviceGetName, model.data(), static_cast<int>(model.size()), ordinal);
   Device device;
   device.model = model.data();
+  int major = 0;
+  int minor = 0;
+  GPUEXPECT_DRIVER(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                   ordinal);
+  GPUEXPECT_DRIVER(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+                   ordinal);
+  device.compute_capability = (10 * major) + minor;
   GPUEXPECT_DRIVER(cuDriverGetVersion, &device.driver_version);
   if (!CapturesAccesses()) device.cupti_version = CuptiVersion();
   return device;

@@ -24,7 +24,12 @@ struct GateResources {
   // Each is loaded on first use, and is null if that failed.
   std::optional<CUfunction> reference_kernel;
   std::optional<CUfunction> clock_kernel;
+  CUfunction stamp_kernel = nullptr;  // With the clock kernel.
   std::optional<CUfunction> eviction_kernel;
+  // For the reference copies, once they have been made.
+  void* copied_on_host = nullptr;
+  CUdeviceptr copied_on_device = 0;
+  CUstream download_stream = nullptr;
   CUdevice device = 0;
   CUdeviceptr managed_byte = 0;  // Once page faults have been traced.
   std::uint32_t usual_mhz = 0;   // Of the GPU when it is cool, once that is known.

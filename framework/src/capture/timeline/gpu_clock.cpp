@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <utility>
 
@@ -43,6 +44,31 @@ again:
   ret;
 })";
 
+// Whichever block runs on the first multiprocessor writes its cycle counter and the GPU's timer.
+constexpr const char* kStampPtx = R"(
+.version 7.0
+.target sm_50
+.address_size 64
+.visible .entry gpuexpect_stamp(.param .u64 result) {
+  .reg .pred %more;
+  .reg .u32 %multiprocessor;
+  .reg .u64 %before, %nanoseconds, %cycles, %address;
+  mov.u32 %multiprocessor, %smid;
+  setp.ne.u32 %more, %multiprocessor, 0;
+  @%more ret;
+  mov.u64 %before, %globaltimer;
+tick:
+  mov.u64 %nanoseconds, %globaltimer;
+  setp.eq.u64 %more, %nanoseconds, %before;
+  @%more bra tick;
+  mov.u64 %cycles, %clock64;
+  ld.param.u64 %address, [result];
+  st.global.v2.u64 [%address], {%cycles, %nanoseconds};
+  ret;
+})";
+// Enough to reach every multiprocessor of an idle GPU.
+constexpr unsigned kStampBlocks = 512;
+
 // The clock moves in steps of about 0.75%.
 constexpr double kNear = 0.985;
 constexpr double kSameStep = 0.996;
@@ -50,13 +76,17 @@ constexpr std::chrono::milliseconds kLongestStep{500};
 
 bool IsNear(std::uint32_t mhz, std::uint32_t wanted) { return mhz >= kNear * wanted; }
 
-std::uint32_t ReadMhz(const GateResources& own, CUfunction kernel) {
-  // No gate is in use between passes, so the first gate's word is free.
+// No gate is in use between passes, so the kernel can write to the first gates' words.
+void Run(const GateResources& own, CUfunction kernel, unsigned blocks) {
   CUdeviceptr result = own.device_words;
   void* argument = &result;
-  GPUEXPECT_DRIVER(cuLaunchKernel, kernel, 1, 1, 1, 1, 1, 1, 0, own.private_stream, &argument,
+  GPUEXPECT_DRIVER(cuLaunchKernel, kernel, blocks, 1, 1, 1, 1, 1, 0, own.private_stream, &argument,
                    nullptr);
   GPUEXPECT_DRIVER(cuStreamSynchronize, own.private_stream);
+}
+
+std::uint32_t ReadMhz(const GateResources& own, CUfunction kernel) {
+  Run(own, kernel, 1);
   return own.words[0];
 }
 
@@ -88,6 +118,7 @@ std::optional<GateResources> ResourcesWithClock(CUcontext context) {
     const CurrentContext current(context);
     CUfunction kernel = own->clock_kernel.emplace(LoadOwnKernel(kClockPtx, "gpuexpect_clock"));
     if (kernel != nullptr) own->usual_mhz = FindUsualMhz(*own, kernel);
+    own->stamp_kernel = LoadOwnKernel(kStampPtx, "gpuexpect_stamp");
     Registry::Get().SetGates(context, *own);
   }
   return own && own->usual_mhz != 0 ? own : std::nullopt;
@@ -120,6 +151,28 @@ void LetClockRecoverFully() {
 }
 
 }  // namespace
+
+ClockStamp StampClock() {
+  CUcontext context = BodyContext();
+  const std::optional<GateResources> own = ResourcesWithClock(context);
+  if (!own) return {};
+  const CurrentContext current(context);
+  std::fill_n(own->words, 4, 0U);
+  Run(*own, own->stamp_kernel, kStampBlocks);
+  const auto take = [&](std::size_t at) {
+    return own->words[at].exchange(0) | std::uint64_t{own->words[at + 1].exchange(0)} << 32U;
+  };
+  return {context, take(0), take(2)};
+}
+
+std::uint32_t MhzBetween(const ClockStamp& first, const ClockStamp& last) {
+  if (first.context != last.context || first.nanoseconds == 0 ||
+      last.nanoseconds <= first.nanoseconds || last.cycles <= first.cycles)
+    return 0;
+  return static_cast<std::uint32_t>(
+      std::lround(1e3 * static_cast<double>(last.cycles - first.cycles) /
+                  static_cast<double>(last.nanoseconds - first.nanoseconds)));
+}
 
 bool Cooling::LetCool() {
   constexpr std::chrono::milliseconds kLongestRecovery{1500};

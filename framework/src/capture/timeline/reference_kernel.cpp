@@ -6,6 +6,7 @@
 
 #include "capture/cuda/driver.h"
 #include "capture/state/registry.h"
+#include "capture/timeline/reference_copies.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -64,22 +65,27 @@ void RunReferenceKernel() {
 }
 
 void Calibrate(const Pass& reference, Conditions& conditions) {
-  if (reference.ops.size() != kEmptyLaunches + 1) return;
+  CalibrateLink(reference, conditions);
+  std::vector<const Op*> kernels;
+  for (const Op& op : reference.ops) {
+    if (op.kind == OperationKind::kKernel) kernels.push_back(&op);
+  }
+  if (kernels.size() != kEmptyLaunches + 1) return;
   std::vector<Nanos> launch_times;
   std::vector<Nanos> empty_times;
-  for (auto op = reference.ops.begin() + 1; op != reference.ops.end(); ++op) {
-    launch_times.push_back(reference.calls[op->call].end - reference.calls[op->call].start);
-    empty_times.push_back(op->end - op->start);
+  for (std::size_t at = 1; at < kernels.size(); ++at) {
+    const Call& launch = reference.calls[kernels[at]->call];
+    launch_times.push_back(launch.end - launch.start);
+    empty_times.push_back(kernels[at]->end - kernels[at]->start);
   }
-  const Op& spin = reference.ops.front();
+  const Op& spin = *kernels.front();
   const Nanos empty_time = Middle(empty_times);
   const Nanos spin_time = spin.end - spin.start - empty_time;
   if (spin_time <= 0) return;
-  const auto [shortest, longest] = std::minmax_element(empty_times.begin(), empty_times.end());
   conditions.empty_kernel = empty_time;
-  conditions.empty_kernel_range = *longest - *shortest;
   conditions.reference_launch = Middle(launch_times);
   conditions.reference_delay = std::max<Nanos>(0, spin.start - reference.calls[spin.call].end);
+  if (conditions.gpu_mhz != 0) return;
   conditions.gpu_mhz =
       static_cast<std::uint32_t>(std::lround(1e3 * kCycles / static_cast<double>(spin_time)));
 }

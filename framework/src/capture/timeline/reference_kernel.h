@@ -13,7 +13,8 @@ inline constexpr const char* kReferenceKernel = "gpuexpect_reference";
 // Launches nothing where no context has been held, or the driver may not compile PTX.
 void RunReferenceKernel();
 
-// Fills in what a pass of RunReferenceKernel shows.
+// Fills in what a pass of RunReferenceCopies and RunReferenceKernel shows. That includes the clock
+// rate just before the body, if the rate during it is not known.
 void Calibrate(const Pass& reference, Conditions& conditions);
 
 }  // namespace gpuexpect::detail

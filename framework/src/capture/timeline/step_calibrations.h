@@ -12,8 +12,8 @@ namespace gpuexpect::detail {
 // Thread-safe, but only one thread at a time may call Run.
 class StepCalibrations {
  public:
-  // Waits until the GPU is idle and its clock has recovered, and runs the reference kernel. GPU
-  // work and calls must be traced. Throws Error.
+  // Waits until the GPU is idle and its clock has recovered, and runs the references. GPU work
+  // and calls must be traced. Throws Error.
   void Run();
 
   // Takes the records of all that out of the program's.
@@ -24,6 +24,7 @@ class StepCalibrations {
 
  private:
   Cooling cooling_;
+  ClockStamp stamp_;
   std::mutex mutex_;
   std::vector<PassWindow> windows_;
   Activity own_;

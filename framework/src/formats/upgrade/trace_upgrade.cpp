@@ -53,6 +53,19 @@ void GiveKeysOfVersion4(JsonFile& file) {
   }
 }
 
+// The range of the reference kernel's times is of no use any more.
+void GiveKeysOfVersion5(JsonFile& file) {
+  const auto drop_range = [](nlohmann::json& conditions) {
+    if (conditions.is_object()) conditions.erase("empty_kernel_range");
+  };
+  static_cast<void>(file.Root()["passes"].Items());
+  for (nlohmann::json& pass : file.document()["passes"]) {
+    if (pass.contains("conditions")) drop_range(pass["conditions"]);
+    if (!pass.contains("calibrations")) continue;
+    for (nlohmann::json& calibration : pass["calibrations"]) drop_range(calibration);
+  }
+}
+
 // Only the local memory of the kernels launched outside a graph was read.
 void UpgradeTo3(const Trace& trace, Pass& pass) {
   if (trace.device.cupti_version == 0) return;
@@ -85,6 +98,7 @@ void UpgradeTo4(const Trace& trace, Pass& pass) {
 Trace ReadUpgradedTrace(JsonFile& file, const TraceDecoder& decode) {
   const int version = file.Root()["version"].Whole<int>();
   if (version < 4) GiveKeysOfVersion4(file);
+  if (version < 5) GiveKeysOfVersion5(file);
   Trace trace = decode(file.Root());
   for (Pass& pass : trace.passes) {
     if (version < 3) UpgradeTo3(trace, pass);
