@@ -19,6 +19,10 @@ void ForEachField(Io& io, Record& record) {
     static const Type& kDefault = *new Type{};  // A program's trace is written at exit.
     io.Optional(key, record.*member, kDefault.*member);
   };
+  [[maybe_unused]] const auto name_and_stack = [&](auto& call) {
+    io.Optional("name", call.name, Name());
+    io.Optional("stack", call.stack, std::shared_ptr<const Stack>());
+  };
   if constexpr (std::is_same_v<Type, Device>) {
     io.Required("model", record.model);
     io.Required("driver_version", record.driver_version);
@@ -91,6 +95,7 @@ void ForEachField(Io& io, Record& record) {
     optional("source", &Type::source);
     optional("destination", &Type::destination);
     optional("compiler", &Type::compiler);
+    optional("code", &Type::code);
     optional("occupancy_limit", &Type::occupancy_limit);
     optional("local_bytes_known", &Type::local_bytes_known);
     optional("launches_work", &Type::launches_work);
@@ -130,11 +135,17 @@ void ForEachField(Io& io, Record& record) {
   } else if constexpr (std::is_same_v<Type, Graph>) {
     io.Required("executable", record.executable);
     io.Required("nodes", record.nodes);
+    optional("escapes", &Type::escapes);
+    optional("escapes_known", &Type::escapes_known);
+  } else if constexpr (std::is_same_v<Type, Escape>) {
+    name_and_stack(record.call);
+    optional("kernel", &Type::kernel);
   } else if constexpr (std::is_same_v<Type, GraphNode>) {
     optional("action", &Type::action);
     optional("event", &Type::event);
     optional("after_end", &Type::after_end);
     optional("after_start", &Type::after_start);
+    name_and_stack(record.captured_by);
   } else if constexpr (std::is_same_v<Type, MemoryChange>) {
     io.Required("call", record.call);
     io.Required("block", record.block);
@@ -144,8 +155,7 @@ void ForEachField(Io& io, Record& record) {
     optional("bytes", &Type::bytes);
     optional("pool_growth", &Type::pool_growth);
   } else if constexpr (std::is_same_v<Type, Paging>) {
-    io.Optional("name", record.allocation.name, Name());
-    io.Optional("stack", record.allocation.stack, std::shared_ptr<const Stack>());
+    name_and_stack(record.allocation);
     optional("gpu_faults", &Type::gpu_faults);
     optional("migrated_bytes", &Type::migrated_bytes);
   } else if constexpr (std::is_same_v<Type, Block>) {

@@ -256,8 +256,10 @@ class TraceReader {
       value = Lookup(field, stacks_);
     } else if constexpr (std::is_same_v<Value, std::shared_ptr<const ByteSet>>) {
       value = Lookup(field, byte_sets_);
-    } else if constexpr (std::is_same_v<Value, std::vector<GraphNode>>) {
-      for (const Field& item : field.Items()) value.push_back(Object<GraphNode>(item));
+    } else if constexpr (std::is_same_v<Value, std::vector<GraphNode>> ||
+                         std::is_same_v<Value, std::vector<Escape>>) {
+      for (const Field& item : field.Items())
+        value.push_back(Object<typename Value::value_type>(item));
     } else if constexpr (std::is_same_v<Value, std::vector<Index>>) {
       for (const Field& item : field.Items()) value.push_back(item.Whole<Index>());
     } else {

@@ -93,6 +93,10 @@ class TraceWriter {
     void Optional(const char* key, const Name& name, const Name& /*default_name*/) {
       if (!name.str().empty()) Required(key, name);
     }
+    void Optional(const char* key, const std::vector<Escape>& escapes,
+                  const std::vector<Escape>& /*default_escapes*/) {
+      if (!escapes.empty()) Required(key, escapes);
+    }
     void Shared(const char* key, const std::string& text) {
       if (!text.empty()) object[key] = writer->names_.Add(JsonText(text));
     }
@@ -176,10 +180,11 @@ class TraceWriter {
                          std::is_same_v<Value, std::shared_ptr<const Stack>> ||
                          std::is_same_v<Value, std::shared_ptr<const ByteSet>>) {
       return NumberOf(value);
-    } else if constexpr (std::is_same_v<Value, std::vector<GraphNode>>) {
-      Json nodes = Json::array();
-      for (const GraphNode& node : value) nodes.push_back(Object(node));
-      return nodes;
+    } else if constexpr (std::is_same_v<Value, std::vector<GraphNode>> ||
+                         std::is_same_v<Value, std::vector<Escape>>) {
+      Json records = Json::array();
+      for (const auto& record : value) records.push_back(Object(record));
+      return records;
     } else {
       return value;
     }

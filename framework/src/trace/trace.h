@@ -177,8 +177,12 @@ struct Op {
   Index node = kNone;  // In its call's graph, if that is known.
   Name name;           // Kernels: demangled.
   Name compiler;  // The version that made its machine code, such as "13.0.88", if that is known.
+  Name code;      // A fingerprint of that code, whatever the kernel's name. Empty if not known.
   Nanos start = 0;
   Nanos end = 0;
+  // How long before `start` a programmatic dependent launch was on the GPU, beside the kernel that
+  // it depends on. trace/dependent_launches.h has the rule. A file has only the earlier time.
+  Nanos head_start = 0;
   std::uint64_t bytes = 0;
   LaunchShape shape;
   KernelResources resources;
@@ -231,12 +235,21 @@ struct GraphNode {
   // Earlier nodes that have ended, or by a programmatic edge only started, when this one starts.
   std::vector<Index> after_end;
   std::vector<Index> after_start;
+  Call captured_by{};  // Only a name and a stack, since it may be older than the pass. Or neither.
+};
+
+// Work that a thread enqueued to a stream that was not capturing, while it had a capture open.
+struct Escape {
+  Call call;    // Only a name and a stack.
+  Name kernel;  // Demangled, if the call is a launch.
 };
 
 // An executable graph as it was launched, with child graphs spliced in.
 struct Graph {
   Index executable = 0;  // Equal for two states of one executable, before and after an update.
   std::vector<GraphNode> nodes;
+  std::vector<Escape> escapes{};  // From the captures that made it, whenever those were.
+  bool escapes_known = false;
 };
 
 enum class Allocator : std::uint8_t { kPlain, kPinned, kManaged, kStreamOrdered, kVirtual };
