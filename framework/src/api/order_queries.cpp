@@ -42,7 +42,7 @@ struct Sides {
 Verdict StaysOn(const Recording& recording, const Selector& stream, CallSite site) {
   return Ask(recording, site, [&](const Trace& trace) -> Verdict {
     const Pass& pass = HeldPass(trace, Question::kForkAndJoin);
-    if (const std::optional<Escape> escape = FindEscape(pass, SpecOf(stream)))
+    if (const std::optional<StrayWork> escape = FindEscape(pass, SpecOf(stream)))
       return {false, EscapeText(pass, *escape)};
     return {true, "all work forks from that stream and joins it"};
   });

@@ -50,8 +50,8 @@ void InsertCallersWork(Pass& pass, Index stream, Index position, const Call& nei
 }
 
 // Checks the calls from `first` to `last`, between two pieces of the caller's own work.
-std::optional<Escape> FindEscapeIn(const Pass& original, const SelectorSpec& caller, Index first,
-                                   Index last) {
+std::optional<StrayWork> FindEscapeIn(const Pass& original, const SelectorSpec& caller, Index first,
+                                      Index last) {
   Pass pass = original;
   const Call& first_call = original.calls[first];
   const Index stream = FindOrAddStream(pass, caller, first_call);
@@ -63,7 +63,7 @@ std::optional<Escape> FindEscapeIn(const Pass& original, const SelectorSpec& cal
   const OrderGraph graph(pass);
   const Index before = graph.FirstNodeOfCall(first);
   const Index after = graph.FirstNodeOfCall(last + 2);
-  const auto find = [&](Certainty certainty) -> std::optional<Escape> {
+  const auto find = [&](Certainty certainty) -> std::optional<StrayWork> {
     const std::vector<bool> forked = FromNode(graph, before, certainty);
     const std::vector<bool> joined = UpToNode(graph, after, certainty);
     for (Index at = first + 1; at <= last + 1; ++at) {
@@ -73,18 +73,18 @@ std::optional<Escape> FindEscapeIn(const Pass& original, const SelectorSpec& cal
       // A programmatic launch on the caller's stream has asked to start early.
       const bool is_forked = forked[node] || call.stream == stream;
       if (!is_forked || !joined[graph.LastNodeOfCall(at)])
-        return Escape{at - 1, graph.OpOf(node), is_forked};
+        return StrayWork{at - 1, graph.OpOf(node), is_forked};
     }
     return std::nullopt;
   };
-  if (const std::optional<Escape> certain = find(Certainty::kPossible)) return certain;
+  if (const std::optional<StrayWork> certain = find(Certainty::kPossible)) return certain;
   if (find(Certainty::kGuaranteed)) throw CannotJudge(WhyOrderIsUnknown(graph));
   return std::nullopt;
 }
 
 }  // namespace
 
-std::optional<Escape> FindEscape(const Pass& pass, const SelectorSpec& caller) {
+std::optional<StrayWork> FindEscape(const Pass& pass, const SelectorSpec& caller) {
   // Each stretch of calls in scope is one call of the library, and must keep the promise by itself.
   bool any_work = false;
   for (Index first = 0; first < SizeOf(pass.calls); ++first) {
@@ -98,7 +98,8 @@ std::optional<Escape> FindEscape(const Pass& pass, const SelectorSpec& caller) {
       last = at;
       any_work = any_work || (MakesWork(call.action) && call.TookEffect());
     }
-    if (const std::optional<Escape> escape = FindEscapeIn(pass, caller, first, last)) return escape;
+    if (const std::optional<StrayWork> escape = FindEscapeIn(pass, caller, first, last))
+      return escape;
     first = last;
   }
   if (!any_work) throw CannotJudge("the body put no work on any stream");

@@ -141,7 +141,7 @@ std::string DependenceText(const Pass& pass, const Dependence& dependence) {
       dependence.wait ? Indented(ExplainWait(*dependence.wait).description, "    ") : "");
 }
 
-std::string EscapeText(const Pass& pass, const Escape& escape) {
+std::string EscapeText(const Pass& pass, const StrayWork& escape) {
   const Call& call = pass.calls[escape.call];
   const std::string work = StepPhrase(pass, {escape.call, escape.op});
   const std::string own = StreamPhrase(pass, call.stream);

@@ -20,6 +20,6 @@ std::string LinkText(const Pass& pass, const MissingLink& link, Index first_stre
 std::string PathText(const Pass& pass, const OrderPath& path);
 std::string UnorderedText(const OrderGraph& graph, OpPair pair);
 std::string DependenceText(const Pass& pass, const Dependence& dependence);
-std::string EscapeText(const Pass& pass, const Escape& escape);
+std::string EscapeText(const Pass& pass, const StrayWork& escape);
 
 }  // namespace gpuexpect::detail
