@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "support/prefixes.h"
@@ -135,6 +136,27 @@ void AddLaunchers(std::string_view call_graph, std::string_view symbols, std::st
 }
 
 }  // namespace
+
+std::uint64_t HashOfCode(std::string_view bytes) {
+  const auto mixed = [](std::uint64_t hash, std::uint64_t word) {
+    constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    hash = (hash ^ word) * kGoldenRatio;
+    return hash ^ (hash >> 32U);
+  };
+  // The processor works on the lanes at once.
+  using Lanes = std::array<std::uint64_t, 4>;
+  Lanes lanes{};
+  const auto add = [&](const char* data, std::size_t size) {
+    Lanes words{};
+    std::memcpy(words.data(), data, size);
+    std::transform(lanes.begin(), lanes.end(), words.begin(), lanes.begin(), mixed);
+  };
+  const std::uint64_t size = bytes.size();
+  for (; bytes.size() >= sizeof(Lanes); bytes.remove_prefix(sizeof(Lanes)))
+    add(bytes.data(), sizeof(Lanes));
+  if (!bytes.empty()) add(bytes.data(), bytes.size());
+  return std::accumulate(lanes.begin(), lanes.end(), mixed(0, size), mixed) | 1U;
+}
 
 Cubin ReadCubin(std::string_view file) {
   Cubin cubin;

@@ -43,6 +43,10 @@ struct Cubin {
   std::vector<DeviceVariable> variables;
 };
 
+// The same in every build and release, and never zero. A large library has hundreds of megabytes of
+// code, which this reads about as fast as memory gives them.
+std::uint64_t HashOfCode(std::string_view bytes);
+
 // NVIDIA does not specify these files, so what is not as expected is left out.
 Cubin ReadCubin(std::string_view file);
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "capture/state/device_code.h"
 #include "capture/state/graphs.h"
 #include "capture/state/handles.h"
 #include "capture/timeline/activity.h"
@@ -44,7 +45,7 @@ std::uint64_t NextStart() {
 const std::vector<bool>& HandleCalls() {
   static const auto& kCalls = *new std::vector([] {
     std::vector<bool> calls;
-    for (const auto& ids : {GraphCalls(), StreamAndEventCalls(), MemoryCalls()}) {
+    for (const auto& ids : {GraphCalls(), StreamAndEventCalls(), ModuleCalls(), MemoryCalls()}) {
       for (const CUpti_CallbackId id : ids) {
         if (id >= calls.size()) calls.resize(id + 1);
         calls[id] = true;
@@ -60,6 +61,7 @@ std::vector<BlockChange> NoteHandles(CUpti_CallbackId id, const CUpti_CallbackDa
   if (id >= HandleCalls().size() || !HandleCalls()[id]) return {};
   OnGraphCall(id, data, is_tracked);
   OnStreamOrEventCall(id, data);
+  OnModuleCall(id, data);
   return OnMemoryCall(id, data);
 }
 

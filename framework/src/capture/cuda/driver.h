@@ -27,6 +27,7 @@ namespace gpuexpect::detail {
   X(cuDevicePrimaryCtxRetain)         \
   X(cuDriverGetVersion)               \
   X(cuFuncGetAttribute)               \
+  X(cuFuncGetModule)                  \
   X(cuFuncGetName)                    \
   X(cuKernelGetFunction)              \
   X(cuKernelGetName)                  \

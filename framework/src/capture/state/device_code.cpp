@@ -1,8 +1,10 @@
 #include "capture/state/device_code.h"
 
 #include <cupti_pcsampling.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <map>
@@ -28,10 +30,12 @@ struct SampledModule {
       subroutines;
 };
 
-// The kernels of one name. CUPTI does not say which module a function is from, so the two are
-// matched by their number of registers.
+// The kernels of one name. CUPTI does not say which module a function is from. Unless the program
+// loaded that itself, as Triton does, the two are matched by their number of registers.
 struct Namesakes {
   struct InModule {
+    std::uint64_t module = 0;  // Numbered from 1, as they load.
+    std::uint64_t code = 0;    // Its hash.
     std::uint32_t registers = 0;
     Name compiler;
     bool debug_build = false;
@@ -41,31 +45,47 @@ struct Namesakes {
     std::uint32_t registers = 0;
     std::uint32_t local_bytes = 0;
     int shared_carveout = -1;
+    std::uint64_t module = 0;  // If it is known.
   };
 
   std::vector<InModule> in_modules;
   std::map<CUfunction, Loaded> loaded;
 };
 
-void AddFactsOfModules(const std::vector<Namesakes::InModule>& all, std::uint32_t registers,
+void AddFactsOfModules(const std::vector<Namesakes::InModule>& all, const Namesakes::Loaded& loaded,
                        KernelCode& code) {
-  const auto fits = [&](const Namesakes::InModule& one) { return one.registers == registers; };
-  const bool any_fits = std::any_of(all.begin(), all.end(), fits);
+  const auto fit = [&](const Namesakes::InModule& one) {
+    return std::pair(one.module == loaded.module, one.registers == loaded.registers);
+  };
+  std::pair best(false, false);
+  for (const Namesakes::InModule& one : all) best = std::max(best, fit(one));
   bool is_first = true;
+  std::uint64_t hash = 0;
   for (const Namesakes::InModule& one : all) {
-    if (any_fits && !fits(one)) continue;
+    if (fit(one) != best) continue;
     code.compiler = is_first || code.compiler.str() == one.compiler.str() ? one.compiler : Name();
+    hash = is_first || hash == one.code ? one.code : 0;
     code.debug_build = (is_first || code.debug_build) && one.debug_build;
     code.launches_work |= one.launches_work;
     is_first = false;
   }
+  if (hash != 0) code.fingerprint = Name(fmt::format("{:016x}", hash));
 }
+
+constexpr std::array<CUpti_CallbackId, 4> kModuleCalls{
+    CUPTI_DRIVER_TRACE_CBID_cuModuleLoad, CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData,
+    CUPTI_DRIVER_TRACE_CBID_cuModuleLoadDataEx, CUPTI_DRIVER_TRACE_CBID_cuModuleLoadFatBinary};
+
+// The number of the module that has loaded in the call which this thread is making, or 0.
+thread_local std::uint64_t module_of_call = 0;
 
 struct DeviceCode {
   std::mutex mutex;
   // By the hash of the symbol, since a library has thousands of kernels with very long names.
   std::unordered_map<std::size_t, Namesakes> kernels;
   std::map<std::uint64_t, std::shared_ptr<const SampledModule>> modules;  // By CRC.
+  std::uint64_t module_count = 0;
+  std::unordered_map<CUmodule, std::uint64_t> module_numbers;
 
   Namesakes& Kernel(std::string_view symbol) {
     return kernels[std::hash<std::string_view>()(symbol)];
@@ -116,13 +136,28 @@ void AddModule(std::string_view cubin, bool for_sampling) {
   if (contents.has_managed_variables) NoteManagedVariable();
   const Name compiler(contents.compiler);
   const std::scoped_lock lock(TheCode().mutex);
+  module_of_call = ++TheCode().module_count;
   for (const MachineCode& code : contents.code) {
     if (!code.is_kernel) continue;
     const bool launches_work =
         std::count(contents.launchers.begin(), contents.launchers.end(), code.function) != 0;
     TheCode()
         .Kernel(code.function)
-        .in_modules.push_back({code.registers, compiler, contents.debug_build, launches_work});
+        .in_modules.push_back({module_of_call, code.bytes.empty() ? 0 : HashOfCode(code.bytes),
+                               code.registers, compiler, contents.debug_build, launches_work});
+  }
+}
+
+std::vector<CUpti_CallbackId> ModuleCalls() { return {kModuleCalls.begin(), kModuleCalls.end()}; }
+
+void OnModuleCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  if (std::count(kModuleCalls.begin(), kModuleCalls.end(), id) == 0) return;
+  if (data.callbackSite == CUPTI_API_ENTER) {
+    module_of_call = 0;
+  } else if (As<CUresult>(data.functionReturnValue) == CUDA_SUCCESS) {
+    const auto& call = As<cuModuleLoad_params>(data.functionParams);  // All begin in this way.
+    const std::scoped_lock lock(TheCode().mutex);
+    TheCode().module_numbers[*call.module] = module_of_call;
   }
 }
 
@@ -142,11 +177,15 @@ std::uint32_t LearnKernel(CUfunction kernel) {
                    CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, kernel);
   GPUEXPECT_DRIVER(cuFuncGetAttribute, &registers, CU_FUNC_ATTRIBUTE_NUM_REGS, kernel);
   GPUEXPECT_DRIVER(cuFuncGetName, &symbol, kernel);
+  CUmodule module = nullptr;
+  if (TheDriver().cuFuncGetModule(&module, kernel) != CUDA_SUCCESS) module = nullptr;
   const std::scoped_lock lock(TheCode().mutex);
+  const auto number = TheCode().module_numbers.find(module);
   const auto local_bytes = static_cast<std::uint32_t>(bytes);
   std::map<CUfunction, Namesakes::Loaded>& loaded = TheCode().Kernel(symbol).loaded;
   loaded[as_launched] =
-      loaded[kernel] = {static_cast<std::uint32_t>(registers), local_bytes, carveout};
+      loaded[kernel] = {static_cast<std::uint32_t>(registers), local_bytes, carveout,
+                        number != TheCode().module_numbers.end() ? number->second : 0};
   return local_bytes;
 }
 
@@ -161,11 +200,14 @@ KernelCode FindKernelCode(std::string_view symbol, CUfunction function) {
   };
   if (meant == loaded.end() && std::all_of(loaded.begin(), loaded.end(), is_like_first))
     meant = loaded.begin();
+  Namesakes::Loaded known;
   if (meant != loaded.end()) {
+    known = meant->second;
+    if (meant->first != function) known.module = 0;
     code.local_bytes = meant->second.local_bytes;
     code.shared_carveout = meant->second.shared_carveout;
   }
-  AddFactsOfModules(in_modules, meant != loaded.end() ? meant->second.registers : 0, code);
+  AddFactsOfModules(in_modules, known, code);
   return code;
 }
 

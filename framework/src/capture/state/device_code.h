@@ -8,7 +8,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "capture/cuda/cupti_api.h"
 #include "trace/name.h"
 
 namespace gpuexpect::detail {
@@ -16,12 +18,17 @@ namespace gpuexpect::detail {
 // `for_sampling` also keeps what PlaceInCode needs.
 void AddModule(std::string_view cubin, bool for_sampling);
 
+// The driver calls that OnModuleCall needs, to learn the handles of those modules.
+std::vector<CUpti_CallbackId> ModuleCalls();
+void OnModuleCall(CUpti_CallbackId id, const CUpti_CallbackData& data);
+
 // Asks the driver for what CUPTI's kernel records lack, or give only now and then. Returns the
 // local memory in bytes a thread. Not for use inside a callback. Throws Error.
 std::uint32_t LearnKernel(CUfunction kernel);
 
 struct KernelCode {
   Name compiler;
+  Name fingerprint;  // Of its machine code.
   bool debug_build = false;
   bool launches_work = false;
   std::optional<std::uint32_t> local_bytes;

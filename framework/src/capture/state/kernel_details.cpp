@@ -82,6 +82,7 @@ void AddKernelDetails(std::vector<GpuRecord>& records,
     const auto [code, new_kernel] = kernels.try_emplace({&record.symbol.str(), function});
     if (new_kernel) code->second = FindKernelCode(record.symbol.str(), function);
     op.compiler = code->second.compiler;
+    op.code = code->second.fingerprint;
     op.debug_build = code->second.debug_build;
     op.launches_work = code->second.launches_work;
     op.local_bytes_known = code->second.local_bytes.has_value();
