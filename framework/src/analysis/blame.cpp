@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 #include <initializer_list>
 
 #include "support/prefixes.h"
 #include "trace/cuda_calls.h"
+#include "trace/libraries.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -22,15 +22,6 @@ bool ContainsAny(std::string_view text, Texts parts) {
   });
 }
 
-// NVIDIA's static libraries have symbols such as cudaFree, but no source files.
-bool IsStaticEntryPoint(const SourceLocation& frame, Texts prefixes) {
-  return frame.file.empty() && std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) {
-           return frame.function.size() > prefix.size() &&
-                  StartsWithAny(frame.function, {prefix}) &&
-                  std::isupper(static_cast<unsigned char>(frame.function[prefix.size()])) != 0;
-         });
-}
-
 bool IsLaunchStub(const SourceLocation& frame) {
   return ContainsAny(frame.function, {"__device_stub_"});
 }
@@ -41,12 +32,7 @@ bool IsCudaRuntime(const SourceLocation& frame) {
 }
 
 bool IsGpuLibrary(const SourceLocation& frame) {
-  return frame.module == kOperatorModule ||
-         StartsWithAny(frame.module,
-                       {"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver",
-                        "libcusparse", "libcutensor", "libnccl", "libnpp"}) ||
-         IsStaticEntryPoint(frame,
-                            {"cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse"}) ||
+  return frame.module == kOperatorModule || IsClosedGpuLibrary(frame) ||
          ContainsAny(frame.file, {"include/cccl/", "include/thrust/", "include/cub/",
                                   "/thrust/thrust/", "/cub/cub/", "/libcudacxx/include/"}) ||
          StartsWithAny(QualifiedName(frame.function), {"thrust::", "cub::"});
@@ -147,6 +133,13 @@ std::string NameInChain(const SourceLocation& frame) {
 Blame BlameFor(const Call& call) { return call.stack ? BlameAmong(call, *call.stack) : Blame(); }
 
 Blame BlameFor(const Call& call, const LastingFrames& frames) { return BlameAmong(call, frames); }
+
+const Call& OriginOf(const Pass& pass, const Op& op) {
+  const Call& call = pass.calls[op.call];
+  if (call.graph == kNone || op.node == kNone) return call;
+  const Call& captured_by = pass.graphs[call.graph].nodes[op.node].captured_by;
+  return captured_by.stack && !captured_by.stack->empty() ? captured_by : call;
+}
 
 BlameChain ChainFor(const Call& call) {
   BlameChain chain;

@@ -26,6 +26,10 @@ Blame BlameFor(const Call& call);
 // With those frames in place of the call's own stack.
 Blame BlameFor(const Call& call, const LastingFrames& frames);
 
+// The call to blame for the operation. In a graph that is the one that was captured, if it is
+// known, which has only a name and a stack.
+const Call& OriginOf(const Pass& pass, const Op& op);
+
 // The frames with lines around the blamed one, each list innermost first.
 struct BlameChain {
   std::vector<const SourceLocation*> inside;   // Of Python packages, between it and the call.

@@ -31,6 +31,7 @@
 #include "capture/timeline/pass_ending.h"
 #include "capture/timeline/reference_copies.h"
 #include "capture/timeline/reference_kernel.h"
+#include "trace/dependent_launches.h"
 #include "trace/evidence.h"
 
 namespace gpuexpect::detail {
@@ -93,6 +94,7 @@ struct Capture::State {
   // From the first pass that is not a warm-up.
   std::optional<SamplingPause> sampling_pause;
   std::optional<Observation> audit_pause;
+  std::optional<UnwatchedCaptures> unwatched_captures;  // In timed passes.
   std::unique_ptr<ActivityTracing> tracing;
   std::unique_ptr<RangeCollector> collector;
 
@@ -104,7 +106,8 @@ struct Capture::State {
 
   // Of the timed passes so far: the reference kernel's and the body's by turns.
   std::vector<PassWindow> windows;
-  bool crosses_the_link = false;  // A held pass has copied to or from the host.
+  bool crosses_the_link = false;         // A held pass has copied to or from the host.
+  ProgrammaticEdges programmatic_edges;  // Of the last held pass.
   Cooling cooling;
   ClockStamp stamp;
   L2Eviction l2_eviction;
@@ -139,6 +142,7 @@ void Capture::Abandon() noexcept {
   state_->observation.reset();
   state_->collector.reset();
   state_->windows.clear();
+  state_->unwatched_captures.reset();
   try {
     WaitUntilIdle();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
@@ -175,7 +179,10 @@ HeldRun Capture::EndHeld() {
   AddSharedGaps(run.pass);
   state_->crosses_the_link |=
       std::any_of(run.pass.ops.begin(), run.pass.ops.end(), std::mem_fn(&Op::CrossesTheLink));
-  if (state_->kind == PassKind::kHeld) AddUnusedStreams(run.pass);
+  if (state_->kind == PassKind::kHeld) {
+    AddUnusedStreams(run.pass);
+    state_->programmatic_edges = ProgrammaticEdges(run.pass);
+  }
   run.has_managed_memory = HasManagedMemory();
   if (state_->with_paging || !run.has_managed_memory) {
     AddPaging(activity.pages, run.pass);
@@ -195,6 +202,7 @@ void Capture::EvictL2() {
 
 void Capture::BeginTimed(Calibrated calibrated) {
   state_->PauseSamplingAndAudit();
+  if (!state_->unwatched_captures) state_->unwatched_captures.emplace();
   if (!state_->tracing) state_->tracing = std::make_unique<ActivityTracing>(CallsAndGpuWork());
   const bool throttled = calibrated == Calibrated::kYes && !state_->cooling.LetCool();
   state_->stamp = calibrated == Calibrated::kYes ? StampClock() : ClockStamp();
@@ -229,10 +237,12 @@ std::vector<Pass> Capture::TakeTimed() {
   std::vector<Pass> both = AssembleTimedPasses(
       std::exchange(state_->windows, {}), std::exchange(state_->tracing, nullptr)->Finish(),
       ThreadRoles(ThisThread()), [](StreamId id) { return Registry::Get().FindStream(id); });
+  state_->unwatched_captures.reset();
   std::vector<Pass> passes;
   for (std::size_t at = 0; at < both.size(); at += 2) {
     Pass& pass = passes.emplace_back(std::move(both[at + 1]));
     Calibrate(both[at], pass.conditions);
+    SetAsideHeadStarts(pass, state_->programmatic_edges);
     AddSharedGaps(pass);
   }
   return passes;

@@ -35,6 +35,17 @@ Json Collected(const Pass& pass) {
   return kinds;
 }
 
+template <typename Record>
+const std::vector<Record>& AsRecorded(const std::vector<Record>& table) {
+  return table;
+}
+
+// A file has the times that CUPTI gave, and head starts are set aside again as it is loaded.
+std::vector<Op> AsRecorded(std::vector<Op> ops) {
+  for (Op& op : ops) op.start -= std::exchange(op.head_start, 0);
+  return ops;
+}
+
 // Numbers each distinct text in order of first use.
 class TextTable {
  public:
@@ -67,7 +78,7 @@ class TraceWriter {
       if (pass.sampled) text += ",\"sampled\":true";
       ForEachTable(pass, [&](const char* key, const auto& table, Presence presence) {
         if (table.empty() && presence == Presence::kOptional) return;
-        text += fmt::format(",\n\"{}\":{}", key, Table(table));
+        text += fmt::format(",\n\"{}\":{}", key, Table(AsRecorded(table)));
       });
       passes.push_back(text + "}");
     }

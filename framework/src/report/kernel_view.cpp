@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/blame.h"
 #include "report/html/source_files.h"
 #include "report/markup.h"
 #include "report/text/kernel_text.h"
@@ -72,7 +73,7 @@ void AddLaunches(const Pass& pass, const std::vector<Index>& ops, KernelView& vi
     }
     const Op& op = pass.ops[launches.front()];
     view.facts.emplace_back("Launched", fmt::format("{} as {}{}", Times(launches.size()), key.first,
-                                                    PlacePhrase(pass.calls[op.call])));
+                                                    PlacePhrase(OriginOf(pass, op))));
     if (op.resources.registers_per_thread > 0)
       view.facts.emplace_back("Resources", ResourcesPhrase(op));
   }

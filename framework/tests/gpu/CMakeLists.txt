@@ -15,11 +15,11 @@ set(in_both_modes
     thrust_waits_test.cu
     waiting_calls_test.cu)
 set(timed "LostOverlap\\." "Regression\\." "Recorded\\.Timing" "TimingVerdicts\\." "Programs\\." LostPriority
-          AgreeWithTheGpu)
+          AgreeWithTheGpu NotChargedForItsWait)
 set(libraries test_support no_debug_library CUDA::cublas)
 
-gpuexpect_add_test(gpu_tests SOURCES ${in_both_modes} regressions_test.cpp resources_test.cu
-                           structure_test.cu timing_verdicts_test.cu
+gpuexpect_add_test(gpu_tests SOURCES ${in_both_modes} launches_test.cu regressions_test.cpp
+                           resources_test.cu structure_test.cu timing_verdicts_test.cu
                    LIBRARIES ${libraries} workloads kernel_workloads SHARE_GPU EXCEPT ${timed})
 target_include_directories(gpu_tests PRIVATE ../../src)
 set_property(

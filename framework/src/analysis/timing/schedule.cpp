@@ -6,6 +6,8 @@
 #include <set>
 #include <utility>
 
+#include "trace/dependent_launches.h"
+
 namespace gpuexpect::detail {
 namespace {
 
@@ -39,6 +41,9 @@ class TaskBuilder {
       if (edge.to_call != kNone) awaited_.Add(edge.to_call, edge.from);
       // Order through the host is the call's to pass on.
       if (edge.to != kNone && edge.through != EdgeKind::kHostWait) follows_.Add(edge.to, edge.from);
+    }
+    for (const auto& [primary, dependent] : FindDependentLaunches(pass_)) {
+      if (pass_.ops[primary].end <= pass_.ops[dependent].start) follows_.Add(dependent, primary);
     }
     awaited_.Sort();
     follows_.Sort();

@@ -86,6 +86,7 @@ std::optional<Pass> WithTimesOf(Pass pass, const Pass& timed) {
       return std::nullopt;
     }
     op.start = other->start;
+    op.head_start = other->head_start;
     op.end = other++->end;
   }
   pass.stalls.clear();

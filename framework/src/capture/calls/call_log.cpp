@@ -50,6 +50,7 @@ Index CallLog::GraphNumber(CUgraphExec executable) {
   const auto [entry, added] = graphs_.try_emplace(topology, SizeOf(run_.pass.graphs));
   if (added) {
     Graph& graph = run_.pass.graphs.emplace_back(topology->graph);
+    if (topology->origins) stacks_.by_graph[entry->second] = topology->origins;
     for (const auto& [node, event] : topology->events) {
       graph.nodes[node].event = EventNumber(event);
       // Another process may record it, which the calls do not show.
@@ -89,8 +90,19 @@ std::vector<Index> CallLog::TakeChangedCalls() {
 
 void CallLog::KeepOnlyStacksOf(const std::set<SiteKey>& sites) {
   Stacks kept;
+  kept.by_graph = std::move(stacks_.by_graph);
   for (const SiteKey site : sites) kept.by_site.insert(stacks_.by_site.extract(site));
   stacks_ = std::move(kept);
+}
+
+std::map<Index, std::shared_ptr<const GraphOrigins>> CallLog::Stacks::OfGraphs(
+    const std::vector<Index>& graphs) const {
+  std::map<Index, std::shared_ptr<const GraphOrigins>> some;
+  for (Index at = 0; at < SizeOf(graphs); ++at) {
+    if (const auto found = by_graph.find(graphs[at]); found != by_graph.end())
+      some[at] = found->second;
+  }
+  return some;
 }
 
 void CallLog::Stacks::AddTo(HeldRun& run) const {
@@ -102,6 +114,7 @@ void CallLog::Stacks::AddTo(HeldRun& run, ReadStacks& read) const {
   for (const auto& [site, raw] : by_site) read[site] = Symbolize(raw);
   for (std::size_t at = 0; at < run.sites.size(); ++at)
     run.pass.calls[at].stack = read[run.sites[at]];
+  for (const auto& [graph, origins] : by_graph) origins->AddTo(run.pass.graphs[graph]);
 }
 
 }  // namespace gpuexpect::detail

@@ -49,7 +49,11 @@ class CallLog {
   // Cheap to copy, so that the slow reading of debug information needs no lock.
   struct Stacks {
     std::unordered_map<SiteKey, RawStack> by_site;
+    std::map<Index, std::shared_ptr<const GraphOrigins>> by_graph;
 
+    // Those of a part that has only these graphs, by their positions in it.
+    [[nodiscard]] std::map<Index, std::shared_ptr<const GraphOrigins>> OfGraphs(
+        const std::vector<Index>& graphs) const;
     void AddTo(HeldRun& run) const;
     // `read` has the stacks of the run's other sites, and gets these too.
     void AddTo(HeldRun& run, ReadStacks& read) const;

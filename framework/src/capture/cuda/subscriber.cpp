@@ -22,6 +22,7 @@
 #include "capture/state/device_code.h"
 #include "capture/state/graphs.h"
 #include "capture/state/registry.h"
+#include "capture/state/stream_captures.h"
 #include "capture/timeline/activity.h"
 #include "capture/timeline/pass_ending.h"
 #include "support/this_library.h"
@@ -91,6 +92,8 @@ void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
     ++modules_loaded;
     SamplingOnModuleLoaded();
     if (const auto observer = Observer()) observer->OnModuleLoaded();
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
+    OnGraphNodeCreated(As<CUpti_GraphData>(data.resourceDescriptor));
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
     OnGraphNodeCloned(As<CUpti_GraphData>(data.resourceDescriptor));
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING) {
@@ -101,6 +104,8 @@ void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
 void CUPTIAPI OnCallback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const void* data) {
   try {
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !OwnCalls::Active())
+      OnCaptureCall(id, As<CUpti_CallbackData>(data));
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
       OnResource(id, As<CUpti_ResourceData>(data));
     } else if (domain == CUPTI_CB_DOMAIN_STATE) {
@@ -132,12 +137,25 @@ void AddActivePrimaryContexts() {
   }
 }
 
+void SwitchCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) {
+  GPUEXPECT_CUPTI(cuptiEnableCallback, on ? 1 : 0, TheSubscription().handle, domain, id);
+}
+
+// An observer has all the calls anyway.
+void SwitchWorkCallbacks() {
+  const bool on = !IsCaptureWatchPaused();
+  SwitchCallback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, on);
+  if (Observation::AnyIsActive()) return;
+  for (const CUpti_CallbackId id : WorkCalls()) SwitchCallback(CUPTI_CB_DOMAIN_DRIVER_API, id, on);
+}
+
 void WatchHandles() {
   for (CUpti_CallbackId id = 0; id < HandleCalls().size(); ++id) {
-    if (HandleCalls()[id])
-      GPUEXPECT_CUPTI(cuptiEnableCallback, 1, TheSubscription().handle, CUPTI_CB_DOMAIN_DRIVER_API,
-                      id);
+    if (HandleCalls()[id]) SwitchCallback(CUPTI_CB_DOMAIN_DRIVER_API, id, true);
   }
+  for (const CUpti_CallbackId id : CaptureCalls())
+    SwitchCallback(CUPTI_CB_DOMAIN_DRIVER_API, id, true);
+  SwitchWorkCallbacks();
 }
 
 void Attach() {
@@ -201,7 +219,7 @@ void Observe(std::shared_ptr<CallTracker> observer) {
       // The set-up that the runtime nests in any other would pass for calls of the program's own.
       if (call.domain == CUPTI_CB_DOMAIN_DRIVER_API ||
           FactsOf(call.name).role == Role::kErrorGetter)
-        GPUEXPECT_CUPTI(cuptiEnableCallback, 0, TheSubscription().handle, call.domain, call.id);
+        SwitchCallback(call.domain, call.id, false);
     }
   }
   if (on) observer->Restart();
@@ -299,6 +317,16 @@ Observation::~Observation() {
 }
 
 bool Observation::AnyIsActive() { return std::atomic_load(&TheSubscription().observer) != nullptr; }
+
+UnwatchedCaptures::UnwatchedCaptures() {
+  PauseCaptureWatch(true);
+  if (const auto error = ErrorFrom(&SwitchWorkCallbacks)) SetFault(*error);
+}
+
+UnwatchedCaptures::~UnwatchedCaptures() {
+  PauseCaptureWatch(false);
+  if (const auto error = ErrorFrom(&SwitchWorkCallbacks)) SetFault(*error);
+}
 
 std::size_t ModulesLoadedByThisThread() { return modules_loaded; }
 

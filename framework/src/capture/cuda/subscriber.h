@@ -25,6 +25,15 @@ class Observation {
   std::shared_ptr<CallTracker> earlier_;
 };
 
+// Spares timed passes the callbacks with which stream captures are followed, while it lives.
+class UnwatchedCaptures {
+ public:
+  UnwatchedCaptures();
+  ~UnwatchedCaptures();
+  UnwatchedCaptures(const UnwatchedCaptures&) = delete;
+  UnwatchedCaptures& operator=(const UnwatchedCaptures&) = delete;
+};
+
 // Counts those that gpuexpect's own calls load too, of which no observer hears.
 std::size_t ModulesLoadedByThisThread();
 

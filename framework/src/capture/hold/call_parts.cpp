@@ -23,6 +23,7 @@ CallsPart CallParts::Cut(const HeldCalls& whole, CallLog& log,
   calls.erase(std::unique(calls.begin(), calls.end()), calls.end());
 
   CopyCalls(pass, held.run.pass, part.place);
+  unread_stacks_.by_graph = log.stacks().OfGraphs(part.place.graphs);
   held.run.pass.gaps = pass.gaps;
   for (Index at = 0; at < SizeOf(calls); ++at) {
     const SiteKey site = held.run.sites.emplace_back(whole.run.sites[calls[at]]);

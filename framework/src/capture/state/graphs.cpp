@@ -7,9 +7,11 @@
 #include <utility>
 #include <vector>
 
+#include "capture/access_capture.h"
 #include "capture/calls/copy_ends.h"
 #include "capture/cuda/cuda_thread.h"
 #include "capture/state/graph_reader.h"
+#include "capture/state/stream_captures.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -82,6 +84,8 @@ std::optional<ReadGraph> TryRead(CUgraph graph) {
 // allocations.
 void Learn(CUgraphExec handle, CUgraph source, bool is_update, std::uint64_t flags = 0) {
   std::optional<ReadGraph> read = TryRead(source);
+  if (read && !CapturesAccesses())
+    read->topology.origins = OriginsOfGraph(source, read->nodes_by_cupti_id);
   Graphs& graphs = TheGraphs();
   const std::scoped_lock lock(graphs.mutex);
   const auto known = graphs.live.find(handle);
@@ -99,7 +103,15 @@ void Learn(CUgraphExec handle, CUgraph source, bool is_update, std::uint64_t fla
     const bool alike = std::equal(nodes.begin(), nodes.end(), updated.graph.nodes.begin(),
                                   updated.graph.nodes.end(), same_edges);
     if (!alike && updated.HasParameters()) return graphs.Destroy(handle);
-    if (!alike) return;
+    if (const auto& origins = read->topology.origins) {
+      updated.origins =
+          alike ? origins
+                : std::make_shared<const GraphOrigins>(GraphOrigins{{}, origins->escapes});
+    }
+    if (!alike) {
+      executable.topology = std::make_shared<const GraphTopology>(std::move(updated));
+      return;
+    }
     for (const std::uint64_t id : executable.node_ids)
       graphs.nodes[id].kernel = read->kernels[graphs.nodes[id].position];
     updated.events = read->topology.events;
@@ -153,6 +165,27 @@ bool IsWorthReading(const GraphTopology& known) {
          (!known.copies.empty() && !TheGraphs().keep_destroyed);
 }
 
+bool IsRecordRunning() {
+  const std::scoped_lock lock(TheGraphs().mutex);
+  return TheGraphs().keep_destroyed;
+}
+
+// For an update that is not read. The nodes keep the lines that they had.
+void TakeEscapesOf(CUgraph source, CUgraphExec handle) {
+  const std::shared_ptr<const GraphOrigins> latest = OriginsOfGraph(source, {});
+  Graphs& graphs = TheGraphs();
+  const std::scoped_lock lock(graphs.mutex);
+  const auto found = graphs.live.find(handle);
+  if (!latest || found == graphs.live.end()) return;
+  const GraphTopology& known = *found->second.topology;
+  if (known.origins && known.origins->escapes == latest->escapes) return;
+  GraphOrigins origins = known.origins ? *known.origins : GraphOrigins();
+  origins.escapes = latest->escapes;
+  GraphTopology updated = known;
+  updated.origins = std::make_shared<const GraphOrigins>(std::move(origins));
+  found->second.topology = std::make_shared<const GraphTopology>(std::move(updated));
+}
+
 void SetEvent(CUgraphExec handle, CUgraphNode node, CUevent event) {
   ChangeNode(handle, node, [&](GraphTopology& graph, Index at) { graph.events[at] = event; });
 }
@@ -193,8 +226,14 @@ void OnInstantiatedWithParameters(const void* raw) {
 template <typename Parameters>
 void OnUpdated(const void* raw) {
   const std::shared_ptr<const GraphTopology> known = FindGraph(As<Parameters>(raw).hGraphExec);
-  if (!known || !IsWorthReading(*known)) return;
-  Learn(As<Parameters>(raw).hGraphExec, As<Parameters>(raw).hGraph, /*is_update=*/true);
+  CUgraph source = As<Parameters>(raw).hGraph;
+  if (!known) return;
+  const bool was_watched = !IsCaptureWatchPaused() && WasCaptureWatched(source);
+  if (IsWorthReading(*known) || (was_watched && IsRecordRunning())) {
+    Learn(As<Parameters>(raw).hGraphExec, source, /*is_update=*/true);
+  } else if (was_watched) {
+    TakeEscapesOf(source, As<Parameters>(raw).hGraphExec);
+  }
 }
 
 template <typename Parameters>
@@ -272,20 +311,33 @@ void OnGraphCall(CUpti_CallbackId id, const CUpti_CallbackData& data, bool recor
   clones.reset();
 }
 
+void OnGraphNodeCreated(const CUpti_GraphData& data) {
+  if (std::uint64_t id = 0; FollowsNodes() && cuptiGetGraphNodeId(data.node, &id) == CUPTI_SUCCESS)
+    OnNodeCreated(id);
+}
+
 void OnGraphNodeCloned(const CUpti_GraphData& data) {
   Clone clone;
   if (data.nodeType == CU_GRAPH_NODE_TYPE_KERNEL || data.nodeType == CU_GRAPH_NODE_TYPE_MEMCPY ||
       data.nodeType == CU_GRAPH_NODE_TYPE_MEMSET) {
     clone.work = data.node;
   }
-  if (clones && cuptiGetGraphNodeId(data.node, &clone.id) == CUPTI_SUCCESS &&
-      cuptiGetGraphNodeId(data.originalNode, &clone.original_id) == CUPTI_SUCCESS) {
+  if ((!clones && !FollowsNodes()) || cuptiGetGraphNodeId(data.node, &clone.id) != CUPTI_SUCCESS ||
+      cuptiGetGraphNodeId(data.originalNode, &clone.original_id) != CUPTI_SUCCESS)
+    return;
+  if (clones) {
     clones->push_back(clone);
+  } else {
+    OnNodeCopied(clone.original_id, clone.id);
   }
 }
 
 void OnGraphNodeDestroyed(const CUpti_GraphData& data) {
-  if (!clones) return;
+  if (!clones) {
+    std::uint64_t id = 0;
+    if (FollowsNodes() && cuptiGetGraphNodeId(data.node, &id) == CUPTI_SUCCESS) OnNodeDestroyed(id);
+    return;
+  }
   for (Clone& clone : *clones) {
     if (clone.work != data.node) continue;
     clone.work = nullptr;

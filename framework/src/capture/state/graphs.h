@@ -10,6 +10,7 @@
 
 #include "capture/cuda/cupti_api.h"
 #include "capture/state/allocations.h"
+#include "capture/state/graph_origins.h"
 #include "capture/state/node_looks.h"
 #include "trace/trace.h"
 
@@ -23,6 +24,7 @@ struct GraphTopology {
   bool frees_on_launch = false;         // Those blocks, if the last launch has left them.
   std::map<Index, CUDA_MEMCPY3D> copies;  // By node.
   std::map<Index, NodeLook> looks;        // By node, and only in a process that looks for races.
+  std::shared_ptr<const GraphOrigins> origins;  // Null if its capture was not watched.
 
   // Whether an update can change anything here.
   [[nodiscard]] bool HasParameters() const {
@@ -33,6 +35,7 @@ struct GraphTopology {
 // The driver calls that OnGraphCall needs.
 std::vector<CUpti_CallbackId> GraphCalls();
 void OnGraphCall(CUpti_CallbackId id, const CUpti_CallbackData& data, bool recording);
+void OnGraphNodeCreated(const CUpti_GraphData& data);
 void OnGraphNodeCloned(const CUpti_GraphData& data);
 void OnGraphNodeDestroyed(const CUpti_GraphData& data);
 

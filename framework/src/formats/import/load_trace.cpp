@@ -6,17 +6,21 @@
 #include "formats/import/pytorch_import.h"
 #include "formats/trace_file.h"
 #include "support/input_file.h"
+#include "trace/dependent_launches.h"
 
 namespace gpuexpect::detail {
 
 Trace LoadTrace(const std::filesystem::path& path) try {
   InputFile file(path, kLargestImport);
-  if (std::optional<Trace> imported = ImportPyTorchTrace(file)) {
-    RequireSummableTimes(*imported, file.name());
-    return std::move(*imported);
+  std::optional<Trace> trace = ImportPyTorchTrace(file);
+  if (trace) {
+    RequireSummableTimes(*trace, file.name());
+  } else {
+    file.Rewind(kLargestTrace);
+    trace = ReadTrace(file);
   }
-  file.Rewind(kLargestTrace);
-  return ReadTrace(file);
+  SetAsideHeadStarts(*trace);
+  return std::move(*trace);
 } catch (const std::bad_alloc&) {
   FailForLackOfMemory(path);
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/blame.h"
 #include "report/text/phrases.h"
 #include "report/text/schedule_text.h"
 #include "report/view.h"
@@ -39,7 +40,7 @@ class PerfettoWriter {
         } else {
           const Op& op = pass.ops[item];
           ops[item] = AddSlice(op, Word(op.kind), titles_(op),
-                               {{"source", Source(pass.calls[op.call])},
+                               {{"source", Source(OriginOf(pass, op))},
                                 {"kernel", op.name.str()},
                                 {"on critical path", critical.count(item) != 0}});
         }

@@ -169,7 +169,7 @@ class PageData {
               : fmt::format("{} to {} memory", Word(op.source), Word(op.destination));
       ids.ops[item] =
           Push(op, TypeOf(op), op_titles_(op), op.kind == OperationKind::kMemset ? "" : detail,
-               &pass.calls[op.call], view.slack.empty() ? -1 : view.slack[item]);
+               &OriginOf(pass, op), view.slack.empty() ? -1 : view.slack[item]);
     }
   }
 

@@ -201,7 +201,7 @@ std::string OpPhrase(const Pass& pass, Index index) {
                                ? "kernel " + ShortKernelName(op.name.str())
                                : TransferPhrase(op);
   return fmt::format("{} on {}{}", what, StreamPhrase(pass, op.stream),
-                     PlacePhrase(pass.calls[op.call]));
+                     PlacePhrase(OriginOf(pass, op)));
 }
 
 std::string WorkPhrase(const Trace& trace) {

@@ -31,7 +31,7 @@ Link LinkFor(EdgeKind kind) {
 Operation ToOperation(const Pass& pass, Index index) {
   const Op& op = pass.ops[index];
   const Call& call = pass.calls[op.call];
-  const SourceLocation* location = BlameFor(call).site;
+  const SourceLocation* location = BlameFor(OriginOf(pass, op)).site;
   return {op.kind,
           op.name.str(),
           op.shape,
@@ -55,8 +55,8 @@ std::vector<CriticalStep> ExplainCriticalPath(const Pass& pass, const Schedule& 
            std::string>
       phrases;
   const auto phrase_for = [&](const Task& task) -> const std::string& {
-    const Call& call = pass.calls[task.call];
     const Op* op = task.op != kNone ? &pass.ops[task.op] : nullptr;
+    const Call& call = op != nullptr ? OriginOf(pass, *op) : pass.calls[task.call];
     const bool is_kernel = op != nullptr && op->kind == OperationKind::kKernel;
     std::string& phrase = phrases[{call.stack.get(), &(is_kernel ? op->name : call.name).str(),
                                    op != nullptr ? op->stream : kNone,
