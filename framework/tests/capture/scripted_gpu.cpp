@@ -247,10 +247,10 @@ void ScriptedGpu::CallTheUnknown() {
 }
 
 std::optional<GateDriver::ContextFacts> ScriptedGpu::Prepare(CUcontext /*context*/) {
-  return ContextFacts{
-      {words_->data(), 0, StreamHandle(kStreams), std::nullopt, std::nullopt, std::nullopt},
-      nullptr,
-      stack_bytes_};
+  return ContextFacts{{words_->data(), 0, StreamHandle(kStreams), std::nullopt, std::nullopt,
+                       nullptr, std::nullopt},
+                      nullptr,
+                      stack_bytes_};
 }
 
 CUcontext ScriptedGpu::ThreadsContext() { return reinterpret_cast<CUcontext>(&context_object); }
