@@ -2,8 +2,11 @@
 
 #include <iomanip>
 
+#include "analysis/timing/disturbance.h"
+#include "api/counts.h"
 #include "api/recording_access.h"
 #include "report/text/call_text.h"
+#include "report/text/memory_text.h"
 #include "report/text/schedule_text.h"
 #include "report/text/wait_text.h"
 
@@ -25,6 +28,28 @@ std::string LinesAndRemedy(const CallSelector& selector, const std::vector<ApiCa
   return Text(CallLines(calls), remedy.empty() ? "" : "\n    ", remedy);
 }
 
+template <typename AnySelector>
+std::string HowOftenCounted(const Recording& run, const AnySelector& selector) {
+  return HowOftenLine(RunWithMostOf(RecordingAccess::TraceOf(run), SpecOf(selector)).often, "    ");
+}
+
+// Disturbed times prove nothing either way. Work that another process keeps back piles up, and can
+// then have a shorter span and more overlap than it has alone.
+template <typename Value, typename Query>
+Claim BoundedTime(const std::string& figure, const Limit<Value>& limit, CallSite site,
+                  const Query& query, Claim::Elaborate elaborate = nullptr) {
+  const auto undisturbed = [=](const Recording& run) {
+    Ask(run, site, [&](const Trace& trace) {
+      if (const auto why = WhyDisturbed(PassesOfKind(trace, PassKind::kTimed)))
+        throw CannotJudge(
+            Text(*why, ", so the ", figure,
+                 " is not the body's own. Record it again when the GPU is otherwise idle"));
+    });
+    return query(run);
+  };
+  return Bounded(figure, limit, undisturbed, std::move(elaborate));
+}
+
 }  // namespace
 
 Claim IsAsync(const std::vector<Allow>& allowed, CallSite site) {
@@ -43,8 +68,10 @@ Claim IsAsync(const std::vector<Allow>& allowed, CallSite site) {
 }
 
 Claim Count(const Selector& selector, const Number& count, CallSite site) {
-  return Bounded(Text("count of ", selector), count,
-                 [=](const Recording& run) { return run.Count(selector, site); });
+  return Bounded(
+      Text("count of ", selector), count,
+      [=](const Recording& run) { return run.Count(selector, site); },
+      [=](const Recording& run) { return HowOftenCounted(run, selector); });
 }
 
 Claim Count(const CallSelector& selector, const Number& count, CallSite site) {
@@ -54,7 +81,8 @@ Claim Count(const CallSelector& selector, const Number& count, CallSite site) {
       [=](const Recording& run) {
         const std::vector<ApiCall> calls = run.Calls(selector, site);
         const bool wants_fewer = count.admits(0);
-        return wants_fewer ? LinesAndRemedy(selector, calls) : CallLines(calls);
+        return (wants_fewer ? LinesAndRemedy(selector, calls) : CallLines(calls)) +
+               HowOftenCounted(run, selector);
       });
 }
 
@@ -63,7 +91,8 @@ Claim Never(const CallSelector& selector, CallSite site) {
             const std::vector<ApiCall> calls = run.Calls(selector, site);
             if (calls.empty()) return Judgement{{true, "which has none"}};
             return Judgement{
-                {false, Text("which has ", calls.size(), ":", LinesAndRemedy(selector, calls))}};
+                {false, Text("which has ", calls.size(), ":", LinesAndRemedy(selector, calls),
+                             HowOftenCounted(run, selector))}};
           }};
 }
 
@@ -101,20 +130,20 @@ Claim LaunchLatency(const Work& work, std::optional<double> percentile, const Ti
   const Selector selector = work.value_or(Kernels());
   const double rank = percentile.value_or(kMedian);
   const std::string figure = rank == kMedian ? "median" : Text("p", rank);
-  return Bounded(Text(figure, " launch latency of ", selector), limit,
-                 [=](const Recording& run) { return run.LaunchLatency(selector, rank, site); });
+  return BoundedTime(Text(figure, " launch latency of ", selector), limit, site,
+                     [=](const Recording& run) { return run.LaunchLatency(selector, rank, site); });
 }
 
 Claim StartLatency(const Work& work, const Time& limit, CallSite site) {
   const Selector selector = work.value_or(Kernels());
-  return Bounded(Text("start latency of ", selector), limit,
-                 [=](const Recording& run) { return run.StartLatency(selector, site); });
+  return BoundedTime(Text("start latency of ", selector), limit, site,
+                     [=](const Recording& run) { return run.StartLatency(selector, site); });
 }
 
 Claim QueueTime(const Work& work, const Time& limit, CallSite site) {
   const Selector selector = work.value_or(Kernels());
-  return Bounded(
-      Text("queue time of ", selector), limit,
+  return BoundedTime(
+      Text("queue time of ", selector), limit, site,
       [=](const Recording& run) { return run.QueueTime(selector, site); },
       [=](const Recording& run) {
         return QueueTimeLines(RecordingAccess::TraceOf(run), SpecOf(selector));
@@ -123,25 +152,25 @@ Claim QueueTime(const Work& work, const Time& limit, CallSite site) {
 
 Claim KernelTime(const Work& work, const Time& limit, CallSite site) {
   const Selector selector = work.value_or(Kernels());
-  return Bounded(Text("busy time of ", selector), limit,
-                 [=](const Recording& run) { return run.KernelTime(selector, site); });
+  return BoundedTime(Text("busy time of ", selector), limit, site,
+                     [=](const Recording& run) { return run.KernelTime(selector, site); });
 }
 
 Claim Span(const Work& work, const Time& limit, CallSite site) {
   const Selector selector = work.value_or(Operations());
-  return Bounded(Text("span of ", selector), limit,
-                 [=](const Recording& run) { return run.Span(selector, site); });
+  return BoundedTime(Text("span of ", selector), limit, site,
+                     [=](const Recording& run) { return run.Span(selector, site); });
 }
 
 Claim CopyThroughput(const Work& work, const Ratio& gigabytes_per_second, CallSite site) {
   const Selector selector = work.value_or(Copies());
-  return Bounded(Text("throughput of ", selector, " in GB/s"), gigabytes_per_second,
-                 [=](const Recording& run) { return run.CopyThroughput(selector, site); });
+  return BoundedTime(Text("throughput of ", selector, " in GB/s"), gigabytes_per_second, site,
+                     [=](const Recording& run) { return run.CopyThroughput(selector, site); });
 }
 
 Claim Overlap(const Selector& a, const Selector& b, const Ratio& ratio, CallSite site) {
-  return Bounded(
-      Text("overlap of ", a, " and ", b), ratio,
+  return BoundedTime(
+      Text("overlap of ", a, " and ", b), ratio, site,
       [=](const Recording& run) { return run.Overlap(a, b, site); },
       [=](const Recording& run) {
         const bool wants_more = ratio.admits(1);
@@ -150,8 +179,8 @@ Claim Overlap(const Selector& a, const Selector& b, const Ratio& ratio, CallSite
 }
 
 Claim Concurrency(const Selector& selector, const Ratio& ratio, CallSite site) {
-  return Bounded(Text("concurrency of ", selector), ratio,
-                 [=](const Recording& run) { return run.Concurrency(selector, site); });
+  return BoundedTime(Text("concurrency of ", selector), ratio, site,
+                     [=](const Recording& run) { return run.Concurrency(selector, site); });
 }
 
 ClaimOf<experimental::DelayReport> SurvivesEveryDelay() {

@@ -7,6 +7,7 @@
 
 #include "analysis/blame.h"
 #include "analysis/waits/waits.h"
+#include "api/counts.h"
 #include "api/recording_access.h"
 #include "capture/python_reader.h"
 #include "formats/import/load_trace.h"
@@ -110,19 +111,13 @@ std::vector<Operation> Recording::Operations(const Selector& selector, Site site
 }
 
 std::size_t Recording::Count(const Selector& selector, Site site) const {
-  return Ask(*this, site, [&](const Trace& trace) {
-    const detail::Pass& pass =
-        HeldPass(trace, detail::Question::kOperations, SpecOf(selector).kind);
-    std::size_t count = 0;
-    for (const detail::Index index : detail::SelectWork(pass, selector))
-      count += pass.ops[index].copies;
-    return count;
-  });
+  return Ask(*this, site,
+             [&](const Trace& trace) { return RunWithMostOf(trace, SpecOf(selector)).amount; });
 }
 
 std::vector<ApiCall> Recording::Calls(const CallSelector& selector, Site site) const {
   return Ask(*this, site, [&](const Trace& trace) {
-    const detail::Pass& pass = PassForCalls(trace);
+    const detail::Pass& pass = *RunWithMostOf(trace, SpecOf(selector)).pass;
     std::vector<ApiCall> calls;
     for (const detail::Index index : SelectCalls(pass, SpecOf(selector)))
       calls.push_back(ToApiCall(pass, index));
@@ -131,9 +126,8 @@ std::vector<ApiCall> Recording::Calls(const CallSelector& selector, Site site) c
 }
 
 std::size_t Recording::Count(const CallSelector& selector, Site site) const {
-  return Ask(*this, site, [&](const Trace& trace) {
-    return SelectCalls(PassForCalls(trace), SpecOf(selector)).size();
-  });
+  return Ask(*this, site,
+             [&](const Trace& trace) { return RunWithMostOf(trace, SpecOf(selector)).amount; });
 }
 
 Recording Recording::In(const std::string& range, std::optional<std::size_t> occurrence,

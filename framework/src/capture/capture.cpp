@@ -54,7 +54,7 @@ std::uint32_t ThisThread() { return static_cast<std::uint32_t>(gettid()); }
 
 std::vector<CUpti_ActivityKind> KindsFor(PassKind kind, bool with_paging) {
   std::vector<CUpti_ActivityKind> kinds =
-      kind == PassKind::kHeld ? CallsAndGpuWork() : std::vector<CUpti_ActivityKind>();
+      kind != PassKind::kQueueCheck ? CallsAndGpuWork() : std::vector<CUpti_ActivityKind>();
   kinds.push_back(CUPTI_ACTIVITY_KIND_OVERHEAD);
   if (with_paging) kinds.push_back(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
   return kinds;

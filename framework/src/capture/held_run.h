@@ -27,9 +27,10 @@ struct Standing {
 };
 
 struct HoldPlan {
-  PassKind kind = PassKind::kHeld;  // Or kQueueCheck or kMemory, which trace no GPU work.
+  PassKind kind = PassKind::kHeld;  // Or kMemory, or kQueueCheck, which traces no GPU work.
   bool traces_paging = false;       // If there is managed memory. That takes about 50 ms.
   bool keeps_trivial_calls = true;
+  int runs = 1;  // Of the body, one after the other, with the work of each still held in the next.
   // How long the body may make no progress before gates are opened for it.
   Nanos patience = 0;
   std::map<SiteKey, Nanos> patience_at;

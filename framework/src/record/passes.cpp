@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/timing/disturbance.h"
 #include "analysis/waits/waits.h"
 #include "record/deadlock.h"
 #include "record/doubt.h"
 #include "record/early_work.h"
 #include "record/only_recording.h"
+#include "record/periods.h"
 #include "support/spelling.h"
+#include "trace/cuda_calls.h"
 #include "trace/evidence.h"
+#include "trace/recurring.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -30,6 +34,14 @@ bool FilledTheQueue(const Pass& pass) {
   const std::vector<HostWait> waits = FindWaits(pass);
   return std::any_of(waits.begin(), waits.end(),
                      [](const HostWait& wait) { return wait.kind == WaitKind::kQueueFull; });
+}
+
+bool AllocatesInATimedPass(const Trace& trace) {
+  const auto allocates = [](const Call& call) { return FactsOf(call).role == Role::kAllocate; };
+  return std::any_of(trace.passes.begin(), trace.passes.end(), [&](const Pass& pass) {
+    return pass.kind == PassKind::kTimed &&
+           std::any_of(pass.calls.begin(), pass.calls.end(), allocates);
+  });
 }
 
 int WarmupPasses(const RecordPlan& plan) { return plan.cold || plan.once ? 0 : plan.warmup_passes; }
@@ -54,9 +66,18 @@ PassSequence::PassSequence(const RecordPlan& plan, Runner& runner, SteadinessTes
       runner_(runner),
       is_steady_(std::move(is_steady)),
       // Counters and samples come last, so that nothing they leave behind reaches a timed pass.
-      stages_{&PassSequence::WarmUp,       &PassSequence::Hold,   &PassSequence::Confirm,
-              &PassSequence::CheckQueue,   &PassSequence::Settle, &PassSequence::Time,
-              &PassSequence::FollowMemory, &PassSequence::Count,  &PassSequence::Sample},
+      stages_{&PassSequence::WarmUp,
+              &PassSequence::Hold,
+              &PassSequence::Confirm,
+              &PassSequence::HoldRunsOnEnd,
+              &PassSequence::CheckQueue,
+              &PassSequence::Settle,
+              &PassSequence::Time,
+              &PassSequence::FollowMemory,
+              &PassSequence::FollowDifferences,
+              &PassSequence::SearchForWaits,
+              &PassSequence::Count,
+              &PassSequence::Sample},
       hold_plan_(plan.once ? PlanForOneRun() : PlanWithoutWarmup()) {
   if (plan.once && (plan.counters || plan.sampling))
     throw Error(
@@ -105,6 +126,16 @@ bool PassSequence::Confirm() {
   return true;
 }
 
+bool PassSequence::HoldRunsOnEnd() {
+  // A body that is reset before each run may not be able to run twice without that.
+  const auto plan = steps_in_stage_ == 0 && hold_plan_.warm && !plan_.before_each
+                        ? PlanForEarlierRunsWork(hold_plan_, held_)
+                        : std::nullopt;
+  if (!plan) return false;
+  AddPollsForEarlierRuns(runner_.RunHeld(*plan), held_);
+  return true;
+}
+
 bool PassSequence::CheckQueue() {
   if (steps_in_stage_ > 0 || plan_.once) return false;
   Settling& settling = settling_.emplace(held_, hold_plan_);
@@ -137,7 +168,8 @@ bool PassSequence::Settle() {
 
 int PassSequence::MoreTimedPasses() const {
   if (plan_.once) return 0;
-  return plan_.timed_passes ? *plan_.timed_passes - steps_in_stage_
+  const auto done = static_cast<int>(PassesOfKind(trace_, PassKind::kTimed).size());
+  return plan_.timed_passes ? *plan_.timed_passes - done
                             : MorePasses(trace_, time_in_timed_passes_, is_steady_);
 }
 
@@ -150,14 +182,25 @@ bool PassSequence::Time() {
     for (Pass& pass : runner_.TakeTimed()) trace_.passes.push_back(std::move(pass));
   }
   time_in_timed_passes_ += std::chrono::steady_clock::now() - start;
+  if (timed_passes_due_ > 0 || timed_again_) return true;
+  const Passes timed = PassesOfKind(trace_, PassKind::kTimed);
+  if (WhyDisturbed(timed)) {
+    trace_.passes.resize(trace_.passes.size() - timed.size());
+    time_in_timed_passes_ = {};
+    timed_again_ = true;
+  }
   return true;
 }
 
 bool PassSequence::FollowMemory() {
   // A cold recording is asked about its first run.
-  if (trace_.cold || (trace_.passes.front().memory.empty() && !held_.has_managed_memory))
-    return false;
-  if (steps_in_stage_ > 0) {
+  if (trace_.cold) return false;
+  if (steps_in_stage_ == 0) {
+    period_ = RunsToMeetEveryDifference(PassesOfKind(trace_, PassKind::kTimed));
+    if (!period_ && trace_.passes.front().memory.empty() && !held_.has_managed_memory &&
+        !AllocatesInATimedPass(trace_))
+      return false;
+  } else {
     // A pool can grow once by chance, when a free on another stream comes late.
     const std::vector<MemoryChange>& changes = trace_.passes.back().memory;
     const auto grew = [](const MemoryChange& change) { return change.pool_growth > 0; };
@@ -168,6 +211,30 @@ bool PassSequence::FollowMemory() {
   plan.kind = PassKind::kMemory;
   plan.traces_paging = true;
   trace_.passes.push_back(runner_.RunHeld(plan).pass);
+  return true;
+}
+
+bool PassSequence::FollowDifferences() {
+  if (!period_) return false;
+  const Passes followed = PassesOfKind(trace_, PassKind::kMemory);
+  // If a whole period is regular, the timed passes only saw caches fill.
+  if (followed.size() == 2 * *period_ ||
+      (followed.size() == *period_ && !RunsToMeetEveryDifference(followed)))
+    return false;
+  HoldPlan plan = hold_plan_;
+  plan.kind = PassKind::kMemory;
+  trace_.passes.push_back(runner_.RunHeld(plan).pass);
+  return true;
+}
+
+bool PassSequence::SearchForWaits() {
+  if (trace_.cold || FindPass(trace_, PassKind::kTimed) == nullptr) return false;
+  WaitSearch& search =
+      wait_search_ ? *wait_search_ : wait_search_.emplace(trace_, held_.sites, hold_plan_);
+  const std::optional<HoldPlan> plan = search.Next();
+  if (!plan) return false;
+  if (std::optional<Pass> pass = search.Add(runner_.RunHeld(*plan)))
+    trace_.passes.push_back(std::move(*pass));
   return true;
 }
 

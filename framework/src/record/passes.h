@@ -10,6 +10,7 @@
 #include "record/runner.h"
 #include "record/sampling.h"
 #include "record/settling.h"
+#include "record/wait_search.h"
 
 namespace gpuexpect::detail {
 
@@ -21,7 +22,7 @@ class PassSequence {
   PassSequence(const PassSequence&) = delete;
   PassSequence& operator=(const PassSequence&) = delete;
 
-  // Runs the body once, or for counters and samples a few times. Returns false, having run
+  // Runs one pass, or for counters and samples a few. Returns false, having run
   // nothing, when the recording is complete.
   bool Step();
   // After that. It has no device.
@@ -32,10 +33,13 @@ class PassSequence {
   bool WarmUp();
   bool Hold();
   bool Confirm();
+  bool HoldRunsOnEnd();
   bool CheckQueue();
   bool Settle();
   bool Time();
   bool FollowMemory();
+  bool FollowDifferences();
+  bool SearchForWaits();
   bool Count();
   bool Sample();
 
@@ -51,7 +55,10 @@ class PassSequence {
   HeldRun held_;
   std::optional<Settling> settling_;
   int timed_passes_due_ = 0;
+  bool timed_again_ = false;
   std::chrono::nanoseconds time_in_timed_passes_{};
+  std::optional<std::size_t> period_;  // In runs, if the timed passes differ.
+  std::optional<WaitSearch> wait_search_;
   Trace trace_;
 };
 

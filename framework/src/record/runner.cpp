@@ -58,7 +58,7 @@ std::chrono::nanoseconds BodyRunner::RunUntraced() {
 HeldRun BodyRunner::RunHeld(const HoldPlan& plan) {
   Prepare();
   capture_.BeginHeld(plan);
-  Call(body_);
+  for (int run = 0; run < plan.runs; ++run) Call(body_);
   return capture_.EndHeld();
 }
 

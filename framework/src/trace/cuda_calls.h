@@ -1,6 +1,7 @@
 // What each function of CUDA's runtime and driver does. No other file tests a call's name.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -42,6 +43,9 @@ struct CallFacts {
     return role == Role::kGetter || role == Role::kErrorGetter;
   }
 };
+
+// Code that hears "not ready" less often may only look, once for each of a few buffers.
+inline constexpr std::size_t kRefusalsOfALoop = 5;
 
 // Why a call that drains the device waits.
 WaitKind KindOfDrain(const CallFacts& facts);

@@ -39,6 +39,7 @@ add_executable(
   runtime_call_ids_test.cpp
   registry_test.cpp
   scripted_gpu.cpp
+  some_runs_test.cpp
   stream_captures_test.cpp
   thread_watch_test.cpp
   threads_test.cpp

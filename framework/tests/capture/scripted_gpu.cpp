@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "capture/timeline/assemble.h"
 #include "record/passes.h"
 
 namespace gpuexpect::detail {
@@ -26,6 +25,12 @@ std::size_t StreamNumber(CUstream stream) {
 }
 CUevent EventHandle(std::size_t event) {
   return reinterpret_cast<CUevent>(&event_objects.at(event));
+}
+
+RoleOfThread RolesFromThisThread() {
+  return [main = static_cast<std::uint32_t>(gettid())](std::uint32_t thread) {
+    return thread == main ? ThreadRole::kMain : ThreadRole::kOther;
+  };
 }
 
 }  // namespace
@@ -122,7 +127,18 @@ CUresult ScriptedGpu::Call(const char* name, CUpti_CallbackId id, const void* pa
   data.context = ThreadsContext();
   data.correlationId = ++correlation_;
   if (hold_) hold_->OnApiCall(CUPTI_CB_DOMAIN_DRIVER_API, id, data);
+  const Nanos start = CuptiNow();
   result = act(data.correlationId);
+  if (!windows_.empty()) {
+    const std::scoped_lock lock(mutex_);
+    ApiRecord& record = activity_.api.emplace_back();
+    record.correlation = data.correlationId;
+    record.call.name = Name(PlainCallName(name));
+    record.call.thread = static_cast<std::uint32_t>(gettid());
+    record.call.start = start;
+    record.call.end = CuptiNow();
+    record.call.outcome = OutcomeOf(result);
+  }
   data.callbackSite = CUPTI_API_EXIT;
   if (hold_) hold_->OnApiCall(CUPTI_CB_DOMAIN_DRIVER_API, id, data);
   return result;
@@ -240,6 +256,19 @@ void ScriptedGpu::ResetDevice() {
   SCRIPTED_CALL(cuDevicePrimaryCtxReset_v2, &parameters, reset());
 }
 
+void ScriptedGpu::Allocate(std::size_t bytes) {
+  static CUdeviceptr next = CUdeviceptr{1} << 40U;
+  CUdeviceptr address = 0;
+  const cuMemAlloc_v2_params parameters{&address, bytes};
+  SCRIPTED_CALL(cuMemAlloc_v2, &parameters, address = std::exchange(next, next + bytes));
+}
+
+void ScriptedGpu::LoadModule() {
+  CUmodule module = nullptr;
+  const cuModuleLoadData_params parameters{&module, nullptr};
+  SCRIPTED_CALL(cuModuleLoadData, &parameters, WaitUntilIdle());
+}
+
 void ScriptedGpu::CallTheUnknown() {
   constexpr CUpti_CallbackId kUnusedId = 5000;
   Call("cuTeleportAsync", kUnusedId, &context_object,
@@ -296,24 +325,32 @@ std::chrono::nanoseconds ScriptedGpu::RunUntraced() {
 
 HeldRun ScriptedGpu::RunHeld(const HoldPlan& plan) {
   passes += plan.only_streams ? 'p' : plan.kind == PassKind::kQueueCheck ? 'q' : 'h';
+  if (plan.kind == PassKind::kMemory) passes.back() = 'm';
   activity_ = {};
   hold_ = std::make_shared<Hold>(*this, plan);
-  body();
+  for (int run = 0; run < plan.runs; ++run) body();
   const std::shared_ptr<Hold> hold = std::exchange(hold_, nullptr);
   hold->End();
   WaitUntilIdle();
   if (plan.kind == PassKind::kQueueCheck) activity_ = {};
-  const auto role_of = [main = static_cast<std::uint32_t>(gettid())](std::uint32_t thread) {
-    return thread == main ? ThreadRole::kMain : ThreadRole::kOther;
-  };
-  return AssembleHeldPass(plan.kind, hold->Take(), activity_, {}, role_of,
+  return AssembleHeldPass(plan.kind, hold->Take(), activity_, {}, RolesFromThisThread(),
                           [](StreamId /*id*/, const Stream& /*stream*/) {});
 }
 
 void ScriptedGpu::RunTimed(Calibrated /*calibrated*/) {
-  RunUntraced();
+  if (windows_.empty()) activity_ = {};
+  PassWindow& window = windows_.emplace_back();
+  if (passes_beside_another_process-- > 0) window.conditions.reference_delay = 2'000'000;
+  window.start = CuptiNow();
+  window.conditions.host_time = RunUntraced().count();
+  window.end = window.idle = CuptiNow();
   passes.back() = 't';
-  timed_.emplace_back().collected = EvidenceSet::All();
+}
+
+std::vector<Pass> ScriptedGpu::TakeTimed() {
+  return AssembleTimedPasses(std::exchange(windows_, {}),
+                             traces_timed_passes ? Records() : Activity(), RolesFromThisThread(),
+                             [](StreamId /*id*/) { return Stream(); });
 }
 
 }  // namespace gpuexpect::detail

@@ -12,6 +12,7 @@
 
 #include "capture/hold/hold.h"
 #include "capture/timeline/activity.h"
+#include "capture/timeline/assemble.h"
 #include "record/runner.h"
 #include "support/planted_waits.h"
 
@@ -28,8 +29,10 @@ class ScriptedGpu final : public GpuApi, public GateDriver, public Runner {
 
   // What the Runner runs.
   std::function<void()> body;
-  // One letter for each pass so far: untraced, held, held in part, queue check, or timed.
+  // One letter for each pass so far: untraced, held, held in part, queue check, timed, memory.
   std::string passes;
+  bool traces_timed_passes = false;       // Otherwise they are empty.
+  int passes_beside_another_process = 0;  // How many more timed passes are.
   // While either is set, the next launch waits for the whole device, and clears it.
   std::atomic<bool> module_is_unloaded = false;
   std::atomic<bool> needs_more_local_memory = false;
@@ -50,6 +53,8 @@ class ScriptedGpu final : public GpuApi, public GateDriver, public Runner {
   void SetAttribute();
   // Waits for all work, and then takes a tenth of a second more.
   void ResetDevice();
+  void Allocate(std::size_t bytes);
+  void LoadModule();
   // A call of a later CUDA.
   void CallTheUnknown();
 
@@ -61,7 +66,7 @@ class ScriptedGpu final : public GpuApi, public GateDriver, public Runner {
   std::chrono::nanoseconds RunUntraced() override;
   HeldRun RunHeld(const HoldPlan& plan) override;
   void RunTimed(Calibrated calibrated) override;
-  std::vector<Pass> TakeTimed() override { return std::exchange(timed_, {}); }
+  std::vector<Pass> TakeTimed() override;
   void AddCounters(Pass& held) override { held.counted = true; }
   void AddSamples(Pass& held) override { held.sampled = true; }
 
@@ -109,7 +114,7 @@ class ScriptedGpu final : public GpuApi, public GateDriver, public Runner {
   std::atomic<std::uint32_t> correlation_ = 0;
   std::atomic<bool> flag_ = false;
   std::atomic<std::size_t> stack_bytes_ = 0;
-  std::vector<Pass> timed_;
+  std::vector<PassWindow> windows_;  // Of the timed passes.
   std::mutex download_mutex_;
 
   std::mutex mutex_;

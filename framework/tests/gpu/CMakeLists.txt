@@ -15,7 +15,7 @@ set(in_both_modes
     thrust_waits_test.cu
     waiting_calls_test.cu)
 set(timed "LostOverlap\\." "Regression\\." "Recorded\\.Timing" "TimingVerdicts\\." "Programs\\." LostPriority
-          AgreeWithTheGpu NotChargedForItsWait)
+          AgreeWithTheGpu NotChargedForItsWait "Recorded\\.SelectorsApply" "Recorded\\.OptionsSet")
 set(libraries test_support no_debug_library CUDA::cublas)
 
 gpuexpect_add_test(gpu_tests SOURCES ${in_both_modes} launches_test.cu regressions_test.cpp
@@ -44,6 +44,7 @@ gpuexpect_add_test(random_program_tests SOURCES random_programs_test.cu
 target_include_directories(random_program_tests PRIVATE ../../src)
 
 gpuexpect_add_test(hidden_wait_tests SOURCES hidden_waits_test.cu newer_cuda_test.cu
+                                            some_runs_test.cu
                    LIBRARIES test_support planted_waits workloads SHARE_GPU)
 
 gpuexpect_add_test(dynamic_parallelism_tests SOURCES dynamic_parallelism_test.cu

@@ -253,7 +253,7 @@ GPU_TEST_F(Hidden, SynchroniseInEveryFourthRunIsNoPass) {
     Launch(0);
     if (++runs % 4 == 0) SyncStream(0);
   });
-  EXPECT_THAT(MessageOf([&] { run.Waits(); }), Says("timed pass", "cudaStreamSynchronize"));
+  EXPECT_THAT(run.Waits(), ElementsAre(WaitSaying("cudaStreamSynchronize", "in some runs")));
   EXPECT_THAT(run, ge::IsAsync(Allow::Call("cudaStreamSynchronize").Times(1)));
 }
 

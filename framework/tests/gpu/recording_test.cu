@@ -108,7 +108,7 @@ GPU_TEST_F(Recorded, EveryFormOfCopyAndMemsetIsSeenOnItsStream) {
     });
     EXPECT_THAT(run, ge::IsAsync());
     EXPECT_THAT(run, ge::Count(ge::Operations().On(a_), ge::AtLeast(1)));
-    EXPECT_THAT(run, ge::Span(ge::Operations().On(nullptr), ge::AtLeast(1ns)));
+    EXPECT_GT(run.Span(ge::Operations().On(nullptr)), 0ns);
   }
 }
 

@@ -47,6 +47,21 @@ TEST_F(VaryingWaits, CallThatWaitsOnlyInATimedPassCannotBeJudged) {
   }
 }
 
+TEST_F(VaryingWaits, PollThatNoHeldPassMetCannotBeJudged) {
+  const auto asks = [&](int refusals, bool clears_the_error) {
+    Program later = p_;
+    for (int query = 0; query < refusals; ++query) {
+      later.Call("cudaEventQuery").call().outcome = ge::detail::Outcome::kNotReady;
+      if (clears_the_error) later.Call("cudaGetLastError");
+    }
+    return Varying(p_, later.Call("cudaEventQuery"));
+  };
+  ExpectApproved(WhyNotJudged(asks(5, false)));
+  EXPECT_THAT(asks(5, false), ge::IsAsync(Allow::Kind(WaitKind::kPoll)));
+  EXPECT_THAT(asks(4, false), ge::IsAsync());
+  EXPECT_THAT(asks(50, true), ge::IsAsync());
+}
+
 TEST_F(VaryingWaits, CallThatNeedNotWaitChangesNothing) {
   Program later = p_;
   later.Download(a_, MemoryKind::kPinned).Copy(a_, MemoryKind::kPageable, MemoryKind::kDevice);

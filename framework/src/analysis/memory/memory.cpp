@@ -130,17 +130,48 @@ MemoryAmount Paged(const Pass& pass, std::uint64_t Paging::* amount) {
   return std::move(shares).Summed();
 }
 
-}  // namespace
-
-MemoryAmount MeasureMemory(const Trace& trace, MemoryFigure figure) {
-  const Pass* free_run = FindPass(trace, PassKind::kMemory);
-  const Pass& pass = free_run != nullptr ? *free_run : PassForCalls(trace);
-  if (figure == MemoryFigure::kGpuPageFaults) return Paged(pass, &Paging::gpu_faults);
-  if (figure == MemoryFigure::kMigrated) return Paged(pass, &Paging::migrated_bytes);
+MemoryAmount OfOneRun(const Pass& pass, MemoryFigure figure) {
   RequireToAnswer(pass, Question::kMemory);
   RequireToRuleOut(pass, Question::kMemory);
   if (figure == MemoryFigure::kPoolGrowth) return PoolGrowth(pass);
   return figure == MemoryFigure::kRetained ? Retained(pass) : Peak(pass, figure);
+}
+
+// A leak lifts both the least and the most that is allocated between runs, from the first half of
+// the runs to the second. A cache that fills once lifts only one of them, and a pool that frees
+// some runs later neither.
+bool KeepsGrowing(const std::vector<const Pass*>& runs, MemoryFigure kind) {
+  std::vector<double> levels{0};
+  for (const Pass* pass : runs) {
+    double level = levels.back();
+    for (const MemoryChange& change : pass->memory) {
+      if (!pass->calls[change.call].out_of_scope && Counts(change, kind))
+        level += (change.frees ? -1 : 1) * static_cast<double>(change.bytes);
+    }
+    levels.push_back(level);
+  }
+  const auto middle = levels.begin() + static_cast<std::ptrdiff_t>(runs.size() / 2);
+  const auto [early_least, early_most] = std::minmax_element(levels.begin(), middle + 1);
+  const auto [late_least, late_most] = std::minmax_element(middle, levels.end());
+  return *late_least > *early_least && *late_most > *early_most;
+}
+
+}  // namespace
+
+MemoryAmount MeasureMemory(const Trace& trace, MemoryFigure figure) {
+  std::vector<const Pass*> runs = PassesOfKind(trace, PassKind::kMemory);
+  if (runs.empty()) runs.push_back(&PassForCalls(trace));
+  if (figure == MemoryFigure::kGpuPageFaults) return Paged(*runs.front(), &Paging::gpu_faults);
+  if (figure == MemoryFigure::kMigrated) return Paged(*runs.front(), &Paging::migrated_bytes);
+  const RunWithMost most =
+      MostThatRecurs(runs, [&](const Pass& pass) { return OfOneRun(pass, figure).total; });
+  if (figure == MemoryFigure::kRetained && runs.size() > 1 &&
+      !KeepsGrowing(runs, MemoryFigure::kPeakDevice) &&
+      !KeepsGrowing(runs, MemoryFigure::kPeakPinned))
+    return {};
+  MemoryAmount amount = OfOneRun(*most.pass, figure);
+  amount.often = most.often;
+  return amount;
 }
 
 MemoryFigure PeakOf(MemoryKind kind) {

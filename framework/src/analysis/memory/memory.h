@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "trace/recurring.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
@@ -34,8 +35,10 @@ struct MemoryAmount {
 
   std::uint64_t total = 0;
   std::vector<Share> shares;  // Largest first.
+  HowOften often{};
 };
 
+// Of one run. If the runs differ, that is the run with the largest amount that recurs.
 // Throws CannotJudge if the trace lacks the evidence, and Error for memory that has no peak.
 MemoryAmount MeasureMemory(const Trace& trace, MemoryFigure figure);
 MemoryFigure PeakOf(MemoryKind kind);

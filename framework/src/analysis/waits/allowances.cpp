@@ -12,6 +12,7 @@
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 #include "trace/ranges.h"
+#include "trace/recurring.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -168,26 +169,45 @@ std::string WhyUnconfirmed(const HostWait& wait) {
                         OnceOption()));
 }
 
-// Such a wait has no line to name, so it cannot fail a test. But it rules out a pass.
-void RequireNoFurtherWait(const Trace& trace, const TimedWaits& timed,
+// The first wait of the timed pass that is beyond those of `held` and that no allowance covers.
+const Call* FindUncoveredWait(const Pass& timed, const TimedWaits& held,
+                              const std::vector<AllowanceSpec>& allowed) {
+  const std::vector<HostWait> waits = held.IfMoreThanHeld(timed);
+  Allocation allocation(allowed, &held);
+  for (const HostWait& wait : waits) {
+    if (!allocation.TryAdd(wait)) return wait.call;
+  }
+  return nullptr;
+}
+
+// A wait that no held pass met has no line to name, so it cannot fail a test. But it rules out a
+// pass.
+void RequireNoFurtherWait(const Trace& trace, const std::vector<TimedWaits>& held,
                           const std::vector<AllowanceSpec>& allowed) {
   std::size_t number = 0;
-  for (const Pass& pass : trace.passes) {
-    if (pass.kind != PassKind::kTimed) continue;
+  for (const Pass* pass : PassesOfKind(trace, PassKind::kTimed)) {
     ++number;
-    RequireEvidence(pass, Evidence::kRecords);
-    const std::vector<HostWait> waits = timed.IfMoreThanHeld(pass);
-    Allocation allocation(allowed, &timed);
-    for (const HostWait& wait : waits) {
-      if (allocation.TryAdd(wait)) continue;
-      throw CannotJudge(fmt::format(
-          "the body waits more often in timed pass {} than in the held pass, and no allowance "
-          "covers its call to {}. Make every run do the same with {}, so that "
-          "the held pass can name the line, or allow the wait with {}",
-          number, CallAndThread(pass, *wait.call), BeforeEachOption(),
-          Spelt("Allow::Call", "Allow.call")));
-    }
+    RequireEvidence(*pass, Evidence::kRecords);
+    const Call* call = FindUncoveredWait(*pass, held.front(), allowed);
+    const auto explains = [&](const TimedWaits& further) {
+      return FindUncoveredWait(*pass, further, allowed) == nullptr;
+    };
+    if (call == nullptr || std::any_of(held.begin() + 1, held.end(), explains)) continue;
+    throw CannotJudge(fmt::format(
+        "the body waits more often in timed pass {} than in the held pass, and no allowance "
+        "covers its call to {}. Make every run do the same with {}, so that "
+        "the held pass can name the line, or allow the wait with {}",
+        number, CallAndThread(*pass, *call), BeforeEachOption(),
+        Spelt("Allow::Call", "Allow.call")));
   }
+}
+
+std::vector<HostWait> NotCovered(const std::vector<HostWait>& waits, Allocation& allocation) {
+  std::vector<HostWait> unallowed;
+  for (const HostWait& wait : waits) {
+    if (wait.confirmed && !allocation.TryAdd(wait)) unallowed.push_back(wait);
+  }
+  return unallowed;
 }
 
 }  // namespace
@@ -227,17 +247,25 @@ std::vector<HostWait> UnallowedWaits(const Trace& trace, const std::vector<Allow
   };
   waits.erase(std::remove_if(waits.begin(), waits.end(), left_out), waits.end());
   Allocation allocation(allowed);
-  std::vector<HostWait> unallowed;
-  for (const HostWait& wait : waits) {
-    if (wait.confirmed && !allocation.TryAdd(wait)) unallowed.push_back(wait);
-  }
+  std::vector<HostWait> unallowed = NotCovered(waits, allocation);
   if (!unallowed.empty()) return unallowed;
+  const bool every_pass = passes == WaitsOf::kEveryPass;
+  std::vector<TimedWaits> each_held;
+  if (every_pass && FindPass(trace, PassKind::kTimed) != nullptr)
+    each_held.emplace_back(held, waits);
+  for (const Pass* further : PassesOfKind(trace, PassKind::kHeld)) {
+    if (!every_pass || further == &held) continue;
+    const std::vector<HostWait> its_waits = WaitsOfAFurtherPass(*further);
+    Allocation anew(allowed);
+    unallowed = NotCovered(its_waits, anew);
+    if (!unallowed.empty()) return unallowed;
+    each_held.emplace_back(*further, its_waits);
+  }
   for (const HostWait& wait : waits) {
     if (!wait.confirmed && !allocation.TryAdd(wait)) throw CannotJudge(WhyUnconfirmed(wait));
   }
   RequireToRuleOut(held, Question::kWaits);
-  if (passes == WaitsOf::kEveryPass && FindPass(trace, PassKind::kTimed) != nullptr)
-    RequireNoFurtherWait(trace, TimedWaits(held, waits), allowed);
+  if (every_pass) RequireNoFurtherWait(trace, each_held, allowed);
   return unallowed;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "analysis/waits/polls.h"
 #include "trace/cuda_calls.h"
 #include "trace/stream_rules.h"
 
@@ -74,6 +75,11 @@ class WorkEnds {
 }  // namespace
 
 TimedWaits::TimedWaits(const Pass& held, const std::vector<HostWait>& waits) {
+  const std::set<std::uint32_t> working = WorkingThreads(held);
+  held_found_work_pending_ =
+      std::any_of(held.calls.begin(), held.calls.end(), [&](const Call& call) {
+        return call.outcome == Outcome::kNotReady && working.count(call.thread) != 0;
+      });
   std::set<const Call*> reported;
   for (const HostWait& wait : waits) {
     if (wait.kind != WaitKind::kHostCode) reported.insert(wait.call);
@@ -118,7 +124,8 @@ std::vector<HostWait> TimedWaits::IfMoreThanHeld(const Pass& timed) const {
     const Tally& held = Held(action).tally;
     if (tally.calls > held.calls && tally.in_scope > held.in_scope) more.insert(action);
   }
-  if (more.empty()) return {};
+  const Call* poll = held_found_work_pending_ ? nullptr : FindPollingLoop(timed);
+  if (more.empty() && poll == nullptr) return {};
 
   std::vector<HostWait> waits = only_in_held_pass_;
   // cudaFree(nullptr) waits for nothing, and only the held pass can tell it from a real one.
@@ -132,6 +139,7 @@ std::vector<HostWait> TimedWaits::IfMoreThanHeld(const Pass& timed) const {
                        !work_ends.AnyAfterFirstBeforeSecond(*previous, *wait.call);
     if (!folds) waits.push_back(wait);
   }
+  if (poll != nullptr) waits.push_back({&timed, poll, WaitKind::kPoll});
   return waits;
 }
 

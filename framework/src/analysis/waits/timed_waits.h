@@ -12,7 +12,7 @@
 namespace gpuexpect::detail {
 
 // A timed pass shows only the calls that are known to wait: synchronises, some copies and memsets,
-// and calls such as cudaFree that wait for the whole device.
+// calls such as cudaFree that wait for the whole device, and the plainest polling loops.
 class TimedWaits {
  public:
   // `waits` are those in scope of `held`, which must outlive this.
@@ -40,6 +40,7 @@ class TimedWaits {
   [[nodiscard]] const InHeldPass& Held(Action action) const;
 
   std::map<Action, InHeldPass> held_;  // Calls that wait for the whole device have Action::kNone.
+  bool held_found_work_pending_ = false;  // In a query, so it says whether that is a loop.
   std::vector<HostWait> held_device_waits_;
   std::vector<HostWait> only_in_held_pass_;
 };

@@ -8,6 +8,7 @@
 #include "analysis/blame.h"
 #include "analysis/waits/confirmation.h"
 #include "analysis/waits/inferred_stalls.h"
+#include "analysis/waits/polls.h"
 #include "trace/cuda_calls.h"
 #include "trace/ops_of_call.h"
 #include "trace/pending_work.h"
@@ -100,6 +101,9 @@ class WaitFinder {
       HostWait wait{&pass_, call != kNone ? &pass_.calls[call] : nullptr, WaitKind::kHostCode};
       if (stall->place == StallPlace::kPolling) {
         wait = ForWhatItNames(pass_.calls[call], WaitKind::kPoll);
+        // A loop that had to be released did not give up, though another event may have ended it.
+        wait.gave_up = number != kNone && stall->resumed == stall->released && GaveUp(pass_, call);
+        if (wait.gave_up && MayBeAnAllocators(*wait.call)) continue;
       } else if (stall->place == StallPlace::kAfterCall) {
         wait.confirmed = confirmation_.OfHostCode(*stall);
         wait.calls_before = enqueued_;
@@ -163,9 +167,9 @@ class WaitFinder {
   }
 
   void Add(const HostWait& wait) {
-    if (wait.kind == WaitKind::kHostCode || wait.kind == WaitKind::kQueueFull) {
+    if (wait.kind == WaitKind::kHostCode || wait.kind == WaitKind::kQueueFull || wait.gave_up) {
       // Once full, a queue fills again and again.
-      if (wait.kind == WaitKind::kHostCode || wait.call->out_of_scope ||
+      if (wait.kind != WaitKind::kQueueFull || wait.call->out_of_scope ||
           full_queues_.insert(wait.stream).second)
         waits_.push_back(wait);
       return;
@@ -231,5 +235,30 @@ std::optional<WaitKind> KindByFormAndMemory(const Pass& pass, Action action, boo
 }
 
 std::vector<HostWait> FindWaits(const Pass& pass) { return WaitFinder(pass).Find(); }
+
+std::vector<HostWait> WaitsOfAFurtherPass(const Pass& pass) {
+  const std::set<std::uint32_t> working = WorkingThreads(pass);
+  const auto counts = [&](const HostWait& wait) {
+    switch (wait.kind) {
+      case WaitKind::kHostCode:
+        return pass.stalls[wait.stall].repeated;
+      case WaitKind::kPoll:
+        return working.count(wait.call->thread) != 0;
+      case WaitKind::kModuleLoad:
+        return FactsOf(*wait.call).role == Role::kLoad;
+      case WaitKind::kOther:
+        return FactsOf(*wait.call).drains_device;
+      default:
+        return wait.kind != WaitKind::kQueueFull;
+    }
+  };
+  std::vector<HostWait> waits;
+  for (HostWait wait : FindWaits(pass)) {
+    wait.in_some_runs = true;
+    wait.recurs = wait.kind == WaitKind::kModuleLoad;
+    if (wait.confirmed && wait.InScope() && counts(wait)) waits.push_back(wait);
+  }
+  return waits;
+}
 
 }  // namespace gpuexpect::detail

@@ -24,7 +24,9 @@ struct HostWait {
   std::size_t calls_before = 0;  // How many calls had enqueued something before it.
   Index stall = kNone;           // Of the pass, unless it is a synchronise or was inferred.
   const Call* behind = nullptr;  // Another thread's wait, which kept this call from returning.
-  bool recurs = false;           // It is a module load that each run of the body makes again.
+  bool recurs = false;           // It is a module load that runs of the body make again.
+  bool gave_up = false;          // It is a poll that ended before the work did.
+  bool in_some_runs = false;     // It is of a further held pass.
 
   [[nodiscard]] bool InScope() const {
     return kind == WaitKind::kHostCode ? !pass->stalls[stall].out_of_scope : !call->out_of_scope;
@@ -39,6 +41,10 @@ std::optional<WaitKind> KindByFormAndMemory(const Pass& pass, Action action, boo
 // In call order. One wait that shows in several calls is reported at the first.
 std::vector<HostWait> FindWaits(const Pass& pass);
 
+// Those of a further held pass that count. Whether such a pass runs depends on the times of the
+// timed passes, so what CUDA or another thread does by chance must not decide a verdict there.
+std::vector<HostWait> WaitsOfAFurtherPass(const Pass& pass);
+
 // Whether UnallowedWaits rests on a timeline rather than on holding the streams.
 bool WaitsAreInferred(const Trace& trace);
 
@@ -48,8 +54,8 @@ bool HoldFilledTheQueue(const Trace& trace);
 // Which passes an empty result speaks for.
 enum class WaitsOf : std::uint8_t { kEveryPass, kHeldPass };
 
-// The confirmed waits of the held pass that no allowance covers. Unless they are inferred, an empty
-// result is a proof: where it would not be, this throws CannotJudge.
+// The confirmed waits that no allowance covers, of the first held pass that has any. Unless they
+// are inferred, an empty result is a proof: where it would not be, this throws CannotJudge.
 std::vector<HostWait> UnallowedWaits(const Trace& trace, const std::vector<AllowanceSpec>& allowed,
                                      WaitsOf passes = WaitsOf::kEveryPass);
 

@@ -160,6 +160,7 @@ std::optional<Index> Watchdog::Returned(Index call_index, bool held) {
 
 void Watchdog::NoteProgress(Caller& caller, const Attempt& attempt) {
   const Call& call = pass_.calls[attempt.call];
+  caller.enqueues |= Enqueues(call.action);
   if (Enqueues(call.action) || attempt.released) caller.tried.clear();
   const bool answered = caller.poll && Queries(call.action) &&
                         pass_.calls[caller.poll->call].event == call.event &&
@@ -179,7 +180,12 @@ void Watchdog::NoteNotReady(Caller& caller, const Attempt& query) {
     caller.poll = Attempt{query.call, query.site, watched_ + patience_.At(query.site)};
     caller.poll_start = pass_.calls[query.call].start;
     caller.polls = 0;
+    caller.refusals.clear();
+    caller.loop = kNone;
   }
+  const Call& call = pass_.calls[query.call];
+  if (++caller.refusals[{query.site, call.stream, call.event}] == kRefusalsOfALoop)
+    caller.loop = query.call;
   // A loop over several events may have moved on to one that was not released.
   if (!caller.poll->released) caller.poll->call = query.call;
   ++caller.polls;
@@ -194,13 +200,19 @@ void Watchdog::EndPoll(Caller& caller, const Call* answer, Nanos now) {
     if (answer == nullptr) stall.place = StallPlace::kAfterCall;
     return;
   }
-  // The loop was waiting for work that was let through for another thread.
+  if (plan_.only_streams) return;
   const Call& query = pass_.calls[poll->call];
-  if (answer != nullptr && answer->event == query.event && answer->stream == query.stream &&
-      caller.polls > 1 && now - caller.poll_start >= kShortestPoll && !plan_.only_streams &&
-      released_threads_.size() > released_threads_.count(query.thread)) {
-    pass_.stalls.push_back({poll->call, StallPlace::kPolling, caller.poll_start, now, now});
+  if (answer != nullptr && answer->event == query.event && answer->stream == query.stream) {
+    // The loop was waiting for work that was let through for another thread.
+    if (caller.polls > 1 && now - caller.poll_start >= kShortestPoll &&
+        released_threads_.size() > released_threads_.count(query.thread))
+      pass_.stalls.push_back({poll->call, StallPlace::kPolling, caller.poll_start, now, now});
+    return;
   }
+  // The loop gave up. A thread that enqueues nothing only watches, as NCCL's watchdog does.
+  if (caller.loop != kNone && (caller.enqueues || query.thread == body_thread_) &&
+      plan_.kind == PassKind::kHeld && !plan_.delayed)
+    pass_.stalls.push_back({caller.loop, StallPlace::kPolling, caller.poll_start, now, now});
 }
 
 void Watchdog::ResumeHostCode(Nanos now) {

@@ -83,6 +83,10 @@ class Watchdog {
     Index last_call = kNone;
     Nanos poll_start = 0;
     std::size_t polls = 0;  // Not-ready answers in a row.
+    // How many of those each site got about each stream or event, and a query that got many.
+    std::map<std::tuple<SiteKey, Index, Index>, std::size_t> refusals;
+    Index loop = kNone;
+    bool enqueues = false;
     // Site, stream and event of each call since it last enqueued. A repeat is not progress.
     std::set<std::tuple<SiteKey, Index, Index>> tried;
     bool repeats = false;  // Its latest call is from such a site, and has not been progress.

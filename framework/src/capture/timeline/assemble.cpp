@@ -96,10 +96,9 @@ std::vector<const GpuRecord*> ConditionalRecords(const Activity& activity) {
 EvidenceSet CollectedBy(PassKind kind) {
   using E = Evidence;
   if (kind == PassKind::kQueueCheck) return {E::kRecords, E::kWaits, E::kRanges, E::kEnd};
-  if (kind == PassKind::kMemory)
-    return {E::kRecords, E::kRanges, E::kEnd, E::kKnownCalls, E::kAllocations};
   EvidenceSet kinds = EvidenceSet::All();
   kinds.Remove(E::kPaging);  // AddPaging gives it.
+  if (kind == PassKind::kMemory) kinds.Remove(E::kWaits);
   return kinds;
 }
 

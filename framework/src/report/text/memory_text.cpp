@@ -28,8 +28,10 @@ std::string MemoryAdvice(MemoryFigure figure, const MemoryAmount& amount, bool s
                        steady ? ", in a run after the warm-up" : "");
   }
   if (figure == MemoryFigure::kPoolGrowth && steady) {
-    return "The pool regrows in every run. Unless the body leaks, that is because a synchronise "
-           "gives its memory back: raise its release threshold, cudaMemPoolAttrReleaseThreshold.";
+    return fmt::format(
+        "The pool regrows in {}. Unless the body leaks, that is because a synchronise "
+        "gives its memory back: raise its release threshold, cudaMemPoolAttrReleaseThreshold.",
+        amount.often.runs == amount.often.of ? "every run" : "some runs");
   }
   if (figure == MemoryFigure::kGpuPageFaults)
     return "Prefetch it with cudaMemPrefetchAsync before the kernel that uses it.";
@@ -37,6 +39,11 @@ std::string MemoryAdvice(MemoryFigure figure, const MemoryAmount& amount, bool s
 }
 
 }  // namespace
+
+std::string HowOftenLine(const HowOften& often, const std::string& indent) {
+  if (often.runs == often.of) return "";
+  return fmt::format("\n{}That is in {} of {} runs.", indent, often.runs, often.of);
+}
 
 std::string MemoryNumber(MemoryFigure figure, std::uint64_t amount) {
   return figure == MemoryFigure::kGpuPageFaults ? std::to_string(amount) : FormatBytes(amount);
@@ -52,7 +59,7 @@ std::string MemoryLines(MemoryFigure figure, const MemoryAmount& amount, bool st
   if (amount.shares.size() > kMostBlocksShown)
     add("and " + Counted(amount.shares.size() - kMostBlocksShown, "more place"));
   if (const std::string advice = MemoryAdvice(figure, amount, steady); !advice.empty()) add(advice);
-  return text;
+  return text + HowOftenLine(amount.often, indent);
 }
 
 }  // namespace gpuexpect::detail

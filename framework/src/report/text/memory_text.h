@@ -7,6 +7,9 @@
 
 namespace gpuexpect::detail {
 
+// "That is in 2 of 20 runs." after a line break and `indent`, or nothing if it is in them all.
+std::string HowOftenLine(const HowOften& often, const std::string& indent);
+
 // "6 MiB", or a count of page faults.
 std::string MemoryNumber(MemoryFigure figure, std::uint64_t amount);
 

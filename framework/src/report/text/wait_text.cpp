@@ -56,7 +56,8 @@ WaitRemedy RemedyFor(const HostWait& wait, const std::string& or_else) {
       return {"it is an explicit synchronise",
               fmt::format("Order the work with cudaStreamWaitEvent{}.", or_else)};
     case WaitKind::kPoll:
-      return {"it is called in a loop until the work is done",
+      return {wait.gave_up ? "it is called in a loop until the work is done or the loop gives up"
+                           : "it is called in a loop until the work is done",
               "Order the work with cudaStreamWaitEvent, or continue in cudaLaunchHostFunc."};
     case WaitKind::kPageableCopy:
       return PageableCopyRemedy(*wait.op);
@@ -69,7 +70,11 @@ WaitRemedy RemedyFor(const HostWait& wait, const std::string& or_else) {
     case WaitKind::kDeviceSetting:
       return {"the device must be idle for this change", "Make it once, at start-up."};
     case WaitKind::kModuleLoad:
-      if (wait.recurs) return {"it loads a module in every run", "Load it once, and keep it."};
+      if (wait.recurs) {
+        return {wait.in_some_runs ? "it loads a module after the warm-up"
+                                  : "it loads a module in every run",
+                "Load it once, and keep it."};
+      }
       return {"it loads a module on first use",
               "Set CUDA_MODULE_LOADING=EAGER, or load the kernel at start-up with "
               "cudaFuncGetAttributes."};
@@ -150,7 +155,10 @@ std::string WaitsFor(const HostWait& wait) {
   if (wait.device_wide) return "the whole device";
   if (wait.kind == WaitKind::kHostCode) return "the GPU";
   if (wait.behind != nullptr && wait.stream == kNone) return "another thread's call";
-  return wait.stream != kNone ? StreamPhrase(*wait.pass, wait.stream) : "an event";
+  if (wait.stream != kNone) return StreamPhrase(*wait.pass, wait.stream);
+  const bool stalled_though_ready = wait.pass->kind == PassKind::kHeld && wait.call->TookEffect();
+  return wait.kind == WaitKind::kPoll && stalled_though_ready ? "an earlier run's event"
+                                                              : "an event";
 }
 
 std::string ThreadPhrase(const HostWait& wait) {
@@ -201,9 +209,9 @@ Wait ExplainWait(const HostWait& found) {
   // With nothing of the body's pending, only the private gate held it.
   const bool would =
       found.calls_before == 0 && found.device_wide && found.kind != WaitKind::kSynchronize;
-  wait.description =
-      fmt::format("{} {} for {}\nbecause {}.{}{}", subject, would ? "would wait" : "waits",
-                  wait.waits_for, wait.cause, wait.fix.empty() ? "" : " ", wait.fix);
+  wait.description = fmt::format(
+      "{} {} for {}{}\nbecause {}.{}{}", subject, would ? "would wait" : "waits", wait.waits_for,
+      found.in_some_runs ? " in some runs" : "", wait.cause, wait.fix.empty() ? "" : " ", wait.fix);
   return wait;
 }
 
