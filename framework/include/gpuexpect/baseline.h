@@ -41,7 +41,8 @@ class BaselineOptions {
   [[nodiscard]] BaselineOptions CountTolerance(std::string entries, double share) const {
     return With(&detail::BaselineRules::structure, {std::move(entries), share});
   }
-  // Fails when timing is undecided, as GPUEXPECT_STRICT=1 does for every test.
+  // Fails where the test would be skipped because something cannot be judged, as GPUEXPECT_STRICT=1
+  // does for every test.
   [[nodiscard]] BaselineOptions Strict() const {
     BaselineOptions changed = *this;
     changed.spec_.strict = true;

@@ -221,6 +221,7 @@ class BaselineOutcome:
     file: Path
     figures: list[tuple[str, str | float]]
     why_no_counters: str | None
+    is_unjudged: bool
 
 class Test:
     def __init__(
@@ -234,7 +235,7 @@ class Test:
         baselines: _File,
         candidates: _File,
         project: _File,
-        command: list[str],
+        command_of: Callable[[bool, bool], tuple[list[str], int]],
         working_folder: _File,
     ) -> None: ...
     def check_baseline(self, run: Recording, spec: BaselineSpec, /) -> BaselineOutcome | None: ...

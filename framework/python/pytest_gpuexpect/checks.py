@@ -1,5 +1,6 @@
 """Gives each test what its assertions need, and puts their results into its reports."""
 
+import functools
 from collections.abc import Generator
 from pathlib import Path
 from typing import NoReturn
@@ -86,7 +87,7 @@ class Checks:
                 config, "gpuexpect-candidates", "GPUEXPECT_CANDIDATES"
             ),
             project=config.rootpath,
-            command=selection.command_for(item),
+            command_of=functools.partial(selection.further_command, item),
             working_folder=config.invocation_params.dir,
         )
         _running.test = _running.RunningTest(
@@ -162,6 +163,11 @@ class Checks:
             return own_process.report_of(item, report)
         if not is_subtest(item):
             self._add_figures(test, item, report)
+            unjudged = [outcome.text for outcome in test.baselines if outcome.is_unjudged]
+            if unjudged and report.passed:
+                report.outcome = "skipped"
+                line = (item.location[1] or 0) + 1
+                report.longrepr = (str(item.path), line, f"Skipped: gpuexpect: {unjudged[0]}")
         if (
             report.failed
             and call.excinfo

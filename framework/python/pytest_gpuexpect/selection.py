@@ -9,6 +9,7 @@ import pytest
 
 _ABOVE_A_TEST = (pytest.Session, pytest.Directory, pytest.File)
 _FOR_ONE_PROCESS = ("--gpuexpect-only=", "--gpuexpect-reports=", "--gpuexpect-coverage=")
+_MOST_IN_A_COMMAND = 1000
 _AS_THE_COMMAND = (
     "import sys; sys.path[:] = filter(None, sys.path); import pytest; sys.exit(pytest.main())"
 )
@@ -29,14 +30,32 @@ def name_of(item: pytest.Item) -> str:
     return "::".join([path, *names_below_file(item)])
 
 
-def command_for(item: pytest.Item, *more: str) -> list[str]:
-    """Runs just that test, from the folder that this run began in."""
-    start = item.config.invocation_params
+def _command(config: pytest.Config, own: list[str]) -> list[str]:
+    start = config.invocation_params
     arguments = [word for word in start.args if not str(word).startswith(_FOR_ONE_PROCESS)]
     # That folder is on the path only if it is here, or its source could hide an installed package.
     entry = ["-m", "pytest"] if str(start.dir) in sys.path else ["-c", _AS_THE_COMMAND]
-    only = f"--gpuexpect-only={name_of(item)}"
-    return [sys.executable, *entry, only, *more, *map(str, arguments)]
+    return [sys.executable, *entry, *own, *map(str, arguments)]
+
+
+def command_for(item: pytest.Item, *more: str) -> list[str]:
+    """Runs just that test, from the folder that this run began in."""
+    return _command(item.config, [f"--gpuexpect-only={name_of(item)}", *more])
+
+
+def further_command(item: pytest.Item, with_the_rest: bool, is_varied: bool) -> tuple[list[str], int]:
+    """Measures the test again. Gives the command, and how many tests it runs.
+
+    To vary what was allocated before, the tests run in reverse, or a single one runs twice.
+    """
+    items = item.session.items
+    # A worker of pytest-xdist does not know which tests it will get.
+    knows_the_rest = with_the_rest and not hasattr(item.config, "workerinput") and item in items
+    rest = items[items.index(item) + 1 :] if knows_the_rest else []
+    names = [name_of(one) for one in [item, *filter(uses_gpu, rest)]][:_MOST_IN_A_COMMAND]
+    if is_varied:
+        names = names[::-1] if with_the_rest else names * 2
+    return _command(item.config, [f"--gpuexpect-only={name}" for name in names]), len(names)
 
 
 def switch_off_the_rest(config: pytest.Config) -> None:
@@ -67,9 +86,12 @@ class Only:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> object:
-        """Once, and in this process, whatever pytest-rerunfailures or pytest-forked would do."""
+        """Once, and in this process, whatever pytest-rerunfailures or pytest-forked would do.
+
+        A test that is named twice gets new fixtures for its second run.
+        """
         runner: Any = self._config.pluginmanager.get_plugin("runner")
-        return runner.pytest_runtest_protocol(item, nextitem)
+        return runner.pytest_runtest_protocol(item, None if nextitem is item else nextitem)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if path := self._config.option.gpuexpect_reports:

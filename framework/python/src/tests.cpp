@@ -24,6 +24,10 @@ using namespace nb::literals;
 using Path = std::filesystem::path;
 using Words = std::vector<std::string>;
 
+// Takes whether the tests that are still to come run too, and whether the order or the history is
+// another. Gives the command, and how many tests it runs.
+using CommandOf = std::function<std::pair<Words, int>(bool with_the_rest, bool is_varied)>;
+
 struct BaselineOutcome {
   bool passes = false;
   std::string verdict;
@@ -31,12 +35,13 @@ struct BaselineOutcome {
   Path file;
   decltype(CheckedBaseline::figures) figures;
   std::optional<std::string> why_no_counters;
+  bool is_unjudged = false;
 };
 
 class PythonTest {
  public:
   PythonTest(std::string suite, std::string name, std::string title, bool has_namesake, Path source,
-             Path baselines, Path candidates, Path project, const Words& command,
+             Path baselines, Path candidates, Path project, const CommandOf& command_of,
              const Path& working_folder)
       : test_{std::move(suite),
               std::move(name),
@@ -48,15 +53,15 @@ class PythonTest {
     test_.request.candidate_folder = std::move(candidates);
     test_.request.project = std::move(project);
     test_.request.program = std::move(source);
-    test_.run_again = [=, start = std::chrono::steady_clock::now()](const std::string& recording) {
+    test_.rerun_of = [=, start = std::chrono::steady_clock::now()](RerunOf what) {
       using namespace std::chrono_literals;
+      const auto [command, tests] =
+          command_of(what >= RerunOf::kTheRest,
+                     what == RerunOf::kTheTestTwice || what == RerunOf::kTheRestInAnotherOrder);
       // The new process first imports its libraries.
-      const auto limit = 180s + (5 * (std::chrono::steady_clock::now() - start));
-      return RunAgain({recording,
-                       {},
-                       working_folder,
-                       std::chrono::duration_cast<std::chrono::seconds>(limit),
-                       command});
+      const auto limit = 120s + (tests * (60s + (5 * (std::chrono::steady_clock::now() - start))));
+      return Rerun{command, working_folder,
+                   std::chrono::duration_cast<std::chrono::seconds>(limit)};
     };
   }
 
@@ -65,9 +70,9 @@ class PythonTest {
     if (!checked) return std::nullopt;
     const BaselineResult& result = checked->result;
     if (result.passes()) NotePassingBaseline(result, checked->title, Front::kTest, Site(1));
-    return BaselineOutcome{result.passes(),  std::string(VerdictWord(result)),
-                           checked->text,    result.file,
-                           checked->figures, checked->why_no_counters};
+    return BaselineOutcome{
+        result.passes(),  std::string(VerdictWord(result)), checked->text,       result.file,
+        checked->figures, checked->why_no_counters,         checked->is_unjudged};
   }
 
   // Writes the trace and its page into that folder, and returns the page.
@@ -122,12 +127,13 @@ void BindBaselines(nb::module_& module) {
       .def_prop_ro("text", [](const BaselineOutcome& outcome) { return Message(outcome.text); })
       .def_ro("file", &BaselineOutcome::file)
       .def_ro("figures", &BaselineOutcome::figures)
-      .def_ro("why_no_counters", &BaselineOutcome::why_no_counters);
+      .def_ro("why_no_counters", &BaselineOutcome::why_no_counters)
+      .def_ro("is_unjudged", &BaselineOutcome::is_unjudged);
   nb::class_<PythonTest>(module, "Test")
       .def(nb::init<std::string, std::string, std::string, bool, Path, Path, Path, Path,
-                    const Words&, const Path&>(),
+                    const CommandOf&, const Path&>(),
            nb::kw_only(), "suite"_a, "name"_a, "title"_a, "has_namesake"_a, "source"_a,
-           "baselines"_a, "candidates"_a, "project"_a, "command"_a, "working_folder"_a)
+           "baselines"_a, "candidates"_a, "project"_a, "command_of"_a, "working_folder"_a)
       .def("check_baseline", &PythonTest::CheckBaseline, WithoutGil())
       .def("report_failure", &PythonTest::ReportFailure)
       .def("file_name", &PythonTest::FileName);

@@ -22,7 +22,7 @@ void AddFigures(CheckedBaseline& checked, const std::string& label) {
   add("verdict", std::string(VerdictWord(result)));
   add("gpu", result.now.model);
   for (const auto& [key, figure] : WorthStoring(result.now.timing).figures)
-    add(key.Name(), figure.centre);
+    add(key.Name(), figure.typical);
   add("measurements", std::to_string(result.measurements));
   for (const FigureVerdict* verdict : result.comparison.Verdicts()) {
     const FigureVerdict& figure = *verdict;
@@ -30,8 +30,6 @@ void AddFigures(CheckedBaseline& checked, const std::string& label) {
     if (figure.baseline) add(figure.name + " baseline", *figure.baseline);
     add(figure.name + " verdict", std::string(Word(figure.finding)));
     if (!figure.reason.empty()) add(figure.name + " reason", figure.reason);
-    if (figure.code != Reason::kNone)
-      add(figure.name + " reason code", std::string(Word(figure.code)));
   }
 }
 
@@ -66,8 +64,13 @@ std::optional<CheckedBaseline> TestBaselines::Check(const BaselineTest& test,
   for (int earlier = repeat - 1; earlier > 0 && !request.shared_file; --earlier) {
     if (std::filesystem::exists(file(earlier), absent)) request.shared_file = file(earlier);
   }
-  if (recorded.made_here && !SwitchSetting("GPUEXPECT_MEASURE_ONCE"))
-    request.measure_again = [&] { return test.run_again(which); };
+  NoteNextCheck();
+  if (recorded.made_here && !SwitchSetting("GPUEXPECT_MEASURE_ONCE")) {
+    request.measure_again = [&](std::size_t nth) {
+      return RecordAgain({which, nth, recorded.cold, request.mode == BaselineMode::kUpdate},
+                         test.rerun_of);
+    };
+  }
 
   // It tells the baselines of one test apart: "", "[large] " or "[large~2] ".
   std::string label = spec.name + (repeat > 1 ? "~" + std::to_string(repeat) : "");
@@ -78,6 +81,7 @@ std::optional<CheckedBaseline> TestBaselines::Check(const BaselineTest& test,
   checked.title = label + test.title;
   checked.text = BaselineText(result, Front::kTest) + MeasuringLines(recorded, result.now.timing);
   AddFigures(checked, label);
+  checked.is_unjudged = result.outcome == BaselineResult::Outcome::kCannotJudge;
   if (result.outcome == BaselineResult::Outcome::kHoldsWithoutCounters) {
     checked.why_no_counters =
         "counters are unchecked: " + result.now.kernels.why_no_counters.value_or("");

@@ -13,6 +13,7 @@
 #include <variant>
 #include <vector>
 
+#include "processes/run_again.h"
 #include "verdict/baseline/check.h"
 
 namespace gpuexpect::detail {
@@ -25,8 +26,7 @@ struct BaselineTest {
   // With the folder of the candidates, the project and the program.
   BaselineRequest request;
   std::filesystem::path folder;
-  // Runs the test in a new process, and takes that recording from it, as RunAgain does.
-  std::function<std::optional<Trace>(const std::string& recording)> run_again;
+  std::function<Rerun(RerunOf)> rerun_of;
 };
 
 // Points into its recording.
@@ -36,6 +36,7 @@ struct CheckedBaseline {
   std::string text;
   std::vector<std::pair<std::string, std::variant<std::string, double>>> figures;  // For the XML.
   std::optional<std::string> why_no_counters;  // If it passes but for those.
+  bool is_unjudged = false;  // It does not fail, but a part of it could not be judged.
 };
 
 // Thread-safe.

@@ -129,7 +129,7 @@ Check BaselineCheck(const std::string& file, const CheckArguments& arguments) {
             const std::string text = BaselineText(result, Front::kCommand);
             using Outcome = BaselineResult::Outcome;
             if (result.outcome == Outcome::kHoldsWithoutCounters ||
-                result.outcome == Outcome::kUndecided)
+                result.outcome == Outcome::kCannotJudge)
               throw CannotJudge(text);
             if (result.passes())
               NotePassingBaseline(result, request.file.stem().string(), Front::kCommand, kNoSite);

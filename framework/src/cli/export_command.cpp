@@ -28,7 +28,7 @@ std::vector<HistoryPoint> PointsOfBaseline(const fs::path& file) {
   for (const auto& [gpu, measurements] : baseline.measurements) {
     for (const auto& [key, figure] : measurements.figures) {
       if (!IsRatio(key.kind))
-        points.push_back({program, test, gpu, key.Name(), figure.centre, figure.spread});
+        points.push_back({program, test, gpu, key.Name(), figure.typical, figure.spread});
     }
   }
   for (const auto& [gpu, memory] : baseline.memory) {

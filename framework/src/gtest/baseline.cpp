@@ -2,9 +2,12 @@
 #include <gpuexpect/detail/folders.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <chrono>
+#include <filesystem>
 #include <iostream>
 #include <string>
+#include <vector>
 
 #include "api/test_baselines.h"
 #include "gtest/ci_output.h"
@@ -14,6 +17,7 @@
 #include "processes/run_again.h"
 #include "report/ci/github.h"
 #include "report/text/baseline_text.h"
+#include "support/child_process.h"
 #include "verdict/baseline/store.h"
 
 namespace gpuexpect::detail {
@@ -23,44 +27,73 @@ class BaselineListener : public ::testing::EmptyTestEventListener, public TestBa
   void OnTestEnd(const ::testing::TestInfo& /*test*/) override { EndTest(); }
 };
 
-std::optional<Trace> RunTestAgain(const ::testing::TestInfo& test, const std::string& recording) {
+std::string FullNameOf(const ::testing::TestInfo& test) {
+  return std::string(test.test_suite_name()) + "." + test.name();
+}
+
+std::vector<const ::testing::TestInfo*> AllTests() {
+  std::vector<const ::testing::TestInfo*> tests;
+  const ::testing::UnitTest& all = *::testing::UnitTest::GetInstance();
+  for (int at = 0; at < all.total_test_suite_count(); ++at) {
+    const ::testing::TestSuite& suite = *all.GetTestSuite(at);
+    for (int test = 0; test < suite.total_test_count(); ++test)
+      tests.push_back(suite.GetTestInfo(test));
+  }
+  return tests;
+}
+
+// Nothing says which tests will use a baseline. Those that have one do, and their neighbours may.
+bool IsStillToCome(const ::testing::TestInfo& other, const ::testing::TestInfo& test,
+                   const std::filesystem::path& folder) {
+  std::error_code absent;
+  return other.should_run() && other.result()->start_timestamp() == 0 &&
+         (std::string_view(other.file()) == test.file() ||
+          std::filesystem::exists(folder / BaselineFileName(other.test_suite_name(), other.name(), ""), absent));
+}
+
+Rerun RerunFor(const ::testing::TestInfo& test, const std::filesystem::path& folder, RerunOf what) {
   using namespace std::chrono_literals;
+  constexpr std::size_t kLongestFilter = 100'000;  // Linux allows 128 KiB for an argument.
+  std::string filter = "--gtest_filter=" + FullNameOf(test);
+  int tests = 1;
+  for (const ::testing::TestInfo* other : AllTests()) {
+    if (what < RerunOf::kTheRest || filter.size() > kLongestFilter) break;
+    if (!IsStillToCome(*other, test, folder)) continue;
+    filter += ":" + FullNameOf(*other);
+    ++tests;
+  }
+  std::vector<std::string> command = FirstArguments();
+  command.at(0) = std::filesystem::read_symlink("/proc/self/exe");
+  command.insert(command.end(),
+                 {filter, "--gtest_also_run_disabled_tests", "--gtest_output=", "--gtest_fail_fast=0",
+                  what == RerunOf::kTheTestTwice ? "--gtest_repeat=2" : "--gtest_repeat=1",
+                  what == RerunOf::kTheRestInAnotherOrder ? "--gtest_shuffle" : "--gtest_shuffle=0"});
   const auto started = std::chrono::milliseconds(test.result()->start_timestamp());
   const auto so_far = std::chrono::system_clock::now().time_since_epoch() - started;
-  return RunAgain({recording,
-                   {"--gtest_filter=" + RunningTestName(), "--gtest_also_run_disabled_tests",
-                    "--gtest_repeat=1", "--gtest_output="},
-                   ::testing::UnitTest::GetInstance()->original_working_dir(),
-                   std::chrono::duration_cast<std::chrono::seconds>(60s + (5 * so_far))});
+  return {command, ::testing::UnitTest::GetInstance()->original_working_dir(),
+          tests * std::chrono::duration_cast<std::chrono::seconds>(60s + (5 * so_far))};
 }
 
 // GoogleTest knows all the program's tests, whichever of them run.
 bool HasNamesake(const ::testing::TestInfo& test) {
-  const auto name_of = [](const ::testing::TestInfo& one) {
-    return std::string(one.test_suite_name()) + "." + one.name();
-  };
-  const std::string name = name_of(test);
-  const ::testing::UnitTest& all = *::testing::UnitTest::GetInstance();
-  for (int at = 0; at < all.total_test_suite_count(); ++at) {
-    const ::testing::TestSuite& suite = *all.GetTestSuite(at);
-    for (int other = 0; other < suite.total_test_count(); ++other) {
-      if (AreNamesakes(name, name_of(*suite.GetTestInfo(other)))) return true;
-    }
-  }
-  return false;
+  const std::vector<const ::testing::TestInfo*> all = AllTests();
+  return std::any_of(all.begin(), all.end(), [name = FullNameOf(test)](const auto* other) {
+    return AreNamesakes(name, FullNameOf(*other));
+  });
 }
 
 BaselineTest Described(const ::testing::TestInfo& test, CallSite site) {
   BaselineRequest request;
   request.candidate_folder = CandidateFolder();
   request.project = ProjectFolder();
+  const std::filesystem::path folder = BaselineFolder(site);
   return {test.test_suite_name(),
           test.name(),
           RunningTestName(),
           HasNamesake(test),
           request,
-          BaselineFolder(site),
-          [&test](const std::string& recording) { return RunTestAgain(test, recording); }};
+          folder,
+          [&test, folder](RerunOf what) { return RerunFor(test, folder, what); }};
 }
 
 void Report(const CheckedBaseline& checked, const Recording& recording, CallSite site) {
@@ -70,7 +103,11 @@ void Report(const CheckedBaseline& checked, const Recording& recording, CallSite
         name, number != nullptr ? ::testing::PrintToString(*number) : std::get<std::string>(value));
   }
   if (checked.result.passes()) {
-    std::cout << "gpuexpect: " << checked.text << '\n';
+    if (checked.is_unjudged) {
+      SkipForLackOfEvidence(checked.text, site);
+    } else {
+      std::cout << "gpuexpect: " << checked.text << '\n';
+    }
     NotePassingBaseline(checked.result, checked.title, Front::kTest, site);
     if (checked.why_no_counters) SkipForLackOfProfiling(*checked.why_no_counters, site);
   } else {

@@ -79,6 +79,10 @@ void LeaveTestUnlessProfiled(const std::optional<std::string>& why_not_profiled,
     throw ::testing::AssertionException(SkipOrFail(site, *why_not_profiled, kRequireProfiling));
 }
 
+void SkipForLackOfEvidence(const std::string& reason, CallSite site) {
+  std::ignore = Report(Result::kSkip, site, "gpuexpect: " + reason);
+}
+
 void SkipForLackOfProfiling(const std::string& reason, CallSite site) {
   std::ignore = SkipOrFail(site, reason, kRequireProfiling);
 }

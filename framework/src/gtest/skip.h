@@ -21,4 +21,7 @@ void LeaveTestUnlessProfiled(const std::optional<std::string>& why_not_profiled,
 // Reports as that does, but lets the test go on.
 void SkipForLackOfProfiling(const std::string& reason, CallSite site);
 
+// Skips the running test unless it fails, and lets it go on.
+void SkipForLackOfEvidence(const std::string& reason, CallSite site);
+
 }  // namespace gpuexpect::detail

@@ -1,10 +1,15 @@
 #include "processes/run_again.h"
 
 #include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <stdexcept>
+#include <utility>
 
 #include "formats/import/load_trace.h"
 #include "formats/trace_file.h"
+#include "processes/placement.h"
 #include "processes/program.h"
 #include "support/child_process.h"
 #include "support/scratch_folder.h"
@@ -16,39 +21,81 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The file that the recording is wanted in. Its name says which recording that is.
+// The folder that recordings are wanted in.
 constexpr const char* kHandOver = "GPUEXPECT_HAND_OVER";
 
-ChildPlan PlanOf(const Rerun& rerun, const fs::path& trace) {
-  ChildPlan plan{rerun.command, EnvironmentOfChild(trace.parent_path()), rerun.folder};
-  std::vector<std::string>& command = plan.command;
-  if (command.empty()) (command = FirstArguments()).at(0) = fs::read_symlink("/proc/self/exe");
-  command.insert(command.end(), rerun.more_arguments.begin(), rerun.more_arguments.end());
-  plan.environment[kHandOver] = trace.string();
-  plan.output = plan.errors = ChildStream::kDropped;
-  plan.limit = rerun.limit;
-  return plan;
-}
+class FurtherProcesses {
+ public:
+  static FurtherProcesses& Get() {
+    static FurtherProcesses processes;
+    return processes;
+  }
+
+  void NoteNextCheck() {
+    const std::scoped_lock lock(mutex_);
+    ++check_;
+  }
+
+  std::optional<Trace> Take(const WantedRecording& wanted,
+                            const std::function<Rerun(RerunOf)>& rerun_of) {
+    const std::scoped_lock lock(mutex_);
+    Nth& process = processes_[wanted.nth];
+    const fs::path file = fs::absolute(process.folder.path()) / Fingerprint(wanted.name);
+    // Reads ahead as a file system does, once two checks in a row have needed it.
+    const bool follows = std::exchange(process.last_check, check_) + 1 == check_;
+    const bool is_even = wanted.nth % 2 == 0;
+    if (!fs::exists(file) && !wanted.is_cold && (wanted.is_for_update || follows) &&
+        process.serves_the_rest) {
+      Run(rerun_of(is_even ? RerunOf::kTheRestInAnotherOrder : RerunOf::kTheRest), wanted, file);
+      process.serves_the_rest = fs::exists(file);
+    }
+    // A cold recording has to be the first of its process, so one from the rest is of no use.
+    if (!fs::exists(file) || wanted.is_cold) {
+      const bool is_twice = is_even && !wanted.is_cold && !wanted.is_for_update;
+      Run(rerun_of(is_twice ? RerunOf::kTheTestTwice : RerunOf::kTheTest), wanted, file);
+    }
+    Trace trace = LoadTrace(file);
+    fs::remove(file);
+    return trace;
+  }
+
+ private:
+  struct Nth {
+    ScratchFolder folder;
+    std::size_t last_check = 0;
+    bool serves_the_rest = true;  // Until that has failed once.
+  };
+
+  static void Run(const Rerun& rerun, const WantedRecording& wanted, const fs::path& file) {
+    ChildPlan plan{rerun.command, EnvironmentOfChild(file.parent_path()), rerun.folder};
+    plan.environment[kHandOver] = file.parent_path().string();
+    plan.output = plan.errors = ChildStream::kDropped;
+    plan.limit = rerun.limit;
+    const std::shared_ptr<void> shift = ShiftPlacement(wanted.nth);
+    ChildProcess(plan).Wait();
+  }
+
+  std::mutex mutex_;
+  std::size_t check_ = 1;
+  std::map<std::size_t, Nth> processes_;
+};
 
 }  // namespace
 
-std::optional<Trace> RunAgain(const Rerun& rerun) {
+std::optional<Trace> RecordAgain(const WantedRecording& wanted,
+                                 const std::function<Rerun(RerunOf)>& rerun_of) try {
   if (RankInJob()) return std::nullopt;  // It cannot run without the others.
-  try {
-    const ScratchFolder folder;
-    const fs::path trace = fs::absolute(folder.path()) / Fingerprint(rerun.recording);
-    ChildProcess(PlanOf(rerun, trace)).Wait();
-    return LoadTrace(trace);
-  } catch (const std::runtime_error&) {
-    return std::nullopt;  // The first measurement stands.
-  }
+  return FurtherProcesses::Get().Take(wanted, rerun_of);
+} catch (const std::runtime_error&) {
+  return std::nullopt;
 }
+
+void NoteNextCheck() { FurtherProcesses::Get().NoteNextCheck(); }
 
 bool IsRunAgain() { return TextSetting(kHandOver).has_value(); }
 
-void OfferRecording(const std::string& recording, const Trace& trace) {
-  const fs::path path = TextSetting(kHandOver).value_or("");
-  if (path.filename() == Fingerprint(recording)) SaveTrace(trace, path);
+void OfferRecording(const std::string& name, const Trace& trace) {
+  SaveTrace(trace, fs::path(TextSetting(kHandOver).value_or("")) / Fingerprint(name));
 }
 
 }  // namespace gpuexpect::detail

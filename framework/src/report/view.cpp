@@ -122,9 +122,7 @@ void AddKernelChanges(const Snapshot& then, const Snapshot& now, Changes& change
 }
 
 void AddTimingChanges(const Snapshot& then, const Snapshot& now, Changes& changes) {
-  OtherWork work;
-  work.transfers = !changes.structure.empty();
-  for (const FigureVerdict& figure : JudgeTiming(WorthStoring(then.timing), now.timing, {}, work)) {
+  for (const FigureVerdict& figure : JudgeTiming(WorthStoring(then.timing), now.timing, {}, Confirmed::kInFewer)) {
     const std::array<std::string, 4> numbers = FigureNumbers(figure);
     changes.figures.push_back(
         {WithShortTemplates(figure.name), numbers[0], numbers[1], numbers[2],

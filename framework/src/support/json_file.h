@@ -29,6 +29,7 @@ class Field {
   [[nodiscard]] bool Has(const std::string& key) const;
   Field operator[](const std::string& key) const;
   [[nodiscard]] bool IsNull() const { return value_->is_null(); }
+  [[nodiscard]] bool IsText() const { return value_->is_string(); }
   [[nodiscard]] bool IsList() const { return value_->is_array(); }
   [[nodiscard]] std::vector<Field> Items() const;
   [[nodiscard]] std::vector<std::pair<std::string, Field>> Members() const;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -19,7 +21,7 @@ class ScratchFolder {
   }
   ~ScratchFolder() {
     std::error_code left_behind;
-    std::filesystem::remove_all(path_, left_behind);
+    if (getpid() == process_) std::filesystem::remove_all(path_, left_behind);
   }
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
@@ -28,6 +30,7 @@ class ScratchFolder {
 
  private:
   std::filesystem::path path_;
+  pid_t process_ = getpid();  // A forked child that exits leaves its parent's folder alone.
 };
 
 }  // namespace gpuexpect::detail

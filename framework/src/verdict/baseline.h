@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <limits>
 #include <map>
 #include <string>
 #include <tuple>
@@ -13,7 +14,6 @@
 
 #include "analysis/memory/memory.h"
 #include "analysis/timing/kernel_figures.h"
-#include "formats/structure_scope.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
@@ -26,14 +26,16 @@ enum class Section : std::uint8_t {
   kQueries,
   kWaits,
   kEdges,
-  kOtherSteps,  // What a program's steps do beyond the usual one. An entry begins with a section.
+  kOtherSteps,  // What some runs or steps do beyond the usual one. An entry begins with a section.
+  kAutotuned,   // The call sites whose kernels differ from one process to the next.
   kPriorities,
   kEvents,
+  kCountedIn,  // It has an entry if the counts are those of timed passes, and not of the held one.
 };
 
 constexpr auto WordsFor(Section /*section*/) {
-  return std::array{"kernels", "transfers", "bytes",       "calls",      "queries",
-                    "waits",   "edges",     "other_steps", "priorities", "events"};
+  return std::array{"kernels", "transfers",   "bytes",     "calls",      "queries", "waits",
+                    "edges",   "other_steps", "autotuned", "priorities", "events",  "counted_in"};
 }
 
 // Some traces do not have these, and nor do their baselines. Where they are known, and the body has
@@ -42,52 +44,79 @@ constexpr bool MayBeUnknown(Section section) { return section >= Section::kPrior
 // A file leaves these out when they are empty.
 constexpr bool MayBeAbsent(Section section) { return section >= Section::kOtherSteps; }
 
-// Exact counts, none of them zero. A query counts 1 however often it is made.
-using StructureKey = std::pair<Section, std::string>;
-using Structure = std::map<StructureKey, std::uint64_t>;
+// The counts that processes have shown.
+struct CountRange {
+  CountRange() = default;
+  CountRange(std::uint64_t exact)
+      : least(exact), most(exact) {}  // NOLINT(google-explicit-constructor)
+  CountRange(std::uint64_t least, std::uint64_t most) : least(least), most(most) {}
+  // Of what an autotuner decides.
+  static CountRange Any() { return {0, std::numeric_limits<std::uint64_t>::max()}; }
 
-// Times are in microseconds.
+  friend bool operator==(const CountRange& a, const CountRange& b) {
+    return a.least == b.least && a.most == b.most;
+  }
+
+  std::uint64_t least = 0;
+  std::uint64_t most = 0;
+};
+
+// No count is always zero. A query counts 1 however often it is made.
+using StructureKey = std::pair<Section, std::string>;
+using Structure = std::map<StructureKey, CountRange>;
+
+// A baseline is complete with this many processes, and a figure fails if it is over its limit in
+// as many.
+inline constexpr std::size_t kProcesses = 5;
+
+// Times are in microseconds. A process gives the median of its passes, or for a host time their
+// lower quartile.
 struct Figure {
-  double centre = 0;          // The median over passes, or for a host time the lower quartile.
-  double spread = 0;          // Between the passes of one process.
-  std::size_t samples = 0;    // Over all processes.
-  double process_spread = 0;  // Between processes, beyond what their calibrations explain.
-  double crowding = 0;  // The share of a kernel's time in which another kernel ran too. For the GPU
-  // time, how much more it would be if nothing ran side by side.
-  double launches = 0;  // That a kernel's time, the GPU time or the launch latency is over.
+  double typical = 0;  // The median of the processes,
+  double least = 0;    // and their range, as on the machine of the calibration.
+  double most = 0;
+  double spread = 0;    // Between the passes of one process.
+  double launches = 0;  // How many operations a time is of.
+  // The share of their time in which other work ran too. For the GPU time, how much more it would
+  // be if nothing ran side by side.
+  double crowding = 0;
 };
 
 enum class FigureKind : std::uint8_t {
   kSpan,
   kHostTime,
   kLaunchLatency,
+  kSlowRun,  // The time of a whole run that one run in ten reaches.
   kOverlap,
   kConcurrency,
   kGpuTime,
+  // These have a subject.
+  kTransferTime,
+  kSiteTime,  // Of all the work that one function enqueues.
   kKernelTime
 };
 
-// A figure's name. A kernel's time has a space and the kernel's name after it.
 constexpr auto WordsFor(FigureKind /*kind*/) {
-  return std::array{"span_us",
-                    "host_time_us",
-                    "launch_latency_us",
-                    "copy_kernel_overlap",
-                    "kernel_concurrency",
-                    "gpu_time_us",
+  return std::array{"span_us",       "host_time_us",        "launch_latency_us",
+                    "slow_run_us",   "copy_kernel_overlap", "kernel_concurrency",
+                    "gpu_time_us",   "transfer_time_us",    "site_time_us",
                     "kernel_time_us"};
 }
 
+constexpr bool HasSubject(FigureKind kind) { return kind >= FigureKind::kTransferTime; }
+
 struct FigureKey {
   FigureKind kind = FigureKind::kSpan;
-  std::string kernel{};  // For kKernelTime.
+  std::string subject{};
+  std::string shape{};  // If it is for some of a kernel's launches: "<<<8, 256>>>".
 
   // As files, messages and tolerances have it.
   [[nodiscard]] std::string Name() const {
-    return std::string(Word(kind)) + (kind == FigureKind::kKernelTime ? " " + kernel : "");
+    return std::string(Word(kind)) + (HasSubject(kind) ? " " + subject : "") +
+           (shape.empty() ? "" : " " + shape);
   }
   bool operator<(const FigureKey& other) const {
-    return std::tie(kind, kernel) < std::tie(other.kind, other.kernel);
+    return std::tie(kind, subject, shape) < std::tie(other.kind, other.subject, other.shape);
   }
 };
 
@@ -100,35 +129,44 @@ constexpr bool IsHostTime(FigureKind kind) {
   return kind == FigureKind::kHostTime || kind == FigureKind::kLaunchLatency;
 }
 
-// What says how fast the machine was, and is not judged itself. Zero is "not measured".
+// Whether it is the time of work that the GPU's clock paces.
+constexpr bool IsGpuTime(FigureKind kind) {
+  return kind >= FigureKind::kGpuTime && kind != FigureKind::kTransferTime;
+}
+
+// What is needed to scale figures to another machine, and is not judged itself.
 struct Calibration {
-  double reference_launch_us = 0;  // Host time to launch gpuexpect's own empty kernel.
+  // How fast the machine was, as in Conditions. Zero is "not measured".
   double gpu_mhz = 0;
-  double copy_time_us = 0;  // Busy time of the body's copies to and from the host.
+  double empty_kernel_us = 0;
+  double reference_launch_us = 0;
+  double reference_upload_us = 0;
+  double reference_download_us = 0;
+  double reference_duplex_us = 0;
+  // What the body's span is made of. The first five are busy times.
+  double kernel_time_us = 0;
+  double copy_time_us = 0;  // To and from the host.
   double upload_time_us = 0;
   double download_time_us = 0;
-  double chunks = 0;               // How many copies go in the direction that has more.
-  double kernel_time_us = 0;       // Busy time of its kernels.
-  double call_time_us = 0;         // Host time in those of its CUDA calls that do not wait.
-  double paced_time_us = 0;        // How much of its span the GPU spent keeping up with the host.
-  double device_copy_time_us = 0;  // Busy time of its other copies.
-  double empty_kernel_us = 0;      // How long gpuexpect's own kernel runs when it does nothing,
-  double kernel_noise_us = 0;      // and how much that varies from one launch to the next.
+  double device_copy_time_us = 0;  // All other copies.
+  double paced_time_us = 0;        // The GPU was keeping up with the host.
+  double call_time_us = 0;         // How much of its host time is in CUDA calls.
 };
 
 inline constexpr std::array kCalibrationFields{
-    std::pair{"reference_launch_us", &Calibration::reference_launch_us},
     std::pair{"gpu_mhz", &Calibration::gpu_mhz},
+    std::pair{"empty_kernel_us", &Calibration::empty_kernel_us},
+    std::pair{"reference_launch_us", &Calibration::reference_launch_us},
+    std::pair{"reference_upload_us", &Calibration::reference_upload_us},
+    std::pair{"reference_download_us", &Calibration::reference_download_us},
+    std::pair{"reference_duplex_us", &Calibration::reference_duplex_us},
+    std::pair{"kernel_time_us", &Calibration::kernel_time_us},
     std::pair{"copy_time_us", &Calibration::copy_time_us},
     std::pair{"upload_time_us", &Calibration::upload_time_us},
     std::pair{"download_time_us", &Calibration::download_time_us},
-    std::pair{"chunks", &Calibration::chunks},
-    std::pair{"kernel_time_us", &Calibration::kernel_time_us},
-    std::pair{"call_time_us", &Calibration::call_time_us},
-    std::pair{"paced_time_us", &Calibration::paced_time_us},
     std::pair{"device_copy_time_us", &Calibration::device_copy_time_us},
-    std::pair{"empty_kernel_us", &Calibration::empty_kernel_us},
-    std::pair{"kernel_noise_us", &Calibration::kernel_noise_us}};
+    std::pair{"paced_time_us", &Calibration::paced_time_us},
+    std::pair{"call_time_us", &Calibration::call_time_us}};
 
 // Where the time of a typical pass went. It is not judged, but says what grew when a test fails.
 enum class Breakdown : std::uint8_t { kCriticalPath, kHostTime, kQueueTime };
@@ -154,6 +192,9 @@ inline double Rounded(double value) { return std::round(value * 1000) / 1000; }
 // One kernel on one GPU model. A resource is the worst of its launches, and a counter their sum.
 struct StoredKernel {
   std::string compiler;
+  // These two find it again under another name. Either is empty if it is not known.
+  std::string code;                                    // A fingerprint of its machine code.
+  std::string site;                                    // The first function that launches it.
   std::map<std::string, std::uint64_t> launch_shapes;  // How many launches have each.
   std::map<KernelFigure, KernelValue> figures;
 };
@@ -164,6 +205,12 @@ inline constexpr const char* kLaunchShapeFigure = "launch_shapes";
 
 using StoredMemory = std::map<MemoryFigure, std::uint64_t>;
 
+// How the structure was taken from its recording. Only a new run can change that.
+enum class StructureScope : bool {
+  kWithHelpers,  // A range covers the threads that work for it, and implied edges are left out.
+  kOwnThreads,   // A range covers no other thread, and every edge is kept.
+};
+
 struct Baseline {
   Structure structure;
   std::string structure_model;  // The GPU model that may rewrite `structure`.
@@ -172,6 +219,7 @@ struct Baseline {
   std::map<std::string, Measurements> measurements;
   std::map<std::string, StoredKernels> kernels;
   std::map<std::string, StoredMemory> memory;
+  std::map<std::string, int> compute_capabilities;
   StructureScope scope = StructureScope::kWithHelpers;
 
   [[nodiscard]] const Structure& StructureFor(const std::string& model) const {

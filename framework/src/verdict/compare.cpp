@@ -1,9 +1,11 @@
 #include "verdict/compare.h"
 
 #include <algorithm>
+#include <iterator>
+#include <map>
 #include <utility>
 
-#include "verdict/judge.h"
+#include "verdict/contribution.h"
 #include "verdict/memory.h"
 #include "verdict/value_or_empty.h"
 
@@ -31,6 +33,77 @@ std::vector<GrownPart> GrownParts(const Measurements& baseline, const Snapshot& 
   return grown;
 }
 
+// Machine code, and so what it needs, is the same for every GPU of one compute capability. Launch
+// shapes and counters can depend on the model.
+StoredKernels KernelsFor(const Baseline& baseline, const Snapshot& now) {
+  if (baseline.kernels.count(now.model) != 0) return baseline.kernels.at(now.model);
+  for (const auto& [model, capability] : baseline.compute_capabilities) {
+    if (capability != now.compute_capability || baseline.kernels.count(model) == 0) continue;
+    StoredKernels kernels = baseline.kernels.at(model);
+    for (auto& [name, kernel] : kernels) {
+      kernel.launch_shapes.clear();
+      for (const KernelFigure figure : Members<KernelFigure>()) {
+        if (IsCounter(figure)) kernel.figures.erase(figure);
+      }
+    }
+    return kernels;
+  }
+  return {};
+}
+
+void CompareMemory(const StoredMemory& stored, const Snapshot& now, const Rules& rules,
+                   Comparison& comparison) {
+  StoredMemory known = stored;
+  for (const auto& [figure, why] : now.unknown_memory) known.try_emplace(figure, 0);
+  comparison.memory = JudgeMemory(known, now.MemoryTotals(), rules);
+  for (FigureVerdict& verdict : comparison.memory) {
+    const auto unknown = now.unknown_memory.find(verdict.memory.value_or(MemoryFigure{}));
+    if (unknown == now.unknown_memory.end()) continue;
+    if (stored.count(unknown->first) == 0) verdict.baseline.reset();
+    if (verdict.finding == Finding::kUndecided) verdict.reason = unknown->second;
+    verdict.outdated = false;
+  }
+  comparison.memory_unchecked =
+      std::any_of(now.memory.begin(), now.memory.end(),
+                  [&](const auto& entry) { return stored.count(entry.first) == 0; });
+}
+
+OtherWork OtherWorkOf(const StructureComparison& structure, const Structure& expected) {
+  OtherWork work;
+  work.any = structure.Differs();
+  double calls = 0;
+  for (const auto& [key, count] : expected) {
+    if (key.first == Section::kCalls) calls += static_cast<double>(count.least);
+  }
+  for (const StructureChange& change : structure.tolerated) {
+    if (change.now < change.baseline) continue;
+    if (change.key.first <= Section::kTransfers) work.tolerated.insert(change.key.second);
+    if (change.key.first == Section::kCalls)
+      work.tolerated_calls += static_cast<double>(change.now - change.baseline) / std::max(1.0, calls);
+  }
+  return work;
+}
+
+// A figure that has moved in only some processes takes the milder verdict.
+void KeepWhatBothShow(const std::vector<FigureVerdict>& further, std::vector<FigureVerdict>& all) {
+  std::map<std::string, const FigureVerdict*> by_name;
+  for (const FigureVerdict& verdict : further) by_name[verdict.name] = &verdict;
+  for (FigureVerdict& verdict : std::exchange(all, {})) {
+    const FigureVerdict* other = ValueOrEmpty(by_name, verdict.name);
+    const bool is_leak =
+        verdict.memory == MemoryFigure::kRetained && verdict.finding == Finding::kRegressed;
+    if (verdict.finding <= Finding::kExplained || is_leak ||
+        (other != nullptr && other->finding == verdict.finding)) {
+      all.push_back(std::move(verdict));
+    } else if (other != nullptr) {
+      FigureVerdict& milder = all.emplace_back(other->finding < verdict.finding ? *other : verdict);
+      if (milder.finding != Finding::kImproved) continue;
+      milder.Set(Finding::kExplained, "it varies that much from one process to the next");
+      milder.outdated = false;
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<const FigureVerdict*> Comparison::Verdicts() const {
@@ -43,8 +116,9 @@ std::vector<const FigureVerdict*> Comparison::Verdicts() const {
 
 Finding Comparison::finding() const {
   if (!structure.changes.empty()) return Finding::kRegressed;
-  Finding worst = timing_unchecked || !structure.recording_lacks.empty() ? Finding::kUndecided
-                                                                         : Finding::kUnchanged;
+  const bool lacks_evidence =
+      timing_unchecked || why_disturbed || resources_unknown || !structure.recording_lacks.empty();
+  Finding worst = lacks_evidence ? Finding::kUndecided : Finding::kUnchanged;
   for (const FigureVerdict* verdict : Verdicts()) worst = std::max(worst, verdict->finding);
   return worst == Finding::kExplained ? Finding::kUnchanged : worst;
 }
@@ -52,7 +126,7 @@ Finding Comparison::finding() const {
 bool Comparison::TimingShowsAChange() const { return timing_unchecked || AnyChange(figures); }
 
 bool Comparison::ShowsAChange() const {
-  return !structure.changes.empty() || TimingShowsAChange() || ResourcesShowAChange();
+  return !structure.changes.empty() || !renames.empty() || TimingShowsAChange() || ResourcesShowAChange();
 }
 
 bool Comparison::ResourcesShowAChange() const {
@@ -60,79 +134,79 @@ bool Comparison::ResourcesShowAChange() const {
          !structure.recording_lacks.empty() || AnyChange(kernels.verdicts) || AnyChange(memory);
 }
 
-Comparison Compare(const Baseline& baseline, const Snapshot& now, const BaselineRules& rules) {
+Comparison Compare(const Baseline& baseline, const Snapshot& now, const BaselineRules& rules,
+                   Confirmed confirmed) {
   Comparison comparison;
-  const Structure& expected = baseline.StructureFor(now.model);
-  const StructureComparison& structure = comparison.structure =
-      CompareStructure(expected, now, rules.structure);
-  comparison.kernels = CompareKernels(ValueOrEmpty(baseline.kernels, now.model), expected,
-                                      now.kernels, rules.figures);
-  const StoredMemory memory = ValueOrEmpty(baseline.memory, now.model);
-  comparison.memory = JudgeMemory(memory, now.MemoryTotals(), rules.figures);
-  comparison.memory_unchecked =
-      std::any_of(now.memory.begin(), now.memory.end(),
-                  [&](const auto& entry) { return memory.count(entry.first) == 0; });
+  Structure expected = baseline.StructureFor(now.model);
+  StoredKernels kernels = KernelsFor(baseline, now);
+  Measurements stored = ValueOrEmpty(baseline.measurements, now.model);
+  comparison.resources_unknown =
+      kernels.empty() && !baseline.kernels.empty() && !now.kernels.kernels.empty();
 
-  const Measurements stored = ValueOrEmpty(baseline.measurements, now.model);
-  const bool timed = !now.timing.measurements.figures.empty();
+  StructureComparison& structure = comparison.structure;
+  structure = CompareStructure(expected, now, rules.structure);
+  comparison.renames = PairKernels(structure.changes, kernels, now.kernels.kernels);
+  // The structure has changed unless the code is the same, but figures are compared in any case.
+  for (const bool is_same_code : {true, false}) {
+    for (const KernelRename& rename : comparison.renames) {
+      if (rename.is_same_code != is_same_code) continue;
+      Rename(rename, expected);
+      Rename(rename, kernels);
+      Rename(rename, stored);
+    }
+    if (is_same_code && !comparison.renames.empty())
+      structure = CompareStructure(expected, now, rules.structure);
+  }
+
+  KernelSnapshot now_kernels = now.kernels;
+  for (const auto& [name, site] : now.sites) {
+    if (expected.count({Section::kAutotuned, name}) == 0) continue;
+    for (const StructureKey& key : site.entries) {
+      if (key.first <= Section::kTransfers) Forget(key.second, now_kernels.kernels, stored);
+    }
+  }
+  comparison.kernels = CompareKernels(kernels, expected, now_kernels, rules.figures);
+  CompareMemory(ValueOrEmpty(baseline.memory, now.model), now, rules.figures, comparison);
+
+  const Timing& timing = now.timing;
+  const bool timed = !timing.measurements.figures.empty();
   if (stored.figures.empty()) {
     comparison.timing_unchecked = timed;
   } else if (!timed) {
     comparison.timing_missing = true;
+  } else if (timing.why_disturbed) {
+    comparison.why_disturbed = timing.why_disturbed;
   } else {
-    comparison.figures = JudgeTiming(
-        stored, now.timing, rules.figures,
-        {structure.Differs(), structure.DiffersIn(Section::kBytes), structure.tolerated_growth});
-    comparison.processes = stored.processes;
+    comparison.figures =
+        JudgeTiming(stored, timing, rules.figures, confirmed, OtherWorkOf(structure, expected));
+    comparison.figures_unchecked = stored.figures.count({FigureKind::kSlowRun}) <
+                                   timing.measurements.figures.count({FigureKind::kSlowRun});
     comparison.grown_parts = GrownParts(stored, now);
   }
+  if (timed && !stored.figures.empty()) comparison.processes = stored.processes;
   return comparison;
 }
 
-Snapshot SnapshotOf(const Contribution& now) {
-  Snapshot snapshot;
-  snapshot.model = now.model;
-  snapshot.structure = now.structure;
-  snapshot.kernels.kernels = now.kernels;
-  if (now.keeps_counters) snapshot.kernels.why_no_counters = "the candidate has none";
-  for (const auto& [figure, total] : now.memory) snapshot.memory[figure].total = total;
-  snapshot.timing.measurements = now.measurements;
-  return snapshot;
-}
-
-Baseline Updated(std::optional<Baseline> baseline, const Contribution& now) {
-  Baseline updated =
-      baseline ? std::move(*baseline) : Baseline{now.structure, now.model, {}, {}, {}, {}};
-  if (updated.structure_model == now.model) {
-    updated.structure = now.structure;
-    // Other models' own structures stay as they were made.
-    updated.overrides.erase(now.model);
-    if (updated.overrides.empty()) updated.scope = StructureScope::kWithHelpers;
-  }
-  if (updated.structure == now.structure) {
-    updated.overrides.erase(now.model);
+void AddProcess(const Comparison& further, Comparison& all) {
+  std::vector<StructureChange> confirmed = further.structure.changes;
+  std::copy_if(all.structure.changes.begin(), all.structure.changes.end(),
+               std::back_inserter(confirmed), &IsProof);
+  KeepThoseIn(confirmed, all.structure.changes);
+  const auto is_chance = [&](const KernelRename& rename) {
+    return std::none_of(further.renames.begin(), further.renames.end(),
+                        [&](const KernelRename& other) { return other.now == rename.now; });
+  };
+  all.renames.erase(std::remove_if(all.renames.begin(), all.renames.end(), is_chance),
+                    all.renames.end());
+  KeepWhatBothShow(further.kernels.verdicts, all.kernels.verdicts);
+  KeepWhatBothShow(further.memory, all.memory);
+  if (further.why_disturbed) return;
+  if (std::exchange(all.why_disturbed, std::nullopt)) {
+    all.figures = further.figures;
+    all.grown_parts = further.grown_parts;
   } else {
-    updated.overrides[now.model] = now.structure;
+    KeepWhatBothShow(further.figures, all.figures);
   }
-  if (!now.measurements.figures.empty()) {
-    updated.measurements[now.model] = now.measurements;
-  } else if (!now.keeps_timing) {
-    updated.measurements.erase(now.model);
-  }
-  if (now.memory.empty()) {
-    updated.memory.erase(now.model);
-  } else {
-    updated.memory[now.model] = now.memory;
-  }
-  // The stored kernels stay if the contribution launches some, but does not describe them.
-  const auto is_kernel = [](const auto& entry) { return entry.first.first == Section::kKernels; };
-  if (!now.kernels.empty()) {
-    updated.kernels[now.model] =
-        now.keeps_counters ? KeepingCounters(now.kernels, updated.kernels[now.model]) : now.kernels;
-  } else if (std::none_of(now.structure.begin(), now.structure.end(), is_kernel)) {
-    updated.kernels.erase(now.model);
-  }
-  return updated;
 }
 
 }  // namespace gpuexpect::detail

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "verdict/judge.h"
+#include "verdict/renames.h"
 #include "verdict/structure.h"
 
 namespace gpuexpect::detail {
@@ -20,6 +22,7 @@ struct GrownPart {
 // Points into the trace. Whatever both sides have is compared, even if the structure differs.
 struct Comparison {
   StructureComparison structure;
+  std::vector<KernelRename> renames;  // Figures are compared across them, under the new names.
   KernelComparison kernels;
   std::vector<FigureVerdict> memory;
   std::vector<FigureVerdict> figures;
@@ -28,6 +31,9 @@ struct Comparison {
   bool memory_unchecked = false;       // The baseline has no memory figures for this GPU model.
   bool timing_missing = false;         // The baseline has measurements, and the recording none.
   bool timing_unchecked = false;       // The baseline has no measurements for this GPU model.
+  bool resources_unknown = false;      // It has kernel resources, but not for this architecture.
+  bool figures_unchecked = false;      // It is from before some kinds of time were stored.
+  std::optional<std::string> why_disturbed;  // Then there are no verdicts on times.
 
   // Of memory, kernels and timing.
   [[nodiscard]] std::vector<const FigureVerdict*> Verdicts() const;
@@ -39,24 +45,11 @@ struct Comparison {
   [[nodiscard]] bool ResourcesShowAChange() const;
 };
 
-Comparison Compare(const Baseline& baseline, const Snapshot& now, const BaselineRules& rules);
+Comparison Compare(const Baseline& baseline, const Snapshot& now, const BaselineRules& rules,
+                   Confirmed confirmed = Confirmed::kInFewer);
 
-// What one GPU model gives to a baseline.
-struct Contribution {
-  std::string model;
-  Structure structure;
-  Measurements measurements;
-  StoredKernels kernels{};
-  // Whether having no figures, or no counters, leaves the stored ones in place.
-  bool keeps_timing = false;
-  bool keeps_counters = false;
-  StoredMemory memory{};
-};
-
-// As far as it is known without the trace.
-Snapshot SnapshotOf(const Contribution& now);
-
-// Changes only what belongs to that model.
-Baseline Updated(std::optional<Baseline> baseline, const Contribution& now);
+// Keeps in `all` only what a further process of the same test shows too, and what needs no second
+// look: a new wait, or a leak.
+void AddProcess(const Comparison& further, Comparison& all);
 
 }  // namespace gpuexpect::detail

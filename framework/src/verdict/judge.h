@@ -1,16 +1,30 @@
-// Whether a timing figure has changed. docs/how-it-works.md gives the rules in words.
+// Whether the times of one process are over their limits. docs/how-it-works.md has the rule.
 #pragma once
 
+#include <set>
+#include <string>
 #include <vector>
 
-#include "verdict/excuses.h"
+#include "verdict/measure.h"
 #include "verdict/rules.h"
 
 namespace gpuexpect::detail {
 
-// One verdict for each figure of the baseline, and each time that it lacks. With other work, only
-// for the figures that both have.
+// What differs in the work itself.
+struct OtherWork {
+  bool any = false;
+  // What has grown within a tolerance for its count: these kernels and transfers, and this share of
+  // all calls.
+  std::set<std::string> tolerated;
+  double tolerated_calls = 0;
+};
+
+// Whether a figure has to be over its limit in kProcesses processes before it fails.
+enum class Confirmed : bool { kInFewer, kInAll };
+
+// One verdict for each figure of the baseline. With other work, only for those that both have.
 std::vector<FigureVerdict> JudgeTiming(const Measurements& baseline, const Timing& now,
-                                       const Rules& rules, const OtherWork& work = {});
+                                       const Rules& rules, Confirmed confirmed,
+                                       const OtherWork& work = {});
 
 }  // namespace gpuexpect::detail

@@ -27,9 +27,12 @@ std::optional<double> WorstResource(const Pass& pass, const std::vector<Index>& 
   return worst;
 }
 
-StoredKernel Describe(const Pass& pass, const std::vector<Index>& ops) {
+StoredKernel Describe(const Pass& pass, const std::vector<Index>& ops, OpLabels& label) {
+  const Op& first = pass.ops[ops.front()];
   StoredKernel kernel;
-  kernel.compiler = pass.ops[ops.front()].compiler.str();
+  kernel.compiler = first.compiler.str();
+  kernel.code = first.code.str();
+  kernel.site = label.SiteOf(pass.calls[first.call]);
   for (const Index op : ops) ++kernel.launch_shapes[ShapeName(pass.ops[op].shape)];
   const std::vector<LaunchCounters> runs = CountersByRun(pass, ops);
   for (const KernelFigure figure : Members<KernelFigure>()) {
@@ -91,7 +94,7 @@ void Judge(const KernelValue& before, const KernelValue& now, double tolerance, 
   if (change > margin) {
     verdict.finding = Finding::kRegressed;
   } else if (change > tolerance) {
-    verdict.Set(Finding::kUndecided, Reason::kNoise, "it varies that much from run to run");
+    verdict.Set(Finding::kUndecided, "it varies that much from run to run");
   } else if (-change > margin) {
     verdict.finding = Finding::kImproved;
     verdict.outdated = true;
@@ -190,10 +193,10 @@ class Comparer {
     Judge(expected, *now, tolerance, IsRatio(figure), verdict);
     if (verdict.finding == Finding::kUnchanged &&
         std::abs(expected.value - before->value) > tolerance)
-      verdict.Set(Finding::kExplained, Reason::kLaunchCount, "it is launched more or less often");
+      verdict.Set(Finding::kExplained, "it is launched more or less often");
     if (figure == KernelFigure::kRegisters && rule == nullptr &&
         verdict.finding == Finding::kRegressed && RegistersCostNothing(stored, run)) {
-      verdict.Set(Finding::kExplained, Reason::kSameOccupancy,
+      verdict.Set(Finding::kExplained, 
                   "its occupancy is no lower, and no more spills to local memory");
       verdict.limit.reset();
     }
@@ -227,7 +230,7 @@ KernelSnapshot SnapshotKernels(const Pass& pass) {
     if (op.kind == OperationKind::kKernel && pass.InScope(op))
       snapshot.launches[label(op)].push_back(at);
   }
-  for (const auto& [name, ops] : snapshot.launches) snapshot.kernels[name] = Describe(pass, ops);
+  for (const auto& [name, ops] : snapshot.launches) snapshot.kernels[name] = Describe(pass, ops, label);
   return snapshot;
 }
 
@@ -235,7 +238,8 @@ KernelComparison CompareKernels(const StoredKernels& baseline, const Structure& 
                                 const KernelSnapshot& now, const Rules& rules) {
   Comparer comparer(now, rules);
   for (const auto& entry : now.kernels) {
-    if (structure.count({Section::kKernels, entry.first}) == 0) continue;
+    const auto count = structure.find({Section::kKernels, entry.first});
+    if (count == structure.end() || count->second.least == 0) continue;
     const auto before = baseline.find(entry.first);
     comparer.Compare(entry.first, before != baseline.end() ? before->second : StoredKernel());
   }

@@ -30,7 +30,7 @@ struct KernelComparison {
       earlier_compilers;  // Of the kernels whose compiler has changed.
 };
 
-// `structure` is the baseline's. A kernel that it does not have is not compared.
+// `structure` is the baseline's. Only the kernels that all its processes had are compared.
 KernelComparison CompareKernels(const StoredKernels& baseline, const Structure& structure,
                                 const KernelSnapshot& now, const Rules& rules);
 

@@ -1,18 +1,18 @@
 #include "verdict/measure.h"
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
 #include <iterator>
-#include <numeric>
-#include <optional>
 
+#include "analysis/timing/disturbance.h"
 #include "analysis/timing/statistics.h"
 #include "analysis/timing/timing.h"
 #include "trace/evidence.h"
-#include "trace/ranges.h"
 #include "trace/select.h"
-#include "verdict/host_pacing.h"
-#include "verdict/op_labels.h"
+#include "verdict/host_work.h"
 #include "verdict/tolerances.h"
+#include "verdict/work_times.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -21,9 +21,6 @@ constexpr double kMicrosecond = 1000;
 
 // Disturbance only ever adds host time, and with every core busy it can reach half the passes.
 constexpr double kHostPercentile = 25;
-
-// A launch on an idle GPU starts in 2 us, and after another process's turn in 0.7 to 2.4 ms.
-constexpr Nanos kLongestDelayAlone = 300'000;
 
 template <typename Measure>
 Samples EachOf(const Passes& passes, Measure measure) {
@@ -57,7 +54,7 @@ bool IsKernel(const Op& op) { return op.kind == OperationKind::kKernel; }
 bool IsCopy(const Op& op) { return op.kind == OperationKind::kCopy; }
 bool IsUpload(const Op& op) { return op.direction == Direction::kHostToDevice; }
 bool IsDownload(const Op& op) { return op.direction == Direction::kDeviceToHost; }
-bool CrossesTheLink(const Op& op) { return IsUpload(op) || IsDownload(op); }
+bool CrossesTheLink(const Op& op) { return op.CrossesTheLink(); }
 bool IsOtherCopy(const Op& op) { return IsCopy(op) && !CrossesTheLink(op); }
 bool StaysOnTheGpu(const Op& op) {
   return !IsCopy(op) || op.direction == Direction::kDeviceToDevice;
@@ -83,20 +80,24 @@ bool LeaveOut(Passes& passes, bool Conditions::* disturbed) {
 class Measurer {
  public:
   explicit Measurer(const Trace& trace)
-      : trace_(trace), passes_(TimedPasses(trace)), pacing_(trace) {
-    timing_.throttled = LeaveOut(passes_, &Conditions::throttled);
+      : trace_(trace), passes_(TimedPasses(trace)), host_work_(trace) {
+    timing_.why_disturbed = WhyDisturbed(passes_);
+    LeaveOut(passes_, &Conditions::throttled);
     calm_ = passes_;
     timing_.cpu_contended = LeaveOut(calm_, &Conditions::preempted);
   }
 
   Timing Measure() && {
+    AddSlowRun();
     passes_ = With(passes_, &IsAny);
     calm_ = With(calm_, &IsAny);
     if (passes_.empty()) return {};
     if (calm_.empty()) calm_ = passes_;
     Calibrate();
-    AddSpan(AddHostTime());
-    AddKernelFigures();
+    Add({FigureKind::kSpan}, SpanSamples(calm_, {}));
+    AddHostTime();
+    AddWorkTimes();
+    AddLaunchLatency();
     AddGpuTime();
     AddRatios();
     return std::move(timing_);
@@ -109,67 +110,60 @@ class Measurer {
     return MedianUs(calm_, [&](const Pass& pass) { return BusyTime(pass, OpsWhere(pass, keep)); });
   }
 
-  Figure& Add(FigureKind kind, Samples samples, Origins origins = {},
-              const std::string& kernel = "") {
-    for (double& sample : samples) sample /= IsRatio(kind) ? 1 : kMicrosecond;
-    const FigureKey key{kind, kernel};
+  Figure& Add(const FigureKey& key, Samples samples, Origins origins = {}) {
+    for (double& sample : samples) sample /= IsRatio(key.kind) ? 1 : kMicrosecond;
+    const double value =
+        Rounded(IsHostTime(key.kind) ? Percentile(samples, kHostPercentile) : Median(samples));
+    Figure& figure = timing_.measurements.figures[key];
+    figure = {value, value, value, Rounded(Spread(samples))};
     timing_.origins[key] = std::move(origins);
-    timing_.samples[key] = samples;
-    return timing_.measurements.figures[key] = {
-               Rounded(IsHostTime(kind) ? Percentile(samples, kHostPercentile) : Median(samples)),
-               Rounded(Spread(samples)), samples.size()};
+    timing_.samples[key] = std::move(samples);
+    return figure;
   }
 
   void Calibrate() {
+    const auto usual = [&](Nanos Conditions::* time) {
+      return MedianUs(passes_, [&](const Pass& pass) { return pass.conditions.*time; });
+    };
     Calibration& calibration = timing_.measurements.calibration;
-    calibration.reference_launch_us =
-        HostTimeUs(passes_, [](const Pass& pass) { return pass.conditions.reference_launch; });
     calibration.gpu_mhz =
         Median(EachOf(passes_, [](const Pass& pass) { return pass.conditions.gpu_mhz; }));
+    calibration.empty_kernel_us = usual(&Conditions::empty_kernel);
+    calibration.reference_launch_us =
+        HostTimeUs(passes_, [](const Pass& pass) { return pass.conditions.reference_launch; });
+    calibration.reference_upload_us = usual(&Conditions::reference_upload);
+    calibration.reference_download_us = usual(&Conditions::reference_download);
+    calibration.reference_duplex_us = usual(&Conditions::reference_duplex);
+    calibration.kernel_time_us = BusyTimeUs(&IsKernel);
     calibration.copy_time_us = BusyTimeUs(&CrossesTheLink);
     calibration.upload_time_us = BusyTimeUs(&IsUpload);
     calibration.download_time_us = BusyTimeUs(&IsDownload);
-    calibration.chunks = static_cast<double>(
-        std::max(OpsWhere(first(), &IsUpload).size(), OpsWhere(first(), &IsDownload).size()));
-    calibration.kernel_time_us = BusyTimeUs(&IsKernel);
     calibration.device_copy_time_us = BusyTimeUs(&IsOtherCopy);
-    calibration.empty_kernel_us =
-        MedianUs(passes_, [](const Pass& pass) { return pass.conditions.empty_kernel; });
-    const Samples delays =
-        EachOf(passes_, [](const Pass& pass) { return pass.conditions.reference_delay; });
-    const auto delayed = std::count_if(delays.begin(), delays.end(),
-                                       [](double delay) { return delay > kLongestDelayAlone; });
-    if (static_cast<std::size_t>(delayed) * 4 > passes_.size())
-      timing_.others_turn_us = Percentile(delays, 100) / kMicrosecond;
   }
 
-  [[nodiscard]] Nanos TimeInCalls(const Pass& pass, bool that_wait) const {
-    Nanos time = 0;
-    for (const Call& call : pass.calls) {
-      const bool waits = pacing_.gives_host_time() && pacing_.MayWait(call);
-      if (!call.out_of_scope && waits == that_wait) time += call.end - call.start;
+  void AddHostTime() {
+    Samples all;
+    Samples in_calls;
+    Samples paced;
+    for (const Pass* pass : calm_) {
+      const HostWorkTimes time = host_work_.TimeIn(*pass);
+      all.push_back(static_cast<double>(time.all));
+      in_calls.push_back(static_cast<double>(time.in_calls));
+      paced.push_back(static_cast<double>(time.paced));
     }
-    return time;
+    Calibration& calibration = timing_.measurements.calibration;
+    calibration.call_time_us = Rounded(Percentile(in_calls, kHostPercentile) / kMicrosecond);
+    calibration.paced_time_us = Rounded(Median(paced) / kMicrosecond);
+    if (first().conditions.host_time > 0) Add({FigureKind::kHostTime}, all);
   }
 
-  // Returns the most of the span that the host can have paced, in microseconds.
-  double AddHostTime() {
-    double& call_time = timing_.measurements.calibration.call_time_us;
-    call_time = HostTimeUs(calm_, [&](const Pass& pass) { return TimeInCalls(pass, false); });
-    timing_.other_call_time_us = call_time;
-    if (!pacing_.gives_host_time() || first().conditions.host_time == 0)
-      return MedianUs(calm_, [&](const Pass& pass) { return pacing_.TimeWithoutWaits(pass); });
-    const Samples samples = EachOf(calm_, [&](const Pass& pass) {
-      return std::max<Nanos>(0, pass.conditions.host_time - TimeInCalls(pass, true));
-    });
-    return Add(FigureKind::kHostTime, samples).centre;
-  }
-
-  void AddSpan(double host_time_us) {
-    // Work also starts promptly after the host has waited, and that time is the GPU's.
-    timing_.measurements.calibration.paced_time_us =
-        std::min(host_time_us, MedianUs(calm_, &PacedTime));
-    Add(FigureKind::kSpan, SpanSamples(calm_, {}));
+  // A program's steps are not for this, since no other process can show that a slow one was chance.
+  void AddSlowRun() {
+    constexpr std::size_t kOneIn = 10;
+    if (passes_.size() < kOneIn || first().conditions.run_time == 0) return;
+    Samples times = EachOf(calm_, &RunTime);
+    std::sort(times.begin(), times.end(), std::greater<>());
+    Add({FigureKind::kSlowRun}, {times[std::max<std::size_t>(times.size() / kOneIn, 1) - 1]});
   }
 
   void AddGpuTime() {
@@ -183,73 +177,38 @@ class Measurer {
       for (const Index op : ops(pass)) sum += pass.ops[op].end - pass.ops[op].start;
       return sum - BusyTime(pass, ops(pass));
     });
-    Figure& figure = Add(FigureKind::kGpuTime, busy);
+    Figure& figure = Add({FigureKind::kGpuTime}, busy);
     figure.launches = Median(EachOf(passes, [&](const Pass& pass) { return ops(pass).size(); }));
     figure.crowding = Rounded(Median(hidden) / std::max(1.0, Median(busy)));
   }
 
-  void AddKernelFigures() {
-    struct Kernel {
-      Samples times;
-      Samples crowded_times;
-      Samples launches;
-      Origins origins;
-    };
-    OpLabels label;
-    std::map<std::string, Kernel> kernels;
-    for (std::size_t at = 0; at < passes_.size(); ++at) {
-      const Pass& pass = *passes_[at];
-      const std::vector<Index> ops = OpsWhere(pass, &IsKernel);
-      const std::vector<Nanos> crowded = TimesAlongsideAnother(pass, ops);
-      for (std::size_t nth = 0; nth < ops.size(); ++nth) {
-        const Op& op = pass.ops[ops[nth]];
-        Kernel& kernel = kernels[label(op)];
-        kernel.times.resize(passes_.size());
-        kernel.crowded_times.resize(passes_.size());
-        kernel.launches.resize(passes_.size());
-        kernel.times[at] += static_cast<double>(op.end - op.start);
-        kernel.crowded_times[at] += static_cast<double>(crowded[nth]);
-        ++kernel.launches[at];
-      }
-    }
-    Origins launches;
-    const Pass* held = FindDetailedPass(trace_);
-    for (const Index op : held != nullptr ? OpsWhere(*held, &IsKernel) : std::vector<Index>()) {
-      const Call& call = held->calls[held->ops[op].call];
-      AddOrigin(launches, call);
-      const auto found = kernels.find(label(held->ops[op]));
-      if (found != kernels.end()) AddOrigin(found->second.origins, call);
-    }
-    for (const auto& [name, kernel] : kernels) {
+  void AddWorkTimes() {
+    for (auto& [key, work] : TimesOfWork(passes_, FindDetailedPass(trace_))) {
       // Where the count varies, each pass is scaled to the usual one.
-      const double usual = Median(kernel.launches);
+      const double usual = Median(work.launches);
+      if (usual == 0) continue;
       Samples times;
       for (std::size_t at = 0; at < passes_.size(); ++at) {
-        if (kernel.launches[at] > 0)
-          times.push_back(kernel.times[at] * usual / kernel.launches[at]);
+        if (work.launches[at] > 0) times.push_back(work.times[at] * usual / work.launches[at]);
       }
-      if (usual == 0) continue;
-      Figure& figure = Add(FigureKind::kKernelTime, times, kernel.origins, name);
-      figure.crowding = Rounded(Median(kernel.crowded_times) / std::max(1.0, Median(kernel.times)));
+      Figure& figure = Add(key, std::move(times), std::move(work.origins));
+      figure.crowding = Rounded(Median(work.crowded_times) / std::max(1.0, Median(work.times)));
       figure.launches = usual;
     }
-    if (!With(calm_, &IsKernel).empty() && HasEveryCall(first())) AddLaunchLatency(launches);
   }
 
-  void AddLaunchLatency(const Origins& origins) {
+  void AddLaunchLatency() {
+    if (With(calm_, &IsKernel).empty() || !HasEveryCall(first())) return;
+    Origins origins;
+    const Pass* held = FindDetailedPass(trace_);
+    for (const Index op : held != nullptr ? OpsWhere(*held, &IsKernel) : std::vector<Index>())
+      AddOrigin(origins, held->calls[held->ops[op].call]);
     const SelectorSpec kernels = ParseSelector("kernels");
     const auto latencies = [&](const Pass& pass) { return LaunchLatencySamples({&pass}, kernels); };
     const Passes passes = With(passes_, &IsKernel);
-    timing_.other_call_time_us = HostTimeUs(With(calm_, &IsKernel), [&](const Pass& pass) {
-      const Samples each = latencies(pass);
-      return static_cast<double>(TimeInCalls(pass, false)) -
-             std::accumulate(each.begin(), each.end(), 0.0);
-    });
     // The launches of one pass rise and fall together, so a pass counts as one sample.
-    Add(FigureKind::kLaunchLatency,
-        EachOf(passes, [&](const Pass& pass) { return Median(latencies(pass)); }), origins)
-        .launches =
-        Median(EachOf(passes, [&](const Pass& pass) { return latencies(pass).size(); }));
+    Add({FigureKind::kLaunchLatency},
+        EachOf(passes, [&](const Pass& pass) { return Median(latencies(pass)); }), origins);
   }
 
   void AddRatios() {
@@ -259,24 +218,18 @@ class Measurer {
     const Passes with_kernels = With(calm_, &IsKernel);
     const Passes with_both = With(with_kernels, &IsCopy);
     if (!with_both.empty() && calibration.copy_time_us + calibration.device_copy_time_us > 0)
-      Add(FigureKind::kOverlap, OverlapSamples(with_both, ParseSelector("copies"), kernels));
-    Add(FigureKind::kConcurrency, ConcurrencySamples(with_kernels, kernels));
+      Add({FigureKind::kOverlap}, OverlapSamples(with_both, ParseSelector("copies"), kernels));
+    Add({FigureKind::kConcurrency}, ConcurrencySamples(with_kernels, kernels));
   }
 
   const Trace& trace_;
   Passes passes_;
   Passes calm_;  // Those that kept their CPU core, if enough did. The host paces their timelines.
-  const HostPacing pacing_;
+  const HostWork host_work_;
   Timing timing_;
 };
 
 }  // namespace
-
-std::optional<std::string> Timing::WhyDisturbed() const {
-  if (others_turn_us) return "the GPU is shared with another process";
-  if (throttled) return "the GPU is throttled, and its clock did not recover";
-  return std::nullopt;
-}
 
 Timing MeasureTiming(const Trace& trace) {
   Timing timing = HasTiming(trace) ? Measurer(trace).Measure() : Timing();
@@ -285,34 +238,29 @@ Timing MeasureTiming(const Trace& trace) {
   return timing;
 }
 
-Measurements WorthStoring(const Timing& timing) {
+Measurements WorthStoring(const Timing& timing, const std::set<std::string>& sites) {
   Measurements stored = timing.measurements;
   for (const auto& [key, figure] : timing.measurements.figures) {
-    if (IsRatio(key.kind) &&
-        figure.centre <= 2 * DefaultTolerance(key, timing.measurements, stored.calibration).amount)
+    if ((key.kind == FigureKind::kSiteTime && sites.count(key.subject) == 0) ||
+        (IsRatio(key.kind) && figure.typical <= 2 * DefaultTolerance(key, timing.measurements)))
       stored.figures.erase(key);
   }
   return stored;
 }
 
 bool IsSteady(const Trace& trace, std::size_t least_samples) {
-  // Below this share of its tolerance, a figure's sampling error is smaller than what it moves by
-  // between processes, which no number of passes reduces.
-  constexpr double kSteadyError = 1.0 / 8;
-  const Measurements run = MeasureTiming(trace).measurements;
-  return std::all_of(run.figures.begin(), run.figures.end(), [&](const auto& entry) {
-    const auto& [key, figure] = entry;
-    return figure.samples >= least_samples &&
-           SamplingError(figure) <=
-               kSteadyError * DefaultTolerance(key, run, run.calibration).At(figure.centre);
+  // With a standard error below this share of its tolerance, a figure moves more from one process
+  // to the next, which no number of passes reduces.
+  constexpr double kSteadyError = 0.2;
+  const Timing run = MeasureTiming(trace);
+  return std::all_of(run.samples.begin(), run.samples.end(), [&](const auto& entry) {
+    const auto& [key, samples] = entry;
+    const double error =
+        run.measurements.figures.at(key).spread / std::sqrt(static_cast<double>(samples.size()));
+    return key.kind == FigureKind::kSlowRun ||
+           (samples.size() >= least_samples &&
+            error <= kSteadyError * DefaultTolerance(key, run.measurements));
   });
-}
-
-double SamplingError(const Figure& figure) {
-  constexpr double kOverErrorOfMean =
-      1.3;  // Of normal data: 1.25 for a median, 1.36 for a quartile.
-  return kOverErrorOfMean * figure.spread /
-         std::sqrt(std::max(1.0, static_cast<double>(figure.samples)));
 }
 
 }  // namespace gpuexpect::detail

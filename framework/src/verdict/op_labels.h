@@ -1,31 +1,25 @@
+// What a baseline calls operations, and the places that they come from.
 #pragma once
-
-#include <fmt/format.h>
 
 #include <string>
 #include <unordered_map>
 
-#include "trace/symbols.h"
 #include "trace/trace.h"
-#include "trace/words.h"
 
 namespace gpuexpect::detail {
 
-// What a baseline calls an operation.
+// It remembers names by their addresses, so the traces must outlive it.
 class OpLabels {
  public:
-  std::string operator()(const Op& op) {
-    if (op.kind == OperationKind::kMemset) return "memset";
-    if (op.kind == OperationKind::kCopy) {
-      return fmt::format("copy {} to {}", Word(op.source), Word(op.destination));
-    }
-    const auto [entry, added] = kernels_.try_emplace(&op.name.str());
-    if (added) entry->second = WithoutEnclosingParameters(StableName(op.name.str()));
-    return entry->second;
-  }
+  std::string operator()(const Op& op);
+
+  // The function that made the call, such as "Conv2d._conv_forward" or "cublasSgemm in Solve". It
+  // has no line, so it stays the same when code moves.
+  const std::string& SiteOf(const Call& call);
 
  private:
   std::unordered_map<const std::string*, std::string> kernels_;
+  std::unordered_map<const Stack*, std::string> sites_;
 };
 
 }  // namespace gpuexpect::detail

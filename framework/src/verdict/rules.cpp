@@ -26,18 +26,20 @@ bool Matches(const ToleranceSpec& rule, std::string_view name) {
          MatchesFunction(glob.substr(in_glob + 1), name.substr(in_name + 1));
 }
 
-const ToleranceSpec* LastFor(const Rules& rules, const std::string& name, bool is_timing) {
+const ToleranceSpec* LastFor(const Rules& rules, const std::vector<std::string>& names, bool is_timing) {
   const auto rule = std::find_if(rules.rbegin(), rules.rend(), [&](const ToleranceSpec& one) {
-    return (is_timing || !one.only_timing) && Matches(one, name);
+    return (is_timing || !one.only_timing) &&
+           std::any_of(names.begin(), names.end(),
+                       [&](const std::string& name) { return Matches(one, name); });
   });
   return rule != rules.rend() ? &*rule : nullptr;
 }
 
-// Whether or not this run has them: a full launch queue, for one, leaves out the host time.
+// Whether or not this run has them.
 std::set<std::string> FigureNames(const Structure& structure) {
   std::set<std::string> names;
   for (const FigureKind kind : Members<FigureKind>()) {
-    if (kind != FigureKind::kKernelTime) names.emplace(Word(kind));
+    if (!HasSubject(kind)) names.emplace(Word(kind));
   }
   for (const char* word : WordsFor(MemoryFigure{})) names.emplace(word);
   for (const auto& [key, count] : structure) {
@@ -68,15 +70,16 @@ void RequireSection(const std::string& glob) {
 }  // namespace
 
 const ToleranceSpec* RuleFor(const Rules& rules, const FigureKey& timing) {
-  return LastFor(rules, timing.Name(), /*is_timing=*/true);
+  return LastFor(rules, {timing.Name(), FigureKey{timing.kind, timing.subject}.Name()},
+                 /*is_timing=*/true);
 }
 
 const ToleranceSpec* RuleFor(const Rules& rules, const std::string& name) {
-  return LastFor(rules, name, /*is_timing=*/false);
+  return LastFor(rules, {name}, /*is_timing=*/false);
 }
 
-bool CoversEveryKernel(const ToleranceSpec& rule) {
-  return MatchesGlob(rule.glob, FigureKey{FigureKind::kKernelTime}.Name());
+bool NamesTheFigure(const ToleranceSpec& rule, const FigureKey& timing) {
+  return !MatchesGlob(rule.glob, HasSubject(timing.kind) ? FigureKey{timing.kind}.Name() : "_us");
 }
 
 void CheckRules(const BaselineRules& rules) {

@@ -17,8 +17,8 @@ const ToleranceSpec* RuleFor(const Rules& rules, const FigureKey& timing);
 // For the name of a figure of memory or of a kernel, or for "SECTION ENTRY".
 const ToleranceSpec* RuleFor(const Rules& rules, const std::string& name);
 
-// Whether it is for the time of any kernel, whatever that is named.
-bool CoversEveryKernel(const ToleranceSpec& rule);
+// For a rule that matches the figure. "*" and "kernel_time_us *" name none.
+bool NamesTheFigure(const ToleranceSpec& rule, const FigureKey& timing);
 
 // Throws Error if a rule is out of range, or is for no section of the structure.
 void CheckRules(const BaselineRules& rules);

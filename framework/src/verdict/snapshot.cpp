@@ -16,6 +16,7 @@
 #include "trace/words.h"
 #include "verdict/breakdown.h"
 #include "verdict/op_labels.h"
+#include "verdict/run_counts.h"
 #include "verdict/value_or_empty.h"
 
 namespace gpuexpect::detail {
@@ -86,10 +87,15 @@ class StructureBuilder {
     if (amount == 0 || (origin != nullptr && origin->out_of_scope)) return;
     const StructureKey key{section, std::move(name)};
     if (IsHarmless(key, snapshot_.waits_are_inferred)) return;
-    std::uint64_t& count = snapshot_.structure[key];
-    count = section == Section::kQueries || section == Section::kPriorities ? 1 : count + amount;
-    if (origin != nullptr) AddOrigin(snapshot_.origins[key], *origin);
+    CountRange& count = snapshot_.structure[key];
+    count =
+        section == Section::kQueries || section == Section::kPriorities ? 1 : count.most + amount;
+    if (origin == nullptr) return;
+    AddOrigin(snapshot_.origins[key], *origin);
+    SiteOf(*origin).entries.insert(key);
   }
+
+  CallSiteWork& SiteOf(const Call& call) { return snapshot_.sites[label_.SiteOf(call)]; }
 
   void AddOperations() {
     for (const Op& op : pass_.ops) {
@@ -98,6 +104,8 @@ class StructureBuilder {
       const std::string name = label_(op);
       Add(op.kind == OperationKind::kKernel ? Section::kKernels : Section::kTransfers, name, &call);
       Add(Section::kBytes, name, &call, op.bytes);
+      if (op.kind == OperationKind::kKernel)
+        SiteOf(call).launches.insert(name + ShapeName(op.shape));
       AddOrigin(snapshot_.edge_ends[name], call);
       AddOrigin(snapshot_.edge_ends[fmt::format("{} on stream {}", name, op.stream)], call);
     }
@@ -139,6 +147,7 @@ class StructureBuilder {
       if (const std::optional<std::string> name = EdgeName(pass_, edge, label_)) {
         Add(Section::kEdges, *name,
             &pass_.calls[pass_.ops[edge.to != kNone ? edge.to : edge.from].call]);
+        SiteOf(pass_.calls[pass_.ops[edge.from].call]).entries.emplace(Section::kEdges, *name);
       }
     }
   }
@@ -149,25 +158,26 @@ class StructureBuilder {
   OpLabels label_;
 };
 
-// Queries depend on timing. A call that makes a kernel or a transfer would only repeat that entry.
-bool CountsInOtherSteps(const StructureKey& key) {
-  if (key.first == Section::kCalls) return !MakesOperations(FactsOf(key.second).action);
-  return key.first != Section::kQueries && key.first != Section::kEvents;
-}
-
 // Adds up what the step has more of than the usual one.
 void AddOtherStep(const Trace& step, Snapshot& snapshot) {
   Snapshot its;
   its.waits_are_inferred = WaitsAreInferred(step);
   StructureBuilder(step, its).BuildWithoutOrder();
   for (const auto& [key, count] : its.structure) {
-    const std::uint64_t usual = ValueOrEmpty(snapshot.structure, key);
-    if (count <= usual || !CountsInOtherSteps(key)) continue;
-    const StructureKey extra{Section::kOtherSteps,
-                             fmt::format("{} {}", Word(key.first), key.second)};
-    snapshot.structure[extra] += count - usual;
+    const std::uint64_t usual = ValueOrEmpty(snapshot.structure, key).most;
+    if (count.most <= usual || !CountsInOtherSteps(key)) continue;
+    const StructureKey extra = InOtherSteps(key);
+    snapshot.structure[extra] = snapshot.structure[extra].most + count.most - usual;
     for (const Call* origin : its.origins[key]) AddOrigin(snapshot.origins[extra], *origin);
   }
+}
+
+bool HasBlockOfUnknownSize(const Trace& trace) {
+  const Pass* free_run = FindPass(trace, PassKind::kMemory);
+  const Pass& pass = free_run != nullptr ? *free_run : HeldPass(trace);
+  return std::any_of(pass.memory.begin(), pass.memory.end(), [&](const MemoryChange& change) {
+    return change.size_unknown && !pass.calls[change.call].out_of_scope;
+  });
 }
 
 }  // namespace
@@ -193,6 +203,7 @@ bool IsHarmless(const StructureKey& key, bool waits_are_inferred) {
 Snapshot TakeSnapshot(const Trace& trace, ImpliedEdges implied) {
   Snapshot snapshot;
   snapshot.model = trace.device.model;
+  snapshot.compute_capability = trace.device.compute_capability;
   snapshot.is_cold = trace.cold;
   snapshot.waits_are_inferred = WaitsAreInferred(trace);
   StructureBuilder(trace, snapshot).Build(implied);
@@ -201,13 +212,16 @@ Snapshot TakeSnapshot(const Trace& trace, ImpliedEdges implied) {
     try {
       if (figure != MemoryFigure::kPeakManaged)
         snapshot.memory.emplace(figure, MeasureMemory(trace, figure));
-    } catch (const CannotJudge&) {
-      continue;  // If the baseline has it, the comparison says that it is missing.
+    } catch (const CannotJudge& error) {
+      // For any other cause, the comparison says that it is missing if the baseline has it.
+      if (HasBlockOfUnknownSize(trace) && figure < MemoryFigure::kGpuPageFaults)
+        snapshot.unknown_memory[figure] = error.what();
     }
   }
   snapshot.kernels = SnapshotKernels(HeldPass(trace));
   snapshot.is_program = HeldPass(trace).kind == PassKind::kProgram;
   snapshot.timing = MeasureTiming(trace);
+  CountInTimedPasses(trace, snapshot);
   if (!snapshot.timing.measurements.figures.empty())
     AddBreakdown(trace, snapshot.timing.measurements.parts, snapshot.part_origins);
   return snapshot;

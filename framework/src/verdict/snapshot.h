@@ -2,6 +2,8 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 
 #include "analysis/order/direct_edges.h"
@@ -12,15 +14,26 @@
 
 namespace gpuexpect::detail {
 
+// What the calls of one function have done in the held pass.
+struct CallSiteWork {
+  std::set<std::string> launches;  // Kernels with their shapes.
+  std::set<StructureKey> entries;
+};
+
 // Points into its trace.
 struct Snapshot {
   std::string model;
+  int compute_capability = 0;
   Structure structure;
+  // If that has the counts of timed passes, the same with those of the held pass.
+  std::optional<Structure> held_structure;
+  std::map<std::string, CallSiteWork> sites;
   std::map<StructureKey, Origins> origins;
   std::map<std::string, Origins>
       edge_ends;  // By an operation's label, and by what follows the arrow in an edge's name.
   KernelSnapshot kernels;
   std::map<MemoryFigure, MemoryAmount> memory;  // Those that the trace has the evidence for.
+  std::map<MemoryFigure, std::string> unknown_memory;  // Those that a block of unknown size hides.
   Timing timing;
   std::map<PartKey, Origins> part_origins;
   bool is_program = false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
 #include "support/prefixes.h"
@@ -40,33 +41,47 @@ Origins OriginsOf(const StructureChange& change, const Snapshot& now) {
   return ValueOrEmpty(now.edge_ends, change.key.second.substr(arrow + kArrow.size()));
 }
 
-std::vector<StructureChange> Differences(const Structure& expected, const Snapshot& now,
-                                         const StructureComparison& unknown) {
+std::set<StructureKey> EntriesOfAutotunedSites(const Structure& expected, const Snapshot& now) {
+  std::set<StructureKey> entries;
+  for (const auto& [name, site] : now.sites) {
+    if (expected.count({Section::kAutotuned, name}) == 0) continue;
+    std::copy_if(site.entries.begin(), site.entries.end(), std::inserter(entries, entries.end()),
+                 [](const StructureKey& key) { return FollowsTuning(key.first); });
+  }
+  return entries;
+}
+
+std::vector<StructureChange> Differences(const Structure& expected, const Structure& actual,
+                                         const Snapshot& now, const StructureComparison& unknown) {
   std::set<StructureKey> keys;
-  for (const Structure* structure : {&expected, &now.structure}) {
+  for (const Structure* structure : {&expected, &actual}) {
     for (const auto& entry : *structure) keys.insert(entry.first);
   }
+  const std::set<StructureKey> autotuned = EntriesOfAutotunedSites(expected, now);
   std::vector<StructureChange> changes;
   for (const StructureKey& key : keys) {
     // Which entries are harmless depends on the recording, so the baseline can have some.
     const bool comparable = unknown.baseline_lacks.count(key.first) == 0 &&
                             unknown.recording_lacks.count(key.first) == 0 &&
-                            !IsHarmless(key, now.waits_are_inferred);
-    StructureChange change{key, ValueOrEmpty(expected, key), ValueOrEmpty(now.structure, key), {}};
-    if (!comparable || change.now == change.baseline) continue;
+                            !IsHarmless(key, now.waits_are_inferred) && autotuned.count(key) == 0;
+    const CountRange before = ValueOrEmpty(expected, key);
+    const CountRange after = ValueOrEmpty(actual, key);
+    if (!comparable || (after.least <= before.most && after.most >= before.least)) continue;
+    StructureChange& change = changes.emplace_back(
+        after.least > before.most ? StructureChange{key, before.most, after.least, {}}
+                                  : StructureChange{key, before.least, after.most, {}});
     change.origins = OriginsOf(change, now);
-    changes.push_back(std::move(change));
   }
   return changes;
 }
 
-// Whether the allowed changes of kernels and transfers account for all of it.
+// Whether those changes of kernels and transfers account for all of it. Each operation has one
+// call, and at most one of each edge.
 bool IsAccountedFor(const StructureChange& change, const std::vector<StructureChange>& allowed) {
   double more = 0;
   double fewer = 0;
   for (const StructureChange& work : allowed) {
     if (!FollowsFrom(change, work)) continue;
-    if (change.key.first == Section::kEdges) return true;
     // Transfers may bring their usual size with them.
     const double amount = change.key.first == Section::kBytes && work.baseline > 0
                               ? static_cast<double>(change.baseline) * Growth(work) /
@@ -74,7 +89,16 @@ bool IsAccountedFor(const StructureChange& change, const std::vector<StructureCh
                               : Growth(work);
     (amount > 0 ? more : fewer) += amount;
   }
+  // An operation that comes between two others also takes their edge away.
+  if (change.key.first == Section::kEdges) return std::abs(Growth(change)) <= more - fewer;
   return Growth(change) <= std::ceil(more) && Growth(change) >= std::floor(fewer);
+}
+
+// Of work that is ignored, the order is too.
+bool IsEdgeOfAny(const StructureChange& change, const std::vector<StructureChange>& ignored) {
+  return change.key.first == Section::kEdges &&
+         std::any_of(ignored.begin(), ignored.end(),
+                     [&](const StructureChange& work) { return FollowsFrom(change, work); });
 }
 
 // A rule for an entry of the usual step also covers that entry in the other steps.
@@ -93,6 +117,20 @@ bool StructureComparison::DiffersIn(Section section) const {
   const auto in_it = [&](const StructureChange& change) { return change.key.first == section; };
   return std::any_of(changes.begin(), changes.end(), in_it) ||
          std::any_of(allowed.begin(), allowed.end(), in_it);
+}
+
+bool IsProof(const StructureChange& change) {
+  return change.key.first == Section::kWaits && change.now > change.baseline;
+}
+
+void KeepThoseIn(const std::vector<StructureChange>& others,
+                 std::vector<StructureChange>& changes) {
+  std::set<std::pair<StructureKey, bool>> known;
+  for (const StructureChange& other : others) known.emplace(other.key, other.now > other.baseline);
+  const auto is_unknown = [&](const StructureChange& change) {
+    return known.count({change.key, change.now > change.baseline}) == 0;
+  };
+  changes.erase(std::remove_if(changes.begin(), changes.end(), is_unknown), changes.end());
 }
 
 bool FollowsFrom(const StructureChange& change, const StructureChange& work) {
@@ -116,18 +154,27 @@ StructureComparison CompareStructure(const Structure& expected, const Snapshot& 
     if (!MayBeUnknown(section) || Has(expected, section) == Has(now.structure, section)) continue;
     (Has(expected, section) ? result.recording_lacks : result.baseline_lacks).insert(section);
   }
+  const Structure& actual = now.held_structure && !Has(expected, Section::kCountedIn)
+                                ? *now.held_structure
+                                : now.structure;
   // Kernels and transfers come first, so what follows from them is known in time.
   std::vector<StructureChange> allowed_work;
-  for (StructureChange& change : Differences(expected, now, result)) {
+  std::vector<StructureChange> tolerated_work;
+  std::vector<StructureChange> ignored_work;
+  for (StructureChange& change : Differences(expected, actual, now, result)) {
     const ToleranceSpec* rule = RuleForEntry(rules, change.key);
     constexpr double kRounding = 1e-9;
     const bool by_rule =
         rule != nullptr && change.Share() <= rule->tolerance.value_or(HUGE_VAL) + kRounding;
-    if (by_rule && rule->tolerance && change.now > change.baseline)
-      result.tolerated_growth = std::max(result.tolerated_growth, change.Share());
-    if (by_rule && change.key.first <= Section::kTransfers) allowed_work.push_back(change);
-    (by_rule || IsAccountedFor(change, allowed_work) ? result.allowed : result.changes)
-        .push_back(std::move(change));
+    if (by_rule ? rule->tolerance.has_value() : IsAccountedFor(change, tolerated_work))
+      result.tolerated.push_back(change);
+    if (by_rule && change.key.first <= Section::kTransfers) {
+      allowed_work.push_back(change);
+      (rule->tolerance ? tolerated_work : ignored_work).push_back(change);
+    }
+    const bool is_allowed =
+        by_rule || IsAccountedFor(change, allowed_work) || IsEdgeOfAny(change, ignored_work);
+    (is_allowed ? result.allowed : result.changes).push_back(std::move(change));
   }
   // A body that no longer records events, or has no work, has no such section either.
   for (auto* lacks : {&result.baseline_lacks, &result.recording_lacks}) {

@@ -12,7 +12,7 @@ namespace gpuexpect::detail {
 
 struct StructureChange {
   StructureKey key;
-  std::uint64_t baseline = 0;
+  std::uint64_t baseline = 0;  // Of a range, the end that is nearer to the other side.
   std::uint64_t now = 0;
   Origins
       origins;  // Of what there is more of, or of the work that has lost an edge or its priority.
@@ -25,7 +25,7 @@ struct StructureChange {
 struct StructureComparison {
   std::vector<StructureChange> changes;
   std::vector<StructureChange> allowed;  // By the test's rules.
-  double tolerated_growth = 0;  // The largest share by which a count grew within its tolerance.
+  std::vector<StructureChange> tolerated;  // Those of them that a tolerance bounds.
   // The sections that only one side knows.
   std::set<Section> baseline_lacks;
   std::set<Section> recording_lacks;
@@ -36,6 +36,17 @@ struct StructureComparison {
 
 StructureComparison CompareStructure(const Structure& expected, const Snapshot& now,
                                      const Rules& rules = {});
+
+// Whether one process is enough to show it. Any other may be what an autotuner or a solver does in
+// some processes.
+bool IsProof(const StructureChange& change);
+
+// Whether an autotuner's choice of kernels can change such an entry.
+constexpr bool FollowsTuning(Section section) { return section != Section::kWaits; }
+
+// Keeps the changes that `others` has too, in the same direction. A count that varies by itself
+// still differs if it is always higher, or always lower.
+void KeepThoseIn(const std::vector<StructureChange>& others, std::vector<StructureChange>& changes);
 
 // Whether that change comes with this change of a kernel or a transfer, as its calls and edges do.
 bool FollowsFrom(const StructureChange& change, const StructureChange& work);

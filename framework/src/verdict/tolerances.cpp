@@ -1,88 +1,90 @@
 #include "verdict/tolerances.h"
 
 #include <algorithm>
-#include <cmath>
+
+#include "verdict/scaling.h"
+#include "verdict/value_or_empty.h"
 
 namespace gpuexpect::detail {
 namespace {
 
-// Half of the 5% that must be caught, since two cards of one model differ by up to 2%.
-constexpr double kKernelShare = 0.025;
-constexpr double kCrowdedKernelUs = 2;
-// Two ticks of the GPU's timer, one for each end of a kernel.
-constexpr double kLeastKernelNoiseUs = 0.064;
-// For a side that has not measured its noise.
-constexpr double kUnmeasuredKernelUs = 1;
-constexpr double kUnmeasuredPerLaunchUs = 0.1;
-
-constexpr Tolerance kLaunchTolerance{0.4, 1.5};
-// Spread over the launches of a pass, whose first varies most.
-constexpr double kFirstLaunchShare = 0.2;
-constexpr Tolerance kHostTolerance{0.6, 5};
-constexpr Tolerance kSpanTolerance{0.1, 10};
+constexpr double kGpuShare = 0.025;  // Half of the 5% that must be caught.
+constexpr double kLinkShare = 0.1;
+constexpr double kHostShare = 0.15;
 constexpr double kRatioAmount = 0.05;
-constexpr double kLaunchJitterUs = 8;
+constexpr Tolerance kSlowRunTolerance{0.5, 200};
 
-// A kernel that depends on the cache also varies from one launch to the next. A process shifts it
-// by a few times that scatter, and by many times only if the shift is a trifle in the whole body.
-constexpr double kUsualScatters = 2;
-constexpr double kMostScatters = 10;
-constexpr double kTrifleOfOtherKernels = 0.005;
-constexpr double kLargestPlacementShare = 0.3;
-// Any kernel may miss the cache once more in each run of one process, and so show no scatter.
-constexpr double kCacheMissUs = 1;
+constexpr double kTimerUs = 0.064;  // Two ticks of the GPU's timer, one for each end of a kernel.
+constexpr double kLatencyUs = 1;    // Of one more cache miss, or of starting a copy.
+constexpr double kTrifleOfGpuTime = 0.005;
+constexpr double kHostJitterUs = 8;
 
-Tolerance OfGpuWork(const Figure& figure, const Calibration& now, const Calibration& baseline) {
-  const double crowded_us = kCrowdedKernelUs * figure.crowding;
-  if (now.empty_kernel_us == 0 || baseline.empty_kernel_us == 0)
-    return {kKernelShare,
-            kUnmeasuredKernelUs + (kUnmeasuredPerLaunchUs * figure.launches) + crowded_us};
-  // One part of the noise is common to all launches, and the other averages out.
-  const double noise_us =
-      std::max(kLeastKernelNoiseUs, std::min(now.kernel_noise_us, baseline.kernel_noise_us));
-  return {kKernelShare, crowded_us, noise_us * (figure.launches + std::sqrt(figure.launches))};
+// By this share a time can lie beyond the range of fewer processes than kProcesses.
+constexpr double kFewProcessesShare = 0.3;
+
+double OtherGpuTimeUs(const Figure& figure, const Measurements& baseline) {
+  const double all = std::max(baseline.calibration.kernel_time_us,
+                              ValueOrEmpty(baseline.figures, {FigureKind::kGpuTime}).typical);
+  return std::max(0.0, all - figure.typical);
 }
 
-Tolerance OfRatio(double work_us) {
-  return {0, std::max(kRatioAmount, kLaunchJitterUs / std::max(work_us, 1e-3))};
+Tolerance DefaultOf(const FigureKey& key, const Measurements& baseline) {
+  const Figure& figure = baseline.figures.at(key);
+  const Calibration& parts = baseline.calibration;
+  const auto of_ratio = [](double work_us) {
+    return Tolerance{0, std::max(kRatioAmount, kHostJitterUs / std::max(work_us, kTimerUs))};
+  };
+  switch (key.kind) {
+    case FigureKind::kSpan:
+      return {kLinkShare + ((kHostShare - kLinkShare) * HostShareOf(key, baseline)), kHostJitterUs};
+    case FigureKind::kHostTime:
+      return {kHostShare, kHostJitterUs};
+    case FigureKind::kLaunchLatency:
+      return {2 * kHostShare, kLatencyUs};
+    case FigureKind::kSlowRun:
+      return kSlowRunTolerance;
+    case FigureKind::kOverlap:
+    case FigureKind::kConcurrency:
+      return of_ratio(WorkOfRatioUs(key.kind, parts));
+    case FigureKind::kTransferTime:
+      return {kLinkShare + (kHostShare * HostShareOf(key, baseline)), kLatencyUs * figure.launches};
+    default:
+      return {
+          kGpuShare,
+          std::max({kTimerUs * (figure.launches + 1), 2 * kLatencyUs * figure.crowding,
+                    std::min(kLatencyUs, kTrifleOfGpuTime * OtherGpuTimeUs(figure, baseline))})};
+  }
+}
+
+// A part of the GPU's time gets only as much as its total could hide, so that whatever makes the
+// total regress is named too.
+double AddedForFewProcesses(const FigureKey& key, const Measurements& baseline) {
+  const Figure& figure = baseline.figures.at(key);
+  const double whole = kFewProcessesShare * figure.typical;
+  if (IsRatio(key.kind) || key.kind == FigureKind::kGpuTime) return 0;
+  if (key.kind == FigureKind::kSpan) return whole * HostShareOf(key, baseline);
+  return IsGpuTime(key.kind) ? std::min(whole, kGpuShare * OtherGpuTimeUs(figure, baseline))
+                             : whole;
 }
 
 }  // namespace
 
-Tolerance DefaultTolerance(const FigureKey& key, const Measurements& run,
-                           const Calibration& baseline) {
-  const Figure& figure = run.figures.at(key);
-  const Calibration& now = run.calibration;
-  switch (key.kind) {
-    case FigureKind::kSpan: {
-      const double paced_share = now.paced_time_us / std::max(figure.centre, 1e-3);
-      return {kSpanTolerance.share + (paced_share * kHostTolerance.share), kSpanTolerance.amount};
-    }
-    case FigureKind::kHostTime:
-      return kHostTolerance;
-    case FigureKind::kLaunchLatency:
-      return {kLaunchTolerance.share + (kFirstLaunchShare / std::max(1.0, figure.launches)),
-              kLaunchTolerance.amount};
-    case FigureKind::kOverlap:
-      return OfRatio(std::min(now.kernel_time_us, now.copy_time_us + now.device_copy_time_us));
-    case FigureKind::kConcurrency:
-      return OfRatio(now.kernel_time_us);
-    default:
-      return OfGpuWork(figure, now, baseline);
-  }
+double DefaultTolerance(const FigureKey& key, const Measurements& baseline) {
+  return DefaultOf(key, baseline).At(baseline.figures.at(key).typical);
 }
 
-double PlacementShift(const Figure& baseline, const Figure& now, double all_kernels_us) {
-  // The scatter of n launches averages out over a pass, but a process shifts them all one way.
-  const double scatter_us = std::max(baseline.spread, now.spread) * std::sqrt(now.launches);
-  const double others_us = std::max(0.0, all_kernels_us - baseline.centre);
-  const double trifle_us = kTrifleOfOtherKernels * others_us;
-  const double by_scatter_us =
-      std::clamp(trifle_us, kUsualScatters * scatter_us, kMostScatters * scatter_us);
-  // The last bound ensures that a kernel which makes the total GPU time regress is named too.
-  const double shift_us =
-      std::min({by_scatter_us, kLargestPlacementShare * baseline.centre, kKernelShare * others_us});
-  return std::max(shift_us, std::min(kCacheMissUs, trifle_us));
+double ToleranceFor(const FigureKey& key, const Measurements& baseline, const ToleranceSpec* rule,
+                    bool has_few_processes) {
+  const double typical = baseline.figures.at(key).typical;
+  Tolerance tolerance = DefaultOf(key, baseline);
+  if (rule != nullptr) {
+    const double own = rule->tolerance.value_or(0);
+    if (NamesTheFigure(*rule, key)) return IsRatio(key.kind) ? own : own * typical;
+    // Only the GPU is steady enough for a rule that names nothing to be tighter than the default.
+    double& changed = IsRatio(key.kind) ? tolerance.amount : tolerance.share;
+    changed = IsGpuTime(key.kind) ? own : std::max(changed, own);
+  }
+  return tolerance.At(typical) + (has_few_processes ? AddedForFewProcesses(key, baseline) : 0);
 }
 
 }  // namespace gpuexpect::detail

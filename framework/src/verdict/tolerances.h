@@ -1,17 +1,16 @@
-// The default tolerances for timing. docs/how-it-works.md lists them.
+// How far beyond its slowest process a figure may go. docs/how-it-works.md lists the same.
 #pragma once
 
-#include "verdict/verdict.h"
+#include "verdict/rules.h"
 
 namespace gpuexpect::detail {
 
-// `run` must have the figure. `baseline` is the calibration that it is compared with.
-Tolerance DefaultTolerance(const FigureKey& key, const Measurements& run,
-                           const Calibration& baseline);
+// Both give an amount in the figure's own unit. `baseline` must have the figure, and nothing else
+// has a say, so that a run cannot widen its own limit.
+double DefaultTolerance(const FigureKey& key, const Measurements& baseline);
 
-// How far a kernel's time may differ between two processes, in microseconds, just because their
-// memory lies in other places. That decides what the body's other kernels leave in the L2 cache.
-// `all_kernels_us` is the baseline's busy time of every kernel, this one included.
-double PlacementShift(const Figure& baseline, const Figure& now, double all_kernels_us);
+// `rule` is the test's own tolerance, or null. `has_few_processes` is for either side.
+double ToleranceFor(const FigureKey& key, const Measurements& baseline, const ToleranceSpec* rule,
+                    bool has_few_processes);
 
 }  // namespace gpuexpect::detail

@@ -21,14 +21,12 @@ inline void AddOrigin(Origins& origins, const Call& call) {
   if (std::none_of(origins.begin(), origins.end(), same_stack)) origins.push_back(&call);
 }
 
-// The smallest change that counts as real: a share of the figure, but no less than an amount, and
-// on top of either what the measurement itself varies by.
+// The smallest change that counts as real: a share of the figure, but no less than an amount.
 struct Tolerance {
   double share = 0;
   double amount = 0;
-  double noise = 0;
 
-  [[nodiscard]] double At(double value) const { return std::max(share * value, amount) + noise; }
+  [[nodiscard]] double At(double value) const { return std::max(share * value, amount); }
 };
 
 // In rising order of concern. What is explained has moved by more than its tolerance, and passes.
@@ -45,38 +43,6 @@ constexpr auto WordsFor(Finding /*finding*/) {
   return std::array{"ignored", "unchanged", "explained", "improved", "undecided", "regressed"};
 }
 
-// Why a figure is explained or undecided. docs/how-it-works.md says how much each can excuse.
-enum class Reason : std::uint8_t {
-  kNone,
-  // These are measured, so they explain a change.
-  kHostSpeed,
-  kGpuSpeed,
-  kLink,
-  kCrowding,
-  kLaunchCount,
-  kOwnRule,
-  kSameOccupancy,
-  kPlacement,
-  // These only put it in doubt.
-  kSharedGpu,
-  kBusyCpu,
-  kThrottled,
-  kBacklog,
-  kColdCaches,
-  kNoCalibration,
-  kNoise,
-  kMissing,
-};
-
-constexpr auto WordsFor(Reason /*reason*/) {
-  return std::array{
-      "",         "host-speed",     "gpu-speed",      "link",       "crowding", "launch-count",
-      "own-rule", "same-occupancy", "placement",      "shared-gpu", "busy-cpu", "throttled",
-      "backlog",  "cold-caches",    "no-calibration", "noise",      "missing"};
-}
-
-constexpr bool Explains(Reason reason) { return reason < Reason::kSharedGpu; }
-
 // Points into the trace.
 struct FigureVerdict {
   std::string name;
@@ -89,19 +55,17 @@ struct FigureVerdict {
   std::optional<double> now;
   std::optional<double> limit;  // A worse value than this has regressed.
   Finding finding = Finding::kUnchanged;
-  Reason code = Reason::kNone;
-  std::string reason;     // The code in words, with its figures. Or how the launch shapes differ.
+  std::string reason;     // Why it is explained or undecided, or how the launch shapes differ.
   bool outdated = false;  // Storing this run's figures would settle the matter.
   Origins origins;
 
-  void Set(Finding found, Reason why, std::string in_words) {
+  void Set(Finding found, std::string why) {
     finding = found;
-    code = why;
-    reason = std::move(in_words);
+    reason = std::move(why);
   }
   // For a figure that only one side has.
   void SetMissing() {
-    Set(Finding::kUndecided, Reason::kMissing,
+    Set(Finding::kUndecided,
         now ? "the baseline does not have it" : "the recording does not have it");
   }
 };

@@ -14,7 +14,6 @@
 #include "trace/evidence.h"
 #include "trace/steps.h"
 #include "verdict/baseline/candidates.h"
-#include "verdict/baseline/pool.h"
 
 namespace {
 
@@ -88,8 +87,7 @@ void UseBaseline(const std::filesystem::path& path) {
 void UseCandidate(const std::filesystem::path& path) {
   const Candidate candidate = LoadCandidate(path);
   const Contribution& one = candidate.contribution;
-  Pooled({one.measurements, one.measurements});
-  Pooled({one.kernels, one.kernels});
+  Merged({one, one});
   ChangeLines(Compare(Updated(std::nullopt, one), SnapshotOf(one), candidate.rules), nullptr);
 }
 

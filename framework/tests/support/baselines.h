@@ -48,10 +48,9 @@ class BaselineTest : public testing::Test {
     return Gpuexpect({"accept", "--from", candidates_});
   }
 
-  void MarkAsVersion3() const {
+  void MarkAsOfOwnThreads() const {
     std::string text = ReadFile(file_);
-    const std::string version = "\"version\": 4";
-    WriteFile(file_, text.replace(text.find(version), version.size(), "\"version\": 3"));
+    WriteFile(file_, text.insert(1, R"("scope": "own threads",)"));
   }
 
   TemporaryFolder folder_;

@@ -21,6 +21,16 @@ using ge::detail::StreamKind;
 inline constexpr Nanos kMicrosecond = 1000;
 inline constexpr Nanos kMillisecond = 1000 * kMicrosecond;
 
+// Of a timed pass on an undisturbed machine, where a launch takes 4 us and the clock is at 2 GHz.
+inline ge::detail::Conditions CalmConditions(Nanos host_time) {
+  ge::detail::Conditions conditions;
+  conditions.host_time = host_time;
+  conditions.gpu_mhz = 2000;
+  conditions.reference_launch = 4 * kMicrosecond;
+  conditions.reference_delay = 2 * kMicrosecond;
+  return conditions;
+}
+
 class Program {
  public:
   Program() { pass.collected = ge::detail::EvidenceSet::All(); }

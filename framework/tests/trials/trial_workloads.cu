@@ -143,8 +143,18 @@ void Prefetcher::Enqueue() {
   }
 }
 
+Download::Download(double work)
+    : values_(static_cast<std::size_t>(work * (2 << 20))), out_(values_.size()) {}
+
+void Download::Enqueue() const {
+  Check(cudaMemcpyAsync(out_.data(), values_.data(), values_.bytes(), cudaMemcpyDefault, stream_));
+}
+
 void LaunchBurst::Enqueue() const {
   using Clock = std::chrono::steady_clock;
+  double wrapper = regression_ == Regression::kSlowWrapper ? 1 : 0;
+  if (regression_ == Regression::kMiddlingWrapper) wrapper = 0.4;
+  if (regression_ == Regression::kSmallWrapper) wrapper = 0.15;
   for (int launch = 0; launch < 32; ++launch) {
     const Clock::time_point start = Clock::now();
     if (regression_ == Regression::kLargeArguments) {
@@ -153,10 +163,7 @@ void LaunchBurst::Enqueue() const {
       step<<<1, 1, 0, stream_>>>(Small{counter_.data(), {1}});
     }
     const Clock::time_point end = Clock::now();
-    while (regression_ == Regression::kSlowWrapper && Clock::now() < end + (end - start)) {
-    }
-    while (regression_ == Regression::kSmallWrapper &&
-           Clock::now() < end + (0.15 * (end - start))) {
+    while (wrapper > 0 && Clock::now() < end + (wrapper * (end - start))) {
     }
   }
 }

@@ -116,14 +116,27 @@ class Prefetcher {
   std::vector<DeviceArray<std::uint32_t>> leaked_;
 };
 
+// One download of 8 MiB to pinned memory. `work` scales it.
+class Download {
+ public:
+  explicit Download(double work = 1);
+  void Enqueue() const;
+
+ private:
+  Stream stream_{"download"};
+  DeviceArray<std::uint32_t> values_;
+  PinnedArray<std::uint32_t> out_;
+};
+
 // Many tiny kernels, so that the host is what takes time.
 class LaunchBurst {
  public:
   enum class Regression : std::uint8_t {
     kNone,
-    kSlowWrapper,     // Host code after each launch takes as long again.
-    kSmallWrapper,    // Or 15% as long.
-    kLargeArguments,  // The launch call itself takes 1.5 to 2.3 times as long, by machine.
+    kSlowWrapper,      // Host code after each launch takes as long again.
+    kMiddlingWrapper,  // Or 40% as long.
+    kSmallWrapper,     // Or 15% as long.
+    kLargeArguments,   // The launch call itself takes 1.5 to 2.3 times as long, by machine.
   };
 
   explicit LaunchBurst(Regression regression = Regression::kNone) : regression_(regression) {}

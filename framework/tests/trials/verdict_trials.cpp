@@ -36,6 +36,7 @@ GPU_TEST(Steady, GraphOfSmallKernels) { Keep(trials::SmallKernelGraph()); }
 GPU_TEST(Steady, KernelsSideBySide) { Keep(trials::SideBySide()); }
 GPU_TEST(Steady, HalfOfL2) { Keep(trials::FitsInL2(0.5)); }
 GPU_TEST(Steady, TwoThirdsOfL2) { Keep(trials::FitsInL2(2.0 / 3)); }
+GPU_TEST(Steady, EightLargeGemms) { Keep(Gemm(Gemm::Precision::kHalf, 8192, 8)); }
 GPU_TEST(Steady, SecondOfLargeGemms) {
   Keep(Gemm(Gemm::Precision::kHalf, 8192, 80), ge::Options().Passes(5));
 }
@@ -61,6 +62,19 @@ GPU_TEST(Timing, OverlapFallsByATenth) {
 GPU_TEST(Timing, WrapperDoublesLaunchCost) {
   Try<LaunchBurst>(LaunchBurst::Regression::kNone, LaunchBurst::Regression::kSlowWrapper,
                    "host_time_us");
+}
+
+GPU_TEST(Timing, HostWorks40PercentMore) {
+  Try<LaunchBurst>(LaunchBurst::Regression::kNone, LaunchBurst::Regression::kMiddlingWrapper,
+                   "host_time_us");
+}
+
+// The size is ignored, so that the time alone decides.
+GPU_TEST(Timing, CopyTakes20PercentLonger) {
+  const trials::Download download(std::getenv("TRIALS_REGRESSED") != nullptr ? 1.2 : 1);
+  RecordProperty("expected", "transfer_time_us copy device to pinned");
+  GPU_EXPECT_BASELINE(ge::Record([&] { download.Enqueue(); }),
+                      ge::BaselineOptions().IgnoreStructure("bytes *"));
 }
 
 GPU_TEST(Timing, ArgumentsDoubleLaunchCost) {

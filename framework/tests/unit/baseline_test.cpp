@@ -197,7 +197,7 @@ TEST_F(EarlierBaseline, WithoutARangesHelpersStillPassesAndSaysWhatIsUnchecked) 
   };
   Update(step(false));
   EXPECT_EQ(Check(step(true)).outcome, "failed");
-  MarkAsVersion3();
+  MarkAsOfOwnThreads();
   const Reported reported = Check(step(true));
   EXPECT_EQ(reported.outcome, "passed");
   ExpectApproved(reported.message);

@@ -51,8 +51,7 @@ class CheckOptions : public ProgramTest {
       p_.call().end = done + kMicrosecond;
       p_.PopRange().pass.ranges.back().start = start + (calibrated ? 0 : kMillisecond);
       p_.pass.ranges.back().end = done + (2 * kMicrosecond);
-      if (calibrated)
-        p_.pass.calibrations.push_back({start + kMillisecond, {0, false, 4000, 2000, 1980}});
+      if (calibrated) p_.pass.calibrations.push_back({start + kMillisecond, CalmConditions(0)});
     }
   }
 

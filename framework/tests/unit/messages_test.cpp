@@ -97,7 +97,7 @@ class BaselineMessages : public BaselineTest {
   // A kernel on each of nine streams, the last of which starts late by `delay_us`.
   static Program Tiles(Nanos delay_us, Nanos kernel_us = 500) {
     Program p;
-    p.pass.conditions = {90 * kMicrosecond, false, 4000, 2000, 2000};
+    p.pass.conditions = CalmConditions(90 * kMicrosecond);
     for (Nanos at = 0; at < 9; ++at) {
       const Nanos start = (10 * at) + 7 + (at == 8 ? delay_us : 0);
       p.Launch("tile", p.AddStream("")).Runs(start, start + kernel_us);

@@ -36,7 +36,7 @@ class Body {
   // Only the held pass has what `this` adds to the plain body.
   [[nodiscard]] ge::detail::Trace ToTrace() const {
     Program plain = Body().Produce().Consume().program;
-    plain.pass.conditions = {50'000, false, 4000, 2000, 2000};
+    plain.pass.conditions = CalmConditions(50'000);
     ge::detail::Trace trace = plain.ToTrace(10);
     trace.passes.front() = program.ToTrace(0).passes.front();
     return trace;
@@ -132,7 +132,7 @@ TEST_F(Onlookers, BaselineOfVersion3ThatHasTheirCallsStillPasses) {
   as_then.program.pass.threads.back().role = ThreadRole::kAutograd;  // So that its calls count.
   Update(as_then.Run());
   ASSERT_THAT(ReadFile(file_), Says("cuCtxSetCurrent"));
-  MarkAsVersion3();
+  MarkAsOfOwnThreads();
   const Reported checked = Check(Plain().Look("A").Run(), ge::BaselineOptions().Strict());
   EXPECT_EQ(checked.outcome, "passed") << checked.message;
 }

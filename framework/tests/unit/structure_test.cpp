@@ -12,7 +12,7 @@ using testing::Not;
 // Each iteration is a kernel of 100 us.
 Program Solver(int iterations, const std::string& kernel = "jacobi", Nanos kernel_us = 100) {
   Program p;
-  p.pass.conditions = {10 * kMicrosecond * iterations, false, 4000, 2000, 2000};
+  p.pass.conditions = CalmConditions(10 * kMicrosecond * iterations);
   const Index stream = p.AddStream("A");
   for (int at = 0; at < iterations; ++at)
     p.Launch(kernel, stream).Runs(50 + (at * kernel_us), 50 + ((at + 1) * kernel_us));

@@ -1,9 +1,8 @@
 // The verdicts on timing, and when sampling stops.
 #include "record/sampling.h"
 #include "support/approved.h"
-#include "support/baselines.h"
 #include "support/measured_run.h"
-#include "verdict/baseline.h"
+#include "support/processes.h"
 #include "verdict/measure.h"
 
 namespace {
@@ -13,27 +12,36 @@ using R = MeasuredRun;
 using testing::ContainsRegex;
 
 constexpr const char* kKernel = "kernel_time_us lib::scale<float>";
+constexpr const char* kUpload = "transfer_time_us copy pinned to device";
 
-class TimingVerdicts : public BaselineTest {
+class TimingVerdicts : public ProcessesTest {
  protected:
-  TimingVerdicts() { Update(base_); }
+  TimingVerdicts() { StoreAll({base_}); }
 
-  // "passed: " or "failed: ", and the verdict that the test records for the figure.
-  static std::string Verdict(const std::string& figure, const ge::Recording& run,
-                             const ge::BaselineOptions& options = {}) {
-    const std::string outcome = Check(run, options).outcome;
-    const std::string verdict = Property(figure + " verdict");
-    if (verdict == "explained")
-      return outcome + ": explained by " + Property(figure + " reason code");
-    return outcome + ": " + verdict +
-           (verdict == "undecided" ? ": " + Property(figure + " reason") : "");
+  static Traces TracesOf(const std::vector<R>& runs) {
+    Traces traces;
+    for (const R& run : runs) traces.push_back(run.ToTrace());
+    return traces;
+  }
+  void StoreAll(const std::vector<R>& runs) const { Store(TracesOf(runs)); }
+  [[nodiscard]] std::string Outcome(const std::vector<R>& runs) const {
+    return Judge(TracesOf(runs)).outcome;
+  }
+
+  // The verdict on the figure, if every process is like that run.
+  [[nodiscard]] std::string Verdict(const std::string& figure, const R& run,
+                                    const ge::BaselineOptions& options = {}) const {
+    return Judge({run.ToTrace()}, options).verdicts[figure];
   }
 
   const R base_;
+  const R slow_kernel_ = base_.With(&R::kernel_us, 440);
+  const R slow_host_ = base_.With(&R::host_code_us, 30);
+  const R shared_ = base_.With(&R::gpu_shared, true).With(&R::kernel_us, 900);
 };
 
 TEST_F(TimingVerdicts, TableHasTheWorstChangeFirstAndCountsWhatIsUnchanged) {
-  ExpectApproved(Check(base_.With(&R::kernel_us, 420).With(&R::launch_us, 9)).message);
+  ExpectApproved(Judge(TracesOf({base_.With(&R::kernel_us, 420).With(&R::launch_us, 9)})).text);
 }
 
 TEST_F(TimingVerdicts, PassIsOneLineOrTwoWithANote) {
@@ -43,46 +51,176 @@ TEST_F(TimingVerdicts, PassIsOneLineOrTwoWithANote) {
   };
   EXPECT_EQ(lines(base_), 1);
   EXPECT_EQ(lines(base_.With(&R::kernel_us, 300)), 2);
-  EXPECT_EQ(lines(base_.With(&R::gpu_shared, true)), 2);
-  const R slow_link = base_.With(&R::upload_us, 1500);
+  const R slow_link = base_.With(&R::link_slowdown, 1.5);
   EXPECT_EQ(lines(slow_link.With(&R::host_slowdown, 2)), 2);
   ExpectApproved(Check(slow_link).message);
 }
 
-TEST_F(TimingVerdicts, NoExcuseIsWithoutABound) {
-  ExpectApproved(Check(base_.With(&R::upload_us, 6000)).message);
-  EXPECT_EQ(
-      Verdict(kKernel, base_.With(&R::noise, 0.95).With(&R::kernel_us, 2000).With(&R::hidden, 0)),
-      "failed: regressed");
-  EXPECT_EQ(Verdict("span_us", base_.With(&R::upload_us, 6000)), "failed: regressed");
-  EXPECT_EQ(Verdict("launch_latency_us", base_.With(&R::host_slowdown, 10)), "failed: regressed");
-  EXPECT_EQ(Verdict("host_time_us", base_.With(&R::preempted, true).With(&R::host_code_us, 3000)),
-            "failed: regressed");
-  EXPECT_EQ(Verdict(kKernel, base_.With(&R::gpu_mhz, 200U).With(&R::kernel_us, 4000)),
-            "failed: regressed");
-  EXPECT_EQ(Verdict(kKernel, base_.With(&R::gpu_shared, true).With(&R::kernel_us, 40'000)),
-            "failed: regressed");
+TEST_F(TimingVerdicts, EachFigureRegressesPastItsTolerance) {
+  EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 409)), "unchanged");
+  EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 411)), "regressed");
+  EXPECT_EQ(Verdict(kUpload, base_.With(&R::upload_us, 1090)), "unchanged");
+  EXPECT_EQ(Verdict(kUpload, base_.With(&R::upload_us, 1110)), "regressed");
+  EXPECT_EQ(Verdict("copy_kernel_overlap", base_.With(&R::hidden, 0.86)), "unchanged");
+  EXPECT_EQ(Verdict("copy_kernel_overlap", base_.With(&R::hidden, 0.84)), "regressed");
+  EXPECT_EQ(Verdict("span_us", base_.With(&R::hidden, 0.5)), "regressed");
+  EXPECT_EQ(Verdict("launch_latency_us", base_.With(&R::launch_us, 6.4)), "unchanged");
+  EXPECT_EQ(Verdict("launch_latency_us", base_.With(&R::launch_us, 6.6)), "regressed");
+  EXPECT_EQ(Verdict("host_time_us", base_.With(&R::host_code_us, 8)), "unchanged");
+  EXPECT_EQ(Verdict("host_time_us", base_.With(&R::host_code_us, 10)), "regressed");
+  EXPECT_EQ(Verdict("slow_run_us", base_.With(&R::slow_run_us, 500)), "unchanged");
+  EXPECT_EQ(Verdict("slow_run_us", base_.With(&R::slow_run_us, 600)), "regressed");
 }
 
-TEST_F(TimingVerdicts, ShortKernelIsJudgedByTheMeasuredNoise) {
-  const R brief = base_.With(&R::kernel_us, 5).With(&R::empty_kernel_us, 0.8);
-  std::filesystem::remove(file_);
-  Update(brief);
-  EXPECT_EQ(Verdict(kKernel, brief.With(&R::kernel_us, 5.2)), "passed: unchanged");
-  EXPECT_EQ(Verdict(kKernel, brief.With(&R::kernel_us, 5.5)), "failed: regressed");
-  EXPECT_EQ(Verdict(kKernel, brief.With(&R::kernel_us, 5.5).With(&R::empty_kernel_us, 1.3)),
-            "passed: explained by gpu-speed");
-
-  // An earlier release did not measure it.
-  std::filesystem::remove(file_);
-  Update(brief.With(&R::empty_kernel_us, 0));
-  EXPECT_EQ(Verdict(kKernel, brief.With(&R::kernel_us, 5.5)), "passed: unchanged");
+TEST_F(TimingVerdicts, LimitIsTheSlowestProcessPlusTheTolerance) {
+  const auto taking = [&](double us) { return base_.With(&R::kernel_us, us); };
+  StoreAll({taking(400), taking(398), taking(500), taking(402), taking(400)});
+  EXPECT_EQ(Verdict(kKernel, taking(509)),
+            "explained: the baseline's processes had from 398 to 500");
+  EXPECT_EQ(Verdict(kKernel, taking(511)), "regressed");
 }
 
-TEST_F(TimingVerdicts, ThrottledTimingIsNotStored) {
+TEST_F(TimingVerdicts, FigureFailsOnlyIfItIsOverInFiveProcesses) {
+  EXPECT_EQ(Outcome({base_, slow_kernel_}), "passes in 1");
+  EXPECT_EQ(Outcome({slow_kernel_, base_}), "passes in 2");
+  EXPECT_EQ(Outcome({slow_kernel_, slow_kernel_, slow_kernel_, slow_kernel_, base_}),
+            "passes in 5");
+  EXPECT_EQ(Outcome({slow_kernel_, slow_host_, base_.With(&R::upload_us, 2000)}), "passes in 2");
+  EXPECT_FALSE(std::filesystem::exists(candidates_) && !std::filesystem::is_empty(candidates_));
+  EXPECT_EQ(Outcome({slow_kernel_}), "fails in 5");
+  EXPECT_THAT(Accept().output, Says("5 processes"));
+  EXPECT_EQ(Outcome({slow_kernel_}), "passes in 1");
+}
+
+TEST_F(TimingVerdicts, ScatterInARunDoesNotWidenItsLimit) {
+  const R noisy = base_.With(&R::noise, 0.2).With(&R::passes, 100);
+  EXPECT_EQ(Verdict(kKernel, noisy.With(&R::kernel_us, 440)), "regressed");
+}
+
+TEST_F(TimingVerdicts, FewerProcessesOnEitherSideWidenTheLimit) {
+  const R computing = base_.With(&R::host_code_us, 990);
+  const ge::detail::Trace none;
+  const auto with = [&](double us) { return computing.With(&R::host_code_us, us).ToTrace(); };
+  Store({with(990)});
+  EXPECT_EQ(Judge({with(1390)}).outcome, "fails in 5");
+  EXPECT_EQ(Judge({with(1390), none}).outcome, "passes in 1");
+  EXPECT_EQ(Judge({with(1490), none}).outcome, "fails in 1");
+  Store({with(990), none});
+  ExpectApproved(Judge({with(1390)}).text);
+  EXPECT_EQ(Judge({with(1490)}).outcome, "fails in 5");
+  // A kernel that is all of the GPU's time has no more room than that total.
+  EXPECT_EQ(Verdict(kKernel, computing.With(&R::kernel_us, 420)), "regressed");
+}
+
+TEST_F(TimingVerdicts, UpdateCompletesABaselineOfFewerProcessesAndLeavesAFullOneAlone) {
+  using ge::detail::BaselineMode;
+  Store({base_.ToTrace(), {}});
+  EXPECT_EQ(Judge({base_.ToTrace()}, {}, BaselineMode::kUpdate).outcome, "passes in 5");
+  const std::string full = ReadFile(file_);
+  EXPECT_THAT(full, Says("\"processes\": 5"));
+  const R slightly_slower = base_.With(&R::kernel_us, 405);
+  EXPECT_EQ(Judge({slightly_slower.ToTrace()}, {}, BaselineMode::kUpdate).outcome, "passes in 1");
+  EXPECT_EQ(ReadFile(file_), full);
+}
+
+TEST_F(TimingVerdicts, DisturbedProcessIsTakenAgainAndOtherwiseCannotBeJudged) {
+  EXPECT_EQ(Outcome({shared_, base_}), "passes in 2");
+  EXPECT_EQ(Outcome({shared_, slow_kernel_}), "fails in 6");
+  EXPECT_EQ(Outcome({shared_}), "cannot judge in 2");
+  EXPECT_EQ(Outcome({base_.With(&R::throttled, true)}), "cannot judge in 2");
+  EXPECT_EQ(Outcome({shared_.With(&R::extra_memset, true)}), "fails in 2");
+}
+
+TEST_F(TimingVerdicts, DisturbedTimingIsNotStored) {
   const std::string before = ReadFile(file_);
-  ExpectApproved(Update(base_.With(&R::throttled, true).With(&R::kernel_us, 900)));
+  ExpectApproved(Update(shared_));
+  Update(base_.With(&R::throttled, true).With(&R::kernel_us, 900));
   EXPECT_EQ(ReadFile(file_), before);
+  Update(shared_.With(&R::extra_memset, true));
+  EXPECT_THAT(ReadFile(file_), Says("\"memset\"", "\"measurements\": {}"));
+}
+
+TEST_F(TimingVerdicts, ProcessOfAnotherModelOrWithNoTimesClearsNothing) {
+  for (const R& other : {base_.With(&R::model, "Model B"), base_.With(&R::passes, 0)})
+    EXPECT_EQ(Outcome({slow_kernel_, other}), "fails in 1");
+}
+
+TEST_F(TimingVerdicts, WhatCannotBeJudgedIsASkipOrUnderStrictAFailure) {
+  for (const R& run : {shared_, base_.With(&R::model, "Model B")}) {
+    const Reported reported = Check(run);
+    EXPECT_EQ(reported.outcome, "skipped");
+    ExpectNextApproved(reported.message);
+    EXPECT_EQ(Check(run, ge::BaselineOptions().Strict()).outcome, "failed");
+  }
+  const ScopedVariable strict("GPUEXPECT_STRICT", "1");
+  ExpectNextApproved(Check(shared_).message);
+  EXPECT_EQ(Check(base_).outcome, "passed");
+  EXPECT_EQ(Check(base_.With(&R::kernel_us, 360)).outcome, "passed");
+}
+
+TEST_F(TimingVerdicts, GpuTimeMustBeOverInMicrosecondsAndInCycles) {
+  const R slow_clock = base_.With(&R::gpu_mhz, 1600U);
+  EXPECT_EQ(Verdict(kKernel, slow_clock), "unchanged");
+  EXPECT_EQ(Verdict(kKernel, slow_clock.With(&R::kernel_us, 510)),
+            "explained: the GPU ran at 1600 MHz, and the baseline's at 2000");
+  EXPECT_EQ(Verdict(kKernel, slow_clock.With(&R::kernel_us, 515)), "regressed");
+  EXPECT_EQ(Verdict(kKernel, base_.With(&R::gpu_mhz, 2400U)), "unchanged");
+}
+
+TEST_F(TimingVerdicts, ShortKernelIsJudgedBesideTheEmptyOne) {
+  const R brief = base_.With(&R::kernel_us, 5).With(&R::empty_kernel_us, 0.8);
+  StoreAll({brief});
+  EXPECT_EQ(Verdict(kKernel, brief.With(&R::kernel_us, 5.1)), "unchanged");
+  EXPECT_EQ(Verdict(kKernel, brief.With(&R::kernel_us, 5.5)), "regressed");
+  EXPECT_THAT(Verdict(kKernel, brief.With(&R::kernel_us, 5.5).With(&R::empty_kernel_us, 1.3)),
+              Says("explained: an empty kernel takes 1.3 us"));
+}
+
+TEST_F(TimingVerdicts, CopiesAreScaledByTheReferenceCopyAndNotByThemselves) {
+  const R slow_link = base_.With(&R::link_slowdown, 2);
+  for (const char* figure : {kUpload, "span_us"}) {
+    EXPECT_EQ(Verdict(figure, slow_link),
+              "explained: a copy takes 2.00 times as long on this machine");
+    EXPECT_EQ(Verdict(figure, base_.With(&R::upload_us, 2100)), "regressed");
+    EXPECT_EQ(Verdict(figure, slow_link.With(&R::upload_us, 1200)), "regressed");
+  }
+}
+
+TEST_F(TimingVerdicts, HostFiguresAreScaledByTheReferenceLaunch) {
+  const R launching = base_.With(&R::launch_us, 50);
+  StoreAll({launching});
+  for (const char* figure : {"launch_latency_us", "host_time_us"}) {
+    for (const double slowdown : {2.5, 0.5})
+      EXPECT_THAT(Verdict(figure, launching.With(&R::host_slowdown, slowdown)),
+                  Says("explained: a launch costs"));
+    // No slower than the baseline by the clock, but twice what it should be here.
+    EXPECT_EQ(Verdict(figure, launching.With(&R::host_slowdown, 0.5).With(&R::launch_us, 100)),
+              "regressed");
+  }
+}
+
+TEST_F(TimingVerdicts, OwnHostCodeNeedNotSpeedUpWithTheLaunches) {
+  const R computing = base_.With(&R::host_code_us, 500);
+  StoreAll({computing});
+  EXPECT_EQ(Verdict("host_time_us", computing.With(&R::host_slowdown, 0.5)), "unchanged");
+}
+
+TEST_F(TimingVerdicts, BusyCpuLeavesTheHostInDoubtButNotAKernel) {
+  const R busy = base_.With(&R::preempted, true);
+  EXPECT_EQ(Outcome({busy}), "passes in 1");
+  EXPECT_THAT(Verdict("host_time_us", busy.With(&R::host_code_us, 20)),
+              Says("undecided: the CPU is too busy"));
+  EXPECT_EQ(Outcome({busy.With(&R::host_code_us, 20), base_}), "passes in 2");
+  EXPECT_EQ(Verdict("host_time_us", busy.With(&R::host_code_us, 3000)), "regressed");
+  EXPECT_EQ(Verdict(kKernel, busy.With(&R::kernel_us, 420)), "regressed");
+}
+
+TEST_F(TimingVerdicts, WithoutACalibrationTheGpuIsStillJudged) {
+  const R bare = base_.With(&R::calibrated, false);
+  EXPECT_EQ(Verdict(kKernel, bare.With(&R::kernel_us, 420)), "regressed");
+  EXPECT_THAT(Verdict("launch_latency_us", bare.With(&R::launch_us, 10)),
+              Says("undecided: the speed of the host was not measured"));
+  EXPECT_EQ(Verdict("host_time_us", bare), "undecided: the recording does not have it");
 }
 
 TEST_F(TimingVerdicts, ToleranceWithNoGlobLeavesMemoryAndResourcesAlone) {
@@ -97,23 +235,12 @@ TEST_F(TimingVerdicts, ToleranceWithNoGlobLeavesMemoryAndResourcesAlone) {
   EXPECT_EQ(Check(run(1100), ge::BaselineOptions().Tolerance("*", 0.2)).outcome, "passed");
 }
 
-TEST_F(TimingVerdicts, EachFigureRegressesPastItsTolerance) {
-  EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 409)), "passed: unchanged");
-  EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 411)), "failed: regressed");
-  EXPECT_EQ(Verdict("copy_kernel_overlap", base_.With(&R::hidden, 0.86)), "passed: unchanged");
-  EXPECT_EQ(Verdict("copy_kernel_overlap", base_.With(&R::hidden, 0.8)), "failed: regressed");
-  EXPECT_EQ(Verdict("span_us", base_.With(&R::hidden, 0.5)), "failed: regressed");
-  EXPECT_EQ(Verdict("launch_latency_us", base_.With(&R::launch_us, 7.5)), "passed: unchanged");
-  EXPECT_EQ(Verdict("launch_latency_us", base_.With(&R::launch_us, 10)), "failed: regressed");
-  EXPECT_EQ(Verdict("host_time_us", base_.With(&R::host_code_us, 12)), "failed: regressed");
-}
-
 TEST_F(TimingVerdicts, KernelsThatStopRunningSideBySideRegress) {
   const auto run = [](Nanos right_starts) {
     Program p;
     p.Launch("left", p.AddStream("A")).Runs(100, 600);
     p.Launch("right", p.AddStream("B")).Runs(right_starts, right_starts + 500);
-    p.pass.conditions = {20'000, false, 4000, 2000, 2000};
+    p.pass.conditions = CalmConditions(20'000);
     return p.Run(10);
   };
   Update(run(100));
@@ -121,194 +248,31 @@ TEST_F(TimingVerdicts, KernelsThatStopRunningSideBySideRegress) {
               ContainsRegex("kernel_concurrency +1.000 +0.818 .* regressed"));
 }
 
-TEST_F(TimingVerdicts, GainPassesAndSuggestsAnUpdate) {
+TEST_F(TimingVerdicts, GainPassesAndSuggestsAnUpdateIfEveryProcessShowsIt) {
   const R faster = base_.With(&R::kernel_us, 360);
-  EXPECT_EQ(Verdict(kKernel, faster), "passed: improved");
-  ExpectApproved(Check(faster).message);
+  EXPECT_EQ(Judge(TracesOf({faster, base_})).verdicts[kKernel], "unchanged");
+  ExpectApproved(Judge(TracesOf({faster})).text);
   EXPECT_EQ(Accept().status, 0);
-  EXPECT_EQ(Verdict(kKernel, base_), "failed: regressed");
-}
-
-TEST_F(TimingVerdicts, HostFiguresAreJudgedAgainstTheCalibration) {
-  const R launching = base_.With(&R::launch_us, 50);
-  Update(launching);
-  for (const char* figure : {"launch_latency_us", "host_time_us"}) {
-    EXPECT_EQ(Verdict(figure, launching.With(&R::host_slowdown, 2.5)),
-              "passed: explained by host-speed");
-    EXPECT_EQ(Verdict(figure, launching.With(&R::host_slowdown, 0.5)),
-              "passed: explained by host-speed");
-    // No slower than the baseline by the clock, but twice what it should be here.
-    EXPECT_EQ(Verdict(figure, launching.With(&R::host_slowdown, 0.5).With(&R::launch_us, 100)),
-              "failed: regressed");
-  }
-}
-
-// The proportions are those of the Reduction suite on an H200.
-TEST_F(TimingVerdicts, ColdCachesLeaveTheHostUndecidedAndExcuseOnlyWhatTheyCanCause) {
-  const R warm = base_.With(&R::upload_call_us, 60);
-  Update(warm);
-  const R cold = warm.With(&R::cold_slowdown, 1.8);
-  for (const char* figure : {"launch_latency_us", "host_time_us"}) {
-    EXPECT_THAT(Verdict(figure, cold),
-                Says("passed: undecided: the CPU's caches may be cold", "took 108 us, not 60"));
-    EXPECT_EQ(Verdict(figure, warm.With(&R::cold_slowdown, 1.3)), "passed: unchanged");
-    EXPECT_EQ(Verdict(figure, warm.With(&R::cold_slowdown, 3)), "failed: regressed");
-  }
-  EXPECT_EQ(Check(cold, ge::BaselineOptions().Strict()).outcome, "failed");
-  EXPECT_EQ(Verdict(kKernel, cold.With(&R::kernel_us, 420)), "failed: regressed");
-  EXPECT_EQ(Verdict("host_time_us", cold.With(&R::host_code_us, 50)), "failed: regressed");
-  // As much again in the launch alone, or in the body's own code, has no such excuse.
-  EXPECT_EQ(Verdict("launch_latency_us", warm.With(&R::launch_us, 9)), "failed: regressed");
-  EXPECT_EQ(Verdict("host_time_us", warm.With(&R::host_code_us, 53)), "failed: regressed");
-}
-
-// The price of that rule: code that slows every call alike cannot be told from cold caches.
-TEST_F(TimingVerdicts, EveryCallSlowingAlikeIsUndecidedUntilColdCachesCannotExplainIt) {
-  const auto each_call = [](const R& run, double us) {
-    return run.With(&R::launch_us, us).With(&R::upload_call_us, us);
-  };
-  const R on_faster_host = each_call(base_.With(&R::host_slowdown, 0.5), 12);
-  EXPECT_EQ(Verdict("launch_latency_us", on_faster_host), "failed: regressed");
-  EXPECT_THAT(Verdict("host_time_us", on_faster_host),
-              Says("failed: undecided: the CPU's caches may be cold"));
-  EXPECT_THAT(Verdict("launch_latency_us", each_call(base_, 10)),
-              Says("passed: undecided: the CPU's caches may be cold"));
-  EXPECT_EQ(Check(each_call(base_, 10), ge::BaselineOptions().Strict()).outcome, "failed");
-  EXPECT_EQ(Verdict("launch_latency_us", each_call(base_, 11)), "failed: regressed");
-}
-
-TEST_F(TimingVerdicts, OwnHostCodeNeedNotSpeedUpWithTheLaunches) {
-  const R computing = base_.With(&R::host_code_us, 500);
-  Update(computing);
-  EXPECT_EQ(Verdict("host_time_us", computing.With(&R::host_slowdown, 0.5)), "passed: unchanged");
-}
-
-TEST_F(TimingVerdicts, TimeSpentWaitingIsNotHostTime) {
-  const auto run = [](Nanos wait_us) {
-    Program p;
-    p.Launch("k", p.AddStream("A")).Sync(0).call().end += wait_us * kMicrosecond;
-    p.pass.conditions = {(15 + wait_us) * kMicrosecond, false, 4000, 2000, 2000};
-    return p.Run(10);
-  };
-  Update(run(100));
-  EXPECT_EQ(Verdict("host_time_us", run(900)), "passed: unchanged");
-  EXPECT_EQ(Property("host_time_us"), "10");
-}
-
-TEST_F(TimingVerdicts, SlowerLinkExplainsALongerSpanButNotLostOverlap) {
-  const R slow_link = base_.With(&R::upload_us, 1500);
-  EXPECT_EQ(Verdict("span_us", slow_link), "passed: explained by link");
-  EXPECT_EQ(Verdict("copy_kernel_overlap", slow_link.With(&R::hidden, 0.8)), "failed: regressed");
-}
-
-// This recording's link is slower for uploads. Where downloads are as slow, they queue up
-// and hide the last kernels.
-TEST_F(TimingVerdicts, BacklogOfDownloadsExplainsOneChunkOfOverlap) {
-  const ge::Recording run =
-      ge::Recording::Load(SOURCE_FOLDER "/framework/tests/unit/data/pipeline_slow_uploads.json");
-  const auto against = [&](double overlap, double download_share) {
-    std::filesystem::remove(file_);
-    Update(run);
-    ge::detail::Baseline baseline = ge::detail::LoadBaseline(file_);
-    ge::detail::Measurements& stored = baseline.measurements.begin()->second;
-    stored.figures.at({ge::detail::FigureKind::kOverlap}).centre += overlap;
-    stored.calibration.download_time_us = download_share * stored.calibration.upload_time_us;
-    ge::detail::SaveBaseline(baseline, file_);
-    return Verdict("copy_kernel_overlap", run);
-  };
-  EXPECT_EQ(against(0.11, 1), "passed: explained by link");
-  EXPECT_EQ(against(-0.11, 1), "passed: explained by link");
-  EXPECT_THAT(against(0.3, 1), Says("passed: undecided: the link differs"));
-  EXPECT_EQ(against(0.11, 0.6), "failed: regressed");
-}
-
-TEST_F(TimingVerdicts, ChangeWithinTheNoiseIsUndecidedButALargeOneIsNot) {
-  const R noisy = base_.With(&R::noise, 0.2);
-  EXPECT_THAT(Verdict(kKernel, noisy.With(&R::kernel_us, 420)),
-              Says("passed: undecided: too noisy"));
-  EXPECT_THAT(Verdict(kKernel, noisy), Says("passed: undecided: too noisy"));
-  EXPECT_EQ(Verdict(kKernel, noisy.With(&R::kernel_us, 900)), "failed: regressed");
-}
-
-TEST_F(TimingVerdicts, ManyPassesOfOneProcessDoNotMakeUpForOtherProcesses) {
-  const R slightly_slower = base_.With(&R::kernel_us, 406).With(&R::passes, 500);
-  const auto tight = ge::BaselineOptions().Tolerance("kernel_time_us *", 0.01);
-  EXPECT_THAT(Verdict(kKernel, slightly_slower, tight), Says("passed: undecided: too noisy"));
-
-  for (int process = 0; process < 10; ++process)
-    Collect(base_.With(&R::kernel_us, 400 + (0.01 * process)));
-  EXPECT_EQ(Accept().status, 0);
-  EXPECT_EQ(Verdict(kKernel, slightly_slower, tight), "failed: regressed");
-}
-
-TEST_F(TimingVerdicts, ProcessesThatDisagreeWidenTheLimit) {
-  for (const double time : {380, 390, 400, 410, 420}) Collect(base_.With(&R::kernel_us, time));
-  EXPECT_EQ(Accept().status, 0);
-  EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 420)), "passed: explained by noise");
-  EXPECT_THAT(Verdict(kKernel, base_.With(&R::kernel_us, 440)),
-              Says("passed: undecided: too noisy"));
-  EXPECT_EQ(Verdict(kKernel, base_.With(&R::kernel_us, 480)), "failed: regressed");
-}
-
-TEST_F(TimingVerdicts, ThrottlingExcusesOnlyWhatItCanCause) {
-  const R throttled = base_.With(&R::gpu_mhz, 1600U);
-  EXPECT_EQ(Verdict(kKernel, throttled), "passed: unchanged");
-  EXPECT_THAT(Verdict(kKernel, throttled.With(&R::kernel_us, 500)),
-              Says("passed: undecided: the GPU is throttled: it ran at 1600 MHz"));
-  EXPECT_EQ(Verdict(kKernel, throttled.With(&R::kernel_us, 530)), "failed: regressed");
-  // A faster clock could be hiding a slower kernel.
-  EXPECT_THAT(Verdict(kKernel, base_.With(&R::gpu_mhz, 2400U)),
-              Says("passed: undecided: the GPU ran at 2400"));
-}
-
-TEST_F(TimingVerdicts, SharedGpuDecidesNoTimingAndStoresNone) {
-  const R shared = base_.With(&R::gpu_shared, true).With(&R::kernel_us, 900);
-  EXPECT_THAT(Verdict(kKernel, shared), Says("passed: undecided: the GPU is shared"));
-  EXPECT_EQ(Check(shared.With(&R::extra_memset, true)).outcome, "failed");
-
-  const std::string before = ReadFile(file_);
-  ExpectApproved(Update(shared));
-  EXPECT_EQ(ReadFile(file_), before);
-  Update(shared.With(&R::extra_memset, true));
-  EXPECT_THAT(ReadFile(file_), Says("\"memset\"", "\"measurements\": {}"));
-}
-
-TEST_F(TimingVerdicts, BusyCpuExcusesTheHostButNotAKernel) {
-  const R busy = base_.With(&R::preempted, true);
-  EXPECT_THAT(Verdict("host_time_us", busy.With(&R::host_code_us, 20)),
-              Says("passed: undecided: the CPU is too busy"));
-  EXPECT_EQ(Verdict(kKernel, busy.With(&R::kernel_us, 420)), "failed: regressed");
-}
-
-TEST_F(TimingVerdicts, WithoutACalibrationFivePercentOfTheGpuTimeFails) {
-  const R bare = base_.With(&R::calibrated, false);
-  EXPECT_THAT(Verdict(kKernel, bare.With(&R::kernel_us, 414)),
-              Says("passed: undecided: the recording has no calibration"));
-  EXPECT_EQ(Verdict(kKernel, bare.With(&R::kernel_us, 420)), "failed: regressed");
-  EXPECT_THAT(Verdict("host_time_us", bare), Says("undecided: the recording does not have it"));
-}
-
-TEST_F(TimingVerdicts, StrictFailsWhatIsUndecidedOrUnchecked) {
-  const R shared = base_.With(&R::gpu_shared, true);
-  ExpectNextApproved(Check(shared).message);
-  EXPECT_EQ(Check(shared, ge::BaselineOptions().Strict()).outcome, "failed");
-  const ScopedVariable strict("GPUEXPECT_STRICT", "1");
-  ExpectNextApproved(Check(shared).message);
-  EXPECT_EQ(Check(base_.With(&R::model, "Model B")).outcome, "failed");
-  EXPECT_EQ(Check(base_).outcome, "passed");
-  EXPECT_EQ(Check(base_.With(&R::kernel_us, 360)).outcome, "passed");
+  EXPECT_EQ(Verdict(kKernel, base_), "regressed");
 }
 
 TEST_F(TimingVerdicts, TolerancesGoByTestAndByFigureAndTheLastApplies) {
-  const R slower = base_.With(&R::kernel_us, 440);
   const ge::BaselineOptions loose = ge::BaselineOptions().Tolerance(0.15);
-  EXPECT_EQ(Verdict(kKernel, slower, loose), "passed: unchanged");
-  EXPECT_EQ(Verdict(kKernel, slower, loose.Tolerance("kernel_time_us scale", 0.05)),
-            "failed: regressed");
-  EXPECT_EQ(Verdict(kKernel, slower, ge::BaselineOptions().Ignore("kernel_time_us *")),
-            "passed: ignored");
-  EXPECT_EQ(Verdict("copy_kernel_overlap", base_.With(&R::hidden, 0.8), loose),
-            "passed: unchanged");
+  EXPECT_EQ(Verdict(kKernel, slow_kernel_, loose), "unchanged");
+  EXPECT_EQ(Verdict(kKernel, slow_kernel_, loose.Tolerance("kernel_time_us scale", 0.05)),
+            "regressed");
+  EXPECT_EQ(Verdict("copy_kernel_overlap", base_.With(&R::hidden, 0.8), loose), "unchanged");
+  const ge::BaselineOptions ignoring = ge::BaselineOptions().Ignore("kernel_time_us *");
+  EXPECT_EQ(Judge(TracesOf({slow_kernel_}), ignoring).outcome, "passes in 1");
+  EXPECT_EQ(Verdict(kKernel, slow_kernel_, ignoring), "ignored");
+}
+
+TEST_F(TimingVerdicts, OnlyARuleThatNamesAHostTimeTightensIt) {
+  const R slower = base_.With(&R::launch_us, 5.5).With(&R::kernel_us, 406);
+  const ge::BaselineOptions tight = ge::BaselineOptions().Tolerance(0.01);
+  EXPECT_EQ(Verdict(kKernel, slower, tight), "regressed");
+  EXPECT_EQ(Verdict("launch_latency_us", slower, tight), "unchanged");
+  EXPECT_EQ(Verdict("launch_latency_us", slower, tight.Tolerance("launch_*", 0.05)), "regressed");
 }
 
 TEST_F(TimingVerdicts, RuleThatCannotApplyIsAnError) {
@@ -344,8 +308,8 @@ TEST_F(TimingVerdicts, CommandTakesTheSameSettings) {
   EXPECT_EQ(status(slower, {"--tolerance", "kernel_time_us *", "0.2"}), 0);
   EXPECT_EQ(status(slower, {"--ignore", "kernel_time_us scale"}), 0);
   EXPECT_EQ(status(slower, {"--tolerance", "*", "20%"}), 2);
-  EXPECT_EQ(status(slower.With(&R::gpu_shared, true), {}), 0);
-  EXPECT_EQ(status(slower.With(&R::gpu_shared, true), {"--strict"}), 2);
+  EXPECT_EQ(status(slower.With(&R::gpu_shared, true), {}), 2);
+  EXPECT_EQ(status(slower.With(&R::gpu_shared, true), {"--strict"}), 1);
 }
 
 TEST(Sampling, StopsWhenSteadyOrWhenMoreWouldCostTooMuch) {

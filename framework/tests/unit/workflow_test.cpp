@@ -29,7 +29,7 @@ class Workflow : public BaselineTest {
     return LoadBaseline(file_)
         .measurements.at(model)
         .figures.at({ge::detail::FigureKind::kKernelTime, "lib::scale<float>"})
-        .centre;
+        .typical;
   }
 
   const R a_;
@@ -107,8 +107,8 @@ TEST_F(Workflow, CandidatesOfSeveralMachinesAndModelsMerge) {
   EXPECT_EQ(LoadBaseline(file_)
                 .measurements.at("Model A")
                 .figures.at({ge::detail::FigureKind::kLaunchLatency})
-                .process_spread,
-            0);
+                .most,
+            5);
 }
 
 TEST_F(Workflow, CandidatesFromDifferentCodeAreRefusedAndKept) {

@@ -119,7 +119,7 @@ Passes PassesWithSameWork(const Trace& trace, const SelectorSpec& selector) {
 }
 
 Nanos BusyTime(const Pass& pass, const std::vector<Index>& ops) {
-  std::vector<std::pair<Nanos, Nanos>> intervals;
+  Periods intervals;
   // Neighbours that overlap are joined first, which leaves little of a busy GPU's work to sort.
   for (const Index index : ops) {
     const Op& op = pass.ops[index];
@@ -132,10 +132,14 @@ Nanos BusyTime(const Pass& pass, const std::vector<Index>& ops) {
       end = std::max(end, op.end);
     }
   }
-  std::stable_sort(intervals.begin(), intervals.end());
+  return LengthOfUnion(std::move(intervals));
+}
+
+Nanos LengthOfUnion(Periods periods) {
+  std::stable_sort(periods.begin(), periods.end());
   Nanos total = 0;
   Nanos busy_until = std::numeric_limits<Nanos>::min();
-  for (const auto& [start, end] : intervals) {
+  for (const auto& [start, end] : periods) {
     if (end > busy_until) total += end - std::max(start, std::exchange(busy_until, end));
   }
   return total;

@@ -5,6 +5,7 @@
 #include <gpuexpect/detail/specs.h>
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "trace/trace.h"
@@ -16,6 +17,9 @@ using Samples = std::vector<double>;
 
 // The timed passes, if the selected work is the same in each and in the held pass.
 Passes PassesWithSameWork(const Trace& trace, const SelectorSpec& selector = {});
+
+using Periods = std::vector<std::pair<Nanos, Nanos>>;  // Each has a start and an end.
+Nanos LengthOfUnion(Periods periods);
 
 // The length of the union of the operations' intervals.
 Nanos BusyTime(const Pass& pass, const std::vector<Index>& ops);

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "capture/occupied_memory.h"
+#include "processes/placement.h"
 #include "formats/import/load_trace.h"
 #include "trace/words.h"
 
@@ -133,15 +133,6 @@ void RunTest(Player& first, Player& second) {
     for (int turn = 1; !in_trouble() && (first.WantsATurn() || second.WantsATurn()); ++turn)
       (turn / 2 % 2 == 0 ? first : second).TakeTurn();
   }
-}
-
-// The driver gives a program nearly the same memory each time, and the time of some kernels depends
-// on which. Unless that varies from pair to pair, a build that merely allocates in another way
-// seems to have changed those kernels.
-std::shared_ptr<void> ShiftPlacement(std::size_t pair) {
-  constexpr std::size_t kMostPages = 128;
-  constexpr std::size_t kStride = 49;  // Neighbouring pairs lie far apart, and none repeats.
-  return OccupyGpuPages(1 + (pair * kStride % kMostPages));
 }
 
 }  // namespace

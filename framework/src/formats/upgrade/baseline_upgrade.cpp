@@ -1,5 +1,6 @@
 #include "formats/upgrade/baseline_upgrade.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <map>
@@ -13,10 +14,8 @@
 namespace gpuexpect::detail {
 namespace {
 
-constexpr int kLastVersionOfOwnThreads = 3;
-
-// What a baseline has for each GPU model, and a candidate for one. Each step changes nothing that
-// is in today's form already, because files of one version differ in what they have.
+// What a baseline has for each GPU model, and a candidate for one. Files of one version differ in
+// what they have, so each step looks for what it needs.
 class ModelUpgrade {
  public:
   using Json = nlohmann::json;
@@ -25,6 +24,10 @@ class ModelUpgrade {
 
   void Structure(Json& structure) const {
     if (!structure.is_object()) return;
+    // Queries were a list of names.
+    Json queries = Json::object();
+    for (const Field& name : At(structure)["queries"].Items()) queries[name.Text()] = 1U;
+    structure["queries"] = std::move(queries);
     for (Json& section : structure) {
       RenameKernels(section, [&](Json& count, const Json& other) { AddCount(count, other); });
     }
@@ -49,6 +52,11 @@ class ModelUpgrade {
       if (NumberOrZero(entry.value(), "launches") == 0)
         entry.value()["launches"] = LaunchesOver(entry.key(), At(structure)["kernels"]);
     }
+    Json& calibration = measurements["calibration"];
+    AddGpuTime(figures, calibration, At(structure));
+    for (const auto& entry : figures.items()) GiveRange(entry.key(), entry.value(), calibration);
+    if (!calibration.is_object()) return;
+    for (const char* key : {"chunks", "kernel_noise_us"}) calibration.erase(key);
   }
 
   // Throws Error if there is none.
@@ -71,10 +79,47 @@ class ModelUpgrade {
       return kernels.Has(kernel) ? static_cast<double>(kernels[kernel].Whole<std::uint64_t>()) : 0;
     }
     double all = 0;
-    if (figure != "launch_latency_us") return all;
+    if (figure != "gpu_time_us") return all;
     for (const auto& [name, count] : kernels.Members())
       all += static_cast<double>(count.Whole<std::uint64_t>());
     return all;
+  }
+
+  // Before that figure was stored, the kernels' busy time was. They are the same where the GPU does
+  // nothing else, and one thing at a time.
+  void AddGpuTime(Json& figures, const Json& calibration, const Field& structure) const {
+    const double kernels_us = NumberOrZero(calibration, "kernel_time_us");
+    if (kernels_us == 0 || figures.contains("gpu_time_us") ||
+        figures.contains("kernel_concurrency") || structure["transfers"].Has("memset") ||
+        structure["transfers"].Has("copy device to device"))
+      return;
+    figures["gpu_time_us"] = {{"centre", kernels_us},
+                              {"spread", 0U},
+                              {"launches", LaunchesOver("gpu_time_us", structure["kernels"])}};
+  }
+
+  // A figure had a centre and two spreads. Its range is made as wide as the old rule allowed beyond
+  // today's tolerance, so that what passed still does.
+  void GiveRange(const std::string& name, Json& figure, const Json& calibration) const {
+    const double centre = At(figure)["centre"].Number();
+    double slack = 2 * NumberOrZero(figure, "process_spread");
+    if (name == "host_time_us") slack = std::max(slack, 0.45 * centre);
+    if (name == "launch_latency_us") slack = std::max(slack, 0.3 * centre);
+    if (name == "span_us")
+      slack = std::max(slack, 0.55 * std::min(centre, NumberOrZero(calibration, "paced_time_us")));
+    if (StartsWith(name, "kernel_time_us ")) {
+      // Where a process has its memory could move it by a few times the scatter of its launches.
+      const double scatter =
+          At(figure)["spread"].Number() * std::sqrt(NumberOrZero(figure, "launches"));
+      const double others = std::max(0.0, NumberOrZero(calibration, "kernel_time_us") - centre);
+      const double placement = std::min(
+          {std::clamp(0.005 * others, 2 * scatter, 10 * scatter), 0.3 * centre, 0.025 * others});
+      slack = std::max(slack, placement - (0.025 * centre));
+    }
+    for (const char* key : {"centre", "samples", "process_spread"}) figure.erase(key);
+    figure["typical"] = centre;
+    figure["least"] = std::min(centre, std::round(std::max(0.0, centre - slack) * 1000) / 1000);
+    figure["most"] = std::max(centre, std::round((centre + slack) * 1000) / 1000);
   }
 
   // A lambda's name had the parameters of the function around it, so two kernels can now have one.
@@ -139,7 +184,9 @@ class ModelUpgrade {
 
 }  // namespace
 
-StructureScope UpgradeBaseline(JsonFile& file) {
+void UpgradeBaseline(JsonFile& file) {
+  const int version = file.Root()["version"].Whole<int>();
+  if (version == kBaselineVersion) return;
   const ModelUpgrade upgrade(file);
   nlohmann::json& root = file.document();
   nlohmann::json& shared = upgrade.Member(root, "structure");
@@ -156,14 +203,15 @@ StructureScope UpgradeBaseline(JsonFile& file) {
     upgrade.Kernels(root["kernels"][model]);
   // Nor was there memory before version 4.
   if (!root.contains("memory")) root["memory"] = nlohmann::json::object();
-  return file.Root()["version"].Whole<int>() <= kLastVersionOfOwnThreads
-             ? StructureScope::kOwnThreads
-             : StructureScope::kWithHelpers;
+  if (version < 4) root["scope"] = "own threads";
+  root["compute_capabilities"] = nlohmann::json::object();
 }
 
 void UpgradeCandidate(JsonFile& file) {
   const int version = file.Root()["version"].Whole<int>();
+  if (version == kCandidateVersion) return;
   nlohmann::json& root = file.document();
+  root["compute_capability"] = 0U;
   if (version < 2) {
     root["kernels"] = nlohmann::json::object();
     for (const char* key : {"keeps_timing", "keeps_counters"}) root[key] = false;
@@ -176,10 +224,6 @@ void UpgradeCandidate(JsonFile& file) {
   upgrade.Structure(upgrade.Member(root, "structure"));
   upgrade.Kernels(upgrade.Member(root, "kernels"));
   upgrade.Measurements(upgrade.Member(root, "measurements"), root["structure"]);
-}
-
-int BaselineVersionFor(StructureScope scope) {
-  return scope == StructureScope::kOwnThreads ? kLastVersionOfOwnThreads : kBaselineVersion;
 }
 
 }  // namespace gpuexpect::detail

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 #include <vector>
 
 #include "report/markup.h"
@@ -135,10 +136,10 @@ std::string Headline(const BaselineResult& result) {
   };
   const Comparison& comparison = result.comparison;
   const bool in_timing =
-      comparison.timing_unchecked ||
+      comparison.timing_unchecked || comparison.why_disturbed ||
       std::any_of(comparison.figures.begin(), comparison.figures.end(), undecided);
-  return fmt::format("the structure matches the baseline {}, and {} undecided{}", file,
-                     in_timing ? "timing is" : "some figures are",
+  return fmt::format("the structure matches the baseline {}, and {} cannot be judged{}", file,
+                     in_timing ? "timing" : "some figures",
                      result.passes() ? "" : ", which a strict check does not allow");
 }
 
@@ -147,7 +148,8 @@ std::string Totals(const BaselineResult& result) {
   if (text.empty()) return text;
   text += " on " + OneLine(result.now.model);
   if (const std::size_t processes = result.comparison.processes; processes > 0)
-    text += ", against " + Counted(processes, "process", "processes");
+    text += fmt::format(", against {}{}", Counted(processes, "process", "processes"),
+                        processes < kProcesses ? ", so with wider limits" : "");
   if (const std::size_t allowed = result.comparison.structure.allowed.size(); allowed > 0)
     text += fmt::format(", and {} of structure allowed", Counted(allowed, "change"));
   if (result.measurements > 1)
@@ -165,6 +167,10 @@ std::string Notes(const Comparison& comparison) {
                           [](const auto* one) { return !one->kind; });
   figures.resize(std::min(figures.size(), kMostShown));
   std::string text;
+  for (const KernelRename& rename : comparison.renames) {
+    text += fmt::format("\nNote: {} is now named {}, with the same machine code.",
+                        OneLine(WithShortTemplates(rename.before)), OneLine(WithShortTemplates(rename.now)));
+  }
   for (const FigureVerdict* figure : figures) {
     const std::array<std::string, 4> numbers = FigureNumbers(*figure);
     text += fmt::format("\nNote: {} went from {} to {}{}, {}.",
@@ -180,8 +186,12 @@ std::string UncheckedParts(const Comparison& comparison) {
   std::vector<std::string> parts;
   if (comparison.kernels.resources_unchecked) parts.emplace_back("kernel resources");
   if (comparison.memory_unchecked) parts.emplace_back("memory figures");
+  const std::map<Section, const char*> sections{{Section::kPriorities, "stream priorities"},
+                                                {Section::kEvents, "event flags"},
+                                                {Section::kCountedIn, "the calls of timed passes"}};
   for (const Section section : comparison.structure.baseline_lacks)
-    parts.emplace_back(section == Section::kEvents ? "event flags" : "stream priorities");
+    parts.emplace_back(sections.at(section));
+  if (comparison.figures_unchecked) parts.emplace_back("the times of copies and of slow runs");
   if (parts.empty()) return "";
   parts.front().front() = static_cast<char>(std::toupper(parts.front().front()));
   const std::string last = parts.back();
@@ -193,7 +203,7 @@ std::string NextSteps(const BaselineResult& result, Front front) {
   const Comparison& comparison = result.comparison;
   const bool compared = result.status == Status::kCompared;
   const std::string model = OneLine(result.now.model);
-  const std::optional<std::string> disturbance = result.now.timing.WhyDisturbed();
+  const std::optional<std::string> disturbance = result.why_not_stored;
   std::string text;
   std::string_view aim;
   if (result.status == Status::kMissing) {
@@ -235,7 +245,9 @@ std::string NextSteps(const BaselineResult& result, Front front) {
                         AcceptCommand(*result.candidate));
   }
   if (!result.candidate_error.empty()) text += "\nNo candidate was left: " + result.candidate_error;
-  if (disturbance && (!aim.empty() || !compared))
+  if (comparison.why_disturbed && compared)
+    text += fmt::format("\nNo time is compared, because {}.", *comparison.why_disturbed);
+  else if (disturbance && (!aim.empty() || !compared))
     text += fmt::format("\nThis run's timing is not stored, because {}.", *disturbance);
   return text;
 }

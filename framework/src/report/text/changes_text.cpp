@@ -184,9 +184,7 @@ std::array<std::string, 4> FigureNumbers(const FigureVerdict& figure) {
 }
 
 std::string FindingPhrase(const FigureVerdict& figure) {
-  return fmt::format("{}{}{}{}", Word(figure.finding), figure.reason.empty() ? "" : ": ",
-                     figure.reason,
-                     figure.code == Reason::kNone ? "" : fmt::format(" [{}]", Word(figure.code)));
+  return std::string(Word(figure.finding)) + (figure.reason.empty() ? "" : ": " + figure.reason);
 }
 
 std::string ChangePhrase(const StructureChange& change) {

@@ -11,7 +11,7 @@ namespace gpuexpect::detail {
 
 // Baseline, now, change and limit.
 std::array<std::string, 4> FigureNumbers(const FigureVerdict& figure);
-// "undecided: the GPU is shared with another process [shared-gpu]".
+// "explained: a launch costs 1.42 times as much on this host".
 std::string FindingPhrase(const FigureVerdict& figure);
 // "+ cudaMalloc: 0 -> 1", and a line for each place.
 std::string ChangePhrase(const StructureChange& change);

@@ -130,7 +130,7 @@ std::vector<FigureRow> AllRows(const TestChange& test) {
   }
   const auto rank = [](const FigureRow& row) {
     const int concern = Concern(*row.figure);
-    return std::tuple(concern, concern > 0 && !row.figure->key.kernel.empty(),
+    return std::tuple(concern, concern > 0 && !row.figure->key.subject.empty(),
                       concern > 0 ? std::abs(row.figure->change.value_or(0)) : 0);
   };
   std::stable_sort(rows.begin(), rows.end(),

@@ -44,7 +44,7 @@ std::string MeasuringLines(const Trace& trace, const Timing& timing) {
   for (const auto& [kernel, rate] : RatesOf(trace, timing.measurements))
     text += fmt::format("\n  {}: {}", OneLine(WithShortTemplates(kernel)), RatePhrase(rate));
   const std::optional<double> drift = DriftOf(timing, kLeastDrift);
-  return drift && !timing.WhyDisturbed() ? text + "\n" + DriftWarning("the body", *drift) : text;
+  return drift && !timing.why_disturbed ? text + "\n" + DriftWarning("the body", *drift) : text;
 }
 
 }  // namespace gpuexpect::detail

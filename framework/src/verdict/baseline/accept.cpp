@@ -7,7 +7,6 @@
 #include <map>
 #include <utility>
 
-#include "verdict/baseline/pool.h"
 #include "verdict/baseline/store.h"
 
 namespace gpuexpect::detail {
@@ -25,34 +24,19 @@ std::vector<Proposal> ProposalsByModel(const std::vector<Candidate>& candidates)
     by_model[candidate.contribution.model].push_back(&candidate);
   std::vector<Proposal> proposals;
   for (const auto& [model, group] : by_model) {
-    Proposal proposal{group.front()->contribution, group.front()->rules};
-    std::vector<Measurements> processes;
-    std::vector<StoredKernels> kernels;
+    std::vector<Contribution> parts;
+    bool shows_a_change = false;
     for (const Candidate* candidate : group) {
-      const Contribution& one = candidate->contribution;
       if (!HaveOneStructure(*group.front(), *candidate)) {
         throw Error(fmt::format(
             "the candidates for {} differ in structure, so they come from different code or the "
             "body varies. Remove those that are out of date",
             model));
       }
-      if (!one.measurements.figures.empty()) processes.push_back(one.measurements);
-      kernels.push_back(one.kernels);
-      for (const auto& [figure, amount] : one.memory) {
-        std::uint64_t& most = proposal.contribution.memory[figure];
-        most = std::max(most, amount);
-      }
-      proposal.contribution.keeps_timing |= one.keeps_timing;
-      proposal.contribution.keeps_counters |= one.keeps_counters;
-      proposal.shows_a_change |= candidate->shows_a_change;
+      parts.push_back(candidate->contribution);
+      shows_a_change |= candidate->shows_a_change;
     }
-    if (!processes.empty()) proposal.contribution.measurements = Pooled(processes);
-    // Where a rule lets kernels come and go, those of the stored structure are kept.
-    for (auto& [name, kernel] : Pooled(kernels)) {
-      if (proposal.contribution.kernels.count(name) != 0)
-        proposal.contribution.kernels[name] = std::move(kernel);
-    }
-    proposals.push_back(std::move(proposal));
+    proposals.push_back({Merged(parts), group.front()->rules, shows_a_change});
   }
   return proposals;
 }
@@ -93,7 +77,7 @@ std::vector<Accepted> Accept(const std::filesystem::path& file,
           now.measurements.figures.empty()
               ? now.model + (now.keeps_timing ? ", timing kept" : ", structure only")
               : fmt::format("{}, {} process{}", now.model, processes, processes == 1 ? "" : "es");
-      if (before) accepted.comparison = Compare(*before, SnapshotOf(now), proposal.rules);
+      if (before) accepted.comparison = Compare(*before, SnapshotOf(now), proposal.rules, now.measurements.processes < kProcesses ? Confirmed::kInFewer : Confirmed::kInAll);
     }
     return changes.empty() ? std::nullopt : baseline;
   });

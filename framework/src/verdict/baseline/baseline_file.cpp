@@ -12,17 +12,44 @@ using SortedMembers = std::map<std::string, Json>;
 
 constexpr auto kSections = WordsFor(Section{});
 
+constexpr std::array kKernelTexts{std::pair{"compiler", &StoredKernel::compiler},
+                                  std::pair{"code", &StoredKernel::code},
+                                  std::pair{"site", &StoredKernel::site}};
+constexpr const char* kAnyCount = "any";
+constexpr const char* kOwnThreads = "own threads";
+
 FigureKey KeyOf(const std::string& name, const Field& figure) {
   const std::size_t space = name.find(' ');
   const std::optional<FigureKind> kind = FromWord<FigureKind>(name.substr(0, space));
   FigureKey key{kind.value_or(FigureKind{}),
                 space == std::string::npos ? "" : name.substr(space + 1)};
+  if (const std::size_t shape = key.subject.rfind(" <<<"); shape != std::string::npos) {
+    key.shape = key.subject.substr(shape + 1);
+    key.subject.erase(shape);
+  }
   if (!kind || key.Name() != name) {
-    figure.Fail(fmt::format(
-        "is not a known figure; those are {}, the last with a kernel's name after a space",
-        fmt::join(WordsFor(FigureKind{}), ", ")));
+    figure.Fail(
+        fmt::format("is not a known figure; those are {}, the last three with a name after a space",
+                    fmt::join(WordsFor(FigureKind{}), ", ")));
   }
   return key;
+}
+
+CountRange ReadCount(const Field& field) {
+  if (field.IsText()) {
+    static_cast<void>(field.PositionIn(std::array{kAnyCount}));
+    return CountRange::Any();
+  }
+  if (!field.IsList()) return field.Whole<std::uint64_t>();
+  const std::vector<Field> ends = field.Items();
+  if (ends.size() != 2 || ends[0].Whole<std::uint64_t>() > ends[1].Whole<std::uint64_t>())
+    field.Fail("is not a range, such as [3, 5]");
+  return {ends[0].Whole<std::uint64_t>(), ends[1].Whole<std::uint64_t>()};
+}
+
+Json WriteCount(const CountRange& count) {
+  if (count == CountRange::Any()) return kAnyCount;
+  return count.least == count.most ? Json(count.most) : Json::array({count.least, count.most});
 }
 
 // A whole number is written without a fraction.
@@ -37,13 +64,13 @@ double NumberIfAny(const Field& object, const char* key) {
 }
 
 Figure ReadFigure(const Field& field) {
-  field.AllowOnly({"centre", "spread", "samples", "process_spread", "crowding", "launches"});
-  return {field["centre"].Number(),
-          field["spread"].Number(),
-          field["samples"].Whole<std::size_t>(),
-          NumberIfAny(field, "process_spread"),
-          NumberIfAny(field, "crowding"),
-          NumberIfAny(field, "launches")};
+  field.AllowOnly({"typical", "least", "most", "spread", "launches", "crowding"});
+  const Figure figure{field["typical"].Number(),      field["least"].Number(),
+                      field["most"].Number(),         NumberIfAny(field, "spread"),
+                      NumberIfAny(field, "launches"), NumberIfAny(field, "crowding")};
+  if (figure.least > figure.typical || figure.typical > figure.most)
+    field["typical"].Fail("is not between the least and the most");
+  return figure;
 }
 
 template <typename Enum>
@@ -61,13 +88,9 @@ Structure ReadStructure(const Field& field) {
     const auto section = static_cast<Section>(at);
     if (MayBeAbsent(section) && !field.Has(kSections.at(at))) continue;
     const Field entries = field[kSections.at(at)];
-    if (section == Section::kQueries) {
-      for (const Field& name : entries.Items()) structure[{section, name.Text()}] = 1;
-      continue;
-    }
     for (const auto& [name, value] : entries.Members()) {
-      const auto count = value.Whole<std::uint64_t>();
-      if (count != 0) structure[{section, name}] = count;
+      const CountRange count = ReadCount(value);
+      if (count.most != 0) structure[{section, name}] = count;
     }
   }
   return structure;
@@ -75,19 +98,11 @@ Structure ReadStructure(const Field& field) {
 
 Json WriteStructure(const Structure& structure) {
   std::map<Section, SortedMembers> counts;
-  Json queries = Json::array();
-  for (const auto& [key, count] : structure) {
-    if (key.first == Section::kQueries) {
-      queries.push_back(key.second);
-    } else {
-      counts[key.first][key.second] = count;
-    }
-  }
+  for (const auto& [key, count] : structure) counts[key.first][key.second] = WriteCount(count);
   Json object;
   for (const Section section : Members<Section>()) {
     if (MayBeAbsent(section) && counts[section].empty()) continue;
-    object[std::string(Word(section))] =
-        section == Section::kQueries ? queries : Json(counts[section]);
+    object[std::string(Word(section))] = counts[section];
   }
   return object;
 }
@@ -124,8 +139,8 @@ Json WriteMeasurements(const Measurements& measurements) {
   SortedMembers figures;
   for (const auto& [key, figure] : measurements.figures) {
     Json& entry = figures[key.Name()];
-    entry = {{"centre", figure.centre}, {"spread", figure.spread}, {"samples", figure.samples}};
-    if (figure.process_spread != 0) entry["process_spread"] = figure.process_spread;
+    entry = {{"typical", figure.typical}, {"least", figure.least}, {"most", figure.most}};
+    if (figure.spread != 0) entry["spread"] = figure.spread;
     if (figure.crowding != 0) entry["crowding"] = figure.crowding;
     if (figure.launches != 0) entry["launches"] = PlainNumber(figure.launches);
   }
@@ -158,13 +173,15 @@ Json WriteMemory(const StoredMemory& memory) {
 
 StoredKernels ReadKernels(const Field& field) {
   constexpr auto kFigures = WordsFor(KernelFigure{});
-  std::vector<std::string_view> keys{"compiler", kLaunchShapeFigure, "spreads"};
+  std::vector<std::string_view> keys{"compiler", "code", "site", kLaunchShapeFigure, "spreads"};
   keys.insert(keys.end(), kFigures.begin(), kFigures.end());
   StoredKernels kernels;
   for (const auto& [name, entry] : field.Members()) {
     entry.AllowOnly(keys);
     StoredKernel& kernel = kernels[name];
-    if (entry.Has("compiler")) kernel.compiler = entry["compiler"].Text();
+    for (const auto& [key, member] : kKernelTexts) {
+      if (entry.Has(key)) kernel.*member = entry[key].Text();
+    }
     for (const auto& [shape, count] : entry[kLaunchShapeFigure].Members())
       kernel.launch_shapes[shape] = count.Whole<std::uint64_t>();
     std::vector<std::string_view> present;
@@ -184,7 +201,9 @@ Json WriteKernels(const StoredKernels& kernels) {
   SortedMembers object;
   for (const auto& [name, kernel] : kernels) {
     Json& entry = object[name];
-    if (!kernel.compiler.empty()) entry["compiler"] = kernel.compiler;
+    for (const auto& [key, member] : kKernelTexts) {
+      if (!(kernel.*member).empty()) entry[key] = kernel.*member;
+    }
     entry[kLaunchShapeFigure] = kernel.launch_shapes;
     Json spreads = Json::object();
     for (const auto& [figure, measured] : kernel.figures) {
@@ -200,10 +219,16 @@ Baseline LoadBaseline(const std::filesystem::path& path) try {
   InputFile input(path, kLargestBaseline);
   JsonFile file(input, kBaselineFormat, kBaselineVersion);
   const Field root = file.Root();
-  root.AllowOnly({"format", "version", "structure_from", "structure", "overrides", "kernels",
-                  "memory", "measurements"});
+  root.AllowOnly({"format", "version", "structure_from", "scope", "structure", "overrides",
+                  "compute_capabilities", "kernels", "memory", "measurements"});
+  UpgradeBaseline(file);
   Baseline baseline;
-  baseline.scope = UpgradeBaseline(file);
+  if (root.Has("scope")) {
+    static_cast<void>(root["scope"].PositionIn(std::array{kOwnThreads}));
+    baseline.scope = StructureScope::kOwnThreads;
+  }
+  for (const auto& [model, capability] : root["compute_capabilities"].Members())
+    baseline.compute_capabilities[model] = capability.Whole<int>();
   baseline.structure_model = root["structure_from"].Text();
   baseline.structure = ReadStructure(root["structure"]);
   for (const auto& [model, structure] : root["overrides"].Members()) {
@@ -223,13 +248,15 @@ Baseline LoadBaseline(const std::filesystem::path& path) try {
 
 void SaveBaseline(const Baseline& baseline, const std::filesystem::path& path) {
   Json root = {{"format", kBaselineFormat},
-               {"version", BaselineVersionFor(baseline.scope)},
+               {"version", kBaselineVersion},
                {"structure_from", baseline.structure_model},
                {"structure", WriteStructure(baseline.structure)},
                {"overrides", Json::object()},
+               {"compute_capabilities", baseline.compute_capabilities},
                {"kernels", Json::object()},
                {"memory", Json::object()},
                {"measurements", Json::object()}};
+  if (baseline.scope == StructureScope::kOwnThreads) root["scope"] = kOwnThreads;
   for (const auto& [model, memory] : baseline.memory) root["memory"][model] = WriteMemory(memory);
   for (const auto& [model, kernels] : baseline.kernels)
     root["kernels"][model] = WriteKernels(kernels);

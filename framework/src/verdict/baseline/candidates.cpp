@@ -63,7 +63,7 @@ Candidate LoadCandidate(const fs::path& path) try {
   const Field root = file.Root();
   root.AllowOnly({"format", "version", "baseline", "project", "shows_a_change", "model",
                   "structure", "measurements", "kernels", "keeps_timing", "keeps_counters",
-                  "memory", "figure_rules", "structure_rules"});
+                  "memory", "compute_capability", "figure_rules", "structure_rules"});
   UpgradeCandidate(file);
   Candidate candidate{
       fs::path(root["baseline"].Text()).lexically_normal(),
@@ -71,7 +71,7 @@ Candidate LoadCandidate(const fs::path& path) try {
       root["shows_a_change"].Flag(),
       {root["model"].Text(), ReadStructure(root["structure"]),
        ReadMeasurements(root["measurements"]), ReadKernels(root["kernels"]),
-       root["keeps_timing"].Flag(), root["keeps_counters"].Flag(), ReadMemory(root["memory"])},
+       root["keeps_timing"].Flag(), root["keeps_counters"].Flag(), ReadMemory(root["memory"]), root["compute_capability"].Whole<int>()},
       {ReadRules(root["figure_rules"]), ReadRules(root["structure_rules"])}};
   if (candidate.baseline.extension() != ".json")
     root["baseline"].Fail("is not the name of a baseline");
@@ -136,6 +136,7 @@ fs::path OwnCandidates::Add(const Candidate& candidate, const Baseline& whole) c
                 {"project", candidate.project.string()},
                 {"shows_a_change", candidate.shows_a_change},
                 {"model", candidate.contribution.model},
+                {"compute_capability", candidate.contribution.compute_capability},
                 {"structure", WriteStructure(candidate.contribution.structure)},
                 {"kernels", WriteKernels(candidate.contribution.kernels)},
                 {"memory", WriteMemory(candidate.contribution.memory)},

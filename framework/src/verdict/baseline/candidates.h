@@ -1,4 +1,4 @@
-// What a run leaves for `gpuexpect accept`. Each process writes a file of its own, so candidates
+// What a run leaves for `gpuexpect accept`. Each check writes a file of its own, so candidates
 // from any number of machines can be put into one folder.
 #pragma once
 
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "verdict/compare.h"
+#include "verdict/contribution.h"
 
 namespace gpuexpect::detail {
 
@@ -42,7 +43,7 @@ class OwnCandidates {
   // Keeps those that this build of `program` left, for the same structure as `now`.
   void ClearOutdated(const Candidate& now, const std::filesystem::path& program) const;
 
-  // Also writes `whole`, the baseline with this one process accepted, under the baseline's own
+  // Also writes `whole`, the baseline with this one candidate accepted, under the baseline's own
   // name, and returns that path. Throws Error.
   [[nodiscard]] std::filesystem::path Add(const Candidate& candidate, const Baseline& whole) const;
 

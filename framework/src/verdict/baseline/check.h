@@ -30,8 +30,9 @@ struct BaselineRequest {
   BaselineMode mode = BaselineMode::kCheck;
   BaselineRules rules;
   bool strict = false;
-  // Records the same body in a new process, if the front can. It may give nothing.
-  std::function<std::optional<Trace>()> measure_again;
+  // Records the same body in the nth further process, counted from 1, if the front can. It may give
+  // nothing.
+  std::function<std::optional<Trace>(std::size_t nth)> measure_again;
 };
 
 // Whether GPUEXPECT_UPDATE counts. It does not for a trace that was recorded earlier.
@@ -47,25 +48,23 @@ struct BaselineResult {
   enum class Outcome : std::uint8_t {
     kHolds,
     kHoldsWithoutCounters,  // The machine gave none, so the front skips or cannot judge.
-    kUndecided,             // Under a strict check.
+    kCannotJudge,           // The rest holds. Under a strict check, it fails instead.
     kFails,
   };
 
-  [[nodiscard]] bool passes() const { return outcome <= Outcome::kHoldsWithoutCounters; }
+  [[nodiscard]] bool passes() const { return outcome != Outcome::kFails; }
 
   Status status = Status::kCompared;
   Outcome outcome = Outcome::kHolds;
   std::filesystem::path file;  // That was compared or written.
   Comparison comparison;
   Snapshot now;
-  int measurements = 1;                      // How many processes recorded the body.
-  std::shared_ptr<const Trace> later_trace;  // Set if this is the verdict on one of the later ones.
+  std::size_t measurements = 1;                    // How many processes recorded the body.
   std::optional<std::filesystem::path> candidate;  // If one was written.
   std::string candidate_error;                     // If that failed.
-  // Set if the baseline matched only without a range's helper threads. It is what was compared.
-  std::shared_ptr<const Trace> without_helpers;
-  // Set if the trace has onlookers. `now` may then point into it.
-  std::shared_ptr<const Trace> without_onlookers;
+  std::optional<std::string> why_not_stored;       // The timing of every process was disturbed.
+  bool without_helpers = false;  // The baseline matched only without a range's helper threads.
+  std::vector<std::shared_ptr<const Trace>> other_traces;  // It may point into these too.
 };
 
 // Throws CannotJudge on missing evidence, and Error on a file that cannot be read or updated.

@@ -17,6 +17,12 @@
 namespace gpuexpect::detail {
 namespace {
 
+// The span shows what the other figures cost.
+bool IsPaired(FigureKind kind) {
+  return kind == FigureKind::kSpan || IsHostTime(kind) || kind == FigureKind::kGpuTime ||
+         kind == FigureKind::kKernelTime;
+}
+
 // Empty if it has no such figure.
 std::vector<double> TimesOf(const Timing& timing, const FigureKey& key) {
   constexpr double kShortestUs = 0.001;
@@ -67,17 +73,6 @@ void KeepThoseIn(const std::vector<FigureVerdict>& others, std::vector<FigureVer
     return std::any_of(others.begin(), others.end(), [&](const FigureVerdict& other) {
       return other.name == figure.name && other.finding == figure.finding;
     });
-  });
-}
-
-// A count that varies by itself still differs if it is always higher, or always lower.
-void KeepThoseIn(const std::vector<StructureChange>& others,
-                 std::vector<StructureChange>& changes) {
-  std::map<StructureKey, bool> grew;
-  for (const StructureChange& other : others) grew[other.key] = other.now > other.baseline;
-  KeepIf(changes, [&](const StructureChange& change) {
-    const auto found = grew.find(change.key);
-    return found != grew.end() && found->second == (change.now > change.baseline);
   });
 }
 
@@ -139,15 +134,15 @@ void PairedRecord::Add(TracePair traces, const PairRules& rules) {
     traces_ = traces;
     origins_ = timing.after.origins;
   }
-  const std::optional<std::string> why = timing.before.WhyDisturbed();
-  if (why && timing.after.WhyDisturbed()) disturbances_.push_back(*why);
+  const std::optional<std::string> why = timing.before.why_disturbed;
+  if (why && timing.after.why_disturbed) disturbances_.push_back(*why);
 }
 
 void PairedRecord::AddSide(const Trace& trace, const Timing& timing, const PairRules& rules,
                            SideSoFar& side) {
   for (const auto& [kernel, rate] : RatesOf(trace, timing.measurements)) {
     side.rates[kernel] =
-        Scaled(rate, timing.measurements.figures.at({FigureKind::kKernelTime, kernel}).centre);
+        Scaled(rate, timing.measurements.figures.at({FigureKind::kKernelTime, kernel}).typical);
   }
   if (const std::optional<double> drift = DriftOf(timing, 2 * rules.gpu_threshold))
     side.drifts.push_back(*drift);
@@ -157,7 +152,7 @@ void PairedRecord::AddTimes(const BothSides<Timing>& timing) {
   // A span shows what a loss of overlap costs.
   for (const Timing* side : {&timing.after, &timing.before}) {
     for (const auto& [key, figure] : side->measurements.figures) {
-      if (!IsRatio(key.kind)) figures_[key].launches = std::max(1.0, figure.launches);
+      if (IsPaired(key.kind)) figures_[key].launches = std::max(1.0, figure.launches);
     }
   }
   for (auto& [key, figure] : figures_) {
@@ -204,8 +199,8 @@ RecordChange PairedRecord::Judge(const PairRules& rules, std::size_t figures_in_
   for (FigureChange& figure : result.figures) {
     figure.origins = ValueOrEmpty(origins_, figure.key);
     const auto rate = [&](const SideSoFar& side, std::optional<double> us) -> std::optional<Rate> {
-      const auto found = side.rates.find(figure.key.kernel);
-      if (found == side.rates.end() || !us) return std::nullopt;
+      const auto found = side.rates.find(figure.key.subject);
+      if (found == side.rates.end() || !us || !figure.key.shape.empty()) return std::nullopt;
       return Scaled(found->second, 1 / *us);
     };
     figure.rate = {rate(sides_.before, figure.time_us.before),

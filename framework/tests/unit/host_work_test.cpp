@@ -1,4 +1,4 @@
-// How much of a span the host paces, in the bodies that have no figure for the host's time.
+// The host's own time in a pass, and how much of the span it paces.
 #include "support/baselines.h"
 #include "support/program.h"
 #include "verdict/measure.h"
@@ -7,7 +7,7 @@ namespace {
 
 using ge::detail::FigureKind;
 
-enum class PacedBody : std::uint8_t { kTwoThreads, kFillsTheQueue, kNarrowed, kPolls };
+enum class PacedBody : std::uint8_t { kTwoThreads, kFillsTheQueue, kNarrowed };
 
 // Eleven kernels of 40 us. As in Python, most of the time between two launches is the body's own.
 ge::Recording PacedStep(PacedBody body, Nanos between_launches_us) {
@@ -18,8 +18,6 @@ ge::Recording PacedStep(PacedBody body, Nanos between_launches_us) {
     p.OnThread(body == PacedBody::kTwoThreads && launch > 5 ? 1 : 0).Launch("k", stream);
     if (launch != 5) continue;
     if (body == PacedBody::kFillsTheQueue) p.Stalls().stall().queue_full = true;
-    if (body == PacedBody::kPolls)
-      p.Call("cudaStreamQuery", Action::kQueryStream, stream).Stalls(StallPlace::kPolling);
   }
   ge::detail::Trace trace = p.PopRange().ToTrace(10);
   for (auto pass = trace.passes.begin() + 1; pass != trace.passes.end(); ++pass) {
@@ -31,7 +29,7 @@ ge::Recording PacedStep(PacedBody body, Nanos between_launches_us) {
       start += between_launches_us * kMicrosecond;
     }
     pass->ranges.front().end = start;
-    pass->conditions = {start, false, 4000, 2000, 2000};
+    pass->conditions = CalmConditions(start);
   }
   const ge::Recording run = Program::AsRecording(std::move(trace));
   return body == PacedBody::kNarrowed ? run.In("step") : run;
@@ -41,72 +39,74 @@ ge::detail::Measurements Measured(const ge::Recording& run) {
   return ge::detail::MeasureTiming(ge::detail::RecordingAccess::TraceOf(run)).measurements;
 }
 
-double PacedUs(const ge::Recording& run) {
-  const ge::detail::Measurements measured = Measured(run);
-  EXPECT_EQ(measured.figures.count({FigureKind::kHostTime}), 0U);
-  return measured.calibration.paced_time_us;
+double PacedUs(const ge::Recording& run) { return Measured(run).calibration.paced_time_us; }
+
+double HostUs(const ge::Recording& run) {
+  return Measured(run).figures.at({FigureKind::kHostTime}).typical;
 }
 
 // A kernel of 1 ms, a synchronise or a poll, and 100 us later another launch.
 Program WaitsInTheMiddle(bool polls) {
   Program p;
   const Index stream = p.AddStream("A");
-  p.PushRange("step").Launch("k", stream).Runs(5, 1005).call().end = 5 * kMicrosecond;
+  p.Launch("k", stream).Runs(5, 1005).call().end = 5 * kMicrosecond;
+  p.call().start = 0;
   if (polls) {
-    p.Call("cudaStreamQuery", Action::kQueryStream, stream).Stalls(StallPlace::kPolling);
+    ge::detail::Call& first =
+        p.Call("cudaStreamQuery", Action::kQueryStream, stream).Stalls(StallPlace::kPolling).call();
+    first.outcome = ge::detail::Outcome::kNotReady;
+    first.start = 5 * kMicrosecond;
+    first.end = 6 * kMicrosecond;
+    p.Call("cudaStreamQuery", Action::kQueryStream, stream).call().start = 1004 * kMicrosecond;
   } else {
-    p.Sync(stream);
+    p.Sync(stream).call().start = 5 * kMicrosecond;
   }
-  p.call().start = 5 * kMicrosecond;
   p.call().end = 1005 * kMicrosecond;
   ge::detail::Call& late = p.Launch("k", stream).Runs(1105, 1106).call();
   late.start = 1100 * kMicrosecond;
   late.end = 1105 * kMicrosecond;
-  p.PopRange().pass.ranges.front().end = 1110 * kMicrosecond;
+  p.pass.conditions = CalmConditions(1110 * kMicrosecond);
   return p;
 }
 
-TEST(HostPacing, TimeBetweenCallsCounts) {
-  EXPECT_EQ(PacedUs(PacedStep(PacedBody::kTwoThreads, 100)), 1000);
-  EXPECT_EQ(PacedUs(PacedStep(PacedBody::kNarrowed, 100)), 1000);
+TEST(HostWork, TimeBetweenCallsCountsInEveryKindOfBody) {
+  for (const PacedBody body : {PacedBody::kTwoThreads, PacedBody::kFillsTheQueue}) {
+    EXPECT_EQ(HostUs(PacedStep(body, 100)), 1100);
+    EXPECT_EQ(PacedUs(PacedStep(body, 100)), 1000);
+  }
 }
 
-TEST(HostPacing, LaunchesCountIfTheQueueFillsOnlyUnderTheHold) {
-  EXPECT_EQ(PacedUs(PacedStep(PacedBody::kFillsTheQueue, 100)), 1000);
-}
-
-TEST(HostPacing, LaunchThatMayHaveMetAFullQueueDoesNot) {
+TEST(HostWork, LaunchThatMayHaveMetAFullQueueDoesNot) {
   Program p;
   const Index stream = p.AddStream("A");
   p.Launch("long", stream).Runs(5, 5000).call().end = 5 * kMicrosecond;
   p.Launch("blocked", stream).Runs(5000, 5005).Stalls().stall().queue_full = true;
   p.call().start = 5 * kMicrosecond;
   p.call().end = 3005 * kMicrosecond;
-  p.Launch("late", stream).Runs(5005, 5006).call().start = 5000 * kMicrosecond;
-  p.call().end = 5005 * kMicrosecond;
-  EXPECT_EQ(PacedUs(p.Run(10)), 2000);
+  p.pass.conditions = CalmConditions(5005 * kMicrosecond);
+  p.pass.ops.front().start = 5 * kMicrosecond;
+  p.pass.calls.front().start = 0;
+  EXPECT_EQ(HostUs(p.Run(10)), 2005);
 }
 
-TEST(HostPacing, OnlyAnIdleGpuCountsForABodyThatPolls) {
-  EXPECT_EQ(PacedUs(PacedStep(PacedBody::kPolls, 100)), 600);
-}
-
-TEST(HostPacing, TimeInAWaitIsTheGpus) {
+TEST(HostWork, TimeInAWaitOrAPollingLoopIsTheGpus) {
   for (const bool polls : {false, true})
-    EXPECT_EQ(PacedUs(WaitsInTheMiddle(polls).Run(10).In("step")), 100) << polls;
+    EXPECT_EQ(HostUs(WaitsInTheMiddle(polls).Run(10)), 110) << polls;
 }
 
-TEST(HostPacing, OnlyAnIdleGpuCountsIfAWaitMayHaveGoneUnseen) {
-  ge::detail::Trace trace =
-      ge::detail::RecordingAccess::TraceOf(PacedStep(PacedBody::kTwoThreads, 100));
-  trace.passes.front().collected.Remove(Evidence::kWaits);
-  EXPECT_EQ(PacedUs(Program::AsRecording(std::move(trace))), 600);
+TEST(HostWork, IdleGpuCountsWhereNoCallShowsTheWait) {
+  Program p;
+  const Index stream = p.AddStream("A");
+  p.Launch("k", stream).Runs(20, 120).Call("cudaLaunchHostFunc", Action::kHostFunction, stream);
+  p.pass.conditions = CalmConditions(20 * kMicrosecond);
+  p.pass.conditions.run_time = 2120 * kMicrosecond;
+  EXPECT_NEAR(HostUs(p.Run(10)), 2020, 5);
 }
 
-TEST(HostPacing, RealBodyWithAHelperThreadIsPacedByTheHost) {
+TEST(HostWork, RealBodyWithAHelperThreadIsPacedByTheHost) {
   const ge::detail::Measurements run =
       Measured(ge::Recording::Load(SOURCE_FOLDER "/recordings/blas_on_helper_thread.json"));
-  const double span_us = run.figures.at({FigureKind::kSpan}).centre;
+  const double span_us = run.figures.at({FigureKind::kSpan}).typical;
   EXPECT_LT(run.calibration.call_time_us, 0.4 * span_us);
   EXPECT_GT(run.calibration.paced_time_us, 0.7 * span_us);
 }

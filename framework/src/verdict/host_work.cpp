@@ -1,0 +1,109 @@
+#include "verdict/host_work.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <vector>
+
+#include "analysis/timing/timing.h"
+#include "analysis/waits/waits.h"
+#include "trace/cuda_calls.h"
+#include "trace/evidence.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// Work that starts this soon after its call was waiting for the host and for nothing else.
+constexpr Nanos kPromptStart = 10'000;
+// Work that had to wait for room in the launch queue has a thousand launches ahead of it.
+constexpr Nanos kShortestFullQueue = 1'000'000;
+
+// From each query that says "not ready" to the next query of its thread, unless the thread enqueues
+// work in between.
+void AddPollingLoops(const Pass& pass, Periods& waits) {
+  std::map<std::uint32_t, Nanos> not_ready_since;
+  for (const Call& call : pass.calls) {
+    const Action action = FactsOf(call).action;
+    if (action == Action::kNone || call.out_of_scope) continue;
+    const auto earlier = not_ready_since.extract(call.thread);
+    if (!Queries(action)) continue;
+    if (earlier) waits.emplace_back(earlier.mapped(), call.start);
+    if (call.outcome == Outcome::kNotReady) not_ready_since[call.thread] = call.end;
+  }
+}
+
+// From the first operation's start to that of the last one that started promptly.
+Nanos PromptPeriod(const Pass& pass) {
+  Nanos first = std::numeric_limits<Nanos>::max();
+  Nanos last_prompt = 0;
+  for (const Op& op : pass.ops) {
+    if (!pass.InScope(op)) continue;
+    first = std::min(first, op.start);
+    if (op.start - pass.calls[op.call].end < kPromptStart)
+      last_prompt = std::max(last_prompt, op.start);
+  }
+  return std::max<Nanos>(0, last_prompt - first);
+}
+
+}  // namespace
+
+Nanos RunTime(const Pass& pass) {
+  Nanos first = std::numeric_limits<Nanos>::max();
+  Nanos last = 0;
+  for (const Op& op : pass.ops) {
+    if (!pass.InScope(op)) continue;
+    first = std::min({first, op.start, pass.calls[op.call].start});
+    last = std::max(last, op.end);
+  }
+  return std::max({pass.conditions.run_time, pass.conditions.host_time, last - first});
+}
+
+HostWork::HostWork(const Trace& trace) {
+  const Pass* held = FindDetailedPass(trace);
+  if (held == nullptr) return;
+  calls_show_the_waits_ =
+      (held->kind != PassKind::kHeld || !WhyMissing(*held, Evidence::kWaits)) &&
+      std::none_of(held->calls.begin(), held->calls.end(),
+                   [](const Call& call) { return call.action == Action::kHostFunction; });
+  for (const HostWait& wait : FindWaits(*held)) {
+    const WaitKind kind = wait.kind;
+    polls_ |= kind == WaitKind::kPoll;
+    fills_queue_ |= kind == WaitKind::kQueueFull;
+    calls_show_the_waits_ &= kind != WaitKind::kHostCode;
+    const bool once_in_a_process = kind == WaitKind::kModuleLoad || kind == WaitKind::kLocalMemory;
+    if (kind != WaitKind::kHostCode && kind != WaitKind::kQueueFull && !once_in_a_process)
+      waiting_calls_.insert(wait.call->name.str());
+  }
+}
+
+HostWorkTimes HostWork::TimeIn(const Pass& pass) const {
+  std::vector<bool> waited;
+  waited.reserve(pass.calls.size());
+  for (const Call& call : pass.calls) waited.push_back(waiting_calls_.count(call.name.str()) != 0);
+  for (const Op& op : pass.ops) {
+    if (fills_queue_ && op.start - pass.calls[op.call].end > kShortestFullQueue)
+      waited[op.call] = true;
+  }
+  const bool by_calls = calls_show_the_waits_ && pass.conditions.host_time > 0;
+  Periods working;
+  Periods waiting;
+  for (Index at = 0; at < SizeOf(pass.calls); ++at) {
+    const Call& call = pass.calls[at];
+    if (!call.out_of_scope && (by_calls || !waited[at]))
+      (waited[at] ? waiting : working).emplace_back(call.start, call.end);
+  }
+  if (by_calls && polls_) AddPollingLoops(pass, waiting);
+  for (const Op& op : pass.ops) {
+    if (!by_calls && pass.InScope(op)) waiting.emplace_back(op.start, op.end);
+  }
+  // While one thread waits, another's call is work all the same.
+  waiting.insert(waiting.end(), working.begin(), working.end());
+  const Nanos in_neither =
+      (by_calls ? pass.conditions.host_time : RunTime(pass)) - LengthOfUnion(std::move(waiting));
+  const Nanos in_calls = LengthOfUnion(std::move(working));
+  const Nanos all = in_calls + std::max<Nanos>(0, in_neither);
+  // Work also starts promptly after the host has waited, and that time is the GPU's.
+  return {all, in_calls, std::min(all, PromptPeriod(pass))};
+}
+
+}  // namespace gpuexpect::detail

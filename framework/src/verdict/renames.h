@@ -1,0 +1,27 @@
+// Finds a kernel that has gone from a baseline again under another name.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "verdict/structure.h"
+
+namespace gpuexpect::detail {
+
+struct KernelRename {
+  std::string before;
+  std::string now;
+  bool is_same_code = false;  // Otherwise the new kernel has only taken the old one's place.
+};
+
+// Pairs the kernels that went with those that came. Two are a pair if they have the same machine
+// code, or else the same name but for template arguments, or else the same call site and count.
+std::vector<KernelRename> PairKernels(const std::vector<StructureChange>& changes,
+                                      const StoredKernels& before, const StoredKernels& now);
+
+// Each gives the new name to whatever has the old one.
+void Rename(const KernelRename& rename, Structure& structure);
+void Rename(const KernelRename& rename, StoredKernels& kernels);
+void Rename(const KernelRename& rename, Measurements& measurements);
+
+}  // namespace gpuexpect::detail

@@ -1,0 +1,81 @@
+#include "verdict/run_counts.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+#include <vector>
+
+#include "trace/cuda_calls.h"
+#include "trace/evidence.h"
+#include "verdict/op_labels.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+// Every recording has that many, so what is seen does not depend on how steady its times were.
+constexpr std::size_t kCountedPasses = 10;
+
+// How often a thread that only looks on wakes is chance, and the held pass leaves those out.
+bool IsCountedInTimedPasses(const StructureKey& key) {
+  if (key.first != Section::kCalls) return key.first < Section::kCalls;
+  const CallFacts& facts = FactsOf(key.second);
+  return !Queries(facts.action) && !facts.only_sets_own_thread && !facts.OnlyReadsASetting();
+}
+
+std::map<StructureKey, std::uint64_t> CountsOf(const Pass& pass, OpLabels& label) {
+  std::map<StructureKey, std::uint64_t> counts;
+  for (const Op& op : pass.ops) {
+    if (!pass.InScope(op)) continue;
+    const std::string name = label(op);
+    ++counts[{op.kind == OperationKind::kKernel ? Section::kKernels : Section::kTransfers, name}];
+    if (op.bytes > 0) counts[{Section::kBytes, name}] += op.bytes;
+  }
+  for (const Call& call : pass.calls) {
+    if (!call.out_of_scope) ++counts[{Section::kCalls, call.name.str()}];
+  }
+  return counts;
+}
+
+}  // namespace
+
+// Queries depend on timing. A call that makes a kernel or a transfer would only repeat that entry.
+bool CountsInOtherSteps(const StructureKey& key) {
+  if (key.first == Section::kCalls) return !MakesOperations(FactsOf(key.second).action);
+  return key.first != Section::kQueries && key.first != Section::kEvents;
+}
+
+StructureKey InOtherSteps(const StructureKey& key) {
+  return {Section::kOtherSteps, fmt::format("{} {}", Word(key.first), key.second)};
+}
+
+void CountInTimedPasses(const Trace& trace, Snapshot& snapshot) {
+  if (trace.cold || HeldPass(trace).kind != PassKind::kHeld || !HasTiming(trace)) return;
+  std::vector<const Pass*> passes = TimedPasses(trace);
+  passes.resize(std::min(passes.size(), kCountedPasses));
+  OpLabels label;
+  std::map<StructureKey, std::vector<std::uint64_t>> each;
+  for (const Pass* pass : passes) {
+    for (const auto& [key, count] : CountsOf(*pass, label)) each[key].push_back(count);
+  }
+
+  Structure& structure = snapshot.structure;
+  snapshot.held_structure = structure;
+  for (auto entry = structure.begin(); entry != structure.end();)
+    entry = IsCountedInTimedPasses(entry->first) ? structure.erase(entry) : std::next(entry);
+  structure[{Section::kCountedIn, "timed passes"}] = 1;
+  for (auto& [key, counts] : each) {
+    if (!IsCountedInTimedPasses(key)) continue;
+    counts.resize(passes.size());
+    std::sort(counts.begin(), counts.end());
+    // The lower median, so that what every second run does is never the usual.
+    const std::uint64_t usual = counts[(counts.size() - 1) / 2];
+    if (usual > 0) structure[key] = usual;
+    if (counts.back() == usual || !CountsInOtherSteps(key)) continue;
+    structure[InOtherSteps(key)] = counts.back() - usual;
+    if (const auto origins = snapshot.origins.find(key); origins != snapshot.origins.end())
+      snapshot.origins[InOtherSteps(key)] = origins->second;
+  }
+}
+
+}  // namespace gpuexpect::detail

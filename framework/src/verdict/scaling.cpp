@@ -1,0 +1,204 @@
+#include "verdict/scaling.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+namespace gpuexpect::detail {
+namespace {
+
+// How many times slower a host or a link of unknown speed can be.
+constexpr double kFarSlower = 3;
+
+// How many times as long something takes in a run as on the other machine.
+struct Slowdown {
+  double factor = 1;
+  std::string why;
+
+  // How much of that time is due to it.
+  [[nodiscard]] double PartOf(double time) const { return time * (1 - (1 / factor)); }
+};
+
+std::optional<double> RatioOf(double now, double then) {
+  return now > 0 && then > 0 ? std::optional(now / then) : std::nullopt;
+}
+
+bool StaysOnTheDevice(const std::string& transfer) {
+  return transfer.find("pinned") == std::string::npos &&
+         transfer.find("pageable") == std::string::npos &&
+         transfer.find("managed") == std::string::npos;
+}
+
+class Scaler {
+ public:
+  Scaler(const Measurements& other, const FigureKey& key, const Measurements& run, double value,
+         UnknownSpeed unknown, bool cpu_contended)
+      : key_(key),
+        run_(run),
+        then_(other.calibration),
+        now_(run.calibration),
+        before_(other.figures.at(key)),
+        after_(run.figures.at(key)),
+        unknown_factor_(unknown == UnknownSpeed::kFarSlower ? kFarSlower : 1),
+        cpu_contended_(cpu_contended),
+        reading_(value) {}
+
+  Reading Scale() && {
+    const FigureKind kind = key_.kind;
+    if (IsRatio(kind)) {
+      ScaleRatio();
+    } else if (kind == FigureKind::kSpan) {
+      Allow(Host(), now_.paced_time_us);
+      Allow(Link(), now_.copy_time_us);
+      Allow(Clock(), now_.kernel_time_us);
+    } else if (IsHostTime(kind)) {
+      ScaleHostTime();
+    } else if (kind == FigureKind::kSlowRun) {
+      AllowForAll(Host());
+      Allow(Link(), now_.copy_time_us);
+    } else {
+      ScaleWork();
+    }
+    return std::move(reading_);
+  }
+
+ private:
+  void Allow(const Slowdown& slowdown, double time) {
+    reading_.Allow(slowdown.PartOf(time), slowdown.why);
+  }
+  void AllowForAll(const Slowdown& slowdown) {
+    Allow(slowdown, slowdown.factor > 1 ? reading_.low() : reading_.high());
+  }
+
+  [[nodiscard]] Slowdown Clock() const {
+    return {RatioOf(then_.gpu_mhz, now_.gpu_mhz).value_or(1),
+            fmt::format("the GPU ran at {:.0f} MHz, and the baseline's at {:.0f}", now_.gpu_mhz,
+                        then_.gpu_mhz)};
+  }
+
+  [[nodiscard]] Slowdown Host() const {
+    const std::optional<double> ratio =
+        RatioOf(now_.reference_launch_us, then_.reference_launch_us);
+    if (!ratio) return {unknown_factor_, "the speed of the host was not measured on both sides"};
+    if (cpu_contended_ && unknown_factor_ > 1)
+      return {std::max(*ratio, unknown_factor_),
+              "the CPU is too busy: most passes lost their core"};
+    return {*ratio, fmt::format("a launch costs {:.2f} times as much on this host", *ratio)};
+  }
+
+  // By the slowest of the reference copies that are like the body's.
+  [[nodiscard]] Slowdown Link() const {
+    const bool is_duplex = now_.upload_time_us + now_.download_time_us > now_.copy_time_us + 1;
+    std::optional<double> ratio;
+    for (const auto& [is_used, reference] :
+         {std::pair{now_.upload_time_us > 0, &Calibration::reference_upload_us},
+          std::pair{now_.download_time_us > 0, &Calibration::reference_download_us},
+          std::pair{is_duplex, &Calibration::reference_duplex_us}}) {
+      if (is_used) ratio = std::max(ratio, RatioOf(now_.*reference, then_.*reference));
+    }
+    // Without those, only the body's own copies can say.
+    if (!ratio && key_.kind != FigureKind::kTransferTime)
+      ratio = std::min(kFarSlower, RatioOf(now_.copy_time_us, then_.copy_time_us).value_or(1));
+    if (!ratio) return {unknown_factor_, "the speed of the link was not measured on both sides"};
+    return {*ratio, fmt::format("a copy takes {:.2f} times as long on this machine", *ratio)};
+  }
+
+  // Time in CUDA calls follows the reference launch. The body's own code may or may not.
+  void ScaleHostTime() {
+    const double value = reading_.low();
+    const double share =
+        key_.kind == FigureKind::kLaunchLatency
+            ? 1
+            : std::min(1.0, RatioOf(now_.call_time_us, after_.typical).value_or(0));
+    const Slowdown host = Host();
+    reading_.Correct(host.PartOf(share * value), host.why);
+    Allow(host, (1 - share) * value);
+  }
+
+  void ScaleWork() {
+    const bool is_total = key_.kind == FigureKind::kGpuTime || key_.kind == FigureKind::kSiteTime;
+    // How often something is launched is for the structure to judge.
+    if (!is_total) {
+      AllowForAll({RatioOf(after_.launches, before_.launches).value_or(1),
+                   fmt::format("its count went from {} to {}", before_.launches, after_.launches)});
+    }
+    // The host and the link decide which operations meet. Two that meet may each run at half speed.
+    AllowForAll({key_.kind == FigureKind::kGpuTime
+                     ? (1 + before_.crowding) / (1 + after_.crowding)
+                     : (2 - std::min(1.0, before_.crowding)) / (2 - std::min(1.0, after_.crowding)),
+                 "more or less of the work ran side by side"});
+    if (key_.kind == FigureKind::kTransferTime && !StaysOnTheDevice(key_.subject)) {
+      const Slowdown link = Link();
+      const Slowdown host = Host();
+      return AllowForAll(HostShareOf(key_, run_) > 0 && host.factor > link.factor ? host : link);
+    }
+    if (then_.empty_kernel_us > 0 && now_.empty_kernel_us > 0) {
+      reading_.Allow(after_.launches * (now_.empty_kernel_us - then_.empty_kernel_us),
+                     fmt::format("an empty kernel takes {} us here, and took {} us",
+                                 now_.empty_kernel_us, then_.empty_kernel_us));
+    }
+    AllowForAll(Clock());
+  }
+
+  // Work that starts late is that much less side by side. Copies of another length may be more or
+  // less so.
+  void ScaleRatio() {
+    const double work_us = std::max(1.0, WorkOfRatioUs(key_.kind, now_));
+    const Slowdown host = Host();
+    // A late kernel both shortens the time side by side and lengthens the whole.
+    const double times = key_.kind == FigureKind::kConcurrency ? 2 : 1;
+    reading_.Allow(-times * host.PartOf(now_.paced_time_us) / work_us, host.why);
+    const Slowdown link = Link();
+    for (const double sign : {-1, 1})
+      reading_.Allow(sign * link.PartOf(now_.copy_time_us) / work_us, link.why);
+  }
+
+  const FigureKey& key_;
+  const Measurements& run_;
+  const Calibration& then_;
+  const Calibration& now_;
+  const Figure& before_;
+  const Figure& after_;
+  const double unknown_factor_;
+  const bool cpu_contended_;
+  Reading reading_;
+};
+
+}  // namespace
+
+void Reading::Allow(double extra, const std::string& why) {
+  double& end = extra > 0 ? low_ : high_;
+  end = std::max(0.0, end - extra);
+  if (std::abs(extra) <= most_moved_) return;
+  most_moved_ = std::abs(extra);
+  why_ = why;
+}
+
+void Reading::Correct(double extra, const std::string& why) {
+  (extra > 0 ? high_ : low_) -= extra;
+  Allow(extra, why);
+}
+
+Reading ScaledTo(const Measurements& other, const FigureKey& key, const Measurements& run,
+                 double value, UnknownSpeed unknown, bool cpu_contended) {
+  return Scaler(other, key, run, value, unknown, cpu_contended).Scale();
+}
+
+double HostShareOf(const FigureKey& key, const Measurements& run) {
+  // The host stages a copy of pageable memory.
+  if (key.kind == FigureKind::kTransferTime)
+    return key.subject.find("pageable") != std::string::npos ? 1 : 0;
+  if (key.kind != FigureKind::kSpan) return IsHostTime(key.kind) ? 1 : 0;
+  return std::min(1.0,
+                  RatioOf(run.calibration.paced_time_us, run.figures.at(key).typical).value_or(0));
+}
+
+double WorkOfRatioUs(FigureKind kind, const Calibration& parts) {
+  return kind == FigureKind::kOverlap
+             ? std::min(parts.kernel_time_us, parts.copy_time_us + parts.device_copy_time_us)
+             : parts.kernel_time_us;
+}
+
+}  // namespace gpuexpect::detail

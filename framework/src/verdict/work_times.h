@@ -1,0 +1,23 @@
+// The times of each kernel, each kind of transfer and each call site, pass by pass.
+#pragma once
+
+#include <map>
+
+#include "analysis/timing/timing.h"
+#include "verdict/verdict.h"
+
+namespace gpuexpect::detail {
+
+// One sample for each pass, in nanoseconds. Points into its trace.
+struct WorkTimes {
+  Samples times;
+  Samples crowded_times;  // Beside other work that needs the GPU too, or the link too.
+  Samples launches;
+  Origins origins;
+};
+
+// A kernel that has several launch shapes is there as a whole, and also for each shape. Call sites
+// and origins come from `held`, which may be null.
+std::map<FigureKey, WorkTimes> TimesOfWork(const Passes& passes, const Pass* held);
+
+}  // namespace gpuexpect::detail

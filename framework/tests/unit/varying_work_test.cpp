@@ -1,0 +1,188 @@
+// Baselines of work that has several sizes or new names, or that varies between runs or processes.
+#include "support/approved.h"
+#include "support/processes.h"
+#include "support/program.h"
+
+namespace {
+
+struct PlannedLaunch {
+  std::string kernel;
+  Nanos us = 100;
+  std::string site = "Solve";
+  std::uint32_t blocks = 1;
+  std::string code{};
+  std::uint32_t local_bytes = 0;
+};
+
+// The launches run back to back on one stream.
+Program ProgramOf(const std::vector<PlannedLaunch>& launches) {
+  Program p;
+  const Index stream = p.AddStream("A");
+  Nanos now = 1000;
+  for (const PlannedLaunch& launch : launches) {
+    p.Launch(launch.kernel, stream)
+        .Runs(now, now + launch.us)
+        .Under({{"lib.cu", 7, launch.site, "", 0}});
+    now += launch.us;
+    ge::detail::Op& op = p.pass.ops.back();
+    op.shape = {{launch.blocks, 1, 1}, {32, 1, 1}};
+    op.code = ge::detail::Name(launch.code);
+    op.resources.registers_per_thread = 32;
+    op.resources.local_bytes_per_thread = launch.local_bytes;
+    op.local_bytes_known = true;
+  }
+  p.pass.conditions = CalmConditions(100 * kMicrosecond);
+  return p;
+}
+
+ge::detail::Trace Launching(const std::vector<PlannedLaunch>& launches) {
+  return ProgramOf(launches).ToTrace(10);
+}
+
+class VaryingWork : public ProcessesTest {
+ protected:
+  static ge::detail::Trace Tuned(const std::string& choice, Nanos us = 500, Nanos other_us = 200) {
+    return Launching({{choice, us, "Convolve"}, {"relu", other_us, "Activate"}});
+  }
+};
+
+TEST_F(VaryingWork, OneSizeCannotHideInTheSum) {
+  const auto sizes = [](Nanos smallest_us) {
+    return Launching({{"rows", smallest_us, "Solve", 1}, {"rows", 5000, "Solve", 512}});
+  };
+  Store({sizes(10)});
+  Judged judged = Judge({sizes(20)});
+  EXPECT_EQ(judged.outcome, "fails in 5");
+  EXPECT_EQ(judged.verdicts["kernel_time_us rows <<<1, 32>>>"], "regressed");
+  EXPECT_EQ(judged.verdicts["kernel_time_us rows"], "unchanged");
+  EXPECT_EQ(Judge({sizes(20)}, ge::BaselineOptions().Ignore("kernel_time_us rows")).outcome,
+            "passes in 1");
+}
+
+TEST_F(VaryingWork, AutotunedSiteIsJudgedByItsTotal) {
+  Store({Tuned("gemm_a"), Tuned("gemm_b", 510), Tuned("gemm_a")});
+  EXPECT_THAT(ReadFile(file_),
+              Says("\"autotuned\": {\n      \"Convolve\": \"any\"", "site_time_us Convolve"));
+  EXPECT_EQ(Judge({Tuned("gemm_b")}).outcome, "passes in 1");
+  EXPECT_EQ(Judge({Tuned("never_seen")}).outcome, "passes in 1");
+  EXPECT_EQ(Judge({Tuned("never_seen", 550)}).verdicts["site_time_us Convolve"], "regressed");
+  EXPECT_EQ(Judge({Tuned("gemm_a", 490, 210)}).verdicts["kernel_time_us relu"], "regressed");
+  EXPECT_EQ(Judge({Launching({{"gemm_a", 500, "Convolve"}, {"gelu", 200, "Activate"}})}).outcome,
+            "fails in 5");
+}
+
+TEST_F(VaryingWork, ChoiceThatTheBaselineNeverSawPassesUnlessEveryProcessMakesIt) {
+  Store({Tuned("gemm_a")});
+  EXPECT_EQ(Judge({Tuned("gemm_b"), Tuned("gemm_a")}).outcome, "passes in 2");
+  EXPECT_EQ(Judge({Tuned("gemm_b")}).outcome, "fails in 5");
+}
+
+TEST_F(VaryingWork, CountsThatDifferAmongProcessesAreARange) {
+  const auto iterations = [](std::size_t count, Nanos us = 100) {
+    return Launching(std::vector<PlannedLaunch>(count, {"jacobi", us}));
+  };
+  Store({iterations(4), iterations(6), iterations(5)});
+  EXPECT_EQ(Judge({iterations(6)}).outcome, "passes in 1");
+  EXPECT_THAT(Judge({iterations(7)}).text, Says("jacobi: 6 -> 7"));
+  EXPECT_THAT(Judge({iterations(3)}).text, Says("jacobi: 4 -> 3"));
+  EXPECT_EQ(Judge({iterations(5, 110)}).verdicts["kernel_time_us jacobi"], "regressed");
+}
+
+TEST_F(VaryingWork, NewWaitFailsEvenIfOnlyOneProcessHasIt) {
+  Store({Launching({{"k"}})});
+  const Judged judged = Judge({ProgramOf({{"k"}}).Sync(0).ToTrace(10), Launching({{"k"}})});
+  EXPECT_EQ(judged.outcome, "fails in 5");
+  EXPECT_THAT(judged.text, Says("synchronize in cudaStreamSynchronize"));
+}
+
+TEST_F(VaryingWork, CountsAreThoseOfTheTimedPasses) {
+  Store({Launching({{"k"}})});
+  ge::detail::Trace allocates_when_held = Launching({{"k"}});
+  allocates_when_held.passes.front() =
+      ProgramOf({{"k"}}).Call("cudaEventCreate").ToTrace().passes.front();
+  EXPECT_EQ(Judge({allocates_when_held}).outcome, "passes in 1");
+
+  ge::detail::Trace loads_once_in_ten = Launching({{"k"}});
+  loads_once_in_ten.passes[7] = ProgramOf({{"k"}}).Call("cuModuleLoadData").ToTrace().passes.back();
+  const Judged judged = Judge({loads_once_in_ten});
+  EXPECT_EQ(judged.outcome, "fails in 5");
+  EXPECT_THAT(judged.text, Says("calls cuModuleLoadData: 0 -> 1"));
+}
+
+TEST_F(VaryingWork, SameMachineCodeUnderANewNamePasses) {
+  Store({Launching({{"scale", 100, "Solve", 1, "c0de"}})});
+  const Judged renamed = Judge({Launching({{"multiply", 100, "Other", 1, "c0de"}})});
+  EXPECT_EQ(renamed.outcome, "passes in 5");
+  ExpectApproved(renamed.text);
+  EXPECT_EQ(Judge({Launching({{"multiply", 110, "Other", 1, "c0de"}})})
+                .verdicts["kernel_time_us multiply"],
+            "regressed");
+}
+
+TEST_F(VaryingWork, KernelThatTakesAnothersPlaceIsComparedWithIt) {
+  Store({Launching(
+      {{"void small<float>()", 10, "First", 1, "old"}, {"big", 5000, "Second", 1, "big"}})});
+  for (const char* name : {"small<float, false>", "tiny"}) {
+    Judged judged =
+        Judge({Launching({{"void " + std::string(name) + "()", 15, "First", 1, "new", 256},
+                          {"big", 5000, "Second", 1, "big"}})});
+    EXPECT_EQ(judged.outcome, "fails in 5");
+    EXPECT_EQ(judged.verdicts[std::string("kernel_time_us ") + name], "regressed");
+    EXPECT_EQ(judged.verdicts[std::string("local_bytes ") + name], "regressed");
+  }
+}
+
+TEST_F(VaryingWork, ResourcesAreComparedOnAnyModelOfTheSameArchitecture) {
+  const auto on = [](const char* model, int capability, std::uint32_t local_bytes) {
+    ge::detail::Trace trace = ProgramOf({{"k", 100, "Solve", 1, "", local_bytes}}).ToTrace(0);
+    trace.device.model = model;
+    trace.device.compute_capability = capability;
+    return trace;
+  };
+  Store({on("Model A", 90, 0)});
+  EXPECT_EQ(Judge({on("Model B", 90, 0)}).outcome, "passes in 1");
+  EXPECT_EQ(Judge({on("Model B", 90, 32)}).verdicts["local_bytes k"], "regressed");
+  EXPECT_EQ(Judge({on("Model C", 100, 32)}).outcome, "cannot judge in 1");
+}
+
+TEST_F(VaryingWork, BlockOfUnknownSizeLeavesMemoryUnjudged) {
+  const auto allocating = [](std::uint64_t bytes) {
+    Program p = ProgramOf({{"k"}});
+    p.Allocate(0, bytes).Allocate(1, 0).pass.memory.back().size_unknown = true;
+    return p.Free(0, bytes).ToTrace(0);
+  };
+  Store({allocating(1000)});
+  Judged judged = Judge({allocating(1'000'000)});
+  EXPECT_EQ(judged.outcome, "cannot judge in 1");
+  EXPECT_THAT(judged.verdicts["peak_device_bytes"], Says("undecided", "does not say how much"));
+}
+
+TEST_F(VaryingWork, CountToleranceReachesOnlyWhatItNames) {
+  const auto recording_events = [](int events, Nanos gap_us) {
+    Program p = ProgramOf({{"first"}, {"second"}});
+    p.Runs(1100 + gap_us, 1200 + gap_us);
+    for (int event = 0; event < events; ++event) p.Record(0, 0);
+    return p.ToTrace(10);
+  };
+  const ge::BaselineOptions events =
+      ge::BaselineOptions().CountTolerance("calls cudaEventRecord", 1);
+  Store({recording_events(2, 0)});
+  EXPECT_EQ(Judge({recording_events(4, 0)}, events).outcome, "passes in 1");
+  EXPECT_EQ(Judge({recording_events(4, 200)}, events).verdicts["span_us"], "regressed");
+
+  const auto consuming = [](int launches, bool waits) {
+    Program p;
+    const Index a = p.AddStream("A");
+    const Index b = p.AddStream("B");
+    for (int launch = 0; launch < 8; ++launch) {
+      p.Upload(a).Record(0, a).Wait(b, waits ? 0 : 1);
+      if (launch < launches) p.Launch("consume", b);
+    }
+    return p.ToTrace(0);
+  };
+  const ge::BaselineOptions kernels = ge::BaselineOptions().CountTolerance("kernels consume", 0.2);
+  Store({consuming(8, true)});
+  EXPECT_THAT(Judge({consuming(7, false)}, kernels).text, Says("consume on stream 1: 8 -> 0"));
+}
+
+}  // namespace
