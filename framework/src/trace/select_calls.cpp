@@ -27,24 +27,12 @@ std::vector<bool> PageableCopies(const Pass& pass) {
   return pageable;
 }
 
-// Work that a thread enqueues for real while it is capturing. Other threads have their own reasons.
-std::vector<bool> CaptureEscapes(const Pass& pass) {
-  std::vector<bool> escapes(pass.calls.size());
-  std::map<Index, std::uint32_t> capturing;  // The thread that began each open capture, by stream.
-  bool any_capture = false;
-  for (std::size_t at = 0; at < pass.calls.size(); ++at) {
-    const Call& call = pass.calls[at];
-    if (call.action == Action::kBeginCapture && call.TookEffect())
-      capturing[call.stream] = call.thread;
-    if (call.action == Action::kEndCapture) capturing.erase(call.stream);
-    any_capture = any_capture || !capturing.empty();
-    escapes[at] = MakesWork(call.action) && !call.captured &&
-                  std::any_of(capturing.begin(), capturing.end(),
-                              [&](const auto& entry) { return entry.second == call.thread; });
-  }
-  if (!any_capture)
+void RequireACapture(const Pass& pass) {
+  const auto begins_one = [](const Call& call) {
+    return call.action == Action::kBeginCapture && call.TookEffect();
+  };
+  if (std::none_of(pass.calls.begin(), pass.calls.end(), begins_one))
     throw CannotJudge("the body captures no graph, so nothing could have escaped one");
-  return escapes;
 }
 
 bool InGroup(const Pass& pass, const Call& call, const CallSelectorSpec& selector) {
@@ -97,6 +85,21 @@ constexpr std::array kWords{"calls",           "graph-launches",     "allocation
 
 }  // namespace
 
+std::vector<bool> CaptureEscapes(const Pass& pass) {
+  std::vector<bool> escapes(pass.calls.size());
+  std::map<Index, std::uint32_t> capturing;  // The thread that began each open capture, by stream.
+  for (std::size_t at = 0; at < pass.calls.size(); ++at) {
+    const Call& call = pass.calls[at];
+    if (call.action == Action::kBeginCapture && call.TookEffect())
+      capturing[call.stream] = call.thread;
+    if (call.action == Action::kEndCapture) capturing.erase(call.stream);
+    escapes[at] = MakesWork(call.action) && !call.captured &&
+                  std::any_of(capturing.begin(), capturing.end(),
+                              [&](const auto& entry) { return entry.second == call.thread; });
+  }
+  return escapes;
+}
+
 std::vector<Index> SelectCalls(const Pass& pass, const CallSelectorSpec& selector) {
   RequireToAnswer(pass, QuestionFor(selector.group));
   if (selector.group == Group::kOnLegacyStream) RequireToAnswer(pass, Question::kOperations);
@@ -106,7 +109,10 @@ std::vector<Index> SelectCalls(const Pass& pass, const CallSelectorSpec& selecto
   const RangeFilter ranges(pass, selector.ranges);
   std::vector<bool> marked;
   if (selector.group == Group::kPageableCopies) marked = PageableCopies(pass);
-  if (selector.group == Group::kCaptureEscapes) marked = CaptureEscapes(pass);
+  if (selector.group == Group::kCaptureEscapes) {
+    RequireACapture(pass);
+    marked = CaptureEscapes(pass);
+  }
   std::vector<Index> selected;
   for (Index at = 0; at < SizeOf(pass.calls); ++at) {
     const Call& call = pass.calls[at];

@@ -21,4 +21,8 @@ std::string Describe(const CallSelectorSpec& selector);
 // Reads the command line's form, such as "calls:cudaMalloc*". Nothing for any other text.
 std::optional<CallSelectorSpec> ParseCallSelector(std::string_view text);
 
+// By call: whether its thread enqueues work for real while it is capturing. Other threads have
+// their own reasons.
+std::vector<bool> CaptureEscapes(const Pass& pass);
+
 }  // namespace gpuexpect::detail

@@ -30,17 +30,24 @@ enum class Section : std::uint8_t {
   kAutotuned,   // The call sites whose kernels differ from one process to the next.
   kPriorities,
   kEvents,
+  kLegacyStream,
+  kEscapes,  // From the capture of a graph.
+  kProgrammaticEdges,
   kCountedIn,  // It has an entry if the counts are those of timed passes, and not of the held one.
 };
 
 constexpr auto WordsFor(Section /*section*/) {
-  return std::array{"kernels", "transfers",   "bytes",     "calls",      "queries", "waits",
-                    "edges",   "other_steps", "autotuned", "priorities", "events",  "counted_in"};
+  return std::array{
+      "kernels", "transfers",          "bytes",     "calls",      "queries", "waits",
+      "edges",   "other_steps",        "autotuned", "priorities", "events",  "legacy_stream",
+      "escapes", "programmatic_edges", "counted_in"};
 }
 
 // Some traces do not have these, and nor do their baselines. Where they are known, and the body has
 // work or records an event, they have an entry.
 constexpr bool MayBeUnknown(Section section) { return section >= Section::kPriorities; }
+// The entry that shows such a section to be known.
+inline constexpr const char* kNoOtherWork = "no other work";
 // A file leaves these out when they are empty.
 constexpr bool MayBeAbsent(Section section) { return section >= Section::kOtherSteps; }
 

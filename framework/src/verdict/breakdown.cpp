@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/blame.h"
 #include "analysis/timing/queue_time.h"
 #include "verdict/op_labels.h"
 
@@ -23,12 +24,14 @@ class Parts {
  public:
   explicit Parts(const Timeline& timeline) : timeline_(timeline) {}
 
-  void Add(std::string name, Index call, Nanos time) {
+  // `op` is one of that call's, or kNone.
+  void Add(std::string name, Index call, Nanos time, Index op = kNone) {
     Part& part = parts_[std::move(name)];
     part.time += time;
     if (time <= part.longest) return;
     part.longest = time;
-    part.origin = &timeline_.graph.pass().calls[call];
+    const Pass& held = timeline_.graph.pass();
+    part.origin = op != kNone ? &OriginOf(held, held.ops[op]) : &held.calls[call];
   }
 
   // Only the largest are kept, since a reviewer has to read them.
@@ -62,7 +65,7 @@ Parts CriticalPath(const Timeline& timeline, const Schedule& schedule, OpLabels&
     const Call& call = timeline.pass.calls[task.call];
     if (task.op != kNone) {
       parts.Add(std::string(stretch.before ? kQueuePart : "") + label(timeline.pass.ops[task.op]),
-                task.call, stretch.time);
+                task.call, stretch.time, task.op);
     } else {
       parts.Add(stretch.before ? HostCodeBefore(call) : call.name.str(), task.call, stretch.time);
     }
@@ -91,7 +94,7 @@ Parts QueueTimes(const Timeline& timeline, const Schedule& schedule, OpLabels& l
   for (Index at = 0; at < SizeOf(timeline.pass.ops); ++at) {
     const Op& op = timeline.pass.ops[at];
     if (op.kind == OperationKind::kKernel && timeline.pass.InScope(op))
-      parts.Add(label(op), op.call, QueueTime(schedule, at));
+      parts.Add(label(op), op.call, QueueTime(schedule, at), at);
   }
   return parts;
 }

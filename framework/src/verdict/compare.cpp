@@ -79,7 +79,8 @@ OtherWork OtherWorkOf(const StructureComparison& structure, const Structure& exp
     if (change.now < change.baseline) continue;
     if (change.key.first <= Section::kTransfers) work.tolerated.insert(change.key.second);
     if (change.key.first == Section::kCalls)
-      work.tolerated_calls += static_cast<double>(change.now - change.baseline) / std::max(1.0, calls);
+      work.tolerated_calls +=
+          static_cast<double>(change.now - change.baseline) / std::max(1.0, calls);
   }
   return work;
 }
@@ -104,6 +105,12 @@ void KeepWhatBothShow(const std::vector<FigureVerdict>& further, std::vector<Fig
   }
 }
 
+bool HasDependentLaunch(const Snapshot& now) {
+  return std::any_of(now.structure.begin(), now.structure.end(), [](const auto& entry) {
+    return entry.first.first == Section::kProgrammaticEdges && entry.first.second != kNoOtherWork;
+  });
+}
+
 }  // namespace
 
 std::vector<const FigureVerdict*> Comparison::Verdicts() const {
@@ -126,7 +133,8 @@ Finding Comparison::finding() const {
 bool Comparison::TimingShowsAChange() const { return timing_unchecked || AnyChange(figures); }
 
 bool Comparison::ShowsAChange() const {
-  return !structure.changes.empty() || !renames.empty() || TimingShowsAChange() || ResourcesShowAChange();
+  return !structure.changes.empty() || !renames.empty() || TimingShowsAChange() ||
+         ResourcesShowAChange();
 }
 
 bool Comparison::ResourcesShowAChange() const {
@@ -157,6 +165,10 @@ Comparison Compare(const Baseline& baseline, const Snapshot& now, const Baseline
     if (is_same_code && !comparison.renames.empty())
       structure = CompareStructure(expected, now, rules.structure);
   }
+
+  // Without those edges, a dependent launch's wait was measured as running beside its primary.
+  if (structure.baseline_lacks.count(Section::kProgrammaticEdges) != 0 && HasDependentLaunch(now))
+    stored.figures.erase({FigureKind::kConcurrency});
 
   KernelSnapshot now_kernels = now.kernels;
   for (const auto& [name, site] : now.sites) {

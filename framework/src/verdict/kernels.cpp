@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/blame.h"
 #include "trace/evidence.h"
 #include "verdict/op_labels.h"
 
@@ -32,7 +33,7 @@ StoredKernel Describe(const Pass& pass, const std::vector<Index>& ops, OpLabels&
   StoredKernel kernel;
   kernel.compiler = first.compiler.str();
   kernel.code = first.code.str();
-  kernel.site = label.SiteOf(pass.calls[first.call]);
+  kernel.site = label.SiteOf(OriginOf(pass, first));
   for (const Index op : ops) ++kernel.launch_shapes[ShapeName(pass.ops[op].shape)];
   const std::vector<LaunchCounters> runs = CountersByRun(pass, ops);
   for (const KernelFigure figure : Members<KernelFigure>()) {
@@ -196,7 +197,7 @@ class Comparer {
       verdict.Set(Finding::kExplained, "it is launched more or less often");
     if (figure == KernelFigure::kRegisters && rule == nullptr &&
         verdict.finding == Finding::kRegressed && RegistersCostNothing(stored, run)) {
-      verdict.Set(Finding::kExplained, 
+      verdict.Set(Finding::kExplained,
                   "its occupancy is no lower, and no more spills to local memory");
       verdict.limit.reset();
     }
@@ -230,7 +231,8 @@ KernelSnapshot SnapshotKernels(const Pass& pass) {
     if (op.kind == OperationKind::kKernel && pass.InScope(op))
       snapshot.launches[label(op)].push_back(at);
   }
-  for (const auto& [name, ops] : snapshot.launches) snapshot.kernels[name] = Describe(pass, ops, label);
+  for (const auto& [name, ops] : snapshot.launches)
+    snapshot.kernels[name] = Describe(pass, ops, label);
   return snapshot;
 }
 

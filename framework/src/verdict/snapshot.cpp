@@ -7,14 +7,19 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <set>
 #include <vector>
 
+#include "analysis/blame.h"
 #include "analysis/waits/waits.h"
 #include "support/prefixes.h"
 #include "trace/cuda_calls.h"
+#include "trace/dependent_launches.h"
 #include "trace/evidence.h"
+#include "trace/select_calls.h"
 #include "trace/words.h"
 #include "verdict/breakdown.h"
+#include "verdict/legacy_stream.h"
 #include "verdict/op_labels.h"
 #include "verdict/run_counts.h"
 #include "verdict/value_or_empty.h"
@@ -38,6 +43,13 @@ std::optional<std::string> EdgeName(const Pass& pass, const DirectEdge& edge, Op
   if (from.stream == edge.to_stream) return std::nullopt;
   return fmt::format("{} on stream {} -> {} stream {}", end_label(from), from.stream,
                      to != nullptr ? end_label(*to) + " on" : "the end of", edge.to_stream);
+}
+
+std::string EscapeName(const Escape& escape, OpLabels& label) {
+  if (escape.kernel.str().empty()) return fmt::format("a {}", Word(FactsOf(escape.call).action));
+  Op kernel;
+  kernel.name = escape.kernel;
+  return label(kernel);
 }
 
 std::string WaitName(const HostWait& wait) {
@@ -80,6 +92,11 @@ class StructureBuilder {
     BuildWithoutOrder();
     AddPriorities();
     AddEdges(implied);
+    // An imported trace also has to guess which launches are programmatic, and shows no captures.
+    if (WhyMissing(pass_, Evidence::kStreamKinds)) return;
+    AddLegacyWork(pass_, label_, snapshot_);
+    AddEscapes();
+    AddProgrammaticEdges();
   }
 
  private:
@@ -88,8 +105,9 @@ class StructureBuilder {
     const StructureKey key{section, std::move(name)};
     if (IsHarmless(key, snapshot_.waits_are_inferred)) return;
     CountRange& count = snapshot_.structure[key];
-    count =
-        section == Section::kQueries || section == Section::kPriorities ? 1 : count.most + amount;
+    const bool is_only_present = section == Section::kQueries || section == Section::kPriorities ||
+                                 section == Section::kEscapes;
+    count = is_only_present ? 1 : count.most + amount;
     if (origin == nullptr) return;
     AddOrigin(snapshot_.origins[key], *origin);
     SiteOf(*origin).entries.insert(key);
@@ -100,7 +118,7 @@ class StructureBuilder {
   void AddOperations() {
     for (const Op& op : pass_.ops) {
       if (!pass_.InScope(op)) continue;
-      const Call& call = pass_.calls[op.call];
+      const Call& call = OriginOf(pass_, op);
       const std::string name = label_(op);
       Add(op.kind == OperationKind::kKernel ? Section::kKernels : Section::kTransfers, name, &call);
       Add(Section::kBytes, name, &call, op.bytes);
@@ -146,9 +164,44 @@ class StructureBuilder {
     for (const DirectEdge& edge : FindDirectEdges(OrderGraph(pass_), implied)) {
       if (const std::optional<std::string> name = EdgeName(pass_, edge, label_)) {
         Add(Section::kEdges, *name,
-            &pass_.calls[pass_.ops[edge.to != kNone ? edge.to : edge.from].call]);
-        SiteOf(pass_.calls[pass_.ops[edge.from].call]).entries.emplace(Section::kEdges, *name);
+            &OriginOf(pass_, pass_.ops[edge.to != kNone ? edge.to : edge.from]));
+        SiteOf(OriginOf(pass_, pass_.ops[edge.from])).entries.emplace(Section::kEdges, *name);
       }
+    }
+  }
+
+  void AddProgrammaticEdges() {
+    Add(Section::kProgrammaticEdges, kNoOtherWork, nullptr);
+    for (const DependentLaunch& launch : FindDependentLaunches(pass_)) {
+      const Op& from = pass_.ops[launch.primary];
+      const Op& to = pass_.ops[launch.dependent];
+      if (!pass_.InScope(from) || !pass_.InScope(to)) continue;
+      const std::string name = fmt::format("{} -> {} in a {}", label_(from), label_(to),
+                                           from.call == to.call ? "graph" : "stream");
+      Add(Section::kProgrammaticEdges, name, &OriginOf(pass_, to));
+      SiteOf(OriginOf(pass_, from)).entries.emplace(Section::kProgrammaticEdges, name);
+    }
+  }
+
+  // Those from the captures of the graphs that the body launches, and from its own captures.
+  void AddEscapes() {
+    std::set<Index> graphs;
+    for (const Call& call : pass_.calls) {
+      if (call.action != Action::kGraphLaunch || !call.TookEffect() || call.out_of_scope) continue;
+      if (call.graph == kNone || !pass_.graphs[call.graph].escapes_known) return;
+      graphs.insert(call.graph);
+    }
+    Add(Section::kEscapes, kNoOtherWork, nullptr);
+    for (const Index graph : graphs) {
+      for (const Escape& escape : pass_.graphs[graph].escapes)
+        Add(Section::kEscapes, EscapeName(escape, label_), &escape.call);
+    }
+    // Copies and memsets may be a library's set-up, which the calls do not show.
+    const std::vector<bool> escapes = CaptureEscapes(pass_);
+    for (const Op& op : pass_.ops) {
+      const Call& call = pass_.calls[op.call];
+      if (escapes[op.call] && call.action == Action::kLaunch)
+        Add(Section::kEscapes, label_(op), &call);
     }
   }
 

@@ -20,6 +20,12 @@ struct CallSiteWork {
   std::set<StructureKey> entries;
 };
 
+// The operations of one label that are on the legacy default stream in the held pass.
+struct LegacyWork {
+  std::uint64_t count = 0;
+  Origins origins;
+};
+
 // Points into its trace.
 struct Snapshot {
   std::string model;
@@ -31,8 +37,9 @@ struct Snapshot {
   std::map<StructureKey, Origins> origins;
   std::map<std::string, Origins>
       edge_ends;  // By an operation's label, and by what follows the arrow in an edge's name.
+  std::map<std::string, LegacyWork> legacy_work;
   KernelSnapshot kernels;
-  std::map<MemoryFigure, MemoryAmount> memory;  // Those that the trace has the evidence for.
+  std::map<MemoryFigure, MemoryAmount> memory;         // Those that the trace has the evidence for.
   std::map<MemoryFigure, std::string> unknown_memory;  // Those that a block of unknown size hides.
   Timing timing;
   std::map<PartKey, Origins> part_origins;

@@ -9,6 +9,7 @@
 
 #include "support/prefixes.h"
 #include "trace/cuda_calls.h"
+#include "verdict/legacy_stream.h"
 #include "verdict/value_or_empty.h"
 
 namespace gpuexpect::detail {
@@ -19,6 +20,10 @@ constexpr std::string_view kArrow = " -> ";
 bool Has(const Structure& structure, Section section) {
   const auto first = structure.lower_bound({section, ""});
   return first != structure.end() && first->first.first == section;
+}
+
+bool IsOfAnEdge(const StructureChange& change) {
+  return change.key.first == Section::kEdges || change.key.first == Section::kProgrammaticEdges;
 }
 
 double Growth(const StructureChange& change) {
@@ -37,8 +42,9 @@ Origins OriginsOf(const StructureChange& change, const Snapshot& now) {
     return ValueOrEmpty(now.edge_ends,
                         change.key.second.substr(0, change.key.second.rfind(" at ")));
   const std::size_t arrow = change.key.second.rfind(kArrow);
-  if (change.key.first != Section::kEdges || arrow == std::string::npos) return {};
-  return ValueOrEmpty(now.edge_ends, change.key.second.substr(arrow + kArrow.size()));
+  if (!IsOfAnEdge(change) || arrow == std::string::npos) return {};
+  const std::string end = change.key.second.substr(arrow + kArrow.size());
+  return ValueOrEmpty(now.edge_ends, end.substr(0, end.rfind(" in a ")));
 }
 
 std::set<StructureKey> EntriesOfAutotunedSites(const Structure& expected, const Snapshot& now) {
@@ -58,11 +64,14 @@ std::vector<StructureChange> Differences(const Structure& expected, const Struct
     for (const auto& entry : *structure) keys.insert(entry.first);
   }
   const std::set<StructureKey> autotuned = EntriesOfAutotunedSites(expected, now);
+  const auto is_known = [&](Section section) {
+    return unknown.baseline_lacks.count(section) == 0 &&
+           unknown.recording_lacks.count(section) == 0;
+  };
   std::vector<StructureChange> changes;
   for (const StructureKey& key : keys) {
     // Which entries are harmless depends on the recording, so the baseline can have some.
-    const bool comparable = unknown.baseline_lacks.count(key.first) == 0 &&
-                            unknown.recording_lacks.count(key.first) == 0 &&
+    const bool comparable = is_known(key.first) && key.first != Section::kLegacyStream &&
                             !IsHarmless(key, now.waits_are_inferred) && autotuned.count(key) == 0;
     const CountRange before = ValueOrEmpty(expected, key);
     const CountRange after = ValueOrEmpty(actual, key);
@@ -71,6 +80,10 @@ std::vector<StructureChange> Differences(const Structure& expected, const Struct
         after.least > before.most ? StructureChange{key, before.most, after.least, {}}
                                   : StructureChange{key, before.least, after.most, {}});
     change.origins = OriginsOf(change, now);
+  }
+  if (is_known(Section::kLegacyStream)) {
+    for (StructureChange& move : MovesOfWork(expected, actual, now))
+      changes.push_back(std::move(move));
   }
   return changes;
 }
@@ -90,13 +103,13 @@ bool IsAccountedFor(const StructureChange& change, const std::vector<StructureCh
     (amount > 0 ? more : fewer) += amount;
   }
   // An operation that comes between two others also takes their edge away.
-  if (change.key.first == Section::kEdges) return std::abs(Growth(change)) <= more - fewer;
+  if (IsOfAnEdge(change)) return std::abs(Growth(change)) <= more - fewer;
   return Growth(change) <= std::ceil(more) && Growth(change) >= std::floor(fewer);
 }
 
 // Of work that is ignored, the order is too.
 bool IsEdgeOfAny(const StructureChange& change, const std::vector<StructureChange>& ignored) {
-  return change.key.first == Section::kEdges &&
+  return IsOfAnEdge(change) &&
          std::any_of(ignored.begin(), ignored.end(),
                      [&](const StructureChange& work) { return FollowsFrom(change, work); });
 }
@@ -119,8 +132,15 @@ bool StructureComparison::DiffersIn(Section section) const {
          std::any_of(allowed.begin(), allowed.end(), in_it);
 }
 
+bool IsOnAWrongStream(const StructureChange& change) {
+  const Section section = change.key.first;
+  return (section == Section::kLegacyStream || section == Section::kEscapes) &&
+         change.now > change.baseline;
+}
+
 bool IsProof(const StructureChange& change) {
-  return change.key.first == Section::kWaits && change.now > change.baseline;
+  return (change.key.first == Section::kWaits && change.now > change.baseline) ||
+         IsOnAWrongStream(change);
 }
 
 void KeepThoseIn(const std::vector<StructureChange>& others,
@@ -137,7 +157,7 @@ bool FollowsFrom(const StructureChange& change, const StructureChange& work) {
   const auto& [section, label] = work.key;
   if (section != Section::kKernels && section != Section::kTransfers) return false;
   const std::string& name = change.key.second;
-  if (change.key.first == Section::kEdges) return IsAnEndOf(name, label);
+  if (IsOfAnEdge(change)) return IsAnEndOf(name, label);
   if (change.key.first == Section::kBytes) return name == label;
   if (change.key.first == Section::kPriorities)
     return (work.baseline == 0 || work.now == 0) && StartsWith(name, label + " at ");

@@ -24,7 +24,7 @@ struct StructureChange {
 // Points into the trace.
 struct StructureComparison {
   std::vector<StructureChange> changes;
-  std::vector<StructureChange> allowed;  // By the test's rules.
+  std::vector<StructureChange> allowed;    // By the test's rules.
   std::vector<StructureChange> tolerated;  // Those of them that a tolerance bounds.
   // The sections that only one side knows.
   std::set<Section> baseline_lacks;
@@ -37,12 +37,17 @@ struct StructureComparison {
 StructureComparison CompareStructure(const Structure& expected, const Snapshot& now,
                                      const Rules& rules = {});
 
+// Whether work has moved to the legacy default stream, or has escaped a capture.
+bool IsOnAWrongStream(const StructureChange& change);
+
 // Whether one process is enough to show it. Any other may be what an autotuner or a solver does in
 // some processes.
 bool IsProof(const StructureChange& change);
 
 // Whether an autotuner's choice of kernels can change such an entry.
-constexpr bool FollowsTuning(Section section) { return section != Section::kWaits; }
+constexpr bool FollowsTuning(Section section) {
+  return section != Section::kWaits && section != Section::kEscapes;
+}
 
 // Keeps the changes that `others` has too, in the same direction. A count that varies by itself
 // still differs if it is always higher, or always lower.

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "analysis/blame.h"
 #include "verdict/op_labels.h"
 
 namespace gpuexpect::detail {
@@ -17,7 +18,7 @@ class WorkTimer {
     if (held == nullptr) return;
     for (const Op& op : held->ops) {
       if (!held->InScope(op)) continue;
-      const Call& call = held->calls[op.call];
+      const Call& call = OriginOf(*held, op);
       Group& group = GroupOf(op);
       WorkTimes& site = Entry({FigureKind::kSiteTime, label_.SiteOf(call)});
       group.sites.push_back(&site);

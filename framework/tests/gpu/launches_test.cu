@@ -90,6 +90,7 @@ GPU_TEST_F(Launches, FingerprintFollowsTheCodeInAStreamAndInAGraph) {
 }
 
 GPU_TEST_F(Launches, EscapeInTheWarmUpIsKnownAndAForkIsNone) {
+  const std::string place = PLACE(5);
   const auto record = [&](cudaStream_t stream) {
     return RecordGraphedStep([&] {
       Follow(b_, a_);
@@ -104,7 +105,17 @@ GPU_TEST_F(Launches, EscapeInTheWarmUpIsKnownAndAForkIsNone) {
     const ge::Recording escaped = record(stream);
     ASSERT_EQ(Held(escaped).graphs.at(0).escapes.size(), 1U);
     EXPECT_THAT(Held(escaped).graphs[0].escapes[0].kernel.str(), Says("second"));
+    EXPECT_THAT(BaselineDiff(whole, escaped), Says("second escaped a stream capture", place));
   }
+}
+
+GPU_TEST_F(Launches, DroppedStreamIsNamedWithItsLaunch) {
+  const std::string place = PLACE(2);
+  const auto record = [&](cudaStream_t stream) {
+    return Hold([&] { first<<<1, 1, 0, stream>>>(device_.data()); });
+  };
+  EXPECT_THAT(BaselineDiff(record(a_), record(cudaStreamLegacy)),
+              Says("first has moved to the legacy default stream", place));
 }
 
 }  // namespace

@@ -91,6 +91,7 @@ struct Enqueueing {
   int depth = 0;
   bool made_node = false;
   std::uint64_t node = 0;
+  const char* symbol = nullptr;  // Of a kernel, from whichever callback has it.
 };
 thread_local Enqueueing enqueueing;
 
@@ -114,10 +115,10 @@ void NoteIfEscaped(const WatchedCall& call, CUpti_CallbackId id, const CUpti_Cal
   // A stream joins a capture by waiting for one of its events. The legacy stream cannot.
   if (stream != CU_STREAM_LEGACY && IsCapturing(stream)) return;
 
-  const bool has_symbol = call.facts.action == Action::kLaunch && data.symbolName != nullptr;
+  const char* symbol = data.symbolName != nullptr ? data.symbolName : enqueueing.symbol;
+  const bool has_symbol = call.facts.action == Action::kLaunch && symbol != nullptr;
   const SeenEscape escape{&CaptureSite::Of(call.name, StackInPythonTest(/*matters=*/true)),
-                          &CaptureSite::Of(call.name, CurrentStack()),
-                          has_symbol ? data.symbolName : ""};
+                          &CaptureSite::Of(call.name, CurrentStack()), has_symbol ? symbol : ""};
   lock.lock();
   for (auto& entry : captures.open) {
     if (is_its_own(entry)) entry.second.facts.Add(escape);
@@ -130,7 +131,7 @@ void OnWorkCall(const WatchedCall& call, CUpti_CallbackId id, const CUpti_Callba
   if (const std::uint64_t begun = captures.begun; enqueueing.captures_begun != begun)
     enqueueing = {begun};
   if (data.callbackSite == CUPTI_API_ENTER) {
-    if (enqueueing.depth++ == 0) enqueueing.made_node = false;
+    if (enqueueing.depth++ == 0) enqueueing = {captures.begun, 1, false, 0, data.symbolName};
     return;
   }
   if (enqueueing.depth == 0 || --enqueueing.depth > 0 ||

@@ -8,6 +8,7 @@
 #include <map>
 #include <vector>
 
+#include "analysis/blame.h"
 #include "report/markup.h"
 #include "report/text/changes_text.h"
 #include "report/text/commands_text.h"
@@ -74,10 +75,12 @@ std::string KernelDiagnoses(const BaselineResult& result) {
     const Op& first = now.pass->ops[now.launches.at(kernel).front()];
     const std::string diagnosis = Diagnosis(result, kernel, figures);
     wants_lines |= !first.debug_build;
-    wants_reason |= diagnosis.empty() && !now.pass->counted;
+    // CUPTI cannot count a kernel in a graph.
+    const bool is_in_graph = now.pass->calls[first.call].action == Action::kGraphLaunch;
+    wants_reason |= diagnosis.empty() && !now.pass->counted && !is_in_graph;
     if (diagnosis.empty() && !reshaped) continue;
     text += fmt::format("\n  {}, launched{}{}", OneLine(WithShortTemplates(kernel)),
-                        PlacePhrase(now.pass->calls[first.call]), diagnosis);
+                        PlacePhrase(OriginOf(*now.pass, first)), diagnosis);
   }
   // Page faults are reason enough for a slow kernel.
   const auto faults = [](const FigureVerdict& verdict) {
@@ -169,7 +172,8 @@ std::string Notes(const Comparison& comparison) {
   std::string text;
   for (const KernelRename& rename : comparison.renames) {
     text += fmt::format("\nNote: {} is now named {}, with the same machine code.",
-                        OneLine(WithShortTemplates(rename.before)), OneLine(WithShortTemplates(rename.now)));
+                        OneLine(WithShortTemplates(rename.before)),
+                        OneLine(WithShortTemplates(rename.now)));
   }
   for (const FigureVerdict* figure : figures) {
     const std::array<std::string, 4> numbers = FigureNumbers(*figure);
@@ -186,9 +190,13 @@ std::string UncheckedParts(const Comparison& comparison) {
   std::vector<std::string> parts;
   if (comparison.kernels.resources_unchecked) parts.emplace_back("kernel resources");
   if (comparison.memory_unchecked) parts.emplace_back("memory figures");
-  const std::map<Section, const char*> sections{{Section::kPriorities, "stream priorities"},
-                                                {Section::kEvents, "event flags"},
-                                                {Section::kCountedIn, "the calls of timed passes"}};
+  const std::map<Section, const char*> sections{
+      {Section::kPriorities, "stream priorities"},
+      {Section::kEvents, "event flags"},
+      {Section::kLegacyStream, "uses of the legacy default stream"},
+      {Section::kEscapes, "escapes from stream captures"},
+      {Section::kProgrammaticEdges, "programmatic edges"},
+      {Section::kCountedIn, "the calls of timed passes"}};
   for (const Section section : comparison.structure.baseline_lacks)
     parts.emplace_back(sections.at(section));
   if (comparison.figures_unchecked) parts.emplace_back("the times of copies and of slow runs");

@@ -134,9 +134,18 @@ std::string StreamNumberLines(const std::vector<const StructureChange*>& edges, 
 std::string StructureLines(const Comparison& comparison, const Snapshot* now) {
   constexpr std::size_t kMostInASection = 12;
   // What makes the host or other work wait comes before what only adds work.
-  constexpr std::array kWorstFirst{Section::kWaits,     Section::kEdges,     Section::kPriorities,
-                                   Section::kKernels,   Section::kTransfers, Section::kBytes,
-                                   Section::kEvents,    Section::kCalls,     Section::kQueries,
+  constexpr std::array kWorstFirst{Section::kEscapes,
+                                   Section::kLegacyStream,
+                                   Section::kWaits,
+                                   Section::kEdges,
+                                   Section::kProgrammaticEdges,
+                                   Section::kPriorities,
+                                   Section::kKernels,
+                                   Section::kTransfers,
+                                   Section::kBytes,
+                                   Section::kEvents,
+                                   Section::kCalls,
+                                   Section::kQueries,
                                    Section::kOtherSteps};
   std::string text;
   for (const Section section : kWorstFirst) {
@@ -146,7 +155,8 @@ std::string StructureLines(const Comparison& comparison, const Snapshot* now) {
     }
     if (changes.empty()) continue;
     const auto is_worse = [&](const StructureChange* change) {
-      return (change->now > change->baseline) != (section == Section::kEdges);
+      return (change->now > change->baseline) !=
+             (section == Section::kEdges || section == Section::kProgrammaticEdges);
     };
     std::stable_partition(changes.begin(), changes.end(), is_worse);
     const std::size_t left_out = changes.size() - std::min(changes.size(), kMostInASection);
@@ -188,9 +198,19 @@ std::string FindingPhrase(const FigureVerdict& figure) {
 }
 
 std::string ChangePhrase(const StructureChange& change) {
-  return fmt::format("{} {}: {} -> {}{}", change.now > change.baseline ? '+' : '-',
-                     Shown(change.key.second), change.baseline, change.now,
-                     OriginLines(change.origins));
+  const bool is_new = change.now > change.baseline;
+  const auto sentence = [&](const char* predicate) {
+    return fmt::format("{} {} {}{}", is_new ? '+' : '-', Shown(change.key.second), predicate,
+                       OriginLines(change.origins));
+  };
+  if (change.key.first == Section::kLegacyStream)
+    return sentence(is_new ? "has moved to the legacy default stream"
+                           : "has left the legacy default stream");
+  if (change.key.first == Section::kEscapes)
+    return sentence(is_new ? "escaped a stream capture, so it ran once and is not in the graph"
+                           : "no longer escapes a stream capture");
+  return fmt::format("{} {}: {} -> {}{}", is_new ? '+' : '-', Shown(change.key.second),
+                     change.baseline, change.now, OriginLines(change.origins));
 }
 
 std::string OriginLines(const Origins& origins) {

@@ -46,6 +46,23 @@ std::string DifferencePhrase(const FigureVerdict& figure) {
   return fmt::format("{}: {} -> {}", name, numbers[0], numbers[1]);
 }
 
+std::string VanishedPhrase(const std::vector<StructureChange>& gone) {
+  constexpr std::size_t kMostNamed = 3;
+  std::vector<std::string> names;
+  for (const StructureChange& change : gone) {
+    if (names.size() == kMostNamed) {
+      names.push_back(fmt::format("and {} more", gone.size() - kMostNamed));
+      break;
+    }
+    const std::string name = OneLine(WithShortTemplates(change.key.second));
+    names.push_back(change.now == 0
+                        ? name
+                        : fmt::format("{} of the {} of {}", change.baseline - change.now,
+                                      change.baseline, name));
+  }
+  return fmt::format("Work is gone in NEW, with nothing in its place: {}.", fmt::join(names, ", "));
+}
+
 }  // namespace
 
 std::string ComparisonHeadline(const BuildChange& result) {
@@ -157,8 +174,9 @@ std::vector<std::string> DifferencesOf(const TestChange& test) {
   for (std::size_t at = 0; at < test.records.size(); ++at) {
     const Comparison& differences = test.records[at].differences;
     std::vector<StructureChange> changes = differences.structure.changes;
-    std::stable_partition(changes.begin(), changes.end(),
-                          [](const auto& change) { return change.key.first == Section::kWaits; });
+    std::stable_partition(changes.begin(), changes.end(), [](const auto& change) {
+      return change.key.first == Section::kWaits || IsOnAWrongStream(change);
+    });
     for (const StructureChange& change : changes)
       texts.push_back(
           fmt::format("{}{} {}", RecordPrefix(at), Word(change.key.first), ChangePhrase(change)));
@@ -174,6 +192,9 @@ std::vector<std::string> RemarksOn(const TestChange& test) {
   for (std::size_t at = 0; at < test.records.size(); ++at) {
     const RecordChange& record = test.records[at];
     const auto add = [&](const std::string& text) { remarks.push_back(RecordPrefix(at) + text); };
+    if (record.PutsWorkOnAWrongStream()) add("NEW enqueues work to another stream than OLD did.");
+    if (const std::vector<StructureChange> gone = record.VanishedWork(); !gone.empty())
+      add(VanishedPhrase(gone));
     if (record.AddsAWait()) add("NEW waits for the GPU more often.");
     if (record.AddsALeak()) add("NEW leaves more memory allocated after each run.");
     if (record.drift.before) add(DriftWarning("the body in OLD", *record.drift.before));

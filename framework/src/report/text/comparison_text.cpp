@@ -129,7 +129,7 @@ void NoteComparisonOnGithub(const BuildChange& result) {
       continue;
     const auto moved =
         std::find_if(test.records.begin(), test.records.end(), [](const RecordChange& record) {
-          return record.AddsAWaitOrALeak() || record.Has(Finding::kRegressed);
+          return record.AddsAFault() || record.Has(Finding::kRegressed);
         });
     Annotate(Severity::kError, TestTitle(result, test), TestText(result, test),
              moved != test.records.end() ? moved->traces.after.get() : nullptr, {});

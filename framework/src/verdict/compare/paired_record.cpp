@@ -110,6 +110,21 @@ bool RecordChange::AddsALeak() const {
   return std::any_of(differences.memory.begin(), differences.memory.end(), leaks);
 }
 
+bool RecordChange::PutsWorkOnAWrongStream() const {
+  const std::vector<StructureChange>& changes = differences.structure.changes;
+  return std::any_of(changes.begin(), changes.end(), &IsOnAWrongStream);
+}
+
+std::vector<StructureChange> RecordChange::VanishedWork() const {
+  std::vector<StructureChange> vanished;
+  for (const StructureChange& change : differences.structure.changes) {
+    if (change.key.first > Section::kTransfers) continue;
+    if (change.now > change.baseline) return {};
+    vanished.push_back(change);
+  }
+  return vanished;
+}
+
 void PairedRecord::Add(TracePair traces, const PairRules& rules) {
   for (auto* side : {&traces.before, &traces.after}) {
     if (auto without = WithoutOnlookers(**side)) *side = std::move(without);

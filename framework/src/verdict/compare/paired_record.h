@@ -27,7 +27,12 @@ struct RecordChange {
   // No gain in time makes up for these, and no time shows them.
   [[nodiscard]] bool AddsAWait() const;
   [[nodiscard]] bool AddsALeak() const;
-  [[nodiscard]] bool AddsAWaitOrALeak() const { return AddsAWait() || AddsALeak(); }
+  [[nodiscard]] bool PutsWorkOnAWrongStream() const;
+  [[nodiscard]] bool AddsAFault() const {
+    return AddsAWait() || AddsALeak() || PutsWorkOnAWrongStream();
+  }
+  // The kernels and transfers that NEW has fewer of, unless it has more of any in their place.
+  [[nodiscard]] std::vector<StructureChange> VanishedWork() const;
 };
 
 class PairedRecord {

@@ -26,7 +26,7 @@ bool HasOpenFigure(const RecordChange& record) {
 TestVerdict VerdictOf(const TestChange& test, bool only_new_fails) {
   // Whether a body waits or a test fails can also vary from one process to the next.
   const bool enough = test.pairs >= kLeastPairsForAChange;
-  const bool worse = AnyRecord(test, std::mem_fn(&RecordChange::AddsAWaitOrALeak));
+  const bool worse = AnyRecord(test, std::mem_fn(&RecordChange::AddsAFault));
   if (Has(test, Finding::kRegressed) || (worse && enough)) return TestVerdict::kRegressed;
   if (only_new_fails && enough) return TestVerdict::kCannotJudge;
   const bool differs = AnyRecord(test, std::mem_fn(&RecordChange::Differs));
@@ -35,7 +35,9 @@ TestVerdict VerdictOf(const TestChange& test, bool only_new_fails) {
   if (worse || only_new_fails || lacks_structure || (differs && test.pairs < kLeastPairs) ||
       AnyRecord(test, &HasOpenFigure))
     return TestVerdict::kUndecided;
-  if (Has(test, Finding::kImproved)) return TestVerdict::kImproved;
+  const bool lost_work =
+      AnyRecord(test, [](const RecordChange& record) { return !record.VanishedWork().empty(); });
+  if (Has(test, Finding::kImproved) && !lost_work) return TestVerdict::kImproved;
   return differs ? TestVerdict::kChanged : TestVerdict::kUnchanged;
 }
 

@@ -17,7 +17,7 @@ enum class TestVerdict : std::uint8_t {
   kImproved,
   kCannotJudge,
   kUndecided,
-  kChanged,  // In structure, resources or memory, and not in time.
+  kChanged,  // In structure, resources or memory, and in time only by doing less work.
   kMissing,  // Only one side has the test.
   kUnchanged,
 };
