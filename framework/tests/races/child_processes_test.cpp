@@ -74,6 +74,18 @@ TEST_F(Forking, AHandlerMayStartAndJoinThreads) {
   ExpectStillWatched();
 }
 
+TEST(ExitHandlers, OfTheSanitizerApiRunOnlyInTheProcessThatRegisteredThem) {
+  const auto register_and_fork = [] {
+    gpuexpect_keep_exit_handlers_from_children([](const void* /*address*/) { return true; });
+    std::atexit([] { std::fputs("kept ", stderr); });
+    gpuexpect_keep_exit_handlers_from_children(nullptr);
+    std::atexit([] { std::fputs("plain ", stderr); });
+    if (const pid_t child = fork(); child != 0) waitpid(child, nullptr, 0);
+    std::exit(0);
+  };
+  EXPECT_EXIT(register_and_fork(), testing::ExitedWithCode(0), "^plain plain kept $");
+}
+
 TEST_F(Forking, TheChildNeedsNoLockThatAnotherThreadHeld) {
   std::atomic<bool> done = false;
   std::thread busy([&] {

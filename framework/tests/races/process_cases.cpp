@@ -2,7 +2,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 #include <stdexcept>
 #include <thread>
@@ -26,15 +25,18 @@ RACER_CASE(StartsChildren) {
   *static_cast<volatile int*>(s.pinned.data()) = 1;
 }
 
-RACER_CASE(LaunchesAfterChildren) {
-  for (int round = 0; round < 20; ++round) {
-    Produce(s);
+// The child runs its exit handlers while the parent's work is pending.
+RACER_CASE(LaunchesAfterAChildExits) {
+  const workloads::DeviceArray<char> large(std::size_t{1} << 30U);
+  Produce(s);
+  for (int round = 0; round < 3; ++round) {
+    for (int fill = 0; fill < 500; ++fill)
+      Check(cudaMemsetAsync(large.data(), 0, large.bytes(), s.a));
     const pid_t child = fork();
-    if (child == 0) _exit(pause());
+    if (child == 0) std::exit(0);
+    waitpid(child, nullptr, 0);
     Produce(s);
     Check(cudaStreamSynchronize(s.a));
-    kill(child, SIGKILL);
-    waitpid(child, nullptr, 0);
   }
 }
 

@@ -143,8 +143,8 @@ GPU_TEST_F(Racing, ChildProcessesRunAndTheParentIsStillWatched) {
   EXPECT_THAT(FaultyButNotFixed({"StartsChildren"}), Says("exit 1", "races: 1 race in"));
 }
 
-GPU_TEST_F(Racing, KernelsAreStillFollowedAfterAFork) {
-  EXPECT_THAT(Run({RACER, "fixed", "LaunchesAfterChildren"}), Says("exit 0", "no race in"));
+GPU_TEST_F(Racing, AChildThatExitsLeavesTheParentsQueuesAlone) {
+  EXPECT_THAT(Run({RACER, "fixed", "LaunchesAfterAChildExits"}), Says("exit 0", "no race in"));
 }
 
 GPU_TEST_F(Racing, ARaceBeforeAnExecIsFound) {

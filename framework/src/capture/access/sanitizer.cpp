@@ -7,7 +7,9 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "capture/access/host/hooks.h"
 #include "capture/access_capture.h"
+#include "capture/host/loaded_modules.h"
 #include "support/this_library.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a declarator.
@@ -29,9 +31,21 @@ std::string LibraryPath() {
   return std::filesystem::path(ThisLibrary()).parent_path() / GPUEXPECT_SANITIZER_LIBRARY;
 }
 
+// Its constructors run before its addresses are known.
+thread_local bool is_loading_it = false;
+dl_phdr_info its_module{};
+
+bool IsInSanitizer(const void* address) {
+  return is_loading_it || HasAddress(its_module, reinterpret_cast<std::uintptr_t>(address));
+}
+
 Sanitizer Load() {
   if (const std::optional<std::string> reason = WhyNoSanitizer()) throw Error(*reason);
+  if (void* keep = dlsym(RTLD_DEFAULT, "gpuexpect_keep_exit_handlers_from_children"))
+    reinterpret_cast<decltype(&gpuexpect_keep_exit_handlers_from_children)>(keep)(&IsInSanitizer);
+  is_loading_it = true;
   void* library = dlopen(LibraryPath().c_str(), RTLD_NOW);
+  is_loading_it = false;
   if (library == nullptr) throw Error(fmt::format("cannot load the Sanitizer API: {}", dlerror()));
   Sanitizer api;
 #define GPUEXPECT_LOAD(function)                                                      \
@@ -39,6 +53,11 @@ Sanitizer Load() {
   if (api.function == nullptr) throw Error(LibraryPath() + " has no " #function);
   GPUEXPECT_SANITIZER_FUNCTIONS(GPUEXPECT_LOAD)
 #undef GPUEXPECT_LOAD
+  ForEachModule([&](const dl_phdr_info& module) {
+    if (HasAddress(module, reinterpret_cast<std::uintptr_t>(api.sanitizerSubscribe)))
+      its_module = module;
+    return true;
+  });
   return api;
 }
 

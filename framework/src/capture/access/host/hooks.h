@@ -29,3 +29,8 @@ struct HostHooks {
 
 // Of the preloaded library. The hooks must last for good.
 extern "C" void gpuexpect_set_host_hooks(const gpuexpect::detail::HostHooks* hooks);
+
+// From now on, the exit handlers that such a library registers run only in this process. The test
+// is given an address in the library, and must take no lock.
+extern "C" void gpuexpect_keep_exit_handlers_from_children(
+    bool (*is_such_a_library)(const void* address));
