@@ -20,7 +20,8 @@ constexpr std::size_t kCountedPasses = 10;
 bool IsCountedInTimedPasses(const StructureKey& key) {
   if (key.first != Section::kCalls) return key.first < Section::kCalls;
   const CallFacts& facts = FactsOf(key.second);
-  return !Queries(facts.action) && !facts.only_sets_own_thread && !facts.OnlyReadsASetting();
+  return !Queries(facts.action) && !facts.only_sets_own_thread && !facts.OnlyReadsASetting() &&
+         facts.role != Role::kLaunchPlumbing;
 }
 
 std::map<StructureKey, std::uint64_t> CountsOf(const Pass& pass, OpLabels& label) {

@@ -11,6 +11,10 @@ namespace {
 
 // How many times slower a host or a link of unknown speed can be.
 constexpr double kFarSlower = 3;
+// Clocks differ that much between two GPUs of one model.
+constexpr double kSlowerClock = 1.02;
+// In a pipeline, it is the last chunk that another link exposes or hides.
+constexpr double kMostOverlapOfALink = 0.15;
 
 // How many times as long something takes in a run as on the other machine.
 struct Slowdown {
@@ -73,9 +77,12 @@ class Scaler {
   }
 
   [[nodiscard]] Slowdown Clock() const {
-    return {RatioOf(then_.gpu_mhz, now_.gpu_mhz).value_or(1),
-            fmt::format("the GPU ran at {:.0f} MHz, and the baseline's at {:.0f}", now_.gpu_mhz,
-                        then_.gpu_mhz)};
+    const std::optional<double> ratio = RatioOf(then_.gpu_mhz, now_.gpu_mhz);
+    if (!ratio)
+      return {std::min(unknown_factor_, kSlowerClock),
+              "the GPU's clock was not measured on both sides"};
+    return {*ratio, fmt::format("the GPU ran at {:.0f} MHz, and the baseline's at {:.0f}",
+                                now_.gpu_mhz, then_.gpu_mhz)};
   }
 
   [[nodiscard]] Slowdown Host() const {
@@ -151,8 +158,9 @@ class Scaler {
     const double times = key_.kind == FigureKind::kConcurrency ? 2 : 1;
     reading_.Allow(-times * host.PartOf(now_.paced_time_us) / work_us, host.why);
     const Slowdown link = Link();
-    for (const double sign : {-1, 1})
-      reading_.Allow(sign * link.PartOf(now_.copy_time_us) / work_us, link.why);
+    const double moved = std::min(std::abs(link.PartOf(now_.copy_time_us)) / work_us,
+                                  unknown_factor_ * kMostOverlapOfALink);
+    for (const double sign : {-1, 1}) reading_.Allow(sign * moved, link.why);
   }
 
   const FigureKey& key_;

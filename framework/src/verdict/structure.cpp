@@ -114,6 +114,16 @@ bool IsEdgeOfAny(const StructureChange& change, const std::vector<StructureChang
                      [&](const StructureChange& work) { return FollowsFrom(change, work); });
 }
 
+// What some steps do beyond the usual one is a share of all that they do.
+double ShareOfAll(const StructureChange& change, const Structure& expected) {
+  const auto& [section, name] = change.key;
+  const std::size_t space = name.find(' ');
+  const std::optional<Section> its_section = FromWord<Section>(name.substr(0, space));
+  if (section != Section::kOtherSteps || !its_section) return change.Share();
+  const std::uint64_t usual = ValueOrEmpty(expected, {*its_section, name.substr(space + 1)}).least;
+  return StructureChange{{}, usual + change.baseline, usual + change.now, {}}.Share();
+}
+
 // A rule for an entry of the usual step also covers that entry in the other steps.
 const ToleranceSpec* RuleForEntry(const Rules& rules, const StructureKey& key) {
   const ToleranceSpec* rule = RuleFor(rules, fmt::format("{} {}", Word(key.first), key.second));
@@ -184,8 +194,8 @@ StructureComparison CompareStructure(const Structure& expected, const Snapshot& 
   for (StructureChange& change : Differences(expected, actual, now, result)) {
     const ToleranceSpec* rule = RuleForEntry(rules, change.key);
     constexpr double kRounding = 1e-9;
-    const bool by_rule =
-        rule != nullptr && change.Share() <= rule->tolerance.value_or(HUGE_VAL) + kRounding;
+    const bool by_rule = rule != nullptr && ShareOfAll(change, expected) <=
+                                                rule->tolerance.value_or(HUGE_VAL) + kRounding;
     if (by_rule ? rule->tolerance.has_value() : IsAccountedFor(change, tolerated_work))
       result.tolerated.push_back(change);
     if (by_rule && change.key.first <= Section::kTransfers) {

@@ -9,6 +9,7 @@
 #include "gpu/scene.cuh"
 #include "processes/run_again.h"
 #include "support/command.h"
+#include "trace/evidence.h"
 
 namespace {
 
@@ -20,7 +21,7 @@ class TimingVerdicts : public Scene {
     });
   }
   static std::size_t TimedPasses(const ge::Recording& run) {
-    return ge::detail::RecordingAccess::TraceOf(run).passes.size() - 1;
+    return ge::detail::TimedPasses(ge::detail::RecordingAccess::TraceOf(run)).size();
   }
 };
 
@@ -36,12 +37,13 @@ GPU_TEST_F(TimingVerdicts, EveryPassIsCalibratedAndShowsOnlyTheBody) {
   Check(cudaDeviceGetAttribute(&most_khz, cudaDevAttrClockRate, 0));
   const ge::Recording run = ge::Record(ge::Options().BeforeEach([&] { Busy(b_); }),
                                        [&] { Check(cudaMemsetAsync(device_.data(), 0, 4, a_)); });
-  const std::vector<ge::detail::Pass>& passes = ge::detail::RecordingAccess::TraceOf(run).passes;
-  for (auto pass = passes.begin() + 1; pass != passes.end(); ++pass) {
+  for (const ge::detail::Pass* pass :
+       ge::detail::TimedPasses(ge::detail::RecordingAccess::TraceOf(run))) {
     EXPECT_EQ(pass->calls.size(), 1U);
     EXPECT_EQ(pass->ops.size(), 1U);
     EXPECT_GT(pass->conditions.reference_launch, 0);
     EXPECT_GT(pass->conditions.host_time, 0);
+    EXPECT_GT(pass->conditions.run_time, pass->conditions.host_time);
     EXPECT_GT(pass->conditions.empty_kernel, 0);
     EXPECT_FALSE(pass->conditions.throttled);
     EXPECT_THAT(pass->conditions.gpu_mhz,
@@ -49,7 +51,7 @@ GPU_TEST_F(TimingVerdicts, EveryPassIsCalibratedAndShowsOnlyTheBody) {
   }
 }
 
-GPU_TEST_F(TimingVerdicts, SlowerKernelIsUndecidedOnlyWhileAnotherProcessUsesTheGpu) {
+GPU_TEST_F(TimingVerdicts, SlowerKernelCannotBeJudgedOnlyWhileAnotherProcessUsesTheGpu) {
   const ge::Recording original = Spinning(20'000);
   EXPECT_THAT(BaselineDiff(original, Spinning(24'000)),
               testing::ContainsRegex("kernel_time_us spin .* regressed"));
@@ -59,9 +61,21 @@ GPU_TEST_F(TimingVerdicts, SlowerKernelIsUndecidedOnlyWhileAnotherProcessUsesThe
   EXPECT_EQ(std::fgetc(hog), '.');
   const ge::Recording disturbed = Spinning(24'000);
   pclose(hog);
-  EXPECT_EQ(BaselineDiff(original, disturbed), "");
-  EXPECT_THAT(BaselineDiff(original, disturbed, ge::BaselineOptions().Strict()),
-              Says("undecided: the GPU is shared"));
+  EXPECT_THAT(
+      BaselineDiff(original, disturbed, ge::BaselineOptions().Strict()),
+      testing::AllOf(Says("cannot be judged", "the GPU is shared"), Not(Says("regressed"))));
+}
+
+GPU_TEST_F(TimingVerdicts, ReferenceCopiesRunBesideABodyThatCopiesAndAreNoPartOfIt) {
+  const ge::Recording run = ge::Record(
+      [&] { Check(cudaMemcpyAsync(device_.data(), pinned_.data(), 4, cudaMemcpyDefault, a_)); });
+  const ge::detail::Pass& pass =
+      *ge::detail::TimedPasses(ge::detail::RecordingAccess::TraceOf(run)).back();
+  EXPECT_EQ(pass.ops.size(), 1U);
+  for (const ge::detail::Nanos time :
+       {pass.conditions.reference_upload, pass.conditions.reference_download,
+        pass.conditions.reference_duplex})
+    EXPECT_GT(time, 1000);
 }
 
 GPU_TEST_F(TimingVerdicts, ShortKernelThatIsAFifthSlowerRegresses) {
@@ -72,7 +86,7 @@ GPU_TEST_F(TimingVerdicts, ShortKernelThatIsAFifthSlowerRegresses) {
               testing::ContainsRegex("kernel_time_us spin .* regressed"));
 }
 
-GPU_TEST_F(TimingVerdicts, SlownessFailsOnlyIfAnotherProcessShowsItToo) {
+GPU_TEST_F(TimingVerdicts, SlownessFailsOnlyIfFurtherProcessesShowItToo) {
   const TemporaryFolder folder;
   const WithoutSettings without_settings;
   const ScopedVariable again("GPUEXPECT_MEASURE_ONCE", nullptr);
@@ -87,7 +101,7 @@ GPU_TEST_F(TimingVerdicts, SlownessFailsOnlyIfAnotherProcessShowsItToo) {
   };
   const Reported unlucky = check(ge::detail::IsRunAgain() ? 20'000 : 24'000);
   EXPECT_EQ(unlucky.outcome, "passed") << unlucky.message;
-  EXPECT_THAT(check(24'000).message, Says("regressed", "measured in 2 processes"));
+  EXPECT_THAT(check(24'000).message, Says("regressed", "measured in 5 processes"));
 }
 
 GPU_TEST_F(TimingVerdicts, BenchmarkTimeIsTheGpusAlone) {

@@ -42,10 +42,10 @@ TEST_F(Baselines, MissingOneFailsAndLeavesACandidateThatPasses) {
 TEST_F(Baselines, FileHasStructureAndFiguresAndNothingVolatile) {
   Update(Pipeline());
   EXPECT_THAT(ReadFile(file_),
-              Says("\"version\": 4", "\"lib::scale<float>\": 1", "\"copy pinned to device\": 1024",
+              Says("\"version\": 5", "\"lib::scale<float>\": 1", "\"copy pinned to device\": 1024",
                    "\"copy pinned to device on stream 0 -> finish on stream 1\": 1",
                    "\"cudaStreamWaitEvent\": 1",
-                   "\"copy_kernel_overlap\": {\n          \"centre\": 0.976"));
+                   "\"copy_kernel_overlap\": {\n          \"typical\": 0.976"));
   EXPECT_THAT(ReadFile(file_), Not(Says("user.cu")));
 }
 
@@ -114,7 +114,7 @@ TEST_F(Baselines, OtherModelHasItsStructureCheckedAndItsTimingReportedUnchecked)
   Update(Pipeline());
   Program other = Pipeline(true, 800);
   other.model = "Model B";
-  EXPECT_EQ(Check(other).outcome, "passed");
+  EXPECT_EQ(Check(other).outcome, "skipped");
   ExpectApproved(Check(other).message);
   EXPECT_EQ(Check(other.Memset(0)).outcome, "failed");
 }
@@ -155,7 +155,7 @@ TEST_F(Baselines, DamagedFileIsNamedAndNeverOverwritten) {
     return message;
   };
   ExpectNextApproved(error_with("  \"structure\"", "<<<<<<< HEAD\n  \"structure\""));
-  ExpectNextApproved(error_with("\"version\": 4", "\"version\": 99"));
+  ExpectNextApproved(error_with("\"version\": 5", "\"version\": 99"));
   ExpectNextApproved(error_with("\"finish\": 1", "\"finish\": \"1\""));
   ExpectNextApproved(error_with("\"edges\"", "\"egdes\""));
   EXPECT_THAT(error_with("\"overrides\": {},", "\"overrides\": {"),
@@ -202,7 +202,7 @@ TEST_F(EarlierBaseline, WithoutARangesHelpersStillPassesAndSaysWhatIsUnchecked) 
   EXPECT_EQ(reported.outcome, "passed");
   ExpectApproved(reported.message);
   Update(step(true));
-  EXPECT_THAT(ReadFile(file_), Says("\"version\": 4", "backward"));
+  EXPECT_THAT(ReadFile(file_), AllOf(Says("backward"), Not(Says("own threads"))));
 }
 
 }  // namespace

@@ -148,11 +148,11 @@ TEST_F(CheckOptions, UnderEachABaselineIsOfOneStepAndEachIsASample) {
     RunSteps(5000, calibrated);
     ExpectNextApproved(Check({"--each", "step", "--baseline", baseline_, "--update"}));
     EXPECT_THAT(ReadFile(baseline_),
-                AllOf(Says("\"k\": 1", "\"samples\": 19"), Not(Says("memset"))));
+                AllOf(Says("\"k\": 1", "\"typical\": 5001"), Not(Says("memset"))));
     EXPECT_THAT(check(5020, 20), Says("exit 0"));
     ExpectNextApproved(check(5250, 20));
     ExpectNextApproved(check(5000, 9000));
-    EXPECT_THAT(check(5170, 20), Says(calibrated ? "exit 1" : "no calibration"));
+    EXPECT_THAT(check(5170, 20), Says(calibrated ? "exit 1" : "clock was not measured"));
   }
 }
 

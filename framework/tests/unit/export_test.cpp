@@ -55,7 +55,7 @@ TEST_F(Export, GithubActionBenchmarkGetsOnlyFiguresOfWhichLessIsBetter) {
     entry.erase("range");
     EXPECT_EQ(entry.size(), 3U);
   }
-  EXPECT_EQ(by_name.size(), 10U);
+  EXPECT_EQ(by_name.size(), 14U);
   EXPECT_NEAR(by_name.at(kSeries)["value"], 400, 2);
 }
 
@@ -76,7 +76,7 @@ TEST_F(Export, BencherGetsLatencyInNanosecondsInBothVersionsOfItsFormat) {
 TEST_F(Export, LongNamesAreCutToBenchersLimitAndStayDistinct) {
   RunTests("Replay.Baseline", std::string(2000, 'k'));
   const json benchmarks = JsonFor("bencher");
-  EXPECT_EQ(benchmarks.size(), 5U);
+  EXPECT_EQ(benchmarks.size(), 7U);
   for (const auto& entry : benchmarks.items()) EXPECT_LE(entry.key().size(), 1024U);
 }
 

@@ -90,7 +90,7 @@ TEST_F(Onlookers, ChangeNothingInAComparison) {
 TEST_F(Onlookers, HideNoOtherChange) {
   Update(Plain().Run());
   Body body = WithAnOnlooker().front();
-  body.On("main").Call("cudaFuncSetAttribute");
+  body.On("main").Sync(0);
   ExpectApproved(Check(body.Run()).message);
 }
 

@@ -1,9 +1,11 @@
 // The analyses and the command on recordings from a real GPU.
 #include <nlohmann/json.hpp>
+#include <regex>
 
 #include "support/approved.h"
 #include "support/baselines.h"
 #include "support/program.h"
+#include "verdict/baseline.h"
 
 namespace {
 
@@ -125,8 +127,8 @@ TEST(ReleasedFormats, CandidatesAreAccepted) {
               Says("kernel_time_us trials::sweep"));
   EXPECT_THAT(ReadFile(folder / "to/Transpose.IsCoalescedAndFreeOfConflicts.json"),
               Says("\"instructions\": 17301504"));
-  EXPECT_EQ(ReadFile(folder / "to/Steady.RadixSort.json"),
-            ReadFile(Released("baseline_v4_memory")));
+  SaveBaseline(ge::detail::LoadBaseline(Released("baseline_v4_memory")), folder / "upgraded.json");
+  EXPECT_EQ(ReadFile(folder / "to/Steady.RadixSort.json"), ReadFile(folder / "upgraded.json"));
 }
 
 TEST(ReleasedFormats, UpdatingAVersion1BaselineKeepsWhatOtherModelsHad) {
@@ -145,7 +147,12 @@ TEST(ReleasedFormats, UpdatingAVersion1BaselineKeepsWhatOtherModelsHad) {
   original.erase("version");
   original.erase("overrides");
   const nlohmann::json values = original.flatten();
-  for (const auto& [place, value] : values.items()) EXPECT_EQ(updated.at(place), value) << place;
+  for (const auto& [place, value] : values.items()) {
+    // The rule has no use for a count of samples, and a spread of zero is left out.
+    if (place.find("/samples") != std::string::npos || value == 0) continue;
+    EXPECT_EQ(updated.at(std::regex_replace(place, std::regex("/centre$"), "/typical")), value)
+        << place;
+  }
 }
 
 TEST(Benchmarks, JsonFromARealGpuWorksWithGoogleBenchmarksComparison) {

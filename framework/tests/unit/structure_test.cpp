@@ -103,12 +103,14 @@ TEST_F(Structure, LambdaKeepsItsNameWhenItsFunctionGainsAParameter) {
   StartFrom(each("float*"));
   EXPECT_EQ(Check(each("float*, void (*)(int)")).outcome, "passed");
 
-  // As an earlier release wrote it, with a call that only reads a setting too.
-  std::string text = ReadFile(file_);
-  for (std::size_t at = 0; (at = text.find("Scale::")) != std::string::npos;)
-    text.insert(at + 5, "(float*) const");
-  WriteFile(file_, text.insert(text.find("\"cudaLaunchKernel\""), "\"cudaGetDevice\": 1, "));
-  ExpectApproved(Check(each("float*").Call("cudaGetDevice")).message);
+  WriteFile(file_, R"x({
+    "format": "gpuexpect baseline", "version": 4, "structure_from": "Model A", "overrides": {},
+    "structure": {"kernels": {"each<lib::Scale(float*) const::{lambda(int)#1}>": 1},
+                  "calls": {"cudaGetDevice": 1, "cudaLaunchKernel": 1}, "transfers": {}, "bytes": {},
+                  "queries": [], "waits": {}, "edges": {}},
+    "kernels": {}, "memory": {}, "measurements": {}})x");
+  const Reported old_file = Check(each("float*").Call("cudaGetDevice").Run(0));
+  EXPECT_EQ(old_file.outcome, "passed") << old_file.message;
 }
 
 TEST_F(Structure, KernelWithALambdaInsideALambdaMatchesItsOwnBaseline) {

@@ -59,8 +59,8 @@ TEST_F(Upgrade, KernelsThatNowShareANameAreAddedUp) {
       "launch_shapes": {"<<<1, 1>>>": 3, "<<<2, 1>>>": 2}, "registers": 32, "local_bytes": 0,
       "theoretical_occupancy": 0.5, "instructions": 30, "spreads": {"instructions": 1}}})"));
   EXPECT_EQ(now["measurements"]["M"]["figures"], json::parse(R"({
-      "launch_latency_us": {"centre": 4, "spread": 0, "samples": 9, "launches": 5},
-      "kernel_time_us k<f::L>": {"centre": 30, "spread": 5, "samples": 9, "launches": 5}})"));
+      "launch_latency_us": {"typical": 4, "least": 2.8, "most": 5.2},
+      "kernel_time_us k<f::L>": {"typical": 30, "least": 30, "most": 30, "spread": 5, "launches": 5}})"));
 }
 
 TEST_F(Upgrade, SavingKeepsTheScopeOfAStructure) {

@@ -194,11 +194,12 @@ TEST(SteadyWaits, RealTimedPassesShowTheirWaitsAndNoMoreThanTheHeldPass) {
 
 class VaryingBaseline : public BaselineTest {};
 
-TEST_F(VaryingBaseline, StructureIsThatOfTheHeldPass) {
+TEST_F(VaryingBaseline, CallThatOnlySomeRunsMakeIsAChange) {
   Program held;
   held.Launch("step", held.AddStream("A"));
   Update(held.Run());
-  EXPECT_EQ(Check(Varying(held, Program(held).SyncDevice())).outcome, "passed");
+  EXPECT_THAT(Check(Varying(held, Program(held).SyncDevice())).message,
+              Says("cudaDeviceSynchronize: 0 -> 1"));
 }
 
 }  // namespace

@@ -44,12 +44,12 @@ def test_examples_of_the_manual(project, manual_examples):
 
 
 @pytest.mark.timed
-def test_slower_kernel_fails_in_two_processes(project):
+def test_slower_kernel_fails_in_five_processes(project):
     project.write("test_a.py", KERNEL_TEST.format(4000))
     project.run("--gpuexpect-update", passed=1)
     project.write("test_a.py", KERNEL_TEST.format(4400))
     assert "test_a.test_kernel.html" in project.run("--junitxml=out.xml", failed=1)
-    assert 'name="gpuexpect measurements" value="2"' in (project.path / "out.xml").read_text()
+    assert 'name="gpuexpect measurements" value="5"' in (project.path / "out.xml").read_text()
 
 
 @pytest.mark.timed

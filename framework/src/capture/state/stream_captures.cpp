@@ -138,9 +138,9 @@ void OnWorkCall(const WatchedCall& call, CUpti_CallbackId id, const CUpti_Callba
       As<CUresult>(data.functionReturnValue) != CUDA_SUCCESS)
     return;
   if (!enqueueing.made_node) return NoteIfEscaped(call, id, data);
-  const CaptureSite& site = CaptureSite::Of(call.name, StackOfCapturedCall());
+  const CaptureSite* site = &CaptureSite::Of(call.name, StackOfCapturedCall());
   const std::scoped_lock lock(captures.mutex);
-  captures.nodes[enqueueing.node] = &site;
+  captures.nodes[enqueueing.node] = site;
   captures.any_nodes = true;
 }
 

@@ -152,7 +152,7 @@ std::string Totals(const BaselineResult& result) {
   text += " on " + OneLine(result.now.model);
   if (const std::size_t processes = result.comparison.processes; processes > 0)
     text += fmt::format(", against {}{}", Counted(processes, "process", "processes"),
-                        processes < kProcesses ? ", so with wider limits" : "");
+                        processes < kProcesses ? " (wider limits)" : "");
   if (const std::size_t allowed = result.comparison.structure.allowed.size(); allowed > 0)
     text += fmt::format(", and {} of structure allowed", Counted(allowed, "change"));
   if (result.measurements > 1)

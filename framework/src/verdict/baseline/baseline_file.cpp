@@ -36,10 +36,7 @@ FigureKey KeyOf(const std::string& name, const Field& figure) {
 }
 
 CountRange ReadCount(const Field& field) {
-  if (field.IsText()) {
-    static_cast<void>(field.PositionIn(std::array{kAnyCount}));
-    return CountRange::Any();
-  }
+  if (field.IsText() && field.Text() == kAnyCount) return CountRange::Any();
   if (!field.IsList()) return field.Whole<std::uint64_t>();
   const std::vector<Field> ends = field.Items();
   if (ends.size() != 2 || ends[0].Whole<std::uint64_t>() > ends[1].Whole<std::uint64_t>())
