@@ -109,7 +109,7 @@ TEST_F(Structure, LambdaKeepsItsNameWhenItsFunctionGainsAParameter) {
                   "calls": {"cudaGetDevice": 1, "cudaLaunchKernel": 1}, "transfers": {}, "bytes": {},
                   "queries": [], "waits": {}, "edges": {}},
     "kernels": {}, "memory": {}, "measurements": {}})x");
-  const Reported old_file = Check(each("float*").Call("cudaGetDevice").Run(0));
+  const Reported old_file = BaselineTest::Check(each("float*").Call("cudaGetDevice").Run(0));
   EXPECT_EQ(old_file.outcome, "passed") << old_file.message;
 }
 
