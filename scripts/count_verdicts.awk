@@ -1,5 +1,5 @@
 # Counts the verdicts in the XML files of scripts/measure-verdicts. Exits with 1 if a target is missed:
-# no failure and at most 2% undecided on unchanged code, 19 of 20 timing regressions caught, and
+# no failure and at most 1% undecided on unchanged code, 19 of 20 timing regressions caught, and
 # every other regression.
 
 function attribute(name) {
@@ -51,7 +51,7 @@ END {
     undecided += count[load, "undecided"]
     all += verdicts[load]
   }
-  missed += 50 * undecided > all || all == 0 || trials == 0
+  missed += 100 * undecided > all || all == 0 || trials == 0
 
   printf "\n%-42s caught\n", "Regression"
   for (at = 1; at <= trials; ++at) {

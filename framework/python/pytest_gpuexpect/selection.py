@@ -10,6 +10,7 @@ import pytest
 _ABOVE_A_TEST = (pytest.Session, pytest.Directory, pytest.File)
 _FOR_ONE_PROCESS = ("--gpuexpect-only=", "--gpuexpect-reports=", "--gpuexpect-coverage=")
 _MOST_IN_A_COMMAND = 1000
+_FIRST_PROCESS = os.getpid()
 _AS_THE_COMMAND = (
     "import sys; sys.path[:] = filter(None, sys.path); import pytest; sys.exit(pytest.main())"
 )
@@ -49,9 +50,9 @@ def further_command(item: pytest.Item, with_the_rest: bool, is_varied: bool) -> 
     To vary what was allocated before, the tests run in reverse, or a single one runs twice.
     """
     items = item.session.items
-    # A worker of pytest-xdist does not know which tests it will get.
-    knows_the_rest = with_the_rest and not hasattr(item.config, "workerinput") and item in items
-    rest = items[items.index(item) + 1 :] if knows_the_rest else []
+    # A worker of pytest-xdist, or a child of pytest-forked, may not run the tests that follow.
+    runs_the_rest = not hasattr(item.config, "workerinput") and os.getpid() == _FIRST_PROCESS
+    rest = items[items.index(item) + 1 :] if with_the_rest and runs_the_rest else []
     names = [name_of(one) for one in [item, *filter(uses_gpu, rest)]][:_MOST_IN_A_COMMAND]
     if is_varied:
         names = names[::-1] if with_the_rest else names * 2

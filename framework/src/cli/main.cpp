@@ -62,7 +62,8 @@ void AddChecks(CLI::App& command, CheckArguments& check) {
   add_repeatable("--ignore-structure", check.ignored_structure, "ENTRIES",
                  "Do not compare these entries of the structure")
       ->needs(baseline);
-  command.add_flag("--strict", check.strict, "Undecided timing does not hold")->needs(baseline);
+  command.add_flag("--strict", check.strict, "Exit with 1, not 2, if a figure cannot be judged")
+      ->needs(baseline);
   CLI::Option* async = command.add_flag("--async", check.async, "The host never waits for the GPU");
   add_repeatable("--allow", check.allowed, "call:GLOB[=N] | in:GLOB[=N] | file:GLOB[=N]",
                  "Except for these waits, or at most N of them")

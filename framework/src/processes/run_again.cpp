@@ -40,7 +40,8 @@ class FurtherProcesses {
                             const std::function<Rerun(RerunOf)>& rerun_of) {
     const std::scoped_lock lock(mutex_);
     Nth& process = processes_[wanted.nth];
-    const fs::path file = fs::absolute(process.folder.path()) / Fingerprint(wanted.name);
+    if (!process.folder) process.folder = std::make_unique<ScratchFolder>();
+    const fs::path file = fs::absolute(process.folder->path()) / Fingerprint(wanted.name);
     // Reads ahead as a file system does, once two checks in a row have needed it.
     const bool follows = std::exchange(process.last_check, check_) + 1 == check_;
     const bool is_even = wanted.nth % 2 == 0;
@@ -56,12 +57,14 @@ class FurtherProcesses {
     }
     Trace trace = LoadTrace(file);
     fs::remove(file);
+    // A test that runs in a forked child ends without exit handlers.
+    if (fs::is_empty(file.parent_path())) process.folder.reset();
     return trace;
   }
 
  private:
   struct Nth {
-    ScratchFolder folder;
+    std::unique_ptr<ScratchFolder> folder;
     std::size_t last_check = 0;
     bool serves_the_rest = true;  // Until that has failed once.
   };

@@ -9,6 +9,7 @@
 
 #include "analysis/blame.h"
 #include "analysis/timing/queue_time.h"
+#include "trace/cuda_calls.h"
 #include "verdict/op_labels.h"
 
 namespace gpuexpect::detail {
@@ -56,7 +57,19 @@ class Parts {
   std::map<std::string, Part> parts_;
 };
 
-std::string HostCodeBefore(const Call& call) { return "host code before " + call.name.str(); }
+// Host code is named after the next call that does something. One that only reads a setting says
+// little, and has no line of Python.
+void AddHostCodeBefore(const Pass& pass, Index call, Nanos time, Parts& parts) {
+  constexpr Index kMostSkipped = 16;
+  Index named = call;
+  for (Index at = call; at < std::min(SizeOf(pass.calls), call + kMostSkipped); ++at) {
+    const Call& next = pass.calls[at];
+    if (next.thread != pass.calls[call].thread || FactsOf(next).OnlyReadsASetting()) continue;
+    named = at;
+    break;
+  }
+  parts.Add("host code before " + pass.calls[named].name.str(), named, time);
+}
 
 Parts CriticalPath(const Timeline& timeline, const Schedule& schedule, OpLabels& label) {
   Parts parts(timeline);
@@ -66,8 +79,10 @@ Parts CriticalPath(const Timeline& timeline, const Schedule& schedule, OpLabels&
     if (task.op != kNone) {
       parts.Add(std::string(stretch.before ? kQueuePart : "") + label(timeline.pass.ops[task.op]),
                 task.call, stretch.time, task.op);
+    } else if (stretch.before) {
+      AddHostCodeBefore(timeline.pass, task.call, stretch.time, parts);
     } else {
-      parts.Add(stretch.before ? HostCodeBefore(call) : call.name.str(), task.call, stretch.time);
+      parts.Add(call.name.str(), task.call, stretch.time);
     }
   }
   return parts;
@@ -83,7 +98,7 @@ Parts HostTime(const Timeline& timeline) {
     const Nanos last_end =
         std::exchange(last_ends.try_emplace(call.thread, call.start).first->second, call.end);
     if (call.out_of_scope) continue;
-    parts.Add(HostCodeBefore(call), at, std::max<Nanos>(0, call.start - last_end));
+    AddHostCodeBefore(timeline.pass, at, std::max<Nanos>(0, call.start - last_end), parts);
     if (waiting.count(at) == 0) parts.Add(call.name.str(), at, call.end - call.start);
   }
   return parts;

@@ -148,8 +148,9 @@ Comparison Compare(const Baseline& baseline, const Snapshot& now, const Baseline
   Structure expected = baseline.StructureFor(now.model);
   StoredKernels kernels = KernelsFor(baseline, now);
   Measurements stored = ValueOrEmpty(baseline.measurements, now.model);
-  comparison.resources_unknown =
-      kernels.empty() && !baseline.kernels.empty() && !now.kernels.kernels.empty();
+  comparison.resources_unknown = baseline.compute_capabilities.count(now.model) == 0 &&
+                                 kernels.empty() && !baseline.kernels.empty() &&
+                                 !now.kernels.kernels.empty();
 
   StructureComparison& structure = comparison.structure;
   structure = CompareStructure(expected, now, rules.structure);

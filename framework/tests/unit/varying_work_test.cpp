@@ -109,6 +109,23 @@ TEST_F(VaryingWork, CountsAreThoseOfTheTimedPasses) {
   EXPECT_THAT(judged.text, Says("calls cuModuleLoadData: 0 -> 1"));
 }
 
+TEST_F(VaryingWork, SlowerHostCodeIsNamedAfterTheNextCallThatDoesSomething) {
+  const auto launching = [](Nanos host_us) {
+    Program p = ProgramOf({{"first"}});
+    p.Call("cudaGetDevice").call().stack.reset();
+    p.Launch("second", 0).Runs(9000, 9100);
+    for (auto call = p.pass.calls.begin() + 1; call != p.pass.calls.end(); ++call) {
+      call->start += host_us * kMicrosecond;
+      call->end += host_us * kMicrosecond;
+    }
+    p.pass.conditions.host_time += host_us * kMicrosecond;
+    return p.ToTrace(10);
+  };
+  Store({launching(0)});
+  EXPECT_THAT(Judge({launching(500)}).text,
+              Says("host code before cudaLaunchKernel grew", "user.cu:3"));
+}
+
 TEST_F(VaryingWork, SameMachineCodeUnderANewNamePasses) {
   Store({Launching({{"scale", 100, "Solve", 1, "c0de"}})});
   const Judged renamed = Judge({Launching({{"multiply", 100, "Other", 1, "c0de"}})});
