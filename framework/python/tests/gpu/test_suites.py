@@ -45,10 +45,13 @@ def test_examples_of_the_manual(project, manual_examples):
 
 @pytest.mark.timed
 def test_slower_kernel_fails_in_five_processes(project):
-    project.write("test_a.py", KERNEL_TEST.format(4000))
-    project.run("--gpuexpect-update", passed=1)
+    project.write("conftest.py", "print(file=open('starts', 'a'), flush=True)")
+    for name in "test_a.py", "test_b.py", "test_c.py":
+        project.write(name, KERNEL_TEST.format(4000))
+    project.run("--gpuexpect-update", passed=3)
+    assert len((project.path / "starts").read_text()) == 5, "each process serves all the tests"
     project.write("test_a.py", KERNEL_TEST.format(4400))
-    assert "test_a.test_kernel.html" in project.run("--junitxml=out.xml", failed=1)
+    assert "test_a.test_kernel.html" in project.run("--junitxml=out.xml", failed=1, passed=2)
     assert 'name="gpuexpect measurements" value="5"' in (project.path / "out.xml").read_text()
 
 

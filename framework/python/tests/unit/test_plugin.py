@@ -60,6 +60,19 @@ def test_baselines_are_stored_checked_and_reported(project, workers):
     assert "cudaMemcpyAsync" in output and "<html" in (project.path / page).read_text()
 
 
+def test_a_model_with_no_times_is_checked_and_then_skipped(project):
+    test = "import gpuexpect as ge\ndef test_a(): ge.load('run.json').assert_baseline({}); {}"
+    project.write("test_a.py", test.format("", ""))
+    project.run("--gpuexpect-update", passed=1)
+    stored = project.path / "baselines/test_a.test_a.json"
+    stored.write_text(stored.read_text().replace("NVIDIA", "Another"))
+    assert "cannot be judged" in project.run(skipped=1)
+    project.write("test_a.py", test.format("", "assert False"))
+    project.run(failed=1)
+    project.write("test_a.py", test.format("strict=True", ""))
+    project.run(failed=1)
+
+
 def test_options_of_a_baseline(project):
     test = "import gpuexpect as ge\ndef test_a(): ge.load('{}.json').assert_baseline('big', {})"
     project.write("pytest.ini", "[pytest]\ngpuexpect_baselines = stored")
