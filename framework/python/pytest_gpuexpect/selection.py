@@ -44,7 +44,9 @@ def command_for(item: pytest.Item, *more: str) -> list[str]:
     return _command(item.config, [f"--gpuexpect-only={name_of(item)}", *more])
 
 
-def further_command(item: pytest.Item, with_the_rest: bool, is_varied: bool) -> tuple[list[str], int]:
+def further_command(
+    item: pytest.Item, with_the_rest: bool, is_varied: bool
+) -> tuple[list[str], int]:
     """Measures the test again. Gives the command, and how many tests it runs.
 
     To vary what was allocated before, the tests run in reverse, or a single one runs twice.

@@ -83,6 +83,19 @@ TEST(ReleasedFormats, Version4OpensWithRepeatedRecordsAndCalibratedSteps) {
   EXPECT_THAT(ReadFile(folder / "step.json"), Says("\"gpu_mhz\": 19"));
 }
 
+TEST(ReleasedFormats, Version5OpensWithItsCandidateAndInParts) {
+  const CommandResult result =
+      Gpuexpect({"check", Released("trace_v5"), "--baseline", Released("baseline_v5")});
+  EXPECT_EQ(result.status, 0) << result.output;
+  EXPECT_THAT(result.output, Says("against 5 processes"));
+  const TemporaryFolder folder;
+  WriteFile(folder / "one.candidate", ReadFile(Released("candidate_v4")));
+  EXPECT_EQ(Gpuexpect({"accept", "--from", folder.path(), "--to", folder / "to"}).status, 0);
+  EXPECT_EQ(ReadFile(folder / "to/Pipeline.StaysAsyncAndOverlaps.json"),
+            ReadFile(Released("baseline_v5")));
+  EXPECT_THAT(Gpuexpect({"summary", Released("trace_v5_parts")}).output, Says("scale_chunk"));
+}
+
 TEST(ReleasedFormats, AuditAndKnownFindingsOpenInVersion1) {
   const CommandResult result =
       Gpuexpect({"audit", SOURCE_FOLDER "/framework/tests/formats/audit_v1", "--known",
