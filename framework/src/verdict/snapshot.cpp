@@ -16,6 +16,7 @@
 #include "trace/cuda_calls.h"
 #include "trace/dependent_launches.h"
 #include "trace/evidence.h"
+#include "trace/recurring.h"
 #include "trace/select_calls.h"
 #include "trace/words.h"
 #include "verdict/breakdown.h"
@@ -225,6 +226,19 @@ void AddOtherStep(const Trace& step, Snapshot& snapshot) {
   }
 }
 
+// A held pass after the first is kept only if it has a wait that the first lacks.
+void AddWaitsOfSomeRuns(const Trace& trace, Snapshot& snapshot) {
+  for (const Pass* pass : PassesOfKind(trace, PassKind::kHeld)) {
+    if (pass == &HeldPass(trace)) continue;
+    for (const HostWait& wait : WaitsOfAFurtherPass(*pass)) {
+      const StructureKey key{Section::kWaits, WaitName(wait)};
+      if (!wait.InScope() || snapshot.structure.count(key) != 0) continue;
+      snapshot.structure[InOtherSteps(key)] = 1;
+      if (wait.call != nullptr) AddOrigin(snapshot.origins[InOtherSteps(key)], *wait.call);
+    }
+  }
+}
+
 bool HasBlockOfUnknownSize(const Trace& trace) {
   const Pass* free_run = FindPass(trace, PassKind::kMemory);
   const Pass& pass = free_run != nullptr ? *free_run : HeldPass(trace);
@@ -275,6 +289,7 @@ Snapshot TakeSnapshot(const Trace& trace, ImpliedEdges implied) {
   snapshot.is_program = HeldPass(trace).kind == PassKind::kProgram;
   snapshot.timing = MeasureTiming(trace);
   CountInTimedPasses(trace, snapshot);
+  if (snapshot.held_structure) AddWaitsOfSomeRuns(trace, snapshot);
   if (!snapshot.timing.measurements.figures.empty())
     AddBreakdown(trace, snapshot.timing.measurements.parts, snapshot.part_origins);
   return snapshot;

@@ -109,6 +109,20 @@ TEST_F(VaryingWork, CountsAreThoseOfTheTimedPasses) {
   EXPECT_THAT(judged.text, Says("calls cuModuleLoadData: 0 -> 1"));
 }
 
+TEST_F(VaryingWork, PollThatOnlySomeRunsMakeFails) {
+  Store({Launching({{"k"}})});
+  Program polls = ProgramOf({{"k"}});
+  polls.Call("cudaStreamQuery", Action::kQueryStream, 0)
+      .Stalls(StallPlace::kPolling)
+      .stall()
+      .repeated = true;
+  ge::detail::Trace trace = Launching({{"k"}});
+  trace.passes.push_back(polls.ToTrace().passes.front());
+  const Judged judged = Judge({trace});
+  EXPECT_EQ(judged.outcome, "fails in 5");
+  EXPECT_THAT(judged.text, Says("cudaStreamQuery", "user.cu:2"));
+}
+
 TEST_F(VaryingWork, SlowerHostCodeIsNamedAfterTheNextCallThatDoesSomething) {
   const auto launching = [](Nanos host_us) {
     Program p = ProgramOf({{"first"}});
