@@ -48,7 +48,8 @@ bool IsStillToCome(const ::testing::TestInfo& other, const ::testing::TestInfo& 
   std::error_code absent;
   return other.should_run() && other.result()->start_timestamp() == 0 &&
          (std::string_view(other.file()) == test.file() ||
-          std::filesystem::exists(folder / BaselineFileName(other.test_suite_name(), other.name(), ""), absent));
+          std::filesystem::exists(
+              folder / BaselineFileName(other.test_suite_name(), other.name(), ""), absent));
 }
 
 Rerun RerunFor(const ::testing::TestInfo& test, const std::filesystem::path& folder, RerunOf what) {
@@ -64,10 +65,11 @@ Rerun RerunFor(const ::testing::TestInfo& test, const std::filesystem::path& fol
   }
   std::vector<std::string> command = FirstArguments();
   command.at(0) = std::filesystem::read_symlink("/proc/self/exe");
-  command.insert(command.end(),
-                 {filter, "--gtest_also_run_disabled_tests", "--gtest_output=", "--gtest_fail_fast=0",
-                  what == RerunOf::kTheTestTwice ? "--gtest_repeat=2" : "--gtest_repeat=1",
-                  what == RerunOf::kTheRestInAnotherOrder ? "--gtest_shuffle" : "--gtest_shuffle=0"});
+  command.insert(
+      command.end(),
+      {filter, "--gtest_also_run_disabled_tests", "--gtest_output=", "--gtest_fail_fast=0",
+       what == RerunOf::kTheTestTwice ? "--gtest_repeat=2" : "--gtest_repeat=1",
+       what == RerunOf::kTheRestInAnotherOrder ? "--gtest_shuffle" : "--gtest_shuffle=0"});
   const auto started = std::chrono::milliseconds(test.result()->start_timestamp());
   const auto so_far = std::chrono::system_clock::now().time_since_epoch() - started;
   return {command, ::testing::UnitTest::GetInstance()->original_working_dir(),

@@ -34,7 +34,8 @@ class Judge {
     const Reading reading = Read(key, UnknownSpeed::kSame);
     const double better_by =
         lower_is_worse ? reading.low() - before.most : before.least - reading.high();
-    verdict.limit = std::max(0.0, now + ((lower_is_worse ? -1 : 1) * (tolerance - worse_by(reading))));
+    verdict.limit =
+        std::max(0.0, now + ((lower_is_worse ? -1 : 1) * (tolerance - worse_by(reading))));
 
     if (worse_by(reading) > tolerance) {
       const Reading at_worst = Read(key, UnknownSpeed::kFarSlower);
@@ -55,22 +56,25 @@ class Judge {
     const double left =
         std::abs(std::clamp(before.typical, reading.low(), reading.high()) - before.typical);
     if (left < moved / 2) return reading.why();
-    if (has_few_processes_) return fmt::format("the limit is wider with fewer than {} processes", kProcesses);
-    return fmt::format("the baseline's processes had from {:.4g} to {:.4g}", before.least, before.most);
+    if (has_few_processes_)
+      return fmt::format("the limit is wider with fewer than {} processes", kProcesses);
+    return fmt::format("the baseline's processes had from {:.4g} to {:.4g}", before.least,
+                       before.most);
   }
 
   [[nodiscard]] Reading Read(const FigureKey& key, UnknownSpeed unknown) const {
     const Measurements& run = timing_.measurements;
-    Reading reading = ScaledTo(baseline_, key, run, run.figures.at(key).typical, unknown,
-                               timing_.cpu_contended);
+    Reading reading =
+        ScaledTo(baseline_, key, run, run.figures.at(key).typical, unknown, timing_.cpu_contended);
     const bool is_whole = key.kind == FigureKind::kSpan || key.kind == FigureKind::kSlowRun;
     if (is_whole || key.kind == FigureKind::kGpuTime)
       reading.Allow(ToleratedWorkUs(is_whole), "the test has its own rule for a part of it");
     if (is_whole || key.kind == FigureKind::kHostTime) {
       const double host_us = ValueOrEmpty(baseline_.figures, {FigureKind::kHostTime}).typical;
-      reading.Allow(work_.tolerated_calls *
-                        (key.kind == FigureKind::kSpan ? baseline_.calibration.paced_time_us : host_us),
-                    "there are more calls, within the test's own rule");
+      reading.Allow(
+          work_.tolerated_calls *
+              (key.kind == FigureKind::kSpan ? baseline_.calibration.paced_time_us : host_us),
+          "there are more calls, within the test's own rule");
     }
     return reading;
   }

@@ -41,7 +41,8 @@ std::map<std::string, Rate> RatesOf(const Trace& trace, const Measurements& meas
                               work.kernels, Nearest(work.kernels, kernels, "kernels")));
     }
     for (const auto& [key, figure] : measurements.figures) {
-      if (key.kind != FigureKind::kKernelTime || !key.shape.empty() || !matches(key.subject)) continue;
+      if (key.kind != FigureKind::kKernelTime || !key.shape.empty() || !matches(key.subject))
+        continue;
       const double launches_per_second = kMicrosecondsInASecond * figure.launches / figure.typical;
       Rate& rate = rates[key.subject];
       if (work.bytes > 0) rate.bytes_per_second = work.bytes * launches_per_second;

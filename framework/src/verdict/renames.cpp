@@ -27,7 +27,8 @@ Unpaired UnpairedOf(const std::string& name, std::uint64_t count, const StoredKe
 std::string Renamed(const KernelRename& rename, const std::string& name) {
   const std::string before = " " + rename.before + " ";
   std::string text = " " + name + " ";
-  for (std::size_t at = 0; (at = text.find(before, at)) != std::string::npos; at += rename.now.size())
+  for (std::size_t at = 0; (at = text.find(before, at)) != std::string::npos;
+       at += rename.now.size())
     text.replace(++at, rename.before.size(), rename.now);
   return text.substr(1, text.size() - 2);
 }
@@ -75,12 +76,14 @@ void Rename(const KernelRename& rename, Structure& structure) {
 }
 
 void Rename(const KernelRename& rename, StoredKernels& kernels) {
-  ChangeKeys(kernels, [&](const std::string& name) { return name == rename.before ? rename.now : name; });
+  ChangeKeys(kernels,
+             [&](const std::string& name) { return name == rename.before ? rename.now : name; });
 }
 
 void Rename(const KernelRename& rename, Measurements& measurements) {
   ChangeKeys(measurements.figures, [&](FigureKey key) {
-    if (key.kind == FigureKind::kKernelTime && key.subject == rename.before) key.subject = rename.now;
+    if (key.kind == FigureKind::kKernelTime && key.subject == rename.before)
+      key.subject = rename.now;
     return key;
   });
   ChangeKeys(measurements.parts,

@@ -26,7 +26,8 @@ bool Matches(const ToleranceSpec& rule, std::string_view name) {
          MatchesFunction(glob.substr(in_glob + 1), name.substr(in_name + 1));
 }
 
-const ToleranceSpec* LastFor(const Rules& rules, const std::vector<std::string>& names, bool is_timing) {
+const ToleranceSpec* LastFor(const Rules& rules, const std::vector<std::string>& names,
+                             bool is_timing) {
   const auto rule = std::find_if(rules.rbegin(), rules.rend(), [&](const ToleranceSpec& one) {
     return (is_timing || !one.only_timing) &&
            std::any_of(names.begin(), names.end(),

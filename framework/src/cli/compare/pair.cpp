@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "processes/placement.h"
 #include "formats/import/load_trace.h"
+#include "processes/placement.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {

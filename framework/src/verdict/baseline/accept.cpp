@@ -77,7 +77,10 @@ std::vector<Accepted> Accept(const std::filesystem::path& file,
           now.measurements.figures.empty()
               ? now.model + (now.keeps_timing ? ", timing kept" : ", structure only")
               : fmt::format("{}, {} process{}", now.model, processes, processes == 1 ? "" : "es");
-      if (before) accepted.comparison = Compare(*before, SnapshotOf(now), proposal.rules, now.measurements.processes < kProcesses ? Confirmed::kInFewer : Confirmed::kInAll);
+      if (before)
+        accepted.comparison = Compare(
+            *before, SnapshotOf(now), proposal.rules,
+            now.measurements.processes < kProcesses ? Confirmed::kInFewer : Confirmed::kInAll);
     }
     return changes.empty() ? std::nullopt : baseline;
   });

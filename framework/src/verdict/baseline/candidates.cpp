@@ -65,14 +65,14 @@ Candidate LoadCandidate(const fs::path& path) try {
                   "structure", "measurements", "kernels", "keeps_timing", "keeps_counters",
                   "memory", "compute_capability", "figure_rules", "structure_rules"});
   UpgradeCandidate(file);
-  Candidate candidate{
-      fs::path(root["baseline"].Text()).lexically_normal(),
-      root["project"].Text(),
-      root["shows_a_change"].Flag(),
-      {root["model"].Text(), ReadStructure(root["structure"]),
-       ReadMeasurements(root["measurements"]), ReadKernels(root["kernels"]),
-       root["keeps_timing"].Flag(), root["keeps_counters"].Flag(), ReadMemory(root["memory"]), root["compute_capability"].Whole<int>()},
-      {ReadRules(root["figure_rules"]), ReadRules(root["structure_rules"])}};
+  Candidate candidate{fs::path(root["baseline"].Text()).lexically_normal(),
+                      root["project"].Text(),
+                      root["shows_a_change"].Flag(),
+                      {root["model"].Text(), ReadStructure(root["structure"]),
+                       ReadMeasurements(root["measurements"]), ReadKernels(root["kernels"]),
+                       root["keeps_timing"].Flag(), root["keeps_counters"].Flag(),
+                       ReadMemory(root["memory"]), root["compute_capability"].Whole<int>()},
+                      {ReadRules(root["figure_rules"]), ReadRules(root["structure_rules"])}};
   if (candidate.baseline.extension() != ".json")
     root["baseline"].Fail("is not the name of a baseline");
   return candidate;

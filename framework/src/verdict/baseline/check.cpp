@@ -136,7 +136,8 @@ class BaselineUse {
     if (!result_.comparison.structure.changes.empty()) return;
     if (result_.comparison.timing_missing) {
       throw CannotJudge(fmt::format(
-          "the baseline has timing for {}, and the recording has no timed pass. {}", result_.now.model,
+          "the baseline has timing for {}, and the recording has no timed pass. {}",
+          result_.now.model,
           result_.now.is_program
               ? "Give a run with --hold or --sample a baseline of its own"
               : "Record with timed passes, or update the baseline to check structure alone"));
@@ -153,7 +154,8 @@ class BaselineUse {
   [[nodiscard]] Contribution ContributionOfRun() const {
     Contribution run = processes_.Contribute();
     const bool holds = timing_holds_ && is_own_;
-    run.keeps_timing = holds || (result_.now.is_program && result_.now.timing.measurements.figures.empty());
+    run.keeps_timing =
+        holds || (result_.now.is_program && result_.now.timing.measurements.figures.empty());
     if (holds && request_.mode != BaselineMode::kCollect) run.measurements = {};
     return run;
   }
