@@ -18,6 +18,7 @@ function finish_test() {
     caught[test] += by_figure || by_entry
   } else {
     verdict = property["gpuexpect verdict"]
+    if (verdict == "explained") verdict = "unchanged"
     verdicts[load] += verdict != ""
     again[load] += property["gpuexpect measurements"] > 1
     count[load, failure != "" ? "failed" : verdict]++

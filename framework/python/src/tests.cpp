@@ -70,6 +70,7 @@ class PythonTest {
     if (!checked) return std::nullopt;
     const BaselineResult& result = checked->result;
     if (result.passes()) NotePassingBaseline(result, checked->title, Front::kTest, Site(1));
+    if (!result.passes()) failed_.emplace(run, *checked);
     return BaselineOutcome{
         result.passes(),  std::string(VerdictWord(result)), checked->text,       result.file,
         checked->figures, checked->why_no_counters,         checked->is_unjudged};
@@ -83,8 +84,10 @@ class PythonTest {
     AppendToJobSummary(FailureMarkdown(test_.title, message));
     Path path = folder / FileName();
     run.Save(path);
-    WriteWholeFile(path.replace_extension(".html"),
-                   HtmlReport({{ViewOf(trace, test_.title)}, std::nullopt}));
+    const bool is_of_baseline = failed_ && &RecordingAccess::TraceOf(failed_->first) == &trace;
+    const RunView view = is_of_baseline ? ViewOfFailure(trace, test_.title, failed_->second.result.comparison, failed_->second.text)
+                                        : ViewOf(trace, test_.title);
+    WriteWholeFile(path.replace_extension(".html"), HtmlReport({{view}, std::nullopt}));
     return path;
   }
 
@@ -97,6 +100,7 @@ class PythonTest {
 
   BaselineTest test_;
   TestBaselines baselines_;
+  std::optional<std::pair<Recording, CheckedBaseline>> failed_;  // The latest that did.
 };
 
 void BindBaselines(nb::module_& module) {

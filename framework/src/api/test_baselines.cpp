@@ -79,7 +79,7 @@ std::optional<CheckedBaseline> TestBaselines::Check(const BaselineTest& test,
   const BaselineResult& result = checked.result =
       Ask(recording, site, [&](const Trace& trace) { return CheckBaseline(trace, request); });
   checked.title = label + test.title;
-  checked.text = BaselineText(result, Front::kTest) + MeasuringLines(recorded, result.now.timing);
+  checked.text = BaselineText(result, Front::kTest, MeasuringLines(recorded, result.now.timing));
   AddFigures(checked, label);
   checked.is_unjudged = result.outcome == BaselineResult::Outcome::kCannotJudge;
   if (result.outcome == BaselineResult::Outcome::kHoldsWithoutCounters) {

@@ -78,6 +78,7 @@ std::map<fs::path, Group> ChosenCandidates(const fs::path& folder,
 struct Printout {
   int concern = 0;  // The highest is printed first.
   std::string text;
+  std::string hint;  // As a ChangeText has it.
 };
 
 int ConcernOf(const Comparison& comparison) {
@@ -100,9 +101,10 @@ Printout AcceptGroup(const fs::path& baseline, const Group& group) {
   for (const auto& [phrase, comparison] : changes) {
     phrases.push_back(phrase);
     if (!comparison) continue;
-    const std::string changed = ChangeLines(*comparison, nullptr);
-    if (!changed.empty() && changes.size() > 1) lines += fmt::format("\n  on {}:", phrase);
-    lines += changed;
+    const ChangeText changed = ChangeLines(*comparison, nullptr);
+    if (!changed.lines.empty() && changes.size() > 1) lines += fmt::format("\n  on {}:", phrase);
+    lines += changed.lines;
+    if (!changed.hint.empty()) printout.hint = changed.hint;
     printout.concern = std::max(printout.concern, ConcernOf(*comparison));
   }
   printout.text = changes.empty() ? "unchanged " + baseline.string()
@@ -139,7 +141,12 @@ Status RunAccept(const AcceptArguments& arguments) {
   }
   std::stable_sort(printouts.begin(), printouts.end(),
                    [](const Printout& a, const Printout& b) { return a.concern > b.concern; });
-  for (const Printout& printout : printouts) fmt::print("{}\n", printout.text);
+  std::string hint;
+  for (const Printout& printout : printouts) {
+    fmt::print("{}\n", printout.text);
+    if (!printout.hint.empty()) hint = printout.hint.substr(1) + "\n";
+  }
+  fmt::print("{}", hint);
   if (programs) PrintOrphans(*programs);
   return status;
 }

@@ -113,8 +113,7 @@ void Report(const CheckedBaseline& checked, const Recording& recording, CallSite
     NotePassingBaseline(checked.result, checked.title, Front::kTest, site);
     if (checked.why_no_counters) SkipForLackOfProfiling(*checked.why_no_counters, site);
   } else {
-    WatchForFailure(&recording, site,
-                    BaselineMarkdown(checked.result, checked.title, Front::kTest));
+    WatchForFailure(&recording, site, &checked);
     ADD_FAILURE_AT(site.file, site.line) << checked.text;
   }
 }

@@ -10,10 +10,13 @@
 #include <vector>
 
 #include "api/recording_access.h"
+#include "api/test_baselines.h"
 #include "gtest/folders.h"
 #include "report/ci/github.h"
 #include "report/markup.h"
 #include "report/text/commands_text.h"
+#include "report/view.h"
+#include "support/output_file.h"
 #include "verdict/baseline/store.h"
 
 namespace gpuexpect::detail {
@@ -27,7 +30,7 @@ class FailureListener : public ::testing::EmptyTestEventListener {
     std::string test;
     std::optional<Recording> recording;
     CallSite site;
-    std::string markdown;
+    std::optional<CheckedBaseline> baseline;
   };
 
   void Watch(std::optional<Subject> subject) {
@@ -50,9 +53,10 @@ class FailureListener : public ::testing::EmptyTestEventListener {
     const std::string title = subject.suite + "." + subject.test;
     Annotate(Severity::kError, title, message,
              recorded != nullptr ? &RecordingAccess::TraceOf(*recorded) : nullptr, site);
-    if (recorded != nullptr) SaveOnce(subject, *recorded);
-    const std::string markdown = std::exchange(subject.markdown, "");
-    AppendToJobSummary(markdown.empty() ? FailureMarkdown(title, message) : markdown);
+    const std::optional<CheckedBaseline> baseline = std::exchange(subject.baseline, std::nullopt);
+    if (recorded != nullptr) Save(subject, *recorded, baseline);
+    AppendToJobSummary(baseline ? BaselineMarkdown(baseline->result, baseline->title, Front::kTest)
+                                : FailureMarkdown(title, message));
   }
 
   void OnTestEnd(const ::testing::TestInfo& /*test*/) override {
@@ -60,18 +64,29 @@ class FailureListener : public ::testing::EmptyTestEventListener {
     saved_.clear();
   }
 
-  void SaveOnce(const Subject& subject, const Recording& recording) {
-    const auto same = [&](const Recording& other) {
-      return &RecordingAccess::TraceOf(other) == &RecordingAccess::TraceOf(recording);
-    };
-    if (std::any_of(saved_.begin(), saved_.end(), same)) return;
-    saved_.push_back(recording);
-    const std::filesystem::path path =
-        RecordingFolder() /
-        BaselineFileName(subject.suite, subject.test, "", static_cast<int>(saved_.size()));
+  // A trace does not hold a baseline's verdict, so the page that shows it is written here.
+  void Save(const Subject& subject, const Recording& recording,
+            const std::optional<CheckedBaseline>& baseline) {
+    const Trace& trace = RecordingAccess::TraceOf(recording);
+    const auto found = std::find_if(saved_.begin(), saved_.end(), [&](const Recording& other) {
+      return &RecordingAccess::TraceOf(other) == &trace;
+    });
+    const bool is_new = found == saved_.end();
+    const int number = static_cast<int>(found - saved_.begin()) + 1;
+    if (is_new) saved_.push_back(recording);
+    std::filesystem::path path =
+        RecordingFolder() / BaselineFileName(subject.suite, subject.test, "", number);
     try {
-      recording.Save(path);
-      std::cout << "gpuexpect: to see the recording, run\n  " << ReportCommand(path) << '\n';
+      if (is_new) recording.Save(path);
+      if (baseline && baseline->result.status == BaselineResult::Status::kCompared) {
+        const RunView view =
+            ViewOfFailure(trace, baseline->title, baseline->result.comparison, baseline->text);
+        WriteWholeFile(path.replace_extension(".html"), HtmlReport({{view}, std::nullopt}));
+        std::cout << "gpuexpect: to see what changed on a timeline, open\n  "
+                  << std::filesystem::absolute(path).string() << '\n';
+      } else if (is_new) {
+        std::cout << "gpuexpect: to see the recording, run\n  " << ReportCommand(path) << '\n';
+      }
     } catch (const Error& error) {
       std::cout << "gpuexpect: the recording was not saved: " << error.what() << '\n';
     }
@@ -98,13 +113,13 @@ std::string RunningTestName() {
   return test != nullptr ? std::string(test->test_suite_name()) + "." + test->name() : "";
 }
 
-void WatchForFailure(const Recording* recording, CallSite site, std::string markdown) {
+void WatchForFailure(const Recording* recording, CallSite site, const CheckedBaseline* baseline) {
   const ::testing::TestInfo* test = ::testing::UnitTest::GetInstance()->current_test_info();
   if (test == nullptr) return;
   InstalledListener<FailureListener>().Watch(
       {{test->test_suite_name(), test->name(),
         recording != nullptr ? std::optional(*recording) : std::nullopt, site,
-        std::move(markdown)}});
+        baseline != nullptr ? std::optional(*baseline) : std::nullopt}});
 }
 
 }  // namespace gpuexpect::detail

@@ -11,6 +11,8 @@
 
 namespace gpuexpect::detail {
 
+struct CheckedBaseline;
+
 // Installs it on first use, which works under any main. GoogleTest owns it.
 template <typename Listener>
 Listener& InstalledListener() {
@@ -28,8 +30,8 @@ void RecordFigure(std::string_view name, const std::string& value);
 // "Suite.Test", or empty outside a test.
 std::string RunningTestName();
 
-// The running test's next failure is about this recording, which may be null. If `markdown` is
-// given, it stands for that failure in the summary.
-void WatchForFailure(const Recording* recording, CallSite site, std::string markdown = "");
+// The running test's next failure is about this recording, which may be null. If it is that of a
+// baseline, that gives the summary its table and the recording a page.
+void WatchForFailure(const Recording* recording, CallSite site, const CheckedBaseline* baseline = nullptr);
 
 }  // namespace gpuexpect::detail

@@ -9,10 +9,13 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/blame.h"
 #include "analysis/timing/inefficiencies.h"
 #include "analysis/timing/timing.h"
 #include "report/text/advice_text.h"
 #include "report/text/changes_text.h"
+#include "report/text/causes.h"
+#include "report/text/figure_text.h"
 #include "report/text/phrases.h"
 #include "report/text/wait_text.h"
 #include "trace/evidence.h"
@@ -21,6 +24,7 @@
 #include "trace/words.h"
 #include "verdict/compare.h"
 #include "verdict/judge.h"
+#include "verdict/op_labels.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -115,19 +119,43 @@ void AddKernelChanges(const Snapshot& then, const Snapshot& now, Changes& change
        CompareKernels(then.kernels.kernels, then.structure, now.kernels, {}).verdicts) {
     const bool in_both = figure.baseline.has_value() == figure.now.has_value();
     if (!in_both || figure.finding == Finding::kUnchanged) continue;
-    const std::array<std::string, 4> numbers = FigureNumbers(figure);
-    changes.figures.push_back({WithShortTemplates(figure.name), numbers[0], numbers[1], numbers[2],
-                               figure.figure ? FindingPhrase(figure) : "changed"});
+    const FigureCells cells = CellsOf(figure);
+    changes.figures.push_back({WithShortTemplates(figure.name), cells.baseline, cells.now, cells.change,
+                               figure.figure ? cells.verdict : "changed"});
   }
 }
 
 void AddTimingChanges(const Snapshot& then, const Snapshot& now, Changes& changes) {
   for (const FigureVerdict& figure : JudgeTiming(WorthStoring(then.timing), now.timing, {}, Confirmed::kInFewer)) {
-    const std::array<std::string, 4> numbers = FigureNumbers(figure);
+    const FigureCells cells = CellsOf(figure);
     changes.figures.push_back(
-        {WithShortTemplates(figure.name), numbers[0], numbers[1], numbers[2],
-         figure.baseline && figure.now ? FindingPhrase(figure) : "only in one run"});
+        {WithShortTemplates(figure.name), cells.baseline, cells.now, cells.change,
+         figure.baseline && figure.now ? cells.verdict : "only in one run"});
   }
+}
+
+// The cause may come from another process, or from a copy of the trace, so it is found by its label
+// or its call stack.
+Remark MarkChange(const ChangeCause& cause, OpLabels& label, RunView& view) {
+  const auto is_origin = [&](const Call& call) {
+    return std::any_of(cause.origins.begin(), cause.origins.end(), [&](const Call* origin) {
+      return call.stack && origin->stack == call.stack && origin->name.str() == call.name.str();
+    });
+  };
+  Remark remark{cause.sentence, ""};
+  const Pass& pass = view.pass;
+  for (Index at = 0; at < SizeOf(pass.ops); ++at) {
+    const Op& op = pass.ops[at];
+    if (cause.work.empty() ? !is_origin(OriginOf(pass, op)) : label(op) != cause.work) continue;
+    view.changed_ops.push_back(at);
+    if (remark.op == kNone) remark.op = at;
+  }
+  for (Index at = 0; at < SizeOf(pass.calls); ++at) {
+    if (!cause.work.empty() || !is_origin(pass.calls[at])) continue;
+    view.changed_calls.push_back(at);
+    if (remark.call == kNone) remark.call = at;
+  }
+  return remark;
 }
 
 }  // namespace
@@ -172,6 +200,16 @@ RunView ViewOf(const Trace& trace, std::string name) {
         [&] { AddEdges(FindDirectEdges(OrderGraph(HeldPass(trace))), view); });
   }
   view.lanes = LanesOf(view.pass);
+  return view;
+}
+
+RunView ViewOfFailure(const Trace& trace, std::string name, const Comparison& comparison,
+                      std::string verdict) {
+  RunView view = ViewOf(trace, std::move(name));
+  view.verdict = std::move(verdict);
+  OpLabels label;
+  for (const ChangeCause& cause : CausesOf(comparison))
+    view.causes.push_back(MarkChange(cause, label, view));
   return view;
 }
 

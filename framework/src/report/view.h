@@ -14,6 +14,8 @@
 
 namespace gpuexpect::detail {
 
+struct Comparison;
+
 // Something worth a look, and where it is. Both places are kNone if it has none.
 struct Remark {
   std::string title;
@@ -36,6 +38,11 @@ struct RunView {
   std::vector<Index> critical_ops;
   std::vector<Index> critical_calls;
   std::vector<Nanos> slack;  // By operation.
+  // These are empty unless a baseline has failed.
+  std::string verdict;
+  std::vector<Remark> causes;
+  std::vector<Index> changed_ops;
+  std::vector<Index> changed_calls;
 };
 
 struct Changes {
@@ -52,6 +59,9 @@ struct Report {
 
 // Missing evidence becomes a caveat. Throws CannotJudge only if there is nothing to draw.
 RunView ViewOf(const Trace& trace, std::string name);
+// The same with the message of a baseline's failure, and with marks on what has changed.
+RunView ViewOfFailure(const Trace& trace, std::string name, const Comparison& comparison,
+                      std::string verdict);
 Changes ChangesBetween(const Trace& before, const Trace& now);
 
 // One file that needs no network. It quotes the blamed lines of those source files that are here.

@@ -119,10 +119,7 @@ std::vector<FigureVerdict> JudgeTiming(const Measurements& baseline, const Timin
     if (key.kind == FigureKind::kSlowRun && (confirmed == Confirmed::kInFewer || !has_it)) continue;
     // A launch shape is judged with the kernel's resources.
     if (!has_it && (work.any || !key.shape.empty())) continue;
-    FigureVerdict& verdict = verdicts.emplace_back();
-    verdict.name = key.Name();
-    verdict.kind = key.kind;
-    if (key.kind == FigureKind::kKernelTime) verdict.kernel = key.subject;
+    FigureVerdict& verdict = verdicts.emplace_back(FigureVerdict::OfTime(key, before.launches));
     verdict.baseline = before.typical;
     if (has_it) verdict.now = found->second.typical;
     const ToleranceSpec* rule = RuleFor(rules, key);

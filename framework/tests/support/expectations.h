@@ -70,6 +70,7 @@ class WithoutSettings {
   ScopedVariable profiling_{"GPUEXPECT_REQUIRE_PROFILING", nullptr};
   ScopedVariable reports_{"GPUEXPECT_REPORTS", nullptr};
   ScopedVariable strict_{"GPUEXPECT_STRICT", nullptr};
+  ScopedVariable verbose_{"GPUEXPECT_VERBOSE", nullptr};
   ScopedVariable update_{"GPUEXPECT_UPDATE", nullptr};
   ScopedVariable actions_{"GITHUB_ACTIONS", nullptr};
   ScopedVariable summary_{"GITHUB_STEP_SUMMARY", nullptr};

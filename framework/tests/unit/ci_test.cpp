@@ -207,6 +207,13 @@ TEST_F(Ci, FailingTestSavesItsRecordingAndPrintsACommandThatOpensIt) {
               Says("The host waits once"));
 }
 
+TEST_F(Ci, FailingBaselineWritesAPageWithItsVerdict) {
+  Store(base_, "Replay.Baseline");
+  const std::string page = folder_ / "gpuexpect-recordings/Replay.Baseline.html";
+  EXPECT_THAT(Replay(slower_, "Replay.Baseline").output, Says("open\n  " + page));
+  EXPECT_THAT(ReadFile(page), Says("is 10% slower", "The recording differs from the baseline"));
+}
+
 TEST_F(Ci, TestSeesOnlyTheGpuThatCtestAllocated) {
   const ScopedVariable all("CUDA_VISIBLE_DEVICES", nullptr);
   const ScopedVariable group("CTEST_RESOURCE_GROUP_0_GPUS", "id:1,slots:1");

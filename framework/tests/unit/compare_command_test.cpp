@@ -223,7 +223,7 @@ TEST_F(CompareCommand, BuildFoldersArePairedProgramByProgram) {
       RunCommand({GPUEXPECT_COMMAND, "compare", before, after, "--filter", "Time.Rises"});
   EXPECT_EQ(result.status, 2);
   EXPECT_THAT(result.output, Says("one: Time.Rises: regressed", "gone: Time.Rises: missing",
-                                  "two: Time.Rises: cannot judge\n    NEW has not built"));
+                                  "two: Time.Rises: cannot judge: NEW has not built"));
   EXPECT_EQ(RunCommand({GPUEXPECT_COMMAND, "compare", before, after, "--program", "o*", "--filter",
                         "Time.Stays"})
                 .status,

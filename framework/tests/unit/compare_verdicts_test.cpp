@@ -60,8 +60,8 @@ class Simulation {
       for (const FigureKind kind : {FigureKind::kHostTime, FigureKind::kLaunchLatency})
         add(kind, noise.host, host_change);
       Finding worst = Finding::kUnchanged;
-      for (const FigureChange& figure : JudgeFigures(figures, rules_, figures.size()))
-        worst = figure.minor ? worst : std::max(worst, figure.finding);
+      for (const FigureVerdict& figure : JudgeFigures(figures, rules_, figures.size()))
+        worst = figure.pairs.minor ? worst : std::max(worst, figure.finding);
       if (worst != Finding::kUndecided || pairs == rules_.most_pairs) return worst;
     }
   }
@@ -130,7 +130,7 @@ PairedFigure Paired(double old_us, const std::vector<double>& factors, std::size
   return figure;
 }
 
-FigureChange SmallKernel(const std::vector<double>& factors, std::size_t pairs,
+FigureVerdict SmallKernel(const std::vector<double>& factors, std::size_t pairs,
                          Launches launches = Launches::kSame) {
   return JudgeFigures({{{FigureKind::kGpuTime}, Paired(3000, {1}, pairs)},
                        {{FigureKind::kKernelTime, "small"}, Paired(10, factors, pairs)}},
@@ -139,8 +139,8 @@ FigureChange SmallKernel(const std::vector<double>& factors, std::size_t pairs,
 }
 
 TEST(CompareFigures, NoisyKernelThatIsASmallPartHoldsNothingUpUnlessItSeemsToHaveMoved) {
-  EXPECT_TRUE(SmallKernel({0.9, 0.9, 1.1, 1.1}, 4).minor);
-  EXPECT_TRUE(SmallKernel({1.2, 1.2, 1.8, 1.8}, 4).NeedsMorePairs());
+  EXPECT_TRUE(SmallKernel({0.9, 0.9, 1.1, 1.1}, 4).pairs.minor);
+  EXPECT_TRUE(NeedsMorePairs(SmallKernel({1.2, 1.2, 1.8, 1.8}, 4)));
   EXPECT_EQ(SmallKernel({1.2, 1.2, 1.8, 1.8}, 24).finding, Finding::kRegressed);
 }
 
@@ -166,8 +166,8 @@ TEST(CompareFigures, SpanGetsTheHostsThresholdAsFarAsTheHostPacesIt) {
   EXPECT_EQ(JudgeFigures({{{FigureKind::kSpan}, span}}, {}, 1).front().finding,
             Finding::kRegressed);
   span.paced_share = 0.5;
-  const FigureChange paced = JudgeFigures({{{FigureKind::kSpan}, span}}, {}, 1).front();
-  EXPECT_DOUBLE_EQ(paced.threshold, 0.03);
+  const FigureVerdict paced = JudgeFigures({{{FigureKind::kSpan}, span}}, {}, 1).front();
+  EXPECT_DOUBLE_EQ(paced.pairs.threshold, 0.03);
   EXPECT_EQ(paced.finding, Finding::kUnchanged);
 }
 

@@ -290,6 +290,8 @@ class RealKernels : public ReportTest {
 };
 
 TEST_F(RealKernels, EachRegressionHasItsCauseAndItsLine) {
+  ExpectApproved(Against("kernels_spill_uncoalesced"));
+  const ScopedVariable verbose("GPUEXPECT_VERBOSE", "1");
   EXPECT_THAT(Against("kernels_spill_uncoalesced"),
               Says("spilled registers", "minima[at]", "not coalesced", "tile[row][column] = in["));
   EXPECT_THAT(
@@ -315,8 +317,7 @@ TEST_F(RealKernels, AnnotationGoesOnTheLineInTheKernel) {
   const ge::Recording run = ge::Recording::Load(Shipped("kernels_hot_line_bank_conflict"));
   const int line = gx::ProfileOf(run, Kernels("bucket")).lines.at(0).location.line;
   EXPECT_THAT(Against("kernels_hot_line_bank_conflict"),
-              Says("::error file=kernels_under_test/transpose.cu,line=21,",  // The worst change.
-                   "sketch.cu:" + std::to_string(line)));
+              Says("::error file=kernels_under_test/sketch.cu,line=" + std::to_string(line) + ","));
 }
 
 }  // namespace

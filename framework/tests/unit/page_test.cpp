@@ -1,7 +1,10 @@
 // The HTML report, driven in headless Chromium.
 #include <nlohmann/json.hpp>
 
+#include "report/view.h"
+#include "support/measured_run.h"
 #include "support/reports.h"
+#include "verdict/compare.h"
 
 namespace {
 
@@ -35,9 +38,11 @@ class Page : public ReportTest {
   // What the body of a JavaScript function returns in the page.
   [[nodiscard]] json Evaluate(const std::vector<std::string>& arguments,
                               const std::string& script) const {
+    return EvaluateIn(Report("run.html", arguments), script);
+  }
+  [[nodiscard]] json EvaluateIn(const std::string& html, const std::string& script) const {
     WriteFile(folder_ / "driven.html",
-              Report("run.html", arguments) + "<script>let result; try {" + kHelpers +
-                  "result = (() => {" + script +
+              html + "<script>let result; try {" + kHelpers + "result = (() => {" + script +
                   "})(); } catch (error) { result = String(error.stack); }"
                   "document.documentElement.replaceChildren('RESULT ' + "
                   "[...JSON.stringify(result)].map((c) => c.codePointAt(0) < 128 ? "
@@ -84,6 +89,32 @@ TEST_F(Page, DrawsThreadsRangesAndStreamsWithWaitsAndOverlap) {
   EXPECT_GT(page["overlapped"], 0);
   EXPECT_EQ(page["alone"], 0);
   EXPECT_EQ(page["requests"], 0);
+}
+
+TEST_F(Page, OfAFailedBaselineShowsItsVerdictAndMarksWhatChanged) {
+  using namespace ge::detail;
+  const Trace before = MeasuredRun().With(&MeasuredRun::hidden, 1).ToTrace();
+  const Trace now =
+      MeasuredRun().With(&MeasuredRun::hidden, 1).With(&MeasuredRun::kernel_us, 480).ToTrace();
+  const Snapshot stored = TakeSnapshot(before);
+  Baseline baseline;
+  baseline.structure = stored.structure;
+  baseline.measurements[stored.model] = WorthStoring(stored.timing);
+  RunView view =
+      ViewOfFailure(now, "run", Compare(baseline, TakeSnapshot(now), {}), "<b>the message");
+  view.findings.clear();
+  const json page = EvaluateIn(HtmlReport({{view}, std::nullopt}), R"js(
+    const fill = (slice) => pixel(timeline.x(endOf(slice)) - 4, timeline.y(rowOf[slice]) + 4);
+    const marks = { kernel: fill(named("scale")), upload: fill(named("upload")) };
+    byId("verdict").querySelector("a").click();
+    return { ...marks, shown: document.querySelector("main").innerText };)js");
+  ASSERT_TRUE(page.is_object()) << page;
+  EXPECT_THAT(
+      page["shown"].get<std::string>(),
+      testing::AllOf(Says("lib::scale<float> is 20% slower", "<b>the message", "This differs"),
+                     testing::Not(Says("None."))));
+  EXPECT_EQ(page["kernel"], json({0xff, 0xd6, 0x0a, 255}));
+  EXPECT_NE(page["upload"], page["kernel"]);
 }
 
 TEST_F(Page, SelectingShowsTheSourceLineAndHighlightsDependencies) {

@@ -58,6 +58,7 @@ def test_baselines_are_stored_checked_and_reported(project, workers):
     output = project.run(workers, failed=2)
     page = output.partition("Reports of failures:\n")[2].split()[0]
     assert "cudaMemcpyAsync" in output and "<html" in (project.path / page).read_text()
+    assert "The recording differs from the baseline" in (project.path / page).read_text()
 
 
 def test_a_model_with_no_times_is_checked_and_then_skipped(project):

@@ -20,27 +20,28 @@ Json RateJson(const Rate& rate) {
   return object;
 }
 
-Json FigureJson(const std::string& prefix, const FigureChange& figure) {
-  const std::optional<Interval>& interval = figure.interval;
-  Json object = {{"name", prefix + figure.key.Name()},
-                 {"old", OrNull(figure.time_us.before)},
-                 {"new", OrNull(figure.time_us.after)},
-                 {"change", OrNull(figure.change)},
+Json FigureJson(const std::string& prefix, const FigureVerdict& figure) {
+  const PairStatistics& pairs = figure.pairs;
+  const std::optional<Interval>& interval = pairs.interval;
+  Json object = {{"name", prefix + figure.name},
+                 {"old", OrNull(figure.baseline)},
+                 {"new", OrNull(figure.now)},
+                 {"change", pairs.any() ? Json(Loss(figure)) : Json()},
                  {"low", interval ? Json(interval->low) : Json()},
                  {"high", interval ? Json(interval->high) : Json()},
-                 {"verdict", figure.change ? Word(figure.finding) : Word(TestVerdict::kMissing)},
-                 {"threshold", figure.threshold},
-                 {"changes", figure.changes}};
-  if (figure.minor) object["minor"] = true;
-  if (figure.rate.before) object["old_rate"] = RateJson(*figure.rate.before);
-  if (figure.rate.after) object["new_rate"] = RateJson(*figure.rate.after);
+                 {"verdict", pairs.any() ? Word(figure.finding) : Word(TestVerdict::kMissing)},
+                 {"threshold", pairs.threshold},
+                 {"changes", pairs.changes}};
+  if (pairs.minor) object["minor"] = true;
+  if (pairs.rate.before) object["old_rate"] = RateJson(*pairs.rate.before);
+  if (pairs.rate.after) object["new_rate"] = RateJson(*pairs.rate.after);
   return object;
 }
 
 Json TestJson(const TestChange& test) {
   Json figures = Json::array();
   for (std::size_t at = 0; at < test.records.size(); ++at) {
-    for (const FigureChange& figure : test.records[at].figures)
+    for (const FigureVerdict& figure : test.records[at].comparison.figures)
       figures.push_back(FigureJson(RecordPrefix(at), figure));
   }
   return {{"name", test.name},

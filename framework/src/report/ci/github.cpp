@@ -31,10 +31,23 @@ std::optional<std::vector<std::string>> kept_annotations;
 
 std::string Property(std::string_view text) { return PercentEncoded(text, "%\r\n:,"); }
 
+// A compiler's relative path, as ccache's base_dir makes them, starts in the folder where it ran.
+// That is one of the build's, and so the program's own or one above it.
+fs::path SourcePath(const fs::path& file) {
+  std::error_code absent;
+  fs::path from_here = fs::absolute(file, absent);
+  if (file.is_absolute() || fs::exists(from_here, absent)) return from_here;
+  for (fs::path folder = fs::read_symlink("/proc/self/exe", absent); folder.has_relative_path();) {
+    folder = folder.parent_path();
+    if (fs::exists(folder / file, absent)) return folder / file;
+  }
+  return from_here;
+}
+
 // "file=...,line=...," or nothing for a file outside the repository.
 std::optional<std::string> PlaceProperties(const std::string& file, int line) {
   std::error_code outside;
-  const fs::path path = fs::relative(fs::absolute(file, outside),
+  const fs::path path = fs::relative(SourcePath(file),
                                      TextSetting("GITHUB_WORKSPACE").value_or("."), outside);
   if (path.empty() || *path.begin() == ".." || line <= 0) return std::nullopt;
   return fmt::format("file={},line={},", Property(path.string()), line);

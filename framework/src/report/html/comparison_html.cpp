@@ -20,15 +20,16 @@ namespace {
 double ReachOf(const std::vector<FigureRow>& rows) {
   double reach = 0;
   for (const FigureRow& row : rows) {
-    const FigureChange& figure = *row.figure;
+    const PairStatistics& figure = row.figure->pairs;
     if (!figure.interval || figure.minor) continue;
-    const double least = IsHostTime(figure.key.kind) ? 0 : 2 * figure.threshold;
+    const double least = IsHostTime(row.figure->kind.value_or(FigureKind::kSpan)) ? 0 : 2 * figure.threshold;
     reach = std::max({reach, least, -figure.interval->low, figure.interval->high});
   }
   return std::max(0.01, std::ceil(100 * reach) / 100);
 }
 
-std::string Plot(const FigureChange& figure, double reach) {
+std::string Plot(const FigureVerdict& verdict, double reach) {
+  const PairStatistics& figure = verdict.pairs;
   if (!figure.interval) return "";
   const auto x = [&](double change) { return 50 * (1 + std::clamp(change / reach, -1.0, 1.0)); };
   return fmt::format(
@@ -36,7 +37,7 @@ std::string Plot(const FigureChange& figure, double reach) {
       R"(<line class="zero" x1="50%" x2="50%" y2="18"/>)"
       R"(<line x1="{:.2f}%" x2="{:.2f}%" y1="9" y2="9"/><circle cx="{:.2f}%" cy="9" r="3.5"/></svg>)",
       x(-figure.threshold), x(figure.threshold) - x(-figure.threshold), x(figure.interval->low),
-      x(figure.interval->high), x(figure.change.value_or(0)));
+      x(figure.interval->high), x(Loss(verdict)));
 }
 
 std::string Table(const TestChange& test) {
@@ -48,14 +49,16 @@ std::string Table(const TestChange& test) {
                   R"(<text x="50%" y="14" text-anchor="middle">0</text>)"
                   R"(<text x="100%" y="14" text-anchor="end">+{1:g}%</text></svg>)"
                   "\n",
-                  fmt::join(kFigureColumns, "<th>"), 100 * reach);
+                  fmt::join(kPairColumns, "<th>"), 100 * reach);
   for (const FigureRow& row : rows) {
-    const FigureChange& figure = *row.figure;
+    const FigureVerdict& figure = *row.figure;
+    FigureCells cells = CellsOf(figure);
+    cells.verdict = HtmlText(cells.verdict);
     html += fmt::format(R"(<tr class="{}"><td>{}<div class="faint">{}</div><td>{}<td>{})"
                         "\n",
-                        figure.minor || !figure.change ? "faint" : Word(figure.finding),
-                        HtmlText(row.name), HtmlText(row.Rates() + row.Places()),
-                        fmt::join(row.Cells(), "<td>"), Plot(figure, reach));
+                        figure.pairs.minor || !figure.pairs.any() ? "faint" : Word(figure.finding),
+                        HtmlText(row.name), HtmlText(row.lines_under),
+                        fmt::join(cells.InOrder(), "<td>"), Plot(figure, reach));
   }
   return html + "</table>";
 }
@@ -98,10 +101,10 @@ std::string ComparisonHtml(const BuildChange& result, const StorePage& store_tim
   for (const TestChange& test : result.tests) {
     body += fmt::format(
         R"(<article><h2>{0}: <span class="{1}">{1}</span> <span class="faint">{2}</span>{3}</h2>)"
-        "\n{4}",
+        "\n<p>{4}</p>{5}",
         HtmlText(TestTitle(result, test)), Word(test.verdict),
         test.pairs > 0 ? Counted(test.pairs, "pair") : "",
-        TimelineLinks(test, ++number, store_timeline), Table(test));
+        TimelineLinks(test, ++number, store_timeline), HtmlText(CauseOfVerdict(test)), Table(test));
     for (const std::vector<std::string>& texts : {DifferencesOf(test), RemarksOn(test)}) {
       for (const std::string& text : texts) body += "<pre>" + HtmlText(text) + "</pre>\n";
     }

@@ -48,10 +48,14 @@ class PageData {
     Mark(view.critical_ops, ids.ops, critical_);
     Mark(view.critical_calls, ids.calls, critical_);
     Mark(view.waiting_calls, ids.calls, waits_);
+    Mark(view.changed_ops, ids.ops, changed_);
+    Mark(view.changed_calls, ids.calls, changed_);
     runs_.push_back({{"name", view.name},
                      {"facts", Pairs(view.facts)},
                      {"caveats", view.caveats},
-                     {"findings", Remarks(view.findings, ids)},
+                     {"verdict", view.verdict},
+{"causes", Remarks(view.causes, ids)},
+{"findings", Remarks(view.findings, ids)},
                      {"kernels", Kernels(view.kernels)},
                      {"lanes", lanes}});
   }
@@ -61,7 +65,7 @@ class PageData {
                  {"length", lengths_},       {"type", types_},   {"title", titles_},
                  {"detail", details_},       {"place", places_}, {"source", sources_},
                  {"slack", slacks_},         {"links", links_},  {"critical", critical_},
-                 {"waits", waits_}};
+                 {"waits", waits_}, {"changed", changed_}};
     if (changes) {
       data["changes"] = {{"structure", Remarks(changes->structure, ids_.front())},
                          {"figures", changes->figures},
@@ -185,7 +189,7 @@ class PageData {
   std::vector<int> types_;
   std::vector<Index> titles_, details_, places_, sources_;
   std::vector<Index> links_;  // From, to and through, in threes.
-  std::set<Index> critical_, waits_;
+  std::set<Index> critical_, waits_, changed_;
 };
 
 }  // namespace

@@ -8,12 +8,13 @@
 
 namespace gpuexpect::detail {
 
-// "unchanged", "improved", "undecided" or "regressed"; or "changed" for the structure, "missing",
-// "updated" or "collected".
+// "unchanged", "explained" if it passes with a large change, "improved", "undecided" or
+// "regressed"; or "changed" for the structure, "missing", "updated" or "collected".
 std::string_view VerdictWord(const BaselineResult& result);
 
-// The verdict, the differences and the next step. It is one or two lines for a check that passes.
-std::string BaselineText(const BaselineResult& result, Front front);
+// The cause, the differences, the next step and the caller's `notes`, which each follow a line
+// break. It is one or two lines for a check that passes.
+std::string BaselineText(const BaselineResult& result, Front front, const std::string& notes = "");
 
 // The same as a section of a job summary, folded away if nothing changed.
 std::string BaselineMarkdown(const BaselineResult& result, std::string_view title, Front front);

@@ -4,41 +4,34 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
+#include <limits>
 #include <map>
-#include <tuple>
+#include <set>
+#include <utility>
+#include <vector>
 
-#include "report/markup.h"
+#include "report/text/causes.h"
+#include "report/text/diagnosis_text.h"
+#include "report/text/figure_text.h"
+#include "report/text/folding.h"
 #include "report/text/memory_text.h"
 #include "report/text/phrases.h"
 #include "report/text/schedule_text.h"
 #include "support/prefixes.h"
+#include "support/settings.h"
 #include "verdict/breakdown.h"
 
 namespace gpuexpect::detail {
 namespace {
 
+constexpr std::size_t kMostInAList = 9;
 constexpr const char* kUnderARow = "        ";
-
-std::string Shown(const std::string& name) { return OneLine(WithShortTemplates(name)); }
-
-bool IsRatio(const FigureVerdict& figure) {
-  return figure.figure ? detail::IsRatio(*figure.figure)
-                       : figure.kind && detail::IsRatio(*figure.kind);
-}
-
-// How much worse it is, as a share of the baseline. A gain is below zero.
-double Loss(const FigureVerdict& figure) {
-  if (!figure.baseline || !figure.now || figure.now == figure.baseline) return 0;
-  const double change = (*figure.now - *figure.baseline) / *figure.baseline;
-  return IsRatio(figure) ? -change : change;
-}
 
 std::string PartLine(const GrownPart& part, const char* where) {
   const std::string now = FormatNanos(1000 * part.now);
   const std::string place = part.origins.empty() ? "" : PlacePhrase(*part.origins.front());
   return fmt::format(
-      "\n{}{}{} {}{}", kUnderARow, where, Shown(part.key.second),
+      "\n{}{}{} {}{}", kUnderARow, where, ShortName(part.key.second),
       part.baseline ? fmt::format("grew from {} to {}", FormatNanos(1000 * *part.baseline), now)
                     : "now takes " + now,
       place.empty() ? "" : "," + place);
@@ -65,43 +58,6 @@ std::string GrowthLines(const FigureVerdict& figure, const Comparison& compariso
       text += fmt::format("\n{}{}", kUnderARow, *cause);
   }
   return text;
-}
-
-std::string LinesUnder(const FigureVerdict& figure, const Comparison& comparison,
-                       const Snapshot* now) {
-  if (figure.finding != Finding::kRegressed) return "";
-  if (figure.memory && now != nullptr)
-    return MemoryLines(*figure.memory, now->memory.at(*figure.memory), !now->is_cold, kUnderARow);
-  return OriginLines(figure.origins) + GrowthLines(figure, comparison, now);
-}
-
-std::string Table(std::vector<const FigureVerdict*> figures, const Comparison& comparison,
-                  const Snapshot* now) {
-  if (figures.empty()) return "";
-  constexpr std::size_t kMostRows = 12;
-  const std::size_t left_out = figures.size() - std::min(figures.size(), kMostRows);
-  figures.resize(figures.size() - left_out);
-  // A longer name pushes its own numbers onto the next line, rather than everyone's to the right.
-  constexpr std::size_t kWidestName = 48;
-  std::size_t width = std::string_view("figure").size();
-  std::size_t number_width = 9;
-  for (const FigureVerdict* figure : figures) {
-    for (const std::string& number : FigureNumbers(*figure))
-      number_width = std::max(number_width, number.size());
-    if (figure->name.size() <= kWidestName) width = std::max(width, figure->name.size());
-  }
-  const auto row = [&](const std::string& name, const std::array<std::string, 4>& numbers,
-                       const std::string& verdict) {
-    const bool fits = name.size() <= width;
-    return fmt::format("{}\n    {:<{}} {:>{}}  {}", fits ? "" : "\n    " + name, fits ? name : "",
-                       width, fmt::join(numbers, " "), number_width, OneLine(verdict));
-  };
-  std::string text = row("figure", {"baseline", "now", "change", "limit"}, "verdict");
-  for (const FigureVerdict* figure : figures) {
-    text += row(Shown(figure->name), FigureNumbers(*figure), FindingPhrase(*figure)) +
-            LinesUnder(*figure, comparison, now);
-  }
-  return left_out == 0 ? text : text + "\n    and " + Counted(left_out, "smaller change");
 }
 
 std::string QueueLines(const Comparison& comparison) {
@@ -131,77 +87,183 @@ std::string StreamNumberLines(const std::vector<const StructureChange*>& edges, 
                                         fmt::join(meanings, ", "));
 }
 
-std::string StructureLines(const Comparison& comparison, const Snapshot* now) {
-  constexpr std::size_t kMostInASection = 12;
-  // What makes the host or other work wait comes before what only adds work.
-  constexpr std::array kWorstFirst{Section::kEscapes,
-                                   Section::kLegacyStream,
-                                   Section::kWaits,
-                                   Section::kEdges,
-                                   Section::kProgrammaticEdges,
-                                   Section::kPriorities,
-                                   Section::kKernels,
-                                   Section::kTransfers,
-                                   Section::kBytes,
-                                   Section::kEvents,
-                                   Section::kCalls,
-                                   Section::kQueries,
-                                   Section::kOtherSteps};
-  std::string text;
-  for (const Section section : kWorstFirst) {
-    std::vector<const StructureChange*> changes;
-    for (const StructureChange& change : comparison.structure.changes) {
-      if (change.key.first == section) changes.push_back(&change);
+// Writes at most so many items of each list.
+class ChangeWriter {
+ public:
+  ChangeWriter(const Comparison& comparison, const Snapshot* now, const Folded& folded,
+               std::size_t most)
+      : comparison_(comparison), now_(now), folded_(folded), most_(most) {
+    std::vector<const FigureVerdict*> regressed;
+    std::vector<const FigureVerdict*> others;
+    for (const FigureVerdict* figure : folded.figures)
+      (figure->finding == Finding::kRegressed ? regressed : others).push_back(figure);
+    const bool graphs_differ = std::any_of(folded.changes.begin(), folded.changes.end(),
+                                           [](const auto* one) { return IsOfAGraphLaunch(*one); });
+    if (graphs_differ) AddSection(Section::kCalls);
+    for (const Section section : kSectionsBeforeFigures) AddSection(section);
+    AddTable(regressed, "figures");
+    for (const Section section : kSectionsAfterFigures) {
+      if (section != Section::kCalls || !graphs_differ) AddSection(section);
     }
-    if (changes.empty()) continue;
-    const auto is_worse = [&](const StructureChange* change) {
-      return (change->now > change->baseline) !=
-             (section == Section::kEdges || section == Section::kProgrammaticEdges);
-    };
-    std::stable_partition(changes.begin(), changes.end(), is_worse);
-    const std::size_t left_out = changes.size() - std::min(changes.size(), kMostInASection);
-    changes.resize(changes.size() - left_out);
-    text += fmt::format("\n  {}", Word(section));
-    for (const StructureChange* change : changes) text += "\n    " + ChangePhrase(*change);
-    if (left_out > 0) text += "\n    and " + Counted(left_out, "more change");
-    if (section == Section::kPriorities) text += QueueLines(comparison);
-    if (section == Section::kEdges && now != nullptr)
-      text += StreamNumberLines(changes, *now->kernels.pass);
+    // Beside anything that fails, the other figures come last and are the first to go.
+    if (text.empty()) AddTable(std::exchange(others, {}), "");
+    AddWhatFollows();
+    AddDiagnoses(regressed);
+    if (most < kMostInAList) leaves_out |= !std::exchange(others, {}).empty();
+    AddTable(others, "other figures");
   }
-  return text;
+
+  std::string text;
+  bool leaves_out = false;
+
+ private:
+  // Returns a line for what it has cut.
+  template <typename Item>
+  std::string Cut(std::vector<Item>& items, std::size_t most) {
+    if (items.size() <= most) return "";
+    leaves_out = true;
+    const std::size_t cut = items.size() - most;
+    items.resize(most);
+    return "\n    and " + Counted(cut, "more change");
+  }
+
+  std::size_t MostPlaces(const Origins& origins) {
+    const std::size_t most = std::max<std::size_t>(1, most_ / 3);
+    leaves_out |= OriginLines(origins, most) != OriginLines(origins, origins.size());
+    return most;
+  }
+
+  std::string LinesUnder(const FigureVerdict& figure) {
+    if (figure.finding != Finding::kRegressed) return "";
+    if (figure.memory && now_ != nullptr)
+      return MemoryLines(*figure.memory, now_->memory.at(*figure.memory), !now_->is_cold,
+                         kUnderARow);
+    return OriginLines(figure.origins, MostPlaces(figure.origins)) +
+           GrowthLines(figure, comparison_, now_);
+  }
+
+  void AddTable(std::vector<const FigureVerdict*> figures, const char* heading) {
+    const std::string cut = Cut(figures, most_);
+    std::vector<FigureRow> rows;
+    rows.reserve(figures.size());
+    for (const FigureVerdict* figure : figures)
+      rows.push_back({ShortName(figure->name), figure, LinesUnder(*figure)});
+    if (!rows.empty() && !text.empty()) text += fmt::format("\n  {}", heading);
+    text += TextTable(kBaselineColumns, rows) + cut;
+  }
+
+  void AddDiagnoses(const std::vector<const FigureVerdict*>& regressed) {
+    if (now_ == nullptr) return;
+    std::vector<std::string> kernels;
+    for (const FigureVerdict* figure : regressed) {
+      if (now_->kernels.launches.count(figure->kernel) != 0 &&
+          std::count(kernels.begin(), kernels.end(), figure->kernel) == 0)
+        kernels.push_back(figure->kernel);
+    }
+    Cut(kernels, std::max<std::size_t>(1, most_ / 3));
+    text += KernelDiagnoses(kernels, comparison_, *now_);
+  }
+
+  std::string PairLines() {
+    std::vector<KernelRename> renames = comparison_.renames;
+    const std::string cut = Cut(renames, most_);
+    std::string lines;
+    for (const KernelRename& rename : renames) {
+      lines += "\n    ~ " + PairPhrase(rename, comparison_);
+      for (const StructureChange& change : comparison_.structure.changes) {
+        if (change.key == StructureKey(Section::kKernels, rename.now))
+          lines += OriginLines(change.origins, MostPlaces(change.origins));
+      }
+    }
+    return lines + cut;
+  }
+
+  void AddSection(Section section) {
+    std::vector<const StructureChange*> changes;
+    for (const StructureChange* change : folded_.changes) {
+      if (change->key.first == section) changes.push_back(change);
+    }
+    const std::string pairs = section == Section::kKernels ? PairLines() : "";
+    if (changes.empty() && pairs.empty()) return;
+    const bool is_order = section == Section::kEdges || section == Section::kProgrammaticEdges;
+    std::stable_partition(changes.begin(), changes.end(), [&](const StructureChange* change) {
+      return (change->now > change->baseline) != is_order;
+    });
+    std::stable_partition(changes.begin(), changes.end(),
+                          [](const StructureChange* change) { return IsOfAGraphLaunch(*change); });
+    const std::string cut = Cut(changes, most_);
+    text += fmt::format("\n  {}{}", Word(section), pairs);
+    for (const StructureChange* change : changes)
+      text += "\n    " + ChangePhrase(*change, MostPlaces(change->origins));
+    text += cut;
+    if (section == Section::kPriorities) text += QueueLines(comparison_);
+    if (section == Section::kEdges && now_ != nullptr)
+      text += StreamNumberLines(changes, *now_->kernels.pass);
+  }
+
+  // One line, which names the totals and counts the rest.
+  void AddWhatFollows() {
+    std::vector<std::string> clauses;
+    std::size_t parts = 0;
+    for (const Finding finding : {Finding::kRegressed, Finding::kImproved, Finding::kExplained}) {
+      std::vector<std::string> totals;
+      for (const FigureVerdict* figure : folded_.following_figures) {
+        if (figure->finding != finding) continue;
+        if (figure->subject.empty() && finding != Finding::kExplained) {
+          totals.push_back(fmt::format("{} ({})", figure->name, CellsOf(*figure).change));
+        } else {
+          ++parts;
+        }
+      }
+      if (!totals.empty()) clauses.push_back(fmt::format("{} {}", Listed(totals), Word(finding)));
+    }
+    if (parts > 0) clauses.push_back(Counted(parts, "other time") + " moved");
+    std::set<Section> sections;
+    std::vector<std::string> words;
+    for (const StructureChange* change : folded_.following_changes) {
+      const Section section = InItsOwnSection(*change).key.first;
+      if (sections.insert(section).second) words.emplace_back(Word(section));
+    }
+    if (!words.empty()) clauses.push_back(Listed(words) + " changed");
+    leaves_out |= parts > 0 || !words.empty();
+    if (!clauses.empty()) text += fmt::format("\n  With that, {}.", fmt::join(clauses, "; "));
+  }
+
+  const Comparison& comparison_;
+  const Snapshot* now_;
+  const Folded& folded_;
+  std::size_t most_;
+};
+
+// The figures of the kernel that is the likeliest cause come first, and so are the last to be cut.
+void OrderByCause(const Comparison& comparison, std::vector<const FigureVerdict*>& figures) {
+  std::map<std::string, std::size_t> ranks;
+  for (const ChangeCause& cause : CausesOf(comparison)) {
+    if (!cause.work.empty()) ranks.emplace(cause.work, ranks.size());
+  }
+  const auto rank = [&](const FigureVerdict* figure) -> std::size_t {
+    if (figure->memory) return 0;
+    const auto found = ranks.find(figure->kernel.empty() ? figure->subject : figure->kernel);
+    return 1 + (found != ranks.end() ? found->second : ranks.size());
+  };
+  std::stable_sort(figures.begin(), figures.end(),
+                   [&](const auto* a, const auto* b) { return rank(a) < rank(b); });
+}
+
+// Where the line begins that is one too many.
+std::size_t EndOfLines(const std::string& text, std::size_t lines) {
+  std::size_t at = text.find('\n');
+  for (; lines > 0 && at != std::string::npos; --lines) at = text.find('\n', at + 1);
+  return at;
 }
 
 }  // namespace
 
-std::array<std::string, 4> FigureNumbers(const FigureVerdict& figure) {
-  const auto number = [&](std::optional<double> value) {
-    constexpr double kLargestCount = 0x1p63;
-    if (!value) return std::string("-");
-    if (figure.memory)
-      return MemoryNumber(*figure.memory,
-                          static_cast<std::uint64_t>(std::min(*value, kLargestCount)));
-    if (figure.figure)
-      return *value < 1e3 ? fmt::format("{:.4g}", *value) : fmt::format("{:.0f}", *value);
-    return fmt::format("{:.{}f}", *value, *value < 10 ? 3 : 1);
-  };
-  std::string change = "-";
-  if (figure.baseline && figure.now && IsRatio(figure)) {
-    change = fmt::format("{:+.3f}", *figure.now - *figure.baseline);
-  } else if (figure.baseline > 0 && figure.now) {
-    change = fmt::format("{:+.1f}%", 100 * Loss(figure));
-  }
-  return {number(figure.baseline), number(figure.now), change, number(figure.limit)};
-}
-
-std::string FindingPhrase(const FigureVerdict& figure) {
-  return std::string(Word(figure.finding)) + (figure.reason.empty() ? "" : ": " + figure.reason);
-}
-
-std::string ChangePhrase(const StructureChange& change) {
+std::string ChangePhrase(const StructureChange& change, std::size_t most_places) {
   const bool is_new = change.now > change.baseline;
   const auto sentence = [&](const char* predicate) {
-    return fmt::format("{} {} {}{}", is_new ? '+' : '-', Shown(change.key.second), predicate,
-                       OriginLines(change.origins));
+    return fmt::format("{} {} {}{}", is_new ? '+' : '-', ShortName(change.key.second), predicate,
+                       OriginLines(change.origins, most_places));
   };
   if (change.key.first == Section::kLegacyStream)
     return sentence(is_new ? "has moved to the legacy default stream"
@@ -209,12 +271,11 @@ std::string ChangePhrase(const StructureChange& change) {
   if (change.key.first == Section::kEscapes)
     return sentence(is_new ? "escaped a stream capture, so it ran once and is not in the graph"
                            : "no longer escapes a stream capture");
-  return fmt::format("{} {}: {} -> {}{}", is_new ? '+' : '-', Shown(change.key.second),
-                     change.baseline, change.now, OriginLines(change.origins));
+  return fmt::format("{} {}: {} -> {}{}", is_new ? '+' : '-', ShortName(change.key.second),
+                     change.baseline, change.now, OriginLines(change.origins, most_places));
 }
 
-std::string OriginLines(const Origins& origins) {
-  constexpr std::size_t kMostShown = 4;
+std::string OriginLines(const Origins& origins, std::size_t most_places) {
   std::vector<std::string> places;
   for (const Call* origin : origins) {
     const std::string place = PlacePhrase(*origin) + ChainPhrase(*origin);
@@ -222,49 +283,30 @@ std::string OriginLines(const Origins& origins) {
       places.push_back(place);
   }
   std::string text;
-  for (std::size_t at = 0; at < std::min(kMostShown, places.size()); ++at)
+  for (std::size_t at = 0; at < std::min(most_places, places.size()); ++at)
     text += "\n       " + places[at];
-  if (places.size() > kMostShown)
-    text +=
-        fmt::format("\n{}and {}", kUnderARow, Counted(places.size() - kMostShown, "more place"));
+  if (places.size() > most_places)
+    text += fmt::format(", and at {}", Counted(places.size() - most_places, "more place"));
   return text;
 }
 
-std::vector<const FigureVerdict*> MovedFigures(const Comparison& comparison) {
-  std::vector<const FigureVerdict*> figures = comparison.Verdicts();
-  const auto still = [](const FigureVerdict* one) { return one->finding <= Finding::kUnchanged; };
-  figures.erase(std::remove_if(figures.begin(), figures.end(), still), figures.end());
-  const auto rank = [](const FigureVerdict* one) {
-    const double size = one->finding == Finding::kImproved ? -Loss(*one) : Loss(*one);
-    return std::tuple(one->finding, size, !one->kernel.empty());
-  };
-  std::stable_sort(figures.begin(), figures.end(),
-                   [&](const auto* a, const auto* b) { return rank(a) > rank(b); });
-  return figures;
-}
-
-std::string FigureCounts(const Comparison& comparison) {
-  std::map<Finding, std::size_t> counts;
-  for (const FigureVerdict* figure : comparison.Verdicts()) ++counts[figure->finding];
-  if (counts.empty()) return "";
-  std::string text = Counted(counts[Finding::kUnchanged], "figure") + " unchanged";
-  for (const Finding finding :
-       {Finding::kExplained, Finding::kImproved, Finding::kUndecided, Finding::kIgnored}) {
-    if (counts[finding] > 0) text += fmt::format(", {} {}", counts[finding], Word(finding));
+ChangeText ChangeLines(const Comparison& comparison, const Snapshot* now, std::size_t most_lines) {
+  Folded folded = Fold(comparison);
+  if (SwitchSetting("GPUEXPECT_VERBOSE")) {
+    Folded all{folded.changes, MovedFigures(comparison), {}, {}};
+    all.changes.insert(all.changes.end(), folded.following_changes.begin(),
+                       folded.following_changes.end());
+    return {ChangeWriter(comparison, now, all, std::numeric_limits<std::size_t>::max()).text, ""};
   }
-  return text;
-}
-
-std::string ChangeLines(const Comparison& comparison, const Snapshot* now) {
-  const std::vector<const FigureVerdict*> moved = MovedFigures(comparison);
-  const std::string structure = StructureLines(comparison, now);
-  if (structure.empty()) return Table(moved, comparison, now);
-  const auto others = std::find_if(moved.begin(), moved.end(), [](const FigureVerdict* one) {
-    return one->finding != Finding::kRegressed;
-  });
-  return Table({moved.begin(), others}, comparison, now) + structure +
-         (others == moved.end() ? "" : "\n  other figures") +
-         Table({others, moved.end()}, comparison, now);
+  OrderByCause(comparison, folded.figures);
+  for (std::size_t most = kMostInAList;; --most) {
+    const ChangeWriter writer(comparison, now, folded, most);
+    const std::size_t end = EndOfLines(writer.text, most_lines);
+    if (end != std::string::npos && most > 1) continue;
+    const bool is_cut = writer.leaves_out || end != std::string::npos;
+    return {writer.text.substr(0, end),
+            is_cut ? "\nTo see every change, set GPUEXPECT_VERBOSE=1" : ""};
+  }
 }
 
 }  // namespace gpuexpect::detail

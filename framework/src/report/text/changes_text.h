@@ -1,30 +1,26 @@
-// How a run differs from a baseline, with the worst change first.
+// How a run differs from a baseline, with the likeliest cause first.
 #pragma once
 
-#include <array>
+#include <cstddef>
 #include <string>
-#include <vector>
 
 #include "verdict/compare.h"
 
 namespace gpuexpect::detail {
 
-// Baseline, now, change and limit.
-std::array<std::string, 4> FigureNumbers(const FigureVerdict& figure);
-// "explained: a launch costs 1.42 times as much on this host".
-std::string FindingPhrase(const FigureVerdict& figure);
 // "+ cudaMalloc: 0 -> 1", and a line for each place.
-std::string ChangePhrase(const StructureChange& change);
+std::string ChangePhrase(const StructureChange& change, std::size_t most_places = 4);
 // A line for each place, after a line break.
-std::string OriginLines(const Origins& origins);
+std::string OriginLines(const Origins& origins, std::size_t most_places = 4);
 
-// The verdicts that are neither unchanged nor ignored, worst first.
-std::vector<const FigureVerdict*> MovedFigures(const Comparison& comparison);
-// "12 figures unchanged, 1 explained". Empty if there is no figure.
-std::string FigureCounts(const Comparison& comparison);
+struct ChangeText {
+  std::string lines;  // Each after a line break.
+  std::string hint;   // If anything is left out, a last line that says how to see it.
+};
 
-// The figures that regressed, the structure, and the other figures that moved, each line after a
-// line break. With `now`, also the lines of code at fault.
-std::string ChangeLines(const Comparison& comparison, const Snapshot* now);
+// What follows from another change is folded, and the rest is cut to fit, unless GPUEXPECT_VERBOSE
+// is set. With `now`, it also has the lines of code at fault, and why a kernel has regressed.
+ChangeText ChangeLines(const Comparison& comparison, const Snapshot* now,
+                       std::size_t most_lines = 24);
 
 }  // namespace gpuexpect::detail

@@ -9,42 +9,38 @@
 #include <tuple>
 
 #include "report/markup.h"
+#include "report/text/causes.h"
 #include "report/text/changes_text.h"
+#include "report/text/folding.h"
 #include "report/text/measuring_text.h"
 #include "report/text/phrases.h"
 
 namespace gpuexpect::detail {
 namespace {
 
-std::string SignedPercent(double share) {
-  return fmt::format("{:+.{}f}%", 100 * share, std::abs(share) < 0.1 ? 2 : 1);
-}
-
-std::string Microseconds(std::optional<double> time) {
-  if (!time) return "-";
-  return fmt::format("{:.{}f}", *time, *time < 10 ? 3 : (*time < 1000 ? 2 : 1));
-}
-
-std::string VerdictPhrase(const FigureChange& figure) {
-  if (!figure.change) return figure.time_us.before ? "only in OLD" : "only in NEW";
-  if (figure.minor) return "undecided, but too small to matter";
-  if (figure.finding == Finding::kExplained) return "explained: other launches make up for it";
-  return std::string(Word(figure.finding));
-}
-
-int Concern(const FigureChange& figure) {
+int Concern(const FigureVerdict& figure) {
   if (figure.finding == Finding::kRegressed) return 4;
   if (figure.finding == Finding::kImproved) return 3;
-  if (figure.NeedsMorePairs()) return 2;
-  return figure.finding == Finding::kUnchanged || figure.minor ? 0 : 1;
+  if (NeedsMorePairs(figure)) return 2;
+  return figure.finding == Finding::kUnchanged || figure.pairs.minor ? 0 : 1;
 }
 
 std::string DifferencePhrase(const FigureVerdict& figure) {
-  const std::string name = OneLine(WithShortTemplates(figure.name));
-  if (!figure.now) return fmt::format("{}: {}", name, figure.reason);
-  const std::array<std::string, 4> numbers = FigureNumbers(figure);
-  return fmt::format("{}: {} -> {}", name, numbers[0], numbers[1]);
+  if (!figure.now) return fmt::format("{}: {}", ShortName(figure.name), figure.reason);
+  const FigureCells cells = CellsOf(figure);
+  return fmt::format("{}: {} -> {}", ShortName(figure.name), cells.baseline, cells.now);
 }
+
+std::string LinesUnderATime(const FigureVerdict& figure) {
+  const auto& [before, after] = figure.pairs.rate;
+  std::string lines = figure.finding == Finding::kRegressed ? OriginLines(figure.origins) : "";
+  if (before || after) lines += "\n        ";
+  if (before) lines += RatePhrase(*before) + (after ? " -> " : " in OLD");
+  if (after) lines += RatePhrase(*after) + (before ? "" : " in NEW");
+  return lines;
+}
+
+constexpr const char* kNotCompared = "structure, resources and memory were not compared: ";
 
 std::string VanishedPhrase(const std::vector<StructureChange>& gone) {
   constexpr std::size_t kMostNamed = 3;
@@ -54,7 +50,7 @@ std::string VanishedPhrase(const std::vector<StructureChange>& gone) {
       names.push_back(fmt::format("and {} more", gone.size() - kMostNamed));
       break;
     }
-    const std::string name = OneLine(WithShortTemplates(change.key.second));
+    const std::string name = ShortName(change.key.second);
     names.push_back(change.now == 0
                         ? name
                         : fmt::format("{} of the {} of {}", change.baseline - change.now,
@@ -120,35 +116,29 @@ std::string RecordPrefix(std::size_t record) {
   return record == 0 ? "" : fmt::format("[{}] ", record + 1);
 }
 
-std::array<std::string, 5> FigureRow::Cells() const {
-  const std::optional<Interval>& interval = figure->interval;
-  return {Microseconds(figure->time_us.before), Microseconds(figure->time_us.after),
-          figure->change ? SignedPercent(*figure->change) : "-",
-          interval ? SignedPercent(interval->low) + " to " + SignedPercent(interval->high) : "-",
-          VerdictPhrase(*figure)};
-}
-
-std::string FigureRow::Rates() const {
-  const auto& [before, after] = figure->rate;
-  if (before && after) return RatePhrase(*before) + " -> " + RatePhrase(*after);
-  if (before) return RatePhrase(*before) + " in OLD";
-  return after ? RatePhrase(*after) + " in NEW" : "";
-}
-
-std::string FigureRow::Places() const {
-  return figure->finding == Finding::kRegressed ? OriginLines(figure->origins) : "";
+std::string CauseOfVerdict(const TestChange& test) {
+  if (test.verdict == TestVerdict::kCannotJudge && !test.cause.empty()) return OneLine(test.cause);
+  for (std::size_t at = 0; at < test.records.size(); ++at) {
+    const RecordChange& record = test.records[at];
+    if (test.verdict == TestVerdict::kCannotJudge && record.why_no_differences)
+      return OneLine(RecordPrefix(at) + kNotCompared + *record.why_no_differences);
+    if (test.verdict != TestVerdict::kRegressed || !record.HasRegressed()) continue;
+    const std::vector<ChangeCause> causes = CausesOf(record.comparison);
+    if (!causes.empty()) return RecordPrefix(at) + causes.front().sentence;
+  }
+  return "";
 }
 
 std::vector<FigureRow> AllRows(const TestChange& test) {
   std::vector<FigureRow> rows;
   for (std::size_t at = 0; at < test.records.size(); ++at) {
-    for (const FigureChange& figure : test.records[at].figures)
-      rows.push_back({RecordPrefix(at) + OneLine(WithShortTemplates(figure.key.Name())), &figure});
+    for (const FigureVerdict& figure : test.records[at].comparison.figures)
+      rows.push_back({RecordPrefix(at) + ShortName(figure.name), &figure, LinesUnderATime(figure)});
   }
   const auto rank = [](const FigureRow& row) {
     const int concern = Concern(*row.figure);
-    return std::tuple(concern, concern > 0 && !row.figure->key.subject.empty(),
-                      concern > 0 ? std::abs(row.figure->change.value_or(0)) : 0);
+    return std::tuple(concern, concern > 0 && !row.figure->subject.empty(),
+                      concern > 0 ? std::abs(Loss(*row.figure)) : 0);
   };
   std::stable_sort(rows.begin(), rows.end(),
                    [&](const FigureRow& a, const FigureRow& b) { return rank(a) > rank(b); });
@@ -158,13 +148,13 @@ std::vector<FigureRow> AllRows(const TestChange& test) {
 std::vector<FigureRow> NotableRows(const TestChange& test) {
   const std::vector<FigureRow> all = AllRows(test);
   const auto is_gpu_time = [](const FigureRow& row) {
-    return row.figure->key.kind == FigureKind::kGpuTime;
+    return row.figure->kind == FigureKind::kGpuTime;
   };
   const FigureKind main =
       std::any_of(all.begin(), all.end(), is_gpu_time) ? FigureKind::kGpuTime : FigureKind::kSpan;
   std::vector<FigureRow> rows;
   std::copy_if(all.begin(), all.end(), std::back_inserter(rows), [&](const FigureRow& row) {
-    return Concern(*row.figure) > 0 || row.figure->key.kind == main || !row.Rates().empty();
+    return Concern(*row.figure) > 0 || row.figure->kind == main || !row.lines_under.empty();
   });
   return rows;
 }
@@ -172,16 +162,22 @@ std::vector<FigureRow> NotableRows(const TestChange& test) {
 std::vector<std::string> DifferencesOf(const TestChange& test) {
   std::vector<std::string> texts;
   for (std::size_t at = 0; at < test.records.size(); ++at) {
-    const Comparison& differences = test.records[at].differences;
+    const Comparison& differences = test.records[at].comparison;
     std::vector<StructureChange> changes = differences.structure.changes;
     std::stable_partition(changes.begin(), changes.end(), [](const auto& change) {
       return change.key.first == Section::kWaits || IsOnAWrongStream(change);
     });
-    for (const StructureChange& change : changes)
+    for (const KernelRename& rename : differences.renames)
+      texts.push_back(
+          fmt::format("{}kernels ~ {}", RecordPrefix(at), PairPhrase(rename, differences)));
+    for (const StructureChange& change : changes) {
+      if (IsOfAPair(change, differences)) continue;
       texts.push_back(
           fmt::format("{}{} {}", RecordPrefix(at), Word(change.key.first), ChangePhrase(change)));
-    for (const FigureVerdict* figure : differences.Verdicts())
-      texts.push_back(RecordPrefix(at) + DifferencePhrase(*figure));
+    }
+    for (const FigureVerdict* figure : differences.Verdicts()) {
+      if (!figure->kind) texts.push_back(RecordPrefix(at) + DifferencePhrase(*figure));
+    }
   }
   return texts;
 }
@@ -192,16 +188,16 @@ std::vector<std::string> RemarksOn(const TestChange& test) {
   for (std::size_t at = 0; at < test.records.size(); ++at) {
     const RecordChange& record = test.records[at];
     const auto add = [&](const std::string& text) { remarks.push_back(RecordPrefix(at) + text); };
+    if (record.why_no_differences) add(kNotCompared + *record.why_no_differences);
     if (record.PutsWorkOnAWrongStream()) add("NEW enqueues work to another stream than OLD did.");
     if (const std::vector<StructureChange> gone = record.VanishedWork(); !gone.empty())
       add(VanishedPhrase(gone));
     if (record.AddsAWait()) add("NEW waits for the GPU more often.");
+    if (record.CostsAKernelResources()) add("A kernel in NEW spills more, or has lost occupancy.");
     if (record.AddsALeak()) add("NEW leaves more memory allocated after each run.");
     if (record.drift.before) add(DriftWarning("the body in OLD", *record.drift.before));
     if (record.drift.after) add(DriftWarning("the body in NEW", *record.drift.after));
     if (record.disturbance) add(fmt::format("In most pairs, {}.", *record.disturbance));
-    if (record.why_no_differences)
-      add("Structure, resources and memory were not compared: " + *record.why_no_differences);
   }
   remarks.insert(remarks.end(), test.notes.begin(), test.notes.end());
   return remarks;

@@ -1,10 +1,10 @@
 // The words that the forms of a comparison share.
 #pragma once
 
-#include <array>
 #include <string>
 #include <vector>
 
+#include "report/text/figure_text.h"
 #include "verdict/compare/paired_test.h"
 
 namespace gpuexpect::detail {
@@ -20,20 +20,10 @@ std::string TestTitle(const BuildChange& result, const TestChange& test);
 // "[2] " for a test's second Record, and nothing for the first.
 std::string RecordPrefix(std::size_t record);
 
-struct FigureRow {
-  std::string name;
-  const FigureChange* figure = nullptr;
+// Why it has regressed or cannot be judged, in a sentence. Empty for any other verdict.
+std::string CauseOfVerdict(const TestChange& test);
 
-  // Old, new, change, interval and verdict.
-  [[nodiscard]] std::array<std::string, 5> Cells() const;
-  // Its throughput on each side. Empty if none is declared.
-  [[nodiscard]] std::string Rates() const;
-  // If it has regressed, a line for each place, after a line break.
-  [[nodiscard]] std::string Places() const;
-};
-inline constexpr std::array kFigureColumns{"old", "new", "change", "95% interval", "verdict"};
-
-// Worst first.
+// Worst first. Under a row are its places if it has regressed, and its throughput if it has one.
 std::vector<FigureRow> AllRows(const TestChange& test);
 // Those that are not unchanged or that have a throughput, and the GPU's time.
 std::vector<FigureRow> NotableRows(const TestChange& test);

@@ -24,37 +24,17 @@ std::string CutShort(std::vector<Item>& items, const char* noun) {
   return fmt::format("\nand {}, which --json and --html have", Counted(cut, noun));
 }
 
-// Here and below, each line comes after a line break.
-std::string TableText(const TestChange& test) {
-  std::vector<FigureRow> rows = NotableRows(test);
-  if (rows.empty()) return "";
-  const std::string cut = CutShort(rows, "more figure");
-  // A longer name pushes its own numbers onto the next line.
-  constexpr std::size_t kWidestName = 48;
-  std::size_t width = std::string_view("launch_latency_us").size();
-  for (const FigureRow& row : rows) {
-    if (row.name.size() <= kWidestName) width = std::max(width, row.name.size());
-  }
-  const auto line = [&](const std::string& name, const auto& cells) {
-    const bool fits = name.size() <= width;
-    return fmt::format("{}\n{:<{}} {:>9} {:>9} {:>8} {:>19}  {}", fits ? "" : "\n" + name,
-                       fits ? name : "", width, cells[0], cells[1], cells[2], cells[3], cells[4]);
-  };
-  std::string text = line("figure", kFigureColumns);
-  for (const FigureRow& row : rows) {
-    text += line(row.name, row.Cells()) + row.Places();
-    if (!row.Rates().empty()) text += "\n        " + row.Rates();
-  }
-  return text + cut;
-}
-
+// Each line comes after a line break.
 std::string LinesBesideTheFigures(const TestChange& test) {
   std::vector<std::string> differences = DifferencesOf(test);
   const std::string cut = CutShort(differences, "more difference");
   std::string text;
   for (const std::string& difference : differences) text += "\n" + difference;
   text += cut;
-  for (const std::string& remark : RemarksOn(test)) text += "\n" + OneLine(remark);
+  const std::string cause = CauseOfVerdict(test);
+  for (const std::string& remark : RemarksOn(test)) {
+    if (OneLine(remark) != cause) text += "\n" + OneLine(remark);
+  }
   return text;
 }
 
@@ -63,8 +43,12 @@ std::string AfterPairs(const TestChange& test) {
 }
 
 std::string TestText(const BuildChange& result, const TestChange& test) {
-  const std::string lines = TableText(test) + LinesBesideTheFigures(test);
-  return fmt::format("{}: {}{}{}", TestTitle(result, test), Word(test.verdict), AfterPairs(test),
+  std::vector<FigureRow> rows = NotableRows(test);
+  std::string lines = CutShort(rows, "more figure");
+  lines += LinesBesideTheFigures(test);
+  const std::string cause = CauseOfVerdict(test);
+  return fmt::format("{}: {}{}{}{}{}", TestTitle(result, test), Word(test.verdict), AfterPairs(test),
+                     cause.empty() ? "" : ": " + cause, TextTable(kPairColumns, rows),
                      lines.empty() ? "" : "\n" + Indented(lines.substr(1), "    "));
 }
 
@@ -76,14 +60,11 @@ std::string TestMarkdown(const BuildChange& result, const TestChange& test) {
                   MarkdownCode(TestTitle(result, test)), Word(test.verdict), AfterPairs(test));
   std::vector<FigureRow> rows = NotableRows(test);
   std::string lines = CutShort(rows, "more figure");
-  if (!rows.empty())
-    text += fmt::format("| figure | {} |\n|---|--:|--:|--:|--:|---|\n",
-                        fmt::join(kFigureColumns, " | "));
+  if (const std::string cause = CauseOfVerdict(test); !cause.empty())
+    text += MarkdownBlock(cause) + "\n";
+  text += MarkdownTable(kPairColumns, rows);
   for (const FigureRow& row : rows) {
-    text +=
-        fmt::format("| {} | {} |\n", MarkdownCodeInTable(row.name), fmt::join(row.Cells(), " | "));
-    if (!row.Rates().empty()) lines += fmt::format("\n{}: {}", row.name, row.Rates());
-    if (!row.Places().empty()) lines += "\n" + row.name + row.Places();
+    if (!row.lines_under.empty()) lines += "\n" + row.name + row.lines_under;
   }
   lines += LinesBesideTheFigures(test);
   return lines.empty() ? text : text + "\n" + MarkdownBlock(lines.substr(1));
@@ -129,7 +110,7 @@ void NoteComparisonOnGithub(const BuildChange& result) {
       continue;
     const auto moved =
         std::find_if(test.records.begin(), test.records.end(), [](const RecordChange& record) {
-          return record.AddsAFault() || record.Has(Finding::kRegressed);
+          return record.HasRegressed();
         });
     Annotate(Severity::kError, TestTitle(result, test), TestText(result, test),
              moved != test.records.end() ? moved->traces.after.get() : nullptr, {});

@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "report/markup.h"
 #include "report/text/phrases.h"
 #include "support/spelling.h"
 #include "verdict/drift.h"
@@ -42,7 +41,7 @@ std::string MeasuringLines(const Trace& trace, const Timing& timing) {
   constexpr double kLeastDrift = 0.1;
   std::string text;
   for (const auto& [kernel, rate] : RatesOf(trace, timing.measurements))
-    text += fmt::format("\n  {}: {}", OneLine(WithShortTemplates(kernel)), RatePhrase(rate));
+    text += fmt::format("\n  {}: {}", ShortName(kernel), RatePhrase(rate));
   const std::optional<double> drift = DriftOf(timing, kLeastDrift);
   return drift && !timing.why_disturbed ? text + "\n" + DriftWarning("the body", *drift) : text;
 }

@@ -105,7 +105,8 @@ bool MayComeAndGo(const StructureChange& change, const Changes& all) {
 
 // Whether a figure has regressed in a way that a few more iterations would not explain.
 bool HasOwnCause(const FigureVerdict& figure) {
-  if (figure.finding != Finding::kRegressed || (!figure.memory && !figure.kind)) return false;
+  if (figure.finding != Finding::kRegressed) return false;
+  if (!figure.memory && !figure.kind) return figure.figure == KernelFigure::kLocalBytes;
   return figure.memory || figure.kind == FigureKind::kKernelTime ||
          figure.now > figure.baseline.value_or(0) * (1 + kLargestCountChange);
 }
@@ -142,8 +143,17 @@ std::string FittingOptions(const Comparison& comparison, Front front) {
   }
   AddOptions(front, kIgnore, globs, std::nullopt, options);
   if (options.empty()) return "";
+  constexpr const char* kIfItVaries =
+      "\nIf unchanged code varies like this, as a solver or an autotuner does";
+  // A test's own baseline learns what varies. One from a trace, or without times, may not.
+  if (front == Front::kTest && comparison.processes >= kProcesses) return "";
+  if (front == Front::kTest && comparison.processes > 0) {
+    return fmt::format("{}, update the baseline: from {} processes it learns what varies.",
+                       kIfItVaries, kProcesses);
+  }
+  if (!comparison.renames.empty()) return "";
   return fmt::format(
-      "\nIf unchanged code varies like this, as a solver or an autotuner does, add {}{}",
+      "{}, add {}{}", kIfItVaries,
       front == Front::kTest ? Spelt("BaselineOptions().", "") : "",
       fmt::join(options, front == Front::kTest ? Spelt(".", ", ") : " "));
 }

@@ -11,7 +11,7 @@ namespace gpuexpect::detail {
 enum class Front : std::uint8_t { kTest, kCommand };
 
 // For a failure that looks like a solver's or an autotuner's own variation, a sentence after a line
-// break that names the options which would let it pass. Otherwise empty.
+// break that says how to let it pass. Otherwise empty.
 std::string FittingOptions(const Comparison& comparison, Front front);
 
 }  // namespace gpuexpect::detail

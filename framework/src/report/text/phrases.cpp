@@ -77,6 +77,46 @@ std::string ShortArguments(std::string_view arguments) {
   return fmt::format("{} #{}", text, Fingerprint(arguments).substr(10));
 }
 
+// Where the bracket is that encloses that place, looking in the direction of `step`.
+std::size_t EnclosingBracket(std::string_view name, std::size_t from, int step) {
+  int depth = 0;
+  for (std::size_t at = from; at < name.size(); step > 0 ? ++at : --at) {
+    if (name[at] == '<') depth += step;
+    if (name[at] == '>') depth -= step;
+    if (depth < 0) return at;
+  }
+  return std::string_view::npos;
+}
+
+// The innermost template that holds the first difference. Empty if that is in none.
+std::string DifferingArguments(std::string_view before, std::string_view now) {
+  constexpr std::size_t kLongest = 32;
+  constexpr std::size_t kNowhere = std::string_view::npos;
+  const auto alike = [](auto a, auto a_end, auto b, auto b_end) {
+    return static_cast<std::size_t>(std::mismatch(a, a_end, b, b_end).first - a);
+  };
+  const std::size_t same_start = alike(before.begin(), before.end(), now.begin(), now.end());
+  const std::size_t start = now.substr(0, same_start).find_last_of("< ") + 1;
+  const std::size_t open = EnclosingBracket(now, start - 1, -1);
+  if (open == kNowhere) return "";
+  const std::size_t same_end =
+      std::min(alike(before.rbegin(), before.rend(), now.rbegin(), now.rend()),
+               std::min(before.size(), now.size()) - same_start);
+  const std::size_t tail = now.size() - std::min(now.find_first_of(",>", now.size() - same_end), now.size());
+  const auto middle = [&](std::string_view name) {
+    const std::string_view all = name.substr(start, name.size() - tail - start);
+    const std::size_t end = all.find(',', std::max(2 * kLongest, same_start - start + 1));
+    return std::string(all.substr(0, end)) + (end == kNowhere ? "" : ", ...");
+  };
+  const std::size_t name = now.substr(0, open).find_last_of("<: ") + 1;
+  const std::string_view ahead = now.substr(open + 1, start - open - 1);
+  const std::string_view rest = now.substr(now.size() - tail);
+  const std::string_view behind = rest.substr(0, EnclosingBracket(rest, 0, 1));
+  return fmt::format("{}<{}{} -> {}{}>", now.substr(name, open - name),
+                     ahead.size() > kLongest ? "..., " : ahead, middle(before), middle(now),
+                     behind.size() > kLongest ? ", ..." : behind);
+}
+
 }  // namespace
 
 std::string Counted(std::size_t count, std::string_view noun, std::string_view plural) {
@@ -87,6 +127,11 @@ std::string Counted(std::size_t count, std::string_view noun, std::string_view p
 std::string Times(std::size_t count) {
   if (count == 1) return "once";
   return count == 2 ? "twice" : fmt::format("{} times", count);
+}
+
+std::string Listed(const std::vector<std::string>& items) {
+  if (items.size() < 2) return items.empty() ? "" : items.front();
+  return fmt::format("{} and {}", fmt::join(items.begin(), items.end() - 1, ", "), items.back());
 }
 
 std::string FormatBytes(std::uint64_t bytes) {
@@ -140,10 +185,19 @@ std::string WithShortTemplates(std::string_view text) {
   return shortened.append(text);
 }
 
+std::string ShortName(std::string_view name) { return OneLine(WithShortTemplates(name)); }
+
+std::string BecamePhrase(const std::string& before, const std::string& now) {
+  const bool are_short = WithShortTemplates(before) == before && WithShortTemplates(now) == now;
+  const std::string arguments = are_short ? "" : DifferingArguments(before, now);
+  if (arguments.empty()) return ShortName(before) + " became " + ShortName(now);
+  return OneLine(fmt::format("{}<...> became one with {}", now.substr(0, now.find('<')), arguments));
+}
+
 std::string ShortKernelName(const std::string& demangled) {
   // An imported trace can call a kernel anything.
   if (demangled.empty() || demangled.back() != ')') return OneLine(demangled);
-  return OneLine(WithShortTemplates(WithoutEnclosingParameters(StableName(demangled))));
+  return ShortName(WithoutEnclosingParameters(StableName(demangled)));
 }
 
 std::string StreamPhrase(const Pass& pass, Index number) {

@@ -15,6 +15,8 @@ namespace gpuexpect::detail {
 std::string Counted(std::size_t count, std::string_view noun, std::string_view plural = "");
 // "once", "twice", "3 times".
 std::string Times(std::size_t count);
+// "a", "a and b", "a, b and c".
+std::string Listed(const std::vector<std::string>& items);
 std::string FormatBytes(std::uint64_t bytes);
 std::string FormatNanos(double nanoseconds);
 
@@ -27,6 +29,11 @@ std::string GroupedLines(const std::vector<std::string>& texts);
 // Shortens the long template arguments in a text, as Thrust's run to thousands of characters. Each
 // that loses something ends in a fingerprint, so that different names stay different.
 std::string WithShortTemplates(std::string_view text);
+// A name from a baseline, shortened in that way and on one line.
+std::string ShortName(std::string_view name);
+// "scale became multiply". Of names that are too long for that, it keeps the part that differs:
+// "sort<...> became one with tile_policy<128, 15 -> 16>".
+std::string BecamePhrase(const std::string& before, const std::string& now);
 // A kernel's name without parameters, shortened in that way.
 std::string ShortKernelName(const std::string& demangled);
 

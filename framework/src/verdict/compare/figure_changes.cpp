@@ -41,12 +41,16 @@ Finding FindingOf(const Estimate& estimate, std::size_t pairs, double threshold,
   return estimate.mean() > 0 ? Finding::kRegressed : Finding::kImproved;
 }
 
-FigureChange Judge(const FigureKey& key, const PairedFigure& figure, const PairRules& rules,
-                   double chance) {
-  FigureChange result;
-  result.key = key;
-  result.time_us = figure.unpaired;
-  if (figure.pairs.empty()) return result;
+FigureVerdict Judge(const FigureKey& key, const PairedFigure& figure, const PairRules& rules,
+                    double chance) {
+  FigureVerdict result = FigureVerdict::OfTime(key, figure.launches);
+  result.finding = Finding::kUndecided;
+  if (figure.pairs.empty()) {
+    result.baseline = figure.unpaired.before;
+    result.now = figure.unpaired.after;
+    result.reason = result.baseline ? "only in OLD" : "only in NEW";
+    return result;
+  }
   // As logarithms, so that unchanged code scatters as far up as down.
   std::array<std::vector<double>, 2> ratios;
   BothSides<double> means;
@@ -54,66 +58,66 @@ FigureChange Judge(const FigureKey& key, const PairedFigure& figure, const PairR
   for (const auto& [number, times] : figure.pairs) {
     const auto [before, after] = times;
     ratios.at(NewStartsFirst(number) ? 1 : 0).push_back(std::log(after / before));
-    result.changes.push_back((after / before) - 1);
+    result.pairs.changes.push_back((after / before) - 1);
     means.before += std::log(before) / count;
     means.after += std::log(after) / count;
   }
-  result.time_us = {std::exp(means.before), std::exp(means.after)};
-  result.change = std::expm1(means.after - means.before);
-  result.threshold = ThresholdOf(key.kind, figure, std::exp(means.before), rules);
+  result.baseline = std::exp(means.before);
+  result.now = std::exp(means.after);
+  result.pairs.threshold = ThresholdOf(key.kind, figure, std::exp(means.before), rules);
   if (std::min(ratios[0].size(), ratios[1].size()) < kLeastPairs / 2) return result;
   const Estimate estimate(ratios);
-  result.change = std::expm1(estimate.mean());
-  result.time_us.after = std::exp(means.before + estimate.mean());
-  result.interval = {std::expm1(estimate.mean() - estimate.Margin()),
-                     std::expm1(estimate.mean() + estimate.Margin())};
-  result.finding = FindingOf(estimate, figure.pairs.size(), result.threshold, chance);
+  result.now = std::exp(means.before + estimate.mean());
+  result.pairs.interval = {std::expm1(estimate.mean() - estimate.Margin()),
+                           std::expm1(estimate.mean() + estimate.Margin())};
+  result.finding = FindingOf(estimate, figure.pairs.size(), result.pairs.threshold, chance);
   return result;
 }
 
-const FigureChange* Find(const std::vector<FigureChange>& figures, FigureKind kind) {
+const FigureVerdict* Find(const std::vector<FigureVerdict>& figures, FigureKind kind) {
   const auto found = std::find_if(figures.begin(), figures.end(),
-                                  [&](const FigureChange& one) { return one.key.kind == kind; });
-  return found != figures.end() && found->change ? &*found : nullptr;
+                                  [&](const FigureVerdict& one) { return one.kind == kind; });
+  return found != figures.end() && found->pairs.any() ? &*found : nullptr;
 }
 
 // `threshold` is the share of the whole that would matter.
-bool IsMinor(const FigureChange& part, const FigureChange* whole, double threshold) {
-  if (whole == nullptr || !part.interval) return false;
+bool IsMinor(const FigureVerdict& part, const FigureVerdict* whole, double threshold) {
+  const PairStatistics& pairs = part.pairs;
+  if (whole == nullptr || !pairs.interval || !part.baseline || !part.now) return false;
   // One that seems to have moved is measured until it is decided, or no longer seems so.
-  const double distance = std::abs(part.change.value_or(0));
+  const double distance = std::abs((*part.now / *part.baseline) - 1);
   const bool seems_moved =
-      part.interval->low > part.threshold || part.interval->high < -part.threshold ||
-      (part.changes.size() < kLeastPairsForAChange && distance > 2 * part.threshold);
-  return !seems_moved && part.interval->high * part.time_us.before.value_or(0) <
-                             threshold * whole->time_us.before.value_or(0);
+      pairs.interval->low > pairs.threshold || pairs.interval->high < -pairs.threshold ||
+      (pairs.changes.size() < kLeastPairsForAChange && distance > 2 * pairs.threshold);
+  return !seems_moved &&
+         pairs.interval->high * *part.baseline < threshold * whole->baseline.value_or(0);
 }
 
 // Fusing or splitting kernels moves time from one part to another, and only the whole can say
 // whether that is a loss.
-void ExcuseMovedWork(FigureChange& part, const FigureChange* whole) {
+void ExcuseMovedWork(FigureVerdict& part, const FigureVerdict* whole) {
   if (part.finding != Finding::kRegressed || whole == nullptr) return;
   if (whole->finding == Finding::kUndecided) part.finding = Finding::kUndecided;
   if (whole->finding == Finding::kUnchanged || whole->finding == Finding::kImproved)
-    part.finding = Finding::kExplained;
+    part.Set(Finding::kExplained, "other launches make up for it");
 }
 
 }  // namespace
 
-std::vector<FigureChange> JudgeFigures(const PairedFigures& figures, const PairRules& rules,
-                                       std::size_t figures_in_test, Launches launches) {
+std::vector<FigureVerdict> JudgeFigures(const PairedFigures& figures, const PairRules& rules,
+                                        std::size_t figures_in_test, Launches launches) {
   // Each figure is looked at after each pair, and all those looks share the risk.
   const std::size_t looks = rules.most_pairs - kLeastPairsForAChange + 1;
   const double chance = kFalseAlarm / static_cast<double>(figures_in_test * looks);
-  std::vector<FigureChange> changes;
+  std::vector<FigureVerdict> changes;
   for (const auto& [key, figure] : figures) changes.push_back(Judge(key, figure, rules, chance));
-  for (FigureChange& part : changes) {
-    const FigureKind kind = part.key.kind;
+  for (FigureVerdict& part : changes) {
+    const FigureKind kind = part.kind.value_or(FigureKind::kSpan);
     const bool is_kernel = kind == FigureKind::kKernelTime;
     if (part.finding == Finding::kUndecided && is_kernel)
-      part.minor = IsMinor(part, Find(changes, FigureKind::kGpuTime), rules.gpu_threshold);
+      part.pairs.minor = IsMinor(part, Find(changes, FigureKind::kGpuTime), rules.gpu_threshold);
     if (part.finding == Finding::kUndecided && IsHostTime(kind))
-      part.minor = IsMinor(part, Find(changes, FigureKind::kSpan), rules.host_threshold);
+      part.pairs.minor = IsMinor(part, Find(changes, FigureKind::kSpan), rules.host_threshold);
     if (launches == Launches::kDiffer && (is_kernel || kind == FigureKind::kLaunchLatency))
       ExcuseMovedWork(part,
                       Find(changes, is_kernel ? FigureKind::kGpuTime : FigureKind::kHostTime));

@@ -4,19 +4,11 @@
 #include <cstddef>
 #include <map>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "verdict/rates.h"
 #include "verdict/verdict.h"
 
 namespace gpuexpect::detail {
-
-template <typename Value>
-struct BothSides {
-  Value before{};  // OLD.
-  Value after{};   // NEW.
-};
 
 // Fewer pairs decide nothing, and show no change.
 inline constexpr std::size_t kLeastPairs = 4;
@@ -43,35 +35,15 @@ struct PairedFigure {
 };
 using PairedFigures = std::map<FigureKey, PairedFigure>;
 
-struct Interval {
-  double low = 0;
-  double high = 0;
-};
-
-// Changes are shares of the old time.
-struct FigureChange {
-  FigureKey key;
-  BothSides<std::optional<double>> time_us;
-  std::optional<double> change;  // Nothing if no pair has it on both sides.
-  std::optional<Interval> interval;
-  std::vector<double> changes;  // In each pair.
-  double threshold = 0;
-  Finding finding = Finding::kUndecided;
-  // It is undecided, but could not move the whole that it is part of, and so decides nothing.
-  bool minor = false;
-  Origins origins;
-  BothSides<std::optional<Rate>> rate;
-
-  [[nodiscard]] bool NeedsMorePairs() const {
-    return finding == Finding::kUndecided && change && !minor;
-  }
-};
+inline bool NeedsMorePairs(const FigureVerdict& figure) {
+  return figure.finding == Finding::kUndecided && figure.pairs.any() && !figure.pairs.minor;
+}
 
 // Whether NEW launches other kernels than OLD, or launches them more or less often.
 enum class Launches : bool { kSame, kDiffer };
 
 // `figures_in_test` counts those of the test's other Records too.
-std::vector<FigureChange> JudgeFigures(const PairedFigures& figures, const PairRules& rules,
+std::vector<FigureVerdict> JudgeFigures(const PairedFigures& figures, const PairRules& rules,
                                        std::size_t figures_in_test,
                                        Launches launches = Launches::kSame);
 

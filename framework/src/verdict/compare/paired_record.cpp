@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <iterator>
 #include <utility>
 
 #include "analysis/timing/statistics.h"
 #include "verdict/compare/statistics.h"
 #include "verdict/drift.h"
-#include "verdict/memory.h"
 #include "verdict/onlookers.h"
 #include "verdict/value_or_empty.h"
 
@@ -58,11 +58,11 @@ bool HasMoved(const FigureVerdict& figure) {
 // Points into the newer trace.
 Comparison DifferencesOf(const TracePair& traces) {
   const Snapshot before = TakeSnapshot(*traces.before);
-  const Snapshot after = TakeSnapshot(*traces.after);
-  Comparison differences;
-  differences.structure = CompareStructure(before.structure, after);
-  differences.kernels = CompareKernels(before.kernels.kernels, before.structure, after.kernels, {});
-  differences.memory = JudgeMemory(before.MemoryTotals(), after.MemoryTotals(), {});
+  Baseline untimed;
+  untimed.structure = before.structure;
+  untimed.kernels[before.model] = before.kernels.kernels;
+  untimed.memory[before.model] = before.MemoryTotals();
+  Comparison differences = Compare(untimed, TakeSnapshot(*traces.after), {});
   KeepIf(differences.kernels.verdicts, &HasMoved);
   KeepIf(differences.memory, &HasMoved);
   return differences;
@@ -83,20 +83,33 @@ std::optional<double> DriftOfMost(const std::vector<double>& drifts, std::size_t
   return Median(drifts);
 }
 
+// A kernel that takes another's place, launch for launch, is the same launch.
+Launches LaunchesIn(const Comparison& comparison) {
+  std::map<std::string, double> more;
+  for (const StructureChange& change : comparison.structure.changes) {
+    if (change.key.first == Section::kKernels)
+      more[change.key.second] = static_cast<double>(change.now) - static_cast<double>(change.baseline);
+  }
+  for (const KernelRename& rename : comparison.renames)
+    more[rename.now] += std::exchange(more[rename.before], 0);
+  const auto is_same = [](const auto& entry) { return entry.second == 0; };
+  return std::all_of(more.begin(), more.end(), is_same) ? Launches::kSame : Launches::kDiffer;
+}
+
 }  // namespace
 
 bool RecordChange::Has(Finding finding) const {
-  return std::any_of(figures.begin(), figures.end(),
-                     [&](const FigureChange& figure) { return figure.finding == finding; });
+  return std::any_of(comparison.figures.begin(), comparison.figures.end(),
+                     [&](const FigureVerdict& figure) { return figure.finding == finding; });
 }
 
 bool RecordChange::Differs() const {
-  return !differences.structure.changes.empty() || !differences.Verdicts().empty();
+  return !comparison.structure.changes.empty() || !comparison.renames.empty() || !comparison.kernels.verdicts.empty() || !comparison.memory.empty();
 }
 
 bool RecordChange::AddsAWait() const {
   double more_waits = 0;
-  for (const StructureChange& change : differences.structure.changes) {
+  for (const StructureChange& change : comparison.structure.changes) {
     if (change.key.first == Section::kWaits)
       more_waits += static_cast<double>(change.now) - static_cast<double>(change.baseline);
   }
@@ -107,17 +120,25 @@ bool RecordChange::AddsALeak() const {
   const auto leaks = [](const FigureVerdict& figure) {
     return figure.memory == MemoryFigure::kRetained && figure.finding == Finding::kRegressed;
   };
-  return std::any_of(differences.memory.begin(), differences.memory.end(), leaks);
+  return std::any_of(comparison.memory.begin(), comparison.memory.end(), leaks);
+}
+
+bool RecordChange::CostsAKernelResources() const {
+  const std::vector<FigureVerdict>& verdicts = comparison.kernels.verdicts;
+  return std::any_of(verdicts.begin(), verdicts.end(), [](const FigureVerdict& one) {
+    return one.finding == Finding::kRegressed && (one.figure == KernelFigure::kLocalBytes ||
+                                                  one.figure == KernelFigure::kTheoreticalOccupancy);
+  });
 }
 
 bool RecordChange::PutsWorkOnAWrongStream() const {
-  const std::vector<StructureChange>& changes = differences.structure.changes;
+  const std::vector<StructureChange>& changes = comparison.structure.changes;
   return std::any_of(changes.begin(), changes.end(), &IsOnAWrongStream);
 }
 
 std::vector<StructureChange> RecordChange::VanishedWork() const {
   std::vector<StructureChange> vanished;
-  for (const StructureChange& change : differences.structure.changes) {
+  for (const StructureChange& change : comparison.structure.changes) {
     if (change.key.first > Section::kTransfers) continue;
     if (change.now > change.baseline) return {};
     vanished.push_back(change);
@@ -140,10 +161,10 @@ void PairedRecord::Add(TracePair traces, const PairRules& rules) {
   }
   AddSide(*traces.before, timing.before, rules, sides_.before);
   AddSide(*traces.after, timing.after, rules, sides_.after);
-  AddTimes(timing);
-  ++pairs_;
   const bool had_differences = differences_.has_value();
   AddDifferences(traces);
+  AddTimes(timing);
+  ++pairs_;
   if (!differences_ && figures_.empty()) throw CannotJudge(why_no_differences_);
   if (!had_differences) {
     traces_ = traces;
@@ -163,7 +184,15 @@ void PairedRecord::AddSide(const Trace& trace, const Timing& timing, const PairR
     side.drifts.push_back(*drift);
 }
 
-void PairedRecord::AddTimes(const BothSides<Timing>& timing) {
+void PairedRecord::AddTimes(BothSides<Timing> timing) {
+  for (const KernelRename& rename : Renames()) {
+    Rename(rename, timing.before.measurements);
+    for (auto& [old_key, samples] : std::exchange(timing.before.samples, {})) {
+      FigureKey key = old_key;
+      if (key.kind == FigureKind::kKernelTime && key.subject == rename.before) key.subject = rename.now;
+      timing.before.samples.emplace(std::move(key), std::move(samples));
+    }
+  }
   // A span shows what a loss of overlap costs.
   for (const Timing* side : {&timing.after, &timing.before}) {
     for (const auto& [key, figure] : side->measurements.figures) {
@@ -196,30 +225,49 @@ void PairedRecord::AddDifferences(const TracePair& traces) try {
   KeepThoseIn(these.structure.changes, differences_->structure.changes);
   KeepThoseIn(these.kernels.verdicts, differences_->kernels.verdicts);
   KeepThoseIn(these.memory, differences_->memory);
+  // Two kernels that are a pair only in some processes, as an autotuner's are, are not compared.
+  for (KernelRename& rename : std::exchange(differences_->renames, {})) {
+    const auto same = [&](const KernelRename& other) {
+      return other.before == rename.before && other.now == rename.now;
+    };
+    if (std::any_of(these.renames.begin(), these.renames.end(), same)) {
+      differences_->renames.push_back(std::move(rename));
+      continue;
+    }
+    for (auto entry = figures_.begin(); entry != figures_.end();)
+      entry = entry->first.subject == rename.now ? figures_.erase(entry) : std::next(entry);
+  }
 } catch (const CannotJudge& error) {
   why_no_differences_ = error.what();
+}
+
+std::vector<KernelRename> PairedRecord::Renames() const {
+  return differences_ ? differences_->renames : std::vector<KernelRename>();
 }
 
 RecordChange PairedRecord::Judge(const PairRules& rules, std::size_t figures_in_test) const {
   RecordChange result;
   result.traces = traces_;
   if (differences_) {
-    result.differences = *differences_;
+    result.comparison = *differences_;
   } else {
     result.why_no_differences = why_no_differences_;
   }
-  const bool launches_differ = result.differences.structure.DiffersIn(Section::kKernels);
-  result.figures = JudgeFigures(figures_, rules, figures_in_test,
-                                launches_differ ? Launches::kDiffer : Launches::kSame);
-  for (FigureChange& figure : result.figures) {
-    figure.origins = ValueOrEmpty(origins_, figure.key);
-    const auto rate = [&](const SideSoFar& side, std::optional<double> us) -> std::optional<Rate> {
-      const auto found = side.rates.find(figure.key.subject);
-      if (found == side.rates.end() || !us || !figure.key.shape.empty()) return std::nullopt;
+  std::map<std::string, Rate> old_rates = sides_.before.rates;
+  for (const KernelRename& rename : Renames()) {
+    if (old_rates.count(rename.before) != 0) old_rates[rename.now] = old_rates[rename.before];
+  }
+  std::vector<FigureVerdict>& figures = result.comparison.figures;
+  figures = JudgeFigures(figures_, rules, figures_in_test, LaunchesIn(result.comparison));
+  for (FigureVerdict& figure : figures) {
+    const FigureKey key{figure.kind.value_or(FigureKind::kSpan), figure.subject, figure.shape};
+    figure.origins = ValueOrEmpty(origins_, key);
+    const auto rate = [&](const auto& rates, std::optional<double> us) -> std::optional<Rate> {
+      const auto found = rates.find(key.subject);
+      if (found == rates.end() || !us || !key.shape.empty()) return std::nullopt;
       return Scaled(found->second, 1 / *us);
     };
-    figure.rate = {rate(sides_.before, figure.time_us.before),
-                   rate(sides_.after, figure.time_us.after)};
+    figure.pairs.rate = {rate(old_rates, figure.baseline), rate(sides_.after.rates, figure.now)};
   }
   result.drift = {DriftOfMost(sides_.before.drifts, pairs_),
                   DriftOfMost(sides_.after.drifts, pairs_)};

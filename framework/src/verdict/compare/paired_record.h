@@ -14,23 +14,24 @@ namespace gpuexpect::detail {
 using TracePair = BothSides<std::shared_ptr<const Trace>>;
 
 struct RecordChange {
-  std::vector<FigureChange> figures;
-  // Those of structure, resources and memory that every pair shows. It has no timing.
-  Comparison differences;
-  std::optional<std::string> why_no_differences;  // If no pair had the evidence for them.
+  // All times, and the changes of structure, resources and memory that every pair shows.
+  Comparison comparison;
+  std::optional<std::string> why_no_differences;  // If no pair had the evidence for the latter.
   BothSides<std::optional<double>> drift;         // As DriftOf gives it, if most pairs have one.
   std::optional<std::string> disturbance;         // Likewise.
   TracePair traces;                               // Of one pair. The rest points into them.
 
-  [[nodiscard]] bool Has(Finding finding) const;  // Among its figures.
+  [[nodiscard]] bool Has(Finding finding) const;  // Among its times.
   [[nodiscard]] bool Differs() const;
   // No gain in time makes up for these, and no time shows them.
   [[nodiscard]] bool AddsAWait() const;
   [[nodiscard]] bool AddsALeak() const;
+  [[nodiscard]] bool CostsAKernelResources() const;  // It spills more, or has lost occupancy.
   [[nodiscard]] bool PutsWorkOnAWrongStream() const;
   [[nodiscard]] bool AddsAFault() const {
-    return AddsAWait() || AddsALeak() || PutsWorkOnAWrongStream();
+    return AddsAWait() || AddsALeak() || CostsAKernelResources() || PutsWorkOnAWrongStream();
   }
+  [[nodiscard]] bool HasRegressed() const { return AddsAFault() || Has(Finding::kRegressed); }
   // The kernels and transfers that NEW has fewer of, unless it has more of any in their place.
   [[nodiscard]] std::vector<StructureChange> VanishedWork() const;
 };
@@ -51,8 +52,9 @@ class PairedRecord {
 
   static void AddSide(const Trace& trace, const Timing& timing, const PairRules& rules,
                       SideSoFar& side);
-  void AddTimes(const BothSides<Timing>& timing);
+  void AddTimes(BothSides<Timing> timing);
   void AddDifferences(const TracePair& traces);
+  [[nodiscard]] std::vector<KernelRename> Renames() const;
 
   std::size_t pairs_ = 0;
   PairedFigures figures_;

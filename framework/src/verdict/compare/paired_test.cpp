@@ -19,20 +19,20 @@ bool Has(const TestChange& test, Finding finding) {
 }
 
 bool HasOpenFigure(const RecordChange& record) {
-  return std::any_of(record.figures.begin(), record.figures.end(),
-                     std::mem_fn(&FigureChange::NeedsMorePairs));
+  const std::vector<FigureVerdict>& figures = record.comparison.figures;
+  return std::any_of(figures.begin(), figures.end(), &NeedsMorePairs);
 }
+
+bool LacksStructure(const RecordChange& record) { return record.why_no_differences.has_value(); }
 
 TestVerdict VerdictOf(const TestChange& test, bool only_new_fails) {
   // Whether a body waits or a test fails can also vary from one process to the next.
   const bool enough = test.pairs >= kLeastPairsForAChange;
   const bool worse = AnyRecord(test, std::mem_fn(&RecordChange::AddsAFault));
   if (Has(test, Finding::kRegressed) || (worse && enough)) return TestVerdict::kRegressed;
-  if (only_new_fails && enough) return TestVerdict::kCannotJudge;
+  if ((only_new_fails && enough) || AnyRecord(test, &LacksStructure)) return TestVerdict::kCannotJudge;
   const bool differs = AnyRecord(test, std::mem_fn(&RecordChange::Differs));
-  const bool lacks_structure = AnyRecord(
-      test, [](const RecordChange& record) { return record.why_no_differences.has_value(); });
-  if (worse || only_new_fails || lacks_structure || (differs && test.pairs < kLeastPairs) ||
+  if (worse || only_new_fails || (differs && test.pairs < kLeastPairs) ||
       AnyRecord(test, &HasOpenFigure))
     return TestVerdict::kUndecided;
   const bool lost_work =
@@ -61,8 +61,12 @@ void PairedTest::Add(const BothSides<TestRun>& runs) {
 }
 
 bool PairedTest::NeedsMorePairs() const {
-  return !records_.empty() && pairs_ < rules_.most_pairs &&
-         Judge().verdict == TestVerdict::kUndecided;
+  if (records_.empty() || pairs_ >= rules_.most_pairs) return false;
+  const TestChange test = Judge();
+  // A further pair may have the evidence, or show a regression in time.
+  if (test.verdict == TestVerdict::kCannotJudge && AnyRecord(test, &LacksStructure))
+    return pairs_ < kLeastPairsForAChange || AnyRecord(test, &HasOpenFigure);
+  return test.verdict == TestVerdict::kUndecided;
 }
 
 TestChange PairedTest::Judge() const {
@@ -72,7 +76,7 @@ TestChange PairedTest::Judge() const {
   for (const PairedRecord& record : records_) figures += record.figure_count();
   for (const PairedRecord& record : records_) test.records.push_back(record.Judge(rules_, figures));
   test.verdict = VerdictOf(test, OnlyNewFails());
-  if (test.verdict == TestVerdict::kCannotJudge) {
+  if (test.verdict == TestVerdict::kCannotJudge && OnlyNewFails()) {
     test.cause = "the test passes in OLD and fails in NEW: " + failures_.after.last;
     return test;
   }

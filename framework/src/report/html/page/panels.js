@@ -32,6 +32,7 @@ function linkList(heading, links, other) {
 function describe(slice, links) {
   const [detail, place, source] = ["detail", "place", "source"].map((column) => data.texts[data[column][slice]]);
   const facts = [`Takes ${formatTime(data.length[slice])}, from ${formatTime(data.start[slice])}.`];
+  if (changed.has(slice)) facts.push("This differs from the baseline.");
   if (waits.has(slice)) facts.push("The host waits here.");
   if (critical.has(slice)) facts.push("On the critical path.");
   else if (data.slack[slice] >= 0) facts.push(`Slack: ${formatTime(data.slack[slice])}.`);
@@ -96,6 +97,13 @@ function addChanges({ structure, figures, caveats, compared }) {
   if (compared) addRemarks(section, bySection(structure), "The structure is the same.");
 }
 
+function addVerdict({ verdict, causes, findings }) {
+  const items = causes.slice(0, MOST_LISTED).map(({ title, slice }) => element("li", {}, linkTo(slice, title)));
+  byId("verdict").hidden = false;
+  byId("verdict").append(element("ul", {}, ...items), element("pre", {}, verdict));
+  byId("findings").hidden = findings.length === 0;
+}
+
 function profileTable({ title, rows }) {
   const cell = (className, text, properties = {}) => element("td", { className, ...properties }, text);
   const tableRows = rows.map(([line, text, share, percent, stalls], at) =>
@@ -119,10 +127,11 @@ function fillPanels() {
   for (const { name, caveats } of data.runs) {
     for (const text of caveats) byId("caveats").append(element("li", {}, data.runs.length > 1 ? `${name}: ${text}` : text));
   }
-  for (const { name, fill } of [...TYPES.slice(FIRST_GPU_TYPE), WAIT, OVERLAP]) {
+  for (const { name, fill } of [...TYPES.slice(FIRST_GPU_TYPE), WAIT, OVERLAP, ...(changed.size > 0 ? [CHANGED] : [])]) {
     byId("legend").append(element("i", { style: `background: ${fill}` }), name);
   }
   addRemarks(byId("findings"), run.findings, "None.");
+  if (run.verdict) addVerdict(run);
   addKernels(run.kernels);
   if (data.changes) addChanges(data.changes);
 }

@@ -12,6 +12,7 @@ const TYPES = [
   { name: "other transfer", fill: "#148a86", ink: "#fff" },
 ];
 const FIRST_GPU_TYPE = 2;
+const CHANGED = { name: "changed", fill: "#ffd60a", ink: "#000" };
 const WAIT = { name: "host wait", fill: "#d92d20", ink: "#fff" };
 const OVERLAP = { name: "overlap", fill: "#2fb86b40" };
 const ROW = 22;
@@ -20,6 +21,7 @@ const LABELS = 180;
 
 const critical = new Set(data.critical);
 const waits = new Set(data.waits);
+const changed = new Set(data.changed);
 const titleOf = (slice) => data.texts[data.title[slice]];
 
 function formatTime(nanos, step = Math.abs(nanos) / 100) {
@@ -71,7 +73,7 @@ const runs = data.runs.map((run, number) => {
       label: label === run.lanes[at - 1]?.label ? "" : label,
       slices,
       critical: slices.filter((slice) => critical.has(slice)),
-      waits: slices.filter((slice) => waits.has(slice)),
+      marked: slices.filter((slice) => waits.has(slice) || changed.has(slice)),
       run: number,
       isStream: data.type[slices[0]] >= FIRST_GPU_TYPE,
     });
@@ -151,9 +153,10 @@ class Timeline {
     const pen = this.pen;
     pen.globalAlpha = alpha;
     this.sweep(slices, (slice) => data.start[slice], endOf, (slice, left, width) => {
-      const style = waits.has(slice) ? WAIT : TYPES[data.type[slice]];
+      const mark = changed.has(slice) ? CHANGED : waits.has(slice) && WAIT;
+      const style = mark || TYPES[data.type[slice]];
       pen.fillStyle = style.fill;
-      pen.fillRect(left, y + 2, width > 3 ? width - 1 : Math.max(width, style === WAIT ? 2 : 1), ROW - 4);
+      pen.fillRect(left, y + 2, width > 3 ? width - 1 : Math.max(width, mark ? 2 : 1), ROW - 4);
       if (width > 30) this.drawText(titleOf(slice), left + 4, y, width - 8, style.ink);
     });
     pen.globalAlpha = 1;
@@ -243,7 +246,7 @@ class Timeline {
       }
       this.drawSlices(row.slices, y, alpha);
       // Drawn again, so that they are never lost among their neighbours.
-      this.drawSlices(this.focusCritical ? row.critical : row.waits, y, 1);
+      this.drawSlices(this.focusCritical ? row.critical : row.marked, y, 1);
     });
     if (this.selected !== null) this.drawSelection(ink);
     this.drawAxis(width, paper, ink);
