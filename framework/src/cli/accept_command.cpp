@@ -78,7 +78,7 @@ std::map<fs::path, Group> ChosenCandidates(const fs::path& folder,
 struct Printout {
   int concern = 0;  // The highest is printed first.
   std::string text;
-  std::string hint;  // As a ChangeText has it.
+  bool leaves_out = false;
 };
 
 int ConcernOf(const Comparison& comparison) {
@@ -104,7 +104,7 @@ Printout AcceptGroup(const fs::path& baseline, const Group& group) {
     const ChangeText changed = ChangeLines(*comparison, nullptr);
     if (!changed.lines.empty() && changes.size() > 1) lines += fmt::format("\n  on {}:", phrase);
     lines += changed.lines;
-    if (!changed.hint.empty()) printout.hint = changed.hint;
+    printout.leaves_out |= changed.leaves_out;
     printout.concern = std::max(printout.concern, ConcernOf(*comparison));
   }
   printout.text = changes.empty() ? "unchanged " + baseline.string()
@@ -141,12 +141,13 @@ Status RunAccept(const AcceptArguments& arguments) {
   }
   std::stable_sort(printouts.begin(), printouts.end(),
                    [](const Printout& a, const Printout& b) { return a.concern > b.concern; });
-  std::string hint;
+  bool leaves_out = false;
   for (const Printout& printout : printouts) {
     fmt::print("{}\n", printout.text);
-    if (!printout.hint.empty()) hint = printout.hint.substr(1) + "\n";
+    leaves_out |= printout.leaves_out;
   }
-  fmt::print("{}", hint);
+  // The candidates are gone, so a second run could show no more.
+  if (leaves_out) fmt::print("The diff of the baselines has every change.\n");
   if (programs) PrintOrphans(*programs);
   return status;
 }

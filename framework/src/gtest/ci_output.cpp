@@ -88,7 +88,7 @@ class FailureListener : public ::testing::EmptyTestEventListener {
         std::cout << "gpuexpect: to see the recording, run\n  " << ReportCommand(path) << '\n';
       }
     } catch (const Error& error) {
-      std::cout << "gpuexpect: the recording was not saved: " << error.what() << '\n';
+      std::cout << "gpuexpect: the recording or its page was not saved: " << error.what() << '\n';
     }
   }
 

@@ -104,10 +104,9 @@ std::string Notes(const Comparison& comparison) {
                           [](const auto* one) { return !one->kind; });
   figures.resize(std::min(figures.size(), kMostShown));
   std::string text;
-  std::vector<KernelRename> renames = comparison.renames;
+  std::vector<std::string> renames = PairPhrases(comparison);
   renames.resize(std::min(renames.size(), kMostShown));
-  for (const KernelRename& rename : renames)
-    text += fmt::format("\nNote: {}.", PairPhrase(rename, comparison));
+  for (const std::string& rename : renames) text += fmt::format("\nNote: {}.", rename);
   if (const std::size_t more = comparison.renames.size() - renames.size(); more > 0)
     text += fmt::format("\nThe same goes for {}.", Counted(more, "other kernel"));
   for (const FigureVerdict* figure : figures) {
@@ -214,7 +213,8 @@ std::string BaselineText(const BaselineResult& result, Front front, const std::s
   const std::ptrdiff_t room = kMostLines - std::count(frame.begin(), frame.end(), '\n');
   const ChangeText changes = ChangeLines(
       comparison, &result.now, static_cast<std::size_t>(std::max(room, kLeastForChanges)));
-  return head + changes.lines + tail + changes.hint;
+  return head + changes.lines + tail +
+         (changes.leaves_out ? "\nTo see every change, set GPUEXPECT_VERBOSE=1" : "");
 }
 
 std::string BaselineMarkdown(const BaselineResult& result, std::string_view title, Front front) {

@@ -288,8 +288,13 @@ std::vector<ChangeCause> CausesOf(const Comparison& comparison) {
   return CauseList(comparison).Take();
 }
 
-std::string PairPhrase(const KernelRename& rename, const Comparison& comparison) {
-  return PairSentence(rename, comparison, Fold(comparison));
+std::vector<std::string> PairPhrases(const Comparison& comparison) {
+  const Folded folded = Fold(comparison);
+  std::vector<std::string> phrases;
+  phrases.reserve(comparison.renames.size());
+  for (const KernelRename& rename : comparison.renames)
+    phrases.push_back(PairSentence(rename, comparison, folded));
+  return phrases;
 }
 
 }  // namespace gpuexpect::detail

@@ -11,8 +11,8 @@ namespace gpuexpect::detail {
 
 // Changes of these sections can explain a figure, so they come before the figures, in this order.
 inline constexpr std::array kSectionsBeforeFigures{
-    Section::kEscapes,   Section::kLegacyStream, Section::kWaits,
-    Section::kKernels,   Section::kTransfers,    Section::kBytes,
+    Section::kEscapes,    Section::kLegacyStream,      Section::kWaits,
+    Section::kKernels,    Section::kTransfers,         Section::kBytes,
     Section::kPriorities, Section::kProgrammaticEdges, Section::kEdges};
 inline constexpr std::array kSectionsAfterFigures{Section::kEvents, Section::kCalls,
                                                   Section::kQueries, Section::kOtherSteps};
@@ -28,7 +28,8 @@ struct ChangeCause {
 // the rest first.
 std::vector<ChangeCause> CausesOf(const Comparison& comparison);
 
+// For each of its renames, a sentence such as
 // "small<float> became small<float, false>, which spills 256 bytes and is 25% slower".
-std::string PairPhrase(const KernelRename& rename, const Comparison& comparison);
+std::vector<std::string> PairPhrases(const Comparison& comparison);
 
 }  // namespace gpuexpect::detail

@@ -87,6 +87,22 @@ std::string StreamNumberLines(const std::vector<const StructureChange*>& edges, 
                                         fmt::join(meanings, ", "));
 }
 
+// ", also of transpose", so that a second kernel is not lost with the rows that are cut.
+std::string KernelsOnlyAfter(const std::vector<const FigureVerdict*>& figures, std::size_t shown) {
+  constexpr std::size_t kMostNamed = 2;
+  std::set<std::string> seen{""};
+  std::vector<std::string> names;
+  for (std::size_t at = 0; at < figures.size(); ++at) {
+    if (seen.insert(figures[at]->kernel).second && at >= shown)
+      names.push_back(ShortName(figures[at]->kernel));
+  }
+  if (const std::size_t count = names.size(); count > kMostNamed) {
+    names.resize(kMostNamed);
+    names.push_back(Counted(count - kMostNamed, "other kernel"));
+  }
+  return names.empty() ? "" : ", also of " + Listed(names);
+}
+
 // Writes at most so many items of each list.
 class ChangeWriter {
  public:
@@ -143,7 +159,8 @@ class ChangeWriter {
   }
 
   void AddTable(std::vector<const FigureVerdict*> figures, const char* heading) {
-    const std::string cut = Cut(figures, most_);
+    const std::string unseen = KernelsOnlyAfter(figures, most_);
+    const std::string cut = Cut(figures, most_) + unseen;
     std::vector<FigureRow> rows;
     rows.reserve(figures.size());
     for (const FigureVerdict* figure : figures)
@@ -165,13 +182,13 @@ class ChangeWriter {
   }
 
   std::string PairLines() {
-    std::vector<KernelRename> renames = comparison_.renames;
-    const std::string cut = Cut(renames, most_);
+    std::vector<std::string> phrases = PairPhrases(comparison_);
+    const std::string cut = Cut(phrases, most_);
     std::string lines;
-    for (const KernelRename& rename : renames) {
-      lines += "\n    ~ " + PairPhrase(rename, comparison_);
+    for (std::size_t at = 0; at < phrases.size(); ++at) {
+      lines += "\n    ~ " + phrases[at];
       for (const StructureChange& change : comparison_.structure.changes) {
-        if (change.key == StructureKey(Section::kKernels, rename.now))
+        if (change.key == StructureKey(Section::kKernels, comparison_.renames[at].now))
           lines += OriginLines(change.origins, MostPlaces(change.origins));
       }
     }
@@ -296,16 +313,15 @@ ChangeText ChangeLines(const Comparison& comparison, const Snapshot* now, std::s
     Folded all{folded.changes, MovedFigures(comparison), {}, {}};
     all.changes.insert(all.changes.end(), folded.following_changes.begin(),
                        folded.following_changes.end());
-    return {ChangeWriter(comparison, now, all, std::numeric_limits<std::size_t>::max()).text, ""};
+    return {ChangeWriter(comparison, now, all, std::numeric_limits<std::size_t>::max()).text,
+            false};
   }
   OrderByCause(comparison, folded.figures);
   for (std::size_t most = kMostInAList;; --most) {
     const ChangeWriter writer(comparison, now, folded, most);
     const std::size_t end = EndOfLines(writer.text, most_lines);
     if (end != std::string::npos && most > 1) continue;
-    const bool is_cut = writer.leaves_out || end != std::string::npos;
-    return {writer.text.substr(0, end),
-            is_cut ? "\nTo see every change, set GPUEXPECT_VERBOSE=1" : ""};
+    return {writer.text.substr(0, end), writer.leaves_out || end != std::string::npos};
   }
 }
 

@@ -15,7 +15,7 @@ std::string OriginLines(const Origins& origins, std::size_t most_places = 4);
 
 struct ChangeText {
   std::string lines;  // Each after a line break.
-  std::string hint;   // If anything is left out, a last line that says how to see it.
+  bool leaves_out = false;
 };
 
 // What follows from another change is folded, and the rest is cut to fit, unless GPUEXPECT_VERBOSE

@@ -167,9 +167,8 @@ std::vector<std::string> DifferencesOf(const TestChange& test) {
     std::stable_partition(changes.begin(), changes.end(), [](const auto& change) {
       return change.key.first == Section::kWaits || IsOnAWrongStream(change);
     });
-    for (const KernelRename& rename : differences.renames)
-      texts.push_back(
-          fmt::format("{}kernels ~ {}", RecordPrefix(at), PairPhrase(rename, differences)));
+    for (const std::string& pair : PairPhrases(differences))
+      texts.push_back(fmt::format("{}kernels ~ {}", RecordPrefix(at), pair));
     for (const StructureChange& change : changes) {
       if (IsOfAPair(change, differences)) continue;
       texts.push_back(

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <utility>
 
 #include "report/text/figure_text.h"
 #include "trace/cuda_calls.h"
@@ -11,11 +13,13 @@ namespace {
 
 bool IsWork(const StructureChange& change) { return change.key.first <= Section::kTransfers; }
 
-bool ComesWith(const StructureChange& entry, const StructureChange& other_entry) {
-  if ((entry.key.first == Section::kOtherSteps) != (other_entry.key.first == Section::kOtherSteps))
-    return false;
-  const StructureChange change = InItsOwnSection(entry);
-  const StructureChange other = InItsOwnSection(other_entry);
+bool MayLead(const StructureChange& change) {
+  const Section section = change.key.first;
+  return IsWork(change) || IsOfAGraphLaunch(change) || section == Section::kWaits ||
+         section == Section::kLegacyStream || section == Section::kEscapes;
+}
+
+bool ComesWith(const StructureChange& change, const StructureChange& other) {
   const auto& [section, name] = change.key;
   const bool is_order = section == Section::kEdges || section == Section::kProgrammaticEdges;
   if (IsOfAGraphLaunch(other)) return is_order || section == Section::kEvents;
@@ -150,10 +154,19 @@ std::optional<StructureChange> CountChangeOf(const std::string& work,
 Folded Fold(const Comparison& comparison) {
   Folded folded;
   const std::vector<StructureChange>& changes = comparison.structure.changes;
+  // Those of the usual step, and those of the other steps.
+  std::map<bool, std::vector<StructureChange>> leaders;
+  for (const StructureChange& change : changes) {
+    if (StructureChange own = InItsOwnSection(change); MayLead(own))
+      leaders[change.key.first == Section::kOtherSteps].push_back(std::move(own));
+  }
   for (const StructureChange& change : changes) {
     if (IsOfAPair(change, comparison)) continue;
-    const bool follows = std::any_of(changes.begin(), changes.end(),
-                                     [&](const auto& other) { return ComesWith(change, other); });
+    const std::vector<StructureChange>& others = leaders[change.key.first == Section::kOtherSteps];
+    const bool follows = std::any_of(others.begin(), others.end(),
+                                     [own = InItsOwnSection(change)](const StructureChange& other) {
+                                       return ComesWith(own, other);
+                                     });
     (follows ? folded.following_changes : folded.changes).push_back(&change);
   }
   const FigureFolder folder(comparison);
