@@ -85,8 +85,10 @@ class PythonTest {
     Path path = folder / FileName();
     run.Save(path);
     const bool is_of_baseline = failed_ && &RecordingAccess::TraceOf(failed_->first) == &trace;
-    const RunView view = is_of_baseline ? ViewOfFailure(trace, test_.title, failed_->second.result.comparison, failed_->second.text)
-                                        : ViewOf(trace, test_.title);
+    const RunView view = is_of_baseline
+                             ? ViewOfFailure(trace, test_.title, failed_->second.result.comparison,
+                                             failed_->second.text)
+                             : ViewOf(trace, test_.title);
     WriteWholeFile(path.replace_extension(".html"), HtmlReport({{view}, std::nullopt}));
     return path;
   }

@@ -32,6 +32,7 @@ std::string RunningTestName();
 
 // The running test's next failure is about this recording, which may be null. If it is that of a
 // baseline, that gives the summary its table and the recording a page.
-void WatchForFailure(const Recording* recording, CallSite site, const CheckedBaseline* baseline = nullptr);
+void WatchForFailure(const Recording* recording, CallSite site,
+                     const CheckedBaseline* baseline = nullptr);
 
 }  // namespace gpuexpect::detail

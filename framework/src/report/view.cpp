@@ -13,8 +13,8 @@
 #include "analysis/timing/inefficiencies.h"
 #include "analysis/timing/timing.h"
 #include "report/text/advice_text.h"
-#include "report/text/changes_text.h"
 #include "report/text/causes.h"
+#include "report/text/changes_text.h"
 #include "report/text/figure_text.h"
 #include "report/text/phrases.h"
 #include "report/text/wait_text.h"
@@ -120,17 +120,18 @@ void AddKernelChanges(const Snapshot& then, const Snapshot& now, Changes& change
     const bool in_both = figure.baseline.has_value() == figure.now.has_value();
     if (!in_both || figure.finding == Finding::kUnchanged) continue;
     const FigureCells cells = CellsOf(figure);
-    changes.figures.push_back({WithShortTemplates(figure.name), cells.baseline, cells.now, cells.change,
-                               figure.figure ? cells.verdict : "changed"});
+    changes.figures.push_back({WithShortTemplates(figure.name), cells.baseline, cells.now,
+                               cells.change, figure.figure ? cells.verdict : "changed"});
   }
 }
 
 void AddTimingChanges(const Snapshot& then, const Snapshot& now, Changes& changes) {
-  for (const FigureVerdict& figure : JudgeTiming(WorthStoring(then.timing), now.timing, {}, Confirmed::kInFewer)) {
+  for (const FigureVerdict& figure :
+       JudgeTiming(WorthStoring(then.timing), now.timing, {}, Confirmed::kInFewer)) {
     const FigureCells cells = CellsOf(figure);
-    changes.figures.push_back(
-        {WithShortTemplates(figure.name), cells.baseline, cells.now, cells.change,
-         figure.baseline && figure.now ? cells.verdict : "only in one run"});
+    changes.figures.push_back({WithShortTemplates(figure.name), cells.baseline, cells.now,
+                               cells.change,
+                               figure.baseline && figure.now ? cells.verdict : "only in one run"});
   }
 }
 

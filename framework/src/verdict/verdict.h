@@ -85,7 +85,7 @@ struct FigureVerdict {
   std::optional<FigureKind> kind;
   std::optional<KernelFigure> figure;
   std::optional<MemoryFigure> memory;
-  std::string kernel;  // If it is about one.
+  std::string kernel;   // If it is about one.
   std::string subject;  // These three are of a time, as in its FigureKey and its Figure.
   std::string shape;
   double launches = 0;

@@ -131,7 +131,7 @@ PairedFigure Paired(double old_us, const std::vector<double>& factors, std::size
 }
 
 FigureVerdict SmallKernel(const std::vector<double>& factors, std::size_t pairs,
-                         Launches launches = Launches::kSame) {
+                          Launches launches = Launches::kSame) {
   return JudgeFigures({{{FigureKind::kGpuTime}, Paired(3000, {1}, pairs)},
                        {{FigureKind::kKernelTime, "small"}, Paired(10, factors, pairs)}},
                       {}, 2, launches)

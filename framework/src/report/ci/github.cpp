@@ -47,8 +47,8 @@ fs::path SourcePath(const fs::path& file) {
 // "file=...,line=...," or nothing for a file outside the repository.
 std::optional<std::string> PlaceProperties(const std::string& file, int line) {
   std::error_code outside;
-  const fs::path path = fs::relative(SourcePath(file),
-                                     TextSetting("GITHUB_WORKSPACE").value_or("."), outside);
+  const fs::path path =
+      fs::relative(SourcePath(file), TextSetting("GITHUB_WORKSPACE").value_or("."), outside);
   if (path.empty() || *path.begin() == ".." || line <= 0) return std::nullopt;
   return fmt::format("file={},line={},", Property(path.string()), line);
 }

@@ -22,7 +22,8 @@ double ReachOf(const std::vector<FigureRow>& rows) {
   for (const FigureRow& row : rows) {
     const PairStatistics& figure = row.figure->pairs;
     if (!figure.interval || figure.minor) continue;
-    const double least = IsHostTime(row.figure->kind.value_or(FigureKind::kSpan)) ? 0 : 2 * figure.threshold;
+    const double least =
+        IsHostTime(row.figure->kind.value_or(FigureKind::kSpan)) ? 0 : 2 * figure.threshold;
     reach = std::max({reach, least, -figure.interval->low, figure.interval->high});
   }
   return std::max(0.01, std::ceil(100 * reach) / 100);

@@ -54,18 +54,18 @@ class PageData {
                      {"facts", Pairs(view.facts)},
                      {"caveats", view.caveats},
                      {"verdict", view.verdict},
-{"causes", Remarks(view.causes, ids)},
-{"findings", Remarks(view.findings, ids)},
+                     {"causes", Remarks(view.causes, ids)},
+                     {"findings", Remarks(view.findings, ids)},
                      {"kernels", Kernels(view.kernels)},
                      {"lanes", lanes}});
   }
 
   Json Finish(const std::optional<Changes>& changes) && {
-    Json data = {{"runs", std::move(runs_)}, {"texts", texts_},  {"start", starts_},
-                 {"length", lengths_},       {"type", types_},   {"title", titles_},
-                 {"detail", details_},       {"place", places_}, {"source", sources_},
-                 {"slack", slacks_},         {"links", links_},  {"critical", critical_},
-                 {"waits", waits_}, {"changed", changed_}};
+    Json data = {{"runs", std::move(runs_)}, {"texts", texts_},    {"start", starts_},
+                 {"length", lengths_},       {"type", types_},     {"title", titles_},
+                 {"detail", details_},       {"place", places_},   {"source", sources_},
+                 {"slack", slacks_},         {"links", links_},    {"critical", critical_},
+                 {"waits", waits_},          {"changed", changed_}};
     if (changes) {
       data["changes"] = {{"structure", Remarks(changes->structure, ids_.front())},
                          {"figures", changes->figures},

@@ -47,8 +47,9 @@ std::string TestText(const BuildChange& result, const TestChange& test) {
   std::string lines = CutShort(rows, "more figure");
   lines += LinesBesideTheFigures(test);
   const std::string cause = CauseOfVerdict(test);
-  return fmt::format("{}: {}{}{}{}{}", TestTitle(result, test), Word(test.verdict), AfterPairs(test),
-                     cause.empty() ? "" : ": " + cause, TextTable(kPairColumns, rows),
+  return fmt::format("{}: {}{}{}{}{}", TestTitle(result, test), Word(test.verdict),
+                     AfterPairs(test), cause.empty() ? "" : ": " + cause,
+                     TextTable(kPairColumns, rows),
                      lines.empty() ? "" : "\n" + Indented(lines.substr(1), "    "));
 }
 
@@ -109,9 +110,8 @@ void NoteComparisonOnGithub(const BuildChange& result) {
     if (test.verdict != TestVerdict::kRegressed && test.verdict != TestVerdict::kCannotJudge)
       continue;
     const auto moved =
-        std::find_if(test.records.begin(), test.records.end(), [](const RecordChange& record) {
-          return record.HasRegressed();
-        });
+        std::find_if(test.records.begin(), test.records.end(),
+                     [](const RecordChange& record) { return record.HasRegressed(); });
     Annotate(Severity::kError, TestTitle(result, test), TestText(result, test),
              moved != test.records.end() ? moved->traces.after.get() : nullptr, {});
   }

@@ -152,10 +152,9 @@ std::string FittingOptions(const Comparison& comparison, Front front) {
                        kIfItVaries, kProcesses);
   }
   if (!comparison.renames.empty()) return "";
-  return fmt::format(
-      "{}, add {}{}", kIfItVaries,
-      front == Front::kTest ? Spelt("BaselineOptions().", "") : "",
-      fmt::join(options, front == Front::kTest ? Spelt(".", ", ") : " "));
+  return fmt::format("{}, add {}{}", kIfItVaries,
+                     front == Front::kTest ? Spelt("BaselineOptions().", "") : "",
+                     fmt::join(options, front == Front::kTest ? Spelt(".", ", ") : " "));
 }
 
 }  // namespace gpuexpect::detail

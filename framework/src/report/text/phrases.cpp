@@ -102,7 +102,8 @@ std::string DifferingArguments(std::string_view before, std::string_view now) {
   const std::size_t same_end =
       std::min(alike(before.rbegin(), before.rend(), now.rbegin(), now.rend()),
                std::min(before.size(), now.size()) - same_start);
-  const std::size_t tail = now.size() - std::min(now.find_first_of(",>", now.size() - same_end), now.size());
+  const std::size_t tail =
+      now.size() - std::min(now.find_first_of(",>", now.size() - same_end), now.size());
   const auto middle = [&](std::string_view name) {
     const std::string_view all = name.substr(start, name.size() - tail - start);
     const std::size_t end = all.find(',', std::max(2 * kLongest, same_start - start + 1));
@@ -191,7 +192,8 @@ std::string BecamePhrase(const std::string& before, const std::string& now) {
   const bool are_short = WithShortTemplates(before) == before && WithShortTemplates(now) == now;
   const std::string arguments = are_short ? "" : DifferingArguments(before, now);
   if (arguments.empty()) return ShortName(before) + " became " + ShortName(now);
-  return OneLine(fmt::format("{}<...> became one with {}", now.substr(0, now.find('<')), arguments));
+  return OneLine(
+      fmt::format("{}<...> became one with {}", now.substr(0, now.find('<')), arguments));
 }
 
 std::string ShortKernelName(const std::string& demangled) {

@@ -44,7 +44,7 @@ enum class Launches : bool { kSame, kDiffer };
 
 // `figures_in_test` counts those of the test's other Records too.
 std::vector<FigureVerdict> JudgeFigures(const PairedFigures& figures, const PairRules& rules,
-                                       std::size_t figures_in_test,
-                                       Launches launches = Launches::kSame);
+                                        std::size_t figures_in_test,
+                                        Launches launches = Launches::kSame);
 
 }  // namespace gpuexpect::detail

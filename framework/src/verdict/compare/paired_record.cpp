@@ -88,7 +88,8 @@ Launches LaunchesIn(const Comparison& comparison) {
   std::map<std::string, double> more;
   for (const StructureChange& change : comparison.structure.changes) {
     if (change.key.first == Section::kKernels)
-      more[change.key.second] = static_cast<double>(change.now) - static_cast<double>(change.baseline);
+      more[change.key.second] =
+          static_cast<double>(change.now) - static_cast<double>(change.baseline);
   }
   for (const KernelRename& rename : comparison.renames)
     more[rename.now] += std::exchange(more[rename.before], 0);
@@ -104,7 +105,8 @@ bool RecordChange::Has(Finding finding) const {
 }
 
 bool RecordChange::Differs() const {
-  return !comparison.structure.changes.empty() || !comparison.renames.empty() || !comparison.kernels.verdicts.empty() || !comparison.memory.empty();
+  return !comparison.structure.changes.empty() || !comparison.renames.empty() ||
+         !comparison.kernels.verdicts.empty() || !comparison.memory.empty();
 }
 
 bool RecordChange::AddsAWait() const {
@@ -126,8 +128,9 @@ bool RecordChange::AddsALeak() const {
 bool RecordChange::CostsAKernelResources() const {
   const std::vector<FigureVerdict>& verdicts = comparison.kernels.verdicts;
   return std::any_of(verdicts.begin(), verdicts.end(), [](const FigureVerdict& one) {
-    return one.finding == Finding::kRegressed && (one.figure == KernelFigure::kLocalBytes ||
-                                                  one.figure == KernelFigure::kTheoreticalOccupancy);
+    return one.finding == Finding::kRegressed &&
+           (one.figure == KernelFigure::kLocalBytes ||
+            one.figure == KernelFigure::kTheoreticalOccupancy);
   });
 }
 
@@ -189,7 +192,8 @@ void PairedRecord::AddTimes(BothSides<Timing> timing) {
     Rename(rename, timing.before.measurements);
     for (auto& [old_key, samples] : std::exchange(timing.before.samples, {})) {
       FigureKey key = old_key;
-      if (key.kind == FigureKind::kKernelTime && key.subject == rename.before) key.subject = rename.now;
+      if (key.kind == FigureKind::kKernelTime && key.subject == rename.before)
+        key.subject = rename.now;
       timing.before.samples.emplace(std::move(key), std::move(samples));
     }
   }

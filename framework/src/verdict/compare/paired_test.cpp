@@ -30,7 +30,8 @@ TestVerdict VerdictOf(const TestChange& test, bool only_new_fails) {
   const bool enough = test.pairs >= kLeastPairsForAChange;
   const bool worse = AnyRecord(test, std::mem_fn(&RecordChange::AddsAFault));
   if (Has(test, Finding::kRegressed) || (worse && enough)) return TestVerdict::kRegressed;
-  if ((only_new_fails && enough) || AnyRecord(test, &LacksStructure)) return TestVerdict::kCannotJudge;
+  if ((only_new_fails && enough) || AnyRecord(test, &LacksStructure))
+    return TestVerdict::kCannotJudge;
   const bool differs = AnyRecord(test, std::mem_fn(&RecordChange::Differs));
   if (worse || only_new_fails || (differs && test.pairs < kLeastPairs) ||
       AnyRecord(test, &HasOpenFigure))
