@@ -54,8 +54,8 @@ constexpr bool MayBeAbsent(Section section) { return section >= Section::kOtherS
 // The counts that processes have shown.
 struct CountRange {
   CountRange() = default;
-  CountRange(std::uint64_t exact)
-      : least(exact), most(exact) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  CountRange(std::uint64_t exact) : least(exact), most(exact) {}
   CountRange(std::uint64_t least, std::uint64_t most) : least(least), most(most) {}
   // Of what an autotuner decides.
   static CountRange Any() { return {0, std::numeric_limits<std::uint64_t>::max()}; }

@@ -39,6 +39,7 @@ std::string WhyNotJudged(const Comparison& comparison, const std::string& model)
     return "kernel resources cannot be judged: the baseline has none for the architecture of " +
            model;
   std::vector<std::string> names;
+  names.reserve(comparison.structure.recording_lacks.size());
   for (const Section section : comparison.structure.recording_lacks)
     names.emplace_back(Word(section));
   if (!names.empty()) return Listed(names) + " cannot be judged: the recording does not know them";
@@ -124,10 +125,21 @@ bool LacksNewerChecks(const Comparison& comparison) {
          comparison.figures_unchecked || !comparison.structure.baseline_lacks.empty();
 }
 
+// Empty if the first line says it, or if it does not matter.
+std::string DisturbanceLine(const BaselineResult& result, bool is_worth_storing) {
+  const Comparison& comparison = result.comparison;
+  const bool compared = result.status == Status::kCompared;
+  if (comparison.why_disturbed && compared) {
+    if (comparison.finding() != Finding::kRegressed) return "";
+    return fmt::format("\nNo time is compared, because {}.", *comparison.why_disturbed);
+  }
+  if (!result.why_not_stored || (compared && !is_worth_storing)) return "";
+  return fmt::format("\nThis run's timing is not stored, because {}.", *result.why_not_stored);
+}
+
 std::string NextSteps(const BaselineResult& result, Front front) {
   const Comparison& comparison = result.comparison;
   const bool compared = result.status == Status::kCompared;
-  const std::optional<std::string> disturbance = result.why_not_stored;
   std::string text;
   std::string_view aim;
   if (result.status == Status::kMissing) {
@@ -149,7 +161,7 @@ std::string NextSteps(const BaselineResult& result, Front front) {
     aim = "keep the gain";
   } else if (compared && LacksNewerChecks(comparison)) {
     aim = "add newer checks to it";
-  } else if (compared && comparison.ShowsAChange() && !disturbance) {
+  } else if (compared && comparison.ShowsAChange() && !result.why_not_stored) {
     aim = "compare with this run from now on";
   }
   if (result.now.kernels.why_no_counters)
@@ -164,13 +176,7 @@ std::string NextSteps(const BaselineResult& result, Front front) {
                         AcceptCommand(*result.candidate));
   }
   if (!result.candidate_error.empty()) text += "\nNo candidate was left: " + result.candidate_error;
-  if (comparison.why_disturbed && compared) {
-    if (comparison.finding() == Finding::kRegressed)
-      text += fmt::format("\nNo time is compared, because {}.", *comparison.why_disturbed);
-  } else if (disturbance && (!aim.empty() || !compared)) {
-    text += fmt::format("\nThis run's timing is not stored, because {}.", *disturbance);
-  }
-  return text;
+  return text + DisturbanceLine(result, !aim.empty());
 }
 
 // Sentences that each follow a line break, as one further line.

@@ -92,7 +92,7 @@ std::size_t EnclosingBracket(std::string_view name, std::size_t from, int step) 
 std::string DifferingArguments(std::string_view before, std::string_view now) {
   constexpr std::size_t kLongest = 32;
   constexpr std::size_t kNowhere = std::string_view::npos;
-  const auto alike = [](auto a, auto a_end, auto b, auto b_end) {
+  const auto alike = [](const auto& a, const auto& a_end, const auto& b, const auto& b_end) {
     return static_cast<std::size_t>(std::mismatch(a, a_end, b, b_end).first - a);
   };
   const std::size_t same_start = alike(before.begin(), before.end(), now.begin(), now.end());
