@@ -37,7 +37,7 @@ Json Collected(const Pass& pass) {
 
 template <typename Record>
 const std::vector<Record>& AsRecorded(const std::vector<Record>& table) {
-  return table;
+  return table;  // NOLINT(bugprone-return-const-ref-from-parameter): it is one of the trace's.
 }
 
 // A file has the times that CUPTI gave, and head starts are set aside again as it is loaded.

@@ -4,6 +4,7 @@
 
 #include "verdict/scaling.h"
 #include "verdict/value_or_empty.h"
+#include "verdict/verdict.h"
 
 namespace gpuexpect::detail {
 namespace {

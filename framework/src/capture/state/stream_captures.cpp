@@ -134,9 +134,9 @@ void OnWorkCall(const WatchedCall& call, CUpti_CallbackId id, const CUpti_Callba
     if (enqueueing.depth++ == 0) enqueueing = {captures.begun, 1, false, 0, data.symbolName};
     return;
   }
-  if (enqueueing.depth == 0 || --enqueueing.depth > 0 ||
-      As<CUresult>(data.functionReturnValue) != CUDA_SUCCESS)
-    return;
+  if (enqueueing.depth == 0) return;
+  --enqueueing.depth;
+  if (enqueueing.depth > 0 || As<CUresult>(data.functionReturnValue) != CUDA_SUCCESS) return;
   if (!enqueueing.made_node) return NoteIfEscaped(call, id, data);
   const CaptureSite* site = &CaptureSite::Of(call.name, StackOfCapturedCall());
   const std::scoped_lock lock(captures.mutex);
