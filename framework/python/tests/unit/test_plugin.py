@@ -91,7 +91,10 @@ def test_a_count_that_varies_is_given_its_option_in_python(project):
     project.write("test_a.py", test.format(""))
     project.run("--gpuexpect-update", passed=1)
     stored = project.path / "baselines/test_a.test_a.json"
-    stored.write_text(stored.read_text().replace('scale_chunk": 8', 'scale_chunk": 9', 1))
+    text = stored.read_text().replace('scale_chunk": 8', 'scale_chunk": 9', 1)
+    stored.write_text(text)
+    assert "update the baseline: from 5 processes" in project.run(failed=1)
+    stored.write_text(text.replace('"processes": 1', '"processes": 5'))
     option = project.run(failed=1).partition("autotuner does, add ")[2].splitlines()[0]
     assert option.startswith('count_tolerance={"kernels workloads::scale_chunk": ')
     project.write("test_a.py", test.format(option))
