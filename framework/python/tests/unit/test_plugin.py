@@ -1,6 +1,7 @@
 """Whole runs of pytest, with no GPU."""
 
 import os
+import json
 import shutil
 import subprocess
 import sys
@@ -94,9 +95,10 @@ def test_a_count_that_varies_is_given_its_option_in_python(project):
     text = stored.read_text().replace('scale_chunk": 8', 'scale_chunk": 9', 1)
     stored.write_text(text)
     assert "update the baseline: from 5 processes" in project.run(failed=1)
-    stored.write_text(text.replace('"processes": 1', '"processes": 5'))
+    stored.write_text(json.dumps(json.loads(text) | {"measurements": {}}))
     option = project.run(failed=1).partition("autotuner does, add ")[2].splitlines()[0]
     assert option.startswith('count_tolerance={"kernels workloads::scale_chunk": ')
+    stored.write_text(text)
     project.write("test_a.py", test.format(option))
     project.run(passed=1)
 
