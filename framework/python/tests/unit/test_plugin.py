@@ -1,7 +1,7 @@
 """Whole runs of pytest, with no GPU."""
 
-import os
 import json
+import os
 import shutil
 import subprocess
 import sys
