@@ -77,6 +77,6 @@ set_target_properties(capture_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY
 include(GoogleTest)
 gtest_discover_tests(capture_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 
-# NVTX's headers call even their own functions through pointers of other types.
-set_property(SOURCE nvtx_test.cpp PROPERTY COMPILE_OPTIONS
-                                           "$<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>")
+# NVTX's headers call even their own functions through pointers of other types. Each file that
+# includes them defines those functions, and the linker may keep any file's copy.
+target_compile_options(capture_tests PRIVATE "$<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>")
