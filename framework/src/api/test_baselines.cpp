@@ -28,6 +28,7 @@ void AddFigures(CheckedBaseline& checked, const std::string& label) {
     const FigureVerdict& figure = *verdict;
     if (figure.now) add(figure.name, *figure.now);
     if (figure.baseline) add(figure.name + " baseline", *figure.baseline);
+    if (figure.limit) add(figure.name + " limit", *figure.limit);
     add(figure.name + " verdict", std::string(Word(figure.finding)));
     if (!figure.reason.empty()) add(figure.name + " reason", figure.reason);
   }

@@ -123,8 +123,9 @@ Status RunAccept(const AcceptArguments& arguments) {
   const std::optional<fs::path> folder =
       arguments.from ? fs::path(*arguments.from) : InNearbyBuild(kCandidateFolderName);
   if (!folder && (!programs || !arguments.tests.empty())) {
-    throw Error(fmt::format("there is no {} here or in build/. Name the folder with --from",
-                            kCandidateFolderName));
+    throw Error(fmt::format(
+        "there is no {} here, in build/ or in .pytest_cache/. Name the folder with --from",
+        kCandidateFolderName));
   }
   const std::map<fs::path, Group> groups =
       folder ? ChosenCandidates(*folder, arguments) : std::map<fs::path, Group>();

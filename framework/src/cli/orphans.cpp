@@ -78,7 +78,8 @@ void PrintOrphansIn(const fs::path& folder,
 }  // namespace
 
 std::optional<fs::path> InNearbyBuild(const char* name) {
-  for (const fs::path& path : {fs::path(name), fs::path("build") / name}) {
+  for (const fs::path& path :
+       {fs::path(name), fs::path("build") / name, fs::path(".pytest_cache") / name}) {
     if (fs::is_directory(path)) return path;
   }
   return std::nullopt;

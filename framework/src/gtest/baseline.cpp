@@ -72,8 +72,10 @@ Rerun RerunFor(const ::testing::TestInfo& test, const std::filesystem::path& fol
        what == RerunOf::kTheRestInAnotherOrder ? "--gtest_shuffle" : "--gtest_shuffle=0"});
   const auto started = std::chrono::milliseconds(test.result()->start_timestamp());
   const auto so_far = std::chrono::system_clock::now().time_since_epoch() - started;
-  return {command, ::testing::UnitTest::GetInstance()->original_working_dir(),
-          tests * std::chrono::duration_cast<std::chrono::seconds>(60s + (5 * so_far))};
+  return {command,
+          ::testing::UnitTest::GetInstance()->original_working_dir(),
+          tests * std::chrono::duration_cast<std::chrono::seconds>(60s + (5 * so_far)),
+          {"TEST_TMPDIR", "TMPDIR"}};
 }
 
 // GoogleTest knows all the program's tests, whichever of them run.

@@ -39,6 +39,7 @@ class FurtherProcesses {
   std::optional<Trace> Take(const WantedRecording& wanted,
                             const std::function<Rerun(RerunOf)>& rerun_of) {
     const std::scoped_lock lock(mutex_);
+    if (check_ == timed_out_in_) return std::nullopt;
     Nth& process = processes_[wanted.nth];
     if (!process.folder) process.folder = std::make_unique<ScratchFolder>();
     const fs::path file = fs::absolute(process.folder->path()) / Fingerprint(wanted.name);
@@ -51,7 +52,7 @@ class FurtherProcesses {
       process.serves_the_rest = fs::exists(file);
     }
     // A cold recording has to be the first of its process, so one from the rest is of no use.
-    if (!fs::exists(file) || wanted.is_cold) {
+    if ((!fs::exists(file) || wanted.is_cold) && check_ != timed_out_in_) {
       const bool is_twice = is_even && !wanted.is_cold && !wanted.is_for_update;
       Run(rerun_of(is_twice ? RerunOf::kTheTestTwice : RerunOf::kTheTest), wanted, file);
     }
@@ -69,17 +70,21 @@ class FurtherProcesses {
     bool serves_the_rest = true;  // Until that has failed once.
   };
 
-  static void Run(const Rerun& rerun, const WantedRecording& wanted, const fs::path& file) {
+  void Run(const Rerun& rerun, const WantedRecording& wanted, const fs::path& file) {
     ChildPlan plan{rerun.command, EnvironmentOfChild(file.parent_path()), rerun.folder};
     plan.environment[kHandOver] = file.parent_path().string();
+    const ScratchFolder temporary;
+    for (const std::string& variable : rerun.temporary_folder_variables)
+      plan.environment[variable] = fs::absolute(temporary.path()).string();
     plan.output = plan.errors = ChildStream::kDropped;
     plan.limit = rerun.limit;
     const std::shared_ptr<void> shift = ShiftPlacement(wanted.nth);
-    ChildProcess(plan).Wait();
+    if (ChildProcess(plan).Wait().timed_out && !fs::exists(file)) timed_out_in_ = check_;
   }
 
   std::mutex mutex_;
   std::size_t check_ = 1;
+  std::size_t timed_out_in_ = 0;  // That check takes no more processes.
   std::map<std::size_t, Nth> processes_;
 };
 

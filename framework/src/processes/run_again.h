@@ -26,6 +26,8 @@ struct Rerun {
   std::vector<std::string> command;
   std::string folder;  // That it starts in.
   std::chrono::seconds limit{};
+  // These name an empty folder, so that it does not write or clean up this process's files.
+  std::vector<std::string> temporary_folder_variables{};
 };
 
 struct WantedRecording {

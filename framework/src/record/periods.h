@@ -5,12 +5,10 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/timing/rule.h"
 #include "trace/trace.h"
 
 namespace gpuexpect::detail {
-
-// What happens in one run of this many is always looked for. What is rarer must have shown twice.
-inline constexpr std::size_t kRunsThatCount = 10;
 
 // For something that happened in the runs at these positions, which are in order.
 std::size_t RunsToMeetAgain(const std::vector<std::size_t>& positions);

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 
+#include "analysis/timing/rule.h"
+
 namespace gpuexpect::detail {
 namespace {
 
-constexpr int kLeastPasses = 10;
+constexpr int kLeastPasses = kRunsThatCount;
 constexpr int kMostSampledPasses = 100;
-constexpr std::chrono::seconds kMostTime{2};
+constexpr std::chrono::seconds kMostTime{1};
 
 }  // namespace
 
@@ -26,7 +28,8 @@ int MorePasses(const Trace& trace, std::chrono::nanoseconds spent,
   } catch (const CannotJudge&) {
     return 0;  // The first question about timing will say why.
   }
-  return std::min(std::max(kLeastPasses, done / 2), kMostSampledPasses - done);
+  // In tens, so that a body which does two things in turn has as many passes of each.
+  return std::min(kLeastPasses * std::max(1, done / 2 / kLeastPasses), kMostSampledPasses - done);
 }
 
 }  // namespace gpuexpect::detail

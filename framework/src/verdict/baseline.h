@@ -14,6 +14,7 @@
 
 #include "analysis/memory/memory.h"
 #include "analysis/timing/kernel_figures.h"
+#include "analysis/timing/rule.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
@@ -41,6 +42,11 @@ constexpr auto WordsFor(Section /*section*/) {
       "kernels", "transfers",          "bytes",     "calls",      "queries", "waits",
       "edges",   "other_steps",        "autotuned", "priorities", "events",  "legacy_stream",
       "escapes", "programmatic_edges", "counted_in"};
+}
+
+// Whether its entries are named after operations, and count them.
+constexpr bool CountsWork(Section section) {
+  return section == Section::kKernels || section == Section::kTransfers;
 }
 
 // Some traces do not have these, and nor do their baselines. Where they are known, and the body has
@@ -71,10 +77,6 @@ struct CountRange {
 // No count is always zero. A query counts 1 however often it is made.
 using StructureKey = std::pair<Section, std::string>;
 using Structure = std::map<StructureKey, CountRange>;
-
-// A baseline is complete with this many processes, and a figure fails if it is over its limit in
-// as many.
-inline constexpr std::size_t kProcesses = 5;
 
 // Times are in microseconds. A process gives the median of its passes, or for a host time their
 // lower quartile.
@@ -204,6 +206,12 @@ struct StoredKernel {
   std::string site;                                    // The first function that launches it.
   std::map<std::string, std::uint64_t> launch_shapes;  // How many launches have each.
   std::map<KernelFigure, KernelValue> figures;
+
+  [[nodiscard]] std::uint64_t Launches() const {
+    std::uint64_t launches = 0;
+    for (const auto& [shape, count] : launch_shapes) launches += count;
+    return launches;
+  }
 };
 using StoredKernels = std::map<std::string, StoredKernel>;  // By name.
 

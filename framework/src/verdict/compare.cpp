@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "verdict/contribution.h"
@@ -77,7 +78,7 @@ OtherWork OtherWorkOf(const StructureComparison& structure, const Structure& exp
   }
   for (const StructureChange& change : structure.tolerated) {
     if (change.now < change.baseline) continue;
-    if (change.key.first <= Section::kTransfers) work.tolerated.insert(change.key.second);
+    if (CountsWork(change.key.first)) work.tolerated.insert(change.key.second);
     if (change.key.first == Section::kCalls)
       work.tolerated_calls +=
           static_cast<double>(change.now - change.baseline) / std::max(1.0, calls);
@@ -101,6 +102,34 @@ void KeepWhatBothShow(const std::vector<FigureVerdict>& further, std::vector<Fig
       if (milder.finding != Finding::kImproved) continue;
       milder.Set(Finding::kExplained, "it varies that much from one process to the next");
       milder.outdated = false;
+    }
+  }
+}
+
+// The labels of the work that an autotuned function has enqueued, in the baseline or now.
+std::set<std::string> AutotunedWork(const Structure& expected, const Snapshot& now) {
+  std::set<StructureKey> entries = EntriesOfAutotunedSites(expected, now);
+  for (const auto& [key, count] : expected) {
+    if (count == CountRange::Any()) entries.insert(key);
+  }
+  std::set<std::string> labels;
+  for (const auto& [section, label] : entries) {
+    if (CountsWork(section)) labels.insert(label);
+  }
+  return labels;
+}
+
+// An autotuner chooses among kernels that take about as long. So if its function has become faster,
+// a kernel that every process had is gone for some other reason.
+void AddWorkLostFromAutotunedSites(const Structure& expected, const StoredKernels& before,
+                                   const Snapshot& now, Comparison& comparison) {
+  for (const FigureVerdict& site : comparison.figures) {
+    if (site.kind != FigureKind::kSiteTime || site.finding != Finding::kImproved) continue;
+    for (const auto& [name, kernel] : before) {
+      const StructureKey key{Section::kKernels, name};
+      if (kernel.site == site.subject && ValueOrEmpty(expected, key) == CountRange::Any() &&
+          now.structure.count(key) == 0)
+        comparison.structure.changes.push_back({key, kernel.Launches(), 0, {}});
     }
   }
 }
@@ -172,11 +201,11 @@ Comparison Compare(const Baseline& baseline, const Snapshot& now, const Baseline
     stored.figures.erase({FigureKind::kConcurrency});
 
   KernelSnapshot now_kernels = now.kernels;
-  for (const auto& [name, site] : now.sites) {
-    if (expected.count({Section::kAutotuned, name}) == 0) continue;
-    for (const StructureKey& key : site.entries) {
-      if (key.first <= Section::kTransfers) Forget(key.second, now_kernels.kernels, stored);
-    }
+  OtherWork work = OtherWorkOf(structure, expected);
+  work.autotuned = AutotunedWork(expected, now);
+  for (const std::string& label : work.autotuned) {
+    if (!IsLaunchedAlike(label, kernels, now_kernels.kernels))
+      Forget(label, now_kernels.kernels, stored);
   }
   comparison.kernels = CompareKernels(kernels, expected, now_kernels, rules.figures);
   CompareMemory(ValueOrEmpty(baseline.memory, now.model), now, rules.figures, comparison);
@@ -190,11 +219,11 @@ Comparison Compare(const Baseline& baseline, const Snapshot& now, const Baseline
   } else if (timing.why_disturbed) {
     comparison.why_disturbed = timing.why_disturbed;
   } else {
-    comparison.figures =
-        JudgeTiming(stored, timing, rules.figures, confirmed, OtherWorkOf(structure, expected));
+    comparison.figures = JudgeTiming(stored, timing, rules.figures, confirmed, work);
     comparison.figures_unchecked = stored.figures.count({FigureKind::kSlowRun}) <
                                    timing.measurements.figures.count({FigureKind::kSlowRun});
     comparison.grown_parts = GrownParts(stored, now);
+    AddWorkLostFromAutotunedSites(expected, kernels, now, comparison);
   }
   if (timed && !stored.figures.empty()) comparison.processes = stored.processes;
   return comparison;

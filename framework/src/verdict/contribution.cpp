@@ -81,6 +81,11 @@ std::set<std::string> AutotunedSites(const std::vector<const Snapshot*>& process
 
 }  // namespace
 
+bool IsLaunchedAlike(const std::string& label, const StoredKernels& a, const StoredKernels& b) {
+  return a.count(label) != 0 && b.count(label) != 0 &&
+         a.at(label).launch_shapes == b.at(label).launch_shapes;
+}
+
 void Forget(const std::string& label, StoredKernels& kernels, Measurements& measurements) {
   kernels.erase(label);
   for (const FigureKind kind : {FigureKind::kKernelTime, FigureKind::kTransferTime}) {
@@ -132,7 +137,11 @@ Contribution Merged(const std::vector<Contribution>& parts) {
       const CountRange its = ValueOrEmpty(part.structure, key);
       count = {std::min(count.least, its.least), std::max(count.most, its.most)};
     }
-    if (count.least == 0 && key.first <= Section::kTransfers)
+    const auto is_alike = [&label = key.second, &merged](const StoredKernels& its) {
+      return IsLaunchedAlike(label, its, merged.kernels);
+    };
+    if (count.least == 0 && CountsWork(key.first) &&
+        !std::all_of(kernels.begin(), kernels.end(), is_alike))
       Forget(key.second, merged.kernels, merged.measurements);
   }
   return merged;

@@ -22,7 +22,8 @@ struct Contribution {
 };
 
 // Of one or more processes of the same code. Disturbed timing is left out. Where the kernels of a
-// call site differ among them, its work may have any count, and only the site's total is timed.
+// call site differ among them, its work may have any count, and the site's total is timed. So is
+// each of its kernels that they all launch alike.
 Contribution ContributionOf(const std::vector<const Snapshot*>& processes);
 
 // Of one or more, in whatever order they come. Counts and times become ranges, and memory and
@@ -34,6 +35,10 @@ Snapshot SnapshotOf(const Contribution& now);
 
 // Changes only what belongs to that model.
 Baseline Updated(std::optional<Baseline> baseline, const Contribution& now);
+
+// Whether both have that kernel, as often with each shape. Its times can then be compared, although
+// an autotuner chose it or its neighbours.
+bool IsLaunchedAlike(const std::string& label, const StoredKernels& a, const StoredKernels& b);
 
 // Takes out the figures of a kernel or a kind of transfer.
 void Forget(const std::string& label, StoredKernels& kernels, Measurements& measurements);

@@ -41,7 +41,7 @@ class Judge {
       const Reading at_worst = Read(key, UnknownSpeed::kFarSlower);
       verdict.finding = Finding::kRegressed;
       if (worse_by(at_worst) <= tolerance) verdict.Set(Finding::kUndecided, at_worst.why());
-    } else if (better_by > 2 * tolerance && key.kind != FigureKind::kSlowRun) {
+    } else if (better_by > kClearly * tolerance && key.kind != FigureKind::kSlowRun) {
       verdict.finding = Finding::kImproved;
       verdict.outdated = true;
     } else if (std::abs(now - before.typical) > ToleranceFor(key, baseline_, rule, false)) {
@@ -67,8 +67,8 @@ class Judge {
     Reading reading =
         ScaledTo(baseline_, key, run, run.figures.at(key).typical, unknown, timing_.cpu_contended);
     const bool is_whole = key.kind == FigureKind::kSpan || key.kind == FigureKind::kSlowRun;
-    if (is_whole || key.kind == FigureKind::kGpuTime)
-      reading.Allow(ToleratedWorkUs(is_whole), "the test has its own rule for a part of it");
+    if (is_whole || key.kind == FigureKind::kGpuTime || key.kind == FigureKind::kSiteTime)
+      reading.Allow(ToleratedWorkUs(key), "the test has its own rule for a part of it");
     if (is_whole || key.kind == FigureKind::kHostTime) {
       const double host_us = ValueOrEmpty(baseline_.figures, {FigureKind::kHostTime}).typical;
       reading.Allow(
@@ -79,21 +79,37 @@ class Judge {
     return reading;
   }
 
+  [[nodiscard]] bool IsPartOf(const FigureKey& total, const FigureKey& part) const {
+    if (part.kind == FigureKind::kTransferTime) return !IsGpuTime(total.kind);
+    if (part.kind != FigureKind::kKernelTime || !part.shape.empty()) return false;
+    if (total.kind != FigureKind::kSiteTime) return true;
+    const Origins of_site = ValueOrEmpty(timing_.origins, total);
+    const Origins of_part = ValueOrEmpty(timing_.origins, part);
+    return std::find_first_of(of_site.begin(), of_site.end(), of_part.begin(), of_part.end(),
+                              &HaveOneStack) != of_site.end();
+  }
+
   // What a test allows a kernel or a transfer, it allows their totals too.
-  [[nodiscard]] double ToleratedWorkUs(bool with_transfers) const {
+  [[nodiscard]] double ToleratedWorkUs(const FigureKey& total) const {
     double tolerated = 0;
     for (const auto& [key, now] : timing_.measurements.figures) {
+      const ToleranceSpec* rule = RuleFor(rules_, key);
+      const bool has_rule = rule != nullptr && !rule->only_timing;
+      const bool has_more = work_.tolerated.count(key.subject) != 0;
+      if (!(has_rule || has_more) || !IsPartOf(total, key)) continue;
+      const double share = has_rule ? rule->tolerance.value_or(HUGE_VAL) : 0;
       const auto found = baseline_.figures.find(key);
-      const bool counts = (key.kind == FigureKind::kKernelTime && key.shape.empty()) ||
-                          (key.kind == FigureKind::kTransferTime && with_transfers);
-      if (!counts || found == baseline_.figures.end()) continue;
+      if (found == baseline_.figures.end()) {
+        // Nothing says how long an autotuner's choice took, so it may have used all of its share.
+        if (work_.autotuned.count(key.subject) != 0)
+          tolerated += now.typical - (now.typical / (1 + share));
+        continue;
+      }
       const Figure& before = found->second;
-      double most = 0;
-      if (work_.tolerated.count(key.subject) != 0 && before.launches > 0)
-        most = before.typical * ((now.launches / before.launches) - 1);
-      if (const ToleranceSpec* rule = RuleFor(rules_, key); rule != nullptr && !rule->only_timing)
-        most += rule->tolerance ? *rule->tolerance * before.typical : HUGE_VAL;
-      tolerated += std::max(0.0, std::min(now.typical - before.typical, most));
+      const double more =
+          has_more && before.launches > 0 ? (now.launches / before.launches) - 1 : 0;
+      tolerated +=
+          std::max(0.0, std::min(now.typical - before.typical, before.typical * (more + share)));
     }
     return tolerated;
   }

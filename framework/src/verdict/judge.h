@@ -17,6 +17,7 @@ struct OtherWork {
   // all calls.
   std::set<std::string> tolerated;
   double tolerated_calls = 0;
+  std::set<std::string> autotuned;  // Those that an autotuned function enqueues.
 };
 
 // Whether a figure has to be over its limit in kProcesses processes before it fails.

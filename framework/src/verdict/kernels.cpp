@@ -47,11 +47,7 @@ StoredKernel Describe(const Pass& pass, const std::vector<Index>& ops, OpLabels&
   return kernel;
 }
 
-double LaunchesOf(const StoredKernel& kernel) {
-  double launches = 0;
-  for (const auto& [shape, count] : kernel.launch_shapes) launches += static_cast<double>(count);
-  return launches;
-}
+double LaunchesOf(const StoredKernel& kernel) { return static_cast<double>(kernel.Launches()); }
 
 bool IsASum(KernelFigure figure) {
   return IsCounter(figure) && !IsRatio(figure) && figure != KernelFigure::kSectorsPerRequest;

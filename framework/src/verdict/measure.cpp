@@ -19,8 +19,8 @@ namespace {
 
 constexpr double kMicrosecond = 1000;
 
-// Disturbance only ever adds host time, and with every core busy it can reach half the passes.
-constexpr double kHostPercentile = 25;
+// With every core busy, disturbance can reach half the passes.
+constexpr double kHostPercentile = 100 * kTellingShare;
 
 template <typename Measure>
 Samples EachOf(const Passes& passes, Measure measure) {
@@ -67,14 +67,25 @@ Passes With(Passes passes, bool (*keep)(const Op&)) {
   return passes;
 }
 
-// Keeps the passes that `disturbed` is not true of, if a quarter are. Returns whether fewer are.
+// Keeps the passes that `disturbed` is not true of, if enough are. Returns whether too few are.
 bool LeaveOut(Passes& passes, bool Conditions::* disturbed) {
   Passes kept;
   std::copy_if(passes.begin(), passes.end(), std::back_inserter(kept),
                [&](const Pass* pass) { return !(pass->conditions.*disturbed); });
-  if (kept.size() * 4 < passes.size()) return true;
+  if (static_cast<double>(kept.size()) < kTellingShare * static_cast<double>(passes.size()))
+    return true;
   passes = std::move(kept);
   return false;
+}
+
+// In the passes that have any. None if the first few have none, since not every recording has more.
+double UsualLaunches(Samples launches) {
+  const auto first = std::find_if(launches.begin(), launches.end(), [](double n) { return n > 0; });
+  if (first == launches.end() ||
+      static_cast<std::size_t>(first - launches.begin()) >= kRunsThatCount)
+    return 0;
+  launches.erase(std::remove(launches.begin(), launches.end(), 0), launches.end());
+  return Median(launches);
 }
 
 class Measurer {
@@ -159,11 +170,11 @@ class Measurer {
 
   // A program's steps are not for this, since no other process can show that a slow one was chance.
   void AddSlowRun() {
-    constexpr std::size_t kOneIn = 10;
-    if (passes_.size() < kOneIn || first().conditions.run_time == 0) return;
+    if (passes_.size() < kRunsThatCount || first().conditions.run_time == 0) return;
     Samples times = EachOf(calm_, &RunTime);
     std::sort(times.begin(), times.end(), std::greater<>());
-    Add({FigureKind::kSlowRun}, {times[std::max<std::size_t>(times.size() / kOneIn, 1) - 1]});
+    Add({FigureKind::kSlowRun},
+        {times[std::max<std::size_t>(times.size() / kRunsThatCount, 1) - 1]});
   }
 
   void AddGpuTime() {
@@ -185,14 +196,17 @@ class Measurer {
   void AddWorkTimes() {
     for (auto& [key, work] : TimesOfWork(passes_, FindDetailedPass(trace_))) {
       // Where the count varies, each pass is scaled to the usual one.
-      const double usual = Median(work.launches);
+      const double usual = UsualLaunches(work.launches);
       if (usual == 0) continue;
       Samples times;
+      Samples crowding;
       for (std::size_t at = 0; at < passes_.size(); ++at) {
-        if (work.launches[at] > 0) times.push_back(work.times[at] * usual / work.launches[at]);
+        if (work.launches[at] == 0) continue;
+        times.push_back(work.times[at] * usual / work.launches[at]);
+        crowding.push_back(work.crowded_times[at] / std::max(1.0, work.times[at]));
       }
       Figure& figure = Add(key, std::move(times), std::move(work.origins));
-      figure.crowding = Rounded(Median(work.crowded_times) / std::max(1.0, Median(work.times)));
+      figure.crowding = Rounded(Median(crowding));
       figure.launches = usual;
     }
   }
@@ -242,7 +256,8 @@ Measurements WorthStoring(const Timing& timing, const std::set<std::string>& sit
   Measurements stored = timing.measurements;
   for (const auto& [key, figure] : timing.measurements.figures) {
     if ((key.kind == FigureKind::kSiteTime && sites.count(key.subject) == 0) ||
-        (IsRatio(key.kind) && figure.typical <= 2 * DefaultTolerance(key, timing.measurements)))
+        (IsRatio(key.kind) &&
+         figure.typical <= kClearly * DefaultTolerance(key, timing.measurements)))
       stored.figures.erase(key);
   }
   return stored;

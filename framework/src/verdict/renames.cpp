@@ -33,6 +33,11 @@ std::string Renamed(const KernelRename& rename, const std::string& name) {
   return text.substr(1, text.size() - 2);
 }
 
+FigureKey Renamed(const KernelRename& rename, FigureKey key) {
+  if (key.kind == FigureKind::kKernelTime && key.subject == rename.before) key.subject = rename.now;
+  return key;
+}
+
 template <typename Table, typename Change>
 void ChangeKeys(Table& table, const Change& change) {
   for (auto& [key, value] : std::exchange(table, {})) table.emplace(change(key), std::move(value));
@@ -80,12 +85,13 @@ void Rename(const KernelRename& rename, StoredKernels& kernels) {
              [&](const std::string& name) { return name == rename.before ? rename.now : name; });
 }
 
+void Rename(const KernelRename& rename, Timing& timing) {
+  Rename(rename, timing.measurements);
+  ChangeKeys(timing.samples, [&](const FigureKey& key) { return Renamed(rename, key); });
+}
+
 void Rename(const KernelRename& rename, Measurements& measurements) {
-  ChangeKeys(measurements.figures, [&](FigureKey key) {
-    if (key.kind == FigureKind::kKernelTime && key.subject == rename.before)
-      key.subject = rename.now;
-    return key;
-  });
+  ChangeKeys(measurements.figures, [&](const FigureKey& key) { return Renamed(rename, key); });
   ChangeKeys(measurements.parts,
              [&](const PartKey& key) { return PartKey(key.first, Renamed(rename, key.second)); });
 }

@@ -23,5 +23,6 @@ std::vector<KernelRename> PairKernels(const std::vector<StructureChange>& change
 void Rename(const KernelRename& rename, Structure& structure);
 void Rename(const KernelRename& rename, StoredKernels& kernels);
 void Rename(const KernelRename& rename, Measurements& measurements);
+void Rename(const KernelRename& rename, Timing& timing);
 
 }  // namespace gpuexpect::detail

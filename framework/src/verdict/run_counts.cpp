@@ -13,9 +13,6 @@
 namespace gpuexpect::detail {
 namespace {
 
-// Every recording has that many, so what is seen does not depend on how steady its times were.
-constexpr std::size_t kCountedPasses = 10;
-
 // How often a thread that only looks on wakes is chance, and the held pass leaves those out.
 bool IsCountedInTimedPasses(const StructureKey& key) {
   if (key.first != Section::kCalls) return key.first < Section::kCalls;
@@ -38,6 +35,15 @@ std::map<StructureKey, std::uint64_t> CountsOf(const Pass& pass, OpLabels& label
   return counts;
 }
 
+// Of sorted counts. The passes may have begun at any point of the body's period, so other passes
+// may have one such run fewer.
+CountRange BeyondTheUsual(const std::vector<std::uint64_t>& counts, std::uint64_t usual) {
+  std::uint64_t all = 0;
+  for (const std::uint64_t count : counts) all += count - std::min(count, usual);
+  const std::uint64_t of_one_run = counts.back() - usual;
+  return {std::max(of_one_run, all - of_one_run), all};
+}
+
 }  // namespace
 
 // Queries depend on timing. A call that makes a kernel or a transfer would only repeat that entry.
@@ -53,7 +59,7 @@ StructureKey InOtherSteps(const StructureKey& key) {
 void CountInTimedPasses(const Trace& trace, Snapshot& snapshot) {
   if (trace.cold || HeldPass(trace).kind != PassKind::kHeld || !HasTiming(trace)) return;
   std::vector<const Pass*> passes = TimedPasses(trace);
-  passes.resize(std::min(passes.size(), kCountedPasses));
+  passes.resize(std::min(passes.size(), kRunsThatCount));
   OpLabels label;
   std::map<StructureKey, std::vector<std::uint64_t>> each;
   for (const Pass* pass : passes) {
@@ -73,7 +79,7 @@ void CountInTimedPasses(const Trace& trace, Snapshot& snapshot) {
     const std::uint64_t usual = counts[(counts.size() - 1) / 2];
     if (usual > 0) structure[key] = usual;
     if (counts.back() == usual || !CountsInOtherSteps(key)) continue;
-    structure[InOtherSteps(key)] = counts.back() - usual;
+    structure[InOtherSteps(key)] = BeyondTheUsual(counts, usual);
     if (const auto origins = snapshot.origins.find(key); origins != snapshot.origins.end())
       snapshot.origins[InOtherSteps(key)] = origins->second;
   }

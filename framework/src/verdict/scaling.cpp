@@ -9,13 +9,6 @@
 namespace gpuexpect::detail {
 namespace {
 
-// How many times slower a host or a link of unknown speed can be.
-constexpr double kFarSlower = 3;
-// Clocks differ that much between two GPUs of one model.
-constexpr double kSlowerClock = 1.02;
-// In a pipeline, it is the last chunk that another link exposes or hides.
-constexpr double kMostOverlapOfALink = 0.15;
-
 // How many times as long something takes in a run as on the other machine.
 struct Slowdown {
   double factor = 1;

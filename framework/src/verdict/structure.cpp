@@ -47,16 +47,6 @@ Origins OriginsOf(const StructureChange& change, const Snapshot& now) {
   return ValueOrEmpty(now.edge_ends, end.substr(0, end.rfind(" in a ")));
 }
 
-std::set<StructureKey> EntriesOfAutotunedSites(const Structure& expected, const Snapshot& now) {
-  std::set<StructureKey> entries;
-  for (const auto& [name, site] : now.sites) {
-    if (expected.count({Section::kAutotuned, name}) == 0) continue;
-    std::copy_if(site.entries.begin(), site.entries.end(), std::inserter(entries, entries.end()),
-                 [](const StructureKey& key) { return FollowsTuning(key.first); });
-  }
-  return entries;
-}
-
 std::vector<StructureChange> Differences(const Structure& expected, const Structure& actual,
                                          const Snapshot& now, const StructureComparison& unknown) {
   std::set<StructureKey> keys;
@@ -153,6 +143,16 @@ bool IsProof(const StructureChange& change) {
          IsOnAWrongStream(change);
 }
 
+std::set<StructureKey> EntriesOfAutotunedSites(const Structure& expected, const Snapshot& now) {
+  std::set<StructureKey> entries;
+  for (const auto& [name, site] : now.sites) {
+    if (expected.count({Section::kAutotuned, name}) == 0) continue;
+    std::copy_if(site.entries.begin(), site.entries.end(), std::inserter(entries, entries.end()),
+                 [](const StructureKey& key) { return FollowsTuning(key.first); });
+  }
+  return entries;
+}
+
 void KeepThoseIn(const std::vector<StructureChange>& others,
                  std::vector<StructureChange>& changes) {
   std::set<std::pair<StructureKey, bool>> known;
@@ -165,7 +165,7 @@ void KeepThoseIn(const std::vector<StructureChange>& others,
 
 bool FollowsFrom(const StructureChange& change, const StructureChange& work) {
   const auto& [section, label] = work.key;
-  if (section != Section::kKernels && section != Section::kTransfers) return false;
+  if (!CountsWork(section)) return false;
   const std::string& name = change.key.second;
   if (IsOfAnEdge(change)) return IsAnEndOf(name, label);
   if (change.key.first == Section::kBytes) return name == label;
@@ -198,7 +198,7 @@ StructureComparison CompareStructure(const Structure& expected, const Snapshot& 
                                                 rule->tolerance.value_or(HUGE_VAL) + kRounding;
     if (by_rule ? rule->tolerance.has_value() : IsAccountedFor(change, tolerated_work))
       result.tolerated.push_back(change);
-    if (by_rule && change.key.first <= Section::kTransfers) {
+    if (by_rule && CountsWork(change.key.first)) {
       allowed_work.push_back(change);
       (rule->tolerance ? tolerated_work : ignored_work).push_back(change);
     }

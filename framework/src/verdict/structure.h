@@ -49,6 +49,9 @@ constexpr bool FollowsTuning(Section section) {
   return section != Section::kWaits && section != Section::kEscapes;
 }
 
+// Those that it can, among what the baseline's autotuned functions have done in this run.
+std::set<StructureKey> EntriesOfAutotunedSites(const Structure& expected, const Snapshot& now);
+
 // Keeps the changes that `others` has too, in the same direction. A count that varies by itself
 // still differs if it is always higher, or always lower.
 void KeepThoseIn(const std::vector<StructureChange>& others, std::vector<StructureChange>& changes);

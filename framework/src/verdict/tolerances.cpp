@@ -9,20 +9,6 @@
 namespace gpuexpect::detail {
 namespace {
 
-constexpr double kGpuShare = 0.025;  // Half of the 5% that must be caught.
-constexpr double kLinkShare = 0.1;
-constexpr double kHostShare = 0.15;
-constexpr double kRatioAmount = 0.05;
-constexpr Tolerance kSlowRunTolerance{0.5, 200};
-
-constexpr double kTimerUs = 0.064;  // Two ticks of the GPU's timer, one for each end of a kernel.
-constexpr double kLatencyUs = 1;    // Of one more cache miss, or of starting a copy.
-constexpr double kTrifleOfGpuTime = 0.005;
-constexpr double kHostJitterUs = 8;
-
-// By this share a time can lie beyond the range of fewer processes than kProcesses.
-constexpr double kFewProcessesShare = 0.3;
-
 double OtherGpuTimeUs(const Figure& figure, const Measurements& baseline) {
   const double all = std::max(baseline.calibration.kernel_time_us,
                               ValueOrEmpty(baseline.figures, {FigureKind::kGpuTime}).typical);
@@ -41,9 +27,9 @@ Tolerance DefaultOf(const FigureKey& key, const Measurements& baseline) {
     case FigureKind::kHostTime:
       return {kHostShare, kHostJitterUs};
     case FigureKind::kLaunchLatency:
-      return {2 * kHostShare, kLatencyUs};
+      return {kLaunchShare, kLatencyUs};
     case FigureKind::kSlowRun:
-      return kSlowRunTolerance;
+      return {kSlowRunShare, kSlowRunUs};
     case FigureKind::kOverlap:
     case FigureKind::kConcurrency:
       return of_ratio(WorkOfRatioUs(key.kind, parts));

@@ -17,8 +17,10 @@ namespace gpuexpect::detail {
 // Where something comes from: one call for each call stack.
 using Origins = std::vector<const Call*>;
 
+inline bool HaveOneStack(const Call* a, const Call* b) { return a->stack == b->stack; }
+
 inline void AddOrigin(Origins& origins, const Call& call) {
-  const auto same_stack = [&](const Call* other) { return other->stack == call.stack; };
+  const auto same_stack = [&](const Call* other) { return HaveOneStack(other, &call); };
   if (std::none_of(origins.begin(), origins.end(), same_stack)) origins.push_back(&call);
 }
 

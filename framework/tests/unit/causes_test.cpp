@@ -125,6 +125,9 @@ TEST_F(Causes, ComparisonFailsOnANewSpillOrLostOccupancyAtTheSameSpeed) {
   for (const StepKernel& worse : {StepKernel{"mix", 100, "", 32}, {"mix", 100, "", 0, 0.5}}) {
     EXPECT_EQ(Compared(StepTrace({worse}), plain).verdict, TestVerdict::kChanged);
     ExpectNextApproved(Words(Compared(plain, StepTrace({worse}))));
+    StepKernel faster = worse;
+    faster.us = 80;
+    EXPECT_EQ(Compared(plain, StepTrace({faster})).verdict, TestVerdict::kImproved);
   }
 }
 

@@ -71,6 +71,73 @@ TEST_F(VaryingWork, AutotunedSiteIsJudgedByItsTotal) {
             "fails in 5");
 }
 
+TEST_F(VaryingWork, KernelOfAnAutotunedSiteIsJudgedWhileItIsLaunchedAsInEveryProcess) {
+  const auto backward = [](const char* choice, const std::vector<PlannedLaunch>& more) {
+    std::vector<PlannedLaunch> launches{{choice, 9000, "Backward"}};
+    for (const PlannedLaunch& launch : more)
+      launches.push_back({launch.kernel, launch.us, "Backward", launch.blocks});
+    return Launching(launches);
+  };
+  Store(
+      {backward("gemm_a", {{"norm"}, {"pad"}}), backward("gemm_b", {{"norm"}, {"pad"}, {"pad"}})});
+  Judged judged = Judge({backward("gemm_c", {{"norm", 105}, {"pad", 150}})});
+  EXPECT_EQ(judged.outcome, "fails in 5");
+  EXPECT_EQ(judged.verdicts["kernel_time_us norm"], "regressed");
+  EXPECT_EQ(judged.verdicts.count("kernel_time_us pad"), 0U);
+  EXPECT_EQ(Judge({backward("gemm_a", {{"norm", 150, "", 2}})}).outcome, "passes in 1");
+  EXPECT_EQ(Judge({backward("gemm_a", {{"norm"}, {"norm", 110}})}).outcome, "passes in 1");
+  EXPECT_EQ(Judge({backward("gemm_a", {})}).outcome, "passes in 1");
+}
+
+TEST_F(VaryingWork, AutotunedSiteMayNotGetFasterByLosingAKernelThatEveryProcessHad) {
+  const auto with = [](const char* choice, Nanos us, const std::vector<PlannedLaunch>& more) {
+    std::vector<PlannedLaunch> launches = more;
+    launches.push_back({choice, us});
+    return Launching(launches);
+  };
+  Store({with("gemm_a", 500, {{"bias"}}), with("gemm_b", 500, {{"bias"}})});
+  EXPECT_EQ(Judge({with("fused", 600, {})}).outcome, "passes in 1");
+  EXPECT_EQ(Judge({with("gemm_a", 400, {{"bias"}})}).outcome, "passes in 5");
+  const Judged judged = Judge({with("gemm_a", 500, {})});
+  EXPECT_EQ(judged.outcome, "fails in 5");
+  EXPECT_THAT(judged.text, Says("bias: 1 -> 0"));
+}
+
+TEST_F(VaryingWork, ToleranceForAnAutotunedKernelReachesItsOwnSiteAlone) {
+  Store({Tuned("gemm_a"), Tuned("gemm_b")});
+  const auto for_kernel = [](const std::string& name) {
+    return ge::BaselineOptions().Tolerance("kernel_time_us " + name, 0.2);
+  };
+  EXPECT_EQ(Judge({Tuned("gemm_b", 550)}, for_kernel("gemm_*")).outcome, "passes in 1");
+  EXPECT_EQ(Judge({Tuned("gemm_b", 650)}, for_kernel("gemm_*")).outcome, "fails in 5");
+  EXPECT_EQ(
+      Judge({Tuned("gemm_b", 530, 235)}, for_kernel("relu")).verdicts["site_time_us Convolve"],
+      "regressed");
+}
+
+// The runs whose number is `phase`, modulo `period`, also launch a kernel of that many
+// microseconds.
+ge::detail::Trace WithPeriodicKernel(std::size_t period, std::size_t phase, Nanos us = 100) {
+  ge::detail::Trace trace = Launching({{"gemm"}});
+  for (std::size_t run = phase; run + 1 < trace.passes.size(); run += period)
+    trace.passes[run + 1] = Launching({{"gemm"}, {"adam", us}}).passes.back();
+  return trace;
+}
+
+TEST_F(VaryingWork, KernelOfSomeRunsHasItsTimeJudged) {
+  Store({WithPeriodicKernel(4, 0)});
+  EXPECT_EQ(Judge({WithPeriodicKernel(4, 3)}).outcome, "passes in 1");
+  EXPECT_EQ(Judge({WithPeriodicKernel(4, 3, 105)}).verdicts["kernel_time_us adam"], "regressed");
+}
+
+TEST_F(VaryingWork, WorkOfSomeRunsMayNotComeMuchMoreOften) {
+  Store({WithPeriodicKernel(10, 2)});
+  EXPECT_EQ(Judge({WithPeriodicKernel(10, 7)}).outcome, "passes in 1");
+  const Judged judged = Judge({WithPeriodicKernel(3, 0)});
+  EXPECT_EQ(judged.outcome, "fails in 5");
+  EXPECT_THAT(judged.text, Says("adam: 1 -> 3"));
+}
+
 TEST_F(VaryingWork, ChoiceThatTheBaselineNeverSawPassesUnlessEveryProcessMakesIt) {
   Store({Tuned("gemm_a")});
   EXPECT_EQ(Judge({Tuned("gemm_b"), Tuned("gemm_a")}).outcome, "passes in 2");

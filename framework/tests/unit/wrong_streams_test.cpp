@@ -105,6 +105,10 @@ TEST_F(WrongStreams, OnlyWorkThatWasElsewhereHasMoved) {
   EXPECT_TRUE(moves(KernelsOn({{"a"}, {"a"}}), KernelsOn({{"a"}, {"a", kLegacy}})));
   EXPECT_TRUE(
       moves(KernelsOn({{"a", kLegacy}, {"b"}}), KernelsOn({{"a", kLegacy}, {"b", kLegacy}})));
+  const Program on_both = KernelsOn({{"a", kLegacy}, {"a"}});
+  EXPECT_TRUE(moves(on_both, KernelsOn({{"a", kLegacy}, {"a", kLegacy}})));
+  EXPECT_FALSE(moves(on_both, KernelsOn({{"a", kLegacy}, {"a"}, {"a", kLegacy}})));
+  EXPECT_FALSE(moves(on_both, KernelsOn({{"a", kLegacy}})));
   EXPECT_FALSE(moves(KernelsOn({{"a", kLegacy}}), KernelsOn({{"a", kLegacy}, {"new", kLegacy}})));
   EXPECT_FALSE(moves(KernelsOn({{"a", kLegacy}}), KernelsOn({{"a", kLegacy}, {"new"}})));
   EXPECT_FALSE(moves(KernelsOn({{"a"}}), KernelsOn({{"a"}, {"a", kLegacy}})));

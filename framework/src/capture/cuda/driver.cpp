@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 
 #include <array>
+#include <cerrno>
+#include <cstring>
 
 #include "capture/capture.h"
 #include "capture/cuda/cuda_thread.h"
@@ -99,6 +101,8 @@ CUfunction LoadOwnKernel(const char* ptx, const char* name) {
 SharedWithGpu AllocateSharedWithGpu(std::size_t bytes) {
   SharedWithGpu memory;
   memory.on_host = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory.on_host == MAP_FAILED)
+    throw Error(fmt::format("cannot map {} bytes of host memory: {}", bytes, std::strerror(errno)));
   // After a fork, a write could give this process a copy of a page, which the GPU would not see.
   madvise(memory.on_host, bytes, MADV_DONTFORK);
   GPUEXPECT_DRIVER(cuMemHostRegister, memory.on_host, bytes, CU_MEMHOSTREGISTER_DEVICEMAP);

@@ -37,6 +37,7 @@ struct Subscription {
   std::atomic<CallTracker*> lasting_observer = nullptr;  // The same one, if it lasts for good.
   std::atomic<bool> handed_back = false;
   bool came_second = false;
+  std::recursive_mutex switch_mutex;  // CUPTI lets one thread at a time switch callbacks.
   std::mutex fault_mutex;
   std::optional<std::string> fault;
 };
@@ -101,11 +102,25 @@ void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   }
 }
 
+void SwitchCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) {
+  GPUEXPECT_CUPTI(cuptiEnableCallback, on ? 1 : 0, TheSubscription().handle, domain, id);
+}
+
+// An observer has all the calls anyway.
+void SwitchWorkCallbacks() {
+  const std::scoped_lock lock(TheSubscription().switch_mutex);
+  const bool on = NeedsWorkCalls();
+  SwitchCallback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, on);
+  if (Observation::AnyIsActive()) return;
+  for (const CUpti_CallbackId id : WorkCalls()) SwitchCallback(CUPTI_CB_DOMAIN_DRIVER_API, id, on);
+}
+
 void CUPTIAPI OnCallback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const void* data) {
   try {
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !OwnCalls::Active())
-      OnCaptureCall(id, As<CUpti_CallbackData>(data));
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !OwnCalls::Active() &&
+        OnCaptureCall(id, As<CUpti_CallbackData>(data)))
+      SwitchWorkCallbacks();
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
       OnResource(id, As<CUpti_ResourceData>(data));
     } else if (domain == CUPTI_CB_DOMAIN_STATE) {
@@ -135,18 +150,6 @@ void AddActivePrimaryContexts() {
     Registry::Get().AddContext(context);
     GPUEXPECT_DRIVER(cuDevicePrimaryCtxRelease, device);
   }
-}
-
-void SwitchCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) {
-  GPUEXPECT_CUPTI(cuptiEnableCallback, on ? 1 : 0, TheSubscription().handle, domain, id);
-}
-
-// An observer has all the calls anyway.
-void SwitchWorkCallbacks() {
-  const bool on = !IsCaptureWatchPaused();
-  SwitchCallback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, on);
-  if (Observation::AnyIsActive()) return;
-  for (const CUpti_CallbackId id : WorkCalls()) SwitchCallback(CUPTI_CB_DOMAIN_DRIVER_API, id, on);
 }
 
 void WatchHandles() {
@@ -208,6 +211,7 @@ const std::optional<std::string>& WhyNotSubscribed() {
 }
 
 void Observe(std::shared_ptr<CallTracker> observer) {
+  const std::scoped_lock lock(TheSubscription().switch_mutex);
   const bool on = observer != nullptr;
   TheSubscription().lasting_observer = nullptr;
   std::atomic_store(&TheSubscription().observer, {});

@@ -140,10 +140,23 @@ PythonProgram& ThePythonProgram() {
   return program;
 }
 
-RawStack BackwardNodeStack() {
+// A backward pass makes thousands of calls from a few hundred places.
+std::string CurrentBackwardStep() {
+  static auto& steps = *new std::map<std::vector<void*>, std::string>();
+  static auto& mutex = *new std::mutex();
+  const std::vector<void*> addresses = CurrentStack().addresses;
+  std::unique_lock lock(mutex);
+  if (const auto known = steps.find(addresses); known != steps.end()) return known->second;
+  lock.unlock();
   std::vector<std::string> functions;
-  for (void* address : CurrentStack().addresses) functions.push_back(ExportedFunctionAt(address));
-  std::string text = "  File \"\", line 0 in " + BackwardStepIn(functions) + "\n";
+  functions.reserve(addresses.size());
+  for (void* address : addresses) functions.push_back(ExportedFunctionAt(address));
+  lock.lock();
+  return steps[addresses] = BackwardStepIn(functions);
+}
+
+RawStack BackwardNodeStack() {
+  std::string text = "  File \"\", line 0 in " + CurrentBackwardStep() + "\n";
   PythonProgram& program = ThePythonProgram();
   const std::scoped_lock lock(program.mutex);
   // With two, nothing shows whose pass this is.
@@ -211,8 +224,9 @@ bool HasPythonReader() { return python_reader != nullptr; }
 
 RawStack StackInPythonTest(bool matters) {
   RawStack python = RunsPython() ? CurrentPythonStack() : RawStack();
-  if (!python.python.empty() || !matters) return python;
-  return IsAutogradThread() ? BackwardNodeStack() : CurrentStack();
+  if (!python.python.empty()) return python;
+  if (IsAutogradThread()) return BackwardNodeStack();
+  return matters ? CurrentStack() : RawStack();
 }
 
 bool RunsPython() {

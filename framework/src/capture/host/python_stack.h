@@ -21,8 +21,8 @@ void ReadPythonStacksFromNowOn();
 // Empty on a thread that runs no Python. It does not need the interpreter's lock.
 RawStack CurrentPythonStack();
 
-// For a process that HasPythonReader. A thread that runs no Python gets a stack only if its call
-// `matters`: its own, or in PyTorch's backward pass the step's name and the pass's caller.
+// For a process that HasPythonReader. In PyTorch's backward pass, it has the step's name and the
+// pass's caller. Any other thread that runs no Python gets its own stack, if its call `matters`.
 RawStack StackInPythonTest(bool matters);
 
 // The autograd node among those native functions, innermost first, such as "IndexBackward0". If

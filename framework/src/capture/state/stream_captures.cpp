@@ -213,16 +213,21 @@ std::vector<CUpti_CallbackId> CaptureCalls() {
 
 std::vector<CUpti_CallbackId> WorkCalls() { return WatchedCallsThat(&MakesOperations); }
 
-void OnCaptureCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
-  if (id >= WatchedCalls().size()) return;
+bool NeedsWorkCalls() { return TheCaptures().begun > 0 && !TheCaptures().paused; }
+
+bool OnCaptureCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  if (id >= WatchedCalls().size()) return false;
   const WatchedCall& call = WatchedCalls()[id];
   if (MakesOperations(call.facts.action)) {
     OnWorkCall(call, id, data);
   } else if (BeginsOrEndsCapture(call.facts.action)) {
+    const bool is_first = TheCaptures().begun == 0;
     if (data.callbackSite == CUPTI_API_EXIT) OnBeginOrEnd(call, id, data);
+    return is_first && TheCaptures().begun > 0;
   } else if (std::count(kCallsOnWholeGraphs.begin(), kCallsOnWholeGraphs.end(), id) != 0) {
     OnWholeGraph(id, data);
   }
+  return false;
 }
 
 bool FollowsNodes() { return enqueueing.depth > 0 || TheCaptures().any_nodes; }

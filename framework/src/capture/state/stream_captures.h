@@ -13,10 +13,13 @@
 namespace gpuexpect::detail {
 
 // The driver calls that OnCaptureCall needs: those that begin and end a capture or copy a graph,
-// and those that enqueue work, which it can do without during a pause.
+// and those that enqueue work, which it needs only while NeedsWorkCalls.
 std::vector<CUpti_CallbackId> CaptureCalls();
 std::vector<CUpti_CallbackId> WorkCalls();
-void OnCaptureCall(CUpti_CallbackId id, const CUpti_CallbackData& data);
+// From the first capture on, other than during a pause.
+bool NeedsWorkCalls();
+// Returns whether the call has begun the first capture.
+bool OnCaptureCall(CUpti_CallbackId id, const CUpti_CallbackData& data);
 
 // These take CUPTI's ids.
 void OnNodeCreated(std::uint64_t node);

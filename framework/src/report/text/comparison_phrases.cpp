@@ -192,7 +192,8 @@ std::vector<std::string> RemarksOn(const TestChange& test) {
     if (const std::vector<StructureChange> gone = record.VanishedWork(); !gone.empty())
       add(VanishedPhrase(gone));
     if (record.AddsAWait()) add("NEW waits for the GPU more often.");
-    if (record.CostsAKernelResources()) add("A kernel in NEW spills more, or has lost occupancy.");
+    if (record.CostsAKernelResources())
+      add("A kernel in NEW spills more or has lost occupancy, and is no faster.");
     if (record.AddsALeak()) add("NEW leaves more memory allocated after each run.");
     if (record.drift.before) add(DriftWarning("the body in OLD", *record.drift.before));
     if (record.drift.after) add(DriftWarning("the body in NEW", *record.drift.after));

@@ -11,7 +11,7 @@
 namespace gpuexpect::detail {
 namespace {
 
-bool IsWork(const StructureChange& change) { return change.key.first <= Section::kTransfers; }
+bool IsWork(const StructureChange& change) { return CountsWork(change.key.first); }
 
 bool MayLead(const StructureChange& change) {
   const Section section = change.key.first;

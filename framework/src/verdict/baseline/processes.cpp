@@ -48,11 +48,12 @@ Processes::Process Processes::ProcessOf(const Trace& trace) {
 bool Processes::TakeAnother(const std::function<std::optional<Trace>(std::size_t nth)>& measure) {
   const std::size_t had = timed();
   if (std::optional<Trace> trace = measure(++asked_)) {
+    const std::size_t kept = traces_.size();
     try {
       Process process = ProcessOf(Keep(std::move(*trace)));
       if (IsOfTheSameBody(first(), process.now)) processes_.push_back(std::move(process));
     } catch (const CannotJudge&) {
-      traces_.pop_back();
+      traces_.resize(kept);
     }
   }
   const bool is_of_use = timed() > had;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <functional>
 #include <iterator>
+#include <set>
 #include <utility>
 
 #include "analysis/timing/statistics.h"
@@ -127,8 +128,12 @@ bool RecordChange::AddsALeak() const {
 
 bool RecordChange::CostsAKernelResources() const {
   const std::vector<FigureVerdict>& verdicts = comparison.kernels.verdicts;
-  return std::any_of(verdicts.begin(), verdicts.end(), [](const FigureVerdict& one) {
-    return one.finding == Finding::kRegressed &&
+  std::set<std::string> faster;
+  for (const FigureVerdict& time : comparison.figures) {
+    if (time.finding == Finding::kImproved && time.shape.empty()) faster.insert(time.kernel);
+  }
+  return std::any_of(verdicts.begin(), verdicts.end(), [&](const FigureVerdict& one) {
+    return one.finding == Finding::kRegressed && faster.count(one.kernel) == 0 &&
            (one.figure == KernelFigure::kLocalBytes ||
             one.figure == KernelFigure::kTheoreticalOccupancy);
   });
@@ -142,7 +147,7 @@ bool RecordChange::PutsWorkOnAWrongStream() const {
 std::vector<StructureChange> RecordChange::VanishedWork() const {
   std::vector<StructureChange> vanished;
   for (const StructureChange& change : comparison.structure.changes) {
-    if (change.key.first > Section::kTransfers) continue;
+    if (!CountsWork(change.key.first)) continue;
     if (change.now > change.baseline) return {};
     vanished.push_back(change);
   }
@@ -188,15 +193,7 @@ void PairedRecord::AddSide(const Trace& trace, const Timing& timing, const PairR
 }
 
 void PairedRecord::AddTimes(BothSides<Timing> timing) {
-  for (const KernelRename& rename : Renames()) {
-    Rename(rename, timing.before.measurements);
-    for (auto& [old_key, samples] : std::exchange(timing.before.samples, {})) {
-      FigureKey key = old_key;
-      if (key.kind == FigureKind::kKernelTime && key.subject == rename.before)
-        key.subject = rename.now;
-      timing.before.samples.emplace(std::move(key), std::move(samples));
-    }
-  }
+  for (const KernelRename& rename : Renames()) Rename(rename, timing.before);
   // A span shows what a loss of overlap costs.
   for (const Timing* side : {&timing.after, &timing.before}) {
     for (const auto& [key, figure] : side->measurements.figures) {

@@ -26,8 +26,9 @@ struct RecordChange {
   // No gain in time makes up for these, and no time shows them.
   [[nodiscard]] bool AddsAWait() const;
   [[nodiscard]] bool AddsALeak() const;
-  [[nodiscard]] bool CostsAKernelResources() const;  // It spills more, or has lost occupancy.
   [[nodiscard]] bool PutsWorkOnAWrongStream() const;
+  // It spills more, or has lost occupancy, and is no faster for that.
+  [[nodiscard]] bool CostsAKernelResources() const;
   [[nodiscard]] bool AddsAFault() const {
     return AddsAWait() || AddsALeak() || CostsAKernelResources() || PutsWorkOnAWrongStream();
   }
