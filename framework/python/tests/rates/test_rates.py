@@ -17,12 +17,6 @@ def lost_overlap():
     return workloads.prefetching(waits_for_compute=PLANTED)
 
 
-def slower_kernel():
-    """The regression is a small part of the step, so that only the kernel's own time shows it."""
-    train, refine = workloads.gpt2(layers=2), workloads.triton_kernel(4200 if PLANTED else 4000)
-    return lambda: (train(), refine())
-
-
 def failure_if_planted(pattern):
     return pytest.raises(AssertionError, match=pattern) if PLANTED else nullcontext()
 
@@ -39,13 +33,6 @@ def test_planted_overlap(gpu, step):
     run = gpu.record(step)
     with failure_if_planted("overlap"):
         run.assert_overlap(ge.copies("h2d"), ge.kernels(), at_least=0.8)
-
-
-@pytest.mark.parametrize("workload", [slower_kernel])
-def test_planted_baseline(gpu, step):
-    run = gpu.record(step)
-    with failure_if_planted(r"kernel_time_us refine\s[^a-z]+regressed"):
-        run.assert_baseline()
 
 
 def test_speed(gpu):

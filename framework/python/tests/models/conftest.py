@@ -1,0 +1,80 @@
+"""Counts the verdicts, and the share of the kernel time in which 5% more would fail."""
+
+import gc
+from collections import Counter, defaultdict
+
+import pytest
+
+KERNEL = "gpuexpect kernel_time_us "
+PROCESSES = 5
+CHECKS = defaultdict(list)  # The properties of each, by model.
+
+
+def free_gpu_memory():
+    import torch
+
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_finish(session):
+    """Workers load their libraries side by side. An autotuner needs the GPU to itself."""
+    for item in session.items if hasattr(session.config, "workerinput") else []:
+        if "autotuned" not in item.name:
+            item.module.step_of(item.callspec.params["model"])()
+            free_gpu_memory()
+    gc.freeze()
+
+
+def pytest_runtest_teardown():
+    free_gpu_memory()
+
+
+def pytest_runtest_logreport(report):
+    properties = dict(report.user_properties)
+    if report.when == "teardown" and "gpuexpect verdict" in properties:
+        CHECKS[report.nodeid.rpartition("[")[2].rstrip("]")].append(properties)
+
+
+def kernel_of(name):
+    return name.removeprefix(KERNEL).partition(" <<<")[0]
+
+
+def figures_that_would_be_over(check):
+    return {
+        name
+        for name, value in check.items()
+        if name.startswith(KERNEL)
+        and 1.05 * float(value) > float(check.get(name + " limit", "inf"))
+    }
+
+
+def share_that_would_fail(checks):
+    """A figure fails if it is over its limit in all of them."""
+    times = [
+        {
+            name: value
+            for name, value in check.items()
+            if not name.endswith((" verdict", " reason", " baseline")) and "planted_" not in name
+        }
+        for check in checks
+    ]
+    caught = set(map(kernel_of, set.intersection(*map(figures_that_would_be_over, times))))
+    kernels = {
+        kernel_of(name): float(value)
+        for name, value in times[0].items()
+        if name.startswith(KERNEL) and not name.endswith((" limit", ">>>"))
+    }
+    return sum(kernels.get(kernel, 0) for kernel in caught) / sum(kernels.values())
+
+
+def pytest_terminal_summary(terminalreporter):
+    for model, checks in CHECKS.items():
+        verdicts = Counter(check["gpuexpect verdict"] for check in checks)
+        again = sum(int(check["gpuexpect measurements"]) > 1 for check in checks)
+        line = f"{model}: {dict(verdicts)}, {again} with further processes"
+        starts = range(0, len(checks) - PROCESSES + 1, PROCESSES)
+        if shares := [share_that_would_fail(checks[at : at + PROCESSES]) for at in starts]:
+            line += f", 5% would fail in {sum(shares) / len(shares):.0%} of the kernel time"
+        terminalreporter.write_line(line)
