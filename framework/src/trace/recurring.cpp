@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/evidence.h"
+
 namespace gpuexpect::detail {
 
 std::vector<const Pass*> PassesOfKind(const Trace& trace, PassKind kind) {
@@ -9,6 +11,14 @@ std::vector<const Pass*> PassesOfKind(const Trace& trace, PassKind kind) {
   for (const Pass& pass : trace.passes) {
     if (pass.kind == kind) passes.push_back(&pass);
   }
+  return passes;
+}
+
+std::vector<const Pass*> FollowedPasses(const Trace& trace) {
+  std::vector<const Pass*> passes = PassesOfKind(trace, PassKind::kMemory);
+  passes.insert(passes.begin(), FindDetailedPass(trace));
+  for (const Trace& step : trace.other_steps) passes.push_back(FindDetailedPass(step));
+  passes.erase(std::remove(passes.begin(), passes.end(), nullptr), passes.end());
   return passes;
 }
 

@@ -14,6 +14,10 @@ namespace gpuexpect::detail {
 // In order. They are consecutive runs of the body.
 std::vector<const Pass*> PassesOfKind(const Trace& trace, PassKind kind);
 
+// The runs whose calls have stacks. The detailed pass comes first, and the others can have work
+// that only some runs or steps do.
+std::vector<const Pass*> FollowedPasses(const Trace& trace);
+
 struct HowOften {
   std::size_t runs = 1;
   std::size_t of = 1;

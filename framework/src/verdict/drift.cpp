@@ -23,7 +23,11 @@ std::optional<double> DriftOf(const Timing& timing, double least) {
       kLeastUs +
       (kLeastUsForALaunch * timing.measurements.figures.at({FigureKind::kGpuTime}).launches);
   const double change = Median(last) - Median(first);
-  if (std::abs(change) < std::max({least * Median(first), jitter, Spread(first) + Spread(last)}))
+  // A body that does two things in turn has the same times at both ends, in other numbers.
+  const bool ends_overlap = Percentile(first, 75) >= Percentile(last, 25) &&
+                            Percentile(last, 75) >= Percentile(first, 25);
+  if (ends_overlap ||
+      std::abs(change) < std::max({least * Median(first), jitter, Spread(first) + Spread(last)}))
     return std::nullopt;
   return change / Median(first);
 }

@@ -54,7 +54,7 @@ bool IsASum(KernelFigure figure) {
 }
 
 double SharedWavefronts(const KernelSnapshot& run, const std::string& kernel) {
-  if (run.pass == nullptr) return 0;
+  if (run.launches.count(kernel) == 0) return 0;
   return static_cast<double>(
       CountersByRun(*run.pass, run.launches.at(kernel)).front().shared_wavefronts);
 }

@@ -16,7 +16,7 @@ namespace gpuexpect::detail {
 struct KernelSnapshot {
   const Pass* pass = nullptr;  // Null for a candidate, which has only `kernels`.
   StoredKernels kernels;
-  std::map<std::string, std::vector<Index>> launches;  // For each of them.
+  std::map<std::string, std::vector<Index>> launches;  // For each of them that the pass has.
   std::optional<std::string> why_no_counters;  // They were asked for, and the machine has none.
 };
 

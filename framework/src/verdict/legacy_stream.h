@@ -8,8 +8,8 @@
 
 namespace gpuexpect::detail {
 
-// Adds that section of the structure, and `legacy_work`.
-void AddLegacyWork(const Pass& pass, OpLabels& label, Snapshot& snapshot);
+// Adds that section of the structure, and `placed_work`.
+void AddLegacyWork(const Trace& trace, OpLabels& label, Snapshot& snapshot);
 
 // The work that both sides have, and that has moved to that stream or away from it. Work that only
 // one side has is a change of kernels or transfers, wherever it runs. `actual` is of `now`.

@@ -9,6 +9,7 @@
 #include "analysis/timing/statistics.h"
 #include "analysis/timing/timing.h"
 #include "trace/evidence.h"
+#include "trace/recurring.h"
 #include "trace/select.h"
 #include "verdict/host_work.h"
 #include "verdict/tolerances.h"
@@ -194,7 +195,7 @@ class Measurer {
   }
 
   void AddWorkTimes() {
-    for (auto& [key, work] : TimesOfWork(passes_, FindDetailedPass(trace_))) {
+    for (auto& [key, work] : TimesOfWork(passes_, FollowedPasses(trace_))) {
       // Where the count varies, each pass is scaled to the usual one.
       const double usual = UsualLaunches(work.launches);
       if (usual == 0) continue;

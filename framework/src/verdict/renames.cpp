@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "verdict/run_counts.h"
 #include "verdict/value_or_empty.h"
 
 namespace gpuexpect::detail {
@@ -50,8 +51,10 @@ std::vector<KernelRename> PairKernels(const std::vector<StructureChange>& change
   std::vector<Unpaired> went;
   std::vector<Unpaired> came;
   for (const StructureChange& change : changes) {
-    const auto& [section, name] = change.key;
+    const auto [section, name] = InItsOwnSection(change.key);
     if (section != Section::kKernels) continue;
+    // A kernel that is only launched more often in some runs has neither come nor gone.
+    if (change.key.first != section && before.count(name) == now.count(name)) continue;
     if (change.now == 0) went.push_back(UnpairedOf(name, change.baseline, before));
     if (change.baseline == 0) came.push_back(UnpairedOf(name, change.now, now));
   }

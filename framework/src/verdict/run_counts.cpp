@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 #include <vector>
 
+#include "support/prefixes.h"
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 #include "verdict/op_labels.h"
@@ -44,6 +46,17 @@ CountRange BeyondTheUsual(const std::vector<std::uint64_t>& counts, std::uint64_
   return {std::max(of_one_run, all - of_one_run), all};
 }
 
+// The held pass may be one of the few runs that make this call. Its waits then count as they would
+// if another pass had been held.
+void SetAsideWaitsIn(const std::string& call, Snapshot& snapshot) {
+  for (const auto& [key, count] : Structure(snapshot.structure)) {
+    if (key.first != Section::kWaits || !EndsWith(key.second, " in " + call)) continue;
+    snapshot.structure.erase(key);
+    snapshot.structure[InOtherSteps(key)] = 1;
+    snapshot.origins[InOtherSteps(key)] = snapshot.origins[key];
+  }
+}
+
 }  // namespace
 
 // Queries depend on timing. A call that makes a kernel or a transfer would only repeat that entry.
@@ -54,6 +67,14 @@ bool CountsInOtherSteps(const StructureKey& key) {
 
 StructureKey InOtherSteps(const StructureKey& key) {
   return {Section::kOtherSteps, fmt::format("{} {}", Word(key.first), key.second)};
+}
+
+StructureKey InItsOwnSection(const StructureKey& key) {
+  const std::size_t space = key.second.find(' ');
+  const std::optional<Section> section = key.first == Section::kOtherSteps
+                                             ? FromWord<Section>(key.second.substr(0, space))
+                                             : std::nullopt;
+  return section ? StructureKey(*section, key.second.substr(space + 1)) : key;
 }
 
 void CountInTimedPasses(const Trace& trace, Snapshot& snapshot) {
@@ -78,6 +99,7 @@ void CountInTimedPasses(const Trace& trace, Snapshot& snapshot) {
     // The lower median, so that what every second run does is never the usual.
     const std::uint64_t usual = counts[(counts.size() - 1) / 2];
     if (usual > 0) structure[key] = usual;
+    if (usual == 0 && key.first == Section::kCalls) SetAsideWaitsIn(key.second, snapshot);
     if (counts.back() == usual || !CountsInOtherSteps(key)) continue;
     structure[InOtherSteps(key)] = BeyondTheUsual(counts, usual);
     if (const auto origins = snapshot.origins.find(key); origins != snapshot.origins.end())

@@ -95,7 +95,7 @@ class StructureBuilder {
     AddEdges(implied);
     // An imported trace also has to guess which launches are programmatic, and shows no captures.
     if (WhyMissing(pass_, Evidence::kStreamKinds)) return;
-    AddLegacyWork(pass_, label_, snapshot_);
+    AddLegacyWork(trace_, label_, snapshot_);
     AddEscapes();
     AddProgrammaticEdges();
   }
@@ -239,6 +239,21 @@ void AddWaitsOfSomeRuns(const Trace& trace, Snapshot& snapshot) {
   }
 }
 
+// So that a kernel of some runs is known by its code and its site too.
+void AddKernelsOfSomeRuns(const Trace& trace, Snapshot& snapshot) {
+  for (const auto& entry : snapshot.structure) {
+    const auto [section, name] = InItsOwnSection(entry.first);
+    StoredKernels& known = snapshot.kernels.kernels;
+    if (section != Section::kKernels || known.count(name) != 0) continue;
+    for (const Pass* pass : FollowedPasses(trace)) {
+      StoredKernels its = SnapshotKernels(*pass).kernels;
+      if (its.count(name) == 0) continue;
+      known.merge(its);
+      break;
+    }
+  }
+}
+
 bool HasBlockOfUnknownSize(const Trace& trace) {
   const Pass* free_run = FindPass(trace, PassKind::kMemory);
   const Pass& pass = free_run != nullptr ? *free_run : HeldPass(trace);
@@ -289,6 +304,7 @@ Snapshot TakeSnapshot(const Trace& trace, ImpliedEdges implied) {
   snapshot.is_program = HeldPass(trace).kind == PassKind::kProgram;
   snapshot.timing = MeasureTiming(trace);
   CountInTimedPasses(trace, snapshot);
+  AddKernelsOfSomeRuns(trace, snapshot);
   if (snapshot.held_structure) AddWaitsOfSomeRuns(trace, snapshot);
   if (!snapshot.timing.measurements.figures.empty())
     AddBreakdown(trace, snapshot.timing.measurements.parts, snapshot.part_origins);

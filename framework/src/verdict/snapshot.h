@@ -20,10 +20,12 @@ struct CallSiteWork {
   std::set<StructureKey> entries;
 };
 
-// The operations of one label that are on the legacy default stream in the held pass.
-struct LegacyWork {
-  std::uint64_t count = 0;
-  Origins origins;
+// Where the operations of one label are, in the first followed pass that has any.
+struct PlacedWork {
+  std::uint64_t on_legacy_stream = 0;
+  std::uint64_t elsewhere = 0;
+  Origins legacy_origins;
+  Origins other_origins;
 };
 
 // Points into its trace.
@@ -37,7 +39,7 @@ struct Snapshot {
   std::map<StructureKey, Origins> origins;
   std::map<std::string, Origins>
       edge_ends;  // By an operation's label, and by what follows the arrow in an edge's name.
-  std::map<std::string, LegacyWork> legacy_work;
+  std::map<std::string, PlacedWork> placed_work;
   KernelSnapshot kernels;
   std::map<MemoryFigure, MemoryAmount> memory;         // Those that the trace has the evidence for.
   std::map<MemoryFigure, std::string> unknown_memory;  // Those that a block of unknown size hides.

@@ -10,6 +10,7 @@
 #include "support/prefixes.h"
 #include "trace/cuda_calls.h"
 #include "verdict/legacy_stream.h"
+#include "verdict/run_counts.h"
 #include "verdict/value_or_empty.h"
 
 namespace gpuexpect::detail {
@@ -106,11 +107,8 @@ bool IsEdgeOfAny(const StructureChange& change, const std::vector<StructureChang
 
 // What some steps do beyond the usual one is a share of all that they do.
 double ShareOfAll(const StructureChange& change, const Structure& expected) {
-  const auto& [section, name] = change.key;
-  const std::size_t space = name.find(' ');
-  const std::optional<Section> its_section = FromWord<Section>(name.substr(0, space));
-  if (section != Section::kOtherSteps || !its_section) return change.Share();
-  const std::uint64_t usual = ValueOrEmpty(expected, {*its_section, name.substr(space + 1)}).least;
+  if (change.key.first != Section::kOtherSteps) return change.Share();
+  const std::uint64_t usual = ValueOrEmpty(expected, InItsOwnSection(change.key)).least;
   return StructureChange{{}, usual + change.baseline, usual + change.now, {}}.Share();
 }
 

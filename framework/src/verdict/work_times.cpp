@@ -14,12 +14,16 @@ namespace {
 
 class WorkTimer {
  public:
-  WorkTimer(std::size_t passes, const Pass* held) : passes_(passes) {
-    if (held == nullptr) return;
-    for (const Op& op : held->ops) {
-      if (!held->InScope(op)) continue;
-      const Call& call = OriginOf(*held, op);
+  explicit WorkTimer(std::size_t passes) : passes_(passes) {}
+
+  // Of the work that no earlier followed pass has.
+  void AddOrigins(const Pass& followed) {
+    for (const Op& op : followed.ops) {
+      if (!followed.InScope(op)) continue;
       Group& group = GroupOf(op);
+      if (group.sites.empty()) group.followed_in = &followed;
+      if (group.followed_in != &followed) continue;
+      const Call& call = OriginOf(followed, op);
       WorkTimes& site = Entry({FigureKind::kSiteTime, label_.SiteOf(call)});
       group.sites.push_back(&site);
       for (WorkTimes* work : {group.whole, group.shape, &site}) {
@@ -51,11 +55,12 @@ class WorkTimer {
 
  private:
   // The operations that have one label and one launch shape. A timed pass has no call stacks, so
-  // the nth of them is taken to come from where the held pass's nth did.
+  // the nth of them is taken to come from where the followed pass's nth did.
   struct Group {
     WorkTimes* whole = nullptr;
     WorkTimes* shape = nullptr;
     FigureKey key_of_shape;
+    const Pass* followed_in = nullptr;
     std::vector<WorkTimes*> sites;
     std::size_t seen = 0;
   };
@@ -101,8 +106,9 @@ class WorkTimer {
 
 }  // namespace
 
-std::map<FigureKey, WorkTimes> TimesOfWork(const Passes& passes, const Pass* held) {
-  WorkTimer timer(passes.size(), held);
+std::map<FigureKey, WorkTimes> TimesOfWork(const Passes& passes, const Passes& followed) {
+  WorkTimer timer(passes.size());
+  for (const Pass* pass : followed) timer.AddOrigins(*pass);
   for (std::size_t at = 0; at < passes.size(); ++at) timer.Add(*passes[at], at);
   return std::move(timer).Take();
 }

@@ -17,7 +17,7 @@ struct WorkTimes {
 };
 
 // A kernel that has several launch shapes is there as a whole, and also for each shape. Call sites
-// and origins come from `held`, which may be null.
-std::map<FigureKey, WorkTimes> TimesOfWork(const Passes& passes, const Pass* held);
+// and origins come from `followed`.
+std::map<FigureKey, WorkTimes> TimesOfWork(const Passes& passes, const Passes& followed);
 
 }  // namespace gpuexpect::detail

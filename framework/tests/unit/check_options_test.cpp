@@ -198,6 +198,14 @@ TEST_F(RareSteps, WorkThatTheBaselineHasPassesButNotMoreOfIt) {
     EXPECT_THAT(CheckBaseline({"--ignore-structure", entries}), Says("exit 0")) << entries;
 }
 
+TEST_F(RareSteps, KernelMayNotMoveToTheLegacyStream) {
+  const Index legacy = p_.AddStream("", StreamKind::kLegacy);
+  RunWith({9, 19}, [&] { p_.Launch("norm", a_); });
+  ASSERT_THAT(CheckBaseline({"--update"}), Says("exit 0"));
+  RunWith({9, 19}, [&] { p_.Launch("norm", legacy); });
+  EXPECT_THAT(CheckBaseline(), Says("exit 1", "norm moved to the legacy default stream"));
+}
+
 TEST_F(RareSteps, OnlyTheProgramsFirstStepIsAWarmUp) {
   RunWith({}, nullptr);
   ASSERT_THAT(CheckBaseline({"--update"}), Says("exit 0"));

@@ -130,6 +130,31 @@ TEST_F(VaryingWork, KernelOfSomeRunsHasItsTimeJudged) {
   EXPECT_EQ(Judge({WithPeriodicKernel(4, 3, 105)}).verdicts["kernel_time_us adam"], "regressed");
 }
 
+TEST_F(VaryingWork, KernelThatTheHeldPassLacksHasItsLineAndMayBeRenamed) {
+  const auto with = [](const char* kernel, Nanos us) {
+    const ge::detail::Trace longer = Launching({{"gemm"}, {kernel, us, "Update", 1, "c0de"}});
+    ge::detail::Trace trace = Launching({{"gemm"}});
+    trace.passes[3] = trace.passes[8] = longer.passes.back();
+    trace.passes.emplace_back(longer.passes.front()).kind = ge::detail::PassKind::kMemory;
+    return trace;
+  };
+  Store({with("adam", 100)});
+  EXPECT_THAT(Judge({with("adam", 110)}).text, Says("adam is 10", "in Update"));
+  EXPECT_EQ(Judge({with("fused_adam", 100)}).outcome, "passes in 5");
+}
+
+TEST_F(VaryingWork, WaitOfSomeRunsIsTheSameWhicheverRunIsHeld) {
+  const ge::detail::Trace waiting = ProgramOf({{"k"}}).Sync(0).ToTrace(1);
+  ge::detail::Trace met_later = Launching({{"k"}});
+  met_later.passes[4] = waiting.passes.back();
+  ge::detail::Trace met_first = met_later;
+  met_first.passes.front() = waiting.passes.front();
+  met_later.passes.push_back(waiting.passes.front());
+  Store({met_later});
+  EXPECT_EQ(Judge({met_first}).outcome, "passes in 1");
+  EXPECT_EQ(Judge({ProgramOf({{"k"}}).Sync(0).ToTrace(10)}).outcome, "fails in 5");
+}
+
 TEST_F(VaryingWork, WorkOfSomeRunsMayNotComeMuchMoreOften) {
   Store({WithPeriodicKernel(10, 2)});
   EXPECT_EQ(Judge({WithPeriodicKernel(10, 7)}).outcome, "passes in 1");

@@ -53,11 +53,11 @@ def _language(model_name, config_name, extra, **settings):
 
 
 def autotuned_alexnet(extra):
-    return _classifying("alexnet", 256, extra)
+    return _classifying("alexnet", 128, extra)
 
 
 def autotuned_resnet34(extra):
-    return _classifying("resnet34", 64, extra)
+    return _classifying("resnet34", 32, extra)
 
 
 def squeezenet(extra):

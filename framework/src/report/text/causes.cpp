@@ -155,7 +155,9 @@ std::string PairSentence(const KernelRename& rename, const Comparison& compariso
 std::string MostOfIt(const FigureVerdict& figure, Breakdown breakdown, const Comparison& comparison,
                      Origins& origins) {
   for (const GrownPart& part : comparison.grown_parts) {
-    if (part.key.first != breakdown || 2 * (part.now - part.baseline.value_or(0)) < Rise(figure))
+    // Parts come from one pass, so one that grew by far more than the figure did so by chance.
+    const double growth = part.now - part.baseline.value_or(0);
+    if (part.key.first != breakdown || 2 * growth < Rise(figure) || growth > 2 * Rise(figure))
       continue;
     origins = part.origins;
     return fmt::format(", mostly in {}{}", ShortName(part.key.second), AtItsLine(origins));

@@ -7,6 +7,7 @@
 
 #include "report/text/figure_text.h"
 #include "trace/cuda_calls.h"
+#include "verdict/run_counts.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -116,11 +117,7 @@ class FigureFolder {
 }  // namespace
 
 StructureChange InItsOwnSection(StructureChange change) {
-  if (change.key.first != Section::kOtherSteps) return change;
-  const std::string name = change.key.second;
-  const std::size_t space = name.find(' ');
-  if (const std::optional<Section> section = FromWord<Section>(name.substr(0, space)))
-    change.key = {*section, name.substr(space + 1)};
+  change.key = InItsOwnSection(change.key);
   return change;
 }
 
