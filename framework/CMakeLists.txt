@@ -88,6 +88,8 @@ target_link_options(gpuexpect_core PRIVATE
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map")
 # Call stacks are cut at this library's frames, so it must have some around the body.
 target_compile_options(gpuexpect_core PRIVATE -fno-optimize-sibling-calls)
+# Its callbacks run in every CUDA call, so its functions may be inlined into each other.
+target_compile_options(gpuexpect_core PRIVATE -fno-semantic-interposition)
 
 include(cmake/gpuexpect_gtest.cmake)
 gpuexpect_add_gtest_front("${CMAKE_CURRENT_SOURCE_DIR}/src")

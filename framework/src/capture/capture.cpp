@@ -172,7 +172,7 @@ HeldRun Capture::EndHeld() {
   WaitUntilIdle();
   Activity activity = std::exchange(state_->tracing, nullptr)->Finish();
   Registry::Get().SetWorkingContext(hold->BusiestContext());
-  AddKernelDetails(activity.gpu, [&](std::uint32_t call) { return hold->TakeKernel(call); });
+  AddKernelDetails(activity.gpu, [&](std::uint32_t call) { return hold->KernelOf(call); });
   HeldRun run = AssembleHeldPass(
       state_->kind, hold->Take(), activity, std::move(ranges), ThreadRoles(ThisThread()),
       [](StreamId id, const Stream& stream) { Registry::Get().AddStream(id, stream); });

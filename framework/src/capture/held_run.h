@@ -30,6 +30,7 @@ struct HoldPlan {
   PassKind kind = PassKind::kHeld;  // Or kMemory, or kQueueCheck, which traces no GPU work.
   bool traces_paging = false;       // If there is managed memory. That takes about 50 ms.
   bool keeps_trivial_calls = true;
+  bool lasts_for_good = false;  // The hold is never destroyed.
   int runs = 1;  // Of the body, one after the other, with the work of each still held in the next.
   // How long the body may make no progress before gates are opened for it.
   Nanos patience = 0;

@@ -60,7 +60,7 @@ struct ProgramCapture::State {
       return limited && !IsConditionalWork(record) && !hold->HasCall(record.correlation);
     };
     more.gpu.erase(std::remove_if(more.gpu.begin(), more.gpu.end(), is_left_out), more.gpu.end());
-    AddKernelDetails(more.gpu, [this](std::uint32_t call) { return hold->TakeKernel(call); });
+    AddKernelDetails(more.gpu, [this](std::uint32_t call) { return hold->KernelOf(call); });
     std::move(more.gpu.begin(), more.gpu.end(), std::back_inserter(activity.gpu));
     activity.overheads.insert(activity.overheads.end(), more.overheads.begin(),
                               more.overheads.end());

@@ -17,10 +17,16 @@ def free_gpu_memory():
     torch.cuda.empty_cache()
 
 
+def pytest_collection_modifyitems(config, items):
+    """A worker builds each model twice, and so in two places."""
+    if hasattr(config, "workerinput"):
+        items *= 2
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_finish(session):
     """Workers load their libraries side by side. An autotuner needs the GPU to itself."""
-    for item in session.items if hasattr(session.config, "workerinput") else []:
+    for item in dict.fromkeys(session.items if hasattr(session.config, "workerinput") else []):
         if "autotuned" not in item.name:
             item.module.step_of(item.callspec.params["model"])()
             free_gpu_memory()

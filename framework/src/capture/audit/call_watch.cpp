@@ -175,7 +175,8 @@ void CallWatch::OnDriverCallEnds(const CudaFunction& call, const DriverCall& dri
   if (Synchronizes(driver.facts.action)) seen.Break(AuditRule::kWait);
   if (driver.facts.action == Action::kQueryStream) open.queried = driver.stream;
   if (driver.facts.action == Action::kQueryEvent) open.queried = driver.event;
-  JudgeTransfers(open, driver);
+  if (driver.facts.action == Action::kCopy || driver.facts.action == Action::kMemset)
+    JudgeTransfers(open, driver);
 }
 
 bool CallWatch::IsCaptured(const DriverCall& driver) const {

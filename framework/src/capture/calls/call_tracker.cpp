@@ -71,6 +71,7 @@ struct CallTracker::Nesting {
   int depth = 0;
   int driver_depth = 0;
   const CudaFunction* call = nullptr;
+  bool is_in_plumbing = false;  // Otherwise its outermost driver call is this one:
   DriverCall driver;
   bool began_capture = false;  // In that driver call.
 };
@@ -115,8 +116,9 @@ void CallTracker::Enter(Nesting& thread, const CudaFunction& function, CUpti_Cal
     OnNestedCallBegins(function, data.correlationId);
   }
   if (!is_first_drivers) return;
-  DriverCall& driver = thread.driver = DecodeDriverCall(id, *function.facts, data.functionParams);
+  thread.is_in_plumbing = is_plumbing;
   if (is_plumbing) return;
+  DriverCall& driver = thread.driver = DecodeDriverCall(id, *function.facts, data.functionParams);
   driver.current = data.context;
   if (driver.facts.action == Action::kLaunch) driver.symbol = data.symbolName;
   thread.began_capture = driver.facts.action == Action::kBeginCapture && SetCapturing(driver, true);
@@ -130,7 +132,7 @@ void CallTracker::Leave(Nesting& thread, const CUpti_CallbackData& data, bool is
                               : Outcome::kSucceeded;
   const bool is_outermost = --thread.depth == 0;
   DriverCall& driver = thread.driver;
-  if (is_drivers && --thread.driver_depth == 0 && driver.facts.role != Role::kLaunchPlumbing) {
+  if (is_drivers && --thread.driver_depth == 0 && !thread.is_in_plumbing) {
     // A capture that has been invalidated ends although its last call fails.
     if (driver.facts.action == Action::kEndCapture ||
         driver.effect == HandleEffect::kDestroysStream ||

@@ -55,32 +55,18 @@ template <typename Parameters, typename... Candidates>
 constexpr bool kIsOneOf = (std::is_same_v<Parameters, Candidates> || ...);
 
 template <typename Parameters>
-DriverCall OnStream(const void* raw, CUstream stream_zero) {
-  const auto& parameters = As<Parameters>(raw);
-  DriverCall call;
+bool OnStream(CUstream stream_zero, DriverCall& call) {
+  const auto& parameters = As<Parameters>(call.parameters);
   call.stream = StreamOf(parameters) != nullptr ? StreamOf(parameters) : stream_zero;
   if constexpr (kNamesEvent<Parameters>) call.event = parameters.hEvent;
   if constexpr (kNamesKernel<Parameters>) call.kernel = parameters.f;
   if constexpr (kNamesPool<Parameters>) call.pool = parameters.pool;
   if constexpr (kIsOneOf<Parameters, cuGraphLaunch_params, cuGraphLaunch_ptsz_params,
                          cuGraphUpload_params, cuGraphUpload_ptsz_params>)
-    call.graph = WordAt<CUgraphExec>(raw, 0);
+    call.graph = WordAt<CUgraphExec>(call.parameters, 0);
   if constexpr (kIsOneOf<Parameters, cuLaunchKernelEx_params, cuLaunchKernelEx_ptsz_params>)
     ReadLaunchAttributes(parameters.config, call);
-  return call;
-}
-
-DriverCall OnDefaultStream(CUstream stream_zero) {
-  DriverCall call;
-  call.stream = stream_zero;
-  return call;
-}
-
-DriverCall OnEvent(const void* parameters, HandleEffect effect = HandleEffect::kNone) {
-  DriverCall call;
-  call.effect = effect;
-  call.event = WordAt<CUevent>(parameters, 0);
-  return call;
+  return true;
 }
 
 // The calls that are newer than the oldest supported Toolkit. A build with that one has neither
@@ -117,37 +103,39 @@ const NewerCall* FindNewerCall(CUpti_CallbackId id) {
   return found != kNewerCalls.end() ? found : nullptr;
 }
 
-std::optional<DriverCall> ReadNewerCall(CUpti_CallbackId id, const void* parameters) {
-  DriverCall call;
-  if (id == kCtxSynchronizeV2) {
-    call.context = WordAt<CUcontext>(parameters, 0);
-    return call;
+bool ReadNewerCall(DriverCall& call) {
+  if (call.id == kCtxSynchronizeV2) {
+    call.context = WordAt<CUcontext>(call.parameters, 0);
+    return true;
   }
-  const NewerCall* found = FindNewerCall(id);
-  if (found == nullptr) return std::nullopt;
-  call.stream = WordAt<CUstream>(parameters, found->stream_position);
+  const NewerCall* found = FindNewerCall(call.id);
+  if (found == nullptr) return false;
+  call.stream = WordAt<CUstream>(call.parameters, found->stream_position);
   if (call.stream == nullptr)
-    call.stream = id == found->id ? CU_STREAM_LEGACY : CU_STREAM_PER_THREAD;
-  return call;
+    call.stream = call.id == found->id ? CU_STREAM_LEGACY : CU_STREAM_PER_THREAD;
+  return true;
 }
 
 // Each function that can use a default stream has a second entry point, in which stream 0 is the
 // per-thread one.
-#define GPUEXPECT_ON_STREAM(function)                                 \
-  case CUPTI_DRIVER_TRACE_CBID_##function:                            \
-    return OnStream<function##_params>(parameters, CU_STREAM_LEGACY); \
-  case CUPTI_DRIVER_TRACE_CBID_##function##_ptsz:                     \
-    return OnStream<function##_ptsz_params>(parameters, CU_STREAM_PER_THREAD)
+#define GPUEXPECT_ON_STREAM(function)                           \
+  case CUPTI_DRIVER_TRACE_CBID_##function:                      \
+    return OnStream<function##_params>(CU_STREAM_LEGACY, call); \
+  case CUPTI_DRIVER_TRACE_CBID_##function##_ptsz:               \
+    return OnStream<function##_ptsz_params>(CU_STREAM_PER_THREAD, call)
 
 #define GPUEXPECT_BLOCKING(function)              \
   case CUPTI_DRIVER_TRACE_CBID_##function:        \
-    return OnDefaultStream(CU_STREAM_LEGACY);     \
+    call.stream = CU_STREAM_LEGACY;               \
+    return true;                                  \
   case CUPTI_DRIVER_TRACE_CBID_##function##_ptds: \
-    return OnDefaultStream(CU_STREAM_PER_THREAD)
+    call.stream = CU_STREAM_PER_THREAD;           \
+    return true
 
+// From the call's id and parameters. Returns whether it knows that id.
 // NOLINTBEGIN(bugprone-branch-clone): a table, in which many rows are alike.
-std::optional<DriverCall> ReadHandles(CUpti_CallbackId id, const void* parameters) {
-  switch (id) {
+bool ReadHandles(DriverCall& call) {
+  switch (call.id) {
     GPUEXPECT_ON_STREAM(cuLaunchKernel);
     GPUEXPECT_ON_STREAM(cuLaunchKernelEx);
     GPUEXPECT_ON_STREAM(cuLaunchCooperativeKernel);
@@ -227,20 +215,20 @@ std::optional<DriverCall> ReadHandles(CUpti_CallbackId id, const void* parameter
     GPUEXPECT_ON_STREAM(cuStreamBeginCaptureToGraph);
     GPUEXPECT_ON_STREAM(cuStreamEndCapture);
 
-    case CUPTI_DRIVER_TRACE_CBID_cuStreamDestroy_v2: {
-      DriverCall call = OnStream<cuStreamDestroy_v2_params>(parameters, nullptr);
+    case CUPTI_DRIVER_TRACE_CBID_cuStreamDestroy_v2:
       call.effect = HandleEffect::kDestroysStream;
-      return call;
-    }
+      return OnStream<cuStreamDestroy_v2_params>(nullptr, call);
     case CUPTI_DRIVER_TRACE_CBID_cuEventDestroy_v2:
-      return OnEvent(parameters, HandleEffect::kDestroysEvent);
+      call.effect = HandleEffect::kDestroysEvent;
+      [[fallthrough]];
     case CUPTI_DRIVER_TRACE_CBID_cuEventSynchronize:
     case CUPTI_DRIVER_TRACE_CBID_cuEventQuery:
-      return OnEvent(parameters);
+      call.event = WordAt<CUevent>(call.parameters, 0);
+      return true;
     case CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize:
-      return DriverCall();
+      return true;
     default:
-      return ReadNewerCall(id, parameters);
+      return ReadNewerCall(call);
   }
 }
 // NOLINTEND(bugprone-branch-clone)
@@ -253,18 +241,16 @@ CopyLayout LayoutOfNewerCopy(CUpti_CallbackId id) {
 }
 
 DriverCall DecodeDriverCall(CUpti_CallbackId id, const CallFacts& facts, const void* parameters) {
-  const std::optional<DriverCall> read =
-      parameters != nullptr || id == CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize
-          ? ReadHandles(id, parameters)
-          : std::nullopt;
-  DriverCall call = read.value_or(DriverCall());
+  DriverCall call;
+  call.id = id;
+  call.parameters = parameters;
+  const bool read = (parameters != nullptr || id == CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize) &&
+                    ReadHandles(call);
   if (read || facts.action == Action::kNone) {
     call.facts = facts;
   } else {
     call.facts.known = false;
   }
-  call.id = id;
-  call.parameters = parameters;
   if (id == CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2 || id == CUPTI_DRIVER_TRACE_CBID_cuMemFreeHost ||
       id == CUPTI_DRIVER_TRACE_CBID_cuMemHostUnregister)
     call.freed = WordAt<CUdeviceptr>(parameters, 0);

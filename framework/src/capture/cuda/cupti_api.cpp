@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
 
+#include "support/prefixes.h"
 #include "trace/cuda_calls.h"
 #include "trace/symbols.h"
 
@@ -48,9 +49,13 @@ const std::vector<TrivialCallback>& TrivialCallbacks() {
     const auto add = [&](CUpti_CallbackDomain domain, CUpti_CallbackId count) {
       for (CUpti_CallbackId id = 1; id < count; ++id) {
         const char* name = nullptr;
-        if (cuptiGetCallbackName(domain, id, &name) == CUPTI_SUCCESS &&
-            IsTrivialCall(PlainCallName(name)))
-          found.push_back({domain, id, PlainCallName(name)});
+        if (cuptiGetCallbackName(domain, id, &name) != CUPTI_SUCCESS) continue;
+        std::string plain = PlainCallName(name);
+        // Looking all of them up would slow the start of every process.
+        if (IsTrivialCall(plain) ||
+            ((EndsWith(plain, "Configuration") || EndsWith(plain, "Name")) &&
+             FactsOf(plain).role == Role::kLaunchPlumbing))
+          found.push_back({domain, id, std::move(plain)});
       }
     };
     add(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_SIZE);

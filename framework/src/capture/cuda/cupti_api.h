@@ -63,7 +63,7 @@ struct TrivialCallback {
   CUpti_CallbackId id = 0;
   std::string name;
 };
-// Every form of the calls that IsTrivialCall names.
+// Every form of the calls that IsTrivialCall names, and the plumbing of a launch.
 const std::vector<TrivialCallback>& TrivialCallbacks();
 
 // The clock of activity records.

@@ -221,8 +221,9 @@ void Observe(std::shared_ptr<CallTracker> observer) {
   if (on && !observer->WantsTrivialCalls()) {
     for (const TrivialCallback& call : TrivialCallbacks()) {
       // The set-up that the runtime nests in any other would pass for calls of the program's own.
-      if (call.domain == CUPTI_CB_DOMAIN_DRIVER_API ||
-          FactsOf(call.name).role == Role::kErrorGetter)
+      const Role role = FactsOf(call.name).role;
+      if (call.domain == CUPTI_CB_DOMAIN_DRIVER_API || role == Role::kErrorGetter ||
+          role == Role::kLaunchPlumbing)
         SwitchCallback(call.domain, call.id, false);
     }
   }

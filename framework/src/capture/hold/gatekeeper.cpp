@@ -126,7 +126,6 @@ bool Gatekeeper::IsCapturing(Index stream) {
 }
 
 void Gatekeeper::CountOperation(Index stream) {
-  const std::scoped_lock lock(pass_mutex_);
   const auto context = contexts_.find(streams_[stream].context);
   if (context != contexts_.end()) ++context->second.operations;
 }

@@ -41,7 +41,8 @@ class Gatekeeper {
 
   bool IsCapturing(Index stream);
 
-  // A call is about to put a kernel, a copy, a memset or a graph on the stream.
+  // A call is about to put a kernel, a copy, a memset or a graph on the stream. The caller holds
+  // the pass mutex.
   void CountOperation(Index stream);
   // The one with the most of those so far, or null.
   CUcontext BusiestContext();

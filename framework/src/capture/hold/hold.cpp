@@ -21,8 +21,6 @@ namespace {
 
 constexpr std::chrono::milliseconds kTick{1};
 
-std::uint32_t ThisThread() { return static_cast<std::uint32_t>(gettid()); }
-
 std::uint64_t NextSerial() {
   static std::atomic<std::uint64_t> last = 0;
   return ++last;
@@ -142,10 +140,12 @@ bool Hold::HasCall(std::uint32_t correlation) {
   return held_.call_by_correlation.count(correlation) != 0;
 }
 
-CUfunction Hold::TakeKernel(std::uint32_t correlation) {
+CUfunction Hold::KernelOf(std::uint32_t correlation) {
   const std::scoped_lock lock(mutex_);
-  const auto kernel = kernels_.extract(correlation);
-  return kernel ? kernel.mapped() : nullptr;
+  const auto call = held_.call_by_correlation.find(correlation);
+  return call != held_.call_by_correlation.end() && call->second < kernels_.size()
+             ? kernels_[call->second]
+             : nullptr;
 }
 
 HeldCalls Hold::Take() {
@@ -176,10 +176,11 @@ CallsPart Hold::NextPart(const std::vector<std::uint32_t>& correlations) {
 Hold::OpenCall& Hold::ThisThreadsCall() {
   thread_local std::pair<std::uint64_t, OpenCall*> last_used;
   if (last_used.first == serial_) return *last_used.second;
-  const std::uint32_t thread = ThisThread();
+  const auto thread = static_cast<std::uint32_t>(gettid());
   const std::scoped_lock lock(mutex_);
   const auto [open, added] = open_calls_.try_emplace(thread);
   if (added) {
+    open->second.thread = thread;
     NoteThisThreadsRole();
     watchdog_.AddThread(thread, ProbeOfThisThread());
   }
@@ -209,10 +210,12 @@ void Hold::LogIfItCounts(OpenCall& open, const CudaFunction& entered, std::uint3
     if (entered.facts->role == Role::kLaunchPlumbing ||
         (entered.is_trivial && !plan_.keeps_trivial_calls))
       return;
+    open.correlation = correlation;
     EnterCall(open, *std::exchange(open.unlogged, nullptr));
+  } else if (std::exchange(open.correlation, correlation) != correlation) {
+    const std::scoped_lock lock(mutex_);
+    held_.call_by_correlation[correlation] = open.call;
   }
-  const std::scoped_lock lock(mutex_);
-  held_.call_by_correlation[open.correlation = correlation] = open.call;
 }
 
 void Hold::OnDriverCallBegins(const CudaFunction& /*call*/, const DriverCall& driver) {
@@ -248,16 +251,15 @@ void Hold::OnCallEnds(const CudaFunction& /*call*/, Outcome outcome) {
 }
 
 void Hold::EnterCall(OpenCall& open, const CudaFunction& function) {
-  std::unique_lock lock(mutex_);
+  const std::optional<Holding> holding = holding_;
   Call call;
-  call.holding = holding_.value_or(Holding::kFree);
-  open.watched = Gates();
-  const bool in_program = holding_ && plan_.kind != PassKind::kMemory;
-  lock.unlock();
+  call.holding = holding.value_or(Holding::kFree);
+  open.watched = Gates(holding);
+  const bool in_program = holding && plan_.kind != PassKind::kMemory;
   const RawStack stack = StackOfCall(*function.facts, in_program, open.watched);
   call.name = function.name;
   call.out_of_scope = !open.in_scope;
-  call.thread = ThisThread();
+  call.thread = open.thread;
   open.is_logged = true;
   open.context = nullptr;
   open.gate = 0;
@@ -267,9 +269,10 @@ void Hold::EnterCall(OpenCall& open, const CudaFunction& function) {
   open.pool.reset();
   open.destroyed_context.reset();
   open.gating_error.clear();
-  lock.lock();
+  const std::scoped_lock lock(mutex_);
   call.start = call.end = CuptiNow();
   open.call = log_.Add(std::move(call), stack);
+  held_.call_by_correlation[open.correlation] = open.call;
   open.site = held_.run.sites.back();
   if (open.watched) watchdog_.Entered(open.call);
 }
@@ -288,7 +291,6 @@ void Hold::EnterDriverCall(OpenCall& open, DriverCall driver_call) {
   Index stream = kNone;
   if (driver_call.stream != nullptr && driver_call.effect != HandleEffect::kDestroysStream)
     stream = gatekeeper_.StreamNumber(driver_call.stream, context, open.site);
-  if (MakesOperations(action) && stream != kNone) gatekeeper_.CountOperation(stream);
   bool isolated_pool = false;
   if (action == Action::kStreamWork && driver_call.facts.role == Role::kAllocate) {
     const GateDriver::PoolFacts pool = driver_.DescribePool(driver_call.pool, context);
@@ -298,12 +300,14 @@ void Hold::EnterDriverCall(OpenCall& open, DriverCall driver_call) {
   if (action == Action::kGraphLaunch) open.launched_graph = driver_call.graph;
 
   std::unique_lock lock(mutex_);
+  if (MakesOperations(action) && stream != kNone) gatekeeper_.CountOperation(stream);
   Call& call = held_.run.pass.calls[open.call];
   if (call.action == Action::kNone) call.context = context_number.value_or(0);
   const bool describes = Outranks(action, call.action);
   if (describes) {
     open.kernel = driver_call.kernel;
-    if (open.kernel != nullptr) kernels_[open.correlation] = open.kernel;
+    kernels_.resize(std::max<std::size_t>(kernels_.size(), open.call + std::size_t{1}));
+    kernels_[open.call] = open.kernel;
     call.isolated_pool = isolated_pool;
     log_.Describe(open.call, driver_call, stream);
   }
@@ -362,6 +366,9 @@ Expect Hold::ExpectationFor(const DriverCall& driver_call) {
 }
 
 void Hold::ApplyEffect(const OpenCall& open, const DriverCall& driver_call) {
+  if (!open.watched && driver_call.effect == HandleEffect::kNone && driver_call.facts.known &&
+      !driver_call.facts.orders_context)
+    return;
   if (driver_call.effect == HandleEffect::kDestroysStream)
     gatekeeper_.ForgetStream(driver_call.stream);
   const std::scoped_lock lock(mutex_);

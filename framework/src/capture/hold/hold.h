@@ -2,13 +2,13 @@
 
 #include <condition_variable>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <shared_mutex>
 #include <string>
 #include <thread>
-#include <unordered_map>
 
 #include "capture/calls/call_log.h"
 #include "capture/calls/call_tracker.h"
@@ -37,11 +37,12 @@ class Hold : public CallTracker {
   // For a program that is not held. Calls out of scope are marked, and most are left out.
   void SetInScope(bool in_scope) { in_scope_ = in_scope; }
   [[nodiscard]] bool HasCall(std::uint32_t correlation);
-  // What that call has launched, or null. It answers once for each call.
-  CUfunction TakeKernel(std::uint32_t correlation);
+  // What that call has launched, or null.
+  CUfunction KernelOf(std::uint32_t correlation);
   CUcontext BusiestContext() { return gatekeeper_.BusiestContext(); }
 
   [[nodiscard]] bool WantsTrivialCalls() const override { return plan_.keeps_trivial_calls; }
+  [[nodiscard]] bool LastsForGood() const override { return plan_.lasts_for_good; }
   void OnModuleLoaded() override;
   void OnStreamCreated(CUstream stream) override;
   void OnContextDestroyed(CUcontext context) override;
@@ -58,6 +59,7 @@ class Hold : public CallTracker {
  private:
   // The call that a thread is in.
   struct OpenCall {
+    std::uint32_t thread = 0;
     Index call = kNone;
     SiteKey site = 0;
     bool is_logged = false;
@@ -98,7 +100,10 @@ class Hold : public CallTracker {
 
   void ApplyEffect(const OpenCall& open, const DriverCall& driver_call);
   void Watch();
-  [[nodiscard]] bool Gates() const { return holding_.value_or(Holding::kHeld) == Holding::kHeld; }
+  static bool Gates(std::optional<Holding> holding) {
+    return holding.value_or(Holding::kHeld) == Holding::kHeld;
+  }
+  [[nodiscard]] bool Gates() const { return Gates(holding_); }
 
   const std::uint64_t serial_;  // No other hold in the process has it.
   GateDriver& driver_;
@@ -109,6 +114,8 @@ class Hold : public CallTracker {
   std::shared_mutex callbacks_mutex_;  // Shared by every callback in progress.
   std::atomic<bool> ended_ = false;
   std::atomic<bool> in_scope_ = true;
+  // Only for a program or a memory pass. It changes under the pass mutex.
+  std::atomic<std::optional<Holding>> holding_{std::nullopt};
   CallParts parts_;
 
   std::mutex mutex_;  // The pass mutex. It guards everything below but the thread.
@@ -117,9 +124,8 @@ class Hold : public CallTracker {
   GateLedger ledger_;
   Watchdog watchdog_;
   Gatekeeper gatekeeper_;
-  std::unordered_map<std::uint32_t, CUfunction> kernels_;  // By correlation id.
-  std::optional<Holding> holding_;                         // Only for a program or a memory pass.
-  std::map<std::uint32_t, OpenCall> open_calls_;           // Each is used only by its own thread.
+  std::deque<CUfunction> kernels_;                // By call.
+  std::map<std::uint32_t, OpenCall> open_calls_;  // Each is used only by its own thread.
   bool watching_ = true;
   std::condition_variable stop_watching_;
   std::condition_variable watchdog_changed_;

@@ -110,6 +110,7 @@ class Recorder {
     const std::scoped_lock lock(mutex_);
     HoldPlan plan = PlanWithoutWarmup();
     plan.keeps_trivial_calls = TextSetting(kAllCallsVariable).has_value();
+    plan.lasts_for_good = true;
     capture_ = std::make_unique<ProgramCapture>(plan);
     SwitchCapture();
     if (TextSetting(kSampleVariable)) capture_->Sample([] { Get().End(kExit); });
