@@ -139,6 +139,18 @@ std::vector<std::string_view> FindingMaker::FixtureFilesAmong(
 
 std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting,
                                                     ChainFrames* in_chain) {
+  std::vector<const SourceLocation*> stack;
+  stack.reserve(sighting.frames.size());
+  for (const SourceLocation& frame : sighting.frames) stack.push_back(&frame);
+  const auto [entry, is_new] =
+      made_.try_emplace({std::move(stack), sighting.rule, sighting.call.name.str()});
+  Made& made = entry->second;
+  if (is_new) made.finding = Make(sighting, made.in_chain);
+  if (in_chain != nullptr) *in_chain = made.in_chain;
+  return made.finding;
+}
+
+std::optional<AuditFinding> FindingMaker::Make(const Sighting& sighting, ChainFrames& in_chain) {
   const Blame blame = BlameFor(sighting.call, sighting.frames);
   // Such a library keeps what it allocates for later calls, in whichever test comes first.
   if (sighting.rule == AuditRule::kLeak && blame.library_is_closed) return std::nullopt;
@@ -160,7 +172,7 @@ std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting,
   for (; frame != frames.end() && !ends_chain(**frame); ++frame) {
     const std::string& name = (*frame)->name;
     if (!(*frame)->is_under_test) continue;
-    if (in_chain != nullptr) in_chain->push_back((*frame)->location);
+    in_chain.push_back((*frame)->location);
     // How deep a recursion goes depends on the data.
     if (std::count(chain.begin(), chain.end(), name) == 0) chain.push_back(name);
   }

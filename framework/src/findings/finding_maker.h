@@ -2,10 +2,12 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -13,15 +15,15 @@
 
 namespace gpuexpect::detail {
 
-// A suite has thousands of call stacks that share their frames, so this keeps what it learns of
-// each frame.
+// A suite has thousands of call stacks that share their frames, and many tests that share a call
+// stack. So this keeps what it learns of each.
 class FindingMaker {
  public:
   // A file that defines tests, as the compiler was given it. All come before the first sighting.
   void AddTestFile(const std::string& file) { test_files_.insert(file); }
 
-  // Nothing if a test made the call itself, or only through NVIDIA's libraries. `in_chain` gains
-  // each frame whose function is in the chain.
+  // Nothing if a test made the call itself, or only through NVIDIA's libraries. `in_chain` gets
+  // the frames whose functions are in the chain.
   std::optional<AuditFinding> FindingOf(const Sighting& sighting, ChainFrames* in_chain = nullptr);
 
  private:
@@ -36,12 +38,21 @@ class FindingMaker {
     bool in_test_file = false;
   };
 
+  struct Made {
+    std::optional<AuditFinding> finding;
+    ChainFrames in_chain;
+  };
+  // With the rule and the call's name.
+  using StackKey = std::tuple<std::vector<const SourceLocation*>, AuditRule, std::string>;
+
+  std::optional<AuditFinding> Make(const Sighting& sighting, ChainFrames& in_chain);
   const Frame& FrameAt(const SourceLocation& location);
   static std::vector<std::string_view> FixtureFilesAmong(const std::vector<const Frame*>& frames);
 
   std::filesystem::path folder_ = std::filesystem::current_path();  // Frames are relative to it.
   std::set<std::string> test_files_;
   std::unordered_map<const SourceLocation*, Frame> frames_;
+  std::map<StackKey, Made> made_;
 };
 
 }  // namespace gpuexpect::detail
