@@ -33,6 +33,7 @@
 #include "capture/timeline/reference_kernel.h"
 #include "trace/dependent_launches.h"
 #include "trace/evidence.h"
+#include "trace/select_calls.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -107,6 +108,7 @@ struct Capture::State {
   // Of the timed passes so far: the reference kernel's and the body's by turns.
   std::vector<PassWindow> windows;
   bool crosses_the_link = false;         // A held pass has copied to or from the host.
+  bool has_host_function = false;        // A held pass had one.
   ProgrammaticEdges programmatic_edges;  // Of the last held pass.
   Cooling cooling;
   ClockStamp stamp;
@@ -179,6 +181,7 @@ HeldRun Capture::EndHeld() {
   AddSharedGaps(run.pass);
   state_->crosses_the_link |=
       std::any_of(run.pass.ops.begin(), run.pass.ops.end(), std::mem_fn(&Op::CrossesTheLink));
+  state_->has_host_function |= HasHostFunction(run.pass);
   if (state_->kind == PassKind::kHeld) {
     AddUnusedStreams(run.pass);
     state_->programmatic_edges = ProgrammaticEdges(run.pass);
@@ -228,6 +231,7 @@ void Capture::EndTimed() {
   SynchronizeContexts();
   window.idle = CuptiNow();
   window.conditions.run_time = std::max<Nanos>(0, window.idle - state_->entered);
+  if (state_->has_host_function) window.conditions.preempted = Preemptions() != state_->preemptions;
   if (state_->stamp.nanoseconds != 0)
     window.conditions.gpu_mhz = MhzBetween(state_->stamp, StampClock());
 }

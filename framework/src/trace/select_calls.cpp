@@ -143,4 +143,13 @@ std::optional<CallSelectorSpec> ParseCallSelector(std::string_view text) {
   return CallSelectorSpec{static_cast<Group>(word - kWords.begin()), "*", {}};
 }
 
+bool HasHostFunction(const Pass& pass) {
+  const auto is_one = [](const auto& work) { return work.action == Action::kHostFunction; };
+  const auto has_one = [&](const Graph& graph) {
+    return std::any_of(graph.nodes.begin(), graph.nodes.end(), is_one);
+  };
+  return std::any_of(pass.calls.begin(), pass.calls.end(), is_one) ||
+         std::any_of(pass.graphs.begin(), pass.graphs.end(), has_one);
+}
+
 }  // namespace gpuexpect::detail

@@ -25,4 +25,7 @@ std::optional<CallSelectorSpec> ParseCallSelector(std::string_view text);
 // their own reasons.
 std::vector<bool> CaptureEscapes(const Pass& pass);
 
+// Whether a pass that follows its calls enqueues one, by itself or in a graph.
+bool HasHostFunction(const Pass& pass);
+
 }  // namespace gpuexpect::detail

@@ -159,7 +159,7 @@ struct Calibration {
   double download_time_us = 0;
   double device_copy_time_us = 0;  // All other copies.
   double paced_time_us = 0;        // The GPU was keeping up with the host.
-  double call_time_us = 0;         // How much of its host time is in CUDA calls.
+  double call_time_us = 0;         // The host was in a call that launches one kernel.
 };
 
 inline constexpr std::array kCalibrationFields{

@@ -9,6 +9,7 @@
 #include "analysis/waits/waits.h"
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
+#include "trace/select_calls.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -47,7 +48,9 @@ Nanos PromptPeriod(const Pass& pass) {
 
 }  // namespace
 
-Nanos RunTime(const Pass& pass) {
+// On a busy CPU, the host can learn milliseconds late that the device is idle. So that counts only
+// where no record shows when the work ended.
+Nanos HostWork::RunTime(const Pass& pass) const {
   Nanos first = std::numeric_limits<Nanos>::max();
   Nanos last = 0;
   for (const Op& op : pass.ops) {
@@ -55,16 +58,16 @@ Nanos RunTime(const Pass& pass) {
     first = std::min({first, op.start, pass.calls[op.call].start});
     last = std::max(last, op.end);
   }
-  return std::max({pass.conditions.run_time, pass.conditions.host_time, last - first});
+  return std::max(
+      {has_host_function_ ? pass.conditions.run_time : 0, pass.conditions.host_time, last - first});
 }
 
 HostWork::HostWork(const Trace& trace) {
   const Pass* held = FindDetailedPass(trace);
   if (held == nullptr) return;
-  calls_show_the_waits_ =
-      (held->kind != PassKind::kHeld || !WhyMissing(*held, Evidence::kWaits)) &&
-      std::none_of(held->calls.begin(), held->calls.end(),
-                   [](const Call& call) { return call.action == Action::kHostFunction; });
+  has_host_function_ = HasHostFunction(*held);
+  calls_show_the_waits_ = (held->kind != PassKind::kHeld || !WhyMissing(*held, Evidence::kWaits)) &&
+                          !has_host_function_;
   for (const HostWait& wait : FindWaits(*held)) {
     const WaitKind kind = wait.kind;
     polls_ |= kind == WaitKind::kPoll;
@@ -87,10 +90,13 @@ HostWorkTimes HostWork::TimeIn(const Pass& pass) const {
   const bool by_calls = calls_show_the_waits_ && pass.conditions.host_time > 0;
   Periods working;
   Periods waiting;
+  Periods launching;
   for (Index at = 0; at < SizeOf(pass.calls); ++at) {
     const Call& call = pass.calls[at];
-    if (!call.out_of_scope && (by_calls || !waited[at]))
-      (waited[at] ? waiting : working).emplace_back(call.start, call.end);
+    if (call.out_of_scope || (waited[at] && !by_calls)) continue;
+    (waited[at] ? waiting : working).emplace_back(call.start, call.end);
+    if (!waited[at] && FactsOf(call).action == Action::kLaunch)
+      launching.emplace_back(call.start, call.end);
   }
   if (by_calls && polls_) AddPollingLoops(pass, waiting);
   for (const Op& op : pass.ops) {
@@ -100,10 +106,9 @@ HostWorkTimes HostWork::TimeIn(const Pass& pass) const {
   waiting.insert(waiting.end(), working.begin(), working.end());
   const Nanos in_neither =
       (by_calls ? pass.conditions.host_time : RunTime(pass)) - LengthOfUnion(std::move(waiting));
-  const Nanos in_calls = LengthOfUnion(std::move(working));
-  const Nanos all = in_calls + std::max<Nanos>(0, in_neither);
+  const Nanos all = LengthOfUnion(std::move(working)) + std::max<Nanos>(0, in_neither);
   // Work also starts promptly after the host has waited, and that time is the GPU's.
-  return {all, in_calls, std::min(all, PromptPeriod(pass))};
+  return {all, LengthOfUnion(std::move(launching)), std::min(all, PromptPeriod(pass))};
 }
 
 }  // namespace gpuexpect::detail

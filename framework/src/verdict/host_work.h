@@ -8,13 +8,10 @@
 
 namespace gpuexpect::detail {
 
-// From entering the body until its work has ended, as far as the pass shows.
-Nanos RunTime(const Pass& pass);
-
 struct HostWorkTimes {
   Nanos all = 0;
-  Nanos in_calls = 0;
-  Nanos paced = 0;  // The part of the span in which the GPU was keeping up with it.
+  Nanos in_launches = 0;  // In the calls that launch one kernel.
+  Nanos paced = 0;        // The part of the span in which the GPU was keeping up with it.
 };
 
 class HostWork {
@@ -26,10 +23,14 @@ class HostWork {
   // busy and no thread is in a call.
   [[nodiscard]] HostWorkTimes TimeIn(const Pass& pass) const;
 
+  // From entering the body until its work has ended.
+  [[nodiscard]] Nanos RunTime(const Pass& pass) const;
+
  private:
   std::set<std::string> waiting_calls_;  // The held pass waited in a call of that name.
   bool polls_ = false;
   bool fills_queue_ = false;
+  bool has_host_function_ = false;
   bool calls_show_the_waits_ = false;
 };
 

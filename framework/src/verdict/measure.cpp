@@ -155,16 +155,16 @@ class Measurer {
 
   void AddHostTime() {
     Samples all;
-    Samples in_calls;
+    Samples in_launches;
     Samples paced;
     for (const Pass* pass : calm_) {
       const HostWorkTimes time = host_work_.TimeIn(*pass);
       all.push_back(static_cast<double>(time.all));
-      in_calls.push_back(static_cast<double>(time.in_calls));
+      in_launches.push_back(static_cast<double>(time.in_launches));
       paced.push_back(static_cast<double>(time.paced));
     }
     Calibration& calibration = timing_.measurements.calibration;
-    calibration.call_time_us = Rounded(Percentile(in_calls, kHostPercentile) / kMicrosecond);
+    calibration.call_time_us = Rounded(Percentile(in_launches, kHostPercentile) / kMicrosecond);
     calibration.paced_time_us = Rounded(Median(paced) / kMicrosecond);
     if (first().conditions.host_time > 0) Add({FigureKind::kHostTime}, all);
   }
@@ -172,7 +172,7 @@ class Measurer {
   // A program's steps are not for this, since no other process can show that a slow one was chance.
   void AddSlowRun() {
     if (passes_.size() < kRunsThatCount || first().conditions.run_time == 0) return;
-    Samples times = EachOf(calm_, &RunTime);
+    Samples times = EachOf(calm_, [&](const Pass& pass) { return host_work_.RunTime(pass); });
     std::sort(times.begin(), times.end(), std::greater<>());
     Add({FigureKind::kSlowRun},
         {times[std::max<std::size_t>(times.size() / kRunsThatCount, 1) - 1]});

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
+
+#include "verdict/value_or_empty.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -26,6 +29,22 @@ bool StaysOnTheDevice(const std::string& transfer) {
   return transfer.find("pinned") == std::string::npos &&
          transfer.find("pageable") == std::string::npos &&
          transfer.find("managed") == std::string::npos;
+}
+
+std::array<double, 3> BusyTimes(const Calibration& parts) {
+  return {parts.upload_time_us, parts.download_time_us, parts.kernel_time_us};
+}
+
+std::ptrdiff_t Busiest(const Calibration& parts) {
+  const std::array<double, 3> times = BusyTimes(parts);
+  return std::max_element(times.begin(), times.end()) - times.begin();
+}
+
+// Whether one of uploads, downloads and kernels takes clearly longer than the others.
+bool IsPacedByOne(const Calibration& parts) {
+  std::array<double, 3> times = BusyTimes(parts);
+  std::sort(times.begin(), times.end());
+  return times[1] < (1 - (kClearly * kLinkShare)) * times[2];
 }
 
 class Scaler {
@@ -78,7 +97,7 @@ class Scaler {
                                 now_.gpu_mhz, then_.gpu_mhz)};
   }
 
-  [[nodiscard]] Slowdown Host() const {
+  [[nodiscard]] Slowdown Launches() const {
     const std::optional<double> ratio =
         RatioOf(now_.reference_launch_us, then_.reference_launch_us);
     if (!ratio) return {unknown_factor_, "the speed of the host was not measured on both sides"};
@@ -86,6 +105,30 @@ class Scaler {
       return {std::max(*ratio, unknown_factor_),
               "the CPU is too busy: most passes lost their core"};
     return {*ratio, fmt::format("a launch costs {:.2f} times as much on this host", *ratio)};
+  }
+
+  // As far as it can go.
+  [[nodiscard]] Slowdown OtherHostCode() const {
+    Slowdown slowdown = Launches();
+    if (const std::optional<double> ratio =
+            RatioOf(now_.reference_launch_us, then_.reference_launch_us)) {
+      const double most = std::pow(*ratio, kSensitivityOfOtherCode);
+      slowdown.factor = slowdown.factor > *ratio ? std::max(slowdown.factor, most) : most;
+    }
+    return slowdown;
+  }
+
+  // Of a time on the host, how much is like the reference launch.
+  [[nodiscard]] double ShareOfLaunches(double time_us) const {
+    return std::min(1.0, RatioOf(now_.call_time_us, time_us).value_or(0));
+  }
+
+  // Of all that the body does there.
+  [[nodiscard]] Slowdown Host() const {
+    const Slowdown launches = Launches();
+    const double share =
+        ShareOfLaunches(ValueOrEmpty(run_.figures, {FigureKind::kHostTime}).typical);
+    return {1 / ((share / launches.factor) + ((1 - share) / OtherHostCode().factor)), launches.why};
   }
 
   // By the slowest of the reference copies that are like the body's.
@@ -105,16 +148,13 @@ class Scaler {
     return {*ratio, fmt::format("a copy takes {:.2f} times as long on this machine", *ratio)};
   }
 
-  // Time in CUDA calls follows the reference launch. The body's own code may or may not.
+  // Time in launches follows the reference launch. Any other may or may not.
   void ScaleHostTime() {
     const double value = reading_.low();
-    const double share =
-        key_.kind == FigureKind::kLaunchLatency
-            ? 1
-            : std::min(1.0, RatioOf(now_.call_time_us, after_.typical).value_or(0));
-    const Slowdown host = Host();
-    reading_.Correct(host.PartOf(share * value), host.why);
-    Allow(host, (1 - share) * value);
+    const double share = ShareOfLaunches(after_.typical);
+    const Slowdown launches = Launches();
+    reading_.Correct(launches.PartOf(share * value), launches.why);
+    Allow(OtherHostCode(), (1 - share) * value);
   }
 
   void ScaleWork() {
@@ -143,13 +183,14 @@ class Scaler {
   }
 
   // Work that starts late is that much less side by side. Copies of another length may be more or
-  // less so.
+  // less so, if that can change which work waits for which.
   void ScaleRatio() {
     const double work_us = std::max(1.0, WorkOfRatioUs(key_.kind, now_));
     const Slowdown host = Host();
     // A late kernel both shortens the time side by side and lengthens the whole.
     const double times = key_.kind == FigureKind::kConcurrency ? 2 : 1;
     reading_.Allow(-times * host.PartOf(now_.paced_time_us) / work_us, host.why);
+    if (IsPacedByOne(then_) && IsPacedByOne(now_) && Busiest(then_) == Busiest(now_)) return;
     const Slowdown link = Link();
     const double moved = std::min(std::abs(link.PartOf(now_.copy_time_us)) / work_us,
                                   unknown_factor_ * kMostOverlapOfALink);

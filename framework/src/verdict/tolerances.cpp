@@ -25,11 +25,13 @@ Tolerance DefaultOf(const FigureKey& key, const Measurements& baseline) {
     case FigureKind::kSpan:
       return {kLinkShare + ((kHostShare - kLinkShare) * HostShareOf(key, baseline)), kHostJitterUs};
     case FigureKind::kHostTime:
-      return {kHostShare, kHostJitterUs};
+      // After a long wait for the GPU, the host's caches are as cold as its other work leaves them.
+      return {kHostShare, std::max(kHostJitterUs, std::min(kErraticShare * figure.typical,
+                                                           kGpuShare * parts.kernel_time_us))};
     case FigureKind::kLaunchLatency:
-      return {kLaunchShare, kLatencyUs};
+      return {kClearly * kHostShare, kLatencyUs};
     case FigureKind::kSlowRun:
-      return {kSlowRunShare, kSlowRunUs};
+      return {kErraticShare, kSlowRunUs};
     case FigureKind::kOverlap:
     case FigureKind::kConcurrency:
       return of_ratio(WorkOfRatioUs(key.kind, parts));

@@ -67,8 +67,9 @@ struct MeasuredRun {
       }
       if (!calibrated) continue;
       pass->conditions = CalmConditions(in_calls + nanos(host_code_us));
-      pass->conditions.run_time =
-          pass->ops[1].end + nanos(slow_run_us * (++runs % 10 == 0 ? 1 : 0));
+      if (slow_run_us > 0 && ++runs % 10 == 0)
+        pass->conditions.host_time = pass->ops[1].end + nanos(slow_run_us);
+      pass->conditions.run_time = std::max(pass->ops[1].end, pass->conditions.host_time);
       pass->conditions.preempted = preempted;
       pass->conditions.gpu_mhz = gpu_mhz;
       pass->conditions.reference_launch = nanos(4 * host_slowdown);

@@ -205,6 +205,31 @@ TEST_F(TimingVerdicts, OwnHostCodeNeedNotSpeedUpWithTheLaunches) {
   EXPECT_EQ(Verdict("host_time_us", computing.With(&R::host_slowdown, 0.5)), "unchanged");
 }
 
+TEST_F(TimingVerdicts, OwnHostCodeMaySlowDownByTheSquareOfWhatTheLaunchesDo) {
+  const auto computing = [&](double us) { return base_.With(&R::host_code_us, us); };
+  StoreAll({computing(500)});
+  EXPECT_THAT(Verdict("host_time_us", computing(850).With(&R::host_slowdown, 1.3)),
+              Says("explained: a launch costs 1.30"));
+  EXPECT_EQ(Verdict("host_time_us", computing(1000).With(&R::host_slowdown, 1.3)), "regressed");
+  EXPECT_EQ(Verdict("host_time_us", computing(600)), "regressed");
+}
+
+TEST_F(TimingVerdicts, AnotherLinkMovesOverlapOnlyWhereKernelsAreAsBusyAsCopies) {
+  const auto worse = [](const R& run) {
+    return run.With(&R::link_slowdown, 0.92).With(&R::hidden, 0.8);
+  };
+  EXPECT_EQ(Verdict("copy_kernel_overlap", worse(base_)), "regressed");
+  const R balanced = base_.With(&R::upload_us, 440);
+  StoreAll({balanced});
+  EXPECT_THAT(Verdict("copy_kernel_overlap", worse(balanced)), Says("explained: a copy takes"));
+}
+
+TEST_F(TimingVerdicts, RunIsNotSlowBecauseTheHostLearntLateThatItHadEnded) {
+  ge::detail::Trace late = base_.ToTrace();
+  late.passes.back().conditions.run_time += 4000 * kMicrosecond;
+  EXPECT_EQ(Judge({late}).outcome, "passes in 1");
+}
+
 TEST_F(TimingVerdicts, BusyCpuLeavesTheHostInDoubtButNotAKernel) {
   const R busy = base_.With(&R::preempted, true);
   EXPECT_EQ(Outcome({busy}), "passes in 1");

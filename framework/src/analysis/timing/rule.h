@@ -19,8 +19,8 @@ inline constexpr std::size_t kRunsThatCount = 10;
 inline constexpr double kGpuShare = 0.025;  // Half of the 5% that must be caught.
 inline constexpr double kLinkShare = 0.1;
 inline constexpr double kHostShare = 0.15;
-inline constexpr double kLaunchShare = 0.3;
-inline constexpr double kSlowRunShare = 0.5;
+// Of a slow run, and of a host time that is a trifle beside the wait for the GPU.
+inline constexpr double kErraticShare = 0.5;
 // By this share a time can lie beyond the range of fewer processes than kProcesses.
 inline constexpr double kFewProcessesShare = 0.3;
 
@@ -33,9 +33,12 @@ inline constexpr double kTrifleOfGpuTime = 0.005;
 inline constexpr double kHostJitterUs = 8;
 inline constexpr double kSlowRunUs = 200;
 
-// A figure has improved, or a ratio is worth storing, at this many times its tolerance.
+// Two values differ clearly at this many times their tolerance, as when a figure has improved.
 inline constexpr double kClearly = 2;
 
+// Other code can depend on its CPU more than a launch does, as when the core's second thread is
+// busy. It can slow down by the launch's factor to this power.
+inline constexpr double kSensitivityOfOtherCode = 2;
 // How many times slower a host or a link of unknown speed can be.
 inline constexpr double kFarSlower = 3;
 // Clocks differ that much between two GPUs of one model.
