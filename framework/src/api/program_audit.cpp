@@ -132,7 +132,7 @@ std::string ProgramAudit::Finish() {
   const bool is_whole = results_.TestsWithoutResult() == 0;
   const bool needs_others = is_whole && results_.sharers.size() > 1;
   AuditSummary summary =
-      SummarizeAudit(needs_others ? LoadAuditResults(results_folder_) : std::vector{results_},
+      SummarizeAudit(needs_others ? LoadAuditResults(results_folder_) : std::vector(1, results_),
                      results_.known_file, results_.known_file, elsewhere.sites);
   // An earlier repeat may have removed an entry that only this one meets.
   if (updates_) StoreFindings(summary, known_);

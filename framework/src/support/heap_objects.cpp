@@ -54,7 +54,9 @@ void NoteNew(const void* object, std::size_t bytes, const void* caller) noexcept
 }
 
 void NoteDelete(const void* object) noexcept {
-  if (WordCount* count = WordCountAt(reinterpret_cast<std::uintptr_t>(object)))
+  // Writing would give the table a page even where nothing was noted.
+  WordCount* count = WordCountAt(reinterpret_cast<std::uintptr_t>(object));
+  if (count != nullptr && count->load(std::memory_order_relaxed) != 0)
     count->store(0, std::memory_order_relaxed);
 }
 
