@@ -134,7 +134,9 @@ TEST_F(StreamCaptures, EscapeGoesIntoAParentGraphAndNotIntoTheNextWithThatHandle
 
 TEST_F(StreamCaptures, NothingIsClaimedOfACaptureThatWasOpenDuringAPause) {
   Begin();
+  EXPECT_TRUE(NeedsWorkCalls());
   PauseCaptureWatch(true);
+  EXPECT_FALSE(NeedsWorkCalls());
   Launch("lost", nullptr);
   PauseCaptureWatch(false);
   End();

@@ -289,6 +289,13 @@ TEST(Measuring, FewTicksMoreForEachOfManyTinyKernelsAreNoDrift) {
   EXPECT_NEAR(DriftOf(timing, 0.02).value_or(0), 0.073, 0.001);
 }
 
+TEST(Measuring, TwoKindsOfRunInTurnAreNoDrift) {
+  Timing timing;
+  timing.measurements.figures[{FigureKind::kGpuTime}].launches = 1;
+  timing.samples[{FigureKind::kGpuTime}] = {100, 140, 100, 140, 100, 140, 100, 140, 100, 140};
+  EXPECT_EQ(DriftOf(timing, 0.02), std::nullopt);
+}
+
 TEST(Measuring, DeclaredWorkMustBeAnAmountAndNameAKernel) {
   ExpectNextApproved(MessageOf<ge::Error>([] { gx::WithBytes("scale", -1); }));
   ExpectNextApproved(MessageOf<ge::Error>([] { gx::WithOperations("scale", NAN); }));

@@ -103,6 +103,17 @@ TEST(HostWork, IdleGpuCountsWhereNoCallShowsTheWait) {
   EXPECT_NEAR(HostUs(p.Run(10)), 2020, 5);
 }
 
+TEST(HostWork, HostFunctionInAGraphCountsToo) {
+  Program p;
+  std::vector<ge::detail::GraphNode> nodes(2);
+  nodes[1].action = Action::kHostFunction;
+  nodes[1].after_end = {0};
+  p.LaunchGraph(p.AddGraph(nodes), p.AddStream("A"), {"k"}).Runs(20, 120);
+  p.pass.conditions = CalmConditions(20 * kMicrosecond);
+  p.pass.conditions.run_time = 2120 * kMicrosecond;
+  EXPECT_NEAR(HostUs(p.Run(10)), 2020, 5);
+}
+
 TEST(HostWork, RealBodyWithAHelperThreadIsPacedByTheHost) {
   const ge::detail::Measurements run =
       Measured(ge::Recording::Load(SOURCE_FOLDER "/recordings/blas_on_helper_thread.json"));

@@ -133,6 +133,14 @@ TEST_F(Workflow, CollectingForgetsCandidatesOfOtherCode) {
   EXPECT_THAT(Accept().output, Says("1 process"));
 }
 
+TEST_F(Workflow, AcceptFindsTheCandidatesOfPytest) {
+  Check(a_);
+  fs::create_directory(folder_ / ".pytest_cache");
+  fs::rename(candidates_, folder_ / ".pytest_cache/gpuexpect-candidates");
+  EXPECT_EQ(RunCommand({"env", "-C", folder_.path(), GPUEXPECT_COMMAND, "accept"}).status, 0);
+  EXPECT_TRUE(fs::exists(file_));
+}
+
 TEST_F(Workflow, CandidateFromAnotherCheckoutLandsInThisOne) {
   const std::string elsewhere = folder_ / "runner/checkout";
   const std::string its_baselines = elsewhere + "/tests/baselines";
