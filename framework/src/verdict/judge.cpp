@@ -55,7 +55,9 @@ class Judge {
     const double moved = std::abs(now - before.typical);
     const double left =
         std::abs(std::clamp(before.typical, reading.low(), reading.high()) - before.typical);
-    if (left < moved / 2) return reading.why();
+    const double by_range =
+        now > before.typical ? before.most - before.typical : before.typical - before.least;
+    if (left < moved / 2 || (!has_few_processes_ && moved - left > by_range)) return reading.why();
     if (has_few_processes_)
       return fmt::format("the limit is wider with fewer than {} processes", kProcesses);
     return fmt::format("the baseline's processes had from {:.4g} to {:.4g}", before.least,

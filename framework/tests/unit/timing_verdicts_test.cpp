@@ -80,6 +80,14 @@ TEST_F(TimingVerdicts, LimitIsTheSlowestProcessPlusTheTolerance) {
   EXPECT_EQ(Verdict(kKernel, taking(511)), "regressed");
 }
 
+TEST_F(TimingVerdicts, MoveIsExplainedByWhatAccountsForMoreOfIt) {
+  const R computing = base_.With(&R::host_code_us, 500);
+  StoreAll({computing});
+  EXPECT_THAT(
+      Verdict("host_time_us", computing.With(&R::host_code_us, 610).With(&R::host_slowdown, 1.04)),
+      Says("explained: a launch costs 1.04"));
+}
+
 TEST_F(TimingVerdicts, FigureFailsOnlyIfItIsOverInFiveProcesses) {
   EXPECT_EQ(Outcome({base_, slow_kernel_}), "passes in 1");
   EXPECT_EQ(Outcome({slow_kernel_, base_}), "passes in 2");
