@@ -49,6 +49,15 @@ constexpr bool CountsWork(Section section) {
   return section == Section::kKernels || section == Section::kTransfers;
 }
 
+// Whether they are named after operations, whatever they count.
+constexpr bool NamesWork(Section section) {
+  return CountsWork(section) || section == Section::kBytes;
+}
+
+constexpr bool HasEdges(Section section) {
+  return section == Section::kEdges || section == Section::kProgrammaticEdges;
+}
+
 // Some traces do not have these, and nor do their baselines. Where they are known, and the body has
 // work or records an event, they have an entry.
 constexpr bool MayBeUnknown(Section section) { return section >= Section::kPriorities; }
@@ -113,6 +122,11 @@ constexpr auto WordsFor(FigureKind /*kind*/) {
 }
 
 constexpr bool HasSubject(FigureKind kind) { return kind >= FigureKind::kTransferTime; }
+
+// Whether it is the time of a whole run, on the host and on the GPU.
+constexpr bool IsOfAWholeRun(FigureKind kind) {
+  return kind == FigureKind::kSpan || kind == FigureKind::kSlowRun;
+}
 
 struct FigureKey {
   FigureKind kind = FigureKind::kSpan;

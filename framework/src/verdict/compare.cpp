@@ -28,9 +28,8 @@ std::vector<GrownPart> GrownParts(const Measurements& baseline, const Snapshot& 
     if (before != baseline.parts.end()) part.baseline = before->second;
     if (time > kClearlyLonger * part.baseline.value_or(0)) grown.push_back(std::move(part));
   }
-  std::stable_sort(grown.begin(), grown.end(), [](const GrownPart& a, const GrownPart& b) {
-    return a.now - a.baseline.value_or(0) > b.now - b.baseline.value_or(0);
-  });
+  std::stable_sort(grown.begin(), grown.end(),
+                   [](const GrownPart& a, const GrownPart& b) { return a.Growth() > b.Growth(); });
   return grown;
 }
 
@@ -80,8 +79,7 @@ OtherWork OtherWorkOf(const StructureComparison& structure, const Structure& exp
     if (change.now < change.baseline) continue;
     if (CountsWork(change.key.first)) work.tolerated.insert(change.key.second);
     if (change.key.first == Section::kCalls)
-      work.tolerated_calls +=
-          static_cast<double>(change.now - change.baseline) / std::max(1.0, calls);
+      work.tolerated_calls += change.Growth() / std::max(1.0, calls);
   }
   return work;
 }

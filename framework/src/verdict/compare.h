@@ -17,6 +17,8 @@ struct GrownPart {
   std::optional<double> baseline;  // Nothing if it was not among the larger parts.
   double now = 0;
   Origins origins;
+
+  [[nodiscard]] double Growth() const { return now - baseline.value_or(0); }
 };
 
 // Points into the trace. Whatever both sides have is compared, even if the structure differs.

@@ -68,7 +68,7 @@ class Judge {
     const Measurements& run = timing_.measurements;
     Reading reading =
         ScaledTo(baseline_, key, run, run.figures.at(key).typical, unknown, timing_.cpu_contended);
-    const bool is_whole = key.kind == FigureKind::kSpan || key.kind == FigureKind::kSlowRun;
+    const bool is_whole = IsOfAWholeRun(key.kind);
     if (is_whole || key.kind == FigureKind::kGpuTime || key.kind == FigureKind::kSiteTime)
       reading.Allow(ToleratedWorkUs(key), "the test has its own rule for a part of it");
     if (is_whole || key.kind == FigureKind::kHostTime) {

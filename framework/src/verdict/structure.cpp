@@ -23,14 +23,6 @@ bool Has(const Structure& structure, Section section) {
   return first != structure.end() && first->first.first == section;
 }
 
-bool IsOfAnEdge(const StructureChange& change) {
-  return change.key.first == Section::kEdges || change.key.first == Section::kProgrammaticEdges;
-}
-
-double Growth(const StructureChange& change) {
-  return static_cast<double>(change.now) - static_cast<double>(change.baseline);
-}
-
 // An edge is named "FROM on stream 0 -> TO on stream 1", or "FROM -> TO in a graph".
 bool IsAnEndOf(const std::string& edge, const std::string& label) {
   return StartsWithAny(edge, {label + " on ", label + std::string(kArrow)}) ||
@@ -43,7 +35,7 @@ Origins OriginsOf(const StructureChange& change, const Snapshot& now) {
     return ValueOrEmpty(now.edge_ends,
                         change.key.second.substr(0, change.key.second.rfind(" at ")));
   const std::size_t arrow = change.key.second.rfind(kArrow);
-  if (!IsOfAnEdge(change) || arrow == std::string::npos) return {};
+  if (!HasEdges(change.key.first) || arrow == std::string::npos) return {};
   const std::string end = change.key.second.substr(arrow + kArrow.size());
   return ValueOrEmpty(now.edge_ends, end.substr(0, end.rfind(" in a ")));
 }
@@ -88,19 +80,19 @@ bool IsAccountedFor(const StructureChange& change, const std::vector<StructureCh
     if (!FollowsFrom(change, work)) continue;
     // Transfers may bring their usual size with them.
     const double amount = change.key.first == Section::kBytes && work.baseline > 0
-                              ? static_cast<double>(change.baseline) * Growth(work) /
+                              ? static_cast<double>(change.baseline) * work.Growth() /
                                     static_cast<double>(work.baseline)
-                              : Growth(work);
+                              : work.Growth();
     (amount > 0 ? more : fewer) += amount;
   }
   // An operation that comes between two others also takes their edge away.
-  if (IsOfAnEdge(change)) return std::abs(Growth(change)) <= more - fewer;
-  return Growth(change) <= std::ceil(more) && Growth(change) >= std::floor(fewer);
+  if (HasEdges(change.key.first)) return std::abs(change.Growth()) <= more - fewer;
+  return change.Growth() <= std::ceil(more) && change.Growth() >= std::floor(fewer);
 }
 
 // Of work that is ignored, the order is too.
 bool IsEdgeOfAny(const StructureChange& change, const std::vector<StructureChange>& ignored) {
-  return IsOfAnEdge(change) &&
+  return HasEdges(change.key.first) &&
          std::any_of(ignored.begin(), ignored.end(),
                      [&](const StructureChange& work) { return FollowsFrom(change, work); });
 }
@@ -121,7 +113,7 @@ const ToleranceSpec* RuleForEntry(const Rules& rules, const StructureKey& key) {
 }  // namespace
 
 double StructureChange::Share() const {
-  return baseline == 0 ? HUGE_VAL : std::abs(Growth(*this)) / static_cast<double>(baseline);
+  return baseline == 0 ? HUGE_VAL : std::abs(Growth()) / static_cast<double>(baseline);
 }
 
 bool StructureComparison::DiffersIn(Section section) const {
@@ -165,7 +157,7 @@ bool FollowsFrom(const StructureChange& change, const StructureChange& work) {
   const auto& [section, label] = work.key;
   if (!CountsWork(section)) return false;
   const std::string& name = change.key.second;
-  if (IsOfAnEdge(change)) return IsAnEndOf(name, label);
+  if (HasEdges(change.key.first)) return IsAnEndOf(name, label);
   if (change.key.first == Section::kBytes) return name == label;
   if (change.key.first == Section::kPriorities)
     return (work.baseline == 0 || work.now == 0) && StartsWith(name, label + " at ");

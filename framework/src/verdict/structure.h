@@ -17,6 +17,9 @@ struct StructureChange {
   Origins
       origins;  // Of what there is more of, or of the work that has lost an edge or its priority.
 
+  [[nodiscard]] double Growth() const {
+    return static_cast<double>(now) - static_cast<double>(baseline);
+  }
   // Of the baseline's count. Infinite for a new entry.
   [[nodiscard]] double Share() const;
 };

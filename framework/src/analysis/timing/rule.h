@@ -26,8 +26,8 @@ inline constexpr double kFewProcessesShare = 0.3;
 
 // The least tolerances.
 inline constexpr double kRatioAmount = 0.05;
-inline constexpr double kTimerUs =
-    0.064;  // Two ticks of the GPU's timer, one at each end of a kernel.
+// Two ticks of the GPU's timer, one at each end of a kernel.
+inline constexpr double kTimerUs = 0.064;
 inline constexpr double kLatencyUs = 1;  // Of one more cache miss, or of starting a copy.
 inline constexpr double kTrifleOfGpuTime = 0.005;
 inline constexpr double kHostJitterUs = 8;

@@ -85,7 +85,7 @@ std::string StructureSentence(const StructureChange& change) {
 ChangeCause StructureCause(const StructureChange& entry) {
   const StructureChange change = InItsOwnSection(entry);
   const Section section = change.key.first;
-  const bool names_work = section <= Section::kBytes || section == Section::kLegacyStream;
+  const bool names_work = NamesWork(section) || section == Section::kLegacyStream;
   return {(entry.key.first == Section::kOtherSteps ? "in some runs, " : "") +
               (IsOfAGraphLaunch(change) ? GraphSentence(change) : StructureSentence(change)),
           names_work ? change.key.second : "", change.origins};
@@ -156,7 +156,7 @@ std::string MostOfIt(const FigureVerdict& figure, Breakdown breakdown, const Com
                      Origins& origins) {
   for (const GrownPart& part : comparison.grown_parts) {
     // Parts come from one pass, so one that grew by far more than the figure did so by chance.
-    const double growth = part.now - part.baseline.value_or(0);
+    const double growth = part.Growth();
     if (part.key.first != breakdown || 2 * growth < Rise(figure) || growth > 2 * Rise(figure))
       continue;
     origins = part.origins;

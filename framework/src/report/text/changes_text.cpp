@@ -49,7 +49,7 @@ std::string GrowthLines(const FigureVerdict& figure, const Comparison& compariso
   std::size_t shown = 0;
   for (const GrownPart& part : comparison.grown_parts) {
     if (part.key.first != (is_span ? Breakdown::kCriticalPath : Breakdown::kHostTime) ||
-        part.now - part.baseline.value_or(0) < kLeastShare * growth || ++shown > kMostShown) {
+        part.Growth() < kLeastShare * growth || ++shown > kMostShown) {
       continue;
     }
     text += PartLine(part, is_span ? "on the critical path, " : "");
@@ -202,7 +202,7 @@ class ChangeWriter {
     }
     const std::string pairs = section == Section::kKernels ? PairLines() : "";
     if (changes.empty() && pairs.empty()) return;
-    const bool is_order = section == Section::kEdges || section == Section::kProgrammaticEdges;
+    const bool is_order = HasEdges(section);
     std::stable_partition(changes.begin(), changes.end(), [&](const StructureChange* change) {
       return (change->now > change->baseline) != is_order;
     });

@@ -22,7 +22,7 @@ bool MayLead(const StructureChange& change) {
 
 bool ComesWith(const StructureChange& change, const StructureChange& other) {
   const auto& [section, name] = change.key;
-  const bool is_order = section == Section::kEdges || section == Section::kProgrammaticEdges;
+  const bool is_order = HasEdges(section);
   if (IsOfAGraphLaunch(other)) return is_order || section == Section::kEvents;
   // Streams are numbered by first use, so one move can rename every edge.
   if (other.key.first == Section::kLegacyStream) return is_order;
@@ -41,7 +41,7 @@ class FigureFolder {
     for (const StructureChange& change : comparison.structure.changes) {
       const Section section = change.key.first;
       other_graphs_ |= IsOfAGraphLaunch(change);
-      other_work_ |= section <= Section::kBytes && !IsOfAPair(change, comparison);
+      other_work_ |= NamesWork(section) && !IsOfAPair(change, comparison);
       other_order_ |= section == Section::kWaits || section == Section::kLegacyStream;
     }
   }
@@ -96,9 +96,9 @@ class FigureFolder {
   }
 
   [[nodiscard]] bool IsMostlyItsParts(const FigureVerdict& total) const {
+    const bool is_whole = total.kind && IsOfAWholeRun(*total.kind);
     double rise = 0;
     for (const FigureVerdict* part : moved_) {
-      const bool is_whole = total.kind == FigureKind::kSpan || total.kind == FigureKind::kSlowRun;
       const bool is_part = part->kind == FigureKind::kTransferTime ||
                            (part->kind == FigureKind::kHostTime && is_whole) ||
                            (part->kind == FigureKind::kKernelTime && !RepeatsAnotherShape(*part));

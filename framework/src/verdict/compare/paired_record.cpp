@@ -88,9 +88,7 @@ std::optional<double> DriftOfMost(const std::vector<double>& drifts, std::size_t
 Launches LaunchesIn(const Comparison& comparison) {
   std::map<std::string, double> more;
   for (const StructureChange& change : comparison.structure.changes) {
-    if (change.key.first == Section::kKernels)
-      more[change.key.second] =
-          static_cast<double>(change.now) - static_cast<double>(change.baseline);
+    if (change.key.first == Section::kKernels) more[change.key.second] = change.Growth();
   }
   for (const KernelRename& rename : comparison.renames)
     more[rename.now] += std::exchange(more[rename.before], 0);
@@ -113,8 +111,7 @@ bool RecordChange::Differs() const {
 bool RecordChange::AddsAWait() const {
   double more_waits = 0;
   for (const StructureChange& change : comparison.structure.changes) {
-    if (change.key.first == Section::kWaits)
-      more_waits += static_cast<double>(change.now) - static_cast<double>(change.baseline);
+    if (change.key.first == Section::kWaits) more_waits += change.Growth();
   }
   return more_waits > 0;
 }
