@@ -1,6 +1,9 @@
 #include "processes/run_again.h"
 
+#include <algorithm>
 #include <filesystem>
+#include <fstream>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -23,6 +26,15 @@ namespace fs = std::filesystem;
 
 // The folder that recordings are wanted in.
 constexpr const char* kHandOver = "GPUEXPECT_HAND_OVER";
+
+bool HoldsAFileLock() {
+  const auto is_locked = [](const fs::path& descriptor) {
+    std::ifstream facts(descriptor);
+    const std::istream_iterator<std::string> end;
+    return std::find(std::istream_iterator<std::string>(facts), end, "lock:") != end;
+  };
+  return std::any_of(fs::directory_iterator("/proc/self/fdinfo"), {}, is_locked);
+}
 
 class FurtherProcesses {
  public:
@@ -76,8 +88,15 @@ class FurtherProcesses {
     const ScratchFolder temporary;
     for (const std::string& variable : rerun.temporary_folder_variables)
       plan.environment[variable] = fs::absolute(temporary.path()).string();
+    // NVRTC's machine code depends on what its process has compiled before, and CUDA's cache would
+    // give every process that of the first. These two also differ in their order of tests.
+    const ScratchFolder compiled;
+    if (wanted.nth == 2 || wanted.nth == 3)
+      plan.environment["CUDA_CACHE_PATH"] = fs::absolute(compiled.path()).string();
     plan.output = plan.errors = ChildStream::kDropped;
     plan.limit = rerun.limit;
+    // The test would wait for ever for a lock that it holds here.
+    if (HoldsAFileLock()) plan.idle_limit = std::chrono::seconds(3);
     const std::shared_ptr<void> shift = ShiftPlacement(wanted.nth);
     if (ChildProcess(plan).Wait().timed_out && !fs::exists(file)) timed_out_in_ = check_;
   }

@@ -12,6 +12,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <ctime>
 #include <fstream>
 #include <string_view>
 #include <system_error>
@@ -84,6 +85,13 @@ pid_t StartChild(const ChildStart& start) {
   return child;
 }
 
+std::chrono::duration<double> CpuTimeOf(pid_t process) {
+  clockid_t clock{};
+  timespec time{};
+  if (clock_getcpuclockid(process, &clock) == 0) clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 }  // namespace
 
 Environment ThisEnvironment() {
@@ -109,6 +117,7 @@ std::vector<std::string> FirstArguments() { return WordsIn("/proc/self/cmdline")
 ChildProcess::ChildProcess(const ChildPlan& plan)
     : kept_(memfd_create("output", MFD_CLOEXEC), "a file for a program's output"),
       limit_(plan.limit),
+      idle_limit_(plan.idle_limit),
       has_own_group_(plan.has_own_group) {
   if (plan.command.empty()) throw Error("there is no program to run");
   fcntl(kept_.get(), F_SETFL, O_APPEND);
@@ -142,6 +151,7 @@ ChildProcess::ChildProcess(ChildProcess&& other) noexcept
     : kept_(std::move(other.kept_)),
       start_(other.start_),
       limit_(other.limit_),
+      idle_limit_(other.idle_limit_),
       has_own_group_(other.has_own_group_),
       id_(other.id_),
       ending_(std::exchange(other.ending_, ChildEnding())) {}
@@ -161,8 +171,17 @@ bool ChildProcess::HasEnded() const { return LookForEnd(WNOHANG); }
 
 ChildEnding ChildProcess::Wait() {
   constexpr std::chrono::milliseconds kBetweenLooks{10};
-  while (!timed_out_ && !LookForEnd(limit_ ? WNOHANG : 0)) {
-    timed_out_ = std::chrono::steady_clock::now() - start_ > limit_;
+  constexpr double kBusyShareOfACore = 0.02;  // Polling and CUDA's own threads take less.
+  auto busy_at = std::chrono::steady_clock::now();
+  std::chrono::duration<double> cpu_time_then{};
+  while (!timed_out_ && !LookForEnd(limit_ || idle_limit_ ? WNOHANG : 0)) {
+    const auto now = std::chrono::steady_clock::now();
+    if (idle_limit_ && CpuTimeOf(id_) - cpu_time_then > kBusyShareOfACore * *idle_limit_) {
+      cpu_time_then = CpuTimeOf(id_);
+      busy_at = now;
+    }
+    timed_out_ =
+        (limit_ && now - start_ > *limit_) || (idle_limit_ && now - busy_at > *idle_limit_);
     if (!timed_out_) std::this_thread::sleep_for(kBetweenLooks);
   }
   return Kill();

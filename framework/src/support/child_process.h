@@ -43,6 +43,8 @@ struct ChildPlan {
   ChildStream errors = ChildStream::kShared;
   std::vector<int> descriptors{};  // It gets these too, with the same numbers.
   std::optional<std::chrono::duration<double>> limit{};  // From its start.
+  // It also times out once it has used next to no CPU time for this long.
+  std::optional<std::chrono::duration<double>> idle_limit{};
   // Then the processes that it starts end with it, and the terminal's Ctrl-C reaches none of them.
   bool has_own_group = false;
 };
@@ -81,6 +83,7 @@ class ChildProcess {
   Descriptor kept_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::optional<std::chrono::duration<double>> limit_;
+  std::optional<std::chrono::duration<double>> idle_limit_;
   bool has_own_group_;
   pid_t id_ = 0;
   bool timed_out_ = false;

@@ -131,7 +131,8 @@ constexpr bool IsOfAWholeRun(FigureKind kind) {
 struct FigureKey {
   FigureKind kind = FigureKind::kSpan;
   std::string subject{};
-  std::string shape{};  // If it is for some of a kernel's launches: "<<<8, 256>>>".
+  // If it is for some of a kernel's launches: "<<<8, 256>>>", or that "in its shortest launch".
+  std::string shape{};
 
   // As files, messages and tolerances have it.
   [[nodiscard]] std::string Name() const {

@@ -112,6 +112,11 @@ Contribution ContributionOf(const std::vector<const Snapshot*>& processes) {
         if (FollowsTuning(key.first)) part.structure[key] = CountRange::Any();
       }
     }
+    for (const auto& [label, kernel] : processes.front()->kernels.kernels) {
+      if (ValueOrEmpty(process->kernels.kernels, label).code != kernel.code &&
+          ValueOrEmpty(part.structure, {Section::kKernels, label}) == CountRange::Any())
+        Forget(label, part.kernels, part.measurements);
+    }
   }
   return Merged(parts);
 }

@@ -23,7 +23,7 @@ struct Contribution {
 
 // Of one or more processes of the same code. Disturbed timing is left out. Where the kernels of a
 // call site differ among them, its work may have any count, and the site's total is timed. So is
-// each of its kernels that they all launch alike.
+// each of its kernels that they all launch alike, with the same machine code.
 Contribution ContributionOf(const std::vector<const Snapshot*>& processes);
 
 // Of one or more, in whatever order they come. Counts and times become ranges, and memory and

@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "analysis/blame.h"
 #include "trace/evidence.h"
+#include "trace/symbols.h"
 #include "verdict/op_labels.h"
 
 namespace gpuexpect::detail {
@@ -32,9 +34,14 @@ StoredKernel Describe(const Pass& pass, const std::vector<Index>& ops, OpLabels&
   const Op& first = pass.ops[ops.front()];
   StoredKernel kernel;
   kernel.compiler = first.compiler.str();
-  kernel.code = first.code.str();
   kernel.site = label.SiteOf(OriginOf(pass, first));
-  for (const Index op : ops) ++kernel.launch_shapes[ShapeName(pass.ops[op].shape)];
+  std::set<std::string> codes;  // A run-time compiler can give several kernels one name.
+  for (const Index op : ops) {
+    ++kernel.launch_shapes[ShapeName(pass.ops[op].shape)];
+    codes.insert(pass.ops[op].code.str());
+  }
+  kernel.code =
+      codes.size() == 1 ? *codes.begin() : Fingerprint(fmt::to_string(fmt::join(codes, " ")));
   const std::vector<LaunchCounters> runs = CountersByRun(pass, ops);
   for (const KernelFigure figure : Members<KernelFigure>()) {
     if (IsCounter(figure) && !runs.empty() && HasCounter(runs, figure)) {

@@ -124,7 +124,7 @@ class StructureBuilder {
       Add(op.kind == OperationKind::kKernel ? Section::kKernels : Section::kTransfers, name, &call);
       Add(Section::kBytes, name, &call, op.bytes);
       if (op.kind == OperationKind::kKernel)
-        SiteOf(call).launches.insert(name + ShapeName(op.shape));
+        SiteOf(call).launches.insert(name + ShapeName(op.shape) + op.code.str());
       AddOrigin(snapshot_.edge_ends[name], call);
       AddOrigin(snapshot_.edge_ends[fmt::format("{} on stream {}", name, op.stream)], call);
     }

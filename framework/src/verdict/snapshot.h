@@ -16,7 +16,7 @@ namespace gpuexpect::detail {
 
 // What the calls of one function have done in the held pass.
 struct CallSiteWork {
-  std::set<std::string> launches;  // Kernels with their shapes.
+  std::set<std::string> launches;  // Kernels with their shapes and machine code.
   std::set<StructureKey> entries;
 };
 

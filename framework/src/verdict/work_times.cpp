@@ -4,6 +4,7 @@
 #include <array>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "analysis/blame.h"
@@ -46,14 +47,17 @@ class WorkTimer {
   }
 
   std::map<FigureKey, WorkTimes> Take() && {
-    for (const auto& [key, group] : groups_) {
-      if (group.shape != nullptr && group.shape->launches == group.whole->launches)
-        works_.erase(group.key_of_shape);
+    for (auto& [key, group] : groups_) {
+      if (group.shape == nullptr) continue;
+      AddShortestLaunches(group);
+      if (group.shape->launches == group.whole->launches) works_.erase(group.key_of_shape);
     }
     return std::move(works_);
   }
 
  private:
+  using TimeAndCrowdedTime = std::pair<double, double>;
+
   // The operations that have one label and one launch shape. A timed pass has no call stacks, so
   // the nth of them is taken to come from where the followed pass's nth did.
   struct Group {
@@ -63,6 +67,7 @@ class WorkTimer {
     const Pass* followed_in = nullptr;
     std::vector<WorkTimes*> sites;
     std::size_t seen = 0;
+    std::vector<std::vector<TimeAndCrowdedTime>> launches;  // By pass.
   };
   using Size = std::array<std::uint32_t, 3>;
 
@@ -81,6 +86,7 @@ class WorkTimer {
     if (is_kernel) {
       group.key_of_shape = {FigureKind::kKernelTime, label, ShapeName(op.shape)};
       group.shape = &Entry(group.key_of_shape);
+      group.launches.resize(passes_);
     }
     return group;
   }
@@ -95,6 +101,37 @@ class WorkTimer {
       work->times[number] += static_cast<double>(op.end - op.start);
       work->crowded_times[number] += static_cast<double>(crowded);
       ++work->launches[number];
+    }
+    if (group.shape != nullptr) group.launches[number].emplace_back(op.end - op.start, crowded);
+  }
+
+  // Arguments can give launches of one shape very different amounts of work. Wherever one takes
+  // clearly longer than the next shorter, all those below it get a figure together.
+  void AddShortestLaunches(Group& group) {
+    const std::size_t count = passes_ > 0 ? group.launches.front().size() : 0;
+    for (std::vector<TimeAndCrowdedTime>& launches : group.launches) {
+      if (launches.size() != count) return;
+      std::sort(launches.begin(), launches.end());
+    }
+    for (std::size_t shorter = 1; shorter < count; ++shorter) {
+      const auto has_a_gap = [&](const std::vector<TimeAndCrowdedTime>& launches) {
+        return launches[shorter].first >= kClearly * launches[shorter - 1].first;
+      };
+      const auto with_a_gap =
+          std::count_if(group.launches.begin(), group.launches.end(), has_a_gap);
+      if (2 * static_cast<std::size_t>(with_a_gap) <= passes_) continue;
+      FigureKey key = group.key_of_shape;
+      key.shape += shorter == 1 ? " in its shortest launch"
+                                : " in its " + std::to_string(shorter) + " shortest launches";
+      WorkTimes& work = Entry(key);
+      work.origins = group.shape->origins;
+      work.launches.assign(passes_, static_cast<double>(shorter));
+      for (std::size_t pass = 0; pass < passes_; ++pass) {
+        for (std::size_t at = 0; at < shorter; ++at) {
+          work.times[pass] += group.launches[pass][at].first;
+          work.crowded_times[pass] += group.launches[pass][at].second;
+        }
+      }
     }
   }
 

@@ -16,8 +16,9 @@ struct WorkTimes {
   Origins origins;
 };
 
-// A kernel that has several launch shapes is there as a whole, and also for each shape. Call sites
-// and origins come from `followed`.
+// A kernel that has several launch shapes is there as a whole, and also for each shape. So are
+// the shortest launches of a shape, if others take much longer. Call sites and origins come from
+// `followed`.
 std::map<FigureKey, WorkTimes> TimesOfWork(const Passes& passes, const Passes& followed);
 
 }  // namespace gpuexpect::detail

@@ -102,6 +102,16 @@ TEST_F(Causes, OneSlowShapeIsNamedInPlaceOfTheSumAndSeveralAreTheSum) {
   EXPECT_THAT(json["tests"][0]["figures"].dump(), Says("kernel_time_us rows <<<1, 32>>>"));
 }
 
+TEST_F(Causes, ShortestLaunchOfAShapeIsNamed) {
+  const auto sizes = [](Nanos small_us) { return StepTrace({{"rows", small_us}, {"rows", 5000}}); };
+  const std::string cause =
+      "rows is 50% slower when launched as <<<1, 32>>> in its shortest launch";
+  Store({sizes(10)});
+  EXPECT_EQ(FirstLineOf(Judge({sizes(15)}).text), cause);
+  EXPECT_THAT(Words(Compared(sizes(10), sizes(15))), Says(cause));
+  EXPECT_EQ(Compared(sizes(2490), sizes(2510)).verdict, TestVerdict::kUnchanged);
+}
+
 TEST_F(Causes, KernelInAnothersPlaceIsShownAsAPairEverywhere) {
   Store({small_});
   ExpectNextApproved(Judge({spilling_}).text);

@@ -29,6 +29,14 @@ TEST(ChildProcesses, GetTheirOwnFolderAndEnvironmentAndNoInput) {
   EXPECT_EQ(child.Output(), "/\na=b c,\n");
 }
 
+TEST(ChildProcesses, IdleLimitEndsOnlyOneThatUsesNoCpuTime) {
+  ChildPlan idle = ShellPlan("exec sleep 600");
+  ChildPlan busy = ShellPlan("ulimit -t 1; while :; do :; done");
+  idle.idle_limit = busy.idle_limit = 500ms;
+  EXPECT_TRUE(ChildProcess(idle).Wait().timed_out);
+  EXPECT_FALSE(ChildProcess(busy).Wait().timed_out);
+}
+
 TEST(ChildProcesses, RunAtOnceEachWithItsOwnLimit) {
   ChildPlan endless = ShellPlan("exec sleep 600");
   endless.limit = 50ms;

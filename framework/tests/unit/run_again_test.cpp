@@ -1,6 +1,13 @@
 // A shell stands in for the further process, and hands a stored recording over.
 #include "processes/run_again.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <set>
+#include <sstream>
+
+#include "support/descriptor.h"
 #include "support/expectations.h"
 #include "trace/symbols.h"
 
@@ -51,6 +58,25 @@ TEST_F(RunAgain, ProcessGetsAnEmptyTemporaryFolderThatEndsWithIt) {
                                Offer("a")));
   EXPECT_EQ(ReadFile(folder_ / "files"), "");
   EXPECT_FALSE(std::filesystem::exists(ReadFile(folder_ / "path")));
+}
+
+TEST_F(RunAgain, TwoProcessesCompileAfreshAndTheOthersKeepTheCache) {
+  const std::string note_cache = R"(printf '%s\n' "${CUDA_CACHE_PATH-}" >> caches; )";
+  for (std::size_t nth = 1; nth <= 4; ++nth)
+    EXPECT_TRUE(Gives({"a", nth}, note_cache + Offer("a")));
+  std::istringstream lines(ReadFile(folder_ / "caches"));
+  std::array<std::string, 4> caches;
+  for (std::string& cache : caches) std::getline(lines, cache);
+  EXPECT_EQ(caches[0], caches[3]);
+  EXPECT_EQ(std::set(caches.begin(), caches.end()).size(), 3U);
+}
+
+TEST_F(RunAgain, ProcessThatWaitsForOurLockIsEndedAndOneThatWorksIsNot) {
+  const Descriptor lock(open((folder_ / "lock").c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0600),
+                        "lock");
+  ASSERT_EQ(flock(lock.get(), LOCK_EX), 0);
+  EXPECT_TRUE(Gives({"a"}, Offer("a")));
+  EXPECT_FALSE(Gives({"a"}, "exec flock --no-fork lock true", 24h));
 }
 
 TEST_F(RunAgain, CheckWaitsForOnlyOneProcessThatHangs) {

@@ -59,6 +59,35 @@ TEST_F(VaryingWork, OneSizeCannotHideInTheSum) {
             "passes in 1");
 }
 
+TEST_F(VaryingWork, NorCanItAmongLaunchesOfOneShape) {
+  const auto sizes = [](Nanos small_us, Nanos middle_us) {
+    return Launching({{"rows", 9000}, {"rows", small_us}, {"rows", middle_us}, {"rows", 12}});
+  };
+  const std::string figure = "kernel_time_us rows <<<1, 32>>> in its ";
+  Store({sizes(10, 300)});
+  EXPECT_EQ(Judge({sizes(10, 300)}).outcome, "passes in 1");
+  Judged judged = Judge({sizes(15, 300)});
+  EXPECT_EQ(judged.outcome, "fails in 5");
+  EXPECT_EQ(judged.verdicts[figure + "2 shortest launches"], "regressed");
+  EXPECT_EQ(judged.verdicts["kernel_time_us rows"], "unchanged");
+  EXPECT_EQ(Judge({sizes(10, 330)}).verdicts[figure + "3 shortest launches"], "regressed");
+}
+
+TEST_F(VaryingWork, KernelWhoseMachineCodeDiffersAmongProcessesIsJudgedWithItsSite) {
+  const auto compiled = [](const char* code, Nanos us, Nanos pad_us = 100) {
+    return Launching({{"depthwise", 50, "Convolve", 1, "same"},
+                      {"depthwise", us, "Convolve", 2, code},
+                      {"pad", pad_us, "Convolve", 1, "pad"},
+                      {"gemm", 2000, "Convolve", 1, "gemm"}});
+  };
+  Store({compiled("first", 200), compiled("second", 202)});
+  EXPECT_EQ(Judge({compiled("third", 225)}).outcome, "passes in 1");
+  EXPECT_EQ(Judge({compiled("first", 300)}).verdicts["site_time_us Convolve"], "regressed");
+  EXPECT_EQ(Judge({compiled("first", 200, 105)}).verdicts["kernel_time_us pad"], "regressed");
+  Store({compiled("first", 200), compiled("first", 202)});
+  EXPECT_EQ(Judge({compiled("third", 225)}).verdicts["kernel_time_us depthwise"], "regressed");
+}
+
 TEST_F(VaryingWork, AutotunedSiteIsJudgedByItsTotal) {
   Store({Tuned("gemm_a"), Tuned("gemm_b", 510), Tuned("gemm_a")});
   EXPECT_THAT(ReadFile(file_),

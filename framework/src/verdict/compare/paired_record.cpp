@@ -257,6 +257,10 @@ RecordChange PairedRecord::Judge(const PairRules& rules, std::size_t figures_in_
   }
   std::vector<FigureVerdict>& figures = result.comparison.figures;
   figures = JudgeFigures(figures_, rules, figures_in_test, LaunchesIn(result.comparison));
+  // The kernel's sum and its resources speak for launches that not every process has.
+  KeepIf(figures, [&](const FigureVerdict& figure) {
+    return figure.shape.empty() || figure.pairs.changes.size() == pairs_;
+  });
   for (FigureVerdict& figure : figures) {
     const FigureKey key{figure.kind.value_or(FigureKind::kSpan), figure.subject, figure.shape};
     figure.origins = ValueOrEmpty(origins_, key);
