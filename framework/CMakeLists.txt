@@ -86,10 +86,18 @@ target_link_libraries(gpuexpect_core PRIVATE fmt::fmt nlohmann_json::nlohmann_js
                                              ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_link_options(gpuexpect_core PRIVATE
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map")
+# Where pip puts cuobjdump and nvdisasm. In a wheel that is relative to the folder of this library.
+set(packaged_tools "${PROJECT_SOURCE_DIR}/.deps/binary-utilities/nvidia/cu13/bin")
+if(SKBUILD)
+  set(packaged_tools "../../nvidia/cu13/bin")
+endif()
+set_property(SOURCE src/code/tools.cpp PROPERTY COMPILE_DEFINITIONS
+                                                "GPUEXPECT_PACKAGED_TOOLS=\"${packaged_tools}\"")
 # Call stacks are cut at this library's frames, so it must have some around the body.
 target_compile_options(gpuexpect_core PRIVATE -fno-optimize-sibling-calls)
 # Its callbacks run in every CUDA call, so its functions may be inlined into each other.
 target_compile_options(gpuexpect_core PRIVATE -fno-semantic-interposition)
+target_link_options(gpuexpect_core PRIVATE "LINKER:-Bsymbolic-functions")
 
 include(cmake/gpuexpect_gtest.cmake)
 gpuexpect_add_gtest_front("${CMAKE_CURRENT_SOURCE_DIR}/src")

@@ -16,3 +16,9 @@ target_include_directories(kernel_workloads PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(kernel_workloads PUBLIC CUDA::cudart_static CUDA::nvtx3)
 gpuexpect_name_lines(kernel_workloads)
 gpuexpect_name_device_lines(kernel_workloads)
+
+# The baselines are of this compiler's code for these architectures, and another may do worse.
+if(CUDAToolkit_VERSION MATCHES "^13\\.0\\." AND CMAKE_CUDA_ARCHITECTURES MATCHES "^(75-virtual;)?90-real$")
+  gpuexpect_check_code(kernel_workloads)
+  gpuexpect_check_code(workloads)
+endif()

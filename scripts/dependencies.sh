@@ -126,3 +126,10 @@ need_sanitizer_api() {
   need_commands pip3:python3-pip
   pip3 install --quiet --target .deps/sanitizer nvidia-cuda-sanitizer-api==13.5.76
 }
+
+# cuobjdump and nvdisasm, for `gpuexpect code`.
+need_binary_utilities() {
+  [[ -d .deps/binary-utilities ]] && return
+  need_commands pip3:python3-pip
+  pip3 install --quiet --target .deps/binary-utilities nvidia-cuda-{cuobjdump,nvdisasm}==13.5.76
+}

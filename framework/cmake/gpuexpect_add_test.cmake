@@ -1,5 +1,6 @@
 include_guard(GLOBAL)
 include("${CMAKE_CURRENT_LIST_DIR}/gpuexpect_audit.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/gpuexpect_check_code.cmake")
 
 # gpuexpect_name_lines(<target>)
 #

@@ -23,6 +23,7 @@ write_basic_package_version_file(gpuexpect-config-version.cmake COMPATIBILITY An
 configure_package_config_file(cmake/gpuexpect-config.cmake.in gpuexpect-config.cmake
                               INSTALL_DESTINATION "${package_dir}" PATH_VARS sources_dir)
 install(FILES cmake/gpuexpect_add_test.cmake cmake/gpuexpect_audit.cmake cmake/gpuexpect_gtest.cmake
-              cmake/gpuexpect_in_ctest.cmake "${CMAKE_CURRENT_BINARY_DIR}/gpuexpect-config.cmake"
+              cmake/gpuexpect_check_code.cmake cmake/gpuexpect_in_ctest.cmake
+              "${CMAKE_CURRENT_BINARY_DIR}/gpuexpect-config.cmake"
               "${CMAKE_CURRENT_BINARY_DIR}/gpuexpect-config-version.cmake"
         DESTINATION "${package_dir}")

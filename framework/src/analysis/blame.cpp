@@ -14,14 +14,6 @@
 namespace gpuexpect::detail {
 namespace {
 
-using Texts = std::initializer_list<std::string_view>;
-
-bool ContainsAny(std::string_view text, Texts parts) {
-  return std::any_of(parts.begin(), parts.end(), [&](std::string_view part) {
-    return text.find(part) != std::string_view::npos;
-  });
-}
-
 bool IsLaunchStub(const SourceLocation& frame) {
   return ContainsAny(frame.function, {"__device_stub_"});
 }
@@ -32,9 +24,7 @@ bool IsCudaRuntime(const SourceLocation& frame) {
 }
 
 bool IsGpuLibrary(const SourceLocation& frame) {
-  return frame.module == kOperatorModule || IsClosedGpuLibrary(frame) ||
-         ContainsAny(frame.file, {"include/cccl/", "include/thrust/", "include/cub/",
-                                  "/thrust/thrust/", "/cub/cub/", "/libcudacxx/include/"}) ||
+  return frame.module == kOperatorModule || IsClosedGpuLibrary(frame) || IsCcclHeader(frame.file) ||
          StartsWithAny(QualifiedName(frame.function), {"thrust::", "cub::"});
 }
 
@@ -57,10 +47,7 @@ bool IsPlumbing(const SourceLocation& frame) {
          StartsWithAny(frame.module, {"libcuda.", "libcupti.", "libnvidia-", "libc.so",
                                       "libstdc++.", "libgpuexpect_preload.", "ld-linux", "libdl.",
                                       "libpthread.", "libasan.", "libtsan."}) ||
-         IsOpenMp(frame.module) ||
-         ContainsAny(frame.file,
-                     {"include/c++/", "-gnu/c++/", "include/crt/", "include/cuda_runtime.h",
-                      "-linux/include/", "include/gpuexpect/", ".stub.c", "nvcc_internal_"}) ||
+         IsOpenMp(frame.module) || IsToolchainHeader(frame.file) ||
          StartsWithAny(
              QualifiedName(frame.function),
              {"std::", "cuda::std::", "gpuexpect::", "__gnu_cxx::", "__nv_", "__wrapper__"});

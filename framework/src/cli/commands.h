@@ -65,7 +65,18 @@ struct RecordArguments {
   std::size_t skip = 0;
   bool sample = false;
   bool races = false;  // Its accesses, in place of its times.
+  std::string cubins;  // A folder that the program is to leave them in.
   std::vector<std::string> program;
+};
+
+struct CodeArguments {
+  std::vector<std::string> files;
+  std::vector<std::string> against;
+  std::optional<std::string> baseline;
+  bool update = false;
+  std::string architectures = "*";
+  std::optional<std::string> json;
+  std::optional<std::string> markdown;
 };
 
 struct RacesArguments {
@@ -131,6 +142,7 @@ int RunRaces(RecordArguments record, const RacesArguments& arguments);
 Status RunAccept(const AcceptArguments& arguments);
 Status RunAudit(const AuditArguments& arguments);
 Status RunCompare(const CompareArguments& arguments);
+Status RunCode(CodeArguments arguments);
 Status RunExport(const ExportArguments& arguments);
 Status RunOrphans(const std::optional<std::string>& build);
 Status RunGpus();

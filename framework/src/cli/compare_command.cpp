@@ -8,6 +8,7 @@
 
 #include "cli/commands.h"
 #include "cli/compare/rounds.h"
+#include "code/loaded_code.h"
 #include "report/comparison.h"
 #include "support/output_file.h"
 #include "support/scratch_folder.h"
@@ -55,6 +56,11 @@ void CompareBuilds(const CompareArguments& arguments, BuildChange& result) {
   Progress progress(Progress::Elsewhere::kLogged);
   for (const TwinPrograms& twins : programs)
     ComparePrograms(twins, passed_on, settings, progress, result);
+  for (TestChange& test : result.tests) {
+    if (test.verdict != TestVerdict::kRegressed) continue;
+    KeepCubinsIn(settings.scratch);
+    for (RecordChange& record : test.records) record.ExplainByCode();
+  }
 }
 
 Status StatusOf(TestVerdict verdict, bool strict) {

@@ -142,6 +142,25 @@ void AddComparing(CLI::App& command, CompareArguments& compare) {
   command.footer("Arguments for the test programs follow --.");
 }
 
+void AddCode(CLI::App& command, CodeArguments& code) {
+  command
+      .add_option("FILE", code.files,
+                  "A program, a library, an object, a fatbin, a cubin or a folder")
+      ->required();
+  CLI::Option* against =
+      command.add_option("--against", code.against, "The same of an earlier build")
+          ->type_name("OLD")
+          ->allow_extra_args(false);
+  CLI::Option* baseline = command.add_option("--baseline", code.baseline, "Compare with this file")
+                              ->type_name("FILE")
+                              ->excludes(against);
+  command.add_flag("--update", code.update, "Write the baseline instead")->needs(baseline);
+  command.add_option("--arch", code.architectures, "Only these architectures, such as sm_9*")
+      ->type_name("GLOB");
+  command.add_option("--json", code.json, "Write the result as JSON")->type_name("FILE");
+  command.add_option("--markdown", code.markdown, "Write it for a pull request")->type_name("FILE");
+}
+
 int RunCommandLine(int argc, char** argv) {
   CLI::App app("Records GPU work and checks it for performance regressions.", "gpuexpect");
   app.footer(kFooter);
@@ -251,6 +270,11 @@ int RunCommandLine(int argc, char** argv) {
       add_command("compare", "Say whether NEW is slower than OLD, by running them in turns",
                   [&] { return RunCompare(compare); }),
       compare);
+
+  CodeArguments code;
+  AddCode(add_command("code", "Find losses in the machine code of kernels, with no GPU",
+                      [&] { return RunCode(code); }),
+          code);
 
   ExportArguments exported;
   CLI::App& export_command =

@@ -15,6 +15,7 @@
 
 #include "capture/access/host/hooks.h"
 #include "capture/capture.h"
+#include "code/loaded_code.h"
 #include "formats/trace_file.h"
 #include "processes/exec_hooks.h"
 #include "processes/leak_suppressions.h"
@@ -59,7 +60,8 @@ Environment EnvironmentFor(const RecordArguments& arguments, const fs::path& tra
                           {kEachVariable, arguments.each.value_or("")},
                           {kAllCallsVariable, arguments.all_calls ? "1" : ""},
                           {kSampleVariable, arguments.sample ? "1" : ""},
-                          {kRacesVariable, arguments.races ? "1" : ""}};
+                          {kRacesVariable, arguments.races ? "1" : ""},
+                          {kCubinsVariable, arguments.cubins}};
   environment.merge(ThisEnvironment());
   return environment;
 }

@@ -6,6 +6,7 @@
 #include "cli/checks.h"
 #include "cli/commands.h"
 #include "cli/program_recording.h"
+#include "code/loaded_code.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -36,7 +37,10 @@ int RunTest(RecordArguments record, CheckArguments check) {
   // A step that is held or sampled has no timing to calibrate.
   if (!record.hold && !record.sample) record.each = check.each;
   if (SkipsForLackOfGpu()) return kSkipped;
+  const ScratchFolder cubins;
+  if (check.baseline) record.cubins = fs::absolute(cubins.path());
   const JudgeTrace judge = [&](const fs::path& trace, bool program_succeeded) {
+    KeepCubinsIn(cubins.path());
     check.program = NewestFileAmong(record.program);
     check.traces = {trace.string()};
     // A program that failed must not become the baseline.

@@ -1,6 +1,5 @@
 #include "code/cubin.h"
 
-#include <elf.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -10,130 +9,171 @@
 #include <numeric>
 #include <set>
 
+#include "code/elf.h"
 #include "support/prefixes.h"
 #include "trace/cuda_calls.h"
 
 namespace gpuexpect::detail {
 namespace {
 
-std::string_view Part(std::string_view bytes, std::uint64_t offset, std::uint64_t size) {
-  return offset <= bytes.size() ? bytes.substr(offset, size) : std::string_view();
-}
-
-// All zeros if it does not fit.
-template <typename Record>
-Record RecordAt(std::string_view bytes, std::uint64_t offset) {
-  Record record{};
-  const std::string_view part = Part(bytes, offset, sizeof(Record));
-  if (part.size() == sizeof(Record)) std::memcpy(&record, part.data(), part.size());
-  return record;
-}
-
-std::string_view TextAt(std::string_view table, std::uint64_t offset) {
-  const std::string_view rest = Part(table, offset, table.size());
-  return rest.substr(0, rest.find('\0'));
-}
-
-using Sections = std::vector<std::pair<std::string_view, std::string_view>>;
-
-// The note has "Cuda compilation tools, release 13.0, V13.0.88".
-std::string VersionIn(std::string_view note) {
+// The note has "Cuda compilation tools, release 13.0, V13.0.88". CUDA 12 mostly has no note, and
+// puts its own version into the header.
+std::string CompilerOf(const ElfFile& elf) {
   constexpr std::string_view kBefore = ", V";
-  const std::size_t at = note.find(kBefore);
-  return at == std::string_view::npos ? "" : std::string(TextAt(note, at + kBefore.size()));
+  const std::string_view note = elf.SectionNamed(".note.nv.tkinfo").contents;
+  if (const std::size_t at = note.find(kBefore); at != std::string_view::npos)
+    return std::string(TextAt(note, at + kBefore.size()));
+  const Elf64_Word version = elf.header.e_version;
+  return version > EV_CURRENT ? fmt::format("{}.{}", version / 10, version % 10) : "";
 }
 
-// By the number of each kernel's symbol. The section is a list of attributes.
-std::map<std::uint32_t, std::uint32_t> RegisterCounts(const Sections& sections) {
+int ComputeCapabilityOf(const Elf64_Ehdr& header) {
+  constexpr unsigned kAbiOfCuda13 = 8;
+  const unsigned shift = header.e_ident[EI_ABIVERSION] >= kAbiOfCuda13 ? 8 : 0;
+  return static_cast<int>((header.e_flags >> shift) & 0xffU);
+}
+
+// Calls `visit` with the kind and the first three words of each attribute in an ".nv.info" section.
+template <typename Visit>
+void ForEachAttribute(std::string_view section, const Visit& visit) {
   struct Attribute {
     std::uint8_t format;
     std::uint8_t kind;
     std::uint16_t size;  // Of what follows, in the one format in which anything does.
   };
   constexpr std::uint8_t kWithSize = 4;
-  constexpr std::uint8_t kRegisterCount = 0x2f;
-  std::map<std::uint32_t, std::uint32_t> counts;
-  for (const auto& [name, bytes] : sections) {
-    for (std::size_t at = 0; name == ".nv.info" && at < bytes.size();) {
-      const auto attribute = RecordAt<Attribute>(bytes, at);
-      at += sizeof(Attribute);
-      if (attribute.format != kWithSize) continue;
-      const auto [symbol, count] = RecordAt<std::array<std::uint32_t, 2>>(bytes, at);
-      if (attribute.kind == kRegisterCount) counts[symbol] = count;
-      at += attribute.size;
-    }
+  for (std::size_t at = 0; at < section.size();) {
+    const auto attribute = RecordAt<Attribute>(section, at);
+    at += sizeof(Attribute);
+    if (attribute.format != kWithSize) continue;
+    const std::string_view value = PartOf(section, at, attribute.size);
+    visit(attribute.kind, RecordAt<std::uint32_t>(value, 0), RecordAt<std::uint32_t>(value, 4),
+          RecordAt<std::uint32_t>(value, 8));
+    at += attribute.size;
   }
-  return counts;
 }
 
-// `sections` has the name and the contents of each.
-void AddSymbols(std::string_view symbols, std::string_view names, const Sections& sections,
-                Cubin& cubin) {
-  std::map<std::uint32_t, std::uint32_t> registers = RegisterCounts(sections);
-  std::vector<Elf64_Sym> inner;
-  std::vector<std::string_view> by_section;
-  for (std::size_t at = 0; at < symbols.size(); at += sizeof(Elf64_Sym)) {
-    const auto symbol = RecordAt<Elf64_Sym>(symbols, at);
-    const std::string_view name = TextAt(names, symbol.st_name);
-    constexpr unsigned kManaged = 4;
-    cubin.has_managed_variables |= (symbol.st_other & kManaged) != 0;
-    const auto [section, contents] =
-        symbol.st_shndx < sections.size() ? sections[symbol.st_shndx] : Sections::value_type();
-    const bool is_constant = section == ".nv.constant3";
-    // The compiler's own begin with a dollar sign.
-    if ((is_constant || StartsWith(section, ".nv.global")) && symbol.st_size > 0 &&
-        !StartsWith(name, "$"))
-      cubin.variables.push_back({name, is_constant});
-    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || name.empty()) continue;
-    if (name.front() == '$') {
-      inner.push_back(symbol);
-    } else if (symbol.st_shndx != SHN_UNDEF) {
-      constexpr unsigned kKernel = 0x10;
-      cubin.functions.push_back(name);
-      cubin.code.push_back({name, contents, (symbol.st_other & kKernel) != 0,
-                            registers[static_cast<std::uint32_t>(at / sizeof(Elf64_Sym))]});
-      by_section.resize(std::max<std::size_t>(by_section.size(), symbol.st_shndx + 1U));
-      by_section[symbol.st_shndx] = name;
-    }
+class CubinReader {
+ public:
+  explicit CubinReader(std::string_view file)
+      : elf_(ReadElf(file)), symbols_(elf_.Symbols()), by_section_(elf_.sections.size(), kNoCode) {}
+
+  Cubin Read() && {
+    cubin_.is_whole = elf_.is_whole && elf_.header.e_machine == EM_CUDA && !symbols_.empty();
+    cubin_.is_linked = elf_.header.e_type == ET_EXEC;
+    cubin_.compute_capability = ComputeCapabilityOf(elf_.header);
+    cubin_.compiler = CompilerOf(elf_);
+    for (std::uint32_t number = 0; number < symbols_.size(); ++number) AddSymbol(number);
+    for (const ElfSymbol& symbol : symbols_) AddSubroutine(symbol);
+    for (const ElfSection& section : elf_.sections) AddSection(section);
+    return std::move(cubin_);
   }
+
+ private:
+  static constexpr std::size_t kNoCode = SIZE_MAX;
+
+  MachineCode* CodeIn(std::uint32_t section) {
+    const bool has_it = section < by_section_.size() && by_section_[section] != kNoCode;
+    return has_it ? &cubin_.code[by_section_[section]] : nullptr;
+  }
+
+  // Null for a subroutine's symbol too.
+  MachineCode* CodeOf(std::uint32_t symbol) {
+    MachineCode* code = symbol < symbols_.size() ? CodeIn(symbols_[symbol].section) : nullptr;
+    return code != nullptr && code->symbol == symbol ? code : nullptr;
+  }
+
+  [[nodiscard]] std::string_view NameOf(std::uint32_t symbol) const {
+    return symbol < symbols_.size() ? symbols_[symbol].name : "";
+  }
+
+  // The compiler's own symbols begin with a dollar sign.
+  void AddSymbol(std::uint32_t number) {
+    constexpr unsigned kManaged = 4;
+    constexpr unsigned kKernel = 0x10;
+    const ElfSymbol& symbol = symbols_[number];
+    cubin_.has_managed_variables |= (symbol.entry.st_other & kManaged) != 0;
+    if (StartsWith(symbol.name, "$")) return;
+    const ElfSection section = elf_.SectionAt(symbol.section);
+    const bool is_constant = section.name == ".nv.constant3";
+    if ((is_constant || StartsWith(section.name, ".nv.global")) && symbol.entry.st_size > 0)
+      cubin_.variables.push_back({symbol.name, is_constant});
+    if (!symbol.IsFunction() || symbol.name.empty() || symbol.section == SHN_UNDEF) return;
+    cubin_.is_whole &= StartsWith(section.name, ".text.");
+    if (symbol.section >= by_section_.size()) return;
+    by_section_[symbol.section] = cubin_.code.size();
+    cubin_.functions.push_back(symbol.name);
+    cubin_.code.push_back(
+        {symbol.name, section.contents, (symbol.entry.st_other & kKernel) != 0, number});
+  }
+
   // These are called "$KERNEL$FUNCTION", or "$__internal_0_$FUNCTION" if the compiler supplies
   // them.
-  for (const Elf64_Sym& symbol : inner) {
-    if (symbol.st_shndx >= by_section.size()) continue;
-    const std::string_view name = TextAt(names, symbol.st_name);
-    cubin.subroutines.push_back({by_section[symbol.st_shndx], name.substr(name.rfind('$') + 1),
-                                 symbol.st_value, symbol.st_size});
+  void AddSubroutine(const ElfSymbol& symbol) {
+    const MachineCode* kernel = CodeIn(symbol.section);
+    if (kernel == nullptr || !symbol.IsFunction() || !StartsWith(symbol.name, "$")) return;
+    cubin_.subroutines.push_back({kernel->function, symbol.name.substr(symbol.name.rfind('$') + 1),
+                                  symbol.entry.st_value, symbol.entry.st_size});
   }
-}
 
-// The call graph begins with pairs of a caller's and a callee's symbol. A pair with no caller heads
-// each list, and the later lists are of other things.
-void AddLaunchers(std::string_view call_graph, std::string_view symbols, std::string_view names,
-                  Cubin& cubin) {
-  struct Edge {
-    std::uint32_t caller;
-    std::uint32_t callee;
-  };
-  const auto name_of = [&](std::uint32_t symbol) {
-    return TextAt(names, RecordAt<Elf64_Sym>(symbols, symbol * sizeof(Elf64_Sym)).st_name);
-  };
-  std::multimap<std::uint32_t, std::uint32_t> callers;
-  std::vector<std::uint32_t> unvisited;
-  for (std::size_t at = sizeof(Edge); at < call_graph.size(); at += sizeof(Edge)) {
-    const auto edge = RecordAt<Edge>(call_graph, at);
-    if (edge.caller == 0) break;
-    callers.emplace(edge.callee, edge.caller);
-    if (LaunchesFromDevice(name_of(edge.callee))) unvisited.push_back(edge.caller);
+  void AddSection(const ElfSection& section) {
+    if (section.name == ".debug_line") cubin_.has_lines = true;
+    if (section.name == ".nv_debug_info_reg_sass") cubin_.debug_build = true;
+    if (section.name == ".nv.callgraph") AddCalls(section.contents);
+    if (section.name == ".nv.info") AddResources(section.contents);
+    MachineCode* code = CodeIn(section.header.sh_info);
+    if (code == nullptr) return;
+    if (StartsWith(section.name, ".nv.shared."))
+      code->shared_bytes = static_cast<std::uint32_t>(section.header.sh_size);
+    if (!StartsWith(section.name, ".nv.info.")) return;
+    ForEachAttribute(section.contents, [&](std::uint8_t kind, auto x, auto y, auto z) {
+      constexpr std::uint8_t kMostThreads = 0x05;
+      constexpr std::uint8_t kRequiredThreads = 0x10;
+      if (kind == kMostThreads || kind == kRequiredThreads) code->block_threads = x * y * z;
+    });
   }
-  for (std::set<std::uint32_t> found; !unvisited.empty();) {
-    const std::uint32_t launcher = unvisited.back();
-    unvisited.pop_back();
-    if (!found.insert(launcher).second) continue;
-    cubin.launchers.push_back(name_of(launcher));
-    const auto [first, last] = callers.equal_range(launcher);
-    for (auto entry = first; entry != last; ++entry) unvisited.push_back(entry->second);
+
+  void AddResources(std::string_view attributes) {
+    ForEachAttribute(attributes, [&](std::uint8_t kind, auto symbol, auto value, auto /*more*/) {
+      constexpr std::uint8_t kFrameSize = 0x11;
+      constexpr std::uint8_t kRegisterCount = 0x2f;
+      MachineCode* code = CodeOf(symbol);
+      if (code != nullptr && kind == kFrameSize) code->frame_bytes = value;
+      if (code != nullptr && kind == kRegisterCount) code->registers = value;
+    });
   }
-}
+
+  // The call graph begins with pairs of a caller's and a callee's symbol. A pair with no caller
+  // heads each list, and the later lists are of other things.
+  void AddCalls(std::string_view call_graph) {
+    struct Edge {
+      std::uint32_t caller;
+      std::uint32_t callee;
+    };
+    std::multimap<std::uint32_t, std::uint32_t> callers;
+    std::vector<std::uint32_t> unvisited;
+    for (std::size_t at = sizeof(Edge); at < call_graph.size(); at += sizeof(Edge)) {
+      const auto edge = RecordAt<Edge>(call_graph, at);
+      if (edge.caller == 0) break;
+      callers.emplace(edge.callee, edge.caller);
+      if (MachineCode* code = CodeOf(edge.caller)) code->callees.push_back(NameOf(edge.callee));
+      if (LaunchesFromDevice(NameOf(edge.callee))) unvisited.push_back(edge.caller);
+    }
+    for (std::set<std::uint32_t> found; !unvisited.empty();) {
+      const std::uint32_t launcher = unvisited.back();
+      unvisited.pop_back();
+      if (!found.insert(launcher).second) continue;
+      cubin_.launchers.push_back(NameOf(launcher));
+      const auto [first, last] = callers.equal_range(launcher);
+      for (auto entry = first; entry != last; ++entry) unvisited.push_back(entry->second);
+    }
+  }
+
+  const ElfFile elf_;
+  const std::vector<ElfSymbol> symbols_;
+  std::vector<std::size_t> by_section_;  // The position of each section's function in the cubin.
+  Cubin cubin_;
+};
 
 }  // namespace
 
@@ -158,36 +198,8 @@ std::uint64_t HashOfCode(std::string_view bytes) {
   return std::accumulate(lanes.begin(), lanes.end(), mixed(0, size), mixed) | 1U;
 }
 
-Cubin ReadCubin(std::string_view file) {
-  Cubin cubin;
-  const auto header = RecordAt<Elf64_Ehdr>(file, 0);
-  if (file.substr(0, SELFMAG) != ELFMAG || header.e_ident[EI_CLASS] != ELFCLASS64) return cubin;
-  // CUDA 12 has no note, and puts its own version here.
-  if (header.e_version > EV_CURRENT)
-    cubin.compiler = fmt::format("{}.{}", header.e_version / 10, header.e_version % 10);
+std::string FingerprintOfCode(std::uint64_t hash) { return fmt::format("{:016x}", hash); }
 
-  const auto section = [&](std::uint64_t number) {
-    return RecordAt<Elf64_Shdr>(file, header.e_shoff + (number * sizeof(Elf64_Shdr)));
-  };
-  const auto contents = [&](const Elf64_Shdr& of) { return Part(file, of.sh_offset, of.sh_size); };
-  const std::string_view section_names = contents(section(header.e_shstrndx));
-  std::string_view call_graph;
-  Elf64_Shdr symbols{};
-  Sections sections;
-  for (unsigned number = 0; number < header.e_shnum; ++number) {
-    const Elf64_Shdr one = section(number);
-    const std::string_view name = TextAt(section_names, one.sh_name);
-    sections.emplace_back(name, contents(one));
-    if (name == ".note.nv.tkinfo") cubin.compiler = VersionIn(contents(one));
-    if (name == ".debug_line") cubin.has_lines = true;
-    if (name == ".nv_debug_info_reg_sass") cubin.debug_build = true;
-    if (name == ".nv.callgraph") call_graph = contents(one);
-    if (name == ".symtab") symbols = one;
-  }
-  const std::string_view names = contents(section(symbols.sh_link));
-  AddSymbols(contents(symbols), names, sections, cubin);
-  AddLaunchers(call_graph, contents(symbols), names, cubin);
-  return cubin;
-}
+Cubin ReadCubin(std::string_view file) { return CubinReader(file).Read(); }
 
 }  // namespace gpuexpect::detail

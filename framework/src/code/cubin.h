@@ -20,7 +20,13 @@ struct MachineCode {
   std::string_view function;  // Mangled.
   std::string_view bytes;
   bool is_kernel = false;
-  std::uint32_t registers = 0;  // For each thread of a kernel.
+  std::uint32_t symbol = 0;       // Its number in the symbol table.
+  std::uint32_t registers = 0;    // For each thread of a kernel.
+  std::uint32_t frame_bytes = 0;  // On the stack, with those of its subroutines.
+  // Static. From compute capability 9.0 on, it includes what CUDA reserves, once it is linked.
+  std::uint32_t shared_bytes = 0;
+  std::uint32_t block_threads = 0;          // Its launch bounds, if it has any.
+  std::vector<std::string_view> callees{};  // Those that it calls by name, and are no subroutines.
 };
 
 struct DeviceVariable {
@@ -30,6 +36,9 @@ struct DeviceVariable {
 
 // Points into the file.
 struct Cubin {
+  bool is_whole = false;       // Otherwise the file is damaged, or is no cubin.
+  bool is_linked = false;      // It is not just relocatable device code.
+  int compute_capability = 0;  // Such as 90.
   std::string compiler;  // Such as "13.0.88", or "12.9" from CUDA 12. Empty if it does not say.
   bool has_lines = false;
   bool has_managed_variables = false;
@@ -46,6 +55,8 @@ struct Cubin {
 // The same in every build and release, and never zero. A large library has hundreds of megabytes of
 // code, which this reads about as fast as memory gives them.
 std::uint64_t HashOfCode(std::string_view bytes);
+// As traces and baselines have it.
+std::string FingerprintOfCode(std::uint64_t hash);
 
 // NVIDIA does not specify these files, so what is not as expected is left out.
 Cubin ReadCubin(std::string_view file);

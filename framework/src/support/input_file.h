@@ -16,6 +16,7 @@ namespace gpuexpect::detail {
 // docs/limits.md states these limits.
 inline constexpr std::uint64_t kMebibyte = std::uint64_t{1} << 20U;
 inline constexpr std::uint64_t kLargestBaseline = 64 * kMebibyte;
+inline constexpr std::uint64_t kLargestCodeBaseline = 1024 * kMebibyte;
 inline constexpr std::uint64_t kLargestTrace = 4096 * kMebibyte;
 inline constexpr std::uint64_t kLargestImport = 65536 * kMebibyte;
 inline constexpr std::size_t kDeepestNesting = 64;

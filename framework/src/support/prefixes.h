@@ -19,4 +19,13 @@ inline bool StartsWithAny(std::string_view text, std::initializer_list<std::stri
                      [&](std::string_view prefix) { return StartsWith(text, prefix); });
 }
 
+inline bool Contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+inline bool ContainsAny(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::any_of(parts.begin(), parts.end(),
+                     [&](std::string_view part) { return Contains(text, part); });
+}
+
 }  // namespace gpuexpect::detail

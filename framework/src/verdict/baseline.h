@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -15,6 +16,7 @@
 #include "analysis/memory/memory.h"
 #include "analysis/timing/kernel_figures.h"
 #include "analysis/timing/rule.h"
+#include "code/figures.h"
 #include "trace/words.h"
 
 namespace gpuexpect::detail {
@@ -221,6 +223,7 @@ struct StoredKernel {
   std::string site;                                    // The first function that launches it.
   std::map<std::string, std::uint64_t> launch_shapes;  // How many launches have each.
   std::map<KernelFigure, KernelValue> figures;
+  std::optional<CodeFigures> machine_code{};  // It is not judged, but can say why a time regressed.
 
   [[nodiscard]] std::uint64_t Launches() const {
     std::uint64_t launches = 0;

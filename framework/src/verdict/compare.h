@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "verdict/code_reasons.h"
 #include "verdict/judge.h"
 #include "verdict/renames.h"
 #include "verdict/structure.h"
@@ -28,13 +30,14 @@ struct Comparison {
   KernelComparison kernels;
   std::vector<FigureVerdict> memory;
   std::vector<FigureVerdict> figures;
-  std::vector<GrownPart> grown_parts;  // Most grown first.
-  std::size_t processes = 0;           // That the baseline's measurements come from.
-  bool memory_unchecked = false;       // The baseline has no memory figures for this GPU model.
-  bool timing_missing = false;         // The baseline has measurements, and the recording none.
-  bool timing_unchecked = false;       // The baseline has no measurements for this GPU model.
-  bool resources_unknown = false;      // It has kernel resources, but not for this architecture.
-  bool figures_unchecked = false;      // It is from before some kinds of time were stored.
+  std::vector<GrownPart> grown_parts;              // Most grown first.
+  std::map<std::string, CodeReason> code_reasons;  // By kernel, once the verdict is final.
+  std::size_t processes = 0;                       // That the baseline's measurements come from.
+  bool memory_unchecked = false;   // The baseline has no memory figures for this GPU model.
+  bool timing_missing = false;     // The baseline has measurements, and the recording none.
+  bool timing_unchecked = false;   // The baseline has no measurements for this GPU model.
+  bool resources_unknown = false;  // It has kernel resources, but not for this architecture.
+  bool figures_unchecked = false;  // It is from before some kinds of time were stored.
   std::optional<std::string> why_disturbed;  // Then there are no verdicts on times.
 
   // Of memory, kernels and timing.

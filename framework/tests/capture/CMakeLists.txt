@@ -6,6 +6,21 @@ add_custom_command(
           "-I${PROJECT_SOURCE_DIR}" -ccbin g++ "${sketch}" -o sketch.cubin
   DEPENDS "${sketch}")
 
+set(architectures "")
+foreach(capability 75 80 90 100 120)
+  list(APPEND architectures -gencode=arch=compute_${capability},code=sm_${capability})
+endforeach()
+set(options_of_now -DLOSSY)
+foreach(form before now)
+  add_custom_command(
+    OUTPUT planted_losses_${form}.o
+    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -c ${architectures} -Xfatbin=-compress-all -lineinfo -std=c++17
+            ${options_of_${form}} -ccbin g++ "${CMAKE_CURRENT_SOURCE_DIR}/planted_losses.cu"
+            -o planted_losses_${form}.o
+    DEPENDS planted_losses.cu)
+endforeach()
+add_custom_target(planted_losses DEPENDS planted_losses_before.o planted_losses_now.o)
+
 # For a Python program to call, as it would call CUDA.
 add_library(python_lines MODULE python_lines.cpp)
 target_include_directories(python_lines PRIVATE ../../src)
@@ -60,8 +75,18 @@ precompile_test_headers(capture_tests)
 compile_in_batches(capture_tests)
 set_property(SOURCE unoptimised_first.cpp unoptimised_second.cpp twice_compiled_first.cpp
                     twice_compiled_second.cpp PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+# Earlier Toolkits cannot compile for Blackwell.
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+  target_sources(capture_tests PRIVATE machine_code_test.cpp)
+  set_property(
+    SOURCE machine_code_test.cpp
+    PROPERTY COMPILE_DEFINITIONS NVCC="${CUDAToolkit_NVCC_EXECUTABLE}" NVCC_FOLDER="${CUDAToolkit_BIN_DIR}"
+             PLANTED_LOSSES="${CMAKE_CURRENT_BINARY_DIR}/planted_losses")
+  add_dependencies(capture_tests planted_losses)
+endif()
 add_dependencies(capture_tests gpuexpect_cli plugin_Old plugin_New python_lines scripted_program)
-target_link_libraries(capture_tests PRIVATE handwritten_traces planted_waits CUDA::cupti CUDA::nvtx3)
+target_link_libraries(capture_tests PRIVATE handwritten_traces planted_waits CUDA::cupti CUDA::nvtx3
+                                            nlohmann_json::nlohmann_json)
 target_compile_definitions(
   capture_tests PRIVATE NVCC_VERSION="${CUDAToolkit_VERSION}"
                         GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"

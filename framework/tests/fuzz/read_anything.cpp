@@ -3,14 +3,18 @@
 #include <gpuexpect/core.h>
 
 #include "api/recording_access.h"
+#include "code/code_file.h"
+#include "code/extraction.h"
 #include "formats/import/load_trace.h"
 #include "formats/trace_file.h"
+#include "report/code_report.h"
 #include "report/races.h"
 #include "report/summary.h"
 #include "report/text/audit_text.h"
 #include "report/text/baseline_text.h"
 #include "report/text/changes_text.h"
 #include "report/view.h"
+#include "support/mapped_file.h"
 #include "trace/evidence.h"
 #include "trace/steps.h"
 #include "verdict/baseline/candidates.h"
@@ -106,10 +110,29 @@ void UseAuditResults(const std::filesystem::path& path) {
             SOURCE_FOLDER "/framework/tests/formats/known_findings_v1.json");
 }
 
+void UseCodeBaseline(const std::filesystem::path& path) {
+  static const CompiledCode kCode =
+      LoadCodeBaseline(SOURCE_FOLDER "/framework/tests/formats/code_v1.json");
+  const CompiledCode stored = LoadCodeBaseline(path);
+  for (const CodeReport& report : {CodeReport{CodeChangesBetween(stored, kCode), "old", ""},
+                                   CodeReport{CodeChangesBetween(kCode, stored), "old", ""}}) {
+    for (const auto write : {&CodeText, &CodeMarkdown, &CodeJson}) write(report);
+  }
+}
+
+// As PTX, as a listing of nvdisasm's, and as a cubin.
+void UseDeviceCode(const std::filesystem::path& path) {
+  const MappedFile file(path);
+  FunctionsInPtx(file.bytes());
+  LineInListing(file.bytes(), {"", {}, "k"}, CodeFigure::kDivision64);
+  ReadFunctions(file.bytes(), "");
+}
+
 }  // namespace
 
 bool ReadAnything(const std::filesystem::path& path) {
   return Try([&] { UseTrace(path); }) || Try([&] { UseBaseline(path); }) ||
          Try([&] { UseCandidate(path); }) || Try([&] { UseKnownFindings(path); }) ||
-         Try([&] { UseAuditResults(path); });
+         Try([&] { UseAuditResults(path); }) || Try([&] { UseCodeBaseline(path); }) ||
+         Try([&] { UseDeviceCode(path); });
 }

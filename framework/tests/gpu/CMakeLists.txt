@@ -15,11 +15,12 @@ set(in_both_modes
     thrust_waits_test.cu
     waiting_calls_test.cu)
 set(timed "LostOverlap\\." "Regression\\." "Recorded\\.Timing" "TimingVerdicts\\." "Programs\\." LostPriority
-          AgreeWithTheGpu NotChargedForItsWait "Recorded\\.SelectorsApply" "Recorded\\.OptionsSet")
+          "CodeReasons\\." AgreeWithTheGpu NotChargedForItsWait "Recorded\\.SelectorsApply"
+          "Recorded\\.OptionsSet")
 set(libraries test_support no_debug_library CUDA::cublas)
 
-gpuexpect_add_test(gpu_tests SOURCES ${in_both_modes} launches_test.cu regressions_test.cpp
-                           resources_test.cu structure_test.cu timing_verdicts_test.cu
+gpuexpect_add_test(gpu_tests SOURCES ${in_both_modes} code_reasons_test.cu launches_test.cu
+                           regressions_test.cpp resources_test.cu structure_test.cu timing_verdicts_test.cu
                    LIBRARIES ${libraries} workloads kernel_workloads SHARE_GPU EXCEPT ${timed})
 target_include_directories(gpu_tests PRIVATE ../../src)
 set_property(
@@ -27,6 +28,7 @@ set_property(
   PROPERTY COMPILE_DEFINITIONS GPU_HOG="$<TARGET_FILE:gpu_hog>"
            GPUEXPECT_COMMAND="$<TARGET_FILE:gpuexpect_cli>"
            SUITE_BENCHMARKS="$<TARGET_FILE:suite_benchmarks>")
+set_property(SOURCE code_reasons_test.cu PROPERTY COMPILE_OPTIONS -lineinfo)
 add_dependencies(gpu_tests gpu_hog gpuexpect_cli suite_benchmarks)
 
 add_executable(gpu_hog gpu_hog.cu)

@@ -14,10 +14,11 @@ class CompareOnGpu : public ComparingTest {
 GPU_TEST_F(CompareOnGpu, FindsTheSlowerKernelAndTheNewWaitWithTheirLines) {
   const CommandResult result = Compare("Kernel.*", {"--max-pairs", "12"});
   EXPECT_EQ(result.status, 1) << result.output;
-  EXPECT_THAT(result.output,
-              Says("Kernel.GetsSlower: regressed", "in trials::Arithmetic::Enqueue()",
-                   "Kernel.StartsToWait: regressed", "waits + synchronize in cudaStreamSynchronize",
-                   "in trials::Prefetcher::Enqueue()"));
+  EXPECT_THAT(
+      result.output,
+      Says("Kernel.GetsSlower: regressed", "its machine code and launch shape are the same",
+           "in trials::Arithmetic::Enqueue()", "Kernel.StartsToWait: regressed",
+           "waits + synchronize in cudaStreamSynchronize", "in trials::Prefetcher::Enqueue()"));
   EXPECT_NEAR(FigureOf("Kernel.GetsSlower", "kernel_time_us trials::mix")["change"], 0.2, 0.02);
   EXPECT_NE(TestNamed("Kernel.ReadsMemory")["verdict"], "regressed");
   EXPECT_THAT(result.output, testing::Not(Says("test failed")));

@@ -128,7 +128,8 @@ TEST(AuditFilesAndSteps, SurviveAnyOneValueBeingChanged) {
   const std::string file = folder / "file.json";
   for (const char* sample :
        {"/known_findings_v1.json", "/known_findings_v2.json", "/known_races_v1.json",
-        "/audit_v2/shelf.audit", "/audit_v1/histogram.audit", "/trace_v4_steps.json"}) {
+        "/audit_v2/shelf.audit", "/audit_v1/histogram.audit", "/trace_v4_steps.json",
+        "/code_v1.json"}) {
     const std::string clean = ReadFile(kFormats + std::string(sample));
     int read = 0;
     for (unsigned seed = 0; seed < 20; ++seed) {

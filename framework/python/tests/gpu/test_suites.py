@@ -55,6 +55,37 @@ def test_slower_kernel_fails_in_five_processes(project):
     assert 'name="gpuexpect measurements" value="5"' in (project.path / "out.xml").read_text()
 
 
+RUN_TIME_KERNELS = """
+    import cupy, torch, triton, triton.language as tl
+    @triton.jit
+    def divide(data, by):
+        places = data + tl.program_id(0) * 1024 + tl.arange(0, 1024)
+        values = tl.load(places).to(tl.{0})
+        for _ in range(32):
+            values = values // by + values
+        tl.store(places, values.to(tl.int32))
+    def test_triton(gpu):
+        data = torch.ones(1 << 22, dtype=torch.int32, device="cuda")
+        gpu.record(lambda: divide[(4096,)](data, 7)).assert_baseline()
+    def test_nvrtc(gpu):
+        source = 'extern "C" __global__ void fade(float* p) {{ p += blockIdx.x * 256 + threadIdx.x;'
+        source += "float x = *p; for (int i = 0; i < 200; ++i) x = x * 0.9{1} + 1; *p = x; }}"
+        fade, data = cupy.RawKernel(source, "fade"), cupy.ones(1 << 22, "float32")
+        gpu.record(lambda: fade((1 << 14,), (256,), (data,))).assert_baseline()
+"""
+
+
+@pytest.mark.timed
+def test_kernels_that_are_compiled_at_run_time_get_their_reasons(project, monkeypatch):
+    monkeypatch.setenv("GPUEXPECT_MEASURE_ONCE", "1")
+    project.write("test_a.py", RUN_TIME_KERNELS.format("int32", "f"))
+    project.run("--gpuexpect-update", passed=2)
+    project.write("test_a.py", RUN_TIME_KERNELS.format("int64", ""))
+    output = project.run(failed=2)
+    assert "it has gained a 64-bit division at test_a.py:" in output
+    assert "it has gained double precision" in output
+
+
 @pytest.mark.timed
 def test_thread_that_only_queries_changes_no_baseline(project):
     test = """

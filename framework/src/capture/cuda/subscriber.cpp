@@ -17,16 +17,22 @@
 #include "capture/capture.h"
 #include "capture/cuda/cuda_thread.h"
 #include "capture/cuda/driver.h"
+#include "capture/host/call_stacks.h"
+#include "capture/host/loaded_modules.h"
 #include "capture/profile/sampling.h"
 #include "capture/program_capture.h"
+#include "capture/python_reader.h"
 #include "capture/state/device_code.h"
 #include "capture/state/graphs.h"
 #include "capture/state/registry.h"
 #include "capture/state/stream_captures.h"
 #include "capture/timeline/activity.h"
 #include "capture/timeline/pass_ending.h"
+#include "code/loaded_code.h"
+#include "support/settings.h"
 #include "support/this_library.h"
 #include "trace/cuda_calls.h"
+#include "trace/libraries.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -51,11 +57,7 @@ Subscription& TheSubscription() {
 }
 
 std::shared_ptr<CallTracker> Observer() {
-  if (OwnCalls::Active()) return nullptr;
-  // It shares ownership with nothing, which spares each callback a lock and a count.
-  if (CallTracker* lasting = TheSubscription().lasting_observer)
-    return {std::shared_ptr<CallTracker>(), lasting};
-  return std::atomic_load(&TheSubscription().observer);
+  return OwnCalls::Active() ? nullptr : std::atomic_load(&TheSubscription().observer);
 }
 
 void SetFault(std::string fault) {
@@ -74,6 +76,34 @@ void OnStreamCreated(CUcontext context, CUstream handle) {
   Registry::Get().AddStream(id, stream);
 }
 
+// A module loads inside the first call that needs it, so the stack says whose it is. One that loads
+// with the context, or on gpuexpect's behalf, may be anyone's.
+bool IsLoadedByUsersCode() {
+  if (OwnCalls::Active() || TextSetting("CUDA_MODULE_LOADING") == "EAGER" ||
+      TextSetting("CUDA_MODULE_DATA_LOADING") == "EAGER")
+    return false;
+  const std::vector<void*> addresses = CurrentStack().addresses;
+  for (void* address : addresses) {
+    const std::optional<LoadedModule> module = ModuleAt(reinterpret_cast<std::uintptr_t>(address));
+    const std::string name = module ? std::filesystem::path(module->path).filename() : "";
+    if (MustNotBeDisassembled(name) && !StartsWithAny(name, {"libcuda.", "libcupti"})) return false;
+  }
+  // Python's packages have no closed library linked into them, and their symbols are slow to read.
+  if (HasPythonReader()) return true;
+  const LastingFrames frames = FramesAt(addresses);
+  return std::none_of(frames.begin(), frames.end(), &IsClosedGpuLibrary);
+}
+
+void OnModuleLoaded(const CUpti_ModuleResourceData& module) {
+  if (module.pCubin == nullptr) return;
+  AddModule({module.pCubin, module.cubinSize}, WillSample());
+  // The audit and `gpuexpect record` judge no time.
+  const bool is_wanted =
+      TheSubscription().lasting_observer == nullptr || TextSetting(kCubinsVariable);
+  if (is_wanted && IsLoadedByUsersCode())
+    KeepCubin(module.moduleId, {module.pCubin, module.cubinSize});
+}
+
 void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
     Registry::Get().AddContext(data.context);
@@ -88,11 +118,12 @@ void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   } else if (id == CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING) {
     Registry::Get().StreamDestroyed(reinterpret_cast<std::uint64_t>(data.resourceHandle.stream));
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
-    const auto& module = As<CUpti_ModuleResourceData>(data.resourceDescriptor);
-    if (module.pCubin != nullptr) AddModule({module.pCubin, module.cubinSize}, WillSample());
+    OnModuleLoaded(As<CUpti_ModuleResourceData>(data.resourceDescriptor));
     ++modules_loaded;
     SamplingOnModuleLoaded();
     if (const auto observer = Observer()) observer->OnModuleLoaded();
+  } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
+    ForgetCubin(As<CUpti_ModuleResourceData>(data.resourceDescriptor).moduleId);
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
     OnGraphNodeCreated(As<CUpti_GraphData>(data.resourceDescriptor));
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
@@ -118,7 +149,8 @@ void SwitchWorkCallbacks() {
 void CUPTIAPI OnCallback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const void* data) {
   try {
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !OwnCalls::Active() &&
+    const bool is_own = OwnCalls::Active();
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !is_own &&
         OnCaptureCall(id, As<CUpti_CallbackData>(data)))
       SwitchWorkCallbacks();
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
@@ -127,6 +159,9 @@ void CUPTIAPI OnCallback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti
       const char* message = static_cast<const CUpti_StateData*>(data)->notification.message;
       SetFault(
           fmt::format("CUPTI shut down: {}", message != nullptr ? message : "no reason given"));
+    } else if (CallTracker* lasting = TheSubscription().lasting_observer;
+               lasting != nullptr && !is_own) {
+      lasting->OnApiCall(domain, id, As<CUpti_CallbackData>(data));  // With no lock and no count.
     } else if (const auto observer = Observer()) {
       observer->OnApiCall(domain, id, As<CUpti_CallbackData>(data));
     } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
@@ -178,8 +213,8 @@ void Attach() {
   for (const CUpti_CallbackId id :
        {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
         CUPTI_CBID_RESOURCE_STREAM_CREATED, CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING,
-        CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
-        CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING}) {
+        CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
+        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING}) {
     GPUEXPECT_CUPTI(cuptiEnableCallback, 1, handle, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
   GPUEXPECT_CUPTI(cuptiEnableCallback, 1, handle, CUPTI_CB_DOMAIN_STATE,

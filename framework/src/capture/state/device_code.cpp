@@ -1,7 +1,6 @@
 #include "capture/state/device_code.h"
 
 #include <cupti_pcsampling.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -69,7 +68,7 @@ void AddFactsOfModules(const std::vector<Namesakes::InModule>& all, const Namesa
     code.launches_work |= one.launches_work;
     is_first = false;
   }
-  if (hash != 0) code.fingerprint = Name(fmt::format("{:016x}", hash));
+  if (hash != 0) code.fingerprint = Name(FingerprintOfCode(hash));
 }
 
 constexpr std::array<CUpti_CallbackId, 4> kModuleCalls{

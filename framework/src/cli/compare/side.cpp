@@ -11,6 +11,7 @@
 #include <sstream>
 #include <utility>
 
+#include "code/loaded_code.h"
 #include "support/prefixes.h"
 #include "trace/words.h"
 
@@ -25,6 +26,7 @@ ChildPlan PlanOfSide(const Command& command, const SideSettings& settings, int c
   if (command.is_pytest) plan.command.insert(plan.command.end(), {"-m", "pytest"});
   plan.command.insert(plan.command.end(), command.arguments.begin(), command.arguments.end());
   plan.environment.merge(EnvironmentOfChild(settings.scratch));
+  plan.environment[kCubinsVariable] = settings.scratch;
   plan.environment[kTurnsVariable] =
       fmt::format("{} {} {:d} {}", socket, core, settings.cold_l2, trace.string());
   plan.output = plan.errors = ChildStream::kKept;

@@ -8,6 +8,7 @@
 
 #include "analysis/blame.h"
 #include "report/markup.h"
+#include "report/text/code_phrases.h"
 #include "report/text/figure_text.h"
 #include "report/text/folding.h"
 #include "report/text/phrases.h"
@@ -141,6 +142,12 @@ std::vector<std::string> KernelPredicates(const std::string& kernel, const Folde
   return predicates;
 }
 
+// ": it has 16 more stores", or nothing.
+std::string WithItsReason(const std::string& kernel, const Comparison& comparison) {
+  const auto reason = comparison.code_reasons.find(kernel);
+  return reason != comparison.code_reasons.end() ? ": " + ReasonPhrase(reason->second) : "";
+}
+
 std::string PairSentence(const KernelRename& rename, const Comparison& comparison,
                          const Folded& folded) {
   std::vector<std::string> predicates = KernelPredicates(rename.now, folded);
@@ -148,7 +155,8 @@ std::string PairSentence(const KernelRename& rename, const Comparison& compariso
   if (const std::optional<StructureChange> count = CountChangeOf(rename.now, comparison))
     predicates.push_back("is launched " + InsteadOf(*count));
   return BecamePhrase(rename.before, rename.now) +
-         (predicates.empty() ? "" : ", which " + Listed(predicates));
+         (predicates.empty() ? "" : ", which " + Listed(predicates)) +
+         (rename.is_same_code ? "" : WithItsReason(rename.now, comparison));
 }
 
 // ", mostly in cudaLaunchKernel at user.cu:9", if one part accounts for the figure's growth.
@@ -265,8 +273,9 @@ class CauseList {
 
   void AddKernel(const std::string& kernel, const Origins& origins) {
     if (kernel.empty() || !named_.insert(kernel).second) return;
-    causes_.push_back(
-        {ShortName(kernel) + " " + Listed(KernelPredicates(kernel, folded_)), kernel, origins});
+    causes_.push_back({ShortName(kernel) + " " + Listed(KernelPredicates(kernel, folded_)) +
+                           WithItsReason(kernel, comparison_),
+                       kernel, origins});
   }
 
   void AddTimes(std::initializer_list<FigureKind> kinds) {

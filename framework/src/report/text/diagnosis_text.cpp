@@ -6,6 +6,7 @@
 
 #include "analysis/blame.h"
 #include "report/markup.h"
+#include "report/text/code_phrases.h"
 #include "report/text/kernel_text.h"
 #include "report/text/phrases.h"
 #include "support/spelling.h"
@@ -29,6 +30,13 @@ std::string Diagnosis(const Comparison& comparison, const Snapshot& now, const s
   if (compilers.count(kernel) != 0) {
     text += fmt::format("\n    Its compiler changed from {} to {}, which is the likely cause.",
                         OneLine(compilers.at(kernel)), OneLine(first.compiler.str()));
+  }
+  const auto reason = comparison.code_reasons.find(kernel);
+  if (reason != comparison.code_reasons.end() && reason->second.loss) {
+    const CodeReason& why = reason->second;
+    const CodeLoss loss = why.loss.value_or(CodeLoss());
+    return text + fmt::format("\n    In its machine code, {}: {}.\n    {}", ReasonPhrase(why),
+                              CountsOfLoss(loss, why.before, why.now), RemedyFor(loss.kind));
   }
   // A spill or a bad access pattern raises other figures too, so it comes first.
   const auto is_root = [](KernelFigure figure) {
@@ -60,7 +68,10 @@ std::string KernelDiagnoses(const std::vector<std::string>& kernels, const Compa
     }
     const Op& first = pass.ops[now.kernels.launches.at(kernel).front()];
     const std::string diagnosis = Diagnosis(comparison, now, kernel, figures);
-    wants_lines |= !first.debug_build;
+    const auto reason = comparison.code_reasons.find(kernel);
+    const bool has_line =
+        reason != comparison.code_reasons.end() && !reason->second.line.file.empty();
+    wants_lines |= !first.debug_build && !has_line;
     // CUPTI cannot count a kernel in a graph.
     const bool is_in_graph = pass.calls[first.call].action == Action::kGraphLaunch;
     wants_reason |= diagnosis.empty() && !pass.counted && !is_in_graph;

@@ -15,6 +15,7 @@ constexpr auto kSections = WordsFor(Section{});
 constexpr std::array kKernelTexts{std::pair{"compiler", &StoredKernel::compiler},
                                   std::pair{"code", &StoredKernel::code},
                                   std::pair{"site", &StoredKernel::site}};
+constexpr const char* kMachineCode = "machine_code";
 constexpr const char* kAnyCount = "any";
 constexpr const char* kOwnThreads = "own threads";
 
@@ -170,7 +171,8 @@ Json WriteMemory(const StoredMemory& memory) {
 
 StoredKernels ReadKernels(const Field& field) {
   constexpr auto kFigures = WordsFor(KernelFigure{});
-  std::vector<std::string_view> keys{"compiler", "code", "site", kLaunchShapeFigure, "spreads"};
+  std::vector<std::string_view> keys{"compiler",         "code",    "site",
+                                     kLaunchShapeFigure, "spreads", kMachineCode};
   keys.insert(keys.end(), kFigures.begin(), kFigures.end());
   StoredKernels kernels;
   for (const auto& [name, entry] : field.Members()) {
@@ -181,6 +183,8 @@ StoredKernels ReadKernels(const Field& field) {
     }
     for (const auto& [shape, count] : entry[kLaunchShapeFigure].Members())
       kernel.launch_shapes[shape] = count.Whole<std::uint64_t>();
+    if (entry.Has(kMachineCode))
+      kernel.machine_code = ReadCodeFigures(entry[kMachineCode].Text(), entry[kMachineCode]);
     std::vector<std::string_view> present;
     for (const KernelFigure figure : Members<KernelFigure>()) {
       const std::string key(Word(figure));
@@ -208,6 +212,7 @@ Json WriteKernels(const StoredKernels& kernels) {
       if (measured.spread != 0) spreads[std::string(Word(figure))] = PlainNumber(measured.spread);
     }
     if (!spreads.empty()) entry["spreads"] = spreads;
+    if (kernel.machine_code) entry[kMachineCode] = FiguresText(*kernel.machine_code);
   }
   return object;
 }

@@ -61,6 +61,7 @@ class BaselineUse {
   void Check(const std::optional<Baseline>& own) {
     RequireEvidence();
     result_.outcome = OutcomeOfCheck();
+    AddCodeReasons(stored_kernels_, result_.now.kernels, result_.comparison);
     if (!request_.candidate_folder) return;
     Candidates().Clear();
     try {
@@ -111,6 +112,7 @@ class BaselineUse {
       result_.comparison = processes_.Compare(*baseline, request_.rules,
                                               in_all ? Confirmed::kInAll : Confirmed::kInFewer);
       result_.without_helpers = processes_.matched_without_helpers();
+      stored_kernels_ = std::move(baseline->kernels[result_.now.model]);
     }
     const Comparison& comparison = result_.comparison;
     const Snapshot& now = result_.now;
@@ -153,6 +155,7 @@ class BaselineUse {
   // Times that still hold are kept, so that small losses cannot add up from one update to the next.
   [[nodiscard]] Contribution ContributionOfRun() const {
     Contribution run = processes_.Contribute();
+    AddMachineCode(result_.now.kernels, run.kernels);
     const bool holds = timing_holds_ && is_own_;
     run.keeps_timing =
         holds || (result_.now.is_program && result_.now.timing.measurements.figures.empty());
@@ -180,6 +183,7 @@ class BaselineUse {
   BaselineResult result_;
   bool may_take_more_ = false;
   // Of the latest comparison.
+  StoredKernels stored_kernels_;
   bool is_own_ = false;
   bool timing_holds_ = false;
   bool shows_a_change_ = false;  // Storing this run would make the baseline better.

@@ -151,6 +151,13 @@ std::vector<StructureChange> RecordChange::VanishedWork() const {
   return vanished;
 }
 
+void RecordChange::ExplainByCode() {
+  if (why_no_differences || !Has(Finding::kRegressed)) return;
+  KernelSnapshot before = TakeSnapshot(*traces.before).kernels;
+  AddMachineCode(before, before.kernels);
+  AddCodeReasons(before.kernels, TakeSnapshot(*traces.after).kernels, comparison);
+}
+
 void PairedRecord::Add(TracePair traces, const PairRules& rules) {
   for (auto* side : {&traces.before, &traces.after}) {
     if (auto without = WithoutOnlookers(**side)) *side = std::move(without);

@@ -35,6 +35,9 @@ struct RecordChange {
   [[nodiscard]] bool HasRegressed() const { return AddsAFault() || Has(Finding::kRegressed); }
   // The kernels and transfers that NEW has fewer of, unless it has more of any in their place.
   [[nodiscard]] std::vector<StructureChange> VanishedWork() const;
+
+  // Adds to `comparison` what the machine code says of its slower kernels. It runs nvdisasm.
+  void ExplainByCode();
 };
 
 class PairedRecord {

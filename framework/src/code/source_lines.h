@@ -1,0 +1,29 @@
+// Where in the source a kernel's instructions come from, if it was compiled with -lineinfo.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "code/kernels.h"
+
+namespace gpuexpect::detail {
+
+struct SourceLine {
+  std::string file;  // Relative, if it is below the working directory. Empty if it is not known.
+  int line = 0;
+};
+
+struct LineQuestion {
+  const CodeOrigin* kernel = nullptr;
+  CodeFigure figure{};
+  SourceLine* answer = nullptr;
+};
+
+// Each answer is the line with the most instructions of that kind, or else the kernel's first.
+// What is inlined from CUDA's own headers counts as its caller's. It runs nvdisasm once a cubin.
+void FindLines(const std::vector<LineQuestion>& questions);
+
+// The same, in what `nvdisasm --print-line-info-inline` has printed.
+SourceLine LineInListing(std::string_view listing, const CodeOrigin& kernel, CodeFigure figure);
+
+}  // namespace gpuexpect::detail

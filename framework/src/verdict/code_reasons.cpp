@@ -1,0 +1,79 @@
+#include "verdict/code_reasons.h"
+
+#include <algorithm>
+
+#include "code/loaded_code.h"
+#include "verdict/compare.h"
+#include "verdict/value_or_empty.h"
+
+namespace gpuexpect::detail {
+namespace {
+
+Fingerprints FingerprintsOf(const KernelSnapshot& run, const std::string& kernel) {
+  Fingerprints fingerprints;
+  for (const Index op : ValueOrEmpty(run.launches, kernel))
+    fingerprints.insert(run.pass->ops[op].code.str());
+  return fingerprints;
+}
+
+std::optional<CodeReason> ReasonFor(const StoredKernel& before, const StoredKernel& now,
+                                    const Fingerprints& fingerprints) {
+  if (!now.code.empty() && now.code == before.code)
+    return before.launch_shapes == now.launch_shapes ? std::optional(CodeReason{true})
+                                                     : std::nullopt;
+  const std::optional<CodeFigures> figures =
+      before.machine_code ? FiguresOfLoadedKernels(fingerprints) : std::nullopt;
+  if (!figures) return std::nullopt;
+  CodeReason reason{false, before.machine_code.value_or(*figures), *figures};
+  const std::vector<CodeLoss> losses = LossesBetween(reason.before, reason.now, 0);
+  if (!losses.empty() && losses.front().kind < LossKind::kLocalMemory) {
+    reason.loss = losses.front();
+    reason.line = LineInLoadedKernels(fingerprints, losses.front().shown_by);
+    return reason;
+  }
+  for (const CodeFigure figure : DifferingFigures(reason.before, reason.now)) {
+    if (!IsResource(figure) && reason.now[figure] > reason.before[figure])
+      reason.grown.push_back(figure);
+  }
+  // Unless most of them are new, the line with the most may have had them before.
+  if (!reason.grown.empty() &&
+      2 * reason.before[reason.grown.front()] < reason.now[reason.grown.front()])
+    reason.line = LineInLoadedKernels(fingerprints, reason.grown.front());
+  return reason;
+}
+
+}  // namespace
+
+void AddMachineCode(const KernelSnapshot& run, StoredKernels& kernels) {
+  for (auto& [name, kernel] : kernels)
+    kernel.machine_code = FiguresOfLoadedKernels(FingerprintsOf(run, name));
+}
+
+void AddCodeReasons(const StoredKernels& before, const KernelSnapshot& now,
+                    Comparison& comparison) {
+  // Each line takes a run of nvdisasm, and a message has room for only a few kernels.
+  constexpr std::size_t kMostExplained = 8;
+  std::vector<const FigureVerdict*> slower;
+  for (const FigureVerdict& figure : comparison.figures) {
+    if (figure.finding == Finding::kRegressed && now.kernels.count(figure.kernel) != 0)
+      slower.push_back(&figure);
+  }
+  const auto rise = [](const FigureVerdict* one) {
+    return one->now.value_or(0) - one->baseline.value_or(0);
+  };
+  std::stable_sort(slower.begin(), slower.end(),
+                   [&](auto* a, auto* b) { return rise(a) > rise(b); });
+  for (const FigureVerdict* figure : slower) {
+    const std::string& name = figure->kernel;
+    if (comparison.code_reasons.size() == kMostExplained) break;
+    if (comparison.code_reasons.count(name) != 0) continue;
+    const auto rename = std::find_if(comparison.renames.begin(), comparison.renames.end(),
+                                     [&](const KernelRename& one) { return one.now == name; });
+    const StoredKernel earlier =
+        ValueOrEmpty(before, rename != comparison.renames.end() ? rename->before : name);
+    if (const auto reason = ReasonFor(earlier, now.kernels.at(name), FingerprintsOf(now, name)))
+      comparison.code_reasons[name] = *reason;
+  }
+}
+
+}  // namespace gpuexpect::detail
