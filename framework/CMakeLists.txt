@@ -97,7 +97,6 @@ set_property(SOURCE src/code/tools.cpp PROPERTY COMPILE_DEFINITIONS
 target_compile_options(gpuexpect_core PRIVATE -fno-optimize-sibling-calls)
 # Its callbacks run in every CUDA call, so its functions may be inlined into each other.
 target_compile_options(gpuexpect_core PRIVATE -fno-semantic-interposition)
-target_link_options(gpuexpect_core PRIVATE "LINKER:-Bsymbolic-functions")
 
 include(cmake/gpuexpect_gtest.cmake)
 gpuexpect_add_gtest_front("${CMAKE_CURRENT_SOURCE_DIR}/src")

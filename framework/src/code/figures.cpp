@@ -21,15 +21,15 @@ void CodeFigures::Include(const CodeFigures& other) {
 }
 
 std::vector<CodeFigure> DifferingFigures(const CodeFigures& a, const CodeFigures& b) {
-  constexpr double kFew = 4;
-  constexpr double kSmallShare = 0.02;
   const auto distance = [&](CodeFigure figure) {
     return std::max(a[figure], b[figure]) - std::min(a[figure], b[figure]);
   };
+  CodeFigures slack;
+  slack[CodeFigure::kRegisters] = 2;
+  slack[CodeFigure::kInstructions] = 4 + (a[CodeFigure::kInstructions] / 50);
   std::vector<CodeFigure> figures;
   for (const CodeFigure figure : Members<CodeFigure>()) {
-    const double slack = figure == CodeFigure::kInstructions ? kFew + (kSmallShare * a[figure]) : 0;
-    if (distance(figure) > slack) figures.push_back(figure);
+    if (distance(figure) > slack[figure]) figures.push_back(figure);
   }
   // These mostly follow from the others.
   const auto is_lesser = [](CodeFigure figure) {

@@ -129,8 +129,9 @@ class CodeFigures {
   std::array<std::uint32_t, kCodeFigureCount> values_{};
 };
 
-// The most telling first. A few instructions of no counted kind are no difference, since moves and
-// integer arithmetic come and go with as little as the address of a constant.
+// The most telling first. A few instructions of no counted kind are no difference, and nor are
+// their registers. Moves and integer arithmetic come and go with as little as the address of a
+// constant.
 std::vector<CodeFigure> DifferingFigures(const CodeFigures& a, const CodeFigures& b);
 
 // As files have them: "registers=32 instructions=120 loads_16=2", without those that are 0.

@@ -19,6 +19,7 @@ __global__ void stack(float* data, int pick) {
   float values[64];
 #pragma unroll
   for (int at = 0; at < 64; ++at) values[at] = data[0] * (at + kScale);
+  values[EITHER(3, threadIdx.x)] = 0;
   data[1] = values[EITHER(7, pick)];
 }
 template __global__ void stack<1>(float*, int);

@@ -33,6 +33,8 @@ if(WITH_CATCH2)
 else()
   gpuexpect_add_test(scale_tests SOURCES scale_test.cu ${own_main} LIBRARIES scale)
 
+  gpuexpect_check_code(scale)
+
   gpuexpect_audit(plain_tests RULES wait leak)
   add_test(NAME plain_tests COMMAND plain_tests)
   set_tests_properties(plain_tests PROPERTIES PASS_REGULAR_EXPRESSION "0 new findings|not audited"

@@ -92,7 +92,9 @@ std::string LossPhrase(const CodeLoss& loss, const CodeFigures& before, const Co
 std::string CountsOfLoss(const CodeLoss& loss, const CodeFigures& before, const CodeFigures& now) {
   std::vector<CodeFigure> figures{loss.figure};
   if (loss.shown_by != loss.figure) figures.push_back(loss.shown_by);
-  if (IsRoutine(loss.figure)) figures = {CodeFigure::kCalls, CodeFigure::kInstructions};
+  if (IsRoutine(loss.figure)) figures = {CodeFigure::kInstructions};
+  if (IsRoutine(loss.figure) && now[CodeFigure::kCalls] > before[CodeFigure::kCalls])
+    figures.insert(figures.begin(), CodeFigure::kCalls);
   std::vector<std::string> counts;
   counts.reserve(figures.size());
   for (const CodeFigure figure : figures)
