@@ -33,7 +33,8 @@ CompiledCode PartOfBaseline(CompiledCode stored, const CompiledCode& now,
   return stored;
 }
 
-Status ShowCode(const CodeArguments& arguments, const CodeReport& report, Status status) {
+Status ShowCode(const CodeArguments& arguments, CodeReport& report, Status status) {
+  if (!arguments.update) report.changes.unjudged.merge(report.changes.second_versions);
   fmt::print("{}", CodeText(report));
   if (status != Status::kHolds || !arguments.update) NoteCodeOnGithub(report);
   if (arguments.json) WriteWholeFile(*arguments.json, CodeJson(report));
@@ -83,6 +84,10 @@ Status UseCodeBaseline(const CodeArguments& arguments, const std::string& file,
 
 Status RunCode(CodeArguments arguments) {
   arguments.update |= arguments.baseline && SwitchSetting("GPUEXPECT_UPDATE");
+  for (const std::optional<std::string>& output : {arguments.json, arguments.markdown}) {
+    if (output && arguments.baseline && WriteTarget(*output) == WriteTarget(*arguments.baseline))
+      throw Error("the result would replace the baseline " + *arguments.baseline);
+  }
   std::vector<BuildFiles> builds{{arguments.files.begin(), arguments.files.end()}};
   if (!arguments.against.empty())
     builds.emplace_back(arguments.against.begin(), arguments.against.end());

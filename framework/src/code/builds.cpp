@@ -82,8 +82,12 @@ class BuildReader {
     if (!is_folder && !std::filesystem::is_regular_file(named))
       throw Error(named.string() + " is neither a plain file nor a folder");
     build.named.push_back(named);
-    for (const std::filesystem::path& file : is_folder ? FilesWithCodeIn(named) : BuildFiles{named})
-      files_.push_back({file, named, &build});
+    for (const std::filesystem::path& file :
+         is_folder ? FilesWithCodeIn(named) : BuildFiles{named}) {
+      const BuildFiles members = MembersOfThinArchive(file);
+      for (const std::filesystem::path& one : members.empty() ? BuildFiles{file} : members)
+        files_.push_back({one, named, &build});
+    }
   }
 
   template <typename Item, typename Work>
@@ -126,6 +130,7 @@ class BuildReader {
   static void ReadPart(Part& part, const std::filesystem::path& cubin) try {
     part.read = ReadFunctions(MappedFile(cubin).bytes(), cubin);
     part.read->architecture = part.architecture;
+    part.read->container = part.from->path;
   } catch (const CannotJudge& damage) {
     throw Error(fmt::format("{}: {}", part.from->path.string(), damage.what()));
   }
@@ -172,13 +177,18 @@ class BuildReader {
   [[nodiscard]] CompiledCode Finish(const Build& build, const Decoder& decoder) const {
     CompiledCode code = CodeOf(build.cubins, decoder);
     code.unjudged.insert(build.unjudged.begin(), build.unjudged.end());
-    const bool is_linked = std::any_of(build.cubins.begin(), build.cubins.end(),
-                                       [](const CubinFunctions* one) { return one->is_linked; });
+    std::set<std::string> linked;
+    for (const File& file : files_) {
+      if (file.build == &build)
+        linked.insert(file.contents.linked.begin(), file.contents.linked.end());
+    }
     for (const File& file : files_) {
       if (file.build != &build) continue;
       if (file.contents.why_unread)
         code.unjudged.insert(file.path.string() + ": " + *file.contents.why_unread);
-      if (file.contents.has_link_time_code && !is_linked) {
+      const std::set<std::string>& awaiting = file.contents.awaiting_link;
+      const auto is_linked = [&](const std::string& id) { return linked.count(id) != 0; };
+      if (!awaiting.empty() && std::none_of(awaiting.begin(), awaiting.end(), is_linked)) {
         code.unjudged.insert(file.path.string() +
                              ": link-time optimisation makes its machine code only in the device "
                              "link. Name the program or the shared library instead");

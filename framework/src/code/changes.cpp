@@ -1,5 +1,7 @@
 #include "code/changes.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <map>
@@ -44,11 +46,14 @@ class ChangeFinder {
       if (pair.before != nullptr && pair.now != nullptr) paired_.insert(IdentityOf(*pair.now));
     }
     for (const KernelPair& pair : pairs) Add(pair);
+    AddSecondVersions(pairs);
     std::vector<LineQuestion> questions;
     changes_.losses.reserve(losses_.size());
     for (auto& [key, row] : losses_) {
       LossRow& kept = changes_.losses.emplace_back(std::move(row));
-      questions.push_back({&kept.pairs.front().now->origin, kept.loss.shown_by, &kept.line});
+      const auto& [before, now] = kept.pairs.front();
+      questions.push_back(
+          {&now->origin, kept.loss.shown_by, before->figures[kept.loss.shown_by], &kept.line});
     }
     FindLines(questions);
     for (auto& [key, row] : others_) changes_.others.push_back({key.first, std::move(row)});
@@ -69,7 +74,8 @@ class ChangeFinder {
   void Add(const KernelPair& pair) {
     const CompiledKernel& kernel = pair.now != nullptr ? *pair.now : *pair.before;
     const int capability = ComputeCapabilityIn(kernel.architecture);
-    if (has_.count(capability) == 0) return;
+    if (has_.count(capability) == 0)
+      return void(changes_.gone_architectures.insert(kernel.architecture));
     if (had_.count(capability) == 0 && !had_.empty())
       return void(changes_.new_architectures.insert(kernel.architecture));
     // One more or one fewer source file has a copy of it.
@@ -107,6 +113,41 @@ class ChangeFinder {
     const CompiledKernel& kernel = pair.now != nullptr ? *pair.now : *pair.before;
     if (kind <= CodeChangeKind::kChanged) changed_.insert(kernel.name + kernel.parameters);
     AddToRow(pair, CodeFigure::kInstructions, others_[{kind, TemplateNameOf(kernel)}]);
+  }
+
+  // A kernel can be new under a name that another still has. In one file, those are two kernels.
+  // In two, the older may be left over from an earlier build, and would then hide a loss.
+  void AddSecondVersions(const std::vector<KernelPair>& pairs) {
+    std::map<std::string, std::vector<KernelPair>> by_name;
+    for (const KernelPair& pair : pairs) {
+      if (pair.now != nullptr)
+        by_name[pair.now->name + pair.now->parameters + pair.now->architecture].push_back(pair);
+    }
+    for (const auto& entry : by_name) {
+      const std::vector<KernelPair>& all = entry.second;
+      const auto kept = std::find_if(all.begin(), all.end(),
+                                     [](const KernelPair& one) { return one.before != nullptr; });
+      const auto shares_a_file = [&](const KernelPair& one) {
+        return std::any_of(all.begin(), all.end(), [&](const KernelPair& other) {
+          return other.now->origin.container == one.now->origin.container &&
+                 !(other.now->figures == one.now->figures);
+        });
+      };
+      if (kept == all.end() || std::any_of(all.begin(), all.end(), shares_a_file)) continue;
+      for (const auto& pair : all) {
+        const CompiledKernel& now = *pair.now;
+        const auto would_be_a_loss = [&](const KernelPair& other) {
+          return other.before == nullptr || !LossesBetween(other.before->figures, now.figures,
+                                                           ComputeCapabilityIn(now.architecture))
+                                                 .empty();
+        };
+        if (pair.before == nullptr && paired_.count(IdentityOf(now)) == 0 &&
+            std::all_of(all.begin(), all.end(), would_be_a_loss))
+          changes_.second_versions.insert(fmt::format(
+              "{} is in {} too, and has a loss in {}. If the first file is out of date, delete it",
+              TemplateNameOf(now), kept->now->origin.container, now.origin.container));
+      }
+    }
   }
 
   void AddCompilers() {

@@ -38,12 +38,14 @@ struct CodeChanges {
   std::vector<ChangeRow> others;
   std::set<std::string> architectures;  // That both have.
   std::set<std::string> new_architectures;
+  std::set<std::string> gone_architectures;
   std::set<std::string> earlier_compilers;  // These two are empty unless they differ.
   std::set<std::string> compilers;
   std::size_t kernels = 0;  // Each name counts once, in these three.
   std::size_t kernels_with_a_loss = 0;
   std::size_t unchanged_kernels = 0;
   std::set<std::string> unjudged;
+  std::set<std::string> second_versions;  // Each would be a loss, if the other file is out of date.
 };
 
 // An architecture that only `before` has is left out, and so is one that only `now` has, unless

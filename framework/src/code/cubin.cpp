@@ -66,6 +66,7 @@ class CubinReader {
     for (std::uint32_t number = 0; number < symbols_.size(); ++number) AddSymbol(number);
     for (const ElfSymbol& symbol : symbols_) AddSubroutine(symbol);
     for (const ElfSection& section : elf_.sections) AddSection(section);
+    AddHashes();
     return std::move(cubin_);
   }
 
@@ -166,6 +167,26 @@ class CubinReader {
       cubin_.launchers.push_back(NameOf(launcher));
       const auto [first, last] = callers.equal_range(launcher);
       for (auto entry = first; entry != last; ++entry) unvisited.push_back(entry->second);
+    }
+  }
+
+  // Under separate compilation, a kernel's own bytes stay the same when a callee changes.
+  void AddHashes() {
+    std::map<std::string_view, std::pair<const MachineCode*, std::uint64_t>> own;
+    for (MachineCode& code : cubin_.code) {
+      code.hash = code.bytes.empty() ? 0 : HashOfCode(code.bytes);
+      own.try_emplace(code.function, &code, code.hash);
+    }
+    for (MachineCode& code : cubin_.code) {
+      std::set<std::string_view> reached{code.function};
+      for (std::vector<std::string_view> next = code.callees; code.is_kernel && !next.empty();) {
+        const auto found = own.find(next.back());
+        next.pop_back();
+        if (found == own.end() || !reached.insert(found->first).second) continue;
+        const auto& [callee, hash] = found->second;
+        code.hash += hash - 1;  // It stays odd, and so is never zero.
+        next.insert(next.end(), callee->callees.begin(), callee->callees.end());
+      }
     }
   }
 

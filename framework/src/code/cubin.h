@@ -27,6 +27,7 @@ struct MachineCode {
   std::uint32_t shared_bytes = 0;
   std::uint32_t block_threads = 0;          // Its launch bounds, if it has any.
   std::vector<std::string_view> callees{};  // Those that it calls by name, and are no subroutines.
+  std::uint64_t hash = 0;  // Of its bytes, and of those that it reaches in this cubin. 0 if empty.
 };
 
 struct DeviceVariable {

@@ -1,9 +1,13 @@
 #include "code/extraction.h"
 
+#include <ar.h>
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
 
 #include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <sstream>
 
 #include "code/elf.h"
 #include "code/tools.h"
@@ -16,9 +20,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kThinArchive = "!<thin>\n";
+
+// The names that follow that prefix, as far as a symbol's letters go.
+std::set<std::string> NamesAfter(std::string_view prefix, std::string_view bytes) {
+  std::set<std::string> names;
+  for (std::size_t at = 0; (at = bytes.find(prefix)) != std::string_view::npos;) {
+    bytes.remove_prefix(at + prefix.size());
+    names.emplace(bytes.begin(), std::find_if(bytes.begin(), bytes.end(), [](unsigned char one) {
+                    return std::isalnum(one) == 0 && one != '_';
+                  }));
+  }
+  return names;
+}
+
 bool MayHoldCubins(std::string_view bytes) {
   constexpr std::string_view kFatbin = "\x50\xed\x55\xba";
-  return IsElf(bytes) || StartsWithAny(bytes, {kFatbin, "!<arch>\n", "!<thin>\n"});
+  return IsElf(bytes) || StartsWithAny(bytes, {kFatbin, "!<arch>\n", kThinArchive});
 }
 
 bool IsPtx(const fs::path& file) { return file.extension() == ".ptx"; }
@@ -76,6 +94,27 @@ std::vector<fs::path> FilesWithCodeIn(const fs::path& folder) {
   return files;
 }
 
+// It has no contents but the table of its symbols, and then that of its members' names.
+std::vector<fs::path> MembersOfThinArchive(const fs::path& file) {
+  const MappedFile mapped(file);
+  const std::string_view bytes = mapped.bytes();
+  std::vector<fs::path> members;
+  for (std::size_t at = kThinArchive.size(); StartsWith(bytes, kThinArchive);) {
+    const auto header = RecordAt<ar_hdr>(bytes, at);
+    std::uint32_t size = 0;
+    std::from_chars(std::begin(header.ar_size), std::end(header.ar_size), size);
+    if (header.ar_name[0] != '/') break;
+    if (header.ar_name[1] == '/') {
+      std::istringstream names(std::string(PartOf(bytes, at + sizeof(header), size)));
+      for (std::string name; std::getline(names, name) && EndsWith(name, "/");)
+        members.push_back(file.parent_path() / name.substr(0, name.size() - 1));
+      break;
+    }
+    at += sizeof(header) + size + (size % 2);
+  }
+  return members;
+}
+
 Extraction Extract(const fs::path& file, const fs::path& folder) {
   Extraction found;
   const MappedFile mapped(file);
@@ -109,14 +148,20 @@ Extraction Extract(const fs::path& file, const fs::path& folder) {
     (IsPtx(part) ? found.ptx : found.cubins)
         .push_back({part, architecture.substr(architecture.empty() ? 0 : 1)});
   }
+  // A device link defines each source file's id, in a section of its own.
+  const bool is_object =
+      !IsElf(bytes) || (elf.header.e_type == ET_REL && elf.header.e_machine != EM_CUDA);
+  found.linked =
+      NamesAfter("def _", is_object ? bytes : elf.SectionNamed("__nv_module_id").contents);
   // Only an object, or an archive of them, can still be waiting for its device link.
-  if (!IsElf(bytes) || (elf.header.e_type == ET_REL && elf.header.e_machine != EM_CUDA)) {
+  if (is_object) {
     const std::string listing = RunCudaTool({"cuobjdump", path}).output;
     for (std::size_t at = 0; at < listing.size();) {
       const std::size_t end = std::min(listing.size(), listing.find("\nmember ", at + 1));
       const std::string_view member = std::string_view(listing).substr(at, end - at);
-      found.has_link_time_code |= Contains(member, "Fatbin nvvm code") &&
-                                  !ContainsAny(member, {"Fatbin elf code", "Fatbin ptx code"});
+      if (Contains(member, "Fatbin nvvm code") &&
+          !ContainsAny(member, {"Fatbin elf code", "Fatbin ptx code"}))
+        found.awaiting_link = NamesAfter("__cudaRegisterLinkedBinary_", bytes);
       at = end;
     }
   }

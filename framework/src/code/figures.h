@@ -19,7 +19,8 @@ enum class CodeFigure : std::uint8_t {
   kSharedBytes,   // Static, without what CUDA reserves.
   kBlockThreads,  // Its launch bounds, or 0.
   kInstructions,
-  // Of global memory, or through a generic address. Each is twice as wide as the one before.
+  // Of global memory, or through a generic address. An asynchronous copy is a load too. Each is
+  // twice as wide as the one before.
   kLoads1,
   kLoads2,
   kLoads4,
@@ -32,7 +33,7 @@ enum class CodeFigure : std::uint8_t {
   kStores8,
   kStores16,
   kStores32,
-  kReadOnlyLoads,  // Each load is also one of these two.
+  kReadOnlyLoads,  // Most loads are also one of these two.
   kPlainLoads,
   kLocalAccesses,
   kSharedAccesses,

@@ -34,7 +34,7 @@ using Subroutines = std::multimap<std::string_view, Subroutine>;  // By their ke
 DeviceFunction FunctionOf(const MachineCode& code, const Subroutines& subroutines,
                           CubinFunctions& cubin) {
   DeviceFunction function{
-      std::string(code.function), code.symbol, code.is_kernel, HashOfCode(code.bytes), {}, {}, {}};
+      std::string(code.function), code.symbol, code.is_kernel, code.hash, {}, {}, {}};
   CodeFigures& figures = function.figures;
   const bool has_reserved = cubin.is_linked && cubin.compute_capability >= 90 &&
                             code.shared_bytes >= kReservedSharedBytes;

@@ -38,6 +38,7 @@ struct DeviceFunction {
 
 struct CubinFunctions {
   std::filesystem::path file;  // Where the cubin is. Empty if it has no line tables.
+  std::string container;       // The user's file that it came from.
   std::string architecture;    // Such as "sm_90a".
   int compute_capability = 0;
   std::string compiler;  // Such as "13.0.88", or "13.0.88 with -G".

@@ -82,9 +82,12 @@ std::vector<CodeFigure> FiguresOfOpcode(std::string_view opcode) {
   };
   for (const auto& [figure, names] : kKindsOfInstruction)
     add_if(Contains(names, " " + name + " "), figure);
-  add_if(name == "LDG" || name == "LD", Widened(CodeFigure::kLoads1, one.Doublings()));
+  add_if(name == "LDG" || name == "LD" || name == "LDGSTS",
+         Widened(CodeFigure::kLoads1, one.Doublings()));
   add_if(name == "STG" || name == "ST", Widened(CodeFigure::kStores1, one.Doublings()));
-  add_if(name == "LDG" || name == "LD",
+  // One with a hint for the cache, such as that of __ldcs, is neither.
+  add_if((name == "LDG" || name == "LD") &&
+             (one.Has("CONSTANT") || !ContainsAny(opcode, {".EF", ".EL", ".LU", ".NA"})),
          one.Has("CONSTANT") ? CodeFigure::kReadOnlyLoads : CodeFigure::kPlainLoads);
   add_if(EndsWith(name, "MMA"), CodeFigure::kTensorCore);
   add_if(one.Has("F64") || one.Has("RCP64H") || one.Has("RSQ64H"), CodeFigure::kDoublePrecision);

@@ -57,7 +57,7 @@ class CallFollower {
                             one.cubin->architecture,
                             {},
                             function.hash,
-                            {one.cubin->file, {}, function.symbol}};
+                            {one.cubin->file, {}, function.symbol, one.cubin->container}};
       std::map<const Function*, std::uint32_t> stacks;
       const std::uint32_t stack = Follow(one, *one.cubin, stacks, kernel);
       kernel.figures[CodeFigure::kStackBytes] = stack;

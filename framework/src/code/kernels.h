@@ -17,6 +17,7 @@ struct CodeOrigin {
   std::filesystem::path cubin;                     // Empty if there are none.
   std::map<std::string, std::uint32_t> functions;  // The numbers of their symbols.
   std::string kernel;                              // Its own symbol.
+  std::string container{};                         // The user's file that has it.
 };
 
 // For one architecture. It can also be a device function that no kernel here calls by name.

@@ -123,7 +123,8 @@ std::optional<CodeFigures> FiguresOfLoadedKernels(const Fingerprints& kernels) {
   return all;
 }
 
-SourceLine LineInLoadedKernels(const Fingerprints& kernels, CodeFigure figure) try {
+SourceLine LineInLoadedKernels(const Fingerprints& kernels, CodeFigure figure,
+                               const CodeFigures& earlier) try {
   std::vector<LoadedKernels::Kernel> found = LoadedKernels::Find(kernels);
   const auto most = std::max_element(found.begin(), found.end(), [&](const auto& a, const auto& b) {
     return a.figures[figure] < b.figures[figure];
@@ -134,7 +135,7 @@ SourceLine LineInLoadedKernels(const Fingerprints& kernels, CodeFigure figure) t
   most->origin.cubin = folder.path() / most->origin.cubin;
   WriteWholeFile(most->origin.cubin, *bytes);
   SourceLine line;
-  FindLines({{&most->origin, figure, &line}});
+  FindLines({{&most->origin, figure, found.size() == 1 ? earlier[figure] : 0, &line}});
   return line;
 } catch (const std::runtime_error&) {
   return {};

@@ -29,7 +29,8 @@ void KeepCubinsIn(const std::filesystem::path& folder);
 using Fingerprints = std::set<std::string>;
 // Of them all together.
 std::optional<CodeFigures> FiguresOfLoadedKernels(const Fingerprints& kernels);
-// In the one that has the most such instructions.
-SourceLine LineInLoadedKernels(const Fingerprints& kernels, CodeFigure figure);
+// In the one that has the most such instructions. `earlier` is what they all had before.
+SourceLine LineInLoadedKernels(const Fingerprints& kernels, CodeFigure figure,
+                               const CodeFigures& earlier);
 
 }  // namespace gpuexpect::detail

@@ -1,11 +1,46 @@
 #include "code/losses.h"
 
 #include <optional>
+#include <utility>
 
 #include "code/occupancy.h"
 
 namespace gpuexpect::detail {
 namespace {
+
+// As doublings of a byte.
+constexpr unsigned kWordWidth = 2;
+constexpr unsigned kVectorWidth = 4;
+
+// How many loads or stores it has, from one width up to another.
+std::int64_t Accesses(const CodeFigures& kernel, CodeFigure narrowest, unsigned from,
+                      unsigned to = kAccessWidths - 1) {
+  std::int64_t count = 0;
+  for (unsigned width = from; width <= to; ++width) count += kernel[Widened(narrowest, width)];
+  return count;
+}
+
+unsigned Widest(const CodeFigures& kernel, CodeFigure narrowest) {
+  unsigned width = kAccessWidths - 1;
+  while (width > 0 && kernel[Widened(narrowest, width)] == 0) --width;
+  return width;
+}
+
+// The routine that does the same for a wider type, or else that routine itself.
+CodeFigure SlowerForm(CodeFigure routine) {
+  switch (routine) {
+    case CodeFigure::kDivision16:
+      return CodeFigure::kDivision64;
+    case CodeFigure::kFloatDivision:
+      return CodeFigure::kDoubleDivision;
+    case CodeFigure::kFloatSquareRoot:
+      return CodeFigure::kDoubleSquareRoot;
+    case CodeFigure::kSineOrCosine:
+      return CodeFigure::kMathRoutine;
+    default:
+      return routine;
+  }
+}
 
 class LossFinder {
  public:
@@ -17,15 +52,21 @@ class LossFinder {
     AddIf(HasLostAll(CodeFigure::kAsyncCopies) && Growth(CodeFigure::kTma) <= 0,
           LossKind::kLostUnits, CodeFigure::kAsyncCopies);
     AddIf(HasLostAll(CodeFigure::kTma), LossKind::kLostUnits, CodeFigure::kTma);
-    AddNarrower(CodeFigure::kLoads1);
-    AddNarrower(CodeFigure::kStores1);
-    if (MakesUpFor(Growth(CodeFigure::kPlainLoads), -Growth(CodeFigure::kReadOnlyLoads)))
+    // Such a routine loads from tables of its own, and takes those loads with it.
+    const bool has_same_tables =
+        !HasLostAll(CodeFigure::kMathRoutine) && !HasLostAll(CodeFigure::kSineOrCosine);
+    if (has_same_tables) AddNarrower(CodeFigure::kLoads1, CodeFigure::kStores1);
+    AddNarrower(CodeFigure::kStores1, CodeFigure::kLoads1);
+    if (has_same_tables &&
+        MakesUpFor(Growth(CodeFigure::kPlainLoads), -Growth(CodeFigure::kReadOnlyLoads)) &&
+        Widest(now_, CodeFigure::kLoads1) <= Widest(before_, CodeFigure::kLoads1))
       losses_.push_back(
           {LossKind::kNarrowerAccesses, CodeFigure::kReadOnlyLoads, CodeFigure::kPlainLoads});
     AddIf(IsNew(CodeFigure::kDoublePrecision), LossKind::kDoublePrecision,
           CodeFigure::kDoublePrecision);
     for (const CodeFigure figure : Members<CodeFigure>())
-      AddIf(IsRoutine(figure) && IsNew(figure), LossKind::kSlowRoutines, figure);
+      AddIf(IsRoutine(figure) && IsNew(figure) && before_[SlowerForm(figure)] == 0,
+            LossKind::kSlowRoutines, figure);
     if (Growth(CodeFigure::kStackBytes) > 0)
       losses_.push_back(
           {LossKind::kLocalMemory, CodeFigure::kStackBytes, CodeFigure::kLocalAccesses});
@@ -52,29 +93,50 @@ class LossFinder {
     if (holds) losses_.push_back({kind, figure, figure});
   }
 
+  // Whether each access of that width has become one of half the width.
+  [[nodiscard]] bool HasSmallerType(CodeFigure narrowest, unsigned wide) const {
+    const std::int64_t lost = -Growth(Widened(narrowest, wide));
+    return lost > 0 && Growth(Widened(narrowest, wide - 1)) == lost;
+  }
+
+  // Vectorised code mostly has a path for single words too, as for its tail. That is all that is
+  // left if it has more such accesses, or one for each vector. One vector alone may have been an
+  // operand that went, and TMA is wider than any.
+  [[nodiscard]] bool HasOnlyItsScalarPath(CodeFigure narrowest, CodeFigure other) const {
+    if (Accesses(now_, narrowest, kWordWidth + 1) >
+            Accesses(before_, narrowest, kWordWidth + 1, kVectorWidth - 1) ||
+        Accesses(now_, narrowest, kVectorWidth) > 0 || Growth(CodeFigure::kTma) > 0)
+      return false;
+    const std::int64_t vectors = Accesses(before_, narrowest, kVectorWidth);
+    const std::int64_t words = Accesses(now_, narrowest, 0, kWordWidth);
+    const std::int64_t others =
+        Accesses(before_, other, kVectorWidth) - Accesses(now_, other, kVectorWidth);
+    return words > Accesses(before_, narrowest, 0, kWordWidth) ||
+           (words >= vectors && vectors + others > 1);
+  }
+
   // Less unrolling takes wide accesses away too, and a smaller type makes each a little narrower.
-  // So narrow ones have to cover the bytes of those that went. Or else all of 16 bytes or more have
-  // to be gone from a loop that now takes a word at a time.
-  void AddNarrower(CodeFigure narrowest) {
-    constexpr unsigned kOfAWord = 2;
-    constexpr unsigned kOfAVector = 4;
+  // So narrow ones have to cover the bytes of those that went, unless no vector is left at all.
+  // `other` is the stores for the loads, and the reverse.
+  void AddNarrower(CodeFigure narrowest, CodeFigure other) {
     const auto growth_in_bytes = [&](unsigned width) {
       return Growth(Widened(narrowest, width)) * (std::int64_t{1} << width);
     };
     std::int64_t lost = 0;
-    std::uint64_t left = 0;
     for (unsigned wide = kAccessWidths - 1; wide > 0; --wide) {
       lost -= growth_in_bytes(wide);
-      left += now_[Widened(narrowest, wide)];
       if (lost <= 0 || growth_in_bytes(wide) >= 0) continue;
       std::int64_t gained = 0;
       unsigned narrow = 0;
       for (unsigned width = 0; width < wide; ++width) {
         gained += growth_in_bytes(width);
-        if (growth_in_bytes(width) > growth_in_bytes(narrow)) narrow = width;
+        const auto rank = [&](unsigned one) {
+          return std::pair(growth_in_bytes(one), now_[Widened(narrowest, one)]);
+        };
+        if (rank(width) > rank(narrow)) narrow = width;
       }
-      const bool is_scalar = wide >= kOfAVector && left == 0 && gained > 0 && narrow <= kOfAWord;
-      if (!is_scalar && !MakesUpFor(gained, lost)) continue;
+      const bool is_scalar = wide >= kVectorWidth && HasOnlyItsScalarPath(narrowest, other);
+      if (!is_scalar && (!MakesUpFor(gained, lost) || HasSmallerType(other, wide))) continue;
       losses_.push_back(
           {LossKind::kNarrowerAccesses, Widened(narrowest, wide), Widened(narrowest, narrow)});
       return;

@@ -26,15 +26,16 @@ std::string WithoutNumbers(std::string name) {
 }
 
 // What two kernels must share to be a pair, the strongest first.
-constexpr std::array<Mark, 6> kMarks{
+constexpr std::array<Mark, 7> kMarks{
     [](const CompiledKernel& one) {
       return one.name + one.parameters + one.architecture + FiguresText(one.figures);
     },
     [](const CompiledKernel& one) { return WithoutNumbers(one.name) + FiguresText(one.figures); },
     [](const CompiledKernel& one) { return one.name + one.parameters; },
     [](const CompiledKernel& one) { return one.name; },
-    [](const CompiledKernel& one) { return FiguresText(one.figures); },
-    &TemplateNameOf};
+    [](const CompiledKernel& one) { return TemplateNameOf(one) + FiguresText(one.figures); },
+    &TemplateNameOf,
+    [](const CompiledKernel& one) { return FiguresText(one.figures); }};
 
 // How much of the shorter name is left if one piece is taken out of both.
 std::ptrdiff_t SharedEnds(const std::string& a, const std::string& b) {

@@ -14,7 +14,7 @@ struct KernelPair {
 };
 
 // Each kernel is in one pair. Two are paired if they are for one compute capability, and have the
-// same name, the same figures, or the same name but for template arguments. Where several would do,
+// same name, the same name but for template arguments, or the same figures. Where several would do,
 // it takes the one with the most similar name, and then the one with the fewest losses.
 std::vector<KernelPair> PairKernels(const CompiledCode& before, const CompiledCode& now);
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 #include <optional>
 #include <set>
 #include <utility>
@@ -68,11 +69,15 @@ class LineCounter {
     }
   }
 
-  [[nodiscard]] FileAndNumber Most() const {
-    const auto most =
-        std::max_element(counts_.begin(), counts_.end(),
-                         [](const auto& a, const auto& b) { return a.second < b.second; });
-    return most != counts_.end() ? most->first : first_;
+  [[nodiscard]] FileAndNumber Likeliest(std::uint32_t earlier) const {
+    std::int64_t gained = -std::int64_t{earlier};
+    for (const auto& [place, count] : counts_) gained += count;
+    const auto nearest =
+        std::min_element(counts_.begin(), counts_.end(), [&](const auto& a, const auto& b) {
+          return std::pair(std::abs(a.second - gained), -a.second) <
+                 std::pair(std::abs(b.second - gained), -b.second);
+        });
+    return nearest != counts_.end() ? nearest->first : first_;
   }
 
  private:
@@ -83,8 +88,9 @@ class LineCounter {
 
 }  // namespace
 
-SourceLine LineInListing(std::string_view listing, const CodeOrigin& kernel, CodeFigure figure) {
-  LineCounter counter(figure);
+SourceLine LineInListing(std::string_view listing, const LineQuestion& question) {
+  const CodeOrigin& kernel = *question.kernel;
+  LineCounter counter(question.figure);
   const auto add = [&](const std::string& symbol) {
     const std::size_t start = listing.find("\n.text." + symbol + ":");
     if (start != std::string_view::npos) counter.AddFunction(listing.substr(start));
@@ -93,7 +99,7 @@ SourceLine LineInListing(std::string_view listing, const CodeOrigin& kernel, Cod
   for (const auto& [symbol, number] : kernel.functions) {
     if (symbol != kernel.kernel) add(symbol);
   }
-  const auto [file, line] = counter.Most();
+  const auto [file, line] = counter.Likeliest(question.earlier);
   if (line <= 0) return {};
   std::error_code no_directory;
   const std::filesystem::path path = std::filesystem::path(file).lexically_normal();
@@ -117,8 +123,7 @@ void FindLines(const std::vector<LineQuestion>& questions) {
         RunCudaTool({"nvdisasm", "--print-code", "--no-dataflow", "--print-line-info-inline",
                      "--cuda-function-index", fmt::to_string(fmt::join(symbols, ",")), cubin})
             .output;
-    for (const LineQuestion& question : its)
-      *question.answer = LineInListing(listing, *question.kernel, question.figure);
+    for (const LineQuestion& question : its) *question.answer = LineInListing(listing, question);
   });
 }
 

@@ -16,14 +16,16 @@ struct SourceLine {
 struct LineQuestion {
   const CodeOrigin* kernel = nullptr;
   CodeFigure figure{};
+  std::uint32_t earlier = 0;  // How many such instructions it had before.
   SourceLine* answer = nullptr;
 };
 
-// Each answer is the line with the most instructions of that kind, or else the kernel's first.
-// What is inlined from CUDA's own headers counts as its caller's. It runs nvdisasm once a cubin.
+// Each answer is the line whose count of such instructions is nearest to what the kernel has
+// gained, or else the kernel's first. What is inlined from CUDA's own headers counts as its
+// caller's. It runs nvdisasm once a cubin.
 void FindLines(const std::vector<LineQuestion>& questions);
 
 // The same, in what `nvdisasm --print-line-info-inline` has printed.
-SourceLine LineInListing(std::string_view listing, const CodeOrigin& kernel, CodeFigure figure);
+SourceLine LineInListing(std::string_view listing, const LineQuestion& question);
 
 }  // namespace gpuexpect::detail

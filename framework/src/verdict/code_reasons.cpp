@@ -28,17 +28,17 @@ std::optional<CodeReason> ReasonFor(const StoredKernel& before, const StoredKern
   const std::vector<CodeLoss> losses = LossesBetween(reason.before, reason.now, 0);
   if (!losses.empty() && losses.front().kind < LossKind::kLocalMemory) {
     reason.loss = losses.front();
-    reason.line = LineInLoadedKernels(fingerprints, losses.front().shown_by);
+    reason.line = LineInLoadedKernels(fingerprints, losses.front().shown_by, reason.before);
     return reason;
   }
   for (const CodeFigure figure : DifferingFigures(reason.before, reason.now)) {
     if (!IsResource(figure) && reason.now[figure] > reason.before[figure])
       reason.grown.push_back(figure);
   }
-  // Unless most of them are new, the line with the most may have had them before.
+  // Unless most of them are new, the line that is found may have had them before.
   if (!reason.grown.empty() &&
       2 * reason.before[reason.grown.front()] < reason.now[reason.grown.front()])
-    reason.line = LineInLoadedKernels(fingerprints, reason.grown.front());
+    reason.line = LineInLoadedKernels(fingerprints, reason.grown.front(), reason.before);
   return reason;
 }
 

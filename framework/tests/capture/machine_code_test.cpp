@@ -162,6 +162,30 @@ TEST_F(MachineCodeTest, CalleeInAnotherObjectCountsAsItsKernels) {
   EXPECT_EQ(result.status, 1);
   EXPECT_THAT(result.output,
               Says("a loss in 1 of 1 kernel", "near: it has gained double precision"));
+
+  ASSERT_EQ(RunCommand({"ar", "rcsT", work_ / "libthin.a", caller, lossy}).status, 0);
+  EXPECT_EQ(Code({work_ / "libthin.a", "--against", work_ / "libsound.a"}).status, 1);
+
+  const auto hash_of_kernel_with = [&](const std::string& callee) {
+    RunCommand({NVCC, "-ccbin", "g++", "-arch=sm_90", "-dlink", "-cubin", caller, callee, "-o",
+                work_ / "linked.cubin"});
+    const std::string cubin = ReadFile(work_ / "linked.cubin");
+    for (const MachineCode& code : ReadCubin(cubin).code) {
+      if (code.is_kernel) return code.hash;
+    }
+    return std::uint64_t{0};
+  };
+  EXPECT_NE(hash_of_kernel_with(sound), hash_of_kernel_with(lossy));
+}
+
+TEST_F(MachineCodeTest, FileThatIsLeftOverFromAnEarlierBuildHidesNoLoss) {
+  const CommandResult result = Code({kSoundObject, kLossyObject, "--against", kSoundObject});
+  EXPECT_EQ(result.status, 2);
+  EXPECT_THAT(result.output, Says(std::string("lossy::doubles is in ") + kSoundObject + " too"));
+  const std::string file = work_ / "code.json";
+  ASSERT_EQ(Code({kSoundObject, "--baseline", file, "--update"}).status, 0);
+  EXPECT_EQ(Code({kSoundObject, kLossyObject, "--baseline", file, "--update"}).status, 0);
+  EXPECT_EQ(Code({kSoundObject, kLossyObject, "--baseline", file}).status, 0);
 }
 
 TEST_F(MachineCodeTest, CodeThatIsOnlyPtxIsAssembledOrCannotBeJudged) {
@@ -179,6 +203,7 @@ TEST_F(MachineCodeTest, CodeThatIsOnlyPtxIsAssembledOrCannotBeJudged) {
   const CommandResult result = Code({ptx, for_the_link});
   EXPECT_EQ(result.status, 2);
   EXPECT_THAT(result.output, Says("is only PTX", "ptxas was not found", "link-time optimisation"));
+  EXPECT_EQ(Code({kSoundObject, for_the_link}).status, 2) << "other code does not stand for it";
 }
 
 TEST_F(MachineCodeTest, BadInputIsNamedWithItsCause) {
@@ -194,6 +219,8 @@ TEST_F(MachineCodeTest, BadInputIsNamedWithItsCause) {
   EXPECT_THAT(refusal({"/bin/sh"}), Says("/bin/sh has no device code"));
   EXPECT_THAT(refusal({work_ / "absent"}), Says("there is no file"));
   EXPECT_THAT(refusal({kSoundObject, "--arch", "sm_61"}), Says("matches no architecture", "sm_75"));
+  EXPECT_THAT(refusal({kSoundObject, "--baseline", work_ / "a.json", "--json", work_ / "a.json"}),
+              Says("would replace the baseline"));
   WriteFile(work_ / "libcublas.so.13", object);
   EXPECT_THAT(refusal({work_ / "libcublas.so.13"}), Says("closed libraries"));
   const ScopedVariable without_tools("GPUEXPECT_CUDA_TOOLS", work_.path().c_str());
@@ -228,7 +255,7 @@ TEST_F(MachineCodeTest, SlowerKernelGetsItsReasonInABaselineAndAComparison) {
     p.Launch(kernel, p.AddStream("A")).Runs(1000, 1000 + us);
     for (const MachineCode& code : ReadCubin(cubin).code) {
       if (Contains(code.function, kernel))
-        p.pass.ops.back().code = Name(FingerprintOfCode(HashOfCode(code.bytes)));
+        p.pass.ops.back().code = Name(FingerprintOfCode(code.hash));
     }
     p.pass.conditions = CalmConditions(100 * kMicrosecond);
     return p.ToTrace(10);

@@ -124,7 +124,9 @@ void UseCodeBaseline(const std::filesystem::path& path) {
 void UseDeviceCode(const std::filesystem::path& path) {
   const MappedFile file(path);
   FunctionsInPtx(file.bytes());
-  LineInListing(file.bytes(), {"", {}, "k"}, CodeFigure::kDivision64);
+  const CodeOrigin kernel{"", {}, "k"};
+  LineInListing(file.bytes(), {&kernel, CodeFigure::kDivision64});
+  MembersOfThinArchive(path);
   ReadFunctions(file.bytes(), "");
 }
 

@@ -55,6 +55,15 @@ TEST_F(CodeChangesTest, WideAccessesAreLostOnlyIfNarrowOnesTakeTheirPlace) {
   EXPECT_EQ(LossesFrom("loads_8=2", "loads_4=2"), "") << "a smaller index";
   EXPECT_EQ(LossesFrom("loads_16=2", "loads_8=2"), "") << "vectors of half";
   EXPECT_EQ(LossesFrom("loads_8=4 loads_4=1", "loads_16=2 loads_4=9"), "") << "they became wider";
+  EXPECT_EQ(LossesFrom("loads_16=4 loads_4=4", "loads_4=4"), "loads_16") << "only the fallback";
+  EXPECT_EQ(LossesFrom("loads_16=1 loads_4=1 stores_16=1 stores_4=1", "loads_4=1 stores_4=1"),
+            "loads_16 stores_16");
+  EXPECT_EQ(LossesFrom("loads_16=1 loads_4=3", "loads_4=3"), "") << "an operand went";
+  EXPECT_EQ(LossesFrom("loads_16=4 loads_4=4", "loads_8=4 loads_2=4"), "") << "a smaller type";
+  EXPECT_EQ(LossesFrom("loads_16=4 loads_4=4", "loads_4=4 tma=1"), "");
+  EXPECT_EQ(LossesFrom("loads_4=1 stores_4=1", "loads_2=2 stores_2=1"), "") << "half, and a bias";
+  EXPECT_EQ(LossesFrom("loads_4=1 read_only_loads=1", "loads_16=1 plain_loads=1"), "");
+  EXPECT_EQ(LossesFrom("loads_16=3 math_routine=1", "loads_4=2 sine_or_cosine=1"), "") << "sinf";
   EXPECT_EQ(LossesFrom("read_only_loads=4", "plain_loads=4"), "read_only_loads");
   EXPECT_EQ(LossesFrom("read_only_loads=8", "read_only_loads=2 plain_loads=1"), "");
 }
@@ -73,6 +82,9 @@ TEST_F(CodeChangesTest, OccupancyIsLostOnlyAtAStepThatLimitsTheKernel) {
 TEST_F(CodeChangesTest, UnitsAndRoutinesCountAsPresentOrAbsent) {
   EXPECT_EQ(LossesFrom("tensor_core=64 double_precision=1", "tensor_core=8 double_precision=90"),
             "");
+  EXPECT_EQ(LossesFrom("double_division=1 math_routine=1", "float_division=1 sine_or_cosine=1"),
+            "");
+  EXPECT_EQ(LossesFrom("float_division=1", "double_division=1"), "double_division");
   EXPECT_EQ(LossesFrom("async_copies=8", "tma=1"), "");
   EXPECT_EQ(LossesFrom("tma=1", "async_copies=8"), "tma");
   EXPECT_EQ(
@@ -102,6 +114,9 @@ TEST_F(CodeChangesTest, KernelIsPairedWithTheLikeliest) {
           R"json("k with (double*)": ["sm_90: double_precision=1"], "k with (float*)": ["sm_90: loads_4=2"],
                        "came": ["sm_90: stack_bytes=8"])json"),
       Pairs{"k > k(float*)"});
+  EXPECT_EQ(PairsOf(R"("k<float>": ["sm_90: loads_4=1"])",
+                    R"("k<float, true>": ["sm_90: stack_bytes=8"], "other": ["sm_90: loads_4=1"])"),
+            Pairs{"k<float> > k<float, true>"});
 }
 
 TEST_F(CodeChangesTest, LossInOneCopyOfAKernelIsFoundAndAnotherCopyIsNoChange) {
@@ -155,7 +170,7 @@ TEST_F(CodeChangesTest, FrozenSampleIsReadWholeAndAWrongLineIsNamed) {
   }
 }
 
-TEST(CodeListing, LineIsTheUsersInnermostWithTheMostSuchInstructions) {
+TEST(CodeListing, LineIsTheUsersInnermostWithTheInstructionsThatCame) {
   const std::string listing = R"(
 .text.k:
 	//## File "/src/k.cu", line 3
@@ -172,13 +187,22 @@ $__internal_0_$__cuda_sm20_div_rn_f64_full:
         /*0050*/                   DFMA R0, R0, R2, R4 ;
         /*0060*/                   DFMA R0, R0, R2, R4 ;
 )";
-  const auto line_of = [&](CodeFigure figure) {
-    const SourceLine line = LineInListing(listing, {"", {}, "k"}, figure);
+  const auto line_of = [&](CodeFigure figure, std::uint32_t earlier = 0) {
+    const CodeOrigin kernel{"", {}, "k"};
+    const SourceLine line = LineInListing(listing, {&kernel, figure, earlier});
     return line.file + ":" + std::to_string(line.line);
   };
   EXPECT_EQ(line_of(CodeFigure::kDoublePrecision), "/src/math.h:7");
+  EXPECT_EQ(line_of(CodeFigure::kDoublePrecision, 2), "/src/k.cu:3") << "it has gained only one";
   EXPECT_EQ(line_of(CodeFigure::kDoubleDivision), "/src/k.cu:6");
   EXPECT_EQ(line_of(CodeFigure::kTensorCore), "/src/k.cu:3");
+}
+
+TEST(CodeListing, AsynchronousCopyHasAWidthAndAStreamingLoadIsNotPlain) {
+  EXPECT_THAT(FiguresOfOpcode("LDGSTS.E.BYPASS.128"),
+              testing::IsSupersetOf({CodeFigure::kAsyncCopies, CodeFigure::kLoads16}));
+  EXPECT_THAT(FiguresOfOpcode("LDG.E.EF"),
+              testing::ElementsAre(CodeFigure::kInstructions, CodeFigure::kLoads4));
 }
 
 TEST(CodeListing, PtxNamesWhatItDefines) {

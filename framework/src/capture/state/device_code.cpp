@@ -142,8 +142,8 @@ void AddModule(std::string_view cubin, bool for_sampling) {
         std::count(contents.launchers.begin(), contents.launchers.end(), code.function) != 0;
     TheCode()
         .Kernel(code.function)
-        .in_modules.push_back({module_of_call, code.bytes.empty() ? 0 : HashOfCode(code.bytes),
-                               code.registers, compiler, contents.debug_build, launches_work});
+        .in_modules.push_back({module_of_call, code.hash, code.registers, compiler,
+                               contents.debug_build, launches_work});
   }
 }
 

@@ -71,6 +71,9 @@ std::string LossPhrase(const CodeLoss& loss, const CodeFigures& before, const Co
     case LossKind::kLostUnits:
       return fmt::format("it has lost its {}", noun);
     case LossKind::kNarrowerAccesses:
+      if (now[loss.shown_by] <= before[loss.shown_by])
+        return fmt::format("it has lost its {}, and is left with {}", noun,
+                           NounOfCode(loss.shown_by));
       return fmt::format("{}its {} became {}", now[loss.figure] > 0 ? "some of " : "", noun,
                          NounOfCode(loss.shown_by));
     case LossKind::kDoublePrecision:

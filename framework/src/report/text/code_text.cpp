@@ -136,7 +136,8 @@ std::string CodeHeadline(const CodeReport& report) {
   const CodeChanges& changes = report.changes;
   const std::string kernels = Counted(changes.kernels, "kernel");
   const std::string unjudged = changes.unjudged.empty() ? "" : ", and some code cannot be judged";
-  if (changes.kernels == 0) return "nothing could be judged";
+  if (changes.kernels == 0)
+    return changes.unjudged.empty() ? "only new architectures" : "nothing could be judged";
   if (report.against.empty()) return kernels + unjudged;
   if (changes.losses.empty()) return "no loss in " + kernels + unjudged;
   return fmt::format("a loss in {} of {}{}", changes.kernels_with_a_loss, kernels, unjudged);
@@ -150,10 +151,11 @@ std::vector<std::string> CodeNotes(const CodeReport& report) {
     return Listed({texts.begin(), texts.end()});
   };
   if (!changes.compilers.empty()) {
-    notes.push_back(fmt::format(
-        "The compiler changed from {} to {}{}.", listed(changes.earlier_compilers),
-        listed(changes.compilers),
-        changes.unchanged_kernels < changes.kernels ? ", which is the likely cause" : ""));
+    notes.push_back(fmt::format("The compiler changed from {} to {}{}.",
+                                listed(changes.earlier_compilers), listed(changes.compilers),
+                                changes.unchanged_kernels < changes.kernels
+                                    ? ", which is the likely cause of the changes"
+                                    : ""));
   }
   if (changes.kernels > 0 && report.against.empty()) {
     notes.push_back(fmt::format("The code is for {}.", ArchitecturesPhrase(changes.architectures)));
@@ -164,6 +166,9 @@ std::vector<std::string> CodeNotes(const CodeReport& report) {
   if (!changes.new_architectures.empty() && changes.unjudged.empty())
     notes.push_back(
         fmt::format("The code for {} is new.", ArchitecturesPhrase(changes.new_architectures)));
+  if (!changes.gone_architectures.empty())
+    notes.push_back(fmt::format("There is no code for {} to compare.",
+                                ArchitecturesPhrase(changes.gone_architectures)));
   std::transform(notes.begin(), notes.end(), notes.begin(), &OneLine);
   return notes;
 }
