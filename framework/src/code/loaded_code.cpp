@@ -2,6 +2,9 @@
 
 #include <gpuexpect/errors.h>
 
+#include <algorithm>
+#include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -12,6 +15,7 @@
 #include "support/output_file.h"
 #include "support/scratch_folder.h"
 #include "support/settings.h"
+#include "trace/symbols.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -23,6 +27,8 @@ struct KeptCubins {
   std::mutex mutex;
   std::map<std::string, CubinBytes> cubins;  // By a module's number, or by a file's name.
   std::vector<std::weak_ptr<const std::string>> unread;
+  std::deque<CubinBytes> unloaded;  // The oldest first.
+  std::size_t unloaded_bytes = 0;
 
   void Add(const std::string& key, std::string_view cubin) {
     auto bytes = std::make_shared<const std::string>(cubin);
@@ -46,13 +52,13 @@ class LoadedKernels {
   };
 
   // Empty unless it knows them all.
-  static std::vector<Kernel> Find(const Fingerprints& fingerprints) {
+  static std::vector<Kernel> Find(const KernelIdentities& identities) {
     static LoadedKernels loaded;
     const std::scoped_lock lock(loaded.mutex_);
     loaded.ReadNewCubins();
     std::vector<Kernel> found;
-    for (const std::string& fingerprint : fingerprints) {
-      const auto entry = loaded.kernels_.find(fingerprint);
+    for (const KernelIdentity& identity : identities) {
+      const auto entry = loaded.kernels_.find(identity);
       if (entry == loaded.kernels_.end()) return {};
       found.push_back(entry->second);
     }
@@ -76,16 +82,18 @@ class LoadedKernels {
     for (const auto& entry : read) all.push_back(&entry.first);
     decoder_.Learn(all);
     for (const auto& [functions, bytes] : read) {
-      for (CompiledKernel& kernel : CodeOf({&functions}, decoder_).kernels)
-        kernels_[FingerprintOfCode(kernel.hash)] = {kernel.figures, std::move(kernel.origin),
-                                                    bytes};
+      for (CompiledKernel& kernel : CodeOf({&functions}, decoder_).kernels) {
+        const KernelIdentity identity(FingerprintOfCode(kernel.hash),
+                                      Demangle(kernel.origin.kernel));
+        kernels_[identity] = {kernel.figures, std::move(kernel.origin), bytes};
+      }
     }
   } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): a verdict needs no reason.
   }
 
   std::mutex mutex_;
   Decoder decoder_;
-  std::map<std::string, Kernel> kernels_;  // By fingerprint.
+  std::map<KernelIdentity, Kernel> kernels_;
 };
 
 }  // namespace
@@ -101,8 +109,17 @@ void KeepCubin(std::uint32_t module, std::string_view cubin) try {
 }
 
 void ForgetCubin(std::uint32_t module) {
-  const std::scoped_lock lock(TheKeptCubins().mutex);
-  TheKeptCubins().cubins.erase(std::to_string(module));
+  constexpr std::size_t kMostUnloadedBytes = 16 << 20;
+  KeptCubins& kept = TheKeptCubins();
+  const std::scoped_lock lock(kept.mutex);
+  const auto entry = kept.cubins.extract(std::to_string(module));
+  if (!entry) return;
+  kept.unloaded_bytes += kept.unloaded.emplace_back(entry.mapped())->size();
+  for (; kept.unloaded_bytes > kMostUnloadedBytes; kept.unloaded.pop_front())
+    kept.unloaded_bytes -= kept.unloaded.front()->size();
+  const auto is_gone = [](const auto& cubin) { return cubin.expired(); };
+  kept.unread.erase(std::remove_if(kept.unread.begin(), kept.unread.end(), is_gone),
+                    kept.unread.end());
 }
 
 void KeepCubinsIn(const std::filesystem::path& folder) {
@@ -116,14 +133,14 @@ void KeepCubinsIn(const std::filesystem::path& folder) {
   }
 }
 
-std::optional<CodeFigures> FiguresOfLoadedKernels(const Fingerprints& kernels) {
+std::optional<CodeFigures> FiguresOfLoadedKernels(const KernelIdentities& kernels) {
   std::optional<CodeFigures> all;
   for (const LoadedKernels::Kernel& kernel : LoadedKernels::Find(kernels))
     (all ? *all : all.emplace()).Include(kernel.figures);
   return all;
 }
 
-SourceLine LineInLoadedKernels(const Fingerprints& kernels, CodeFigure figure,
+SourceLine LineInLoadedKernels(const KernelIdentities& kernels, CodeFigure figure,
                                const CodeFigures& earlier) try {
   std::vector<LoadedKernels::Kernel> found = LoadedKernels::Find(kernels);
   const auto most = std::max_element(found.begin(), found.end(), [&](const auto& a, const auto& b) {

@@ -3,11 +3,11 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "code/figures.h"
 #include "code/source_lines.h"
@@ -19,18 +19,21 @@ inline constexpr const char* kCubinsVariable = "GPUEXPECT_CUBINS";
 
 // It is copied. One of NVIDIA's closed libraries must never be given.
 void KeepCubin(std::uint32_t module, std::string_view cubin);
+// The latest few MiB of these are still kept, since a recording can outlive its module.
 void ForgetCubin(std::uint32_t module);
 
 // Takes those that other processes have left in the folder.
 void KeepCubinsIn(const std::filesystem::path& folder);
 
-// These take the fingerprints of kernels. They know nothing of a kernel whose cubin was not kept,
-// nor of any if nvdisasm is not installed.
-using Fingerprints = std::set<std::string>;
+// A kernel's fingerprint and its demangled name. Two kernels can have the same code on other lines.
+using KernelIdentity = std::pair<std::string, std::string>;
+using KernelIdentities = std::set<KernelIdentity>;
+
+// These know nothing of a kernel whose cubin was not kept, nor of any if nvdisasm is not installed.
 // Of them all together.
-std::optional<CodeFigures> FiguresOfLoadedKernels(const Fingerprints& kernels);
+std::optional<CodeFigures> FiguresOfLoadedKernels(const KernelIdentities& kernels);
 // In the one that has the most such instructions. `earlier` is what they all had before.
-SourceLine LineInLoadedKernels(const Fingerprints& kernels, CodeFigure figure,
+SourceLine LineInLoadedKernels(const KernelIdentities& kernels, CodeFigure figure,
                                const CodeFigures& earlier);
 
 }  // namespace gpuexpect::detail

@@ -1,6 +1,5 @@
 #include "code/losses.h"
 
-#include <optional>
 #include <utility>
 
 #include "code/occupancy.h"
@@ -165,6 +164,16 @@ class LossFinder {
 std::vector<CodeLoss> LossesBetween(const CodeFigures& before, const CodeFigures& now,
                                     int compute_capability) {
   return LossFinder(before, now).Find(compute_capability);
+}
+
+std::optional<CodeLoss> LostWidestPath(const CodeFigures& before, const CodeFigures& now) {
+  for (const CodeFigure narrowest : {CodeFigure::kLoads1, CodeFigure::kStores1}) {
+    const CodeFigure gone = Widened(narrowest, Widest(before, narrowest));
+    const CodeFigure left = Widened(narrowest, Widest(now, narrowest));
+    if (left < gone && now[left] > 0 && before[left] > 0)
+      return CodeLoss{LossKind::kNarrowerAccesses, gone, left};
+  }
+  return std::nullopt;
 }
 
 }  // namespace gpuexpect::detail

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -38,5 +39,9 @@ struct CodeLoss {
 // In their order. Occupancy is left out for a compute capability that is not known, such as 0.
 std::vector<CodeLoss> LossesBetween(const CodeFigures& before, const CodeFigures& now,
                                     int compute_capability);
+
+// If its widest loads or stores are gone, and narrower ones that it also had are left. An operand
+// that went looks the same, so that counts only for a kernel that is known to be slower.
+std::optional<CodeLoss> LostWidestPath(const CodeFigures& before, const CodeFigures& now);
 
 }  // namespace gpuexpect::detail

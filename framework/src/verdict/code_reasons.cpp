@@ -9,26 +9,42 @@
 namespace gpuexpect::detail {
 namespace {
 
-Fingerprints FingerprintsOf(const KernelSnapshot& run, const std::string& kernel) {
-  Fingerprints fingerprints;
+KernelIdentities IdentitiesOf(const KernelSnapshot& run, const std::string& kernel) {
+  KernelIdentities identities;
   for (const Index op : ValueOrEmpty(run.launches, kernel))
-    fingerprints.insert(run.pass->ops[op].code.str());
-  return fingerprints;
+    identities.emplace(run.pass->ops[op].code.str(), run.pass->ops[op].name.str());
+  return identities;
+}
+
+// A launch also chooses its dynamic shared memory, and the carveout that decides its occupancy.
+bool IsLaunchedAlike(const StoredKernel& before, const StoredKernel& now) {
+  const auto has_same = [&](KernelFigure figure) {
+    return ValueOrEmpty(before.figures, figure).value == ValueOrEmpty(now.figures, figure).value;
+  };
+  return before.launch_shapes == now.launch_shapes && has_same(KernelFigure::kSharedBytes) &&
+         has_same(KernelFigure::kTheoreticalOccupancy);
+}
+
+// Resources speak for themselves, in the table of figures.
+std::optional<CodeLoss> TellingLoss(const CodeFigures& before, const CodeFigures& now) {
+  const std::vector<CodeLoss> losses = LossesBetween(before, now, 0);
+  if (!losses.empty() && losses.front().kind < LossKind::kLocalMemory) return losses.front();
+  return LostWidestPath(before, now);
 }
 
 std::optional<CodeReason> ReasonFor(const StoredKernel& before, const StoredKernel& now,
-                                    const Fingerprints& fingerprints) {
-  if (!now.code.empty() && now.code == before.code)
-    return before.launch_shapes == now.launch_shapes ? std::optional(CodeReason{true})
-                                                     : std::nullopt;
+                                    const KernelIdentities& identities) {
+  // One whose code is not known comes first.
+  if (identities.empty() || identities.begin()->first.empty()) return std::nullopt;
+  if (now.code == before.code)
+    return IsLaunchedAlike(before, now) ? std::optional(CodeReason{true}) : std::nullopt;
   const std::optional<CodeFigures> figures =
-      before.machine_code ? FiguresOfLoadedKernels(fingerprints) : std::nullopt;
+      before.machine_code ? FiguresOfLoadedKernels(identities) : std::nullopt;
   if (!figures) return std::nullopt;
   CodeReason reason{false, before.machine_code.value_or(*figures), *figures};
-  const std::vector<CodeLoss> losses = LossesBetween(reason.before, reason.now, 0);
-  if (!losses.empty() && losses.front().kind < LossKind::kLocalMemory) {
-    reason.loss = losses.front();
-    reason.line = LineInLoadedKernels(fingerprints, losses.front().shown_by, reason.before);
+  if (const std::optional<CodeLoss> loss = TellingLoss(reason.before, reason.now)) {
+    reason.loss = loss;
+    reason.line = LineInLoadedKernels(identities, loss->shown_by, reason.before);
     return reason;
   }
   for (const CodeFigure figure : DifferingFigures(reason.before, reason.now)) {
@@ -38,7 +54,7 @@ std::optional<CodeReason> ReasonFor(const StoredKernel& before, const StoredKern
   // Unless most of them are new, the line that is found may have had them before.
   if (!reason.grown.empty() &&
       2 * reason.before[reason.grown.front()] < reason.now[reason.grown.front()])
-    reason.line = LineInLoadedKernels(fingerprints, reason.grown.front(), reason.before);
+    reason.line = LineInLoadedKernels(identities, reason.grown.front(), reason.before);
   return reason;
 }
 
@@ -46,7 +62,7 @@ std::optional<CodeReason> ReasonFor(const StoredKernel& before, const StoredKern
 
 void AddMachineCode(const KernelSnapshot& run, StoredKernels& kernels) {
   for (auto& [name, kernel] : kernels)
-    kernel.machine_code = FiguresOfLoadedKernels(FingerprintsOf(run, name));
+    kernel.machine_code = FiguresOfLoadedKernels(IdentitiesOf(run, name));
 }
 
 void AddCodeReasons(const StoredKernels& before, const KernelSnapshot& now,
@@ -71,7 +87,7 @@ void AddCodeReasons(const StoredKernels& before, const KernelSnapshot& now,
                                      [&](const KernelRename& one) { return one.now == name; });
     const StoredKernel earlier =
         ValueOrEmpty(before, rename != comparison.renames.end() ? rename->before : name);
-    if (const auto reason = ReasonFor(earlier, now.kernels.at(name), FingerprintsOf(now, name)))
+    if (const auto reason = ReasonFor(earlier, now.kernels.at(name), IdentitiesOf(now, name)))
       comparison.code_reasons[name] = *reason;
   }
 }

@@ -13,7 +13,7 @@ namespace gpuexpect::detail {
 struct Comparison;
 
 struct CodeReason {
-  bool is_same = false;  // So are its launch shapes. Then there is nothing more here.
+  bool is_same = false;  // So are its launches. Then there is nothing more here.
   CodeFigures before{};
   CodeFigures now{};
   std::optional<CodeLoss> loss{};  // The most telling one, of those that its resources do not show.

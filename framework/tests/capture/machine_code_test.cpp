@@ -17,6 +17,7 @@
 #include "support/prefixes.h"
 #include "support/processes.h"
 #include "support/program.h"
+#include "trace/symbols.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -247,19 +248,62 @@ TEST_F(MachineCodeTest, DamagedCubinIsReadOrRefused) {
   EXPECT_THAT(refused, testing::AllOf(testing::Gt(0), testing::Lt(200)));
 }
 
+// One launch of the cubin's kernel that has `kernel` in its name.
+Program LaunchOf(const std::string& cubin, const std::string& kernel, Nanos us) {
+  Program p;
+  for (const MachineCode& code : ReadCubin(cubin).code) {
+    if (!Contains(code.function, kernel)) continue;
+    p.Launch(Demangle(code.function), p.AddStream("A")).Runs(1000, 1000 + us);
+    p.pass.ops.back().code = Name(FingerprintOfCode(code.hash));
+  }
+  p.pass.conditions = CalmConditions(100 * kMicrosecond);
+  return p;
+}
+
+Trace Launching(const std::string& cubin, const std::string& kernel, Nanos us) {
+  return LaunchOf(cubin, kernel, us).ToTrace(10);
+}
+
+TEST_F(MachineCodeTest, ReasonHasTheKernelsOwnLineThoughItsModuleIsGoneAndAnotherHasItsCode) {
+  const auto cubin = [&](const std::string& file, const std::string& kernel, const char* factor) {
+    const std::string source = "__global__ void " + kernel + "(float* x) { *x *= " + factor + "; }";
+    return ReadFile(Compile(file, source, {"-cubin", "-arch=sm_90", "-lineinfo"}));
+  };
+  const std::string sound = cubin("sound", "fade", "0.3f");
+  const std::string lossy = cubin("lossy", "fade", "0.3");
+  KeepCubin(11, sound);
+  Store({Launching(sound, "fade", 100)});
+  KeepCubin(12, lossy);
+  ForgetCubin(12);
+  KeepCubin(13, cubin("other", "twin", "0.3"));
+  EXPECT_THAT(
+      Judge({Launching(lossy, "fade", 150)}).text,
+      testing::ContainsRegex("^fade is 50% slower: [^\n]*double precision at [^\n]*lossy.cu:1"));
+}
+
+TEST_F(MachineCodeTest, SameCodeIsNotSaidOfOtherSharedMemoryNorOfCodeThatIsNotKnown) {
+  const std::string sound = CubinFor90(kSoundObject);
+  const auto judged = [&](const Program& before, const Program& now) {
+    Store({before.ToTrace(10)});
+    return Judge({now.ToTrace(10)}).text;
+  };
+  Program before = LaunchOf(sound, "vectors", 100);
+  Program now = LaunchOf(sound, "vectors", 150);
+  before.pass.ops[0].resources = {16, 0, 0, 0, 1};
+  now.pass.ops[0].resources = {16, 0, 100'000, 0, 1};
+  EXPECT_THAT(judged(before, now), testing::AllOf(Says("50% slower"), Not(Says("are the same"))));
+
+  now.pass.ops[0].resources = before.pass.ops[0].resources;
+  for (Program* p : {&before, &now}) {
+    p->Launch(p->pass.ops[0].name.str(), 0).Runs(2000, 2001);
+    p->pass.ops[1].resources = p->pass.ops[0].resources;
+  }
+  EXPECT_THAT(judged(before, now), testing::AllOf(Says("slower"), Not(Says("are the same"))));
+}
+
 TEST_F(MachineCodeTest, SlowerKernelGetsItsReasonInABaselineAndAComparison) {
   const std::string sound = CubinFor90(kSoundObject);
   const std::string lossy = CubinFor90(kLossyObject);
-  const auto launching = [](const std::string& cubin, const std::string& kernel, Nanos us) {
-    Program p;
-    p.Launch(kernel, p.AddStream("A")).Runs(1000, 1000 + us);
-    for (const MachineCode& code : ReadCubin(cubin).code) {
-      if (Contains(code.function, kernel))
-        p.pass.ops.back().code = Name(FingerprintOfCode(code.hash));
-    }
-    p.pass.conditions = CalmConditions(100 * kMicrosecond);
-    return p.ToTrace(10);
-  };
   KeepCubin(1, sound);
   {
     const ScopedVariable for_another_process(kCubinsVariable, work_.path().c_str());
@@ -267,20 +311,21 @@ TEST_F(MachineCodeTest, SlowerKernelGetsItsReasonInABaselineAndAComparison) {
   }
   KeepCubinsIn(work_.path());
 
-  Store({launching(sound, "vectors", 100)});
-  EXPECT_THAT(Judge({launching(lossy, "vectors", 150)}).text,
-              testing::ContainsRegex("^vectors is 50% slower: its 16-byte loads became 4-byte "
-                                     "loads at [^\n]*planted_losses.cu:[0-9]+\n"));
+  Store({Launching(sound, "vectors", 100)});
   EXPECT_THAT(
-      Judge({launching(sound, "vectors", 150)}).text,
-      testing::StartsWith("vectors is 50% slower: its machine code and launch shape are the same"));
+      Judge({Launching(lossy, "vectors", 150)}).text,
+      testing::ContainsRegex("^lossy::vectors is 50% slower: its 16-byte loads became 4-byte "
+                             "loads at [^\n]*planted_losses.cu:[0-9]+\n"));
+  EXPECT_THAT(Judge({Launching(sound, "vectors", 150)}).text,
+              testing::StartsWith(
+                  "lossy::vectors is 50% slower: its machine code and launch shape are the same"));
 
   PairedTest test({});
   const auto run = [](Trace trace) {
     return TestRun{{std::make_shared<const Trace>(std::move(trace))}, std::nullopt};
   };
   do {
-    test.Add({run(launching(lossy, "unrolled", 100)), run(launching(sound, "unrolled", 150))});
+    test.Add({run(Launching(lossy, "unrolled", 100)), run(Launching(sound, "unrolled", 150))});
   } while (test.NeedsMorePairs());
   TestChange change = test.Judge();
   change.records.front().ExplainByCode();

@@ -18,12 +18,13 @@ class CodeChangesTest : public testing::Test {
     return LoadCodeBaseline(file_);
   }
 
+  [[nodiscard]] CodeFigures Figures(const std::string& text) const {
+    return CodeWith(R"("k": ["sm_90: )" + text + "\"]").kernels.front().figures;
+  }
+
   [[nodiscard]] std::string LossesFrom(const std::string& before, const std::string& now) const {
-    const auto figures = [&](const std::string& text) {
-      return CodeWith(R"("k": ["sm_90: )" + text + "\"]").kernels.front().figures;
-    };
     std::string words;
-    for (const CodeLoss& loss : LossesBetween(figures(before), figures(now), 90))
+    for (const CodeLoss& loss : LossesBetween(Figures(before), Figures(now), 90))
       words += (words.empty() ? "" : " ") + std::string(Word(loss.figure));
     return words;
   }
@@ -44,6 +45,15 @@ class CodeChangesTest : public testing::Test {
   const TemporaryFolder folder_;
   const std::string file_ = folder_ / "code.json";
 };
+
+TEST_F(CodeChangesTest, SlowerKernelCanHaveLostAPathOfAnyWidth) {
+  const CodeFigures before = Figures("loads_1=8 loads_4=2");
+  const CodeLoss loss = LostWidestPath(before, Figures("loads_1=4")).value_or(CodeLoss());
+  EXPECT_EQ(loss.figure, Widened(CodeFigure::kLoads1, 2));
+  EXPECT_EQ(loss.shown_by, CodeFigure::kLoads1);
+  EXPECT_FALSE(LostWidestPath(before, Figures("loads_1=4 loads_4=1"))) << "less unrolling";
+  EXPECT_FALSE(LostWidestPath(before, Figures("loads_1=8 loads_2=2"))) << "a smaller type";
+}
 
 TEST_F(CodeChangesTest, WideAccessesAreLostOnlyIfNarrowOnesTakeTheirPlace) {
   EXPECT_EQ(LossesFrom("loads_16=1", "loads_2=8"), "loads_16");

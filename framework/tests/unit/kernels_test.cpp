@@ -163,6 +163,16 @@ TEST_F(InsideKernels, BaselineCatchesEachResourceAndNamesTheCompiler) {
   EXPECT_EQ(Check(Run(), ge::BaselineOptions().Ignore("* scale")).outcome, "passed");
 }
 
+TEST_F(InsideKernels, CompilerIsNotBlamedForAKernelThatTookAnothersPlace) {
+  Update(Run());
+  ge::detail::Op& sum = p_.pass.ops[2];
+  sum.name = Name("other_sum(int*)");
+  sum.compiler = Name("12.3");
+  sum.resources.local_bytes_per_thread = 120;
+  EXPECT_THAT(Check(Run()).message,
+              AllOf(Says("sum became other_sum", "spilled registers"), Not(Says("Its compiler"))));
+}
+
 TEST_F(InsideKernels, FewerRegistersPassAndAToleranceAllowsMore) {
   Update(Run());
   resources().registers_per_thread = 34;

@@ -151,7 +151,8 @@ std::string ReasonPhrase(const CodeReason& reason) {
   if (reason.loss)
     return LossPhrase(*reason.loss, reason.before, reason.now, 0) + AtSourceLine(reason.line);
   if (reason.grown.empty())
-    return "its machine code has changed, but has no more instructions of any kind";
+    return "its machine code has no more instructions of any kind, so look at its loop bounds, "
+           "launch shape and data";
   return DifferencesPhrase({reason.grown.front()}, reason.before, reason.now) +
          AtSourceLine(reason.line);
 }

@@ -27,7 +27,11 @@ std::string Diagnosis(const Comparison& comparison, const Snapshot& now, const s
   }
   std::string text;
   const auto& compilers = comparison.kernels.earlier_compilers;
-  if (compilers.count(kernel) != 0) {
+  // A library's kernels come from many compilers, so that says nothing of one that replaced
+  // another.
+  const bool replaces = std::any_of(comparison.renames.begin(), comparison.renames.end(),
+                                    [&](const KernelRename& one) { return one.now == kernel; });
+  if (compilers.count(kernel) != 0 && !replaces) {
     text += fmt::format("\n    Its compiler changed from {} to {}, which is the likely cause.",
                         OneLine(compilers.at(kernel)), OneLine(first.compiler.str()));
   }
