@@ -164,13 +164,14 @@ class BuildReader {
       Build& build = *part.from->build;
       if (part.why_unread) build.unjudged.insert(*part.why_unread);
       if (!part.read) continue;
+      CubinFunctions& cubin = *part.read;
       build.architectures.insert(part.architecture);
-      for (const DeviceFunction& function : part.read->functions) {
+      for (const DeviceFunction& function : cubin.functions) {
         int& newest = build.newest[function.symbol];
-        newest = std::max(newest, part.read->compute_capability);
+        newest = std::max(newest, cubin.compute_capability);
       }
       if (IsWanted(part.architecture))
-        build.cubins.push_back(&cubins_.emplace_back(std::move(*part.read)));
+        build.cubins.push_back(&cubins_.emplace_back(std::move(cubin)));
     }
   }
 

@@ -15,7 +15,7 @@
 namespace lossy {
 
 template <int kScale>
-__global__ void stack(float* data, int pick) {
+__global__ void stack(float* data, [[maybe_unused]] int pick) {
   float values[64];
 #pragma unroll
   for (int at = 0; at < 64; ++at) values[at] = data[0] * (at + kScale);
@@ -29,7 +29,7 @@ __global__ void registers(float* data) {
   constexpr int kAlive = EITHER(4, 100);
   float values[kAlive];
 #pragma unroll
-  for (int at = 0; at < kAlive; ++at) values[at] = data[at * threadIdx.x];
+  for (int at = 0; at < kAlive; ++at) values[at] = data[at + threadIdx.x];
   __syncthreads();
 #pragma unroll
   for (int at = 0; at < kAlive; ++at) data[at] = values[at];
