@@ -72,7 +72,8 @@ class Scaler {
     } else if (IsHostTime(kind)) {
       ScaleHostTime();
     } else if (kind == FigureKind::kSlowRun) {
-      AllowForAll(Host());
+      // The kernels that outlast the host's work take as long on any host.
+      Allow(Host(), reading_.low() - std::max(0.0, now_.kernel_time_us - HostTimeUs()));
       Allow(Link(), now_.copy_time_us);
     } else {
       ScaleWork();
@@ -123,11 +124,14 @@ class Scaler {
     return std::min(1.0, RatioOf(now_.call_time_us, time_us).value_or(0));
   }
 
-  // Of all that the body does there.
+  [[nodiscard]] double HostTimeUs() const {
+    return ValueOrEmpty(run_.figures, {FigureKind::kHostTime}).typical;
+  }
+
+  // Of all that the body does on the host.
   [[nodiscard]] Slowdown Host() const {
     const Slowdown launches = Launches();
-    const double share =
-        ShareOfLaunches(ValueOrEmpty(run_.figures, {FigureKind::kHostTime}).typical);
+    const double share = ShareOfLaunches(HostTimeUs());
     return {1 / ((share / launches.factor) + ((1 - share) / OtherHostCode().factor)), launches.why};
   }
 

@@ -88,6 +88,15 @@ TEST_F(TimingVerdicts, MoveIsExplainedByWhatAccountsForMoreOfIt) {
       Says("explained: a launch costs 1.04"));
 }
 
+TEST_F(TimingVerdicts, SlowerHostExcusesNoneOfTheKernelsInASlowRun) {
+  const R long_kernel = base_.With(&R::kernel_us, 10'000).With(&R::hidden, 0.05);
+  StoreAll({long_kernel});
+  const R on_slow_host = long_kernel.With(&R::host_slowdown, 2);
+  EXPECT_THAT(Verdict("slow_run_us", on_slow_host.With(&R::slow_run_us, 8'000)),
+              Says("explained: a launch costs 2.00"));
+  EXPECT_EQ(Verdict("slow_run_us", on_slow_host.With(&R::slow_run_us, 18'000)), "regressed");
+}
+
 TEST_F(TimingVerdicts, FigureFailsOnlyIfItIsOverInFiveProcesses) {
   EXPECT_EQ(Outcome({base_, slow_kernel_}), "passes in 1");
   EXPECT_EQ(Outcome({slow_kernel_, base_}), "passes in 2");
