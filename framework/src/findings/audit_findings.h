@@ -43,7 +43,16 @@ struct AuditFinding {
 // By function of a chain: the places in it from which the chain went on, such as "sort.cu:12". They
 // tell call sites apart within one build, and mean nothing in another.
 using CallSites = std::map<std::string, std::set<std::string>>;
-using ChainFrames = std::vector<const SourceLocation*>;  // Of one call stack.
+struct ChainFrame {
+  const SourceLocation* location = nullptr;
+  // One closing brace destroys many objects. The line that made each tells them apart.
+  int line_of_object = 0;
+
+  bool operator<(const ChainFrame& other) const {
+    return std::tie(location, line_of_object) < std::tie(other.location, other.line_of_object);
+  }
+};
+using ChainFrames = std::vector<ChainFrame>;  // Of one call stack.
 // The lines that those have in one function are one site, as a lambda's and its caller's are. They
 // would else count for more once a formatter has put that lambda on lines of its own.
 CallSites SitesOf(const ChainFrames& frames);
@@ -61,8 +70,7 @@ std::string NameIn(std::string_view pattern);
 enum class Naming : bool { kFull, kShortNames };
 
 // Whether `pattern` stands for that finding. Its call and its functions are patterns, and a
-// function
-// "*" stands for any number of them. The two accesses of a race may come in either order.
+// function "*" stands for any number of them. The two accesses of a race may come in either order.
 bool Covers(const AuditFinding& pattern, const AuditFinding& finding,
             Naming naming = Naming::kFull);
 

@@ -1,9 +1,11 @@
 #include "findings/finding_maker.h"
 
 #include <algorithm>
+#include <fstream>
 #include <string_view>
 
 #include "analysis/blame.h"
+#include "findings/source_loops.h"
 #include "support/prefixes.h"
 #include "trace/symbols.h"
 
@@ -90,7 +92,38 @@ std::vector<std::string> ChainOfTask(const LastingFrames& frames) {
   return {};
 }
 
+// The line on which the function of `frame` made the object that it is destroying, or 0.
+int LineOfDestroyed(const SourceLocation& frame, const LastingFrames& allocation) {
+  const auto made =
+      std::find_if(allocation.begin(), allocation.end(), [&](const SourceLocation& one) {
+        return one.function == frame.function && one.file == frame.file;
+      });
+  return made != allocation.end() ? made->get().line : 0;
+}
+
 }  // namespace
+
+// A test may ask a function again and again that makes one query and never waits. That has to show
+// in the source of every frame between the two.
+bool FindingMaker::IsPolledByTest(const std::vector<const Frame*>& frames,
+                                  const Frame* first_of_test) const {
+  bool has_query = false;
+  bool is_tests = false;
+  for (const Frame* frame : frames) {
+    const SourceLocation& location = *frame->location;
+    is_tests |= frame == first_of_test;
+    if (frame->runs_tests) break;
+    if (!has_query && location.line == 0) continue;  // CUDA's own.
+    std::ifstream source(folder_ / location.file);
+    const std::optional<LineOfLoop> line = ReadLineOfLoop(
+        source, location.module == kPythonModule ? Language::kPython : Language::kCpp,
+        location.line);
+    if (!line || (!has_query && !line->names_query)) return false;
+    if (line->repeats) return is_tests && line->decides;
+    has_query = true;
+  }
+  return false;
+}
 
 const FindingMaker::Frame& FindingMaker::FrameAt(const SourceLocation& location) {
   Frame& frame = frames_[&location];
@@ -141,9 +174,11 @@ std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting,
                                                     ChainFrames* in_chain) {
   std::vector<const SourceLocation*> stack;
   stack.reserve(sighting.frames.size());
-  for (const SourceLocation& frame : sighting.frames) stack.push_back(&frame);
-  const auto [entry, is_new] =
-      made_.try_emplace({std::move(stack), sighting.rule, sighting.call.name.str()});
+  for (const LastingFrames* frames : {&sighting.frames, &sighting.allocation}) {
+    for (const SourceLocation& frame : *frames) stack.push_back(&frame);
+  }
+  const auto [entry, is_new] = made_.try_emplace(
+      {std::move(stack), sighting.rule, sighting.call.name.str(), sighting.avoided});
   Made& made = entry->second;
   if (is_new) made.finding = Make(sighting, made.in_chain);
   if (in_chain != nullptr) *in_chain = made.in_chain;
@@ -172,10 +207,14 @@ std::optional<AuditFinding> FindingMaker::Make(const Sighting& sighting, ChainFr
   for (; frame != frames.end() && !ends_chain(**frame); ++frame) {
     const std::string& name = (*frame)->name;
     if (!(*frame)->is_under_test) continue;
-    in_chain.push_back((*frame)->location);
+    const SourceLocation& location = *(*frame)->location;
+    const bool destroys = frame != frames.begin() && frame[-1]->part_of_fixture == "destructor";
+    in_chain.push_back({&location, destroys ? LineOfDestroyed(location, sighting.allocation) : 0});
     // How deep a recursion goes depends on the data.
     if (std::count(chain.begin(), chain.end(), name) == 0) chain.push_back(name);
   }
+  if (sighting.IsPollingLoop() && frame != frames.end() && IsPolledByTest(frames, *frame))
+    return std::nullopt;
   // A step of PyTorch's backward pass is there because of code under test, whoever runs the pass.
   const bool in_backward = !frames.empty() && frames.front()->location->module == kOperatorModule;
   // Nothing shows that a test made such a call itself.

@@ -42,11 +42,13 @@ class FindingMaker {
     std::optional<AuditFinding> finding;
     ChainFrames in_chain;
   };
-  // With the rule and the call's name.
-  using StackKey = std::tuple<std::vector<const SourceLocation*>, AuditRule, std::string>;
+  // A sighting's two stacks, its rule, the call's name, and whether it was avoided.
+  using StackKey = std::tuple<std::vector<const SourceLocation*>, AuditRule, std::string, bool>;
 
   std::optional<AuditFinding> Make(const Sighting& sighting, ChainFrames& in_chain);
   const Frame& FrameAt(const SourceLocation& location);
+  [[nodiscard]] bool IsPolledByTest(const std::vector<const Frame*>& frames,
+                                    const Frame* first_of_test) const;
   static std::vector<std::string_view> FixtureFilesAmong(const std::vector<const Frame*>& frames);
 
   std::filesystem::path folder_ = std::filesystem::current_path();  // Frames are relative to it.

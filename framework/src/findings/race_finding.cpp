@@ -65,7 +65,7 @@ std::string PartText(const std::string& work, const Call& call, CallSites& sites
     if (QualifiedName(frame->function).find("operator()") == std::string::npos) break;
   }
   std::string text = fmt::format("{} in {}", work, fmt::join(functions, ", from "));
-  for (auto& [function, lines] : SitesOf({site})) sites[text].merge(lines);
+  for (auto& [function, lines] : SitesOf({{site}})) sites[text].merge(lines);
   return text;
 }
 

@@ -31,9 +31,14 @@ struct Sighting {
   // With its name, action and form. It is `unexplained` if it is not known what it does.
   Call call;
   LastingFrames frames;
-  Op copy;  // If the call is one, only its direction and its kinds of memory.
+  LastingFrames allocation;  // If the call frees a block of the same test, where that came from.
+  Op copy;                   // If the call is one, only its direction and its kinds of memory.
   std::uint64_t leaked_blocks = 0;
   std::uint64_t leaked_bytes = 0;
+
+  [[nodiscard]] bool IsPollingLoop() const {
+    return rule == AuditRule::kWait && !avoided && Queries(call.action);
+  }
 };
 
 }  // namespace gpuexpect::detail

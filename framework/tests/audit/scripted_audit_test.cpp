@@ -49,9 +49,28 @@ struct Chains {
   std::map<std::string, CallSites> sites;
 };
 
-Chains ChainsIn(const char* library) {
+std::size_t AllocateBlock() {
+  static std::uint64_t last_block = 1000;
+  JudgedCall call;
+  call.function = &Named("cudaMalloc");
+  call.allocated = {++last_block, Allocator::kPlain, false, 64, 0};
+  call.Break(AuditRule::kLeak);
+  the_log.Add(call, *Unwind(), nullptr);
+  return last_block;
+}
+
+void FreeBlock(std::size_t block) {
+  JudgedCall call;
+  call.function = &Named("cudaFree");
+  call.site_of_freed = UnfreedBlocks::Get().NoteFreed(block);
+  call.Break(AuditRule::kWait);
+  the_log.Add(call, *Unwind(), nullptr);
+}
+
+template <typename... Calls>
+Chains ChainsIn(const char* library, const char* function, Calls... calls) {
   void* handle = dlopen(library, RTLD_NOW);
-  reinterpret_cast<void (*)(void (*)())>(dlsym(handle, "Run"))(&Synchronize);
+  reinterpret_cast<void (*)(Calls...)>(dlsym(handle, function))(calls...);
   dlclose(handle);
   FindingMaker maker;
   maker.AddTestFile(__FILE__);
@@ -69,7 +88,7 @@ Chains ChainsIn(const char* library) {
 }
 
 TEST(Chains, AreTheSameHoweverALibraryIsOptimisedEvenOnceItIsUnloaded) {
-  const Chains debug = ChainsIn(STYLES_O0);
+  const Chains debug = ChainsIn(STYLES_O0, "Run", &Synchronize);
   EXPECT_THAT(
       debug.names,
       ElementsAre("Finish < Run", "Queue::Finish < Run",
@@ -81,9 +100,18 @@ TEST(Chains, AreTheSameHoweverALibraryIsOptimisedEvenOnceItIsUnloaded) {
                   "lib::Transfer < lib::HostToHost < lib::Read < Run", "lib::FirstTwin < Run",
                   "lib::SecondTwin < Run", "lib::Tagged::Local::Run < lib::Tagged < Run",
                   "lib::Sort < lib::ForEach < Run", "lib::Checkpoint", "lib::Upload"));
-  const Chains release = ChainsIn(STYLES_O3);
+  const Chains release = ChainsIn(STYLES_O3, "Run", &Synchronize);
   EXPECT_EQ(release.names, debug.names);
   EXPECT_EQ(release.sites, debug.sites);
+}
+
+TEST(Chains, HaveACallSiteForEachObjectThatOneBraceDestroys) {
+  const Chains debug = ChainsIn(STYLES_O0, "RunBuffers", &AllocateBlock, &FreeBlock);
+  ASSERT_THAT(debug.names, ElementsAre("RunBuffers::Buffer::~Buffer < RunBuffers"));
+  const CallSites& sites = debug.sites.at(debug.names[0]);
+  EXPECT_THAT(sites.at("RunBuffers"), testing::SizeIs(2));
+  EXPECT_THAT(sites.at("RunBuffers::Buffer::~Buffer"), testing::SizeIs(1));
+  EXPECT_EQ(ChainsIn(STYLES_O3, "RunBuffers", &AllocateBlock, &FreeBlock).sites, debug.sites);
 }
 
 // Computed, so that the program's own data does not hold it.

@@ -90,6 +90,19 @@ void SetUpOnce() {
 
 }  // namespace lib
 
+extern "C" void RunBuffers(std::size_t (*allocate)(), void (*release)(std::size_t)) {
+  struct Buffer {
+    std::size_t block;
+    void (*release)(std::size_t);
+
+    ~Buffer() { release(block); }
+  };
+  for (int round = 0; round < 3; ++round) {
+    const Buffer keys{allocate(), release};
+    const Buffer values{allocate(), release};
+  }
+}
+
 extern "C" void Run(void (*call)()) {
   synchronize = call;
   Finish();

@@ -47,7 +47,7 @@ void JudgeMemory(JudgedCall& seen, const std::vector<BlockChange>& memory) {
     // A free of a null pointer changes nothing, and one of a pool's block does not wait.
     if (facts.drains_device && change.allocator != Allocator::kStreamOrdered)
       seen.Break(AuditRule::kWait);
-    UnfreedBlocks::Get().NoteFreed(change.block);
+    seen.site_of_freed = UnfreedBlocks::Get().NoteFreed(change.block);
   }
 }
 
@@ -234,7 +234,7 @@ void CallWatch::Add(OpenCall& open, const CallStack& stack, Outcome outcome) {
     seen.avoids.reset(PositionOf(AuditRule::kWait));
     seen.Break(AuditRule::kWait);
   }
-  if (!seen.allocated && open.Repeats(site)) return;
+  if (!seen.allocated && open.Repeats(site + seen.site_of_freed)) return;
   const std::scoped_lock lock(mutex_);
   if (stretch_ == open.stretch) log_.Add(seen, stack, open.context);
 }

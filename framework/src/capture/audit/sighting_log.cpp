@@ -24,19 +24,22 @@ std::uint64_t SiteNumber(const ReturnAddresses& unwound) {
   return unwound.hash + ModulesUnloaded();
 }
 
-SightingLog::Site SightingLog::SiteOf(const RawStack& stack) {
-  return std::make_shared<const CallSiteFrames>(CallSiteFrames{FramesOf(stack), stack.addresses});
+SightingLog::Site SightingLog::SiteOf(const RawStack& stack, std::uint64_t number) {
+  return std::make_shared<const CallSiteFrames>(
+      CallSiteFrames{FramesOf(stack), stack.addresses, number});
 }
 
 void SightingLog::Add(const JudgedCall& call, const ReturnAddresses& unwound, CUcontext context) {
-  Site& site = sites_[SiteNumber(unwound)];
-  if (!site) site = SiteOf(StackOf(unwound));
+  const std::uint64_t number = SiteNumber(unwound);
+  Site& site = sites_[number];
+  if (!site) site = SiteOf(StackOf(unwound), number);
   AddAt(site, call, context);
 }
 
 void SightingLog::Add(const JudgedCall& call, const RawStack& stack, CUcontext context) {
-  Site& site = sites_[SiteNumber(stack)];
-  if (!site) site = SiteOf(stack);
+  const std::uint64_t number = SiteNumber(stack);
+  Site& site = sites_[number];
+  if (!site) site = SiteOf(stack, number);
   AddAt(site, call, context);
 }
 
@@ -48,9 +51,12 @@ void SightingLog::AddAt(const Site& site, const JudgedCall& call, CUcontext cont
       UnfreedBlocks::Get().Add({*call.allocated, context, site, call.function, call.is_captured});
       continue;
     }
-    if (!seen_.emplace(site.get(), call.function, rule, !is_broken).second) continue;
+    if (!seen_.emplace(site.get(), call.function, rule, !is_broken, call.site_of_freed).second)
+      continue;
     Sighting& sighting = sightings_.emplace_back(SightingOf(rule, *call.function, site->frames));
     sighting.avoided = !is_broken;
+    if (const auto made = sites_.find(call.site_of_freed); made != sites_.end())
+      sighting.allocation = made->second->frames;
     sighting.call.unexplained = call.unexplained;
     sighting.copy = CopyBetween(call.source, call.destination);
     ReportIfChild(sighting);

@@ -30,14 +30,16 @@ struct JudgedCall {
   MemoryKind source = MemoryKind::kUnknown;  // Of a copy that breaks a rule.
   MemoryKind destination = MemoryKind::kUnknown;
   std::optional<BlockChange> allocated;
-  bool is_captured = false;  // That allocation only became a node of a graph.
+  bool is_captured = false;         // That allocation only became a node of a graph.
+  std::uint64_t site_of_freed = 0;  // The SiteNumber of the allocation that it undoes, if known.
 
   void Break(AuditRule rule) { breaks.set(PositionOf(rule)); }
 };
 
 struct CallSiteFrames {
   LastingFrames frames;
-  std::vector<void*> code;  // Their return addresses, unless they are Python's.
+  std::vector<void*> code;   // Their return addresses, unless they are Python's.
+  std::uint64_t number = 0;  // As SiteNumber gives it.
 };
 
 Sighting SightingOf(AuditRule rule, const CudaFunction& function, LastingFrames frames);
@@ -59,9 +61,10 @@ class SightingLog {
  private:
   using Site = std::shared_ptr<const CallSiteFrames>;
   // One line can make different calls through a pointer, or copies of different kinds.
-  using Key = std::tuple<const CallSiteFrames*, const CudaFunction*, AuditRule, bool /*avoided*/>;
+  using Key = std::tuple<const CallSiteFrames*, const CudaFunction*, AuditRule, bool /*avoided*/,
+                         std::uint64_t /*site_of_freed*/>;
 
-  static Site SiteOf(const RawStack& stack);
+  static Site SiteOf(const RawStack& stack, std::uint64_t number);
   void AddAt(const Site& site, const JudgedCall& call, CUcontext context);
 
   std::unordered_map<std::uint64_t, Site> sites_;

@@ -34,10 +34,11 @@ void UnfreedBlocks::NoteLaunched(CUdeviceptr address) {
   newest_at_launch_[address] = newest_;
 }
 
-void UnfreedBlocks::NoteFreed(std::uint64_t block) {
+std::uint64_t UnfreedBlocks::NoteFreed(std::uint64_t block) {
   const std::scoped_lock lock(mutex_);
-  current_.erase(block);
   for (auto& [number, blocks] : set_aside_) blocks.erase(block);
+  const auto freed = current_.extract(block);
+  return freed ? freed.mapped().site->number : 0;
 }
 
 void UnfreedBlocks::NoteDestroyed(CUcontext context) {

@@ -31,7 +31,8 @@ class UnfreedBlocks {
   void Add(Block block);
   // A graph has allocated the block at that address.
   void NoteLaunched(CUdeviceptr address);
-  void NoteFreed(std::uint64_t block);
+  // Returns the number of the site that allocated it, or 0 if it is unknown or set aside.
+  std::uint64_t NoteFreed(std::uint64_t block);
   void NoteDestroyed(CUcontext context);
 
   // The blocks so far are left alone until the number that this returns is taken up again.
