@@ -2,8 +2,10 @@
 #include <aio.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -184,6 +186,37 @@ TEST_F(Transfers, OneThatGoesOnInTheBackgroundWorksAndIsNamedAsUnseen) {
   aio_suspend(&awaited, 1, nullptr);
   EXPECT_EQ(aio_return(&request), kSize);
   ExpectApproved(Watch().WhyIncomplete().value_or(""));
+}
+
+class OtherCalls : public Transfers {
+ protected:
+  OtherCalls() {
+    std::strcpy(memory_, "/dev/null");  // NOLINT(bugprone-unsafe-functions)
+    Watch().Expect(1, 0, Work(AccessKind::kWrite, 100, 104));
+  }
+  std::string WhyIncomplete() { return Watch().WhyIncomplete().value_or(""); }
+};
+
+TEST_F(OtherCalls, PathWorksAndIsNamedAsUnseen) {
+  FILE* file = std::fopen(memory_, "r");
+  ASSERT_NE(file, nullptr);
+  std::fclose(file);
+  EXPECT_THAT(WhyIncomplete(), Says("given to fopen"));
+}
+
+TEST_F(OtherCalls, StructureIsFilledIn) {
+  auto* facts = reinterpret_cast<struct stat*>(memory_);
+  errno = EDOM;
+  ASSERT_EQ(fstat(fd_, facts), 0);
+  EXPECT_EQ(errno, EDOM);
+  EXPECT_EQ(facts->st_size, kSize);
+  EXPECT_THAT(WhyIncomplete(), Says("given to fstat"));
+}
+
+TEST_F(OtherCalls, AddressThatIsReallyBadStillFailsAndCostsNoEvidence) {
+  EXPECT_EQ(ioctl(sockets_[0], FIONREAD, nullptr), -1);
+  EXPECT_EQ(errno, EFAULT);
+  EXPECT_EQ(WhyIncomplete(), "");
 }
 
 }  // namespace

@@ -16,8 +16,8 @@ struct HostHooks {
   // page. `lend` returns whether `take_back` must follow, with how many bytes were moved.
   bool (*lend)(std::uintptr_t buffer, std::size_t bytes);
   void (*take_back)(std::uintptr_t buffer, std::size_t bytes, std::size_t moved, bool written);
-  // The operating system will use the buffer at a time that cannot be known.
-  void (*give_up)(std::uintptr_t buffer, std::size_t bytes);
+  // The operating system uses the buffer for that function, and it cannot be known when or how.
+  void (*give_up)(std::uintptr_t buffer, std::size_t bytes, const char* function);
   // Opens every page, with no lock. No hook is called after it.
   void (*leave_forked_child)();
   // All that one thread does before `tell` comes before all that another does after `hear`.

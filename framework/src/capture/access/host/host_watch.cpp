@@ -90,9 +90,10 @@ HostWatch* HostWatch::Start(Listener listener) {
       [](std::uintptr_t buffer, std::size_t bytes, std::size_t moved, bool written) {
         the_watch->TakeBack({buffer, buffer + bytes}, moved, written);
       },
-      [](std::uintptr_t buffer, std::size_t bytes) {
+      [](std::uintptr_t buffer, std::size_t bytes, const char* function) {
         the_watch->GiveUp({buffer, buffer + bytes},
-                          "that aio_read, aio_write or lio_listio uses. Use pread and pwrite");
+                          std::string("that was given to ") + function +
+                              ". Give it other memory, or use read and write");
       },
       [] { the_watch->pages_.OpenInForkedChild(); },
       [](std::uintptr_t token) { the_watch->Tell(token); },
@@ -126,7 +127,7 @@ void HostWatch::RemoveMemory(ByteRange range) {
   pages_.Remove(range);
 }
 
-void HostWatch::GiveUp(ByteRange buffer, const char* reason) {
+void HostWatch::GiveUp(ByteRange buffer, const std::string& reason) {
   if (buffer.begin >= buffer.end || ThisThread().has_lock) return;
   const Lock lock(mutex_);
   pages_.GiveUp(buffer, reason);

@@ -94,7 +94,7 @@ class HostWatch {
   void Step(std::uint64_t address, bool kernels_known, ucontext_t& context, Lock& lock);
   bool Lend(ByteRange buffer);
   void TakeBack(ByteRange buffer, std::uint64_t moved, bool written);
-  void GiveUp(ByteRange buffer, const char* reason);
+  void GiveUp(ByteRange buffer, const std::string& reason);
   void Tell(std::uintptr_t token);
 
   [[nodiscard]] KeySet KeysOfThisThread() const;

@@ -43,10 +43,10 @@ char* UnlessWatched(char* buffer, std::size_t bytes) {
 
 // A thread of the C library's moves the data later, and nothing says when.
 template <typename Request>
-void GiveUpOn(const Request* request) {
+void GiveUpOn(const Request* request, const char* function) {
   const HostHooks* watch = Watch();
   if (watch != nullptr && request != nullptr)
-    watch->give_up(GPUEXPECT_ADDRESS(request->aio_buf), request->aio_nbytes);
+    watch->give_up(GPUEXPECT_ADDRESS(request->aio_buf), request->aio_nbytes, function);
 }
 
 }  // namespace
@@ -96,10 +96,10 @@ void GiveUpOn(const Request* request) {
     return LendingMessages(Buffer::use, messages, count,                        \
                            [&] { return GPUEXPECT_REAL(function) arguments; }); \
   }
-#define GPUEXPECT_LATER(function, requests, count, parameters, arguments) \
-  int function parameters noexcept {                                      \
-    std::for_each_n(requests, count, [](auto* one) { GiveUpOn(one); });   \
-    return GPUEXPECT_REAL(function) arguments;                            \
+#define GPUEXPECT_LATER(function, requests, count, parameters, arguments)          \
+  int function parameters noexcept {                                               \
+    std::for_each_n(requests, count, [](auto* one) { GiveUpOn(one, #function); }); \
+    return GPUEXPECT_REAL(function) arguments;                                     \
   }
 
 extern "C" {
