@@ -70,6 +70,7 @@ void ForEachField(Io& io, Record& record) {
     optional("blocking_form", &Type::blocking_form);
     optional("captured", &Type::captured);
     optional("programmatic", &Type::programmatic);
+    optional("programmatic_event", &Type::programmatic_event);
     optional("loaded_module", &Type::loaded_module);
     optional("unexplained", &Type::unexplained);
     optional("foreign_event", &Type::foreign_event);

@@ -31,9 +31,61 @@ bool FollowsProgrammatically(const Pass& pass, const Op& before, const Op& op) {
   return call.programmatic && pass.calls[before.call].action == Action::kLaunch;
 }
 
+// The primary of each kernel that is the next in its stream after a wait for a programmatic event.
+std::multimap<Index, Index> ThroughEvents(const Pass& pass) {
+  std::multimap<Index, Index> primaries;
+  std::map<Index, Index> by_event;
+  std::map<Index, std::set<Index>> by_waiting_stream;
+  Index op = 0;
+  for (Index at = 0; at < SizeOf(pass.calls); ++at) {
+    const Call& call = pass.calls[at];
+    while (op < SizeOf(pass.ops) && pass.ops[op].call < at) ++op;
+    if (!call.TookEffect()) continue;
+    if (call.action == Action::kWaitEvent) {
+      if (const auto primary = by_event.find(call.event); primary != by_event.end())
+        by_waiting_stream[call.stream].insert(primary->second);
+      continue;
+    }
+    if (call.action == Action::kRecordEvent || call.action == Action::kLaunch)
+      by_event.erase(call.event);
+    if (op == SizeOf(pass.ops) || pass.ops[op].call != at) continue;
+    const auto awaited = by_waiting_stream.extract(call.stream);
+    if (awaited && call.action == Action::kLaunch) {
+      for (const Index primary : awaited.mapped()) primaries.emplace(op, primary);
+    }
+    if (call.programmatic_event) by_event[call.event] = op;
+  }
+  return primaries;
+}
+
 }  // namespace
 
+std::vector<ProgrammaticEdges::Place> ProgrammaticEdges::PlacesIn(const Pass& pass) {
+  std::map<std::string, std::size_t> counts;
+  std::vector<Place> places;
+  places.reserve(pass.ops.size());
+  for (const Op& op : pass.ops) places.emplace_back(op.name.str(), counts[op.name.str()]++);
+  return places;
+}
+
+std::multimap<Index, Index> ProgrammaticEdges::ThroughEventsIn(const Pass& timed) const {
+  if (through_events_.empty()) return {};
+  std::map<Place, Index> ops;
+  for (Place& place : PlacesIn(timed)) ops.emplace(std::move(place), SizeOf(ops));
+  std::multimap<Index, Index> primaries;
+  for (const auto& [dependent, primary] : through_events_) {
+    if (ops.count(dependent) != 0 && ops.count(primary) != 0)
+      primaries.emplace(ops[dependent], ops[primary]);
+  }
+  return primaries;
+}
+
 ProgrammaticEdges::ProgrammaticEdges(const Pass& held) {
+  if (const std::multimap<Index, Index> primaries = ThroughEvents(held); !primaries.empty()) {
+    const std::vector<Place> places = PlacesIn(held);
+    for (const auto& [dependent, primary] : primaries)
+      through_events_.emplace_back(places[dependent], places[primary]);
+  }
   std::set<std::pair<Index, Index>> seen;
   for (const Op& op : held.ops) {
     const Index graph = held.calls[op.call].graph;
@@ -56,10 +108,14 @@ std::vector<DependentLaunch> FindDependentLaunches(const Pass& pass,
                                                    const ProgrammaticEdges& held) {
   std::vector<DependentLaunch> launches;
   std::vector<Index> last_of_stream(pass.streams.size(), kNone);
+  const std::multimap<Index, Index> through_events =
+      pass.kind == PassKind::kTimed ? held.ThroughEventsIn(pass) : ThroughEvents(pass);
   for (Index at = 0; at < SizeOf(pass.ops); ++at) {
     const Op& op = pass.ops[at];
     const Index before = std::exchange(last_of_stream[op.stream], at);
     if (op.kind != OperationKind::kKernel) continue;
+    for (auto [one, end] = through_events.equal_range(at); one != end; ++one)
+      launches.push_back({one->second, at});
     const Index graph = pass.calls[op.call].graph;
     const std::vector<Index>* nodes = graph != kNone && op.node != kNone
                                           ? &pass.graphs[graph].nodes[op.node].after_start

@@ -2,6 +2,8 @@
 // waits for that one in cudaGridDependencySynchronize. CUPTI counts the wait as its time.
 #pragma once
 
+#include <map>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -15,8 +17,8 @@ struct DependentLaunch {
   Index dependent = kNone;
 };
 
-// What a held pass knows of the programmatic edges in its graphs, for timed passes, which know only
-// each kernel's node.
+// What a held pass knows of the programmatic edges in its graphs and of its programmatic events,
+// for timed passes, which know only each kernel's name and node.
 class ProgrammaticEdges {
  public:
   ProgrammaticEdges() = default;
@@ -24,8 +26,15 @@ class ProgrammaticEdges {
 
   // The nodes that the kernel depends on in that way. Null if the held pass has no such kernel.
   [[nodiscard]] const std::vector<Index>* Into(const Op& kernel) const;
+  // The launches of the timed pass that follow another through an event, by their dependents.
+  [[nodiscard]] std::multimap<Index, Index> ThroughEventsIn(const Pass& timed) const;
 
  private:
+  // A kernel's name, and how many kernels of that name come before it.
+  using Place = std::pair<std::string, std::size_t>;
+  static std::vector<Place> PlacesIn(const Pass& pass);
+
+  std::vector<std::pair<Place /*dependent*/, Place /*primary*/>> through_events_;
   std::vector<std::vector<std::pair<Name, std::vector<Index>>>> by_node_;
 };
 

@@ -141,6 +141,8 @@ struct Call {
   bool blocking_form = false;
   bool captured = false;      // Its stream was building a graph, so nothing ran.
   bool programmatic = false;  // A launch that may start before the previous kernel ends.
+  bool programmatic_event =
+      false;  // A launch whose `event` lets other kernels start before it ends.
   bool loaded_module = false;
   bool unexplained = false;    // It may have enqueued or waited, and the trace does not say how.
   bool foreign_event = false;  // Another process can record its event.

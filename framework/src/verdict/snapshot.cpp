@@ -177,8 +177,9 @@ class StructureBuilder {
       const Op& from = pass_.ops[launch.primary];
       const Op& to = pass_.ops[launch.dependent];
       if (!pass_.InScope(from) || !pass_.InScope(to)) continue;
-      const std::string name = fmt::format("{} -> {} in a {}", label_(from), label_(to),
-                                           from.call == to.call ? "graph" : "stream");
+      const char* way = from.stream == to.stream ? "in a stream" : "in a second stream";
+      if (from.call == to.call) way = "in a graph";
+      const std::string name = fmt::format("{} -> {} {}", label_(from), label_(to), way);
       Add(Section::kProgrammaticEdges, name, &OriginOf(pass_, to));
       SiteOf(OriginOf(pass_, from)).entries.emplace(Section::kProgrammaticEdges, name);
     }

@@ -2,6 +2,7 @@
 #include "api/recording_access.h"
 #include "gpu/graph_handles.h"
 #include "gpu/scene.cuh"
+#include "trace/dependent_launches.h"
 
 namespace {
 
@@ -58,6 +59,21 @@ GPU_TEST_F(Launches, DependentLaunchIsNotChargedForItsWaitInAStreamOrAGraph) {
     EXPECT_GT(run.Schedule(ge::Kernels("middle")).at(0).time_on_critical_path, 900us);
     EXPECT_LT(run.Concurrency(ge::Kernels()), 0.01);
   }
+}
+
+GPU_TEST_F(Launches, DependentLaunchIsNotChargedForItsWaitThroughAnEvent) {
+  const workloads::Event started;
+  const ge::Recording run = ge::Record(ge::Options().Passes(5), [&] {
+    cudaLaunchAttribute attribute{};
+    attribute.id = cudaLaunchAttributeProgrammaticEvent;
+    attribute.val.programmaticEvent = {started, 0, 0};
+    const cudaLaunchConfig_t config{1, 1, 0, a_, &attribute, 1};
+    Check(cudaLaunchKernelEx(&config, middle, 1'000'000LL));
+    Check(cudaStreamWaitEvent(b_, started));
+    tail<<<1, 1, 0, b_>>>(20'000);
+  });
+  EXPECT_THAT(ge::detail::FindDependentLaunches(Held(run)), testing::SizeIs(1));
+  EXPECT_LT(run.KernelTime(ge::Kernels("tail")), 200us);
 }
 
 GPU_TEST_F(Launches, KernelInAGraphHasTheLineThatCapturedIt) {

@@ -43,7 +43,7 @@ class DependentLaunches : public ProgramTest {
     timed.graphs.clear();
     for (Call& call : timed.calls) {
       call.graph = kNone;
-      call.programmatic = false;
+      call.programmatic = call.programmatic_event = false;
     }
     return trace;
   }
@@ -93,6 +93,20 @@ TEST_F(DependentLaunches, InAProgram) {
   Trace trace = p_.ToTrace(0);
   trace.passes.front().kind = PassKind::kProgram;
   ExpectOnlyMiddleIsSlow(SavedAndLoaded(trace));
+}
+
+TEST_F(DependentLaunches, ThroughAProgrammaticEventButNotOneThatMarksOnlyTheLaunch) {
+  Call& head = p_.Launch("step", a_).Runs(100, 200).call();
+  head.event = 0;
+  head.programmatic_event = true;
+  p_.Wait(b_, 0).Launch("step", b_).Runs(110, 205).Launch("step", b_).Runs(206, 210);
+  EXPECT_THAT(Microseconds(SavedAndLoaded(Recorded()).passes.back()), ElementsAre(100, 5, 4));
+  Trace program = p_.ToTrace(0);
+  program.passes.front().kind = PassKind::kProgram;
+  EXPECT_THAT(Microseconds(SavedAndLoaded(program).passes.back()), ElementsAre(100, 5, 4));
+
+  p_.pass.calls.front().programmatic_event = false;
+  EXPECT_THAT(Microseconds(SavedAndLoaded(Recorded()).passes.back()), ElementsAre(100, 95, 4));
 }
 
 TEST_F(DependentLaunches, BranchesOfAGraphKeepAllTheirTime) {

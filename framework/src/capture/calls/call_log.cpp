@@ -22,6 +22,7 @@ void CallLog::Describe(Index call, const DriverCall& driver_call, Index stream) 
   described.stream = stream;
   described.blocking_form = driver_call.facts.blocking_form;
   described.programmatic = driver_call.programmatic;
+  described.programmatic_event = driver_call.programmatic_event;
   if (driver_call.event != nullptr || NamesEvent(described.action)) {
     described.event = EventNumber(driver_call.event);
     const EventFacts event = FactsOfEvent(driver_call.event);

@@ -40,6 +40,7 @@ void ReadLaunchAttributes(const CUlaunchConfig* config, DriverCall& call) {
       call.programmatic = attribute.value.programmaticStreamSerializationAllowed != 0;
     } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) {
       call.event = attribute.value.programmaticEvent.event;
+      call.programmatic_event = true;
     } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) {
       call.event = attribute.value.launchCompletionEvent.event;
     }

@@ -34,6 +34,7 @@ struct DriverCall {
   CUmemoryPool pool = nullptr;
   CUdeviceptr freed = 0;  // By a call that is not stream-ordered.
   bool programmatic = false;
+  bool programmatic_event = false;
 };
 
 DriverCall DecodeDriverCall(CUpti_CallbackId id, const CallFacts& facts, const void* parameters);
