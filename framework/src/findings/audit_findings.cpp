@@ -44,18 +44,17 @@ bool MatchesRace(const Chain& patterns, const Chain& parts, NameMatcher matches)
 }
 
 constexpr std::string_view kBeforeColumn = " column ";
-constexpr std::string_view kBeforeObject = " for the object of line ";
 constexpr std::string_view kBetweenLines = " with ";
 
 std::string OneSite(const std::set<std::string>& lines) {
   return fmt::format("{}", fmt::join(lines, kBetweenLines));
 }
 
-std::string WithOnlyLines(std::string_view site) {
+std::string WithoutColumns(std::string_view site) {
   std::set<std::string> lines;
   while (!site.empty()) {
     const std::string_view line = site.substr(0, site.find(kBetweenLines));
-    lines.emplace(line.substr(0, std::min(line.find(kBeforeColumn), line.find(kBeforeObject))));
+    lines.emplace(line.substr(0, line.find(kBeforeColumn)));
     site.remove_prefix(std::min(site.size(), line.size() + kBetweenLines.size()));
   }
   return OneSite(lines);
@@ -78,12 +77,12 @@ std::string_view RuleWord(FindingRule rule) {
 // An address would not do, since a compiler may unroll a loop or inline a function many times.
 CallSites SitesOf(const ChainFrames& frames) {
   CallSites sites;
-  for (const auto& [frame, line_of_object] : frames) {
+  for (const auto& [frame, earlier_objects] : frames) {
     if (frame->line <= 0) continue;
     std::string site = FileAndLine(*frame);
     if (frame->module == kPythonModule && frame->offset != 0)
       site += fmt::format("{}{}", kBeforeColumn, frame->offset);
-    if (line_of_object > 0) site += fmt::format("{}{}", kBeforeObject, line_of_object);
+    if (earlier_objects > 0) site += fmt::format(" (object {})", earlier_objects + 1);
     sites[NameInChain(*frame)].insert(std::move(site));
   }
   for (auto& [function, lines] : sites) lines = {OneSite(lines)};
@@ -95,9 +94,9 @@ void AddCallSites(CallSites& sites, const CallSites& more) {
     if (lines.empty()) continue;
     std::set<std::string>& all = sites[function];
     all.insert(lines.begin(), lines.end());
-    // A child process reports only a line, which is no site beside those that say more of it.
+    // A child process reports no columns, and its line is no site beside those that have them.
     for (const std::string& site : std::set(all)) {
-      if (const std::string plain = WithOnlyLines(site); plain != site) all.erase(plain);
+      if (const std::string plain = WithoutColumns(site); plain != site) all.erase(plain);
     }
   }
 }

@@ -45,11 +45,10 @@ struct AuditFinding {
 using CallSites = std::map<std::string, std::set<std::string>>;
 struct ChainFrame {
   const SourceLocation* location = nullptr;
-  // One closing brace destroys many objects. The line that made each tells them apart.
-  int line_of_object = 0;
+  int earlier_objects = 0;  // As LaterObjects has them. Each object has a call site of its own.
 
   bool operator<(const ChainFrame& other) const {
-    return std::tie(location, line_of_object) < std::tie(other.location, other.line_of_object);
+    return std::tie(location, earlier_objects) < std::tie(other.location, other.earlier_objects);
   }
 };
 using ChainFrames = std::vector<ChainFrame>;  // Of one call stack.

@@ -92,15 +92,6 @@ std::vector<std::string> ChainOfTask(const LastingFrames& frames) {
   return {};
 }
 
-// The line on which the function of `frame` made the object that it is destroying, or 0.
-int LineOfDestroyed(const SourceLocation& frame, const LastingFrames& allocation) {
-  const auto made =
-      std::find_if(allocation.begin(), allocation.end(), [&](const SourceLocation& one) {
-        return one.function == frame.function && one.file == frame.file;
-      });
-  return made != allocation.end() ? made->get().line : 0;
-}
-
 }  // namespace
 
 // A test may ask a function again and again that makes one query and never waits. That has to show
@@ -174,14 +165,16 @@ std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting,
                                                     ChainFrames* in_chain) {
   std::vector<const SourceLocation*> stack;
   stack.reserve(sighting.frames.size());
-  for (const LastingFrames* frames : {&sighting.frames, &sighting.allocation}) {
-    for (const SourceLocation& frame : *frames) stack.push_back(&frame);
-  }
+  for (const SourceLocation& frame : sighting.frames) stack.push_back(&frame);
   const auto [entry, is_new] = made_.try_emplace(
       {std::move(stack), sighting.rule, sighting.call.name.str(), sighting.avoided});
   Made& made = entry->second;
   if (is_new) made.finding = Make(sighting, made.in_chain);
-  if (in_chain != nullptr) *in_chain = made.in_chain;
+  if (in_chain == nullptr) return made.finding;
+  for (ChainFrame& frame : * in_chain = made.in_chain) {
+    const auto later = sighting.later_objects.find(frame.location);
+    if (later != sighting.later_objects.end()) frame.earlier_objects = later->second;
+  }
   return made.finding;
 }
 
@@ -207,9 +200,7 @@ std::optional<AuditFinding> FindingMaker::Make(const Sighting& sighting, ChainFr
   for (; frame != frames.end() && !ends_chain(**frame); ++frame) {
     const std::string& name = (*frame)->name;
     if (!(*frame)->is_under_test) continue;
-    const SourceLocation& location = *(*frame)->location;
-    const bool destroys = frame != frames.begin() && frame[-1]->part_of_fixture == "destructor";
-    in_chain.push_back({&location, destroys ? LineOfDestroyed(location, sighting.allocation) : 0});
+    in_chain.push_back({(*frame)->location});
     // How deep a recursion goes depends on the data.
     if (std::count(chain.begin(), chain.end(), name) == 0) chain.push_back(name);
   }

@@ -42,7 +42,7 @@ class FindingMaker {
     std::optional<AuditFinding> finding;
     ChainFrames in_chain;
   };
-  // A sighting's two stacks, its rule, the call's name, and whether it was avoided.
+  // A sighting's stack, its rule, the call's name, and whether it was avoided.
   using StackKey = std::tuple<std::vector<const SourceLocation*>, AuditRule, std::string, bool>;
 
   std::optional<AuditFinding> Make(const Sighting& sighting, ChainFrames& in_chain);

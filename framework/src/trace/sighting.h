@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <set>
 
 #include "trace/lasting_frames.h"
@@ -23,6 +24,10 @@ struct AuditOptions {
   bool (*in_static_initializer)() = nullptr;
 };
 
+// The frames that are destroying an object, each with how many others its line has just destroyed.
+// It leaves out those with none.
+using LaterObjects = std::map<const SourceLocation*, int>;
+
 // The calls from one call stack that broke one rule.
 struct Sighting {
   AuditRule rule = AuditRule::kWait;
@@ -31,8 +36,8 @@ struct Sighting {
   // With its name, action and form. It is `unexplained` if it is not known what it does.
   Call call;
   LastingFrames frames;
-  LastingFrames allocation;  // If the call frees a block of the same test, where that came from.
-  Op copy;                   // If the call is one, only its direction and its kinds of memory.
+  LaterObjects later_objects;  // Of a free.
+  Op copy;                     // If the call is one, only its direction and its kinds of memory.
   std::uint64_t leaked_blocks = 0;
   std::uint64_t leaked_bytes = 0;
 

@@ -105,7 +105,7 @@ TEST(Chains, AreTheSameHoweverALibraryIsOptimisedEvenOnceItIsUnloaded) {
   EXPECT_EQ(release.sites, debug.sites);
 }
 
-TEST(Chains, HaveACallSiteForEachObjectThatOneBraceDestroys) {
+TEST(Chains, HaveACallSiteForEachObjectThatOneBraceDestroysWhicheverLineMadeIt) {
   const Chains debug = ChainsIn(STYLES_O0, "RunBuffers", &AllocateBlock, &FreeBlock);
   ASSERT_THAT(debug.names, ElementsAre("RunBuffers::Buffer::~Buffer < RunBuffers"));
   const CallSites& sites = debug.sites.at(debug.names[0]);

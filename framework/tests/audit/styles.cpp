@@ -99,7 +99,13 @@ extern "C" void RunBuffers(std::size_t (*allocate)(), void (*release)(std::size_
   };
   for (int round = 0; round < 3; ++round) {
     const Buffer keys{allocate(), release};
-    const Buffer values{allocate(), release};
+    Buffer values{0, release};
+    if (round == 1) {
+      values.block = allocate();
+    } else {
+      values.block = allocate();
+      choice = round;
+    }
   }
 }
 

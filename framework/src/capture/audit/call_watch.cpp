@@ -234,7 +234,7 @@ void CallWatch::Add(OpenCall& open, const CallStack& stack, Outcome outcome) {
     seen.avoids.reset(PositionOf(AuditRule::kWait));
     seen.Break(AuditRule::kWait);
   }
-  if (!seen.allocated && open.Repeats(site + seen.site_of_freed)) return;
+  if (!seen.allocated && seen.site_of_freed == 0 && open.Repeats(site)) return;
   const std::scoped_lock lock(mutex_);
   if (stretch_ == open.stretch) log_.Add(seen, stack, open.context);
 }

@@ -44,6 +44,11 @@ void SightingLog::Add(const JudgedCall& call, const RawStack& stack, CUcontext c
 }
 
 void SightingLog::AddAt(const Site& site, const JudgedCall& call, CUcontext context) {
+  if (call.allocated) destroyed_.NoteAllocation();
+  const auto made = sites_.find(call.site_of_freed);
+  const LaterObjects later = made != sites_.end()
+                                 ? destroyed_.NoteFree(site->frames, made->second->frames)
+                                 : LaterObjects();
   for (const AuditRule rule : Members<AuditRule>()) {
     const bool is_broken = call.breaks.test(PositionOf(rule));
     if (!is_broken && !call.avoids.test(PositionOf(rule))) continue;
@@ -51,12 +56,10 @@ void SightingLog::AddAt(const Site& site, const JudgedCall& call, CUcontext cont
       UnfreedBlocks::Get().Add({*call.allocated, context, site, call.function, call.is_captured});
       continue;
     }
-    if (!seen_.emplace(site.get(), call.function, rule, !is_broken, call.site_of_freed).second)
-      continue;
+    if (!seen_.emplace(site.get(), call.function, rule, !is_broken, later).second) continue;
     Sighting& sighting = sightings_.emplace_back(SightingOf(rule, *call.function, site->frames));
     sighting.avoided = !is_broken;
-    if (const auto made = sites_.find(call.site_of_freed); made != sites_.end())
-      sighting.allocation = made->second->frames;
+    sighting.later_objects = later;
     sighting.call.unexplained = call.unexplained;
     sighting.copy = CopyBetween(call.source, call.destination);
     ReportIfChild(sighting);

@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "capture/audit/destroyed_objects.h"
 #include "capture/calls/call_tracker.h"
 #include "capture/host/call_stacks.h"
 #include "capture/state/allocations.h"
@@ -62,12 +63,13 @@ class SightingLog {
   using Site = std::shared_ptr<const CallSiteFrames>;
   // One line can make different calls through a pointer, or copies of different kinds.
   using Key = std::tuple<const CallSiteFrames*, const CudaFunction*, AuditRule, bool /*avoided*/,
-                         std::uint64_t /*site_of_freed*/>;
+                         LaterObjects>;
 
   static Site SiteOf(const RawStack& stack, std::uint64_t number);
   void AddAt(const Site& site, const JudgedCall& call, CUcontext context);
 
   std::unordered_map<std::uint64_t, Site> sites_;
+  DestroyedObjects destroyed_;
   std::set<Key> seen_;
   std::vector<Sighting> sightings_;
 };
