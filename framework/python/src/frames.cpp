@@ -20,6 +20,7 @@
 
 #include "capture/python_reader.h"
 #include "support/prefixes.h"
+#include "support/python_packages.h"
 
 namespace gpuexpect::detail {
 namespace {

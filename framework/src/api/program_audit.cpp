@@ -85,7 +85,7 @@ std::map<AuditFinding, NewFinding> ProgramAudit::AddRun(const std::string& test,
   for (const Sighting& sighting : sightings) {
     ChainFrames frames;
     std::optional<AuditFinding> finding = maker_.FindingOf(sighting, &frames);
-    if (finding && sighting.avoided) {
+    if (finding && maker_.Avoids(sighting)) {
       run.avoided.insert(std::move(*finding));
     } else if (finding) {
       stacks[std::move(*finding)].emplace_back(&sighting, std::move(frames));

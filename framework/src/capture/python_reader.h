@@ -14,10 +14,6 @@ using PythonReader = std::string (*)();
 void SetPythonReader(PythonReader reader);
 bool HasPythonReader();
 
-// Each ends with a slash. Their files get a path that begins with the package's name, so that they
-// are the user's even in site-packages.
-void SetPackagesUnderTest(const std::vector<std::string>& folders);
-
 // The calling thread begins or ends a wait for PyTorch's backward pass, which runs on another.
 void NoteBackwardPass(bool begins);
 

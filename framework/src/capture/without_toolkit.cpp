@@ -26,7 +26,6 @@ std::optional<std::string> WhyNoTracing() { return kReason; }
 std::optional<std::string> WhyNoRanges() { return kReason; }
 void SetPythonReader(PythonReader /*reader*/) {}
 bool HasPythonReader() { return false; }
-void SetPackagesUnderTest(const std::vector<std::string>& /*folders*/) {}
 void NoteBackwardPass(bool /*begins*/) {}
 void SetStaticInitializerProbe(bool (* /*in_static_initializer*/)()) {}
 void ClaimInheritedInjection() {}

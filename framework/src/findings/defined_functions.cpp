@@ -18,6 +18,7 @@
 
 #include "analysis/blame.h"
 #include "support/prefixes.h"
+#include "support/python_packages.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -116,7 +117,7 @@ std::set<std::string> DefinedInPython(const std::string& file) {
   std::set<std::string> defined;
   std::vector<std::size_t> indents;
   std::vector<std::string> scopes;
-  std::ifstream source(file);
+  std::ifstream source(FileOnDisk(file));
   for (std::string line; std::getline(source, line);) {
     const std::size_t indent = line.find_first_not_of(" \t\r");
     if (indent == std::string::npos || line[indent] == '#' || line[indent] == ')') continue;

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <fstream>
 #include <string_view>
+#include <utility>
 
 #include "analysis/blame.h"
-#include "findings/source_loops.h"
 #include "support/prefixes.h"
+#include "support/python_packages.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -94,26 +95,25 @@ std::vector<std::string> ChainOfTask(const LastingFrames& frames) {
 
 }  // namespace
 
-// A test may ask a function again and again that makes one query and never waits. That has to show
-// in the source of every frame between the two.
-bool FindingMaker::IsPolledByTest(const std::vector<const Frame*>& frames,
-                                  const Frame* first_of_test) const {
+// The innermost frame whose line is in a loop, if the source of every frame up to it shows that
+// this is the only loop around the query.
+const FindingMaker::Frame* FindingMaker::LoopAroundQuery(
+    const std::vector<const Frame*>& frames) const {
   bool has_query = false;
-  bool is_tests = false;
   for (const Frame* frame : frames) {
     const SourceLocation& location = *frame->location;
-    is_tests |= frame == first_of_test;
-    if (frame->runs_tests) break;
     if (!has_query && location.line == 0) continue;  // CUDA's own.
-    std::ifstream source(folder_ / location.file);
-    const std::optional<LineOfLoop> line = ReadLineOfLoop(
-        source, location.module == kPythonModule ? Language::kPython : Language::kCpp,
-        location.line);
-    if (!line || (!has_query && !line->names_query)) return false;
-    if (line->repeats) return is_tests && line->decides;
+    if (!std::exchange(frame->was_read, true)) {
+      std::ifstream source(folder_ / FileOnDisk(location.file));
+      frame->source = ReadLineOfLoop(
+          source, location.module == kPythonModule ? Language::kPython : Language::kCpp,
+          location.line);
+    }
+    if (frame->runs_tests || !frame->source || (!has_query && !frame->source->names_query)) break;
+    if (frame->source->repeats) return frame;
     has_query = true;
   }
-  return false;
+  return nullptr;
 }
 
 const FindingMaker::Frame& FindingMaker::FrameAt(const SourceLocation& location) {
@@ -161,15 +161,23 @@ std::vector<std::string_view> FindingMaker::FixtureFilesAmong(
   return files;
 }
 
-std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting,
-                                                    ChainFrames* in_chain) {
+const FindingMaker::Made& FindingMaker::MadeOf(const Sighting& sighting) {
   std::vector<const SourceLocation*> stack;
   stack.reserve(sighting.frames.size());
   for (const SourceLocation& frame : sighting.frames) stack.push_back(&frame);
   const auto [entry, is_new] = made_.try_emplace(
       {std::move(stack), sighting.rule, sighting.call.name.str(), sighting.avoided});
-  Made& made = entry->second;
-  if (is_new) made.finding = Make(sighting, made.in_chain);
+  if (is_new) entry->second = Make(sighting);
+  return entry->second;
+}
+
+bool FindingMaker::Avoids(const Sighting& sighting) {
+  return sighting.avoided && !(sighting.QueriesForAWait() && MadeOf(sighting).is_written_to_poll);
+}
+
+std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting,
+                                                    ChainFrames* in_chain) {
+  const Made& made = MadeOf(sighting);
   if (in_chain == nullptr) return made.finding;
   for (ChainFrame& frame : * in_chain = made.in_chain) {
     const auto later = sighting.later_objects.find(frame.location);
@@ -178,14 +186,14 @@ std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting,
   return made.finding;
 }
 
-std::optional<AuditFinding> FindingMaker::Make(const Sighting& sighting, ChainFrames& in_chain) {
+FindingMaker::Made FindingMaker::Make(const Sighting& sighting) {
   const Blame blame = BlameFor(sighting.call, sighting.frames);
   // Such a library keeps what it allocates for later calls, in whichever test comes first.
-  if (sighting.rule == AuditRule::kLeak && blame.library_is_closed) return std::nullopt;
+  if (sighting.rule == AuditRule::kLeak && blame.library_is_closed) return {};
   std::vector<const Frame*> frames;
   frames.reserve(sighting.frames.size());
   for (const SourceLocation& location : sighting.frames) {
-    if (frames.emplace_back(&FrameAt(location))->runs_once) return std::nullopt;
+    if (frames.emplace_back(&FrameAt(location))->runs_once) return {};
   }
   const std::vector<std::string_view> fixture_files = FixtureFilesAmong(frames);
   const auto ends_chain = [&](const Frame& frame) {
@@ -193,26 +201,31 @@ std::optional<AuditFinding> FindingMaker::Make(const Sighting& sighting, ChainFr
            std::count(fixture_files.begin(), fixture_files.end(), frame.location->file) > 0;
   };
 
-  AuditFinding finding{sighting.rule, sighting.call.name.str(), {}};
-  std::vector<std::string>& chain = finding.chain;
+  Made made;
+  std::vector<std::string> chain;
   auto frame = std::find_if(frames.begin(), frames.end(),
                             [&](const Frame* one) { return one->location == blame.site; });
   for (; frame != frames.end() && !ends_chain(**frame); ++frame) {
     const std::string& name = (*frame)->name;
     if (!(*frame)->is_under_test) continue;
-    in_chain.push_back({(*frame)->location});
+    made.in_chain.push_back({(*frame)->location});
     // How deep a recursion goes depends on the data.
     if (std::count(chain.begin(), chain.end(), name) == 0) chain.push_back(name);
   }
-  if (sighting.IsPollingLoop() && frame != frames.end() && IsPolledByTest(frames, *frame))
-    return std::nullopt;
+  if (const Frame* loop = sighting.QueriesForAWait() ? LoopAroundQuery(frames) : nullptr) {
+    const LineOfLoop line = loop->source.value_or(LineOfLoop());
+    const bool is_tests = std::find(frame, frames.end(), loop) != frames.end();
+    if (is_tests && line.decides && !sighting.avoided) return {};
+    made.is_written_to_poll = !is_tests && line.names_query && line.repeats_until_ready;
+  }
   // A step of PyTorch's backward pass is there because of code under test, whoever runs the pass.
   const bool in_backward = !frames.empty() && frames.front()->location->module == kOperatorModule;
   // Nothing shows that a test made such a call itself.
   if (blame.site == nullptr && !blame.library_is_closed) chain = ChainOfTask(sighting.frames);
-  if (chain.empty() && !in_backward) return std::nullopt;
+  if (chain.empty() && !in_backward) return {};
   if (!blame.library.empty()) chain.insert(chain.begin(), blame.library);
-  return finding;
+  made.finding = {sighting.rule, sighting.call.name.str(), std::move(chain)};
+  return made;
 }
 
 }  // namespace gpuexpect::detail

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "findings/audit_findings.h"
+#include "findings/source_loops.h"
 
 namespace gpuexpect::detail {
 
@@ -25,6 +26,9 @@ class FindingMaker {
   // Nothing if a test made the call itself, or only through NVIDIA's libraries. `in_chain` gets
   // the frames whose functions are in the chain.
   std::optional<AuditFinding> FindingOf(const Sighting& sighting, ChainFrames* in_chain = nullptr);
+  // As Sighting::avoided. But a polling loop is one even in a run in which its first query finds
+  // the work done, if its source shows that.
+  bool Avoids(const Sighting& sighting);
 
  private:
   struct Frame {
@@ -36,19 +40,23 @@ class FindingMaker {
     bool runs_tests = false;
     bool runs_once = false;
     bool in_test_file = false;
+    // Its line is read only once a query is below it.
+    mutable bool was_read = false;
+    mutable std::optional<LineOfLoop> source;
   };
 
   struct Made {
     std::optional<AuditFinding> finding;
     ChainFrames in_chain;
+    bool is_written_to_poll = false;
   };
   // A sighting's stack, its rule, the call's name, and whether it was avoided.
   using StackKey = std::tuple<std::vector<const SourceLocation*>, AuditRule, std::string, bool>;
 
-  std::optional<AuditFinding> Make(const Sighting& sighting, ChainFrames& in_chain);
+  const Made& MadeOf(const Sighting& sighting);
+  Made Make(const Sighting& sighting);
   const Frame& FrameAt(const SourceLocation& location);
-  [[nodiscard]] bool IsPolledByTest(const std::vector<const Frame*>& frames,
-                                    const Frame* first_of_test) const;
+  [[nodiscard]] const Frame* LoopAroundQuery(const std::vector<const Frame*>& frames) const;
   static std::vector<std::string_view> FixtureFilesAmong(const std::vector<const Frame*>& frames);
 
   std::filesystem::path folder_ = std::filesystem::current_path();  // Frames are relative to it.

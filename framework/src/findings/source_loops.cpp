@@ -1,5 +1,8 @@
 #include "findings/source_loops.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cstdint>
@@ -116,6 +119,16 @@ LoopKind LoopOfLastInPython(const std::vector<SourceLine>& lines) {
   return found;
 }
 
+// A loop that goes on while work is ready only collects what has finished, as a pool's does.
+bool RepeatsUntilReady(const SourceLine& line) {
+  const std::string text = fmt::format("{}", fmt::join(line.tokens, " "));
+  if (!line.Has("while") || line.Has("[")) return false;
+  return ContainsAny(text, {") = = cudaErrorNotReady", ") = = CUDA_ERROR_NOT_READY",
+                            ") ! = cudaSuccess", ") ! = CUDA_SUCCESS"}) ||
+         (StartsWith(text, "while not ") && !line.Has("and") && !line.Has("or") &&
+          ContainsAny(text, {". query ( ) :", ". done :"}));
+}
+
 }  // namespace
 
 std::optional<LineOfLoop> ReadLineOfLoop(std::istream& source, Language language, int line) {
@@ -132,9 +145,9 @@ std::optional<LineOfLoop> ReadLineOfLoop(std::istream& source, Language language
     return token == "query" || token == "done" ||
            (StartsWith(token, "cu") && EndsWith(token, "Query"));
   };
-  return LineOfLoop{loop != LoopKind::kNone,
-                    loop == LoopKind::kWhile || (loop == LoopKind::kFor && is_condition),
-                    std::any_of(last.tokens.begin(), last.tokens.end(), is_query)};
+  return LineOfLoop{
+      loop != LoopKind::kNone, loop == LoopKind::kWhile || (loop == LoopKind::kFor && is_condition),
+      std::any_of(last.tokens.begin(), last.tokens.end(), is_query), RepeatsUntilReady(last)};
 }
 
 }  // namespace gpuexpect::detail

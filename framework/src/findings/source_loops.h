@@ -13,7 +13,8 @@ struct LineOfLoop {
   bool repeats = false;
   // What the line finds out can end the loop. It cannot in a plain `for` over some inputs.
   bool decides = false;
-  bool names_query = false;  // As cudaEventQuery, PyTorch's `query` and CuPy's `done` do.
+  bool names_query = false;          // As cudaEventQuery, PyTorch's `query` and CuPy's `done` do.
+  bool repeats_until_ready = false;  // As `while (cudaEventQuery(done) != cudaSuccess)` does.
 };
 
 // The first line is number 1. Nothing if the source has no such line.

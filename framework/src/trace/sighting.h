@@ -41,8 +41,8 @@ struct Sighting {
   std::uint64_t leaked_blocks = 0;
   std::uint64_t leaked_bytes = 0;
 
-  [[nodiscard]] bool IsPollingLoop() const {
-    return rule == AuditRule::kWait && !avoided && Queries(call.action);
+  [[nodiscard]] bool QueriesForAWait() const {
+    return rule == AuditRule::kWait && Queries(call.action);
   }
 };
 

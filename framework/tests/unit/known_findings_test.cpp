@@ -4,6 +4,7 @@
 
 #include "support/approved.h"
 #include "support/audited_suite.h"
+#include "support/python_packages.h"
 
 // A rename is told from a new caller by the functions that this very program has.
 namespace shelf {
@@ -273,11 +274,12 @@ TEST_F(RenamedFunction, ExcusesNoSecondCallerAndNoOtherCall) {
 }
 
 TEST_F(RenamedFunction, InPythonIsOneThatItsFileNoLongerDefines) {
-  const std::string file = folder_ / "layers.py";
-  WriteFile(file,
+  std::filesystem::create_directories(folder_ / "src/mine");
+  SetPackagesUnderTest({folder_ / "src/mine/"});
+  WriteFile(folder_ / "src/mine/layers.py",
             "class Router:\n    def forward(\n        self,\n    ):\n        pass\n\n"
             "class Attention(Base):\n    async def run(self):\n        pass\n");
-  const Stack frames{{file, 9, "mine.layers.Attention.run", kPythonModule, 0}};
+  const Stack frames{{"mine/layers.py", 9, "mine.layers.Attention.run", kPythonModule, 0}};
   Sighting sighting = WaitBelow({});
   sighting.frames.assign(frames.begin(), frames.end());
   WriteEntries(Entry({"mine.layers.Attention.forward"}));
@@ -288,6 +290,7 @@ TEST_F(RenamedFunction, InPythonIsOneThatItsFileNoLongerDefines) {
     WriteEntries(Entry({still_there}));
     EXPECT_THAT(Process({{"S.A", {sighting}}}), Says("S.A fails"));
   }
+  SetPackagesUnderTest({});
 }
 
 TEST_F(ShortNames, CoverWhatTheirReleaseCalledSo) {

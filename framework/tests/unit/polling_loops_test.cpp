@@ -4,7 +4,9 @@
 #include "findings/finding_maker.h"
 #include "findings/source_loops.h"
 #include "support/expectations.h"
+#include "support/python_packages.h"
 #include "support/sightings.h"
+#include "trace/symbols.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -47,7 +49,7 @@ TEST(SourceLoops, InPython) {
 class PollingLoops : public testing::Test {
  protected:
   // The sources are innermost first, and the last is the test's. An empty one has no file.
-  bool IsFinding(const std::vector<std::string>& sources) {
+  bool IsFinding(const std::vector<std::string>& sources, bool is_ready_at_once = false) {
     std::vector<SourceLocation> frames;
     for (const std::string& source : sources) {
       const std::string name = "F" + std::to_string(++files_);
@@ -58,7 +60,8 @@ class PollingLoops : public testing::Test {
     maker.AddTestFile(frames.back().file);
     Sighting poll = WaitBelow(frames, "cudaEventQuery");
     poll.call.action = Action::kQueryEvent;
-    return maker.FindingOf(poll).has_value();
+    poll.avoided = is_ready_at_once;
+    return maker.FindingOf(poll) && !maker.Avoids(poll);
   }
 
   const std::string asks_once_ = "return cudaEventQuery(HERE) == cudaSuccess;";
@@ -78,6 +81,39 @@ TEST_F(PollingLoops, OfTheCodeUnderTestIsOneEvenInALoopOfTheTest) {
   EXPECT_TRUE(IsFinding({"while (cudaEventQuery(HERE) != cudaSuccess) {}", spins_}));
   EXPECT_TRUE(IsFinding({asks_once_, spins_, spins_}));
   EXPECT_TRUE(IsFinding({"SPIN(cudaEventQuery(HERE));", "for (int size : sizes) HERE(size);"}));
+}
+
+TEST_F(PollingLoops, IsOneEvenIfItsFirstQueryFindsTheWorkDone) {
+  const std::string calls = "HERE();";
+  EXPECT_TRUE(
+      IsFinding({"while (a && cudaStreamQuery(HERE) == cudaErrorNotReady) {}", calls}, true));
+  EXPECT_TRUE(IsFinding({"while (cuEventQuery(HERE) != CUDA_SUCCESS)\n  Sleep();", calls}, true));
+  EXPECT_FALSE(IsFinding({asks_once_, spins_}, true));
+  for (const char* other : {"if (cudaEventQuery(HERE) != cudaSuccess) return;",
+                            "while (!all.empty() && cudaEventQuery(HERE) == cudaSuccess) Pop();",
+                            "while (cudaEventQuery(HERE[at]) != cudaSuccess) ++at;"})
+    EXPECT_FALSE(IsFinding({other, calls}, true)) << other;
+}
+
+TEST_F(PollingLoops, AreReadInAPythonPackageThatIsNotInTheWorkingFolder) {
+  const TemporaryFolder project;
+  std::filesystem::create_directories(project / "src/mine");
+  WriteFile(project / "src/mine/job.py", "return e.query()\nwhile not self.event.query(): pass");
+  WriteFile(project / "test_job.py", "while not job.step(): pass");
+  SetPackagesUnderTest({project / "src/mine/"});
+  FindingMaker maker;
+  maker.AddTestFile(project / "test_job.py");
+  const auto query_in = [&](int line) {
+    Sighting query = WaitBelow({{"mine/job.py", line, "mine.job.step", kPythonModule, 0},
+                                {project / "test_job.py", 1, "test_job", kPythonModule, 0}});
+    query.call.action = Action::kQueryEvent;
+    return query;
+  };
+  EXPECT_FALSE(maker.FindingOf(query_in(1)).has_value());
+  Sighting is_ready = query_in(2);
+  is_ready.avoided = true;
+  EXPECT_FALSE(maker.Avoids(is_ready));
+  SetPackagesUnderTest({});
 }
 
 TEST_F(PollingLoops, IsOneIfSomeCodeInBetweenCannotBeRead) {

@@ -21,6 +21,7 @@
 #include "capture/host/thread_roles.h"
 #include "capture/python_reader.h"
 #include "support/prefixes.h"
+#include "support/python_packages.h"
 #include "trace/symbols.h"
 
 namespace gpuexpect::detail {
@@ -131,7 +132,6 @@ const std::string& ExportedFunctionAt(void* address) {
 
 struct PythonProgram {
   std::mutex mutex;
-  std::vector<std::string> packages_under_test;
   std::map<std::thread::id, std::vector<std::string>> in_backward;  // Tracebacks, outermost first.
 };
 
@@ -182,11 +182,6 @@ std::string TracebackByFaulthandler() {
 }  // namespace
 
 void SetPythonReader(PythonReader reader) { python_reader = reader; }
-
-void SetPackagesUnderTest(const std::vector<std::string>& folders) {
-  const std::scoped_lock lock(ThePythonProgram().mutex);
-  ThePythonProgram().packages_under_test = folders;
-}
 
 void NoteBackwardPass(bool begins) {
   PythonProgram& program = ThePythonProgram();
@@ -262,11 +257,8 @@ RawStack CurrentPythonStack() {
 }
 
 std::string ShortPythonPath(const std::string& file) {
-  const std::scoped_lock lock(ThePythonProgram().mutex);
-  for (const std::string& package : ThePythonProgram().packages_under_test) {
-    if (StartsWith(file, package)) return file.substr(package.rfind('/', package.size() - 2) + 1);
-  }
-  return ShortPath(file.c_str());
+  const std::optional<std::string> in_package = PathInPackage(file);
+  return in_package ? *in_package : ShortPath(file.c_str());
 }
 
 // Each frame is a line such as:   File "train.py", line 12 in step

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "support/prefixes.h"
+#include "support/python_packages.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -32,7 +33,7 @@ std::vector<std::string> ReadLines(const std::filesystem::path& path) {
 
 std::optional<std::string> SourceFiles::Line(const std::string& file, int number) {
   const auto [entry, added] = files_.try_emplace(file);
-  if (added) entry->second = ReadLines(file);
+  if (added) entry->second = ReadLines(FileOnDisk(file));
   const auto position = static_cast<std::size_t>(number) - 1;
   return position < entry->second.size() ? std::optional(entry->second[position]) : std::nullopt;
 }
