@@ -39,7 +39,7 @@ std::optional<std::string> PathInPackage(const std::string& file) {
 std::filesystem::path FileOnDisk(const std::string& file_of_frame) {
   const std::scoped_lock lock(ThePackages().mutex);
   for (const std::string& folder : ThePackages().folders) {
-    const std::string file = folder.substr(0, StartOfPackageName(folder)) + file_of_frame;
+    std::string file = folder.substr(0, StartOfPackageName(folder)) + file_of_frame;
     std::error_code absent;  // A namespace package has several folders.
     if (StartsWith(file, folder) && std::filesystem::exists(file, absent)) return file;
   }

@@ -41,8 +41,7 @@ Word CallOnOpenPages(const char* name, AnyFunction* real, Words... arguments) {
                            f);                                                                   \
   }
 
-// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier,
-// misc-use-internal-linkage)
+// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier)
 // clang-format off
 GPUEXPECT_RETRIED(__open64_2) GPUEXPECT_RETRIED(__open_2) GPUEXPECT_RETRIED(__openat64_2)
 GPUEXPECT_RETRIED(__openat_2) GPUEXPECT_RETRIED(access) GPUEXPECT_RETRIED(bind)
@@ -71,6 +70,6 @@ GPUEXPECT_RETRIED(symlink) GPUEXPECT_RETRIED(symlinkat) GPUEXPECT_RETRIED(sysinf
 GPUEXPECT_RETRIED(truncate) GPUEXPECT_RETRIED(truncate64) GPUEXPECT_RETRIED(uname)
 GPUEXPECT_RETRIED(unlink) GPUEXPECT_RETRIED(unlinkat) GPUEXPECT_RETRIED(utimensat)
 // clang-format on
-// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier, misc-use-internal-linkage)
+// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)
 
 }  // namespace gpuexpect::preloaded
