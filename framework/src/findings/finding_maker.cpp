@@ -179,7 +179,8 @@ std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting,
                                                     ChainFrames* in_chain) {
   const Made& made = MadeOf(sighting);
   if (in_chain == nullptr) return made.finding;
-  for (ChainFrame& frame : * in_chain = made.in_chain) {
+  *in_chain = made.in_chain;
+  for (ChainFrame& frame : *in_chain) {
     const auto later = sighting.later_objects.find(frame.location);
     if (later != sighting.later_objects.end()) frame.earlier_objects = later->second;
   }
