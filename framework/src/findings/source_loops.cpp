@@ -140,7 +140,8 @@ std::optional<LineOfLoop> ReadLineOfLoop(std::istream& source, Language language
   const LoopKind loop =
       language == Language::kCpp ? LoopOfLastInCpp(lines) : LoopOfLastInPython(lines);
   const SourceLine& last = lines.back();
-  const bool is_condition = last.Has("if") || (last.Has("for") && last.Has("!"));
+  const bool is_condition =
+      last.Has("if") || (last.Has("for") && (last.Has("!") || last.Has("any")));
   const auto is_query = [](const std::string& token) {
     return token == "query" || token == "done" ||
            (StartsWith(token, "cu") && EndsWith(token, "Query"));

@@ -221,6 +221,17 @@ TEST_F(Watched, QueryIsAWaitOnlyIfItIsRepeatedUntilTheWorkIsDone) {
   EXPECT_THAT(ask(500, false, false), both);
 }
 
+TEST_F(Watched, QueryThatIsRepeatedByARecursionIsAWait) {
+  const std::function<void(int)> retry = [&](int left) {
+    result_ = left == 0 ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+    DRIVER(cuStreamQuery, stream_);
+    if (left > 0) retry(left - 1);
+    result_ = CUDA_SUCCESS;
+  };
+  retry(6);
+  EXPECT_THAT(Seen(), ElementsAre("wait cuStreamQuery"));
+}
+
 TEST_F(Watched, ArrayIsALeakUnlessItIsDestroyedOrAStaticVariableHasIt) {
   auto* array = static_cast<CUarray>(
       AsPointer(0x7400'0000'0000 + (std::hash<std::string>()("array") % 4096 * 256)));

@@ -46,6 +46,15 @@ TEST(Instruction, VectorSizes) {
   EXPECT_EQ(BYTES_TOUCHED_BY("vaddps (%%rdi)%{1to16%}, %%zmm1, %%zmm0"), 4U);
 }
 
+TEST(Instruction, ComparisonsOfTheCLibrary) {
+  EXPECT_EQ(BYTES_TOUCHED_BY("vpcmpnequb (%%rdi), %%ymm17, %%k1"), 32U);
+  EXPECT_EQ(BYTES_TOUCHED_BY("vpcmpd $4, (%%rdi), %%zmm17, %%k1"), 64U);
+  EXPECT_EQ(BYTES_TOUCHED_BY("vpternlogd $0xde, (%%rdi), %%ymm17, %%ymm20"), 32U);
+  EXPECT_EQ(BYTES_TOUCHED_BY("vptestnmb (%%rdi), %%ymm17, %%k1"), 32U);
+  EXPECT_EQ(BYTES_TOUCHED_BY("pcmpistri $0x1a, (%%rdi), %%xmm0"), 16U);
+  EXPECT_EQ(BYTES_TOUCHED_BY("movbe (%%rdi), %%rax"), 8U);
+}
+
 TEST(Instruction, DoesNotGuess) {
   EXPECT_EQ(BYTES_TOUCHED_BY("vmovdqu8 %%zmm0, (%%rdi)%{%%k1%}"), 0U);
   EXPECT_EQ(BYTES_TOUCHED_BY("vmaskmovps (%%rdi), %%ymm1, %%ymm0"), 0U);

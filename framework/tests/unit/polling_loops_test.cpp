@@ -46,6 +46,15 @@ TEST(SourceLoops, InPython) {
     EXPECT_FALSE(MarkedLineRepeats(source, Language::kPython)) << source;
 }
 
+TEST(SourceLoops, GeneratorDecidesIfItStopsAtTheFirstAnswer) {
+  const auto decides = [](const char* source) {
+    std::istringstream text(source);
+    return ReadLineOfLoop(text, Language::kPython, 1).value_or(LineOfLoop()).decides;
+  };
+  EXPECT_TRUE(decides("assert any(job.done() for _ in range(5000))"));
+  EXPECT_FALSE(decides("results = [job.step() for _ in range(5000)]"));
+}
+
 class PollingLoops : public testing::Test {
  protected:
   // The sources are innermost first, and the last is the test's. An empty one has no file.

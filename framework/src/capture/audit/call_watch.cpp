@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <memory>
+#include <set>
+#include <string_view>
 #include <utility>
 
 #include "capture/audit/recent_queries.h"
@@ -27,6 +30,27 @@ bool IsInAllocatorOfFramework() {
     return is_pytorchs ? frame.function.find("Allocator") != std::string::npos
                        : StartsWithAny(frame.module, {"memory.cpython", "pinned_memory.cpython"});
   });
+}
+
+// The same for each query of a loop, even of one that is written as a recursion.
+std::uint64_t PlaceOfQuery(std::vector<void*> frames) {
+  std::sort(frames.begin(), frames.end(), std::less<>());
+  frames.erase(std::unique(frames.begin(), frames.end()), frames.end());
+  return HashOf(frames);
+}
+
+std::uint64_t PlaceOfQuery(const ReturnAddresses& stack) { return PlaceOfQuery(stack.addresses); }
+
+std::uint64_t PlaceOfQuery(const RawStack& stack) {
+  std::set<std::string_view> lines;
+  for (std::string_view rest = stack.python; !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    lines.insert(line);
+    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+  }
+  std::uint64_t place = PlaceOfQuery(stack.addresses);
+  for (const std::string_view line : lines) place += std::hash<std::string_view>()(line);
+  return place;
 }
 
 void NoteBlocksOf(CUgraphExec launched) {
@@ -227,14 +251,14 @@ void CallWatch::OnCallEnds(const CudaFunction& call, Outcome outcome) {
 template <typename CallStack>
 void CallWatch::Add(OpenCall& open, const CallStack& stack, Outcome outcome) {
   JudgedCall& seen = open.seen;
-  const std::uint64_t site = SiteNumber(stack);
-  if (seen.avoids.test(PositionOf(AuditRule::kWait)) &&
-      open.queries.Polls(site, open.queried, outcome == Outcome::kSucceeded) &&
+  const bool is_ready = outcome == Outcome::kSucceeded;
+  if (seen.avoids.test(PositionOf(AuditRule::kWait)) && !(is_ready && open.queries.empty()) &&
+      open.queries.Polls(PlaceOfQuery(stack), open.queried, is_ready) &&
       !IsInAllocatorOfFramework()) {
     seen.avoids.reset(PositionOf(AuditRule::kWait));
     seen.Break(AuditRule::kWait);
   }
-  if (!seen.allocated && seen.site_of_freed == 0 && open.Repeats(site)) return;
+  if (!seen.allocated && seen.site_of_freed == 0 && open.Repeats(SiteNumber(stack))) return;
   const std::scoped_lock lock(mutex_);
   if (stretch_ == open.stretch) log_.Add(seen, stack, open.context);
 }

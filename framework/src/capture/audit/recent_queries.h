@@ -10,7 +10,7 @@ namespace gpuexpect::detail {
 // anything else. It has no destructor.
 class RecentQueries {
  public:
-  // Returns whether this query shows a loop: the same call stack has kept asking about the same
+  // Returns whether this query shows a loop: the same place has kept asking about the same
   // stream or event until that was ready, or for very long.
   bool Polls(std::uint64_t site, const void* handle, bool is_ready) {
     constexpr std::uint64_t kManyQueries = 100;
@@ -25,6 +25,7 @@ class RecentQueries {
     return false;
   }
 
+  [[nodiscard]] bool empty() const { return count_ == 0; }
   void Clear() { count_ = 0; }
 
  private:

@@ -112,6 +112,9 @@ Bytes OfVectorAfter0f(const Encoding& code) {
 }
 
 Bytes OfVectorAfter0f38(const Encoding& code) {
+  if (code.legacy && code.Is(0xf0, 0xf1) && code.variant != Variant::kF2)
+    return code.Integer();                                            // movbe.
+  if (!code.legacy && code.Is(0x26, 0x27)) return code.vector_bytes;  // vptestm and vptestnm.
   if (code.variant != Variant::k66) return std::nullopt;
   if (code.Is(0x18, 0x58)) return 4;
   if (code.Is(0x59) || (code.Is(0x19) && code.variant == Variant::k66)) return 8;
@@ -120,6 +123,13 @@ Bytes OfVectorAfter0f38(const Encoding& code) {
   if (code.In(0x00, 0x0b) || code.In(0x37, 0x40) || code.Is(0x17, 0x28, 0x29, 0x2a, 0x2b))
     return code.vector_bytes;
   return std::nullopt;
+}
+
+Bytes OfVectorAfter0f3a(const Encoding& code) {
+  // Inserting and extracting a half of a vector, and SSE's comparisons of strings.
+  if (code.Is(0x18, 0x19, 0x38, 0x39) || code.In(0x60, 0x63)) return 16;
+  // vpcmp and vpternlog, as in the C library's memcmp.
+  return code.Is(0x1e, 0x1f, 0x25, 0x3e, 0x3f) ? Bytes(code.vector_bytes) : std::nullopt;
 }
 
 }  // namespace
@@ -134,8 +144,7 @@ std::optional<unsigned> BytesTouchedBy(const std::uint8_t* instruction) {
     return integer ? integer : OfVectorAfter0f(code);
   }
   if (code.map == 2) return OfVectorAfter0f38(code);
-  // Inserting and extracting a half of a vector.
-  return code.map == 3 && code.Is(0x18, 0x19, 0x38, 0x39) ? Bytes(16) : std::nullopt;
+  return code.map == 3 ? OfVectorAfter0f3a(code) : std::nullopt;
 }
 
 }  // namespace gpuexpect::detail
