@@ -84,6 +84,13 @@ const void* IdentityOf(const std::function<Result()>& function) {
   return pointer != nullptr ? IdentityOf(*pointer) : &function.target_type();
 }
 
+// Tells the audit that the program will trace GPU work. Makes no CUDA call, and returns true.
+bool NoteUseOfRecord() noexcept;
+
+// Initialised as the program starts, and only in one that uses it.
+template <typename>
+inline const bool kUsesRecord = NoteUseOfRecord();
+
 }  // namespace detail
 
 // Runs `body` several times under CUPTI; see docs/how-it-works.md. The device is idle when it
@@ -93,6 +100,7 @@ const void* IdentityOf(const std::function<Result()>& function) {
 // Either way the result says why it is empty.
 template <typename Callable>
 Recording Record(const Options& options, Callable&& body) {
+  (void)detail::kUsesRecord<Callable>;
   const void* identity = detail::IdentityOf(body);
   auto call = [&body] { (void)body(); };
   return detail::RecordBody(options, {&detail::RunCallable<decltype(call)>, &call, identity});

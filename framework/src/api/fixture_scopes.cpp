@@ -1,5 +1,8 @@
 #include "api/fixture_scopes.h"
 
+#include <iterator>
+#include <utility>
+
 namespace gpuexpect::detail {
 
 void FixtureScopes::Pause() {
@@ -19,9 +22,11 @@ void FixtureScopes::Resume() {
 
 std::vector<Sighting> FixtureScopes::Close() {
   if (open_.empty()) return {};
-  std::vector<Sighting> sightings = std::move(open_.back().sightings);
+  std::vector<Sighting> earlier = std::move(open_.back().sightings);
   open_.pop_back();
-  for (Sighting& sighting : capture_.End()) sightings.push_back(std::move(sighting));
+  std::vector<Sighting> sightings = capture_.End();
+  sightings.insert(sightings.begin(), std::make_move_iterator(earlier.begin()),
+                   std::make_move_iterator(earlier.end()));
   Resume();
   return sightings;
 }

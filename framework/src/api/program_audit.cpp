@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <utility>
 
 #include "findings/audit_summary.h"
@@ -81,14 +82,15 @@ std::map<AuditFinding, NewFinding> ProgramAudit::AddRun(const std::string& test,
   AuditResults::Test& run =
       results_.tests.try_emplace(test, AuditResults::Test{true}).first->second;
   run.passed &= passed;
-  std::map<AuditFinding, std::vector<std::pair<const Sighting*, ChainFrames>>> stacks;
+  using Stacks = std::vector<std::pair<const Sighting*, ChainFrames>>;
+  std::map<std::reference_wrapper<const AuditFinding>, Stacks, std::less<AuditFinding>> stacks;
   for (const Sighting& sighting : sightings) {
     ChainFrames frames;
-    std::optional<AuditFinding> finding = maker_.FindingOf(sighting, &frames);
+    const std::optional<AuditFinding>& finding = maker_.FindingOf(sighting, &frames);
     if (finding && maker_.Avoids(sighting)) {
-      run.avoided.insert(std::move(*finding));
+      run.avoided.insert(*finding);
     } else if (finding) {
-      stacks[std::move(*finding)].emplace_back(&sighting, std::move(frames));
+      stacks[*finding].emplace_back(&sighting, std::move(frames));
     }
   }
   const std::string full_name = TestInProgram(results_.program, test);

@@ -1,6 +1,7 @@
 // Takes the place of capture/ in a build with no CUDA Toolkit, which reads traces but makes none.
 #include <gpuexpect/errors.h>
 #include <gpuexpect/experimental/profile.h>
+#include <gpuexpect/record.h>
 
 #include "capture/audit_capture.h"
 #include "capture/capture.h"
@@ -21,6 +22,7 @@ struct Capture::State {};
 
 bool HasCapture() { return false; }
 bool PrepareForSampling() noexcept { return true; }
+bool NoteUseOfRecord() noexcept { return true; }
 std::optional<std::string> WhyNoDevice() { return kReason; }
 std::optional<std::string> WhyNoTracing() { return kReason; }
 std::optional<std::string> WhyNoRanges() { return kReason; }

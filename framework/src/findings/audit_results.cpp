@@ -89,7 +89,7 @@ std::size_t AuditResults::TestsWithoutResult() const {
 }
 
 std::int64_t AuditResults::BuiltAt() const {
-  struct stat file{};
+  struct stat file {};
   if (stat(executable.c_str(), &file) != 0) return 0;
   return (file.st_mtim.tv_sec * 1'000'000'000) + file.st_mtim.tv_nsec;
 }
@@ -164,12 +164,14 @@ void SaveAuditResultsFile(const AuditResults& results, const fs::path& path) {
     its_avoided.reserve(test.avoided.size());
     for (const AuditFinding& finding : test.avoided)
       its_avoided.push_back(avoided.PositionOf(finding, &WriteFinding));
-    tests.push_back({{"name", name},
-                     {"passed", test.passed},
-                     {"findings", its_findings},
-                     {"sites", its_sites},
-                     {"avoided", its_avoided},
-                     {"renames", test.renames}});
+    Json& entry = tests.emplace_back(Json::object());
+    entry.get_ref<Json::object_t&>().reserve(6);  // Growing would copy its members.
+    entry["name"] = name;
+    entry["passed"] = test.passed;
+    entry["findings"] = its_findings;
+    entry["sites"] = its_sites;
+    entry["avoided"] = its_avoided;
+    if (!test.renames.empty()) entry["renames"] = test.renames;
   }
   const Json root = {{"format", kResultsFormat},
                      {"version", kResultsVersion},
@@ -185,7 +187,7 @@ void SaveAuditResultsFile(const AuditResults& results, const fs::path& path) {
                      {"findings", findings.items},
                      {"sites", sites.items},
                      {"avoided", avoided.items},
-                     {"tests", tests}};
+                     {"tests", std::move(tests)}};
   WriteWholeFile(path, JsonText(root) + "\n");
 }
 

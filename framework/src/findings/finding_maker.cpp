@@ -175,8 +175,8 @@ bool FindingMaker::Avoids(const Sighting& sighting) {
   return sighting.avoided && !(sighting.QueriesForAWait() && MadeOf(sighting).is_written_to_poll);
 }
 
-std::optional<AuditFinding> FindingMaker::FindingOf(const Sighting& sighting,
-                                                    ChainFrames* in_chain) {
+const std::optional<AuditFinding>& FindingMaker::FindingOf(const Sighting& sighting,
+                                                           ChainFrames* in_chain) {
   const Made& made = MadeOf(sighting);
   if (in_chain == nullptr) return made.finding;
   *in_chain = made.in_chain;

@@ -24,8 +24,9 @@ class FindingMaker {
   void AddTestFile(const std::string& file) { test_files_.insert(file); }
 
   // Nothing if a test made the call itself, or only through NVIDIA's libraries. `in_chain` gets
-  // the frames whose functions are in the chain.
-  std::optional<AuditFinding> FindingOf(const Sighting& sighting, ChainFrames* in_chain = nullptr);
+  // the frames whose functions are in the chain. The result lasts as long as this does.
+  const std::optional<AuditFinding>& FindingOf(const Sighting& sighting,
+                                               ChainFrames* in_chain = nullptr);
   // As Sighting::avoided. But a polling loop is one even in a run in which its first query finds
   // the work done, if its source shows that.
   bool Avoids(const Sighting& sighting);

@@ -75,7 +75,7 @@ Chains ChainsIn(const char* library, const char* function, Calls... calls) {
   FindingMaker maker;
   maker.AddTestFile(__FILE__);
   Chains chains;
-  for (const Sighting& sighting : std::exchange(the_log, {}).Finish()) {
+  for (const Sighting& sighting : WithLeaks(the_log.Take())) {
     ChainFrames frames;
     std::string text;
     for (const std::string& name :

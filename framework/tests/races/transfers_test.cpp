@@ -194,7 +194,10 @@ class OtherCalls : public Transfers {
     std::strcpy(memory_, "/dev/null");  // NOLINT(bugprone-unsafe-functions)
     Watch().Expect(1, 0, Work(AccessKind::kWrite, 100, 104));
   }
-  std::string WhyIncomplete() { return Watch().WhyIncomplete().value_or(""); }
+  void SetUp() override {
+    if (!WhyIncomplete().empty()) GTEST_SKIP() << "the watch keeps its first reason. Use ctest";
+  }
+  static std::string WhyIncomplete() { return Watch().WhyIncomplete().value_or(""); }
 };
 
 TEST_F(OtherCalls, PathWorksAndIsNamedAsUnseen) {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <gpuexpect/errors.h>
+#include <gpuexpect/record.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,12 +25,15 @@
 #include "capture/cuda/subscriber.h"
 #include "capture/host/debug_information.h"
 #include "capture/host/python_stack.h"
+#include "capture/timeline/activity.h"
 #include "support/settings.h"
 
 namespace gpuexpect::detail {
 namespace {
 
 constexpr const char* kDriversInjection = "CUDA_INJECTION64_PATH";
+
+std::atomic<bool> uses_record = false;
 
 struct AuditedProcess {
   std::atomic<bool (*)()> in_static_initializer = nullptr;
@@ -60,6 +64,7 @@ void TakeCupti(AuditedProcess& process) try {
   if (std::exchange(process.has_asked_for_cupti, true)) return;
   process.why_no_cupti = SubscribeUnlessAnotherToolWill();
   if (process.why_no_cupti) return;
+  if (!uses_record && !RunsPython()) PreallocateOneActivityBuffer();
   // Never destroyed, as the watch tells the subscriber. CUDA may have shut down by then anyway.
   [[maybe_unused]] static const auto& kObservation = *new Observation(process.watch);
 } catch (const Error& error) {
@@ -156,6 +161,11 @@ std::map<std::string, std::string> AuditCapture::VariablesForChildren() const {
     if (const std::optional<std::string> value = TextSetting(name)) variables[name] = *value;
   }
   return variables;
+}
+
+bool NoteUseOfRecord() noexcept {
+  uses_record = true;
+  return true;
 }
 
 void SetStaticInitializerProbe(bool (*in_static_initializer)()) {

@@ -135,7 +135,7 @@ CallWatch::OpenCall& CallWatch::ThisThreadsCall() {
 
 void CallWatch::Begin() {
   const std::scoped_lock lock(mutex_);
-  log_ = {};
+  log_.Take();
   stretch_ = NewStretch();
 }
 
@@ -267,10 +267,10 @@ std::vector<Sighting> CallWatch::End() {
   std::unique_lock lock(mutex_);
   stretch_ = 0;
   const std::future<LastingFrames> read_ahead = std::move(read_ahead_);
-  SightingLog log = std::exchange(log_, {});
+  std::vector<Sighting> sightings = log_.Take();
   lock.unlock();
   if (read_ahead.valid()) read_ahead.wait();  // Its thread must not outlive the test.
-  return std::move(log).Finish();
+  return WithLeaks(std::move(sightings));
 }
 
 }  // namespace gpuexpect::detail

@@ -1,6 +1,5 @@
 #include "capture/audit/sighting_log.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "capture/audit/child_reports.h"
@@ -22,6 +21,10 @@ Sighting SightingOf(AuditRule rule, const CudaFunction& function, LastingFrames 
 
 std::uint64_t SiteNumber(const ReturnAddresses& unwound) {
   return unwound.hash + ModulesUnloaded();
+}
+
+std::uint64_t SiteNumber(const RawStack& stack) {
+  return stack.Hash() + (stack.addresses.empty() ? 0 : ModulesUnloaded());
 }
 
 SightingLog::Site SightingLog::SiteOf(const RawStack& stack, std::uint64_t number) {
@@ -66,11 +69,17 @@ void SightingLog::AddAt(const Site& site, const JudgedCall& call, CUcontext cont
   }
 }
 
-std::vector<Sighting> SightingLog::Finish() && {
-  for (Sighting& leak : UnfreedBlocks::Get().TakeLeaks()) sightings_.push_back(std::move(leak));
-  std::stable_sort(sightings_.begin(), sightings_.end(),
-                   [](const Sighting& a, const Sighting& b) { return a.rule < b.rule; });
-  return std::move(sightings_);
+std::vector<Sighting> SightingLog::Take() {
+  destroyed_ = {};
+  seen_.clear();
+  std::vector<Sighting> next;
+  next.reserve(sightings_.size());
+  return std::exchange(sightings_, std::move(next));
+}
+
+std::vector<Sighting> WithLeaks(std::vector<Sighting> sightings) {
+  for (Sighting& leak : UnfreedBlocks::Get().TakeLeaks()) sightings.push_back(std::move(leak));
+  return sightings;
 }
 
 }  // namespace gpuexpect::detail

@@ -1,4 +1,4 @@
-// Collects what the calls of one test did. For one thread at a time.
+// Collects what the calls of each test did. For one thread at a time.
 #pragma once
 
 #include <bitset>
@@ -47,7 +47,7 @@ Sighting SightingOf(AuditRule rule, const CudaFunction& function, LastingFrames 
 
 // Tells call stacks apart, even if a library is loaded at the addresses of one that was unloaded.
 std::uint64_t SiteNumber(const ReturnAddresses& unwound);
-inline std::uint64_t SiteNumber(const RawStack& stack) { return stack.Hash(); }
+std::uint64_t SiteNumber(const RawStack& stack);
 
 // It names a call's frames at once, since a library may be unloaded, or a child process may end,
 // before the test does.
@@ -56,8 +56,8 @@ class SightingLog {
   void Add(const JudgedCall& call, const ReturnAddresses& unwound, CUcontext context);
   void Add(const JudgedCall& call, const RawStack& stack, CUcontext context);
 
-  // By rule, with the leaks of UnfreedBlocks.
-  std::vector<Sighting> Finish() &&;
+  // Ends a test. The names of its call stacks are kept, since most recur in later tests.
+  std::vector<Sighting> Take();
 
  private:
   using Site = std::shared_ptr<const CallSiteFrames>;
@@ -73,5 +73,8 @@ class SightingLog {
   std::set<Key> seen_;
   std::vector<Sighting> sightings_;
 };
+
+// Adds those of UnfreedBlocks.
+std::vector<Sighting> WithLeaks(std::vector<Sighting> sightings);
 
 }  // namespace gpuexpect::detail

@@ -116,6 +116,13 @@ void RegisterActivityBuffers() {
   GPUEXPECT_CUPTI(cuptiActivityRegisterCallbacks, &OnBufferRequested, &OnBufferCompleted);
 }
 
+void PreallocateOneActivityBuffer() {
+  std::size_t buffers = 1;
+  std::size_t bytes = sizeof buffers;
+  // A refusal costs only time.
+  cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_PRE_ALLOCATE_VALUE, &bytes, &buffers);
+}
+
 ActivityTracing::ActivityTracing(const std::vector<CUpti_ActivityKind>& kinds) {
   TakeActivity();  // Whatever a pass that threw left behind.
   for (const CUpti_ActivityKind kind : kinds) {
