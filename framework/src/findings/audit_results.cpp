@@ -89,7 +89,7 @@ std::size_t AuditResults::TestsWithoutResult() const {
 }
 
 std::int64_t AuditResults::BuiltAt() const {
-  struct stat file {};
+  struct stat file{};
   if (stat(executable.c_str(), &file) != 0) return 0;
   return (file.st_mtim.tv_sec * 1'000'000'000) + file.st_mtim.tv_nsec;
 }
