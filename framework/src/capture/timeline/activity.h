@@ -73,8 +73,8 @@ Outcome OutcomeOf(std::uint32_t result);
 // Call once, before anything is traced.
 void RegisterActivityBuffers();
 
-// For a process that is not expected to trace. CUPTI fills three buffers with zeros for each new
-// context, which takes about 10 ms. It allocates the others inside a launch if they are needed.
+// For a process that is not expected to trace. CUPTI otherwise prepares three buffers for each new
+// context, at about 3 ms each. It allocates more inside a launch if they are needed.
 void PreallocateOneActivityBuffer();
 
 // Traces the given kinds while it lives. One may exist at a time.
