@@ -52,27 +52,17 @@ def figures_that_would_be_over(check):
         name
         for name, value in check.items()
         if name.startswith(KERNEL)
-        and 1.05 * float(value) > float(check.get(name + " limit", "inf"))
+        and name + " limit" in check
+        and 1.05 * float(value) > float(check[name + " limit"])
     }
 
 
 def share_that_would_fail(checks):
-    """A figure fails if it is over its limit in all of them."""
-    times = [
-        {
-            name: value
-            for name, value in check.items()
-            if not name.endswith((" verdict", " reason", " baseline")) and "planted_" not in name
-        }
-        for check in checks
-    ]
-    caught = set(map(kernel_of, set.intersection(*map(figures_that_would_be_over, times))))
-    kernels = {
-        kernel_of(name): float(value)
-        for name, value in times[0].items()
-        if name.startswith(KERNEL) and not name.endswith((" limit", ">>>"))
-    }
-    return sum(kernels.get(kernel, 0) for kernel in caught) / sum(kernels.values())
+    """A figure fails if it is over its limit in all of them. Kernels with no figure are missed."""
+    caught = set(map(kernel_of, set.intersection(*map(figures_that_would_be_over, checks))))
+    times = {kernel: float(checks[0][KERNEL + kernel]) for kernel in caught}
+    planted = sum(time for kernel, time in times.items() if kernel.startswith("planted_"))
+    return (sum(times.values()) - planted) / (float(checks[0]["gpuexpect gpu_time_us"]) - planted)
 
 
 def pytest_terminal_summary(terminalreporter):
