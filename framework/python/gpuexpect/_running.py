@@ -1,5 +1,6 @@
 """The test that is running. The plugin sets it, and reports what the assertions have noted."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -12,7 +13,7 @@ class NotProfiled(_core.NotRecorded):
 
 @dataclass
 class RunningTest:
-    native: _core.Test
+    make_native: Callable[[], _core.Test]
     # Returns once no other test of this run uses the GPU. The turn lasts until the test ends.
     take_turn: Callable[[], None]
     is_first_in_process: bool
@@ -21,6 +22,11 @@ class RunningTest:
     baselines: list[_core.BaselineOutcome] = field(default_factory=list)
     # The latest exception of an assertion, and what it was about.
     failure: tuple[BaseException, _core.Recording] | None = None
+
+    @functools.cached_property
+    def native(self) -> _core.Test:
+        """Most tests of an ordinary suite never need it, and it costs as much as they do."""
+        return self.make_native()
 
 
 test: RunningTest | None = None

@@ -54,7 +54,7 @@ class Files:
                 self._by_test[folder, _core.test_part_of(file.name)].append(file)
 
     def of(self, item: pytest.Item) -> list[Path]:
-        place = self._places.get(item)
+        place = self._places.get(item) if self._by_test else None
         return self._by_test.get((place.folder, place.test_part), []) if place else []
 
     def has_namesake(self, item: pytest.Item) -> bool:

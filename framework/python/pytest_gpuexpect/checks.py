@@ -69,14 +69,10 @@ class Checks:
             self._is_first_test = False
         return Gpu(_running.test or self._begin(item))
 
-    def _begin(self, item: pytest.Item) -> _running.RunningTest:
+    def _native_test(self, item: pytest.Item) -> _core.Test:
         config = self._config
         place = baselines.place_of(item)
-        _profilers.NeedsOwnProcess.was_raised = False
-        item.user_properties[:] = [
-            one for one in item.user_properties if not str(one[0]).startswith(_PROPERTY)
-        ]
-        native = _core.Test(
+        return _core.Test(
             suite=place.suite,
             name=place.name,
             title=selection.name_of(item),
@@ -90,12 +86,20 @@ class Checks:
             command_of=functools.partial(selection.further_command, item),
             working_folder=config.invocation_params.dir,
         )
+
+    def _begin(self, item: pytest.Item) -> _running.RunningTest:
+        _profilers.NeedsOwnProcess.was_raised = False
+        item.user_properties[:] = [
+            one for one in item.user_properties if not str(one[0]).startswith(_PROPERTY)
+        ]
         _running.test = _running.RunningTest(
-            native,
+            functools.partial(self._native_test, item),
             self._take_turn,
             is_first_in_process=self._is_first_test,
-            can_leave_process=not config.option.gpuexpect_only,
+            can_leave_process=not self._config.option.gpuexpect_only,
         )
+        if selection.uses_gpu(item):  # A further process gets its time limit from this one's time.
+            _running.test.native = self._native_test(item)
         self._is_first_test = False
         return _running.test
 

@@ -50,11 +50,12 @@ void WalkFrames(PyThreadState& thread, const Visit& visit) {
 #endif
 }
 
-std::string Escaped(PyObject* text) {
+// It points into the text, or into `escaped` if the text is not ASCII.
+std::string_view Escaped(PyObject* text, std::string& escaped) {
   const Py_ssize_t length = PyUnicode_GET_LENGTH(text);
   if (PyUnicode_IS_ASCII(text) != 0)
     return {static_cast<const char*>(PyUnicode_DATA(text)), static_cast<std::size_t>(length)};
-  std::string escaped;
+  escaped.clear();
   for (Py_ssize_t at = 0; at < length; ++at) {
     const Py_UCS4 letter = PyUnicode_READ_CHAR(text, at);
     std::array<char, 11> code{};
@@ -91,13 +92,14 @@ std::string CurrentTraceback() {
   const std::string* ours = our_folder;
   std::string text;
   if (thread == nullptr || ours == nullptr) return text;
+  std::string escaped;
   WalkFrames(*thread, [&](PyCodeObject* code, int offset) {
-    const std::string file = Escaped(code->co_filename);
+    const std::string_view file = Escaped(code->co_filename, escaped);
     if (file.find("/_pytest/") != std::string::npos) return false;
     if (StartsWith(file, *ours) || IsGenerated(file)) return true;
     text.append("  File \"").append(file).append("\", line ");
     text.append(PositionOf(code, offset));
-    text.append(" in ").append(Escaped(code->co_name)).append("\n");
+    text.append(" in ").append(Escaped(code->co_name, escaped)).append("\n");
     return true;
   });
   return text;
@@ -105,8 +107,9 @@ std::string CurrentTraceback() {
 
 void SetPackageFolders(const std::string& ours, const std::vector<std::string>& under_test) {
   PyObject* text = PyUnicode_FromString(ours.c_str());
+  std::string escaped;
   // Never freed, since another thread may be reading the last one.
-  our_folder = new std::string(Escaped(text));
+  our_folder = new std::string(Escaped(text, escaped));
   Py_DECREF(text);
   SetPackagesUnderTest(under_test);
 }

@@ -39,7 +39,7 @@ class AuditCapture {
 
  private:
   AuditRules rules_;
-  std::optional<std::string> childs_answer_;  // Empty if it has found a GPU.
+  std::optional<std::string> why_no_device_;  // Empty if it has found a GPU.
 };
 
 // It says whether the calling thread is initialising a static variable.

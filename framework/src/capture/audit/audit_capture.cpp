@@ -150,9 +150,9 @@ std::optional<std::string> AuditCapture::WhyNoCupti() const {
 }
 
 std::optional<std::string> AuditCapture::WhyNoDeviceHere() {
-  if (!childs_answer_ && CudaHasStarted()) return WhyNoDevice();
-  if (!childs_answer_) childs_answer_ = AskAChildWhyNoDevice();
-  return childs_answer_->empty() ? std::nullopt : childs_answer_;
+  if (!why_no_device_)
+    why_no_device_ = CudaHasStarted() ? WhyNoDevice().value_or("") : AskAChildWhyNoDevice();
+  return why_no_device_->empty() ? std::nullopt : why_no_device_;
 }
 
 std::map<std::string, std::string> AuditCapture::VariablesForChildren() const {
