@@ -130,7 +130,8 @@ class LossFinder {
       for (unsigned width = 0; width < wide; ++width) {
         gained += growth_in_bytes(width);
         const auto rank = [&](unsigned one) {
-          return std::pair(growth_in_bytes(one), now_[Widened(narrowest, one)]);
+          const std::int64_t left = now_[Widened(narrowest, one)];
+          return std::tuple(left > 0, growth_in_bytes(one), left);
         };
         if (rank(width) > rank(narrow)) narrow = width;
       }

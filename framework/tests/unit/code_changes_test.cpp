@@ -55,6 +55,12 @@ TEST_F(CodeChangesTest, SlowerKernelCanHaveLostAPathOfAnyWidth) {
   EXPECT_FALSE(LostWidestPath(before, Figures("loads_1=8 loads_2=2"))) << "a smaller type";
 }
 
+TEST_F(CodeChangesTest, LossNamesAWidthThatIsLeft) {
+  const std::vector<CodeLoss> losses =
+      LossesBetween(Figures("loads_16=4 loads_4=16"), Figures("loads_4=8"), 90);
+  EXPECT_EQ(losses.at(0).shown_by, Widened(CodeFigure::kLoads1, 2));
+}
+
 TEST_F(CodeChangesTest, WideAccessesAreLostOnlyIfNarrowOnesTakeTheirPlace) {
   EXPECT_EQ(LossesFrom("loads_16=1", "loads_2=8"), "loads_16");
   EXPECT_EQ(LossesFrom("loads_16=1", "loads_4=3"), "loads_16") << "one lane is not needed";
