@@ -179,9 +179,10 @@ Comparison Compare(const Baseline& baseline, const Snapshot& now, const Baseline
                                  kernels.empty() && !baseline.kernels.empty() &&
                                  !now.kernels.kernels.empty();
 
+  comparison.figures_unchecked = FollowRenamedSites(now, expected, kernels, stored);
   StructureComparison& structure = comparison.structure;
   structure = CompareStructure(expected, now, rules.structure);
-  comparison.renames = PairKernels(structure.changes, kernels, now.kernels.kernels);
+  comparison.renames = PairKernels(structure.changes, kernels, stored, now);
   // The structure has changed unless the code is the same, but figures are compared in any case.
   for (const bool is_same_code : {true, false}) {
     for (const KernelRename& rename : comparison.renames) {
@@ -218,8 +219,8 @@ Comparison Compare(const Baseline& baseline, const Snapshot& now, const Baseline
     comparison.why_disturbed = timing.why_disturbed;
   } else {
     comparison.figures = JudgeTiming(stored, timing, rules.figures, confirmed, work);
-    comparison.figures_unchecked = stored.figures.count({FigureKind::kSlowRun}) <
-                                   timing.measurements.figures.count({FigureKind::kSlowRun});
+    comparison.figures_unchecked |= stored.figures.count({FigureKind::kSlowRun}) <
+                                    timing.measurements.figures.count({FigureKind::kSlowRun});
     comparison.grown_parts = GrownParts(stored, now);
     AddWorkLostFromAutotunedSites(expected, kernels, now, comparison);
   }

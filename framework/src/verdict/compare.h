@@ -37,7 +37,7 @@ struct Comparison {
   bool timing_missing = false;     // The baseline has measurements, and the recording none.
   bool timing_unchecked = false;   // The baseline has no measurements for this GPU model.
   bool resources_unknown = false;  // It has kernel resources, but not for this architecture.
-  bool figures_unchecked = false;  // It is from before some kinds of time were stored.
+  bool figures_unchecked = false;  // It lacks a kind of time, or has one under an old name.
   std::optional<std::string> why_disturbed;  // Then there are no verdicts on times.
 
   // Of memory, kernels and timing.

@@ -41,22 +41,26 @@ class Judge {
       const Reading at_worst = Read(key, UnknownSpeed::kFarSlower);
       verdict.finding = Finding::kRegressed;
       if (worse_by(at_worst) <= tolerance) verdict.Set(Finding::kUndecided, at_worst.why());
+      if (key.kind == FigureKind::kSlowRun) verdict.slow_part = timing_.slow_part;
     } else if (better_by > kClearly * tolerance && key.kind != FigureKind::kSlowRun) {
       verdict.finding = Finding::kImproved;
       verdict.outdated = true;
     } else if (std::abs(now - before.typical) > ToleranceFor(key, baseline_, rule, false)) {
-      verdict.Set(Finding::kExplained, WhyItMoved(before, now, reading));
+      verdict.Set(Finding::kExplained, WhyItMoved(before, now, reading, lower_is_worse));
     }
   }
 
  private:
-  [[nodiscard]] std::string WhyItMoved(const Figure& before, double now,
-                                       const Reading& reading) const {
+  [[nodiscard]] std::string WhyItMoved(const Figure& before, double now, const Reading& reading,
+                                       bool lower_is_worse) const {
     const double moved = std::abs(now - before.typical);
     const double left =
         std::abs(std::clamp(before.typical, reading.low(), reading.high()) - before.typical);
     const double by_range =
         now > before.typical ? before.most - before.typical : before.typical - before.least;
+    const bool is_better = (now > before.typical) == lower_is_worse;
+    if (is_better && left > moved / 2 && by_range < moved / 2)
+      return "it is better, but not yet clearly";
     if (left < moved / 2 || (!has_few_processes_ && moved - left > by_range)) return reading.why();
     if (has_few_processes_)
       return fmt::format("the limit is wider with fewer than {} processes", kProcesses);

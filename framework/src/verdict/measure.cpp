@@ -8,10 +8,12 @@
 #include "analysis/timing/disturbance.h"
 #include "analysis/timing/statistics.h"
 #include "analysis/timing/timing.h"
+#include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 #include "trace/recurring.h"
 #include "trace/select.h"
 #include "verdict/host_work.h"
+#include "verdict/op_labels.h"
 #include "verdict/tolerances.h"
 #include "verdict/work_times.h"
 
@@ -79,6 +81,17 @@ bool LeaveOut(Passes& passes, bool Conditions::* disturbed) {
   return false;
 }
 
+// Whether two threads enqueue work at the same moment.
+bool HasRacingThreads(const Pass* pass) {
+  const Call* latest = nullptr;
+  for (const Call& call : pass->calls) {
+    if (call.out_of_scope || !MakesOperations(FactsOf(call).action)) continue;
+    if (latest != nullptr && latest->thread != call.thread && call.start < latest->end) return true;
+    latest = &call;
+  }
+  return false;
+}
+
 // In the passes that have any. None if the first few have none, since not every recording has more.
 double UsualLaunches(Samples launches) {
   const auto first = std::find_if(launches.begin(), launches.end(), [](double n) { return n > 0; });
@@ -97,6 +110,7 @@ class Measurer {
     LeaveOut(passes_, &Conditions::throttled);
     calm_ = passes_;
     timing_.cpu_contended = LeaveOut(calm_, &Conditions::preempted);
+    threads_race_ = std::any_of(passes_.begin(), passes_.end(), &HasRacingThreads);
   }
 
   Timing Measure() && {
@@ -124,8 +138,12 @@ class Measurer {
 
   Figure& Add(const FigureKey& key, Samples samples, Origins origins = {}) {
     for (double& sample : samples) sample /= IsRatio(key.kind) ? 1 : kMicrosecond;
+    const bool follows_the_host =
+        IsHostTime(key.kind) ||
+        (threads_race_ && (key.kind == FigureKind::kSpan || IsRatio(key.kind)));
+    const double percentile = IsRatio(key.kind) ? 100 - kHostPercentile : kHostPercentile;
     const double value =
-        Rounded(IsHostTime(key.kind) ? Percentile(samples, kHostPercentile) : Median(samples));
+        Rounded(follows_the_host ? Percentile(samples, percentile) : Median(samples));
     Figure& figure = timing_.measurements.figures[key];
     figure = {value, value, value, Rounded(Spread(samples))};
     timing_.origins[key] = std::move(origins);
@@ -172,10 +190,29 @@ class Measurer {
   // A program's steps are not for this, since no other process can show that a slow one was chance.
   void AddSlowRun() {
     if (passes_.size() < kRunsThatCount || first().conditions.run_time == 0) return;
-    Samples times = EachOf(calm_, [&](const Pass& pass) { return host_work_.RunTime(pass); });
-    std::sort(times.begin(), times.end(), std::greater<>());
-    Add({FigureKind::kSlowRun},
-        {times[std::max<std::size_t>(times.size() / kRunsThatCount, 1) - 1]});
+    std::vector<std::pair<Nanos, const Pass*>> runs;
+    for (const Pass* pass : calm_) runs.emplace_back(host_work_.RunTime(*pass), pass);
+    std::sort(runs.begin(), runs.end(), std::greater<>());
+    const auto [time, slow] = runs[std::max<std::size_t>(runs.size() / kRunsThatCount, 1) - 1];
+    const auto [usual_time, usual] = runs[runs.size() / 2];
+    Add({FigureKind::kSlowRun}, {static_cast<double>(time)});
+    if (static_cast<double>(time - usual_time) > kSlowRunUs * kMicrosecond)
+      timing_.slow_part = WhatTakesLonger(*slow, *usual, (time - usual_time) / 2);
+  }
+
+  // Empty if no part takes that much longer in the slow pass.
+  [[nodiscard]] std::string WhatTakesLonger(const Pass& slow, const Pass& usual,
+                                            Nanos least) const {
+    OpLabels label;
+    std::map<std::string, Nanos> growth;
+    for (const auto& [pass, sign] : {std::pair(&slow, 1), std::pair(&usual, -1)}) {
+      growth["host code"] += sign * host_work_.TimeIn(*pass).all;
+      for (const Index op : OpsWhere(*pass, &IsAny))
+        growth[label(pass->ops[op])] += sign * (pass->ops[op].end - pass->ops[op].start);
+    }
+    const auto most = std::max_element(growth.begin(), growth.end(),
+                                       [](auto& a, auto& b) { return a.second < b.second; });
+    return most->second >= least ? most->first : "";
   }
 
   void AddGpuTime() {
@@ -241,6 +278,7 @@ class Measurer {
   Passes passes_;
   Passes calm_;  // Those that kept their CPU core, if enough did. The host paces their timelines.
   const HostWork host_work_;
+  bool threads_race_ = false;  // Then how the host schedules them decides which work meets.
   Timing timing_;
 };
 

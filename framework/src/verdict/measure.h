@@ -19,6 +19,7 @@ struct Timing {
   std::map<FigureKey, std::vector<double>> samples;  // In the order of the passes.
   std::optional<std::string> why_disturbed;          // Then it is neither judged nor stored.
   bool cpu_contended = false;                        // Nearly every pass lost its CPU core.
+  std::string slow_part;  // What most of a slow run's extra time is in, if there is one such part.
 };
 
 // Throws CannotJudge if the timed passes lost records.

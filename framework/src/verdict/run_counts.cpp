@@ -37,12 +37,39 @@ std::map<StructureKey, std::uint64_t> CountsOf(const Pass& pass, OpLabels& label
   return counts;
 }
 
-// Of sorted counts. The passes may have begun at any point of the body's period, so other passes
-// may have one such run fewer.
-CountRange BeyondTheUsual(const std::vector<std::uint64_t>& counts, std::uint64_t usual) {
-  std::uint64_t all = 0;
-  for (const std::uint64_t count : counts) all += count - std::min(count, usual);
-  const std::uint64_t of_one_run = counts.back() - usual;
+using CountsByPass = std::vector<std::uint64_t>;
+
+std::map<StructureKey, CountsByPass> CountsInFirst(std::size_t most,
+                                                   std::vector<const Pass*> passes) {
+  passes.resize(std::min(passes.size(), most));
+  OpLabels label;
+  std::map<StructureKey, CountsByPass> each;
+  for (std::size_t at = 0; at < passes.size(); ++at) {
+    for (const auto& [key, count] : CountsOf(*passes[at], label))
+      each.try_emplace(key, passes.size()).first->second[at] = count;
+  }
+  return each;
+}
+
+// In kRunsThatCount runs, wherever in the body's period the passes began.
+CountRange BeyondTheUsual(const CountsByPass& counts, std::uint64_t usual) {
+  const auto in_first = [&](std::size_t runs) {
+    std::uint64_t all = 0;
+    for (std::size_t at = 0; at < std::min(runs, counts.size()); ++at)
+      all += counts[at] - std::min(counts[at], usual);
+    return all;
+  };
+  for (std::size_t period = 2; period <= kRunsThatCount && counts.size() == 2 * kRunsThatCount;
+       ++period) {
+    if (std::equal(counts.begin() + static_cast<std::ptrdiff_t>(period), counts.end(),
+                   counts.begin()))
+      return kRunsThatCount / period * in_first(period);
+  }
+  // With no period to go by, other passes may have one such run fewer.
+  std::uint64_t of_one_run = 0;
+  for (std::size_t runs = 1; runs <= kRunsThatCount; ++runs)
+    of_one_run = std::max(of_one_run, in_first(runs) - in_first(runs - 1));
+  const std::uint64_t all = in_first(kRunsThatCount);
   return {std::max(of_one_run, all - of_one_run), all};
 }
 
@@ -79,29 +106,23 @@ StructureKey InItsOwnSection(const StructureKey& key) {
 
 void CountInTimedPasses(const Trace& trace, Snapshot& snapshot) {
   if (trace.cold || HeldPass(trace).kind != PassKind::kHeld || !HasTiming(trace)) return;
-  std::vector<const Pass*> passes = TimedPasses(trace);
-  passes.resize(std::min(passes.size(), kRunsThatCount));
-  OpLabels label;
-  std::map<StructureKey, std::vector<std::uint64_t>> each;
-  for (const Pass* pass : passes) {
-    for (const auto& [key, count] : CountsOf(*pass, label)) each[key].push_back(count);
-  }
-
+  const std::vector<const Pass*> passes = TimedPasses(trace);
+  std::map<StructureKey, CountsByPass> in_more_passes;  // Only for a body whose runs differ.
   Structure& structure = snapshot.structure;
   snapshot.held_structure = structure;
   for (auto entry = structure.begin(); entry != structure.end();)
     entry = IsCountedInTimedPasses(entry->first) ? structure.erase(entry) : std::next(entry);
   structure[{Section::kCountedIn, "timed passes"}] = 1;
-  for (auto& [key, counts] : each) {
+  for (auto& [key, counts] : CountsInFirst(kRunsThatCount, passes)) {
     if (!IsCountedInTimedPasses(key)) continue;
-    counts.resize(passes.size());
     std::sort(counts.begin(), counts.end());
     // The lower median, so that what every second run does is never the usual.
     const std::uint64_t usual = counts[(counts.size() - 1) / 2];
     if (usual > 0) structure[key] = usual;
     if (usual == 0 && key.first == Section::kCalls) SetAsideWaitsIn(key.second, snapshot);
     if (counts.back() == usual || !CountsInOtherSteps(key)) continue;
-    structure[InOtherSteps(key)] = BeyondTheUsual(counts, usual);
+    if (in_more_passes.empty()) in_more_passes = CountsInFirst(2 * kRunsThatCount, passes);
+    structure[InOtherSteps(key)] = BeyondTheUsual(in_more_passes.at(key), usual);
     if (const auto origins = snapshot.origins.find(key); origins != snapshot.origins.end())
       snapshot.origins[InOtherSteps(key)] = origins->second;
   }

@@ -47,11 +47,30 @@ bool IsPacedByOne(const Calibration& parts) {
   return times[1] < (1 - (kClearly * kLinkShare)) * times[2];
 }
 
+// At most how many times as long a copy takes while others go the opposite way. Long copies may not
+// slow down at all on one machine, and by all of this on the next.
+double DuplexCost(const Calibration& machine) {
+  const double alone = std::max(machine.reference_upload_us, machine.reference_download_us);
+  return std::max(1.0, RatioOf(machine.reference_duplex_us, alone).value_or(1));
+}
+
+// The time that the kernels which are clearly faster have gained together.
+double GainOfKernelsUs(const Measurements& before, const Measurements& now) {
+  double gain = 0;
+  for (const auto& [key, figure] : now.figures) {
+    if (key.kind != FigureKind::kKernelTime || !key.shape.empty()) continue;
+    const double least = ValueOrEmpty(before.figures, key).least;
+    if (figure.typical < (1 - (kClearly * kGpuShare)) * least) gain += least - figure.typical;
+  }
+  return gain;
+}
+
 class Scaler {
  public:
   Scaler(const Measurements& other, const FigureKey& key, const Measurements& run, double value,
          UnknownSpeed unknown, bool cpu_contended)
       : key_(key),
+        other_(other),
         run_(run),
         then_(other.calibration),
         now_(run.calibration),
@@ -137,17 +156,19 @@ class Scaler {
 
   // By the slowest of the reference copies that are like the body's.
   [[nodiscard]] Slowdown Link() const {
-    const bool is_duplex = now_.upload_time_us + now_.download_time_us > now_.copy_time_us + 1;
+    const bool is_of_copies = key_.kind == FigureKind::kTransferTime;
+    const double seen = (is_of_copies ? RatioOf(after_.typical, before_.typical)
+                                      : RatioOf(now_.copy_time_us, then_.copy_time_us))
+                            .value_or(1);
     std::optional<double> ratio;
-    for (const auto& [is_used, reference] :
-         {std::pair{now_.upload_time_us > 0, &Calibration::reference_upload_us},
-          std::pair{now_.download_time_us > 0, &Calibration::reference_download_us},
-          std::pair{is_duplex, &Calibration::reference_duplex_us}}) {
-      if (is_used) ratio = std::max(ratio, RatioOf(now_.*reference, then_.*reference));
-    }
+    if (now_.upload_time_us > 0)
+      ratio = RatioOf(now_.reference_upload_us, then_.reference_upload_us);
+    if (now_.download_time_us > 0)
+      ratio = std::max(ratio, RatioOf(now_.reference_download_us, then_.reference_download_us));
+    if (ratio && now_.upload_time_us + now_.download_time_us > now_.copy_time_us + 1)
+      ratio = std::clamp(seen, *ratio / DuplexCost(then_), *ratio * DuplexCost(now_));
     // Without those, only the body's own copies can say.
-    if (!ratio && key_.kind != FigureKind::kTransferTime)
-      ratio = std::min(kFarSlower, RatioOf(now_.copy_time_us, then_.copy_time_us).value_or(1));
+    if (!ratio && !is_of_copies) ratio = std::min(kFarSlower, seen);
     if (!ratio) return {unknown_factor_, "the speed of the link was not measured on both sides"};
     return {*ratio, fmt::format("a copy takes {:.2f} times as long on this machine", *ratio)};
   }
@@ -186,14 +207,16 @@ class Scaler {
     AllowForAll(Clock());
   }
 
-  // Work that starts late is that much less side by side. Copies of another length may be more or
-  // less so, if that can change which work waits for which.
+  // Work that starts late or ends sooner is that much less side by side. Copies of another length
+  // may be more or less so, if that can change which work waits for which.
   void ScaleRatio() {
     const double work_us = std::max(1.0, WorkOfRatioUs(key_.kind, now_));
     const Slowdown host = Host();
     // A late kernel both shortens the time side by side and lengthens the whole.
     const double times = key_.kind == FigureKind::kConcurrency ? 2 : 1;
     reading_.Allow(-times * host.PartOf(now_.paced_time_us) / work_us, host.why);
+    reading_.Allow(-GainOfKernelsUs(other_, run_) / work_us,
+                   "a kernel is faster, so less work runs beside it");
     if (IsPacedByOne(then_) && IsPacedByOne(now_) && Busiest(then_) == Busiest(now_)) return;
     const Slowdown link = Link();
     const double moved = std::min(std::abs(link.PartOf(now_.copy_time_us)) / work_us,
@@ -202,6 +225,7 @@ class Scaler {
   }
 
   const FigureKey& key_;
+  const Measurements& other_;
   const Measurements& run_;
   const Calibration& then_;
   const Calibration& now_;

@@ -227,15 +227,32 @@ void AddOtherStep(const Trace& step, Snapshot& snapshot) {
   }
 }
 
+// Of calls in two passes, which do not share their stacks.
+bool AreFromOnePlace(const Call& a, const Call& b) {
+  const auto same_line = [](const SourceLocation& x, const SourceLocation& y) {
+    return x.line == y.line && x.file == y.file;
+  };
+  return a.stack && b.stack &&
+         std::equal(a.stack->begin(), a.stack->end(), b.stack->begin(), b.stack->end(), same_line);
+}
+
 // A held pass after the first is kept only if it has a wait that the first lacks.
 void AddWaitsOfSomeRuns(const Trace& trace, Snapshot& snapshot) {
   for (const Pass* pass : PassesOfKind(trace, PassKind::kHeld)) {
     if (pass == &HeldPass(trace)) continue;
-    for (const HostWait& wait : WaitsOfAFurtherPass(*pass)) {
-      const StructureKey key{Section::kWaits, WaitName(wait)};
-      if (!wait.InScope() || snapshot.structure.count(key) != 0) continue;
+    std::map<StructureKey, std::vector<const Call*>> waits;
+    for (const HostWait& wait : WaitsOfAFurtherPass(*pass))
+      waits[{Section::kWaits, WaitName(wait)}].push_back(wait.call);
+    for (const auto& [key, calls] : waits) {
+      if (calls.size() <= ValueOrEmpty(snapshot.structure, key).most) continue;
       snapshot.structure[InOtherSteps(key)] = 1;
-      if (wait.call != nullptr) AddOrigin(snapshot.origins[InOtherSteps(key)], *wait.call);
+      const Origins usual =
+          snapshot.structure.count(key) != 0 ? ValueOrEmpty(snapshot.origins, key) : Origins();
+      for (const Call* call : calls) {
+        const auto is_there = [&](const Call* other) { return AreFromOnePlace(*call, *other); };
+        if (call != nullptr && std::none_of(usual.begin(), usual.end(), is_there))
+          AddOrigin(snapshot.origins[InOtherSteps(key)], *call);
+      }
     }
   }
 }

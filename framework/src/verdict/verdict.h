@@ -91,6 +91,7 @@ struct FigureVerdict {
   std::string subject;  // These three are of a time, as in its FigureKey and its Figure.
   std::string shape;
   double launches = 0;
+  std::string slow_part;  // Of a slow run, as in its Timing.
   std::optional<double> baseline;
   std::optional<double> now;
   std::optional<double> limit;  // A worse value than this has regressed.

@@ -130,6 +130,28 @@ TEST_F(Causes, ComparisonJudgesAPairByItsTimeAndSaysWhatIsOnlyARename) {
   ExpectApproved(Words(became(40, "old")));
 }
 
+TEST_F(Causes, SlowRunNamesWhatIsSlowInItAndFailsAComparisonToo) {
+  const auto with_slow_runs = [](Nanos kernel_us, Nanos host_us) {
+    ge::detail::Trace trace = StepOf({{"scan", 100}}).ToTrace(20);
+    for (std::size_t at = 1; at < trace.passes.size(); ++at) {
+      ge::detail::Pass& pass = trace.passes[at];
+      if (at % 10 == 0) pass.ops.front().end += kernel_us * kMicrosecond;
+      if (at % 10 == 0) pass.conditions.host_time += host_us * kMicrosecond;
+      pass.conditions.run_time = std::max(pass.ops.front().end, pass.conditions.host_time);
+    }
+    return trace;
+  };
+  const ge::detail::Trace steady = with_slow_runs(0, 0);
+  Store({steady});
+  EXPECT_EQ(FirstLineOf(Judge({with_slow_runs(2200, 0)}).text),
+            "one run in ten takes 3.0 times as long, mostly in scan");
+  EXPECT_THAT(FirstLineOf(Judge({with_slow_runs(0, 2800)}).text), Says("mostly in host code"));
+  EXPECT_THAT(
+      Words(Compared(steady, with_slow_runs(2200, 0))),
+      Says("regressed after 8 pairs: one run in ten takes 3.0 times as long, mostly in scan"));
+  EXPECT_EQ(Compared(steady, with_slow_runs(400, 0)).verdict, TestVerdict::kUnchanged);
+}
+
 TEST_F(Causes, ComparisonFailsOnANewSpillOrLostOccupancyAtTheSameSpeed) {
   const ge::detail::Trace plain = StepTrace({{"mix"}});
   for (const StepKernel& worse : {StepKernel{"mix", 100, "", 32}, {"mix", 100, "", 0, 0.5}}) {

@@ -3,6 +3,7 @@
 #include "support/approved.h"
 #include "support/measured_run.h"
 #include "support/processes.h"
+#include "verdict/judge.h"
 #include "verdict/measure.h"
 
 namespace {
@@ -201,6 +202,71 @@ TEST_F(TimingVerdicts, CopiesAreScaledByTheReferenceCopyAndNotByThemselves) {
     EXPECT_EQ(Verdict(figure, base_.With(&R::upload_us, 2100)), "regressed");
     EXPECT_EQ(Verdict(figure, slow_link.With(&R::upload_us, 1200)), "regressed");
   }
+}
+
+// The times are those of one pipeline on two H100 machines.
+TEST(Link, CopiesBothWaysMayCostNothingOnOneMachineAndAsMuchAsTheReferenceOnTheNext) {
+  const ge::detail::FigureKey key{ge::detail::FigureKind::kTransferTime, "copy pinned to device"};
+  const auto measured = [&](double upload_us, double duplex_us, double download_us = 1340) {
+    ge::detail::Timing timing;
+    timing.measurements.processes = ge::detail::kProcesses;
+    timing.measurements.figures[key] = {upload_us, upload_us, upload_us, 0, 8};
+    ge::detail::Calibration& machine = timing.measurements.calibration;
+    machine.reference_upload_us = 21.7;
+    machine.reference_download_us = 20.7;
+    machine.reference_duplex_us = duplex_us;
+    machine.upload_time_us = upload_us;
+    machine.download_time_us = download_us;
+    machine.copy_time_us = upload_us + (download_us / 8);
+    return timing;
+  };
+  const auto finding = [](const ge::detail::Timing& before, const ge::detail::Timing& now) {
+    return Word(
+        JudgeTiming(before.measurements, now, {}, ge::detail::Confirmed::kInAll, {}).at(0).finding);
+  };
+  EXPECT_EQ(finding(measured(1311, 25.6), measured(1958, 30.7)), "explained");
+  EXPECT_EQ(finding(measured(1958, 30.7), measured(1311, 25.6)), "explained");
+  EXPECT_EQ(finding(measured(1311, 25.6), measured(1958, 25.6)), "regressed");
+  EXPECT_EQ(finding(measured(1311, 25.6, 0), measured(1500, 30.7, 0)), "regressed");
+}
+
+TEST_F(TimingVerdicts, SmallGainIsNotPutDownToTheMachine) {
+  const R computing = base_.With(&R::host_code_us, 500);
+  StoreAll({computing});
+  EXPECT_EQ(
+      Verdict("host_time_us", computing.With(&R::host_code_us, 400).With(&R::host_slowdown, 0.98)),
+      "explained: it is better, but not yet clearly");
+}
+
+TEST_F(TimingVerdicts, FasterKernelMayHideLessByAsMuchAsItHasGained) {
+  const R faster = base_.With(&R::kernel_us, 300);
+  EXPECT_EQ(Verdict("copy_kernel_overlap", faster.With(&R::hidden, 0.6)),
+            "explained: a kernel is faster, so less work runs beside it");
+  EXPECT_EQ(Verdict("copy_kernel_overlap", faster.With(&R::hidden, 0.4)), "regressed");
+  EXPECT_EQ(Verdict("copy_kernel_overlap", base_.With(&R::kernel_us, 385).With(&R::hidden, 0.83)),
+            "regressed");
+}
+
+TEST_F(TimingVerdicts, ThreadsThatRaceAreJudgedByTheirLuckierPasses) {
+  // In two passes of three, the second thread's kernel misses the first one's.
+  const auto launching = [](Nanos second_call_us, Nanos late_us, Nanos least_late_us = 0) {
+    Program p;
+    p.Launch("left", p.AddStream("A")).Runs(100, 300);
+    p.OnThread(1).Launch("right", p.AddStream("B")).Runs(100, 300);
+    p.call().start = p.pass.calls.front().start + (second_call_us * kMicrosecond);
+    p.pass.conditions = CalmConditions(100 * kMicrosecond);
+    ge::detail::Trace trace = p.ToTrace(12);
+    for (std::size_t at = 1; at < trace.passes.size(); ++at) {
+      const Nanos delay = (at % 3 == 0 ? least_late_us : late_us) * kMicrosecond;
+      trace.passes[at].ops.back().start += delay;
+      trace.passes[at].ops.back().end += delay;
+    }
+    return trace;
+  };
+  Store({launching(2, 0)});
+  EXPECT_EQ(Judge({launching(2, 150)}).outcome, "passes in 1");
+  EXPECT_EQ(Judge({launching(2, 150, 150)}).outcome, "fails in 5");
+  EXPECT_EQ(Judge({launching(9, 150)}).outcome, "fails in 5");
 }
 
 TEST_F(TimingVerdicts, HostFiguresAreScaledByTheReferenceLaunch) {

@@ -146,8 +146,9 @@ TEST_F(VaryingWork, ToleranceForAnAutotunedKernelReachesItsOwnSiteAlone) {
 
 // The runs whose number is `phase`, modulo `period`, also launch a kernel of that many
 // microseconds.
-ge::detail::Trace WithPeriodicKernel(std::size_t period, std::size_t phase, Nanos us = 100) {
-  ge::detail::Trace trace = Launching({{"gemm"}});
+ge::detail::Trace WithPeriodicKernel(std::size_t period, std::size_t phase, Nanos us = 100,
+                                     int passes = 10) {
+  ge::detail::Trace trace = ProgramOf({{"gemm"}}).ToTrace(passes);
   for (std::size_t run = phase; run + 1 < trace.passes.size(); run += period)
     trace.passes[run + 1] = Launching({{"gemm"}, {"adam", us}}).passes.back();
   return trace;
@@ -190,6 +191,52 @@ TEST_F(VaryingWork, WorkOfSomeRunsMayNotComeMuchMoreOften) {
   const Judged judged = Judge({WithPeriodicKernel(3, 0)});
   EXPECT_EQ(judged.outcome, "fails in 5");
   EXPECT_THAT(judged.text, Says("adam: 1 -> 3"));
+}
+
+TEST_F(VaryingWork, PeriodOfSuchWorkIsHeldWhereverThePassesBegin) {
+  for (std::size_t period = 3; period <= 10; ++period) {
+    Store({WithPeriodicKernel(period, 0, 100, 20)});
+    for (std::size_t phase = 1; phase < period; ++phase) {
+      for (const int passes : {10, 20})
+        EXPECT_EQ(Judge({WithPeriodicKernel(period, phase, 100, passes)}).outcome, "passes in 1");
+    }
+  }
+  EXPECT_THAT(Judge({WithPeriodicKernel(5, 4, 100, 20)}).text,
+              Says("in some runs, the step launches adam twice instead of once"));
+}
+
+TEST_F(VaryingWork, SecondPollOfSomeRunsIsNotHiddenByTheUsualOne) {
+  const auto polling = [](int loops) {
+    Program p = ProgramOf({{"k"}});
+    for (int loop = 0; loop < loops; ++loop) {
+      p.Call("cudaStreamQuery", Action::kQueryStream, 0).Stalls(StallPlace::kPolling);
+      p.stall().repeated = true;
+      if (loop == 0) p.Launch("k", 0);
+    }
+    return p.ToTrace(10);
+  };
+  ge::detail::Trace trace = polling(1);
+  Store({trace});
+  trace.passes.push_back(polling(1).passes.front());
+  EXPECT_EQ(Judge({trace}).outcome, "passes in 1");
+  trace.passes.back() = polling(2).passes.front();
+  EXPECT_THAT(Judge({trace}).text, Says("in some runs, a new wait: cudaStreamQuery at user.cu:4"));
+}
+
+TEST_F(VaryingWork, KernelsOfOneLauncherArePairedByTheirTimes) {
+  Store({Launching({{"encode", 200}, {"decode", 60}})});
+  EXPECT_THAT(Judge({Launching({{"pack", 200}, {"unpack", 69}})}).text,
+              testing::StartsWith("decode became unpack, which is 15% slower"));
+}
+
+TEST_F(VaryingWork, AutotunedFunctionMayBeRenamed) {
+  const auto renamed = [](Nanos us) {
+    return Launching({{"gemm_b", us, "Conv2d"}, {"relu", 200, "Activate"}});
+  };
+  Store({Tuned("gemm_a"), Tuned("gemm_b")});
+  EXPECT_EQ(Judge({renamed(500)}).outcome, "passes in 1");
+  EXPECT_EQ(Judge({renamed(550)}).verdicts["site_time_us Conv2d"], "regressed");
+  EXPECT_EQ(Judge({renamed(20)}).outcome, "cannot judge in 5");
 }
 
 TEST_F(VaryingWork, ChoiceThatTheBaselineNeverSawPassesUnlessEveryProcessMakesIt) {

@@ -192,6 +192,7 @@ ChangeCause TimeCause(const FigureVerdict& figure, FigureKind kind, const Compar
         kind == FigureKind::kSpan ? Breakdown::kCriticalPath : Breakdown::kHostTime;
     cause.sentence += MostOfIt(figure, parts, comparison, cause.origins);
   }
+  if (!figure.slow_part.empty()) cause.sentence += ", mostly in " + ShortName(figure.slow_part);
   return cause;
 }
 

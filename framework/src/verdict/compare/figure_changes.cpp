@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/timing/rule.h"
 #include "verdict/compare/statistics.h"
 
 namespace gpuexpect::detail {
@@ -20,6 +21,7 @@ double ThresholdOf(FigureKind kind, const PairedFigure& figure, double time_us,
                    const PairRules& rules) {
   if (kind == FigureKind::kHostTime)
     return std::max(rules.host_threshold, kLeastHostTimeUs / time_us);
+  if (kind == FigureKind::kSlowRun) return std::max(kErraticShare, kSlowRunUs / time_us);
   if (kind == FigureKind::kLaunchLatency)
     return std::max(rules.host_threshold, kLeastLaunchLatencyUs / time_us);
   return std::max(((1 - figure.paced_share) * rules.gpu_threshold) +

@@ -20,7 +20,7 @@ namespace {
 
 // The span shows what the other figures cost.
 bool IsPaired(FigureKind kind) {
-  return kind == FigureKind::kSpan || IsHostTime(kind) || kind == FigureKind::kGpuTime ||
+  return IsOfAWholeRun(kind) || IsHostTime(kind) || kind == FigureKind::kGpuTime ||
          kind == FigureKind::kKernelTime;
 }
 
@@ -59,11 +59,15 @@ bool HasMoved(const FigureVerdict& figure) {
 // Points into the newer trace.
 Comparison DifferencesOf(const TracePair& traces) {
   const Snapshot before = TakeSnapshot(*traces.before);
-  Baseline untimed;
-  untimed.structure = before.structure;
-  untimed.kernels[before.model] = before.kernels.kernels;
-  untimed.memory[before.model] = before.MemoryTotals();
-  Comparison differences = Compare(untimed, TakeSnapshot(*traces.after), {});
+  Baseline old;
+  old.structure = before.structure;
+  old.kernels[before.model] = before.kernels.kernels;
+  old.memory[before.model] = before.MemoryTotals();
+  // Times say here only which kernels are a pair, and which parts have grown.
+  old.measurements[before.model] = WorthStoring(before.timing);
+  Comparison differences = Compare(old, TakeSnapshot(*traces.after), {});
+  differences.figures.clear();
+  differences.why_disturbed.reset();
   KeepIf(differences.kernels.verdicts, &HasMoved);
   KeepIf(differences.memory, &HasMoved);
   return differences;
@@ -82,6 +86,13 @@ std::optional<double> DriftOfMost(const std::vector<double>& drifts, std::size_t
       std::count_if(drifts.begin(), drifts.end(), [](double drift) { return drift > 0; }));
   if (4 * std::max(rising, drifts.size() - rising) < 3 * pairs) return std::nullopt;
   return Median(drifts);
+}
+
+// One slow run is chance, so it counts only while every pair has one.
+bool IsAlwaysSlower(const FigureVerdict& slow_run) {
+  const std::vector<double>& changes = slow_run.pairs.changes;
+  return !changes.empty() &&
+         *std::min_element(changes.begin(), changes.end()) > slow_run.pairs.threshold;
 }
 
 // A kernel that takes another's place, launch for launch, is the same launch.
@@ -181,6 +192,7 @@ void PairedRecord::Add(TracePair traces, const PairRules& rules) {
   if (!had_differences) {
     traces_ = traces;
     origins_ = timing.after.origins;
+    slow_part_ = timing.after.slow_part;
   }
   const std::optional<std::string> why = timing.before.why_disturbed;
   if (why && timing.after.why_disturbed) disturbances_.push_back(*why);
@@ -268,9 +280,17 @@ RecordChange PairedRecord::Judge(const PairRules& rules, std::size_t figures_in_
   KeepIf(figures, [&](const FigureVerdict& figure) {
     return figure.shape.empty() || figure.pairs.changes.size() == pairs_;
   });
+  // If every run is slower, so is the slow one.
+  const bool has_regressed = std::any_of(figures.begin(), figures.end(), [](const auto& figure) {
+    return figure.kind != FigureKind::kSlowRun && figure.finding == Finding::kRegressed;
+  });
+  KeepIf(figures, [&](const FigureVerdict& figure) {
+    return figure.kind != FigureKind::kSlowRun || (!has_regressed && IsAlwaysSlower(figure));
+  });
   for (FigureVerdict& figure : figures) {
     const FigureKey key{figure.kind.value_or(FigureKind::kSpan), figure.subject, figure.shape};
     figure.origins = ValueOrEmpty(origins_, key);
+    if (key.kind == FigureKind::kSlowRun) figure.slow_part = slow_part_;
     const auto rate = [&](const auto& rates, std::optional<double> us) -> std::optional<Rate> {
       const auto found = rates.find(key.subject);
       if (found == rates.end() || !us || !key.shape.empty()) return std::nullopt;

@@ -66,6 +66,7 @@ class PairedRecord {
   std::vector<std::string> disturbances_;
   TracePair traces_;
   std::map<FigureKey, Origins> origins_;
+  std::string slow_part_;
   std::optional<Comparison> differences_;
   std::string why_no_differences_;
 };
