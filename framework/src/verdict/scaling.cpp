@@ -127,15 +127,26 @@ class Scaler {
     return {*ratio, fmt::format("a launch costs {:.2f} times as much on this host", *ratio)};
   }
 
+  // The reference launches find the CPU's caches warm, and so do not show a host whose memory is
+  // slower. A body's own launches do, if most of its time is in other code. They count only up to
+  // the tolerance of a launch.
+  [[nodiscard]] double SlowdownOfColdLaunches() const {
+    if (2 * then_.call_time_us >= ValueOrEmpty(other_.figures, {FigureKind::kHostTime}).typical)
+      return 0;
+    return std::min(RatioOf(now_.call_time_us, then_.call_time_us).value_or(0),
+                    1 + (kClearly * kHostShare));
+  }
+
   // As far as it can go.
   [[nodiscard]] Slowdown OtherHostCode() const {
     Slowdown slowdown = Launches();
-    if (const std::optional<double> ratio =
-            RatioOf(now_.reference_launch_us, then_.reference_launch_us)) {
-      const double most = std::pow(*ratio, kSensitivityOfOtherCode);
-      slowdown.factor = slowdown.factor > *ratio ? std::max(slowdown.factor, most) : most;
-    }
-    return slowdown;
+    const std::optional<double> warm = RatioOf(now_.reference_launch_us, then_.reference_launch_us);
+    if (!warm) return slowdown;
+    const double cold = SlowdownOfColdLaunches();
+    const double most = std::pow(std::max(*warm, cold), kSensitivityOfOtherCode);
+    if (slowdown.factor > std::max(*warm, most)) return slowdown;  // The CPU is too busy.
+    if (cold <= *warm) return {most, slowdown.why};
+    return {most, fmt::format("the step's own launches cost {:.2f} times as much here", cold)};
   }
 
   // Of a time on the host, how much is like the reference launch.

@@ -297,6 +297,19 @@ TEST_F(TimingVerdicts, OwnHostCodeMaySlowDownByTheSquareOfWhatTheLaunchesDo) {
   EXPECT_EQ(Verdict("host_time_us", computing(600)), "regressed");
 }
 
+TEST_F(TimingVerdicts, HostWithSlowerMemoryShowsInTheLaunchesOfABodyThatIsMostlyOtherCode) {
+  const auto taking = [&](double launch_us, double other_us) {
+    return base_.With(&R::launch_us, launch_us).With(&R::host_code_us, other_us);
+  };
+  StoreAll({taking(100, 500)});
+  EXPECT_EQ(Verdict("host_time_us", taking(120, 700)),
+            "explained: the step's own launches cost 1.20 times as much here");
+  EXPECT_EQ(Verdict("host_time_us", taking(100, 700)), "regressed");
+  EXPECT_EQ(Verdict("host_time_us", taking(160, 1100)), "regressed");
+  StoreAll({taking(500, 400)});
+  EXPECT_EQ(Verdict("host_time_us", taking(550, 520)), "regressed");
+}
+
 TEST_F(TimingVerdicts, AnotherLinkMovesOverlapOnlyWhereKernelsAreAsBusyAsCopies) {
   const auto worse = [](const R& run) {
     return run.With(&R::link_slowdown, 0.92).With(&R::hidden, 0.8);
