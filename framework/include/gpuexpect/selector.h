@@ -55,8 +55,12 @@ Selector Operations();
 
 Selector Kernels();
 // `*` stands for any text and `?` for one character. The glob is tried on the demangled name with
-// and without namespaces, template arguments and parameters.
+// and without namespaces, template arguments and parameters. With `!` in front, it picks all the
+// other kernels.
 Selector Kernels(std::string glob);
+
+// NCCL's kernels, with its sends and receives. Kernels("!nccl*") picks all the others.
+Selector Collectives();
 
 Selector Copies();
 Selector Copies(Direction direction);

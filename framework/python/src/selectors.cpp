@@ -73,6 +73,7 @@ void BindSelectors(nb::module_& module) {
         return direction ? Copies(MemberNamed<Direction>(*direction)) : Copies();
       },
       "direction"_a = nb::none());
+  module.def("collectives", &Collectives);
   module.def("memsets", &Memsets);
 
   nb::class_<CallSelector>(module, "CallSelector")

@@ -93,7 +93,7 @@ std::vector<Wait> Recording::Waits(const std::vector<Allow>& allowed, Site site)
     if (IsOfPython(trace)) specs.push_back(SpecOf(Allow::QueueFull()));
     std::vector<Wait> waits;
     for (const detail::HostWait& wait : UnallowedWaits(trace, specs))
-      waits.push_back(ExplainWait(wait));
+      waits.push_back(ExplainWait(wait, IfOnlyInFirstRuns(trace, wait)));
     return waits;
   });
 }

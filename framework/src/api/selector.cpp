@@ -57,6 +57,8 @@ Selector Kernels(std::string glob) {
   return Selector(std::move(spec));
 }
 
+Selector Collectives() { return Selector(detail::ParseSelector("collectives")); }
+
 Selector Copies() { return Selector(OfKind(OperationKind::kCopy)); }
 
 Selector Copies(Direction direction) {

@@ -19,8 +19,7 @@ namespace {
 // A long trace is large, so it is never copied whole.
 class Subjects {
  public:
-  Subjects(const std::string& path, const CheckArguments& arguments)
-      : all_(Load(path, arguments.each ? arguments.each : arguments.range)) {
+  Subjects(const std::string& path, const CheckArguments& arguments) : all_(Load(path, arguments)) {
     if (arguments.each) steps_.emplace(trace(), *arguments.each);
   }
 
@@ -41,10 +40,12 @@ class Subjects {
   }
 
  private:
-  static Recording Load(const std::string& path, const std::optional<std::string>& range) {
+  static Recording Load(const std::string& path, const CheckArguments& arguments) {
     Trace trace = LoadTrace(path);
-    if (range) {
+    if (const std::optional<std::string>& range =
+            arguments.each ? arguments.each : arguments.range) {
       trace = AskOfTrace(trace, {}, [&](Trace& whole) {
+        if (arguments.skip > 0) SkipFirstSteps(whole, *range, arguments.skip);
         return Narrowed(std::move(whole), {*range, std::nullopt});
       });
     }

@@ -36,6 +36,7 @@ struct CheckArguments {
   std::vector<std::string> traces;
   std::optional<std::string> range;
   std::optional<std::string> each;  // A range too.
+  std::size_t skip = 0;             // Of its occurrences.
   std::optional<std::string> baseline;
   bool update = false;
   bool just_recorded = false;

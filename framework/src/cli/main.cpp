@@ -10,6 +10,7 @@
 #include <new>
 #include <system_error>
 #include <typeinfo>
+#include <utility>
 
 #include "cli/commands.h"
 #include "report/ci/history.h"
@@ -18,8 +19,8 @@ namespace gpuexpect::detail {
 namespace {
 
 constexpr const char* kFooter =
-    "A selector is kernels, kernels:GLOB, kernels:!GLOB, copies, copies:h2d, copies:d2h,\n"
-    "copies:d2d or memsets. --max also takes calls:GLOB, allocations, module-loads,\n"
+    "A selector is kernels, kernels:GLOB, kernels:!GLOB, collectives, copies, copies:h2d,\n"
+    "copies:d2h, copies:d2d or memsets. --max also takes calls:GLOB, allocations, module-loads,\n"
     "resource-creations, graph-launches, legacy-stream-calls, pageable-copies and "
     "capture-escapes.\n"
     "Exit status: 0 holds, 1 an expectation failed, 2 could not judge.";
@@ -36,6 +37,13 @@ void AddTrace(CLI::App& command, std::string& trace) {
 CLI::Option* AddRange(CLI::App& command, std::optional<std::string>& range) {
   return command.add_option("--in", range, "Only this NVTX range or annotation")
       ->type_name("RANGE");
+}
+
+CLI::Option* AddSkip(CLI::App& command, std::size_t& skip, const char* help) {
+  return command.add_option("--skip", skip, help)
+      ->type_name("N")
+      ->check(CLI::Validator(&WhyNoNumber, ""))
+      ->check(CLI::NonNegativeNumber);
 }
 
 void AddChecks(CLI::App& command, CheckArguments& check) {
@@ -83,11 +91,6 @@ void AddRecording(CLI::App& command, RecordArguments& record) {
                           .add_option("--hold", record.hold,
                                       "Hold the streams in this NVTX range, to prove --async")
                           ->type_name("RANGE");
-  command.add_option("--skip", record.skip, "Leave its first N occurrences free")
-      ->type_name("N")
-      ->check(CLI::Validator(&WhyNoNumber, ""))
-      ->check(CLI::NonNegativeNumber)
-      ->needs(hold);
   command.add_flag("--sample", record.sample, "Sample the kernels' source lines (experimental)")
       ->excludes(hold);
   command.add_option("--only", record.only, "Leave out the GPU work outside this NVTX range")
@@ -186,6 +189,8 @@ int RunCommandLine(int argc, char** argv) {
       add_command("record", "Trace a program", [&] { return RunRecord(record); });
   AddRecording(record_command, record);
   record_command.get_option("--output")->required();
+  AddSkip(record_command, record.skip, "Leave the first N occurrences of that range free")
+      ->needs("--hold");
   record_command
       .add_option("--each", record.each, "Calibrate on an idle GPU before each occurrence of it")
       ->type_name("RANGE")
@@ -214,11 +219,18 @@ int RunCommandLine(int argc, char** argv) {
   check_command.add_option("TRACE", check.traces, "Recordings, or PyTorch profiler traces")
       ->required();
   AddChecks(check_command, check);
+  AddSkip(check_command, check.skip, "Leave out the first N steps")->needs("--each");
 
-  CLI::App& test_command =
-      add_command("test", "Trace a program and check it", [&] { return RunTest(record, check); });
+  CLI::App& test_command = add_command("test", "Trace a program and check it", [&] {
+    if (record.skip > 0 && !record.hold && !check.each)
+      throw CLI::RequiresError("--skip", "--hold or --each");
+    // A held program's trace says itself what was skipped.
+    if (!record.hold) check.skip = std::exchange(record.skip, 0);
+    return RunTest(record, check);
+  });
   AddRecording(test_command, record);
   AddChecks(test_command, check);
+  AddSkip(test_command, record.skip, "Leave out the first N occurrences of --hold or --each");
   // For gpuexpect_add_check, and so not in the help.
   test_command.add_option("--candidates", check.candidates)->group("");
 

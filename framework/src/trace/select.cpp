@@ -8,6 +8,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "support/prefixes.h"
 #include "support/spelling.h"
 #include "trace/evidence.h"
 #include "trace/nearest.h"
@@ -18,9 +19,14 @@
 namespace gpuexpect::detail {
 namespace {
 
+constexpr const char* kCollectivesGlob = "nccl*";
+
 bool NameMatches(const SelectorSpec& selector, const std::string& name) {
   if (selector.exact_name) return name == *selector.exact_name;
-  return !selector.glob || MatchesFunction(*selector.glob, name) != selector.invert_glob;
+  if (selector.are_collectives) return MatchesFunction(kCollectivesGlob, name);
+  if (!selector.glob) return true;
+  const bool picks_the_others = StartsWith(*selector.glob, "!");
+  return MatchesFunction(selector.glob->substr(picks_the_others ? 1 : 0), name) != picks_the_others;
 }
 
 // Finds the first filter that leaves nothing.
@@ -40,6 +46,8 @@ std::string WhyNothingMatches(const Pass& pass, SelectorSpec selector) {
                          Describe(selector), count);
     }
   }
+  if (selector.are_collectives)
+    return "The recording has no kernel of NCCL, which needs none for a job of one rank";
   std::set<std::string> names;
   std::set<const std::string*> seen;
   for (const Op& op : pass.ops) {
@@ -57,6 +65,10 @@ std::string WhyNothingMatches(const Pass& pass, SelectorSpec selector) {
 }
 
 }  // namespace
+
+bool IsCollective(const Op& op) {
+  return op.kind == OperationKind::kKernel && MatchesFunction(kCollectivesGlob, op.name.str());
+}
 
 std::vector<bool> MatchingStreams(const Pass& pass, const SelectorSpec& selector) {
   if (selector.stream_name) RequireToAnswer(pass, Question::kRanges);
@@ -131,9 +143,7 @@ void RequireDisjoint(const std::vector<Index>& a, const SelectorSpec& a_selector
 std::string Describe(const SelectorSpec& selector) {
   std::string argument;
   if (selector.exact_name) argument = "&" + StableName(*selector.exact_name);
-  if (selector.glob) {
-    argument = fmt::format("{}\"{}\"", selector.invert_glob ? "not " : "", *selector.glob);
-  }
+  if (selector.glob) argument = '"' + *selector.glob + '"';
   if (selector.direction) argument = Word(*selector.direction);
   if (selector.direction && SpellsForPython()) argument = '"' + argument + '"';
   const std::array factories{Spelt("Kernels", "kernels"), Spelt("Copies", "copies"),
@@ -143,6 +153,7 @@ std::string Describe(const SelectorSpec& selector) {
                   selector.kind ? factories.at(static_cast<std::size_t>(*selector.kind))
                                 : Spelt("Operations", "operations"),
                   argument);
+  if (selector.are_collectives) text = Spelt("Collectives()", "collectives()");
   const std::string on = Spelt(".On", ".on");
   if (selector.stream_handle == kLegacyStreamHandle) {
     text += on + "(cudaStreamLegacy)";
@@ -165,8 +176,10 @@ SelectorSpec ParseSelector(std::string_view text) {
   SelectorSpec selector;
   if (kind == "kernels" && (plain || !argument.empty())) {
     selector.kind = OperationKind::kKernel;
-    selector.invert_glob = !plain && argument.front() == '!';
-    if (!plain) selector.glob = argument.substr(selector.invert_glob ? 1 : 0);
+    if (!plain) selector.glob = argument;
+  } else if (text == "collectives") {
+    selector.kind = OperationKind::kKernel;
+    selector.are_collectives = true;
   } else if (kind == "copies" && (plain || FromWord<Direction>(argument))) {
     selector.kind = OperationKind::kCopy;
     selector.direction = FromWord<Direction>(argument);
@@ -174,8 +187,9 @@ SelectorSpec ParseSelector(std::string_view text) {
     selector.kind = OperationKind::kMemset;
   } else {
     throw Error(fmt::format(
-        "\"{}\" is not a selector. Use kernels, kernels:GLOB, kernels:!GLOB, copies, copies:h2d, "
-        "copies:d2h, copies:d2d or memsets. `gpuexpect --help` lists those of calls, for --max",
+        "\"{}\" is not a selector. Use kernels, kernels:GLOB, kernels:!GLOB, collectives, copies, "
+        "copies:h2d, copies:d2h, copies:d2d or memsets. `gpuexpect --help` lists those of calls, "
+        "for --max",
         text));
   }
   return selector;

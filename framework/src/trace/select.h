@@ -11,6 +11,8 @@
 
 namespace gpuexpect::detail {
 
+bool IsCollective(const Op& op);
+
 // For each stream of the pass, whether the selector's `On` lets it through.
 std::vector<bool> MatchingStreams(const Pass& pass, const SelectorSpec& selector);
 

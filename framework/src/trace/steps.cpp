@@ -7,6 +7,7 @@
 #include <functional>
 #include <iterator>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "trace/evidence.h"
@@ -27,6 +28,17 @@ const Pass& ProgramOf(const Trace& trace) {
 }
 
 }  // namespace
+
+void SkipFirstSteps(Trace& program, const std::string& range_glob, std::size_t count) {
+  const Pass& pass = ProgramOf(program);
+  std::vector<Call>& calls =
+      program.passes[static_cast<std::size_t>(&pass - program.passes.data())].calls;
+  std::vector<Occurrence> steps = OccurrencesOf(pass, range_glob);
+  steps.resize(std::min(steps.size(), count));
+  for (const Occurrence& step : steps) {
+    for (const Index call : step.calls) calls[call].holding = Holding::kSkipped;
+  }
+}
 
 Steps::Steps(const Trace& program, const std::string& range_glob)
     : trace_(program), pass_(ProgramOf(program)), steps_(OccurrencesOf(pass_, range_glob)) {
@@ -81,11 +93,10 @@ Pass Steps::Timed(const Occurrence& step) const {
 }
 
 // The order of several threads' calls varies, so it plays no part.
-std::size_t Steps::WorkOf(const Occurrence& step) const {
+std::size_t Steps::GpuWorkOf(const Occurrence& step) const {
   const std::hash<std::string> hash;
   std::size_t sum = 0;
   for (const Index call : step.calls) {
-    if (!Queries(pass_.calls[call].action)) sum += hash(pass_.calls[call].name.str());
     for (const Op& op : OpsOfCall(pass_, call)) {
       sum += op.kind == OperationKind::kKernel
                  ? hash(op.name.str())
@@ -93,6 +104,26 @@ std::size_t Steps::WorkOf(const Occurrence& step) const {
     }
   }
   return sum;
+}
+
+std::size_t Steps::WorkOf(const Occurrence& step) const {
+  std::size_t sum = GpuWorkOf(step);
+  for (const Index call : step.calls) {
+    if (!Queries(pass_.calls[call].action))
+      sum += std::hash<std::string>()(pass_.calls[call].name.str());
+  }
+  return sum;
+}
+
+// Those before the first whose GPU work comes again in the second half. None if no step's does.
+std::size_t Steps::StepsThatSetUp() const {
+  const std::size_t half = steps_.size() / 2;
+  std::set<std::size_t> later;
+  for (std::size_t at = half; at < steps_.size(); ++at) later.insert(GpuWorkOf(steps_[at]));
+  for (std::size_t at = 0; at < half; ++at) {
+    if (later.count(GpuWorkOf(steps_[at])) != 0) return at;
+  }
+  return 0;
 }
 
 Trace Steps::Alone(std::size_t number) const {
@@ -134,9 +165,12 @@ Trace Steps::AsSamples() const {
       trace.other_steps.push_back(Alone(at));
   }
   if (!has_timing) return trace;
-  const bool are_most = 2 * usual.size() > steps_.size();
-  for (std::size_t at = 0; at < (are_most ? usual.size() : steps_.size()); ++at)
-    trace.passes.push_back(Timed(steps_[are_most ? usual[at] : at]));
+  if (2 * usual.size() > steps_.size()) {
+    for (const std::size_t at : usual) trace.passes.push_back(Timed(steps_[at]));
+  } else {
+    for (std::size_t at = StepsThatSetUp(); at < steps_.size(); ++at)
+      trace.passes.push_back(Timed(steps_[at]));
+  }
   return trace;
 }
 

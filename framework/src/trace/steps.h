@@ -9,6 +9,9 @@
 
 namespace gpuexpect::detail {
 
+// Marks the calls of the range's first occurrences as `record --skip` does. Throws as Steps does.
+void SkipFirstSteps(Trace& program, const std::string& range_glob, std::size_t count);
+
 class Steps {
  public:
   // `program` must outlive this. Occurrences without a call, and those that --skip left out, are no
@@ -21,15 +24,19 @@ class Steps {
   [[nodiscard]] Trace Alone(std::size_t number) const;
 
   // Like Record's trace: a step that does the most usual work stands for the held pass, and the
-  // steps are the timed passes. If most of them do that work, the others are not timed. The
-  // program's first step is a warm-up, so it is never among the trace's other steps.
+  // steps are the timed passes. If most of them do that work, the others are not timed. Nor are
+  // first steps whose GPU work does not come again. The program's first step is a warm-up, so it is
+  // never among the trace's other steps.
   [[nodiscard]] Trace AsSamples() const;
 
  private:
   // Only its calls and operations, and what they name.
   [[nodiscard]] Pass Cut(const Occurrence& step) const;
   [[nodiscard]] Pass Timed(const Occurrence& step) const;
+  // Hashes, which are equal for steps that do the same.
+  [[nodiscard]] std::size_t GpuWorkOf(const Occurrence& step) const;
   [[nodiscard]] std::size_t WorkOf(const Occurrence& step) const;
+  [[nodiscard]] std::size_t StepsThatSetUp() const;
 
   const Trace& trace_;
   const Pass& pass_;

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "analysis/waits/polls.h"
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
 #include "trace/ranges.h"
@@ -29,7 +30,8 @@ Threads OnlookersOf(const Pass& pass) {
   for (const Op& op : pass.ops) working.insert(pass.calls[op.call].thread);
   for (const MemoryChange& change : pass.memory) working.insert(pass.calls[change.call].thread);
   for (const Stall& stall : pass.stalls) {
-    if (stall.place == StallPlace::kInCall || stall.place == StallPlace::kPolling)
+    if (stall.place == StallPlace::kInCall ||
+        (stall.place == StallPlace::kPolling && !OnlyWatches(pass, stall)))
       working.insert(pass.calls[stall.call].thread);
   }
   for (const std::uint32_t thread : working) looking.erase(thread);

@@ -156,6 +156,35 @@ TEST_F(CheckOptions, UnderEachABaselineIsOfOneStepAndEachIsASample) {
   }
 }
 
+TEST_F(CheckOptions, FirstStepsThatDifferAreNotTimedAndSkipLeavesThemOutOfEveryCheck) {
+  // Each step also makes another number of calls, so that none does the usual work.
+  const auto step = [&](int number, int reductions) {
+    const Nanos start_us = 1000 * (number + 1);
+    p_.PushRange("step").Launch("backward", a_).Runs(start_us, start_us + 100);
+    for (int at = 0; at < reductions; ++at)
+      p_.Launch("ncclDevKernel_AllReduce", b_).Runs(start_us, start_us + 50);
+    for (int at = 0; at < number % 4; ++at) p_.Call("cudaEventCreateWithFlags");
+    if (number < 3) p_.Sync(a_);
+    p_.PopRange();
+  };
+  const auto check = [&](Words more) {
+    more.insert(more.begin(), {"--each", "step"});
+    return Check(more);
+  };
+  const Words overlap{"--min-overlap", "collectives", "kernels:!nccl*", "0.9"};
+  for (int number = 0; number < 12; ++number) step(number, number < 2 ? 3 + number : 2);
+  EXPECT_THAT(check(overlap), Says("exit 0", "leaves out 2 of 12 steps"));
+  EXPECT_THAT(check({"--max", "collectives", "2"}), Says("exit 1", "in step 1 of 12"));
+  EXPECT_THAT(check({"--skip", "2", "--max", "collectives", "2"}), Says("exit 0", "in 10 steps"));
+  EXPECT_THAT(check({"--skip", "2", "--async"}), Says("exit 1", "waits once"));
+  EXPECT_THAT(check({"--skip", "3", "--async"}), Says("exit 0"));
+  EXPECT_THAT(check({"--skip", "12", "--async"}), Says("exit 2", "left out every occurrence"));
+  EXPECT_THAT(Check({"--skip", "1", "--async"}), Says("exit 2", "--skip requires --each"));
+  step(12, 5);
+  EXPECT_THAT(check(overlap),
+              AllOf(Says("exit 2", "timed step 11", "--skip"), Not(Says("Warmup"))));
+}
+
 class RareSteps : public CheckOptions {
  protected:
   // Starts the program again, with 20 steps of which those named do `more` after their launch.

@@ -65,6 +65,26 @@ std::vector<Body> WithAnOnlooker() {
 
 class Onlookers : public BaselineTest {};
 
+TEST_F(Onlookers, WatchdogsLoopIsAWaitOnlyIfTheBodyMayHaveWaitedForIt) {
+  // The last launch is under way while the watchdog's work is released, or has returned by then.
+  const auto watched = [](bool is_in_a_launch, bool then_fills_the_queue) {
+    Body body = Body().Produce();
+    Program& p = body.program;
+    body.On("watchdog").Call("cudaEventQuery", Action::kQueryEvent, kNone, 0);
+    const Nanos released = p.Stalls(StallPlace::kPolling).stall().released;
+    p.call().outcome = ge::detail::Outcome::kNotReady;
+    p.Call("cudaEventQuery", Action::kQueryEvent, kNone, 0);
+    body.On("main").Launch("step", 0).call().start = released - (2 * kMicrosecond);
+    p.call().end = released + (is_in_a_launch ? 1 : -1);
+    p.Launch("step", 0);
+    if (then_fills_the_queue) p.Stalls().stall().queue_full = true;
+    return p.Run(0).Waits({ge::Allow::QueueFull()}).size();
+  };
+  EXPECT_EQ(watched(true, true), 0U);
+  EXPECT_EQ(watched(false, true), 1U);
+  EXPECT_EQ(watched(true, false), 1U);
+}
+
 TEST_F(Onlookers, ChangeNothingInABaseline) {
   Update(Plain().Run());
   const std::string plain = ReadFile(file_);

@@ -76,11 +76,39 @@ TEST_F(Selecting, CountMatcherSaysWhatItCounted) {
   ExpectApproved(FailureOf(run, ge::Count(Kernels("k").On("A"), 1)));
 }
 
+class Collectives : public ProgramTest {};
+
+TEST_F(Collectives, AreTheKernelsOfNcclAndAnExclamationMarkPicksTheRest) {
+  p_.Launch("gemm", a_).Upload(a_);
+  EXPECT_THAT(MessageOf([&] { (void)p_.Run().Span(ge::Collectives()); }),
+              Says("Collectives() matches nothing. The recording has no kernel of NCCL"));
+  p_.Launch("ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevKernelArgsStorage<4096ul>)", b_);
+  p_.Launch("ncclKernel_SendRecv_RING_SIMPLE_Sum_int8_t", a_).Launch("void lib::relu<float>()", a_);
+  const ge::Recording run = p_.Run();
+  EXPECT_THAT(run, ge::Count(ge::Collectives(), 2));
+  EXPECT_THAT(run, ge::Count(ge::Collectives().On("B"), 1));
+  EXPECT_THAT(run, ge::Count(Kernels("!nccl*"), 2));
+  EXPECT_THAT(run, ge::Count(Kernels("!relu"), 3));
+}
+
+TEST_F(Collectives, LostOverlapNamesTheExposedOneAlthoughTheyAreTheBusierSide) {
+  const auto reduce_gradients = [&](Nanos start_us, Nanos end_us) {
+    p_.Record(0, a_).Wait(b_, 0).Launch("ncclDevKernel_AllReduce", b_).Runs(start_us, end_us);
+  };
+  p_.Launch("backward", a_).Runs(1000, 2000);
+  reduce_gradients(2000, 3200);
+  p_.Launch("backward", a_).Runs(2000, 3000);
+  reduce_gradients(3200, 6200);
+  ExpectApproved(
+      FailureOf(p_.Run(), ge::Overlap(Kernels("!nccl*"), ge::Collectives(), ge::AtLeast(0.8))));
+}
+
 TEST(ParseSelector, ReadsEveryFormAndRefusesOthers) {
   const auto parsed = [](const char* text) { return Describe(ge::detail::ParseSelector(text)); };
   EXPECT_EQ(parsed("kernels"), "Kernels()");
   EXPECT_EQ(parsed("kernels:lib::gemm*"), "Kernels(\"lib::gemm*\")");
-  EXPECT_EQ(parsed("kernels:!nccl*"), "Kernels(not \"nccl*\")");
+  EXPECT_EQ(parsed("kernels:!nccl*"), "Kernels(\"!nccl*\")");
+  EXPECT_EQ(parsed("collectives"), "Collectives()");
   EXPECT_EQ(parsed("copies:d2h"), "Copies(d2h)");
   EXPECT_EQ(parsed("memsets"), "Memsets()");
   for (const char* text : {"", "kernel", "kernels:", "copies:up", "memsets:x"}) {

@@ -171,6 +171,23 @@ TEST_F(VaryingWaits, OnlyAFurtherWaitInsideTheRangeCounts) {
       WhyNotJudged(Varying(held, Program(p_).Sync(b_).PopRange().Sync(a_)).In("enqueue")));
 }
 
+TEST_F(VaryingWaits, WaitThatLaterRunsDoNotMakeAsksForALongerWarmUp) {
+  const auto fix_if_it_waits_in = [](const std::set<std::size_t>& timed_passes) {
+    Program p;
+    const Index stream = p.AddStream("A");
+    ge::detail::Trace trace = p.Launch("k", stream).ToTrace(12);
+    const ge::detail::Trace waiting = p.Sync(stream).ToTrace(1);
+    trace.passes.front() = waiting.passes.front();
+    for (const std::size_t at : timed_passes) trace.passes[at] = waiting.passes.back();
+    return Program::AsRecording(trace).Waits().at(0).fix;
+  };
+  EXPECT_EQ(fix_if_it_waits_in({1, 2}),
+            "The last 10 runs made no such call. If only the first ones do, raise "
+            "Options().Warmup by at least 3.");
+  EXPECT_THAT(fix_if_it_waits_in({6}), Not(Says("Warmup"))) << "it comes again";
+  EXPECT_THAT(fix_if_it_waits_in({1, 2, 3, 4, 5, 6, 7, 8}), Not(Says("Warmup")));
+}
+
 TEST(SteadyWaits, RealTimedPassesShowTheirWaitsAndNoMoreThanTheHeldPass) {
   using ge::detail::Pass;
   using ge::detail::TimedWaits;

@@ -22,8 +22,8 @@ struct RangeSpec {
 
 struct SelectorSpec {
   std::optional<OperationKind> kind;
-  std::optional<std::string> glob;
-  bool invert_glob = false;
+  std::optional<std::string> glob;  // With a "!" in front, for all other kernels.
+  bool are_collectives = false;
   std::optional<std::string> exact_name;  // Demangled.
   std::optional<Direction> direction;
   std::optional<std::uint64_t> stream_handle;

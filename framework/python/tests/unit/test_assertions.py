@@ -102,6 +102,9 @@ def test_missing_evidence_is_no_assertion_error(run, checkout):
 
 
 def test_selectors(run):
+    assert run.count(ge.kernels("!scale*")) == run.count(ge.kernels()) - run.count(KERNELS) == 4
+    assert run.count(ge.collectives()) == 0
+    assert repr(ge.collectives().inside("step")) == 'collectives().inside("step")'
     assert run.count(ge.copies().on("download")) == run.count(DOWNLOADS) == 8
     assert run.operations(KERNELS)[0].location.file.endswith("chunked_pipeline.cu")
 

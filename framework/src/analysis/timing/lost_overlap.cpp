@@ -5,12 +5,15 @@
 #include <utility>
 
 #include "analysis/timing/timing.h"
+#include "trace/select.h"
 
 namespace gpuexpect::detail {
 namespace {
 
-// The one of `ops` with the most time during which none of `others` runs, or kNone if none has any.
-Index MostExposed(const Pass& pass, const std::vector<Index>& ops, std::vector<Index> others) {
+// The one of `ops` with the most time during which none of `others` runs, and that time. kNone if
+// none has any.
+std::pair<Index, Nanos> MostExposed(const Pass& pass, const std::vector<Index>& ops,
+                                    std::vector<Index> others) {
   std::sort(others.begin(), others.end(),
             [&](Index x, Index y) { return pass.ops[x].start < pass.ops[y].start; });
   std::vector<std::pair<Nanos, Nanos>> busy;
@@ -31,7 +34,7 @@ Index MostExposed(const Pass& pass, const std::vector<Index>& ops, std::vector<I
     }
     if (exposed > longest) std::tie(most, longest) = std::pair(index, exposed);
   }
-  return most;
+  return {most, longest};
 }
 
 // The partner that came closest to running with `op`: one that the GPU's order leaves free if there
@@ -105,12 +108,24 @@ std::optional<LostOverlap> FindLostOverlap(const Timeline& timeline, const Sched
                                            const std::vector<Index>& b) {
   const Pass& pass = timeline.pass;
   const BusyTimes busy = MeasureOverlap(pass, a, b);
-  const std::vector<Index>& others = busy.a <= busy.b ? b : a;
-  const Index exposed = MostExposed(pass, busy.a <= busy.b ? a : b, others);
+  const auto communicates = [&](const std::vector<Index>& side) {
+    return std::all_of(side.begin(), side.end(),
+                       [&](Index op) { return IsCollective(pass.ops[op]); });
+  };
+  const bool has_collectives = communicates(a) != communicates(b);
+  const bool hides_a = has_collectives ? communicates(a) : busy.a <= busy.b;
+  const std::vector<Index>& hidden = hides_a ? a : b;
+  const std::vector<Index>& others = hides_a ? b : a;
+  const auto [exposed, time] = MostExposed(pass, hidden, others);
   if (exposed == kNone) return std::nullopt;
   const auto [partner, ordered] = BestPartner(timeline, exposed, others);
 
   LostOverlap lost;
+  if (has_collectives) {
+    const auto position = std::find(hidden.begin(), hidden.end(), exposed) - hidden.begin();
+    lost.collective = {exposed, static_cast<std::size_t>(position), hidden.size(), time,
+                       (hides_a ? busy.a : busy.b) - busy.both};
+  }
   lost.pair = pass.ops[exposed].start <= pass.ops[partner].start ? OpPair{exposed, partner}
                                                                  : OpPair{partner, exposed};
   lost.late = lost.pair.b;

@@ -85,6 +85,8 @@ std::optional<std::string> HowWorkDiffers(const Trace& trace, const Passes& time
                                           const SelectorSpec& selector) {
   // A cold held pass is the first run, and may well do one-time work.
   const Pass* held = trace.cold ? nullptr : FindPass(trace, PassKind::kHeld);
+  const std::string run =
+      FindPass(trace, PassKind::kProgram) != nullptr ? "timed step" : "timed pass";
   WorkCounts expected = CountWork(held != nullptr ? *held : *timed.front(), selector);
   for (std::size_t at = 0; at < timed.size(); ++at) {
     WorkCounts actual = CountWork(*timed[at], selector);
@@ -94,10 +96,10 @@ std::optional<std::string> HowWorkDiffers(const Trace& trace, const Passes& time
       if (actual[key] == count) continue;
       const auto& [kind, name, direction, bytes] = key;
       return fmt::format(
-          "{} has {} of {} {}, and timed pass {} has {}",
-          held != nullptr ? "the held pass" : "timed pass 1", count, Word(kind),
+          "{} has {} of {} {}, and {} {} has {}", held != nullptr ? "the held pass" : run + " 1",
+          count, Word(kind),
           kind == OperationKind::kKernel ? QualifiedName(name) : fmt::format("({} bytes)", bytes),
-          at + 1, actual[key]);
+          run, at + 1, actual[key]);
     }
   }
   return std::nullopt;
@@ -110,6 +112,12 @@ Passes PassesWithSameWork(const Trace& trace, const SelectorSpec& selector) {
   // All the work comes first, since a graph's operations are on other streams in a timed pass.
   if (timed.front()->kind == PassKind::kProgram || !HowWorkDiffers(trace, timed, {})) return timed;
   if (const std::optional<std::string> difference = HowWorkDiffers(trace, timed, selector)) {
+    if (FindPass(trace, PassKind::kProgram) != nullptr) {
+      throw CannotJudge(fmt::format(
+          "the GPU work differs between steps, so their timing cannot be combined: {}. Select work "
+          "that stays the same, or leave out the first steps with --skip",
+          *difference));
+    }
     throw CannotJudge(fmt::format(
         "the body's GPU work differs between runs, so their timing cannot be combined: {}. Select "
         "work that stays the same, reset the body's state with {}, or raise {}",

@@ -35,6 +35,26 @@ std::set<std::uint32_t> WorkingThreads(const Pass& pass) {
   return threads;
 }
 
+bool OnlyWatches(const Pass& pass, const Stall& stall) {
+  if (stall.place != StallPlace::kPolling ||
+      RoleOf(pass, pass.calls[stall.call].thread) != ThreadRole::kOther)
+    return false;
+  const std::set<std::uint32_t> working = WorkingThreads(pass);
+  if (working.count(pass.calls[stall.call].thread) != 0) return false;
+  // That release made some room, so the queue is found full only at the thread's next stall.
+  const auto fills_the_queue = [&](const Call& call) {
+    const auto next = std::find_if(pass.stalls.begin(), pass.stalls.end(), [&](const Stall& other) {
+      return other.call != kNone && pass.calls[other.call].thread == call.thread &&
+             other.released >= stall.released;
+    });
+    return Enqueues(call.action) && next != pass.stalls.end() && next->queue_full;
+  };
+  return std::any_of(pass.calls.begin(), pass.calls.end(), [&](const Call& call) {
+    return call.start < stall.released && call.end >= stall.released &&
+           working.count(call.thread) != 0 && (Synchronizes(call.action) || fills_the_queue(call));
+  });
+}
+
 bool MayBeAnAllocators(const Call& query) {
   if (!query.stack || query.stack->empty()) return true;
   // A stack of Python does not show the allocator below a line, but it does show Event.query.

@@ -17,6 +17,10 @@ bool OnlyLooks(const Call& call);
 // NCCL's and JAX's do.
 std::set<std::uint32_t> WorkingThreads(const Pass& pass);
 
+// Whether the stall is a loop of such a thread that nobody was waiting for: as its work was
+// released, a working thread was standing in a synchronise or at a full launch queue.
+bool OnlyWatches(const Pass& pass, const Stall& stall);
+
 // A caching allocator asks about its oldest event in each allocation, and never waits for it.
 bool MayBeAnAllocators(const Call& query);
 

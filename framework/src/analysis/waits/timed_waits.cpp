@@ -7,6 +7,7 @@
 
 #include "analysis/waits/polls.h"
 #include "trace/cuda_calls.h"
+#include "trace/evidence.h"
 #include "trace/stream_rules.h"
 
 namespace gpuexpect::detail {
@@ -73,6 +74,22 @@ class WorkEnds {
 };
 
 }  // namespace
+
+std::optional<EarlyWait> IfOnlyInFirstRuns(const Trace& trace, const HostWait& wait) {
+  constexpr std::size_t kFewestRunsThatTell = 5;
+  if (trace.cold || wait.in_some_runs || wait.kind == WaitKind::kHostCode) return std::nullopt;
+  EarlyWait early{1, 0};
+  for (const Pass* pass : PassesOfKind(trace, PassKind::kTimed)) {
+    if (WhyMissing(*pass, Evidence::kRecords)) return std::nullopt;
+    const bool has_it = std::any_of(pass->calls.begin(), pass->calls.end(), [&](const Call& call) {
+      return call.name.str() == wait.call->name.str();
+    });
+    if (has_it && early.runs_without > 0) return std::nullopt;
+    ++(has_it ? early.runs_with : early.runs_without);
+  }
+  return early.runs_without >= std::max(early.runs_with, kFewestRunsThatTell) ? std::optional(early)
+                                                                              : std::nullopt;
+}
 
 TimedWaits::TimedWaits(const Pass& held, const std::vector<HostWait>& waits) {
   const std::set<std::uint32_t> working = WorkingThreads(held);

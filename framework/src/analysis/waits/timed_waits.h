@@ -5,11 +5,22 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "analysis/waits/waits.h"
 
 namespace gpuexpect::detail {
+
+// A wait of the held pass whose call the body soon stops making.
+struct EarlyWait {
+  std::size_t runs_with = 0;  // After the warm-up.
+  std::size_t runs_without = 0;
+};
+
+// Nothing unless the timed passes without that call are the last ones, and no fewer than the runs
+// with it.
+std::optional<EarlyWait> IfOnlyInFirstRuns(const Trace& trace, const HostWait& wait);
 
 // A timed pass shows only the calls that are known to wait: synchronises, some copies and memsets,
 // calls such as cudaFree that wait for the whole device, and the plainest polling loops.

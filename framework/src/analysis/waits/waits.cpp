@@ -98,6 +98,7 @@ class WaitFinder {
     const auto [first, last] = stalls_.equal_range(call);
     for (auto entry = first; entry != last; ++entry) {
       const auto [stall, number] = entry->second;
+      if (number != kNone && OnlyWatches(pass_, *stall)) continue;
       HostWait wait{&pass_, call != kNone ? &pass_.calls[call] : nullptr, WaitKind::kHostCode};
       if (stall->place == StallPlace::kPolling) {
         wait = ForWhatItNames(pass_.calls[call], WaitKind::kPoll);

@@ -54,6 +54,19 @@ std::string CauseText(const Pass& pass, const LostOverlap& lost) {
       both, subject);
 }
 
+std::string ExposedText(const Pass& pass, const ExposedCollective& exposed) {
+  const Op& op = pass.ops[exposed.op];
+  const std::string how_long = fmt::format("is exposed for {} of its {}", AdviceTime(exposed.time),
+                                           AdviceTime(op.end - op.start));
+  const std::string which =
+      exposed.count == 1
+          ? "The collective " + how_long
+          : fmt::format("The collectives are exposed for {} in all. Number {} of {} {}",
+                        AdviceTime(exposed.time_of_all), exposed.position + 1, exposed.count,
+                        how_long);
+  return fmt::format("{}:\n    {}\n  ", which, OpPhrase(pass, exposed.op));
+}
+
 std::string SlowCopiesText(const Pass& pass, const SlowCopies& slow) {
   return fmt::format(
       "Copy throughput is low: {:.3g} GB/s over {} of {} on average, such as\n    {}\n    {}",
@@ -77,7 +90,8 @@ std::string IdleGapText(const Pass& pass, const IdleGap& gap) {
 }  // namespace
 
 Advice ExplainLostOverlap(const Pass& pass, const LostOverlap& lost) {
-  return {lost.kind, "Overlap is lost because " + CauseText(pass, lost)};
+  return {lost.kind, (lost.collective ? ExposedText(pass, *lost.collective) : "") +
+                         "Overlap is lost because " + CauseText(pass, lost)};
 }
 
 std::vector<std::pair<Advice, Index>> PlacedAdvice(const Pass& pass, const Inefficiencies& found) {

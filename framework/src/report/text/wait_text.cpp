@@ -187,7 +187,7 @@ WaitRemedy RemedyOf(const HostWait& wait, const std::string& or_else) {
   return remedy;
 }
 
-Wait ExplainWait(const HostWait& found) {
+Wait ExplainWait(const HostWait& found, const std::optional<EarlyWait>& early) {
   Wait wait;
   wait.kind = found.kind;
   wait.waits_for = WaitsFor(found);
@@ -195,6 +195,11 @@ Wait ExplainWait(const HostWait& found) {
       found, found.pass->kind == PassKind::kProgram
                  ? ", or allow the wait with --allow"
                  : Spelt(", or allow the wait with ge::Allow", ", or allow the wait with allow="));
+  if (early) {
+    remedy.fix = fmt::format(
+        "The last {} runs made no such call. If only the first ones do, raise {} by at least {}.",
+        early->runs_without, Spelt("Options().Warmup", "warmup="), early->runs_with);
+  }
   std::string subject = "host code";
   if (found.call != nullptr) {
     wait.call = found.call->name.str();

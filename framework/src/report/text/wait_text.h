@@ -3,9 +3,11 @@
 #include <gpuexpect/detail/specs.h>
 #include <gpuexpect/values.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "analysis/waits/timed_waits.h"
 #include "analysis/waits/waits.h"
 
 namespace gpuexpect::detail {
@@ -17,7 +19,7 @@ struct WaitRemedy {
 // It needs no pass. `or_else` ends the fix for an explicit synchronise, as ", or allow it" would.
 WaitRemedy RemedyOf(const HostWait& wait, const std::string& or_else);
 
-Wait ExplainWait(const HostWait& found);
+Wait ExplainWait(const HostWait& found, const std::optional<EarlyWait>& early = std::nullopt);
 
 // "never waits", or "waits twice:" and a description of each place that does. If the waits are
 // `inferred`, having none claims less.
