@@ -1,6 +1,7 @@
 #include "verdict/compare.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <map>
 #include <set>
@@ -132,6 +133,23 @@ void AddWorkLostFromAutotunedSites(const Structure& expected, const StoredKernel
   }
 }
 
+// Also puts the kernels whose time has moved most first.
+void AddTimesOfKernels(const Measurements& before, const Measurements& now,
+                       std::vector<StructureChange>& changes) {
+  const auto is_kernel = [](const StructureChange& one) {
+    return one.key.first == Section::kKernels;
+  };
+  const auto others = std::stable_partition(changes.begin(), changes.end(), is_kernel);
+  std::for_each(changes.begin(), others, [&](StructureChange& change) {
+    const FigureKey key{FigureKind::kKernelTime, change.key.second};
+    change.added_us = ValueOrEmpty(now.figures, key).typical -
+                      (change.baseline > 0 ? ValueOrEmpty(before.figures, key).typical : 0);
+  });
+  std::stable_sort(changes.begin(), others, [](const auto& a, const auto& b) {
+    return std::abs(a.added_us) > std::abs(b.added_us);
+  });
+}
+
 bool HasDependentLaunch(const Snapshot& now) {
   return std::any_of(now.structure.begin(), now.structure.end(), [](const auto& entry) {
     return entry.first.first == Section::kProgrammaticEdges && entry.first.second != kNoOtherWork;
@@ -223,6 +241,7 @@ Comparison Compare(const Baseline& baseline, const Snapshot& now, const Baseline
                                     timing.measurements.figures.count({FigureKind::kSlowRun});
     comparison.grown_parts = GrownParts(stored, now);
     AddWorkLostFromAutotunedSites(expected, kernels, now, comparison);
+    AddTimesOfKernels(stored, timing.measurements, structure.changes);
   }
   if (timed && !stored.figures.empty()) comparison.processes = stored.processes;
   return comparison;

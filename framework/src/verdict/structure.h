@@ -16,6 +16,7 @@ struct StructureChange {
   std::uint64_t now = 0;
   Origins
       origins;  // Of what there is more of, or of the work that has lost an edge or its priority.
+  double added_us = 0;  // Of a kernel, by how much its time in a run has grown, if that is known.
 
   [[nodiscard]] double Growth() const {
     return static_cast<double>(now) - static_cast<double>(baseline);

@@ -229,6 +229,19 @@ TEST_F(VaryingWork, KernelsOfOneLauncherArePairedByTheirTimes) {
               testing::StartsWith("decode became unpack, which is 15% slower"));
 }
 
+TEST_F(VaryingWork, SeveralNewKernelsAreAddedUpByFunctionAndTheLongestComesFirst) {
+  Store({Launching({{"bf16_gemm", 30, "Forward"}, {"bf16_gemm", 30, "Forward"}})});
+  const Judged judged = Judge({Launching({{"bf16_gemm", 30, "Forward"},
+                                          {"a_cast", 10, "Cast"},
+                                          {"sgemm_tn", 290, "Forward"},
+                                          {"sgemm_nn", 300, "Backward"},
+                                          {"sgemm_nt", 400, "Backward"}})});
+  EXPECT_THAT(
+      judged.text,
+      testing::StartsWith("4 new kernels take 1 ms: 700 us in Backward and 290 us in Forward\n"));
+  EXPECT_THAT(judged.text, Says("  kernels\n    + sgemm_nt: 0 -> 1"));
+}
+
 TEST_F(VaryingWork, AutotunedFunctionMayBeRenamed) {
   const auto renamed = [](Nanos us) {
     return Launching({{"gemm_b", us, "Conv2d"}, {"relu", 200, "Activate"}});

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
+#include <map>
 #include <set>
 #include <tuple>
 
@@ -12,6 +14,7 @@
 #include "report/text/figure_text.h"
 #include "report/text/folding.h"
 #include "report/text/phrases.h"
+#include "verdict/op_labels.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -196,6 +199,20 @@ ChangeCause TimeCause(const FigureVerdict& figure, FigureKind kind, const Compar
   return cause;
 }
 
+// ": 8 us in Solve and 3 us in Pack", for those that have a fair share.
+std::string InFunctions(const std::map<std::string, double>& times_us, double all_us) {
+  constexpr double kLeastShare = 0.2;
+  if (times_us.size() == 1) return " in " + ShortName(times_us.begin()->first);
+  std::multimap<double, std::string, std::greater<>> longest;
+  for (const auto& [function, us] : times_us) {
+    if (us >= kLeastShare * all_us) longest.emplace(us, function);
+  }
+  std::vector<std::string> shares;
+  for (const auto& [us, function] : longest)
+    shares.push_back(fmt::format("{} in {}", FormatNanos(1000 * us), ShortName(function)));
+  return shares.empty() ? "" : ": " + Listed(shares);
+}
+
 std::string MemorySentence(const FigureVerdict& figure, MemoryFigure memory) {
   constexpr std::array kSubjects{
       "the peak of device memory",           "the peak of managed memory",
@@ -225,7 +242,10 @@ class CauseList {
       if (IsOfAGraphLaunch(*change)) causes_.push_back(StructureCause(*change));
     }
     for (const Section section : kSectionsBeforeFigures) {
-      if (section == Section::kKernels) AddPairs();
+      if (section == Section::kKernels) {
+        AddNewKernelsTogether();
+        AddPairs();
+      }
       AddChanges(section, true);
       if (!IsAFault(section)) AddChanges(section, false);
     }
@@ -257,6 +277,27 @@ class CauseList {
           !IsOfAGraphLaunch(*change))
         causes_.push_back(StructureCause(*change));
     }
+  }
+
+  // A change of type or layout brings many at once. Their functions then say more than their names.
+  void AddNewKernelsTogether() {
+    std::map<std::string, double> by_function;
+    std::vector<const StructureChange*> added;
+    double all_us = 0;
+    OpLabels label;
+    for (const StructureChange* change : folded_.changes) {
+      if (change->baseline > 0 || change->added_us <= 0 || change->origins.empty()) continue;
+      added.push_back(change);
+      all_us += change->added_us;
+      by_function[label.SiteOf(*change->origins.front())] += change->added_us;
+    }
+    const auto weighs_more = [&](const FigureVerdict* one) {
+      return one->kind == FigureKind::kKernelTime && Rise(*one) > all_us;
+    };
+    if (added.size() < 2 || std::any_of(regressed_.begin(), regressed_.end(), weighs_more)) return;
+    causes_.push_back({fmt::format("{} new kernels take {}{}", added.size(),
+                                   FormatNanos(1000 * all_us), InFunctions(by_function, all_us)),
+                       added.front()->key.second, added.front()->origins});
   }
 
   // Those that have regressed come first. A mere rename causes nothing.
