@@ -242,6 +242,27 @@ TEST_F(VaryingWork, SeveralNewKernelsAreAddedUpByFunctionAndTheLongestComesFirst
   EXPECT_THAT(judged.text, Says("  kernels\n    + sgemm_nt: 0 -> 1"));
 }
 
+TEST_F(VaryingWork, OneAutotunedKernelDoesNotLoosenAllThatShareItsLauncher) {
+  for (const char* launcher : {"triton.runtime.jit.JITFunction.run",
+                               "torch.utils._device.DeviceContext.__torch_function__"}) {
+    const auto launching = [&](const std::vector<PlannedLaunch>& launches) {
+      Program p = ProgramOf(launches);
+      for (std::size_t at = 0; at < launches.size(); ++at) {
+        p.pass.calls[at].stack = std::make_shared<const ge::detail::Stack>(
+            ge::detail::Stack{{"package.py", 1, launcher, ge::detail::kPythonModule, 0},
+                              {"model.py", 7, launches[at].site, ge::detail::kPythonModule, 0}});
+      }
+      return p.ToTrace(10);
+    };
+    const PlannedLaunch norm{"norm", 5, "model.normalize"};
+    Store({launching({{"gemm_a", 900, "model.multiply"}, norm}),
+           launching({{"gemm_b", 900, "model.multiply"}, norm})});
+    EXPECT_EQ(Judge({launching({{"gemm_c", 900, "model.multiply"}, norm})}).outcome, "passes in 1");
+    EXPECT_THAT(Judge({launching({{"gemm_a", 900, "model.multiply"}, norm, norm})}).text,
+                testing::StartsWith("the step launches norm twice instead of once"));
+  }
+}
+
 TEST_F(VaryingWork, AutotunedFunctionMayBeRenamed) {
   const auto renamed = [](Nanos us) {
     return Launching({{"gemm_b", us, "Conv2d"}, {"relu", 200, "Activate"}});
