@@ -159,7 +159,7 @@ TEST_F(CheckOptions, UnderEachABaselineIsOfOneStepAndEachIsASample) {
 TEST_F(CheckOptions, FirstStepsThatDifferAreNotTimedAndSkipLeavesThemOutOfEveryCheck) {
   // Each step also makes another number of calls, so that none does the usual work.
   const auto step = [&](int number, int reductions) {
-    const Nanos start_us = 1000 * (number + 1);
+    const Nanos start_us = Nanos{1000} * (number + 1);
     p_.PushRange("step").Launch("backward", a_).Runs(start_us, start_us + 100);
     for (int at = 0; at < reductions; ++at)
       p_.Launch("ncclDevKernel_AllReduce", b_).Runs(start_us, start_us + 50);

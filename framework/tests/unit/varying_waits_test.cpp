@@ -184,6 +184,7 @@ TEST_F(VaryingWaits, WaitThatLaterRunsDoNotMakeAsksForALongerWarmUp) {
   EXPECT_EQ(fix_if_it_waits_in({1, 2}),
             "The last 10 runs made no such call. If only the first ones do, raise "
             "Options().Warmup by at least 3.");
+  EXPECT_THAT(fix_if_it_waits_in({}), Says("cudaStreamWaitEvent", "Warmup by at least 1"));
   EXPECT_THAT(fix_if_it_waits_in({6}), Not(Says("Warmup"))) << "it comes again";
   EXPECT_THAT(fix_if_it_waits_in({1, 2, 3, 4, 5, 6, 7, 8}), Not(Says("Warmup")));
 }

@@ -51,7 +51,7 @@ bool OnlyWatches(const Pass& pass, const Stall& stall) {
   };
   return std::any_of(pass.calls.begin(), pass.calls.end(), [&](const Call& call) {
     return call.start < stall.released && call.end >= stall.released &&
-           working.count(call.thread) != 0 && (Synchronizes(call.action) || fills_the_queue(call));
+           working.count(call.thread) != 0 && fills_the_queue(call);
   });
 }
 

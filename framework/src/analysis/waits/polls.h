@@ -18,7 +18,7 @@ bool OnlyLooks(const Call& call);
 std::set<std::uint32_t> WorkingThreads(const Pass& pass);
 
 // Whether the stall is a loop of such a thread that nobody was waiting for: as its work was
-// released, a working thread was standing in a synchronise or at a full launch queue.
+// released, a working thread was standing at a full launch queue.
 bool OnlyWatches(const Pass& pass, const Stall& stall);
 
 // A caching allocator asks about its oldest event in each allocation, and never waits for it.

@@ -8,6 +8,7 @@
 #include "analysis/waits/polls.h"
 #include "trace/cuda_calls.h"
 #include "trace/evidence.h"
+#include "trace/recurring.h"
 #include "trace/stream_rules.h"
 
 namespace gpuexpect::detail {

@@ -196,9 +196,12 @@ Wait ExplainWait(const HostWait& found, const std::optional<EarlyWait>& early) {
                  ? ", or allow the wait with --allow"
                  : Spelt(", or allow the wait with ge::Allow", ", or allow the wait with allow="));
   if (early) {
+    // What only the held pass does may be due to the hold, and then more warm-up does not help.
+    const bool keeps_its_fix = early->runs_with == 1 && !remedy.fix.empty();
     remedy.fix = fmt::format(
-        "The last {} runs made no such call. If only the first ones do, raise {} by at least {}.",
-        early->runs_without, Spelt("Options().Warmup", "warmup="), early->runs_with);
+        "{}The last {} runs made no such call. If only the first ones do, raise {} by at least {}.",
+        keeps_its_fix ? remedy.fix + " " : "", early->runs_without,
+        Spelt("Options().Warmup", "warmup="), early->runs_with);
   }
   std::string subject = "host code";
   if (found.call != nullptr) {
