@@ -92,8 +92,9 @@ std::vector<Wait> Recording::Waits(const std::vector<Allow>& allowed, Site site)
     // an array library has more.
     if (IsOfPython(trace)) specs.push_back(SpecOf(Allow::QueueFull()));
     std::vector<Wait> waits;
+    detail::EarlyWaits early(trace);
     for (const detail::HostWait& wait : UnallowedWaits(trace, specs))
-      waits.push_back(ExplainWait(wait, IfOnlyInFirstRuns(trace, wait)));
+      waits.push_back(ExplainWait(wait, early.Of(wait)));
     return waits;
   });
 }

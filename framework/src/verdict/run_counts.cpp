@@ -51,8 +51,10 @@ std::map<StructureKey, CountsByPass> CountsInFirst(std::size_t most,
   return each;
 }
 
-// In kRunsThatCount runs, wherever in the body's period the passes began.
-CountRange BeyondTheUsual(const CountsByPass& counts, std::uint64_t usual) {
+// In kRunsThatCount runs, wherever in the body's period the passes began. `of_one_run` is the most
+// that one of those runs has beyond the usual.
+CountRange BeyondTheUsual(const CountsByPass& counts, std::uint64_t usual,
+                          std::uint64_t of_one_run) {
   const auto in_first = [&](std::size_t runs) {
     std::uint64_t all = 0;
     for (std::size_t at = 0; at < std::min(runs, counts.size()); ++at)
@@ -66,9 +68,6 @@ CountRange BeyondTheUsual(const CountsByPass& counts, std::uint64_t usual) {
       return kRunsThatCount / period * in_first(period);
   }
   // With no period to go by, other passes may have one such run fewer.
-  std::uint64_t of_one_run = 0;
-  for (std::size_t runs = 1; runs <= kRunsThatCount; ++runs)
-    of_one_run = std::max(of_one_run, in_first(runs) - in_first(runs - 1));
   const std::uint64_t all = in_first(kRunsThatCount);
   return {std::max(of_one_run, all - of_one_run), all};
 }
@@ -122,7 +121,8 @@ void CountInTimedPasses(const Trace& trace, Snapshot& snapshot) {
     if (usual == 0 && key.first == Section::kCalls) SetAsideWaitsIn(key.second, snapshot);
     if (counts.back() == usual || !CountsInOtherSteps(key)) continue;
     if (in_more_passes.empty()) in_more_passes = CountsInFirst(2 * kRunsThatCount, passes);
-    structure[InOtherSteps(key)] = BeyondTheUsual(in_more_passes.at(key), usual);
+    structure[InOtherSteps(key)] =
+        BeyondTheUsual(in_more_passes.at(key), usual, counts.back() - usual);
     if (const auto origins = snapshot.origins.find(key); origins != snapshot.origins.end())
       snapshot.origins[InOtherSteps(key)] = origins->second;
   }

@@ -112,8 +112,9 @@ std::optional<LostOverlap> FindLostOverlap(const Timeline& timeline, const Sched
     return std::all_of(side.begin(), side.end(),
                        [&](Index op) { return IsCollective(pass.ops[op]); });
   };
-  const bool has_collectives = communicates(a) != communicates(b);
-  const bool hides_a = has_collectives ? communicates(a) : busy.a <= busy.b;
+  const bool a_communicates = communicates(a);
+  const bool has_collectives = a_communicates != communicates(b);
+  const bool hides_a = has_collectives ? a_communicates : busy.a <= busy.b;
   const std::vector<Index>& hidden = hides_a ? a : b;
   const std::vector<Index>& others = hides_a ? b : a;
   const auto [exposed, time] = MostExposed(pass, hidden, others);

@@ -74,22 +74,27 @@ class WorkEnds {
   std::multimap<Nanos, const Call*> ends_;  // With the call that enqueued the work.
 };
 
-}  // namespace
-
-std::optional<EarlyWait> IfOnlyInFirstRuns(const Trace& trace, const HostWait& wait) {
+std::optional<EarlyWait> IfOnlyInFirstRuns(const Trace& trace, const std::string& name) {
   constexpr std::size_t kFewestRunsThatTell = 5;
-  if (trace.cold || wait.in_some_runs || wait.kind == WaitKind::kHostCode) return std::nullopt;
   EarlyWait early{1, 0};
   for (const Pass* pass : PassesOfKind(trace, PassKind::kTimed)) {
     if (WhyMissing(*pass, Evidence::kRecords)) return std::nullopt;
-    const bool has_it = std::any_of(pass->calls.begin(), pass->calls.end(), [&](const Call& call) {
-      return call.name.str() == wait.call->name.str();
-    });
+    const bool has_it = std::any_of(pass->calls.begin(), pass->calls.end(),
+                                    [&](const Call& call) { return call.name.str() == name; });
     if (has_it && early.runs_without > 0) return std::nullopt;
     ++(has_it ? early.runs_with : early.runs_without);
   }
   return early.runs_without >= std::max(early.runs_with, kFewestRunsThatTell) ? std::optional(early)
                                                                               : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<EarlyWait> EarlyWaits::Of(const HostWait& wait) {
+  if (trace_.cold || wait.in_some_runs || wait.kind == WaitKind::kHostCode) return std::nullopt;
+  const auto [entry, added] = by_call_.try_emplace(wait.call->name.str());
+  if (added) entry->second = IfOnlyInFirstRuns(trace_, entry->first);
+  return entry->second;
 }
 
 TimedWaits::TimedWaits(const Pass& held, const std::vector<HostWait>& waits) {

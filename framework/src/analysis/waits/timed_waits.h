@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "analysis/waits/waits.h"
@@ -18,9 +19,19 @@ struct EarlyWait {
   std::size_t runs_without = 0;
 };
 
-// Nothing unless the timed passes without that call are the last ones, and no fewer than the runs
-// with it.
-std::optional<EarlyWait> IfOnlyInFirstRuns(const Trace& trace, const HostWait& wait);
+class EarlyWaits {
+ public:
+  // `trace` must outlive this.
+  explicit EarlyWaits(const Trace& trace) : trace_(trace) {}
+
+  // Nothing unless the timed passes without the wait's call are the last ones, and no fewer than
+  // the runs with it.
+  std::optional<EarlyWait> Of(const HostWait& wait);
+
+ private:
+  const Trace& trace_;
+  std::map<std::string, std::optional<EarlyWait>> by_call_;  // A loop has many waits in one call.
+};
 
 // A timed pass shows only the calls that are known to wait: synchronises, some copies and memsets,
 // calls such as cudaFree that wait for the whole device, and the plainest polling loops.
