@@ -2,11 +2,13 @@
 #include <aio.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <spawn.h>
 #include <sys/ioctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -30,6 +32,8 @@ ssize_t __recvfrom_chk(int, void*, size_t, size_t, int, sockaddr*, socklen_t*);
 ssize_t __readlink_chk(const char*, char*, size_t, size_t) noexcept;
 ssize_t __readlinkat_chk(int, const char*, char*, size_t, size_t) noexcept;
 char* __getcwd_chk(char*, size_t, size_t) noexcept;
+int __fprintf_chk(FILE*, int, const char*, ...);
+int __dprintf_chk(int, int, const char*, ...);
 size_t __fread_chk(void*, size_t, size_t, size_t, FILE*);
 size_t __fread_unlocked_chk(void*, size_t, size_t, size_t, FILE*);
 }
@@ -174,6 +178,24 @@ TEST_F(Transfers, LinesAndAStreamsOwnBuffer) {
   EXPECT_THAT(Seen(), testing::Contains("write 0-1"));
 }
 
+TEST_F(Transfers, LongStringIsPrintedWholeAndCountsAsRead) {
+  std::strcpy(memory_, text_.c_str());  // NOLINT(bugprone-unsafe-functions)
+  const Calls calls{CALL(std::fprintf(file_, "%s%c", memory_, '\0')),
+                    CALL(__fprintf_chk(file_, 1, "%s%c", memory_, '\0')),
+                    CALL(dprintf(fd_, "%s%c", memory_, '\0')),
+                    CALL(__dprintf_chk(fd_, 1, "%s%c", memory_, '\0'))};
+  for (const auto& [name, call] : calls) {
+    const off_t before = lseek(fd_, 0, SEEK_END);
+    Watch().Expect(1, 0, Work(AccessKind::kWrite, kSize - 4, kSize));
+    EXPECT_EQ(call(), kSize + 1) << name;
+    Watch().Finish({1});
+    ASSERT_EQ(std::fflush(file_), 0);
+    EXPECT_EQ(lseek(fd_, 0, SEEK_END) - before, kSize + 1) << name;
+    EXPECT_THAT(Seen(), testing::Contains(testing::StartsWith("read "))) << name;
+    Accesses().clear();
+  }
+}
+
 TEST_F(Transfers, OneThatGoesOnInTheBackgroundWorksAndIsNamedAsUnseen) {
   Watch().Expect(1, 0, Work(AccessKind::kWrite, 0, 4));
   aiocb request{};
@@ -214,6 +236,26 @@ TEST_F(OtherCalls, StructureIsFilledIn) {
   EXPECT_EQ(errno, EDOM);
   EXPECT_EQ(facts->st_size, kSize);
   EXPECT_THAT(WhyIncomplete(), Says("given to fstat"));
+}
+
+TEST_F(OtherCalls, ProgramStartsWithItsArgumentAndGivesItsStatus) {
+  std::string program = "cat";
+  const std::array<char*, 3> words{program.data(), memory_, nullptr};
+  pid_t child = 0;
+  ASSERT_EQ(posix_spawnp(&child, words[0], nullptr, nullptr, words.data(), environ), 0);
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+  EXPECT_THAT(WhyIncomplete(), Says("given to posix_spawnp"));
+}
+
+TEST_F(OtherCalls, ChildIsNotLostWhenItsStatusGoesThere) {
+  const pid_t child = fork();
+  if (child == 0) _exit(3);
+  auto* status = reinterpret_cast<int*>(memory_);
+  ASSERT_EQ(waitpid(child, status, 0), child);
+  EXPECT_EQ(WEXITSTATUS(*status), 3);
+  EXPECT_THAT(WhyIncomplete(), Says("given to waitpid"));
 }
 
 TEST_F(OtherCalls, AddressThatIsReallyBadStillFailsAndCostsNoEvidence) {

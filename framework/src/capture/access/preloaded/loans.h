@@ -97,4 +97,10 @@ class __attribute__((visibility("hidden"))) Loans {
   std::vector<Loan> loans_;
 };
 
+inline bool IsWatched(std::uintptr_t buffer, std::size_t bytes) {
+  Loans loans(Buffer::kWritten);
+  loans.Add(buffer, bytes);
+  return !loans.empty();
+}
+
 }  // namespace gpuexpect::preloaded

@@ -1,12 +1,12 @@
 // The C library's functions that hand the operating system a path or a structure. Programs rarely
-// keep those in pinned or managed memory, so nothing is done until a call fails for that reason.
+// keep those in pinned or managed memory, so the watch just gives up on a block that holds one.
 #include <cerrno>
 #include <climits>
 #include <cstdint>
 #include <initializer_list>
 #include <utility>
 
-#include "capture/access/preloaded/preloaded.h"
+#include "capture/access/preloaded/loans.h"
 
 namespace gpuexpect::preloaded {
 namespace {
@@ -15,15 +15,16 @@ namespace {
 using Word = std::uintptr_t;
 using AnyFunction = Word(Word, Word, Word, Word, Word, Word);
 
-// None of the functions has had an effect when it fails with EFAULT.
+// A function that has had no effect when it fails with EFAULT is just called again.
 template <typename... Words>
-Word CallOnOpenPages(const char* name, AnyFunction* real, Words... arguments) {
+Word Retried(const char* name, AnyFunction* real, bool takes_lists, Words... arguments) {
   const HostHooks* watch = Watch();
   if (watch == nullptr) return real(arguments...);
   const int earlier_error = std::exchange(errno, 0);
   Word result = real(arguments...);
   if (errno == EFAULT) {
     for (const Word argument : {arguments...}) watch->give_up(argument, PATH_MAX, name);
+    if (takes_lists) watch->give_up(0, SIZE_MAX, name);  // Their strings may be anywhere.
     errno = 0;
     result = real(arguments...);
   }
@@ -31,14 +32,31 @@ Word CallOnOpenPages(const char* name, AnyFunction* real, Words... arguments) {
   return result;
 }
 
+// Any other has its pages opened first. `pointers` are the arguments that it reads or fills in.
+void OpenFirst(const char* name, std::initializer_list<Word> pointers) {
+  constexpr std::size_t kLargestStructure = 256;
+  for (const Word pointer : pointers) {
+    if (IsWatched(pointer, kLargestStructure)) Watch()->give_up(pointer, kLargestStructure, name);
+  }
+}
+
 }  // namespace
 
 // It has another name in C++, where a header may have declared the function with its own types.
-#define GPUEXPECT_RETRIED(function)                                                              \
-  AnyFunction retried_##function __asm__(#function);                                             \
-  Word retried_##function(Word a, Word b, Word c, Word d, Word e, Word f) {                      \
-    return CallOnOpenPages(#function, GPUEXPECT_REAL_AS(#function, AnyFunction*), a, b, c, d, e, \
-                           f);                                                                   \
+#define GPUEXPECT_WRAPPER(function)                  \
+  AnyFunction wrapped_##function __asm__(#function); \
+  Word wrapped_##function(Word a, Word b, Word c, Word d, Word e, Word f)
+#define GPUEXPECT_RETRIED_AS(function, takes_lists)                                                \
+  GPUEXPECT_WRAPPER(function) {                                                                    \
+    return Retried(#function, GPUEXPECT_REAL_AS(#function, AnyFunction*), takes_lists, a, b, c, d, \
+                   e, f);                                                                          \
+  }
+#define GPUEXPECT_RETRIED(function) GPUEXPECT_RETRIED_AS(function, false)
+#define GPUEXPECT_STARTS_A_PROGRAM(function) GPUEXPECT_RETRIED_AS(function, true)
+#define GPUEXPECT_OPENED_FIRST(function, ...)                            \
+  GPUEXPECT_WRAPPER(function) {                                          \
+    OpenFirst(#function, {__VA_ARGS__});                                 \
+    return GPUEXPECT_REAL_AS(#function, AnyFunction*)(a, b, c, d, e, f); \
   }
 
 // NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier)
@@ -69,6 +87,15 @@ GPUEXPECT_RETRIED(statvfs) GPUEXPECT_RETRIED(statvfs64) GPUEXPECT_RETRIED(statx)
 GPUEXPECT_RETRIED(symlink) GPUEXPECT_RETRIED(symlinkat) GPUEXPECT_RETRIED(sysinfo)
 GPUEXPECT_RETRIED(truncate) GPUEXPECT_RETRIED(truncate64) GPUEXPECT_RETRIED(uname)
 GPUEXPECT_RETRIED(unlink) GPUEXPECT_RETRIED(unlinkat) GPUEXPECT_RETRIED(utimensat)
+
+GPUEXPECT_STARTS_A_PROGRAM(execve) GPUEXPECT_STARTS_A_PROGRAM(execvpe)
+GPUEXPECT_STARTS_A_PROGRAM(fexecve) GPUEXPECT_STARTS_A_PROGRAM(posix_spawn)
+GPUEXPECT_STARTS_A_PROGRAM(posix_spawnp)
+
+GPUEXPECT_OPENED_FIRST(accept, b, c) GPUEXPECT_OPENED_FIRST(accept4, b, c)
+GPUEXPECT_OPENED_FIRST(popen, a) GPUEXPECT_OPENED_FIRST(system, a) GPUEXPECT_OPENED_FIRST(wait, a)
+GPUEXPECT_OPENED_FIRST(wait4, b, d) GPUEXPECT_OPENED_FIRST(waitid, c)
+GPUEXPECT_OPENED_FIRST(waitpid, b)
 // clang-format on
 // NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)
 

@@ -36,9 +36,7 @@ int LendingMessages(Buffer use, mmsghdr* messages, unsigned count, Call call) {
 
 // A stream would use the buffer in any later call. C lets it use one of its own instead.
 char* UnlessWatched(char* buffer, std::size_t bytes) {
-  Loans loans(Buffer::kWritten);
-  loans.Add(GPUEXPECT_ADDRESS(buffer), bytes);
-  return loans.empty() ? buffer : nullptr;
+  return IsWatched(GPUEXPECT_ADDRESS(buffer), bytes) ? nullptr : buffer;
 }
 
 // A thread of the C library's moves the data later, and nothing says when.
