@@ -1,8 +1,11 @@
 #include "verdict/host_work.h"
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
 #include <map>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "analysis/timing/timing.h"
@@ -30,6 +33,29 @@ void AddPollingLoops(const Pass& pass, Periods& waits) {
     if (!Queries(action)) continue;
     if (earlier) waits.emplace_back(earlier.mapped(), call.start);
     if (call.outcome == Outcome::kNotReady) not_ready_since[call.thread] = call.end;
+  }
+}
+
+// A thread can work while another waits. So each call that enqueues work gets the time since its
+// thread's previous call. It gets none from before a wait ended, which may have held it up too.
+void AddLeadUps(const Pass& pass, const std::vector<bool>& waited, Periods& working) {
+  std::vector<Nanos> ends;
+  for (Index at = 0; at < SizeOf(pass.calls); ++at) {
+    if (waited[at] && pass.calls[at].outcome != Outcome::kNotReady)
+      ends.push_back(pass.calls[at].end);
+  }
+  std::sort(ends.begin(), ends.end());
+  std::map<std::uint32_t, Nanos> last_call;
+  std::optional<Nanos> first_call;
+  for (const Call& call : pass.calls) {
+    if (call.out_of_scope) continue;
+    first_call = first_call.value_or(call.start);
+    Nanos since =
+        std::exchange(last_call.try_emplace(call.thread, *first_call).first->second, call.end);
+    const auto later = std::upper_bound(ends.begin(), ends.end(), call.start);
+    if (later != ends.begin()) since = std::max(since, *std::prev(later));
+    if (since < call.start && MakesOperations(FactsOf(call).action))
+      working.emplace_back(since, call.start);
   }
 }
 
@@ -99,10 +125,11 @@ HostWorkTimes HostWork::TimeIn(const Pass& pass) const {
       launching.emplace_back(call.start, call.end);
   }
   if (by_calls && polls_) AddPollingLoops(pass, waiting);
+  if (by_calls && !waiting.empty()) AddLeadUps(pass, waited, working);
   for (const Op& op : pass.ops) {
     if (!by_calls && pass.InScope(op)) waiting.emplace_back(op.start, op.end);
   }
-  // While one thread waits, another's call is work all the same.
+  // While one thread waits, another's work counts all the same.
   waiting.insert(waiting.end(), working.begin(), working.end());
   const Nanos in_neither =
       (by_calls ? pass.conditions.host_time : RunTime(pass)) - LengthOfUnion(std::move(waiting));

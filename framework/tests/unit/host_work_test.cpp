@@ -94,6 +94,30 @@ TEST(HostWork, TimeInAWaitOrAPollingLoopIsTheGpus) {
     EXPECT_EQ(HostUs(WaitsInTheMiddle(polls).Run(10)), 110) << polls;
 }
 
+// The body waits for a kernel of 1 ms and returns 100 us later. A worker launches at that time.
+double HostUsWithAWorkersLaunchAt(Nanos us) {
+  Program p;
+  const auto takes = [&](Nanos start_us, Nanos end_us) {
+    p.call().start = start_us * kMicrosecond;
+    p.call().end = end_us * kMicrosecond;
+  };
+  const Index stream = p.AddStream("A");
+  p.Launch("k", stream).Runs(5, 1005);
+  takes(0, 5);
+  p.Sync(stream);
+  takes(5, 1005);
+  p.OnThread(1).Launch("k", p.AddStream("B")).Runs(us + 5, us + 6);
+  takes(us, us + 5);
+  p.pass.conditions = CalmConditions(1105 * kMicrosecond);
+  return HostUs(p.Run(10));
+}
+
+TEST(HostWork, WorkerCountsUpToItsLaunchUnlessItFollowsTheBodysWait) {
+  EXPECT_EQ(HostUsWithAWorkersLaunchAt(200), 305);
+  EXPECT_EQ(HostUsWithAWorkersLaunchAt(400), 505);
+  EXPECT_EQ(HostUsWithAWorkersLaunchAt(1050), 105);
+}
+
 TEST(HostWork, IdleGpuCountsWhereNoCallShowsTheWait) {
   Program p;
   const Index stream = p.AddStream("A");
