@@ -484,6 +484,7 @@ struct Device {
   int driver_version = 0;  // As cuDriverGetVersion gives it: 13000 is CUDA 13.0.
   int cupti_version = 0;
   int compute_capability = 0;  // 90 is 9.0. Zero if it is not known.
+  std::string card{};          // A fingerprint of its UUID. Empty if it is not known.
 };
 
 struct Trace {  // NOLINT(misc-no-recursion): the other steps have none of their own.

@@ -9,6 +9,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -207,6 +208,7 @@ struct Measurements {
   int driver_version = 0;
   int cupti_version = 0;
   std::size_t processes = 1;
+  std::set<std::string> cards;  // Those of the processes that are known, as in Device.
   Calibration calibration;
   std::map<FigureKey, Figure> figures;
   std::map<PartKey, double> parts;  // Only the larger ones.

@@ -118,6 +118,17 @@ std::set<std::string> AutotunedWork(const Structure& expected, const Snapshot& n
   return labels;
 }
 
+std::set<std::string> RecompiledKernels(const StoredKernels& before, const StoredKernels& now) {
+  std::set<std::string> names;
+  for (const auto& [name, kernel] : now) {
+    const auto old = before.find(name);
+    if (old != before.end() && !old->second.code.empty() && !kernel.code.empty() &&
+        old->second.code != kernel.code)
+      names.insert(name);
+  }
+  return names;
+}
+
 // An autotuner chooses among kernels that take about as long. So if its function has become faster,
 // a kernel that every process had is gone for some other reason.
 void AddWorkLostFromAutotunedSites(const Structure& expected, const StoredKernels& before,
@@ -220,6 +231,7 @@ Comparison Compare(const Baseline& baseline, const Snapshot& now, const Baseline
   KernelSnapshot now_kernels = now.kernels;
   OtherWork work = OtherWorkOf(structure, expected);
   work.autotuned = AutotunedWork(expected, now);
+  work.recompiled = RecompiledKernels(kernels, now.kernels.kernels);
   for (const std::string& label : work.autotuned) {
     if (!IsLaunchedAlike(label, kernels, now_kernels.kernels))
       Forget(label, now_kernels.kernels, stored);

@@ -44,6 +44,7 @@ Measurements MergedTimes(const MeasurementParts& parts) {
   std::map<PartKey, std::vector<double>> breakdown;
   for (const Measurements* part : parts) {
     merged.processes += part->processes;
+    merged.cards.insert(part->cards.begin(), part->cards.end());
     merged.driver_version = std::max(merged.driver_version, part->driver_version);
     merged.cupti_version = std::max(merged.cupti_version, part->cupti_version);
     for (const auto& [key, time] : part->parts) breakdown[key].push_back(time);

@@ -72,6 +72,8 @@ class Judge {
     const Measurements& run = timing_.measurements;
     Reading reading =
         ScaledTo(baseline_, key, run, run.figures.at(key).typical, unknown, timing_.cpu_contended);
+    reading.Allow(RoomOfAnotherCardUs(key, unknown),
+                  "the baseline is from another card of this model, and cards differ that much");
     const bool is_whole = IsOfAWholeRun(key.kind);
     if (is_whole || key.kind == FigureKind::kGpuTime || key.kind == FigureKind::kSiteTime)
       reading.Allow(ToleratedWorkUs(key), "the test has its own rule for a part of it");
@@ -83,6 +85,20 @@ class Judge {
           "there are more calls, within the test's own rule");
     }
     return reading;
+  }
+
+  // Each card has other multiprocessors and slices of L2 disabled, and no reference shows what that
+  // costs a given kernel. It is taken to be the cause only of a trifle of the GPU's time.
+  [[nodiscard]] double RoomOfAnotherCardUs(const FigureKey& key, UnknownSpeed unknown) const {
+    const std::set<std::string>& cards = timing_.measurements.cards;
+    if (!IsGpuTime(key.kind) || work_.recompiled.count(key.subject) != 0 ||
+        std::includes(baseline_.cards.begin(), baseline_.cards.end(), cards.begin(), cards.end()))
+      return 0;
+    const Figure& before = baseline_.figures.at(key);
+    const double most = kGpuShare / kClearly * before.typical;
+    return unknown == UnknownSpeed::kFarSlower
+               ? most
+               : std::min(most, kTrifleOfGpuTime * OtherGpuTimeUs(before, baseline_));
   }
 
   [[nodiscard]] bool IsPartOf(const FigureKey& total, const FigureKey& part) const {

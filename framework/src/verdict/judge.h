@@ -17,7 +17,8 @@ struct OtherWork {
   // all calls.
   std::set<std::string> tolerated;
   double tolerated_calls = 0;
-  std::set<std::string> autotuned;  // Those that an autotuned function enqueues.
+  std::set<std::string> autotuned;   // Those that an autotuned function enqueues.
+  std::set<std::string> recompiled;  // The kernels that are known to have other machine code.
 };
 
 // Whether a figure has to be over its limit in kProcesses processes before it fails.

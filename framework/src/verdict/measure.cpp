@@ -288,6 +288,7 @@ Timing MeasureTiming(const Trace& trace) {
   Timing timing = HasTiming(trace) ? Measurer(trace).Measure() : Timing();
   timing.measurements.driver_version = trace.device.driver_version;
   timing.measurements.cupti_version = trace.device.cupti_version;
+  if (!trace.device.card.empty()) timing.measurements.cards = {trace.device.card};
   return timing;
 }
 

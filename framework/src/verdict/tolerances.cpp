@@ -9,12 +9,6 @@
 namespace gpuexpect::detail {
 namespace {
 
-double OtherGpuTimeUs(const Figure& figure, const Measurements& baseline) {
-  const double all = std::max(baseline.calibration.kernel_time_us,
-                              ValueOrEmpty(baseline.figures, {FigureKind::kGpuTime}).typical);
-  return std::max(0.0, all - figure.typical);
-}
-
 Tolerance DefaultOf(const FigureKey& key, const Measurements& baseline) {
   const Figure& figure = baseline.figures.at(key);
   const Calibration& parts = baseline.calibration;
@@ -57,6 +51,12 @@ double AddedForFewProcesses(const FigureKey& key, const Measurements& baseline) 
 }
 
 }  // namespace
+
+double OtherGpuTimeUs(const Figure& figure, const Measurements& baseline) {
+  const double all = std::max(baseline.calibration.kernel_time_us,
+                              ValueOrEmpty(baseline.figures, {FigureKind::kGpuTime}).typical);
+  return std::max(0.0, all - figure.typical);
+}
 
 double DefaultTolerance(const FigureKey& key, const Measurements& baseline) {
   return DefaultOf(key, baseline).At(baseline.figures.at(key).typical);

@@ -5,6 +5,9 @@
 
 namespace gpuexpect::detail {
 
+// Of all the work that the figure is not of.
+double OtherGpuTimeUs(const Figure& figure, const Measurements& baseline);
+
 // Both give an amount in the figure's own unit. `baseline` must have the figure, and nothing else
 // has a say, so that a run cannot widen its own limit.
 double DefaultTolerance(const FigureKey& key, const Measurements& baseline);

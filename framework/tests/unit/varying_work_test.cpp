@@ -46,6 +46,42 @@ class VaryingWork : public ProcessesTest {
   }
 };
 
+class AnotherCard : public ProcessesTest {
+ protected:
+  AnotherCard() { Store({On("first", 1000, 9000)}); }
+
+  static ge::detail::Trace On(const std::string& card, Nanos small_us, Nanos large_us,
+                              const std::string& code = "a") {
+    ge::detail::Trace trace =
+        Launching({{"small", small_us, "Solve", 1, code}, {"large", large_us, "Solve"}});
+    trace.device.card = card;
+    return trace;
+  }
+};
+
+TEST_F(AnotherCard, MayBeALittleSlowerForASmallPartOfTheWork) {
+  Judged judged = Judge({On("second", 1037, 9000)});
+  EXPECT_EQ(judged.outcome, "passes in 1");
+  EXPECT_THAT(judged.verdicts["kernel_time_us small"], Says("from another card"));
+  EXPECT_EQ(Judge({On("second", 1039, 9000)}).outcome, "fails in 5");
+}
+
+TEST_F(AnotherCard, CannotBeToldFromARegressionOfMostOfIt) {
+  EXPECT_EQ(Judge({On("second", 1000, 9300)}).outcome, "cannot judge in 5");
+  EXPECT_EQ(Judge({On("second", 1000, 9350)}).outcome, "fails in 5");
+}
+
+TEST_F(AnotherCard, ExcusesNoKernelWithOtherMachineCode) {
+  EXPECT_EQ(Judge({On("second", 1030, 9000, "b")}).outcome, "fails in 5");
+}
+
+TEST_F(AnotherCard, IsOneThatNoProcessOfTheBaselineRanOn) {
+  EXPECT_EQ(Judge({On("first", 1030, 9000)}).outcome, "fails in 5");
+  Store({On("first", 1000, 9000), On("second", 1000, 9000)});
+  EXPECT_EQ(Judge({On("second", 1030, 9000)}).outcome, "fails in 5");
+  EXPECT_EQ(Judge({On("third", 1030, 9000)}).outcome, "passes in 1");
+}
+
 TEST_F(VaryingWork, OneSizeCannotHideInTheSum) {
   const auto sizes = [](Nanos smallest_us) {
     return Launching({{"rows", smallest_us, "Solve", 1}, {"rows", 5000, "Solve", 512}});

@@ -66,6 +66,7 @@ def share_that_would_fail(checks):
 
 
 def pytest_terminal_summary(terminalreporter):
+    caught_us = all_us = 0
     for model, checks in CHECKS.items():
         verdicts = Counter(check["gpuexpect verdict"] for check in checks)
         again = sum(int(check["gpuexpect measurements"]) > 1 for check in checks)
@@ -73,4 +74,9 @@ def pytest_terminal_summary(terminalreporter):
         starts = range(0, len(checks) - PROCESSES + 1, PROCESSES)
         if shares := [share_that_would_fail(checks[at : at + PROCESSES]) for at in starts]:
             line += f", 5% would fail in {sum(shares) / len(shares):.0%} of the kernel time"
+            time_us = float(checks[0]["gpuexpect gpu_time_us"])
+            caught_us += time_us * sum(shares) / len(shares)
+            all_us += time_us
         terminalreporter.write_line(line)
+    if all_us:
+        terminalreporter.write_line(f"all models: 5% would fail in {caught_us / all_us:.1%}")

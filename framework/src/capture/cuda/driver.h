@@ -22,6 +22,7 @@ namespace gpuexpect::detail {
   X(cuDeviceGetCount)                 \
   X(cuDeviceGetMemPool)               \
   X(cuDeviceGetName)                  \
+  X(cuDeviceGetUuid_v2)               \
   X(cuDevicePrimaryCtxGetState)       \
   X(cuDevicePrimaryCtxRelease)        \
   X(cuDevicePrimaryCtxRetain)         \

@@ -33,6 +33,7 @@
 #include "support/this_library.h"
 #include "trace/cuda_calls.h"
 #include "trace/libraries.h"
+#include "trace/symbols.h"
 
 namespace gpuexpect::detail {
 namespace {
@@ -335,6 +336,9 @@ Device CurrentDevice() {
   GPUEXPECT_DRIVER(cuDeviceGetName, model.data(), static_cast<int>(model.size()), ordinal);
   Device device;
   device.model = model.data();
+  CUuuid uuid{};
+  GPUEXPECT_DRIVER(cuDeviceGetUuid_v2, &uuid, ordinal);
+  device.card = Fingerprint({uuid.bytes, sizeof uuid.bytes});
   int major = 0;
   int minor = 0;
   GPUEXPECT_DRIVER(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,

@@ -107,12 +107,15 @@ Json WriteStructure(const Structure& structure) {
 
 Measurements ReadMeasurements(const Field& field) {
   field.AllowOnly(
-      {"driver_version", "cupti_version", "processes", "calibration", "figures", "parts"});
+      {"driver_version", "cupti_version", "processes", "cards", "calibration", "figures", "parts"});
   Measurements measurements;
   measurements.driver_version = field["driver_version"].Whole<int>();
   measurements.cupti_version = field["cupti_version"].Whole<int>();
   measurements.processes = field["processes"].Whole<std::size_t>();
   if (measurements.processes == 0) field["processes"].Fail("is 0, but must be at least 1");
+  if (field.Has("cards")) {
+    for (const Field& card : field["cards"].Items()) measurements.cards.emplace(card.Text());
+  }
   std::vector<std::string_view> keys;
   for (const auto& [key, member] : kCalibrationFields) {
     measurements.calibration.*member = NumberIfAny(field["calibration"], key);
@@ -145,12 +148,12 @@ Json WriteMeasurements(const Measurements& measurements) {
   Json parts = Json::object();
   for (const auto& [key, time] : measurements.parts)
     parts[std::string(Word(key.first))][key.second] = time;
-  return {{"driver_version", measurements.driver_version},
-          {"cupti_version", measurements.cupti_version},
-          {"processes", measurements.processes},
-          {"calibration", calibration},
-          {"figures", figures},
-          {"parts", parts}};
+  Json object = {{"driver_version", measurements.driver_version},
+                 {"cupti_version", measurements.cupti_version},
+                 {"processes", measurements.processes}};
+  if (!measurements.cards.empty()) object["cards"] = measurements.cards;
+  object.update({{"calibration", calibration}, {"figures", figures}, {"parts", parts}});
+  return object;
 }
 
 StoredMemory ReadMemory(const Field& field) {
