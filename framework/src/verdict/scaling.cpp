@@ -129,12 +129,12 @@ class Scaler {
 
   // The reference launches find the CPU's caches warm, and so do not show a host whose memory is
   // slower. A body's own launches do, if most of its time is in other code. They count only up to
-  // the tolerance of a launch.
-  [[nodiscard]] double SlowdownOfColdLaunches() const {
+  // the limit of a launch on this host, where the reference takes `warm` times as long.
+  [[nodiscard]] double SlowdownOfColdLaunches(double warm) const {
     if (2 * then_.call_time_us >= ValueOrEmpty(other_.figures, {FigureKind::kHostTime}).typical)
       return 0;
     return std::min(RatioOf(now_.call_time_us, then_.call_time_us).value_or(0),
-                    1 + (kClearly * kHostShare));
+                    std::max(1.0, warm) * (1 + (kClearly * kHostShare)));
   }
 
   // As far as it can go.
@@ -142,7 +142,7 @@ class Scaler {
     Slowdown slowdown = Launches();
     const std::optional<double> warm = RatioOf(now_.reference_launch_us, then_.reference_launch_us);
     if (!warm) return slowdown;
-    const double cold = SlowdownOfColdLaunches();
+    const double cold = SlowdownOfColdLaunches(*warm);
     const double most = std::pow(std::max(*warm, cold), kSensitivityOfOtherCode);
     if (slowdown.factor > std::max(*warm, most)) return slowdown;  // The CPU is too busy.
     if (cold <= *warm) return {most, slowdown.why};
