@@ -24,6 +24,7 @@ void AddFigures(CheckedBaseline& checked, const std::string& label) {
   for (const auto& [key, figure] : WorthStoring(result.now.timing).figures)
     add(key.Name(), figure.typical);
   add("measurements", std::to_string(result.measurements));
+  if (!result.first_doubt.empty()) add("measured again for", result.first_doubt);
   for (const FigureVerdict* verdict : result.comparison.Verdicts()) {
     const FigureVerdict& figure = *verdict;
     if (figure.now) add(figure.name, *figure.now);

@@ -13,6 +13,7 @@ class ProcessesTest : public BaselineTest {
     std::string outcome;  // Such as "fails in 5" or "passes in 1", by the processes that it took.
     std::string text;
     std::map<std::string, std::string> verdicts;  // By figure, with the reason.
+    std::string first_doubt;
   };
 
   // The first is the test's own. The last stands for any further one, unless it has no passes.
@@ -41,7 +42,8 @@ class ProcessesTest : public BaselineTest {
     Judged judged{kOutcomes.at(static_cast<std::size_t>(result.outcome)) + std::string(" in ") +
                       std::to_string(result.measurements),
                   BaselineText(result, ge::detail::Front::kTest),
-                  {}};
+                  {},
+                  result.first_doubt};
     for (const ge::detail::FigureVerdict* figure : result.comparison.Verdicts()) {
       judged.verdicts[figure->name] = std::string(Word(figure->finding)) +
                                       (figure->reason.empty() ? "" : ": " + figure->reason);

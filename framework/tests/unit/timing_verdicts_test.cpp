@@ -110,6 +110,13 @@ TEST_F(TimingVerdicts, FigureFailsOnlyIfItIsOverInFiveProcesses) {
   EXPECT_EQ(Outcome({slow_kernel_}), "passes in 1");
 }
 
+TEST_F(TimingVerdicts, PassSaysWhatCalledForASecondProcess) {
+  EXPECT_EQ(Judge(TracesOf({base_})).first_doubt, "");
+  EXPECT_EQ(Judge(TracesOf({slow_host_, base_})).first_doubt, "host_time_us");
+  EXPECT_EQ(Judge(TracesOf({base_.With(&R::extra_memset, true), base_})).first_doubt,
+            "transfers memset");
+}
+
 TEST_F(TimingVerdicts, ScatterInARunDoesNotWidenItsLimit) {
   const R noisy = base_.With(&R::noise, 0.2).With(&R::passes, 100);
   EXPECT_EQ(Verdict(kKernel, noisy.With(&R::kernel_us, 440)), "regressed");
@@ -306,6 +313,9 @@ TEST_F(TimingVerdicts, HostWithSlowerMemoryShowsInTheLaunchesOfABodyThatIsMostly
             "explained: the step's own launches cost 1.20 times as much here");
   EXPECT_EQ(Verdict("host_time_us", taking(100, 700)), "regressed");
   EXPECT_EQ(Verdict("host_time_us", taking(160, 1100)), "regressed");
+  const R on_slower_host = taking(130, 1100).With(&R::host_slowdown, 1.2);
+  EXPECT_EQ(Verdict("host_time_us", on_slower_host),
+            "explained: the step's own launches cost 1.56 times as much here");
   StoreAll({taking(500, 400)});
   EXPECT_EQ(Verdict("host_time_us", taking(550, 520)), "regressed");
 }

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 import pytest
 
 KERNEL = "gpuexpect kernel_time_us "
+DOUBT = "gpuexpect measured again for"
 PROCESSES = 5
 CHECKS = defaultdict(list)  # The properties of each, by model.
 
@@ -78,5 +79,8 @@ def pytest_terminal_summary(terminalreporter):
             caught_us += time_us * sum(shares) / len(shares)
             all_us += time_us
         terminalreporter.write_line(line)
+        doubts = Counter(check[DOUBT] for check in checks if DOUBT in check)
+        for doubt, count in doubts.most_common():
+            terminalreporter.write_line(f"    {count} for {doubt}")
     if all_us:
         terminalreporter.write_line(f"all models: 5% would fail in {caught_us / all_us:.1%}")

@@ -19,6 +19,17 @@ namespace {
 using Status = BaselineResult::Status;
 using Verdict = BaselineResult::Outcome;
 
+std::string FirstDoubt(const Comparison& comparison) {
+  if (!comparison.structure.changes.empty()) {
+    const auto& [section, name] = comparison.structure.changes.front().key;
+    return fmt::format("{} {}", Word(section), name);
+  }
+  for (const FigureVerdict* verdict : comparison.Verdicts()) {
+    if (verdict->finding >= Finding::kImproved) return verdict->name;
+  }
+  return comparison.why_disturbed.value_or("");
+}
+
 class BaselineUse {
  public:
   BaselineUse(const Trace& trace, const BaselineRequest& request)
@@ -32,6 +43,7 @@ class BaselineUse {
     may_take_more_ = request_.measure_again && request_.mode != BaselineMode::kCollect;
     CompareWith(own);
     while (may_take_more_ && WantsAnotherProcess()) {
+      if (processes_.size() == 1) result_.first_doubt = FirstDoubt(result_.comparison);
       may_take_more_ = processes_.TakeAnother(request_.measure_again);
       CompareWith(own);
     }

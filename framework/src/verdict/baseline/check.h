@@ -59,7 +59,8 @@ struct BaselineResult {
   std::filesystem::path file;  // That was compared or written.
   Comparison comparison;
   Snapshot now;
-  std::size_t measurements = 1;                    // How many processes recorded the body.
+  std::size_t measurements = 1;  // How many processes recorded the body.
+  std::string first_doubt;  // What the first process alone did not pass on, if others followed.
   std::optional<std::filesystem::path> candidate;  // If one was written.
   std::string candidate_error;                     // If that failed.
   std::optional<std::string> why_not_stored;       // The timing of every process was disturbed.
