@@ -28,7 +28,7 @@ void ForEachField(Io& io, Record& record) {
     io.Required("driver_version", record.driver_version);
     io.Required("cupti_version", record.cupti_version);
     optional("compute_capability", &Type::compute_capability);
-    io.Optional("card", record.card, std::string());
+    optional("card", &Type::card);
   } else if constexpr (std::is_same_v<Type, Conditions>) {
     optional("host_time", &Type::host_time);
     optional("run_time", &Type::run_time);
