@@ -89,13 +89,17 @@ class Judge {
 
   // Each card has other multiprocessors and slices of L2 disabled, and no reference shows what that
   // costs a given kernel. It is taken to be the cause only of a trifle of the GPU's time.
+  // A kernel follows either that or the clock, so what a slower clock is allowed counts towards it.
   [[nodiscard]] double RoomOfAnotherCardUs(const FigureKey& key, UnknownSpeed unknown) const {
     const std::set<std::string>& cards = timing_.measurements.cards;
     if (!IsGpuTime(key.kind) || work_.recompiled.count(key.subject) != 0 ||
         std::includes(baseline_.cards.begin(), baseline_.cards.end(), cards.begin(), cards.end()))
       return 0;
     const Figure& before = baseline_.figures.at(key);
-    const double most = kGpuShare / kClearly * before.typical;
+    const double mhz = timing_.measurements.calibration.gpu_mhz;
+    const double by_clock = mhz > 0 ? (baseline_.calibration.gpu_mhz / mhz) - 1 : 0;
+    const double share = kGpuShare / kClearly;
+    const double most = (share - std::clamp(by_clock, 0.0, share)) * before.typical;
     return unknown == UnknownSpeed::kFarSlower
                ? most
                : std::min(most, kTrifleOfGpuTime * OtherGpuTimeUs(before, baseline_));

@@ -71,6 +71,12 @@ TEST_F(AnotherCard, CannotBeToldFromARegressionOfMostOfIt) {
   EXPECT_EQ(Judge({On("second", 1000, 9350)}).outcome, "fails in 5");
 }
 
+TEST_F(AnotherCard, AddsNothingToWhatItsSlowerClockIsAllowed) {
+  ge::detail::Trace run = On("second", 1000, 9440);
+  for (ge::detail::Pass& pass : run.passes) pass.conditions.gpu_mhz -= pass.conditions.gpu_mhz / 70;
+  EXPECT_EQ(Judge({run}).outcome, "fails in 5");
+}
+
 TEST_F(AnotherCard, ExcusesNoKernelWithOtherMachineCode) {
   EXPECT_EQ(Judge({On("second", 1030, 9000, "b")}).outcome, "fails in 5");
 }
